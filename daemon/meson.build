@@ -6,10 +6,12 @@ daemon_sources = []
 daemon_dependencies = [common, inih, libdw, libelf, threads]
 subdir('arch')
 subdir('target')
+subdir('select')
 subdir('capture')
 subdir('unwind')
 subdir('symbols')
 subdir('runtimes')
+subdir('waits')
 subdir('progress')
 subdir('record')
 subdir('sampler')

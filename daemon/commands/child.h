@@ -1,6 +1,6 @@
 // The COMMAND that pmpd runs, and the orphans that it leaves. For the main thread only.
 #pragma once
-#include "daemon/target/finder.h"
+#include "daemon/select/finder.h"
 #include <signal.h>
 #include <sys/resource.h>
 

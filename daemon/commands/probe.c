@@ -3,8 +3,8 @@
 #include "common/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/probe_host.h"
+#include "daemon/select/finder.h"
 #include "daemon/target/access.h"
-#include "daemon/target/finder.h"
 #include <errno.h>
 #include <libgen.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "daemon/capture/route.h"
 #include "daemon/record/retention.h"
-#include "daemon/target/choice.h"
+#include "daemon/select/choice.h"
 
 #define DEFAULT_RATE_HZ 19
 #define UNSET (-1)

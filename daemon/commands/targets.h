@@ -2,7 +2,7 @@
 #pragma once
 #include "daemon/commands/settings.h"
 #include "daemon/sampler/sampler.h"
-#include "daemon/target/finder.h"
+#include "daemon/select/finder.h"
 
 struct targets {
 	struct finder *finder; // NULL if the PIDs that were given are all there is to it.

@@ -1,4 +1,3 @@
-subdir('holders')
 daemon_sources += files(
   'evidence.c',
   'homes.c',

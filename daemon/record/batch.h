@@ -6,10 +6,10 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "daemon/progress/evidence.h"
-#include "daemon/progress/holders/lookout.h"
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
 #include "daemon/unwind/stack.h"
+#include "daemon/waits/lookout.h"
 
 #define BUCKET_US (10 * SECOND_US)
 

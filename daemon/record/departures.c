@@ -1,7 +1,7 @@
 #include "daemon/record/departures.h"
 #include "common/clock.h"
 #include "common/text.h"
-#include "daemon/target/census.h"
+#include "daemon/select/census.h"
 #include <errno.h>
 #include <signal.h>
 #include <sys/utsname.h>

@@ -1,6 +1,6 @@
 #include "daemon/record/ids.h"
 #include "common/hash.h"
-#include "daemon/target/census.h"
+#include "daemon/select/census.h"
 #include <stdio.h>
 
 enum {

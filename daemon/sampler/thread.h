@@ -2,10 +2,10 @@
 #pragma once
 #include "daemon/capture/event.h"
 #include "daemon/capture/route.h"
-#include "daemon/progress/holders/lookout.h"
 #include "daemon/progress/progress.h"
 #include "daemon/record/recorder.h"
 #include "daemon/runtimes/runtimes.h"
+#include "daemon/waits/lookout.h"
 #include <uthash.h>
 
 // What every process shares.

@@ -1,6 +1,6 @@
 // The kernel's tables of file locks and sockets.
-#include "daemon/progress/holders/file_locks.h"
-#include "daemon/progress/holders/socket_table.h"
+#include "daemon/waits/file_locks.h"
+#include "daemon/waits/socket_table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

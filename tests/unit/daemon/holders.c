@@ -1,5 +1,5 @@
-#include "daemon/progress/holders/file_locks.h"
-#include "daemon/progress/holders/socket_table.h"
+#include "daemon/waits/file_locks.h"
+#include "daemon/waits/socket_table.h"
 #include "tests/unit/unit.h"
 
 static struct file_lock parsed(const char *line)

@@ -1,6 +1,0 @@
-// Who holds the other end of a pipe or FIFO.
-#pragma once
-#include "daemon/progress/holders/descriptors.h"
-
-// False if it is neither.
-bool pipes_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out);

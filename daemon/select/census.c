@@ -1,0 +1,92 @@
+#include "daemon/select/census.h"
+#include "common/clock.h"
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+	// In /proc, a process's position is its id plus a little more than this.
+	FIRST_PROCESS_POSITION = 256,
+	KERNEL_NAME_LENGTH = 15,
+};
+
+void census_list(pid_t from, struct census *out)
+{
+	DIR *proc = opendir("/proc");
+	if (!proc)
+		return;
+	if (from > 0)
+		seekdir(proc, FIRST_PROCESS_POSITION + from);
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (pid > 0 && pid >= from)
+			PUSH(out, (struct census_entry){ pid, entry->d_ino });
+	}
+	closedir(proc);
+}
+
+pid_t census_last_pid(void)
+{
+	char text[128];
+	proc_read_at(AT_FDCWD, "/proc/loadavg", text, sizeof text);
+	const char *last = strrchr(text, ' ');
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+int64_t census_age_us(uint64_t start_ticks)
+{
+	return clock_us(CLOCK_BOOTTIME) - (int64_t)start_ticks * (SECOND_US / sysconf(_SC_CLK_TCK));
+}
+
+struct boot_id census_boot_id(void)
+{
+	struct boot_id boot;
+	if (proc_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot.text,
+			 sizeof boot.text) <= 0)
+		return (struct boot_id){ "unknown" };
+	boot.text[strcspn(boot.text, "\n")] = '\0';
+	return boot;
+}
+
+bool census_read_stat(pid_t pid, struct proc_stat *out)
+{
+	char path[32], text[1024];
+	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	return proc_read_at(AT_FDCWD, path, text, sizeof text) > 0 && proc_parse_stat(text, out);
+}
+
+bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out)
+{
+	*out = (struct glimpse){ 0 };
+	if (!census_read_stat(pid, &out->stat))
+		return false;
+	if (out->stat.is_kernel)
+		return true;
+	bool by_name = kinds & 1 << SELECT_NAME;
+	if (by_name)
+		out->executable = proc_read_link(pid, "exe");
+	if (kinds & 1 << SELECT_MATCH || (by_name && strlen(out->stat.name) == KERNEL_NAME_LENGTH))
+		out->command = proc_read_command(pid);
+	if (kinds & (1 << SELECT_UNIT | 1 << SELECT_CGROUP))
+		out->cgroups = proc_read_all(pid, "cgroup", NULL);
+	return true;
+}
+
+void glimpse_clear(struct glimpse *glimpse)
+{
+	free(glimpse->executable);
+	free(glimpse->command);
+	free(glimpse->cgroups);
+}
+
+bool glimpse_matches(const struct glimpse *glimpse, pid_t pid, const struct selector *selector)
+{
+	return selector_matches(selector, &(struct selectable){
+						  .pid = pid,
+						  .name = glimpse->stat.name,
+						  .executable = glimpse->executable,
+						  .command = glimpse->command,
+						  .cgroups = glimpse->cgroups,
+					  });
+}

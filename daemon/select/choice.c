@@ -1,0 +1,112 @@
+#include "daemon/select/choice.h"
+#include "common/clock.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// A pidfile is written after its process starts, give or take an adjustment of the clock.
+#define PIDFILE_SLACK_US (10 * SECOND_US)
+
+enum {
+	MAX_GENERATIONS = 256
+};
+
+void choices_copy(const struct choices *choices, struct choices *out)
+{
+	FOR_EACH(choice, choices) {
+		struct choice copy = { .rate_hz = choice->rate_hz, .children = choice->children };
+		FOR_EACH(selector, &choice->selectors)
+			error_free(selectors_add(&copy.selectors, selector->kind, selector->text));
+		PUSH(out, copy);
+	}
+}
+
+void choices_clear(struct choices *choices)
+{
+	FOR_EACH(choice, choices)
+		selectors_clear(&choice->selectors);
+	free(choices->items);
+	*choices = (struct choices){ 0 };
+}
+
+unsigned choices_kinds(const struct choices *choices)
+{
+	unsigned kinds = 0;
+	FOR_EACH(choice, choices)
+		FOR_EACH(selector, &choice->selectors)
+			kinds |= 1 << selector->kind;
+	return kinds;
+}
+
+void choices_refresh(struct choices *choices)
+{
+	FOR_EACH(choice, choices)
+		error_free(selectors_refresh(&choice->selectors));
+}
+
+static bool is_stale(const char *pidfile, const struct proc_stat *process)
+{
+	struct stat st;
+	int64_t started_us = clock_us(CLOCK_REALTIME) - census_age_us(process->start_ticks);
+	return stat(pidfile, &st) == 0 && st.st_mtime * SECOND_US + PIDFILE_SLACK_US < started_us;
+}
+
+static struct error *explain_pidfile(const char *path)
+{
+	struct selector pidfile = { .kind = SELECT_PIDFILE, .text = (char *)path };
+	struct error *err = selectors_refresh(&(struct selectors){ &pidfile, 1, 1 });
+	struct proc_stat process;
+	if (err)
+		return err;
+	if (census_read_stat(pidfile.pid, &process) && is_stale(path, &process))
+		return error_remedy(error_new("pidfile %s is older than process %d, so it is stale",
+					      path, pidfile.pid),
+				    "If that is the right process after all, touch the file.");
+	return error_new("pidfile %s names process %d, which is not running", path, pidfile.pid);
+}
+
+static struct error *explain_miss(const struct selector *selector)
+{
+	if (selector->kind == SELECT_PIDFILE)
+		return explain_pidfile(selector->text);
+	if (selector->kind == SELECT_PID)
+		return error_remedy(error_errno(ESRCH, "process %d", selector->pid),
+				    "Find its id with ps or pgrep, or give its name instead.");
+	if (selector->kind == SELECT_NAME)
+		return error_remedy(error_new("no process is named '%s'", selector->text),
+				    "To search whole command lines, use --match.");
+	return error_new("no process matches %s '%s'", selector_option(selector->kind),
+			 selector->text);
+}
+
+struct error *choice_explain_miss(const struct selector *selector)
+{
+	struct error *err = explain_miss(selector);
+	err->code = ESRCH;
+	return err;
+}
+
+static bool is_ancestor(pid_t pid)
+{
+	struct proc_stat stat = { .parent_pid = getppid() };
+	for (int i = 0; i < MAX_GENERATIONS && stat.parent_pid != pid; i++)
+		if (!census_read_stat(stat.parent_pid, &stat))
+			return false;
+	return stat.parent_pid == pid;
+}
+
+// Another pmpd, a pmp, or a shell or sudo that runs one: the pattern is on its command line too.
+static bool quotes_a_pattern(const char *command)
+{
+	const char *program = command ? strstr(command, "pmp") : NULL;
+	return program && strstr(program, " --match");
+}
+
+bool choice_selects(const struct selector *selector, pid_t pid, const struct glimpse *glimpse)
+{
+	if (!glimpse_matches(glimpse, pid, selector))
+		return false;
+	if (selector->kind == SELECT_MATCH)
+		return !is_ancestor(pid) && !quotes_a_pattern(glimpse->command);
+	return selector->kind != SELECT_PIDFILE || !is_stale(selector->text, &glimpse->stat);
+}

@@ -1,0 +1,28 @@
+// Which processes the user chose, and whether a given process is one of them.
+#pragma once
+#include "daemon/select/census.h"
+
+// The targets on the command line, or a section of the configuration.
+struct choice {
+	struct selectors selectors;
+	double rate_hz; // 0 for the default.
+	bool children;
+};
+
+struct choices {
+	struct choice *items;
+	size_t count, capacity;
+};
+
+void choices_copy(const struct choices *choices, struct choices *out);
+void choices_clear(struct choices *choices);
+// A bit for each kind of selector among them.
+unsigned choices_kinds(const struct choices *choices);
+// Reads their pidfiles again. One that cannot be read selects nothing.
+void choices_refresh(struct choices *choices);
+// Why a selector selects nothing. The code is ESRCH.
+RETURNS_ERROR struct error *choice_explain_miss(const struct selector *selector);
+
+// Like selector_matches(), but it passes over a stale pidfile, and over the shell that started
+// pmpd, whose command line holds the pattern of --match.
+bool choice_selects(const struct selector *selector, pid_t pid, const struct glimpse *glimpse);

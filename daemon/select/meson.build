@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'census.c',
+  'choice.c',
+  'finder.c',
+  'roster.c',
+)

@@ -1,0 +1,273 @@
+#include "daemon/select/roster.h"
+#include "common/clock.h"
+#include <sys/param.h>
+#include <uthash.h>
+
+#define LONGEST_PAUSE_US (10 * SECOND_US)
+#define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
+#define RETRY_US (2 * SECOND_US)
+#define NEVER INT64_MAX
+#define FIXED_KINDS (1 << SELECT_PID | 1 << SELECT_PIDFILE)
+
+struct member {
+	pid_t pid, parent_pid;
+	uint64_t inode, start_ticks;
+	uint64_t round; // The latest that listed it.
+	int64_t look_us, report_us; // When each is next due.
+	const struct choice *choice; // NULL while it is not selected.
+	bool passes_on; // Its children are selected too.
+	bool eligible, is_new, blocked, reported;
+	UT_hash_handle hh;
+};
+
+struct roster {
+	struct choices choices;
+	unsigned kinds;
+	bool own_children;
+	pid_t own_pid;
+	VEC(const struct selector *) matched;
+	struct member *members;
+	VEC(pid_t) changed; // In this round.
+	uint64_t round;
+	int64_t now_us;
+	bool full, settled; // The latter once a full round has ended.
+};
+
+static const struct choice own_choice = { .children = true };
+
+struct roster *roster_new(const struct choices *choices, bool own_children)
+{
+	struct roster *roster = NEW(struct roster);
+	choices_copy(choices, &roster->choices);
+	roster->kinds = choices_kinds(choices);
+	roster->own_children = own_children;
+	roster->own_pid = getpid();
+	return roster;
+}
+
+static void forget_unlisted(struct roster *roster)
+{
+	struct member *member, *next;
+	HASH_ITER(hh, roster->members, member, next) {
+		if (member->round != roster->round) {
+			HASH_DEL(roster->members, member);
+			free(member);
+		}
+	}
+}
+
+void roster_free(struct roster *roster)
+{
+	roster->round++;
+	forget_unlisted(roster);
+	choices_clear(&roster->choices);
+	free(roster->matched.items);
+	free(roster->changed.items);
+	free(roster);
+}
+
+unsigned roster_kinds(const struct roster *roster)
+{
+	return roster->kinds;
+}
+
+bool roster_follows_children(const struct roster *roster)
+{
+	FOR_EACH(choice, &roster->choices)
+		if (choice->children)
+			return true;
+	return roster->own_children;
+}
+
+static struct member *find(const struct roster *roster, pid_t pid)
+{
+	struct member *member;
+	HASH_FIND_INT(roster->members, &pid, member);
+	return member;
+}
+
+static void look_at_pidfiles(struct roster *roster)
+{
+	choices_refresh(&roster->choices);
+	FOR_EACH(choice, &roster->choices) {
+		FOR_EACH(selector, &choice->selectors) {
+			struct member *member = find(roster, selector->pid);
+			if (member && !member->choice)
+				member->look_us = 0;
+		}
+	}
+}
+
+void roster_begin(struct roster *roster, bool full)
+{
+	roster->round++;
+	roster->full = full;
+	roster->now_us = clock_us(CLOCK_MONOTONIC);
+	if (full && roster->kinds & 1 << SELECT_PIDFILE)
+		look_at_pidfiles(roster);
+}
+
+bool roster_visit(struct roster *roster, const struct census_entry *entry)
+{
+	struct member *member = find(roster, entry->pid);
+	if (!member) {
+		member = NEW(struct member);
+		*member = (struct member){ .pid = entry->pid, .is_new = roster->settled };
+		HASH_ADD_INT(roster->members, pid, member);
+	}
+	if (member->inode != entry->inode)
+		member->look_us = 0;
+	member->inode = entry->inode;
+	member->round = roster->round;
+	return member->look_us <= roster->now_us && !member->blocked;
+}
+
+static bool has_matched(const struct roster *roster, const struct selector *selector)
+{
+	FOR_EACH(matched, &roster->matched)
+		if (*matched == selector)
+			return true;
+	return false;
+}
+
+static void match(struct roster *roster, struct member *member, const struct choice *choice,
+		  const struct glimpse *glimpse)
+{
+	FOR_EACH(selector, &choice->selectors) {
+		// An id means the process that had it at the start, not one that gets it later.
+		if ((selector->kind == SELECT_PID && member->is_new) ||
+		    !choice_selects(selector, member->pid, glimpse))
+			continue;
+		if (!has_matched(roster, selector))
+			PUSH(&roster->matched, selector);
+		member->choice = member->choice ? member->choice : choice;
+		member->passes_on |= choice->children;
+	}
+}
+
+static void start_over(struct member *member)
+{
+	member->choice = NULL;
+	member->report_us = 0;
+	member->passes_on = member->reported = false;
+	member->is_new = true;
+}
+
+static void judge(struct roster *roster, struct member *member, const struct glimpse *glimpse)
+{
+	bool is_own = member->parent_pid == roster->own_pid;
+	member->eligible = !glimpse->stat.is_kernel && member->pid != roster->own_pid && !is_own;
+	if (is_own && roster->own_children && member->is_new && !member->choice) {
+		member->choice = &own_choice;
+		member->passes_on = true;
+	}
+	if (member->eligible)
+		FOR_EACH(choice, &roster->choices)
+			match(roster, member, choice, glimpse);
+}
+
+void roster_update(struct roster *roster, pid_t pid, const struct glimpse *glimpse)
+{
+	struct member *member = find(roster, pid);
+	if (member)
+		member->blocked = false;
+	if (!member || !glimpse)
+		return;
+	if (member->start_ticks && member->start_ticks != glimpse->stat.start_ticks)
+		start_over(member);
+	member->start_ticks = glimpse->stat.start_ticks;
+	member->parent_pid = glimpse->stat.parent_pid;
+	judge(roster, member, glimpse);
+	PUSH(&roster->changed, pid);
+
+	int64_t longest_us =
+		MAX(LONGEST_PAUSE_US, HASH_COUNT(roster->members) * PAUSE_US_PER_PROCESS);
+	int64_t pause_us = MIN(census_age_us(member->start_ticks) / 2, longest_us);
+	bool may_change = member->eligible && !member->choice && roster->kinds & ~FIXED_KINDS;
+	// Its parent may have exited before anyone saw it, and left it to pmpd.
+	may_change |= roster->own_children && member->is_new && !find(roster, member->parent_pid);
+	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
+}
+
+static bool inherit(const struct roster *roster, struct member *member)
+{
+	if (member->passes_on || !member->eligible)
+		return false;
+	const struct member *parent = find(roster, member->parent_pid);
+	if (!parent || !parent->passes_on || parent->start_ticks > member->start_ticks)
+		return false;
+	member->choice = member->choice ? member->choice : parent->choice;
+	member->passes_on = true;
+	return true;
+}
+
+static struct found found_for(const struct roster *roster, const struct member *member)
+{
+	return (struct found){
+		.pid = member->pid,
+		.rate_hz = member->choice->rate_hz,
+		.is_own_child = member->parent_pid == roster->own_pid,
+		.again = member->reported,
+	};
+}
+
+static void report(const struct roster *roster, struct member *member, struct found_list *out)
+{
+	if (!member->choice || member->report_us > roster->now_us)
+		return;
+	PUSH(out, found_for(roster, member));
+	member->report_us = NEVER;
+	member->reported = true;
+}
+
+static void end_full_round(struct roster *roster, struct found_list *out)
+{
+	// A child can have a lower id than its parent, so one pass may not be enough.
+	for (bool grew = roster_follows_children(roster); grew;) {
+		grew = false;
+		for (struct member *member = roster->members; member; member = member->hh.next)
+			grew |= inherit(roster, member);
+	}
+	forget_unlisted(roster);
+	for (struct member *member = roster->members; member; member = member->hh.next)
+		report(roster, member, out);
+	roster->settled = true;
+}
+
+void roster_end(struct roster *roster, struct found_list *out)
+{
+	FOR_EACH(pid, &roster->changed) {
+		struct member *member = find(roster, *pid);
+		inherit(roster, member);
+		report(roster, member, out);
+	}
+	roster->changed.count = 0;
+	if (roster->full)
+		end_full_round(roster, out);
+}
+
+void roster_block(struct roster *roster, pid_t pid)
+{
+	struct member *member = find(roster, pid);
+	if (member)
+		member->blocked = true;
+}
+
+void roster_retry(struct roster *roster, pid_t pid)
+{
+	struct member *member = find(roster, pid);
+	if (member)
+		member->report_us = roster->now_us + RETRY_US;
+}
+
+void roster_list(const struct roster *roster, struct found_list *out)
+{
+	for (const struct member *member = roster->members; member; member = member->hh.next)
+		if (member->choice)
+			PUSH(out, found_for(roster, member));
+}
+
+bool roster_has_matched(const struct roster *roster, size_t choice, size_t selector)
+{
+	return has_matched(roster, &roster->choices.items[choice].selectors.items[selector]);
+}

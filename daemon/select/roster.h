@@ -1,0 +1,29 @@
+// What the finder knows of each process, and the decisions that follow. It does no reading itself.
+//
+// A process can become a target at any time, by an exec, a new title or a move to another cgroup,
+// but nearly always does so while it is young. So it is looked at less often as it ages.
+#pragma once
+#include "daemon/select/finder.h"
+
+// Copies `choices`.
+struct roster *roster_new(const struct choices *choices, bool own_children);
+void roster_free(struct roster *roster);
+
+// The kinds of selector, as for glimpse_read().
+unsigned roster_kinds(const struct roster *roster);
+// Whether anything depends on catching processes soon after they fork.
+bool roster_follows_children(const struct roster *roster);
+
+// A round is a begin, a visit to each process listed, and an end. A full one lists them all.
+void roster_begin(struct roster *roster, bool full);
+// True if roster_update() should follow, with a fresh glimpse or NULL if the process is gone.
+bool roster_visit(struct roster *roster, const struct census_entry *entry);
+void roster_update(struct roster *roster, pid_t pid, const struct glimpse *glimpse);
+// Appends what has become selected, or is due for a retry.
+void roster_end(struct roster *roster, struct found_list *out);
+
+// A blocked process is passed over until its roster_update().
+void roster_block(struct roster *roster, pid_t pid);
+void roster_retry(struct roster *roster, pid_t pid);
+void roster_list(const struct roster *roster, struct found_list *out);
+bool roster_has_matched(const struct roster *roster, size_t choice, size_t selector);

@@ -1,0 +1,96 @@
+#include "daemon/waits/answer.h"
+#include "common/text.h"
+#include "daemon/target/procfs.h"
+
+struct answer *answer_new(void)
+{
+	return answer_ref(NEW(struct answer));
+}
+
+struct answer *answer_ref(struct answer *answer)
+{
+	answer->references++;
+	return answer;
+}
+
+void answer_unref(struct answer *answer)
+{
+	if (!answer || --answer->references)
+		return;
+	FOR_EACH(end, &answer->ends) {
+		free((char *)end->name);
+		free((char *)end->holder_name);
+	}
+	free(answer->ends.items);
+	stack_unref(answer->variable);
+	free(answer);
+}
+
+void pids_add(struct pids *pids, pid_t pid)
+{
+	FOR_EACH(known, pids)
+		if (*known == pid)
+			return;
+	if (pids->count < MOST_HOLDERS)
+		PUSH(pids, pid);
+	else
+		pids->partial = true;
+}
+
+void pids_clear(struct pids *pids)
+{
+	free(pids->items);
+	*pids = (struct pids){ 0 };
+}
+
+static char *read_name(pid_t id)
+{
+	AUTO(free) char *text = proc_read_all(id, "comm", NULL);
+	return text && *text ? xstrndup(text, strlen(text) - 1) : NULL;
+}
+
+void answer_add(struct answer *answer, const struct end *end)
+{
+	struct end copy = *end;
+	copy.name = xstrdup(end->name);
+	copy.holder_name = xstrdup(end->holder_name);
+	if (end->pid && !end->holder_name && !(end->flags & END_HOLDER_GONE))
+		copy.holder_name = read_name(end->tid ? end->tid : end->pid);
+	PUSH(&answer->ends, copy);
+}
+
+void answer_add_holders(struct answer *answer, struct end end, const struct pids *holders)
+{
+	if (holders->partial)
+		end.flags |= END_LOOSE;
+	if (!holders->count)
+		answer_add(answer, &end);
+	FOR_EACH(pid, holders) {
+		end.pid = *pid;
+		answer_add(answer, &end);
+	}
+}
+
+static bool ends_agree(const struct end *a, const struct end *b)
+{
+	return a->kind == b->kind && a->flags == b->flags && a->pid == b->pid && a->tid == b->tid &&
+	       text_equal(a->name, b->name) && (end_is_write(a) || a->progress == b->progress);
+}
+
+bool answers_agree(const struct answer *a, const struct answer *b)
+{
+	if (a->ends.count != b->ends.count)
+		return false;
+	for (size_t i = 0; i < a->ends.count; i++)
+		if (!ends_agree(&a->ends.items[i], &b->ends.items[i]))
+			return false;
+	return true;
+}
+
+const struct end *answer_find_write(const struct answer *answer)
+{
+	FOR_EACH(end, &answer->ends)
+		if (end_is_write(end))
+			return end;
+	return NULL;
+}

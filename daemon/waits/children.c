@@ -1,0 +1,84 @@
+#include "daemon/waits/children.h"
+#include "daemon/select/census.h"
+#include "daemon/waits/descriptors.h"
+#include "daemon/waits/namespace.h"
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum {
+	BY_PIDFD = 3 // P_PIDFD, which older headers lack.
+};
+
+struct relation {
+	pid_t pid, parent_pid;
+};
+
+// Every live process, because many kernels are built without /proc/PID/task/TID/children.
+struct family {
+	struct relation *items;
+	size_t count, capacity;
+};
+
+static struct family *read_family(void)
+{
+	struct family *family = NEW(struct family);
+	struct census census = { 0 };
+	census_list(0, &census);
+	struct proc_stat stat;
+	FOR_EACH(entry, &census)
+		if (census_read_stat(entry->pid, &stat) && !stat.is_kernel)
+			PUSH(family, { entry->pid, stat.parent_pid });
+	free(census.items);
+	return family;
+}
+
+void family_free(struct family *family)
+{
+	if (family)
+		free(family->items);
+	free(family);
+}
+
+// Shells and timeout(1) wait for their children by waiting for SIGCHLD.
+bool children_cover(long number)
+{
+	return number == SYS_wait4 || number == SYS_waitid || number == SYS_rt_sigsuspend;
+}
+
+void children_answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out)
+{
+	AUTO(free) char *info = descriptor_read_info(tid, fd);
+	pid_t pid = (pid_t)proc_parse_field(info, "Pid");
+	if (pid > 0)
+		answer_add(out, &(struct end){ END_CHILD, flags, .pid = pid });
+}
+
+// 0 if any will do. Waiting for a process group counts as that.
+static pid_t wanted_child(const struct proc_syscall *call)
+{
+	if (call->number == SYS_waitid)
+		return call->arguments[0] == P_PID ? (pid_t)call->arguments[1] : 0;
+	return call->number == SYS_wait4 && (pid_t)call->arguments[0] > 0
+		       ? (pid_t)call->arguments[0]
+		       : 0;
+}
+
+void children_answer(struct inquiry *inquiry, const struct question *question, struct answer *out)
+{
+	const struct proc_syscall *call = &question->call;
+	if (call->number == SYS_waitid && call->arguments[0] == BY_PIDFD) {
+		children_answer_pidfd(question->tid, (int)call->arguments[1], 0, out);
+		return;
+	}
+	if (!inquiry->family)
+		inquiry->family = read_family();
+	pid_t wanted = wanted_child(call);
+	int depth = wanted ? namespace_depth(question->tid) : 0;
+	AUTO_PIDS children = { .partial = call->number == SYS_rt_sigsuspend };
+	FOR_EACH(relation, inquiry->family)
+		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
+		    (!wanted || namespace_id(relation->pid, depth) == wanted))
+			pids_add(&children, relation->pid);
+	if (children.count)
+		answer_add_holders(out, (struct end){ END_CHILD }, &children);
+}

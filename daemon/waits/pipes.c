@@ -1,0 +1,120 @@
+#include "daemon/waits/pipes.h"
+#include "common/text.h"
+#include "daemon/select/census.h"
+#include "daemon/waits/namespace.h"
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+enum {
+	MOST_GENERATIONS = 16
+};
+
+// Not by stat(), which would wait for the very file system that may be hung.
+static bool is_in_fifo(const struct awaited *awaited)
+{
+	AUTO(free) char *wchan = proc_read_all(awaited->tid, "wchan", NULL);
+	return awaited->link[0] == '/' && wchan && strstr(wchan, "pipe_");
+}
+
+static bool is_opposite(const struct descriptor *descriptor, bool writing, int64_t inode)
+{
+	AUTO(free) char *info = descriptor_read_info(descriptor->pid, descriptor->fd);
+	const char *flags = info ? proc_find_field(info, "flags") : NULL;
+	return flags && proc_parse_field(info, "ino") == inode &&
+	       (strtol(flags, NULL, 8) & O_ACCMODE) != (writing ? O_WRONLY : O_RDONLY);
+}
+
+// A writer sleeps until a whole page has been read, so it shows no sign of a slow reader. Where
+// the pipe cannot be measured, any reading that the readers do has to count as progress.
+static void measure(const struct awaited *awaited, const struct pids *readers, struct end *end)
+{
+	AUTO(close) int fd = descriptor_borrow(awaited->pid, awaited->fd);
+	int bytes;
+	if (fd >= 0 && !ioctl(fd, FIONREAD, &bytes)) {
+		end->progress = end->unsent_bytes = bytes;
+		return;
+	}
+	FOR_EACH(pid, readers) {
+		AUTO(free) char *io = proc_read_all(*pid, "io", NULL);
+		end->progress += io ? proc_parse_field(io, "rchar") : 0;
+	}
+}
+
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+	struct proc_stat stat = { .parent_pid = pid };
+	for (int i = 0; i < MOST_GENERATIONS && census_read_stat(stat.parent_pid, &stat); i++)
+		if (stat.parent_pid == ancestor)
+			return true;
+	return false;
+}
+
+// Orphans go to the first process of their PID namespace. So do daemons, but one that began before
+// the reader's parent is none of its doing.
+static bool is_orphan(const struct proc_stat *writer, const struct proc_stat *reader)
+{
+	struct proc_stat eldest = *reader;
+	census_read_stat(reader->parent_pid, &eldest);
+	return writer->start_ticks >= eldest.start_ticks &&
+	       namespace_id(writer->parent_pid, namespace_depth(writer->parent_pid)) == 1;
+}
+
+static unsigned kinship(pid_t writer, pid_t reader)
+{
+	struct proc_stat theirs, ours;
+	if (writer == reader || !census_read_stat(writer, &theirs) ||
+	    !census_read_stat(reader, &ours) || descends_from(reader, writer))
+		return 0;
+	if (descends_from(writer, reader))
+		return END_DESCENDANT;
+	if (ours.parent_pid && descends_from(writer, ours.parent_pid))
+		return END_SIBLING;
+	return is_orphan(&theirs, &ours) ? END_ORPHAN : 0;
+}
+
+// Threads wake each other through pipes whose two ends stay side by side, as pipe(2) left them.
+// There may be one for each thread, and they are not worth a search.
+static bool is_between_threads(const struct awaited *awaited)
+{
+	AUTO(free) char *neighbour = proc_read_link(awaited->tid, "fd/%d", awaited->fd + 1);
+	AUTO(free) char *tasks = xasprintf("/proc/%d/task", awaited->pid);
+	struct stat directory; // Its link count is two more than the number of threads.
+	return !awaited->writing && text_equal(neighbour, awaited->link) &&
+	       !stat(tasks, &directory) && directory.st_nlink > 3;
+}
+
+static void add_holders(struct inquiry *inquiry, const struct awaited *awaited, bool named,
+			struct answer *out)
+{
+	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
+	int64_t inode = info ? proc_parse_field(info, "ino") : -1;
+	struct descriptors found = descriptors_find(inquiry, awaited->pid, awaited->link);
+	AUTO_PIDS holders = { .partial = found.partial || named }; // Anyone may yet open a FIFO.
+	FOR_EACH(descriptor, &found)
+		if (holders.count < MOST_HOLDERS &&
+		    is_opposite(descriptor, awaited->writing, inode))
+			pids_add(&holders, descriptor->pid);
+	holders.partial |= holders.count == MOST_HOLDERS;
+	struct end end = { awaited->writing ? END_PIPE_WRITE : END_PIPE_READ, awaited->flags,
+			   awaited->link };
+	if (awaited->writing)
+		measure(awaited, &holders, &end);
+	size_t first = out->ends.count;
+	answer_add_holders(out, end, &holders);
+	for (size_t i = 0; !awaited->writing && i < holders.count; i++)
+		out->ends.items[first + i].flags |= kinship(holders.items[i], awaited->pid);
+}
+
+bool pipes_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+{
+	bool named = !text_starts_with(awaited->link, "pipe:");
+	if (named && !is_in_fifo(awaited))
+		return false;
+	if (is_between_threads(awaited))
+		answer_add(out, &(struct end){ END_PIPE_READ, awaited->flags | END_LOOSE,
+					       awaited->link, awaited->pid });
+	else
+		add_holders(inquiry, awaited, named, out);
+	return true;
+}

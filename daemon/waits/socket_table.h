@@ -1,0 +1,54 @@
+// The sockets of a network namespace: from sock_diag where pmpd is in it or may enter it, and
+// otherwise from /proc/PID/net, which has no times and says nothing of a unix socket's peer.
+#pragma once
+#include "daemon/waits/inquiry.h"
+#include <netinet/in.h>
+
+struct endpoint {
+	struct in6_addr address; // IPv4 addresses are mapped.
+	uint32_t port;
+};
+
+struct inet_socket {
+	uint64_t inode;
+	int state; // TCP_ESTABLISHED and so on.
+	struct endpoint local, remote;
+	uint32_t unread_bytes, unsent_bytes;
+	bool has_times;
+	bool sent_more; // Segments of data than it has received.
+	int64_t sent_us, received_us; // 0 if it never has.
+	int64_t moved_bytes; // Both ways.
+};
+
+struct unix_socket {
+	int state;
+	uint32_t peer_inode;
+	uint32_t unread_bytes, unsent_bytes; // The second includes the kernel's overhead.
+	char name[112]; // "" if it has none; "@" begins an abstract one.
+};
+
+struct socket_table {
+	struct socket_table *next;
+	char *namespace;
+	pid_t tid; // A thread that is in it.
+	int diag_fd; // Or -1.
+	struct inet_sockets {
+		struct inet_socket *items;
+		size_t count, capacity;
+		bool loaded;
+	} tcp, udp;
+};
+
+// For the namespace of thread `tid`. It belongs to `inquiry`.
+struct socket_table *socket_table_of(struct inquiry *inquiry, pid_t tid);
+void socket_tables_free(struct socket_table *first); // Accepts NULL.
+
+const struct inet_sockets *socket_table_list(struct socket_table *table, int protocol);
+bool socket_table_find_unix(struct socket_table *table, uint32_t inode, struct unix_socket *out);
+
+// `words` is an address of either kind, in network order.
+struct endpoint endpoint_of(bool is_ipv6, const uint32_t *words, uint32_t port);
+// Parses a line of /proc/net/tcp, tcp6, udp or udp6.
+bool inet_socket_parse(const char *line, struct inet_socket *out);
+// Adds the times and totals from a struct tcp_info.
+void inet_socket_add_info(struct inet_socket *socket, const void *bytes, size_t size);

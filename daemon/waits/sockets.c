@@ -1,0 +1,233 @@
+#include "daemon/waits/sockets.h"
+#include "common/text.h"
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <netinet/tcp.h>
+#include <sys/param.h>
+#include <sys/un.h>
+#include <sys/xattr.h>
+
+enum {
+	UNIX_PROTOCOL = -1,
+	LOWEST_EPHEMERAL_PORT = 32768,
+};
+
+// IPPROTO_TCP, IPPROTO_UDP, UNIX_PROTOCOL, or 0 for anything else.
+static int protocol_of(const struct awaited *awaited)
+{
+	AUTO(free) char *path = xasprintf("/proc/%d/fd/%d", awaited->tid, awaited->fd);
+	char name[32] = "";
+	getxattr(path, "system.sockprotoname", name, sizeof name - 1);
+	if (text_starts_with(name, "UNIX"))
+		return UNIX_PROTOCOL;
+	return strstr(name, "TCP") ? IPPROTO_TCP : strstr(name, "UDP") ? IPPROTO_UDP : 0;
+}
+
+static uint64_t inode_of(const struct awaited *awaited)
+{
+	return strtoull(awaited->link + strlen("socket:["), NULL, 10);
+}
+
+static const struct inet_socket *find_inet(const struct inet_sockets *sockets, uint64_t inode)
+{
+	FOR_EACH(socket, sockets)
+		if (socket->inode == inode)
+			return socket;
+	return NULL;
+}
+
+bool sockets_is_listening(struct inquiry *inquiry, const struct awaited *awaited)
+{
+	struct socket_table *table = socket_table_of(inquiry, awaited->tid);
+	int protocol = protocol_of(awaited);
+	struct unix_socket local;
+	if (protocol == UNIX_PROTOCOL)
+		return socket_table_find_unix(table, inode_of(awaited), &local) &&
+		       local.state == TCP_LISTEN;
+	const struct inet_socket *socket =
+		protocol == IPPROTO_TCP
+			? find_inet(socket_table_list(table, protocol), inode_of(awaited))
+			: NULL;
+	return socket && socket->state == TCP_LISTEN;
+}
+
+static char *format_endpoint(const struct endpoint *endpoint)
+{
+	char text[INET6_ADDRSTRLEN];
+	if (IN6_IS_ADDR_V4MAPPED(&endpoint->address))
+		return xasprintf(
+			"%s:%u",
+			inet_ntop(AF_INET, &endpoint->address.s6_addr32[3], text, sizeof text),
+			endpoint->port);
+	return xasprintf("[%s]:%u", inet_ntop(AF_INET6, &endpoint->address, text, sizeof text),
+			 endpoint->port);
+}
+
+// A server that waits for the next request was the last to send too, so what tells a client is
+// that it made the connection. The listener may be closed by now, and then only the ports tell:
+// connect() picks high even ones, and bind() to port 0 odd ones.
+static bool is_client(const struct inet_sockets *sockets, const struct inet_socket *socket)
+{
+	uint32_t local = socket->local.port, remote = socket->remote.port;
+	bool remote_listens = false;
+	FOR_EACH(other, sockets) {
+		if (other->state == TCP_LISTEN && other->local.port == local)
+			return false;
+		remote_listens |= other->state == TCP_LISTEN && other->local.port == remote;
+	}
+	if (remote_listens || remote < LOWEST_EPHEMERAL_PORT)
+		return remote_listens || local > remote;
+	return local >= LOWEST_EPHEMERAL_PORT && local % 2 == 0 && remote % 2 == 1;
+}
+
+// The peer, if it is on this machine.
+static const struct inet_socket *find_mirror(const struct inet_sockets *sockets,
+					     const struct inet_socket *socket)
+{
+	FOR_EACH(other, sockets)
+		if (!memcmp(&other->local, &socket->remote, sizeof other->local) &&
+		    !memcmp(&other->remote, &socket->local, sizeof other->remote))
+			return other;
+	return NULL;
+}
+
+static void add_with_peer(struct inquiry *inquiry, const struct awaited *awaited, struct end end,
+			  uint64_t peer_inode, struct answer *out)
+{
+	AUTO_PIDS holders = { 0 };
+	AUTO(free) char *link = xasprintf("socket:[%" PRIu64 "]", peer_inode);
+	struct descriptors found = { 0 };
+	if (peer_inode)
+		found = descriptors_find(inquiry, awaited->pid, link);
+	FOR_EACH(descriptor, &found)
+		pids_add(&holders, descriptor->pid);
+	holders.partial |= found.partial;
+	answer_add_holders(out, end, &holders);
+}
+
+// Borrowing a socket moves it to the borrower's version 1 net_cls and net_prio cgroups.
+static bool has_network_cgroup(pid_t id)
+{
+	AUTO(free) char *cgroups = proc_read_all(id, "cgroup", NULL);
+	for (const char *line = cgroups; line && (line = strstr(line, "net_")); line++)
+		if (!text_starts_with(line + strcspn(line, ":\n"), ":/\n"))
+			return true;
+	return !cgroups;
+}
+
+static void borrow_times(const struct awaited *awaited, struct inet_socket *socket)
+{
+	if (has_network_cgroup(awaited->pid) || has_network_cgroup(getpid()))
+		return;
+	AUTO(close) int fd = descriptor_borrow(awaited->pid, awaited->fd);
+	char info[256];
+	socklen_t size = sizeof info;
+	if (fd >= 0 && !getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &size))
+		inet_socket_add_info(socket, info, size);
+}
+
+static struct end socket_end(const struct awaited *awaited, const char *name)
+{
+	return (struct end){ awaited->writing ? END_SOCKET_WRITE : END_SOCKET_READ, awaited->flags,
+			     name };
+}
+
+// Times have the grain of the kernel's tick. Within one, the side that made the connection is
+// behind if it has sent more often than it has received.
+static bool sent_last(const struct inet_socket *socket)
+{
+	return socket->sent_us && (socket->sent_us > socket->received_us ||
+				   (socket->sent_us == socket->received_us && socket->sent_more));
+}
+
+static void answer_inet(struct inquiry *inquiry, const struct awaited *awaited, int protocol,
+			struct answer *out)
+{
+	const struct inet_sockets *sockets =
+		socket_table_list(socket_table_of(inquiry, awaited->tid), protocol);
+	const struct inet_socket *listed = find_inet(sockets, inode_of(awaited));
+	if (!listed || !listed->remote.port)
+		return;
+	struct inet_socket socket = *listed;
+	bool connecting = socket.state == TCP_SYN_SENT;
+	if (protocol == IPPROTO_TCP && !socket.has_times)
+		borrow_times(awaited, &socket);
+	AUTO(free) char *name = format_endpoint(&socket.remote);
+	struct end end = socket_end(awaited, name);
+	if (connecting) {
+		answer_add(out, &(struct end){ END_CONNECT, awaited->flags, name });
+		return;
+	}
+	if (!awaited->writing && sent_last(&socket) && is_client(sockets, &socket))
+		end.flags |= END_UNANSWERED;
+	const struct inet_socket *peer = awaited->writing || end.flags & END_UNANSWERED
+						 ? find_mirror(sockets, &socket)
+						 : NULL;
+	end.unread_bytes = socket.unread_bytes;
+	end.unsent_bytes = socket.unsent_bytes + (peer ? peer->unread_bytes : 0);
+	end.sent_us = socket.sent_us;
+	end.received_us = socket.received_us;
+	end.progress = socket.moved_bytes - end.unsent_bytes;
+	add_with_peer(inquiry, awaited, end, peer ? peer->inode : 0, out);
+}
+
+// The kernel keeps no times for these, so a request shows only for as long as it lies unread.
+static void answer_unix(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+{
+	struct socket_table *table = socket_table_of(inquiry, awaited->tid);
+	struct unix_socket socket, peer;
+	if (!socket_table_find_unix(table, inode_of(awaited), &socket) ||
+	    socket.state != TCP_ESTABLISHED)
+		return;
+	// A connection that has not been accepted has no peer yet.
+	bool accepted = socket_table_find_unix(table, socket.peer_inode, &peer);
+	bool is_client = !socket.name[0] && (peer.name[0] || !accepted);
+	struct end end = socket_end(awaited, peer.name[0] ? peer.name : awaited->link);
+	end.unread_bytes = socket.unread_bytes;
+	end.progress = end.unsent_bytes = accepted ? peer.unread_bytes : 0;
+	if (!awaited->writing && is_client && socket.unsent_bytes)
+		end.flags |= END_UNANSWERED;
+	bool peer_matters = awaited->writing || is_client || end.unsent_bytes;
+	add_with_peer(inquiry, awaited, end, peer_matters ? socket.peer_inode : 0, out);
+}
+
+void sockets_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+{
+	int protocol = protocol_of(awaited);
+	if (protocol == UNIX_PROTOCOL)
+		answer_unix(inquiry, awaited, out);
+	else if (protocol)
+		answer_inet(inquiry, awaited, protocol, out);
+}
+
+union address {
+	struct sockaddr_un local;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+	char room[sizeof(struct sockaddr_un) + 1]; // Ends a path of full length.
+};
+
+static char *format_address(const union address *address)
+{
+	const char *path = address->local.sun_path;
+	if (address->local.sun_family == AF_UNIX)
+		return *path ? xstrdup(path) : xasprintf("@%s", path + 1);
+	bool is_ipv6 = address->local.sun_family == AF_INET6;
+	if (!is_ipv6 && address->local.sun_family != AF_INET)
+		return NULL;
+	struct endpoint endpoint = endpoint_of(is_ipv6,
+					       is_ipv6 ? address->ipv6.sin6_addr.s6_addr32
+						       : &address->ipv4.sin_addr.s_addr,
+					       ntohs(address->ipv4.sin_port));
+	return format_endpoint(&endpoint);
+}
+
+void sockets_answer_connect(const struct awaited *awaited, uint64_t address, size_t size,
+			    struct answer *out)
+{
+	union address peer = { .room = "" };
+	proc_read_memory(awaited->tid, address, &peer, MIN(size, sizeof peer.local));
+	AUTO(free) char *name = format_address(&peer);
+	if (name)
+		answer_add(out, &(struct end){ END_CONNECT, 0, name });
+}
