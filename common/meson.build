@@ -8,6 +8,7 @@ common_sources = files(
   'error.c',
   'file.c',
   'log.c',
+  'map.c',
   'selector.c',
   'sizes.c',
   'store/locks.c',

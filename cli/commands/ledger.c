@@ -1,7 +1,7 @@
 #include "cli/commands/ledger.h"
-#include "cli/query/map.h"
 #include "cli/render/output.h"
 #include "common/file.h"
+#include "common/map.h"
 #include "common/text.h"
 #include <errno.h>
 #include <inttypes.h>

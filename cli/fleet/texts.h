@@ -3,7 +3,7 @@
 #pragma once
 #include "cli/fleet/client.h"
 #include "cli/query/catalog.h"
-#include "cli/query/map.h"
+#include "common/map.h"
 
 // Rows on their way out. All zero is empty.
 struct outbox {

@@ -1,8 +1,8 @@
 #include "cli/query/catalog.h"
 #include "cli/query/julia_names.h"
-#include "cli/query/map.h"
 #include "cli/query/names.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include <inttypes.h>
 
 struct catalog {

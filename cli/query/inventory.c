@@ -1,7 +1,7 @@
 #include "cli/query/inventory.h"
 #include "cli/query/lookup.h"
-#include "cli/query/map.h"
 #include "cli/query/watches.h"
+#include "common/map.h"
 #include "common/text.h"
 
 #define COUNTER(name) #name, offsetof(struct effort, name)

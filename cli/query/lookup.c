@@ -1,5 +1,5 @@
 #include "cli/query/lookup.h"
-#include "cli/query/map.h"
+#include "common/map.h"
 #include <ctype.h>
 #include <string.h>
 

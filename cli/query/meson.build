@@ -7,7 +7,6 @@ cli_sources += files(
   'julia_names.c',
   'local.c',
   'lookup.c',
-  'map.c',
   'names.c',
   'naming.c',
   'profile.c',

@@ -1,8 +1,8 @@
 // The answer to a query, in memory: how much time each thread spent in each stack and state.
 // Every report is computed from one of these.
 #pragma once
-#include "cli/query/map.h"
 #include "cli/query/source.h"
+#include "common/map.h"
 
 struct amount {
 	double n; // Samples. A fraction where the window cuts through a bucket.

@@ -1,6 +1,6 @@
 #include "cli/verdict/bystanders.h"
-#include "cli/query/map.h"
 #include "cli/verdict/ends.h"
+#include "common/map.h"
 
 // The last watch by ?3 of the process with id ?2, in the boot of process ?1, unless it had exited.
 static const char select_holder[] =

@@ -1,10 +1,10 @@
 #include "cli/verdict/chains.h"
-#include "cli/query/map.h"
 #include "cli/verdict/cycles.h"
 #include "cli/verdict/explain.h"
 #include "cli/verdict/explain_ends.h"
 #include "cli/verdict/pipelines.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include "common/times.h"
 
 // How long before a send its sender may be seen to begin waiting for the reply.

@@ -1,7 +1,7 @@
 #include "cli/views/dump.h"
-#include "cli/query/map.h"
 #include "cli/render/frames.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "common/times.h"
 #include <stdio.h>

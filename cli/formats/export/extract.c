@@ -2,9 +2,9 @@
 // marks the rows that it refers to, and those tables come later.
 #include "cli/formats/export/extract.h"
 #include "cli/query/lookup.h"
-#include "cli/query/map.h"
 #include "cli/query/watches.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include "common/store/store.h"
 #include "common/text.h"
 

@@ -1,6 +1,6 @@
 #include "cli/formats/import/builder.h"
-#include "cli/query/map.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include "common/store/store.h"
 #include <math.h>
 

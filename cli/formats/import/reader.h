@@ -4,7 +4,7 @@
 // a thread appears again. Dumps follow each other an interval apart, unless a line gives the time.
 #pragma once
 #include "cli/formats/import/import.h"
-#include "cli/query/map.h"
+#include "common/map.h"
 #include "common/text.h"
 
 struct reader;

@@ -1,6 +1,6 @@
 #include "cli/views/stuck/groups.h"
-#include "cli/query/map.h"
 #include "common/hash.h"
+#include "common/map.h"
 #include <ctype.h>
 
 struct groups groups_by(const struct selection *findings, group_key *key_of)
