@@ -14,6 +14,8 @@ cli_sources += files(
   'ranking.c',
   'search.c',
   'snapshot.c',
+  'stored_facts.c',
+  'subject.c',
   'summing.c',
   'sums.c',
   'timeline.c',

@@ -12,7 +12,7 @@ static const char select_holder[] =
 
 struct search {
 	sqlite3 *db;
-	struct evidence_request request;
+	struct facts_request request;
 	struct map threads, pids; // Those that have been loaded.
 };
 
@@ -24,18 +24,18 @@ static bool add_new(struct map *seen, int64_t id)
 static struct error *add_threads(struct search *search, int64_t process, int64_t at_us)
 {
 	struct subjects loaded = { 0 }, *subjects = search->request.present;
-	struct evidence_request request = search->request;
+	struct facts_request request = search->request;
 	request.process = process;
 	request.at_us = at_us;
 	request.present = &loaded;
-	struct error *err = evidence_load(search->db, &request);
+	struct error *err = stored_facts_load(search->db, &request);
 	size_t first = subjects->count;
 	FOR_EACH(subject, &loaded) {
 		subject->is_bystander = true;
 		if (add_new(&search->threads, subject->thread->id))
 			PUSH(subjects, *subject);
 		else
-			free(subject->facts.items);
+			subject_clear(subject);
 	}
 	free(loaded.items);
 	return err ? err : ends_load(search->db, request.lookup, request.catalog, subjects, first);
@@ -55,7 +55,7 @@ static struct error *add_process(struct search *search, const struct subject *wa
 			   MAX(sqlite3_column_int64(row, 1), 0));
 }
 
-struct error *bystanders_load(sqlite3 *db, const struct evidence_request *request)
+struct error *bystanders_load(sqlite3 *db, const struct facts_request *request)
 {
 	struct subjects *subjects = request->present;
 	const struct query everything = { .window = request->query->window };

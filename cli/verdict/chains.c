@@ -70,9 +70,9 @@ static void excuse_slow_consumer(struct graph *graph, struct node *writer)
 // request went out did not send it: it is a reader that takes whatever comes.
 static int64_t owed_since_us(const struct node *node, const struct end *end)
 {
-	const struct fact *wait = subject_fact(node->finding->subject, FACT_WAIT);
+	const struct wait_fact *wait = &node->finding->subject->facts.wait;
 	int64_t waiting_us =
-		wait ? MIN(wait->start_us, node->ends->start_us) : node->ends->start_us;
+		wait->start_us ? MIN(wait->start_us, node->ends->start_us) : node->ends->start_us;
 	if (end->flags & END_UNANSWERED && end->sent_us)
 		return node->ends->steady_us && waiting_us < end->sent_us - SEND_SLACK_US
 			       ? 0
@@ -97,7 +97,8 @@ static void judge_debts(struct node *node)
 		bool polled = end->flags & END_LOOSE;
 		if (!since_us || (end_is_write(end) && !polled) ||
 		    subject->at_us - since_us < threshold_us ||
-		    known_us - since_us < threshold_us - threshold_us / 8)
+		    known_us - since_us <
+			    threshold_us - threshold_us / subject->latency.recheck_parts)
 			continue;
 		overrule_wait(finding, VERDICT_BLOCKED, since_us,
 			      end->sent_us ||

@@ -13,17 +13,17 @@ static const char *certainty(const struct finding *finding)
 	return finding->observed ? "observed" : "suspected";
 }
 
-static void explain_home(struct finding *finding, const struct fact *home)
+static void explain_home(struct finding *finding, const struct home_fact *home)
 {
 	if (home)
 		finding_add_evidence(
 			finding,
 			"it was called from the loop in %s(), which last waited for work at %s",
 			homes_loop_frame(home)->function->name,
-			time_format_local(home->end_us).text);
+			time_format_local(home->last_us).text);
 }
 
-static void explain_recursion(struct finding *finding, const struct fact *call)
+static void explain_recursion(struct finding *finding, const struct call_fact *call)
 {
 	const struct stack *stack = finding->stack;
 	const struct function *function = finding_frame(finding)->function;
@@ -32,7 +32,8 @@ static void explain_recursion(struct finding *finding, const struct fact *call)
 		times += stack->frames[i]->function == function;
 	if (times < DEEP_RECURSION)
 		return;
-	int64_t depth = times + MAX(call->count - shown, 0), growth = call->count - call->hits;
+	int64_t depth = times + MAX(call->frames - shown, 0),
+		growth = call->frames - call->first_frames;
 	if (growth > DEEP_RECURSION && growth > depth / 8)
 		finding_add_evidence(finding,
 				     "runaway recursion: %s() is %lld calls deep, and the stack "
@@ -43,7 +44,8 @@ static void explain_recursion(struct finding *finding, const struct fact *call)
 				     (long long)depth);
 }
 
-void explain_call(struct finding *finding, const struct fact *call, const struct fact *home)
+void explain_call(struct finding *finding, const struct call_fact *call,
+		  const struct home_fact *home)
 {
 	finding_add_evidence(finding,
 			     finding->observed
@@ -58,23 +60,23 @@ void explain_call(struct finding *finding, const struct fact *call, const struct
 void explain_computing(struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
-	const struct fact *awake = subject_fact(subject, FACT_AWAKE);
-	const struct fact *quiet = subject_fact(subject, FACT_QUIET);
-	const struct fact *repeat = subject_fact(subject, FACT_REPEAT);
-	if (!awake || subject->at_us - awake->start_us < SECOND_US / 2) {
+	const struct awake_fact *awake = &subject->facts.awake;
+	const struct quiet_fact *quiet = &subject->facts.quiet;
+	const struct repeat_fact *repeat = &subject->facts.repeat;
+	if (!awake->start_us || subject->at_us - awake->start_us < SECOND_US / 2) {
 		finding_add_evidence(finding, "it runs and sleeps by turns inside that call");
 		return;
 	}
 	double cpu = MIN(100.0 * (double)awake->cpu_us / (double)(subject->at_us - awake->start_us),
 			 100);
-	if (!quiet ||
+	if (!quiet->start_us ||
 	    quiet->start_us > MAX(finding->window.since_us, awake->start_us) + 2 * SECOND_US)
 		finding_add_evidence(finding, "%.0f%% CPU, with I/O from inside that call", cpu);
-	else if (repeat && repeat->count)
+	else if (repeat->tests)
 		finding_add_evidence(
 			finding,
 			"%.0f%% CPU, no I/O; registers and stack repeat in %.0f%% of samples", cpu,
-			100.0 * (double)repeat->hits / (double)repeat->count);
+			100.0 * (double)repeat->matches / (double)repeat->tests);
 	else
 		finding_add_evidence(finding,
 				     "%.0f%% CPU, no I/O; registers or stack keep changing, so it "
@@ -89,20 +91,22 @@ static const char *stop_reason(const struct state *state)
 	return text_equal(state->kind, "frozen") ? "frozen with its cgroup" : "stopped by a signal";
 }
 
-void explain_wait(struct finding *finding, const struct fact *wait, const struct fact *home)
+void explain_wait(struct finding *finding, const struct wait_fact *wait,
+		  const struct home_fact *home)
 {
+	struct wait meaning = catalog_wait(finding->subject->catalog, wait->stack, wait->state);
 	struct time_text since = time_format_local(finding->window.since_us);
 	const char *syscall = wait->state->syscall ? wait->state->syscall : "the kernel";
-	if (wait->wait.activity == ACTIVITY_STOPPED)
+	if (meaning.activity == ACTIVITY_STOPPED)
 		finding_add_evidence(finding, "%s since %s (%s)", stop_reason(wait->state),
 				     since.text, certainty(finding));
-	else if (wait->wait.name)
+	else if (meaning.name)
 		finding_add_evidence(finding, "waiting in %s (%s) since %s (%s)", syscall,
-				     wait->wait.name, since.text, certainty(finding));
+				     meaning.name, since.text, certainty(finding));
 	else
 		finding_add_evidence(finding, "waiting in %s since %s (%s)", syscall, since.text,
 				     certainty(finding));
-	if (wait->count)
+	if (wait->wakes)
 		finding_add_evidence(finding,
 				     "it has been woken, and gone straight back to the same wait");
 	explain_home(finding, home);
@@ -111,7 +115,7 @@ void explain_wait(struct finding *finding, const struct fact *wait, const struct
 void explain_health(struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
-	const struct fact *quiet = subject_fact(subject, FACT_QUIET);
+	const struct quiet_fact *quiet = &subject->facts.quiet;
 	const char *syscall = subject->state->syscall ? subject->state->syscall : "the kernel";
 	if (finding->verdict == VERDICT_WAITING)
 		finding_add_evidence(finding,
@@ -122,7 +126,7 @@ void explain_health(struct finding *finding)
 	else if (homes_any(subject))
 		finding_add_evidence(finding,
 				     "runs in its main loop, and no call from there has lasted");
-	else if (quiet && subject->at_us - quiet->start_us > 2 * SECOND_US)
+	else if (quiet->start_us && subject->at_us - quiet->start_us > 2 * SECOND_US)
 		finding_add_evidence(finding, "computes without I/O, but not for long so far");
 	else
 		finding_add_evidence(finding, "runs, and moves data or sleeps in between");

@@ -4,9 +4,11 @@
 #include "cli/verdict/finding.h"
 
 // These add to the finding's evidence. `home` is the one that the thread left, or NULL.
-void explain_call(struct finding *finding, const struct fact *call, const struct fact *home);
+void explain_call(struct finding *finding, const struct call_fact *call,
+		  const struct home_fact *home);
 void explain_computing(struct finding *finding);
-void explain_wait(struct finding *finding, const struct fact *wait, const struct fact *home);
+void explain_wait(struct finding *finding, const struct wait_fact *wait,
+		  const struct home_fact *home);
 void explain_health(struct finding *finding);
 void explain_suspicion(struct finding *finding);
 

@@ -1,6 +1,6 @@
 // What pmp concludes about a thread.
 #pragma once
-#include "cli/verdict/subject.h"
+#include "cli/query/subject.h"
 
 // In the order of a report.
 enum verdict {

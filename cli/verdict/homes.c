@@ -5,12 +5,12 @@ enum {
 };
 
 // Without a call watch the library's frames around the wait seem to last too.
-static size_t loop_depth(const struct fact *home)
+static size_t loop_depth(const struct home_fact *home)
 {
-	return MIN(home->depth, stack_depth_of(home->stack, stack_own_index(home->stack)));
+	return MIN(home->loop_depth, stack_depth_of(home->stack, stack_own_index(home->stack)));
 }
 
-const struct frame *homes_loop_frame(const struct fact *home)
+const struct frame *homes_loop_frame(const struct home_fact *home)
 {
 	return home->stack->frames[stack_index_at_depth(home->stack, loop_depth(home))];
 }
@@ -24,41 +24,42 @@ static bool is_in_background(const struct stack *stack)
 	return false;
 }
 
-static bool is_home(const struct fact *fact)
+static bool is_home(const struct subject *subject, const struct home_fact *fact)
 {
-	return fact->kind == FACT_HOME && fact->count >= FEWEST_SLEEPS &&
-	       fact->wait.activity == ACTIVITY_IDLE && fact->kept_depth >= loop_depth(fact) &&
-	       !is_in_background(fact->stack);
+	return fact->sleeps >= FEWEST_SLEEPS &&
+	       catalog_wait(subject->catalog, fact->stack, fact->state).activity == ACTIVITY_IDLE &&
+	       fact->kept_depth >= loop_depth(fact) && !is_in_background(fact->stack);
 }
 
 bool homes_any(const struct subject *subject)
 {
-	FOR_EACH(fact, &subject->facts)
-		if (is_home(fact))
+	FOR_EACH(fact, &subject->facts.homes)
+		if (is_home(subject, fact))
 			return true;
 	return false;
 }
 
 // A loop that serves one connection waits for work in its own place, and a loop may have two waits
 // of which the longer is the real one. A string of timeouts that brings no work is neither.
-static bool supersedes(const struct subject *subject, const struct fact *other,
-		       const struct fact *home, int64_t since_us)
+static bool supersedes(const struct subject *subject, const struct home_fact *other,
+		       const struct home_fact *home, int64_t since_us)
 {
-	const struct fact *wait = subject_fact(subject, FACT_WAIT);
-	bool is_there = wait && wait->stack == other->stack;
-	if (other == home || !is_home(other) || (!is_there && other->end_us < since_us))
+	const struct wait_fact *wait = &subject->facts.wait;
+	bool is_there = wait->start_us && wait->stack == other->stack;
+	if (other == home || !is_home(subject, other) || (!is_there && other->last_us < since_us))
 		return false;
 	// Had the earlier sleeps there ended by a timeout, this one would have too.
-	bool woke_for_work = is_there && !wait->count && wait->start_us <= since_us;
+	bool woke_for_work = is_there && !wait->wakes && wait->start_us <= since_us;
 	if (loop_depth(other) > loop_depth(home))
-		return other->productive || woke_for_work;
+		return other->found_work || woke_for_work;
 	int64_t this_time_us = is_there ? wait->observed_us - wait->start_us : 0;
 	return !is_there || other->slept_us - this_time_us >= home->slept_us;
 }
 
-static bool is_superseded(const struct subject *subject, const struct fact *home, int64_t since_us)
+static bool is_superseded(const struct subject *subject, const struct home_fact *home,
+			  int64_t since_us)
 {
-	FOR_EACH(other, &subject->facts)
+	FOR_EACH(other, &subject->facts.homes)
 		if (supersedes(subject, other, home, since_us))
 			return true;
 	return false;
@@ -76,13 +77,13 @@ static bool is_same_resting_place(const struct stack *a, const struct stack *b)
 	return true;
 }
 
-const struct fact *homes_left_for(const struct subject *subject, const struct stack *stack,
-				  size_t index, int64_t since_us)
+const struct home_fact *homes_left_for(const struct subject *subject, const struct stack *stack,
+				       size_t index, int64_t since_us)
 {
-	const struct fact *wait = subject_fact(subject, FACT_WAIT);
-	FOR_EACH(home, &subject->facts) {
-		if (!is_home(home) || home->end_us > since_us ||
-		    (wait && is_same_resting_place(wait->stack, home->stack)))
+	const struct wait_fact *wait = &subject->facts.wait;
+	FOR_EACH(home, &subject->facts.homes) {
+		if (!is_home(subject, home) || home->last_us > since_us ||
+		    (wait->start_us && is_same_resting_place(wait->stack, home->stack)))
 			continue;
 		if (index < stack_index_at_depth(stack, loop_depth(home)) &&
 		    !is_superseded(subject, home, since_us))

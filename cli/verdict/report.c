@@ -1,9 +1,9 @@
 #include "cli/verdict/report.h"
 #include "cli/query/local.h"
+#include "cli/query/stored_facts.h"
 #include "cli/query/watches.h"
 #include "cli/verdict/bystanders.h"
 #include "cli/verdict/ends.h"
-#include "cli/verdict/evidence.h"
 #include "cli/verdict/explain.h"
 
 // The threads in one episode, such as a lock's holder and its waiters, come free at about one time.
@@ -71,8 +71,8 @@ static void mark_named(struct subjects *subjects, const struct selectors *named)
 static struct error *load_ends(struct report *report, sqlite3 *db, struct lookup *lookup,
 			       const struct query *query, struct subjects *past)
 {
-	struct evidence_request request = { lookup, report->catalog, query,
-					    .present = &report->subjects };
+	struct facts_request request = { lookup, report->catalog, query,
+					 .present = &report->subjects };
 	struct error *err = ends_load(db, lookup, report->catalog, &report->subjects, 0);
 	err = err ? err : ends_load(db, lookup, report->catalog, past, 0);
 	return err ? err : bystanders_load(db, &request);
@@ -97,12 +97,12 @@ static struct error *load_subjects(struct report *report, sqlite3 *db, const str
 		if (present)
 			err = note_watched(report, db, watch->process, at_us);
 		if (!err && (present || options->episodes))
-			err = evidence_load(db, &(struct evidence_request){
-							lookup, report->catalog, query,
-							watch->process, at_us, watch->exited,
-							present ? &report->subjects : NULL,
-							options->episodes ? past : NULL,
-							options->thresholds.stuck_us });
+			err = stored_facts_load(
+				db, &(struct facts_request){ lookup, report->catalog, query,
+							     watch->process, at_us, watch->exited,
+							     present ? &report->subjects : NULL,
+							     options->episodes ? past : NULL,
+							     options->thresholds.stuck_us });
 	}
 	if (options->named)
 		mark_named(&report->subjects, options->named);

@@ -3,38 +3,26 @@
 #include "cli/verdict/verdict.h"
 #include "common/text.h"
 
-// The test for repeats starts only once a call has become a suspect.
-#define REPEAT_DELAY_US (1500 * MILLISECOND_US)
-
 struct trial {
 	const struct subject *subject;
 	int64_t since_us; // What counts has to have begun by then.
 	struct finding finding;
 };
 
-static const struct fact *lasting(const struct trial *trial, enum fact_kind kind)
+static bool lasts(const struct trial *trial, int64_t start_us)
 {
-	const struct fact *fact = subject_fact(trial->subject, kind);
-	return fact && fact->start_us <= trial->since_us ? fact : NULL;
+	return start_us && start_us <= trial->since_us;
 }
 
-static bool is_observed(const struct trial *trial, const struct fact *fact)
+static const struct call_fact *deepest_call(const struct trial *trial, bool observed)
 {
-	return fact && fact->observed_us && fact->observed_us <= trial->since_us;
+	FOR_EACH(call, &trial->subject->facts.calls)
+		if (lasts(trial, call->start_us) && (!observed || lasts(trial, call->observed_us)))
+			return call;
+	return NULL;
 }
 
-static const struct fact *deepest_call(const struct trial *trial, bool observed)
-{
-	const struct fact *deepest = NULL;
-	FOR_EACH(fact, &trial->subject->facts)
-		if (fact->kind == FACT_CALL && fact->start_us <= trial->since_us &&
-		    (!observed || is_observed(trial, fact)) &&
-		    (!deepest || fact->depth > deepest->depth))
-			deepest = fact;
-	return deepest;
-}
-
-static const struct frame *frame_of(const struct fact *call)
+static const struct frame *frame_of(const struct call_fact *call)
 {
 	return call->stack->frames[stack_index_at_depth(call->stack, call->depth)];
 }
@@ -45,14 +33,15 @@ static bool is_interpreted(const struct frame *frame)
 }
 
 // Native calls that cannot be watched, such as those of a recursion, yield to one that was.
-static const struct fact *blamed_call(const struct trial *trial)
+static const struct call_fact *blamed_call(const struct trial *trial)
 {
-	const struct fact *seen = deepest_call(trial, false), *watched = deepest_call(trial, true);
+	const struct call_fact *seen = deepest_call(trial, false),
+			       *watched = deepest_call(trial, true);
 	return watched && !seen->observed_us && !is_interpreted(frame_of(seen)) ? watched : seen;
 }
 
 // The author of an interpreted program wants their own function, not the interpreter's.
-static size_t blamed_index(const struct fact *call)
+static size_t blamed_index(const struct call_fact *call)
 {
 	size_t native = stack_index_at_depth(call->stack, call->depth);
 	for (size_t index = native; index < call->stack->depth; index++) {
@@ -82,13 +71,13 @@ static enum mark mark_around(const struct stack *stack, size_t index)
 	return MARK_NONE;
 }
 
-static void conclude(struct trial *trial, enum verdict verdict, const struct fact *fact,
-		     size_t blamed, bool observed)
+static void conclude(struct trial *trial, enum verdict verdict, int64_t start_us,
+		     const struct stack *stack, size_t blamed, bool observed)
 {
 	trial->finding.verdict = verdict;
 	trial->finding.observed = observed;
-	trial->finding.window.since_us = fact->start_us;
-	trial->finding.stack = fact->stack;
+	trial->finding.window.since_us = start_us;
+	trial->finding.stack = stack;
 	trial->finding.blamed = blamed;
 }
 
@@ -105,82 +94,87 @@ static bool is_resting_place(const struct state *state)
 
 static bool judge_wait(struct trial *trial)
 {
-	const struct fact *wait = lasting(trial, FACT_WAIT), *home = NULL;
-	if (!wait)
+	const struct wait_fact *wait = &trial->subject->facts.wait;
+	const struct home_fact *home = NULL;
+	if (!lasts(trial, wait->start_us))
 		return false;
+	struct wait meaning = catalog_wait(trial->subject->catalog, wait->stack, wait->state);
 	size_t own = stack_own_index(wait->stack);
-	if (wait->wait.activity == ACTIVITY_IDLE && !wait->wait.is_certain &&
+	if (meaning.activity == ACTIVITY_IDLE && !meaning.is_certain &&
 	    !is_resting_place(wait->state) && mark_around(wait->stack, 0) != MARK_BACKGROUND)
 		home = homes_left_for(trial->subject, wait->stack, own, trial->since_us);
-	enum verdict verdict = wait->wait.activity == ACTIVITY_STOPPED        ? VERDICT_STOPPED
-			       : wait->wait.activity != ACTIVITY_IDLE || home ? VERDICT_BLOCKED
-									      : VERDICT_WAITING;
+	enum verdict verdict = meaning.activity == ACTIVITY_STOPPED        ? VERDICT_STOPPED
+			       : meaning.activity != ACTIVITY_IDLE || home ? VERDICT_BLOCKED
+									   : VERDICT_WAITING;
 	// A wait that has been woken is covered by a watch on the call around it.
-	const struct fact *call = deepest_call(trial, true);
-	bool watched = call && call->depth + (wait->count > 0) > stack_depth_of(wait->stack, own);
-	conclude(trial, verdict, wait, own, is_observed(trial, wait) || watched);
+	const struct call_fact *call = deepest_call(trial, true);
+	bool watched = call && call->depth + (wait->wakes > 0) > stack_depth_of(wait->stack, own);
+	conclude(trial, verdict, wait->start_us, wait->stack, own,
+		 lasts(trial, wait->observed_us) || watched);
 	explain_wait(&trial->finding, wait, home);
 	return true;
 }
 
-// Whether `call` is the one that takes a lock, or inside it. A rule names it, or else it is the
-// call into the library.
-static bool takes_lock(const struct subject *subject, const struct fact *call)
+// Whether the call at `depth` is the one that takes a lock, or inside it. A rule names it, or else
+// it is the call into the library.
+static bool takes_lock(const struct subject *subject, size_t depth)
 {
 	const struct stack *stack = subject->stack;
 	if (subject->wait.activity != ACTIVITY_LOCK)
 		return false;
-	return subject->wait.is_certain
-		       ? call->depth >= stack_depth_of(stack, subject->wait.frame)
-		       : call->depth > stack_depth_of(stack, stack_own_index(stack));
+	return subject->wait.is_certain ? depth >= stack_depth_of(stack, subject->wait.frame)
+					: depth > stack_depth_of(stack, stack_own_index(stack));
 }
 
-static void conclude_locked_out(struct trial *trial, const struct fact *call, bool observed)
+static void conclude_locked_out(struct trial *trial, const struct call_fact *call, bool observed)
 {
 	const struct subject *subject = trial->subject;
-	struct fact wait = { FACT_WAIT,
-			     call->start_us,
-			     .stack = subject->stack,
-			     .state = subject->state,
-			     .wait = subject->wait,
-			     .count = 1 };
-	conclude(trial, VERDICT_BLOCKED, &wait, stack_own_index(subject->stack), observed);
+	struct wait_fact wait = { call->start_us, 0, subject->stack, subject->state, .wakes = 1 };
+	conclude(trial, VERDICT_BLOCKED, call->start_us, subject->stack,
+		 stack_own_index(subject->stack), observed);
 	explain_wait(&trial->finding, &wait, NULL);
 }
 
 // A thread that is woken and keeps losing the race for a lock is in many waits, and one call.
-static bool judge_starving(struct trial *trial, const struct fact *call)
+static bool judge_starving(struct trial *trial, const struct call_fact *call)
 {
-	if (!is_observed(trial, call) || !takes_lock(trial->subject, call))
+	if (!lasts(trial, call->observed_us) || !takes_lock(trial->subject, call->depth))
 		return false;
 	conclude_locked_out(trial, call, true);
 	return true;
 }
 
 // A request is a little older than the wait that it ran into, and reaches the threshold first.
-static bool judge_held_request(struct trial *trial, const struct fact *request)
+static bool judge_held_request(struct trial *trial, const struct call_fact *request)
 {
 	int64_t early_us = request->start_us + (trial->subject->at_us - request->start_us) / 4;
-	FOR_EACH(call, &trial->subject->facts)
-		if ((call->kind == FACT_CALL || call->kind == FACT_WAIT) &&
-		    call->start_us <= early_us && takes_lock(trial->subject, call)) {
-			conclude_locked_out(trial, request, is_observed(trial, call));
+	const struct wait_fact *wait = &trial->subject->facts.wait;
+	if (wait->start_us && wait->start_us <= early_us &&
+	    takes_lock(trial->subject, stack_depth_of(wait->stack, 0))) {
+		conclude_locked_out(trial, request, lasts(trial, wait->observed_us));
+		return true;
+	}
+	FOR_EACH(call, &trial->subject->facts.calls)
+		if (call->start_us <= early_us && takes_lock(trial->subject, call->depth)) {
+			conclude_locked_out(trial, request, lasts(trial, call->observed_us));
 			return true;
 		}
 	return false;
 }
 
-static bool judge_call(struct trial *trial, const struct fact *call)
+static bool judge_call(struct trial *trial, const struct call_fact *call)
 {
 	const struct subject *subject = trial->subject;
-	const struct fact *awake = lasting(trial, FACT_AWAKE), *quiet = lasting(trial, FACT_QUIET);
-	const struct fact *repeat = subject_fact(subject, FACT_REPEAT);
+	const struct awake_fact *awake = &subject->facts.awake;
+	const struct quiet_fact *quiet = &subject->facts.quiet;
+	const struct repeat_fact *repeat = &subject->facts.repeat;
 	size_t index = stack_index_at_depth(call->stack, call->depth);
-	const struct fact *home = homes_left_for(subject, call->stack, index, trial->since_us);
+	const struct home_fact *home = homes_left_for(subject, call->stack, index, trial->since_us);
 	enum mark mark = mark_around(call->stack, index);
-	bool computing = awake && quiet, request = home || mark == MARK_REQUEST;
-	bool spinning =
-		computing && repeat && repeat->start_us <= trial->since_us + REPEAT_DELAY_US;
+	bool computing = lasts(trial, awake->start_us) && lasts(trial, quiet->start_us);
+	bool request = home || mark == MARK_REQUEST;
+	bool spinning = computing && repeat->start_us &&
+			repeat->start_us <= trial->since_us + subject->latency.repeat_us;
 	bool resting = subject->wait.activity == ACTIVITY_IDLE && subject->wait.is_certain;
 	bool long_call = mark != MARK_BACKGROUND && !resting &&
 			 (request || (computing && !homes_any(subject)));
@@ -188,10 +182,11 @@ static bool judge_call(struct trial *trial, const struct fact *call)
 		return false;
 	if (judge_held_request(trial, call))
 		return true;
-	bool observed =
-		is_observed(trial, call) && ((request && !spinning) || is_observed(trial, awake));
-	conclude(trial, spinning ? VERDICT_SPINNING : VERDICT_LONG_CALL, call, blamed_index(call),
-		 observed);
+	bool observed = lasts(trial, call->observed_us) &&
+			((request && !spinning) || lasts(trial, awake->observed_us)) &&
+			(!spinning || repeat->complete);
+	conclude(trial, spinning ? VERDICT_SPINNING : VERDICT_LONG_CALL, call->start_us,
+		 call->stack, blamed_index(call), observed);
 	// A main loop is as old as its thread, and has been stuck only since it stopped working.
 	if (!request)
 		trial->finding.window.since_us =
@@ -205,10 +200,9 @@ static void judge_healthy(struct trial *trial)
 {
 	const struct subject *subject = trial->subject;
 	bool running = subject->wait.activity == ACTIVITY_RUNNING;
-	const struct fact *fact = subject_fact(subject, running ? FACT_AWAKE : FACT_WAIT);
-	struct fact now = { .start_us = fact ? fact->start_us : subject->at_us,
-			    .stack = subject->stack };
-	conclude(trial, running ? VERDICT_BUSY : VERDICT_WAITING, &now,
+	int64_t start_us = running ? subject->facts.awake.start_us : subject->facts.wait.start_us;
+	conclude(trial, running ? VERDICT_BUSY : VERDICT_WAITING,
+		 start_us ? start_us : subject->at_us, subject->stack,
 		 stack_own_index(subject->stack), true);
 	explain_health(&trial->finding);
 }
@@ -228,7 +222,7 @@ struct finding verdict_judge_thread(const struct subject *subject, int64_t thres
 	struct trial trial = { subject,
 			       subject->at_us - threshold_us,
 			       { .subject = subject, .window.until_us = subject->at_us } };
-	const struct fact *call = blamed_call(&trial);
+	const struct call_fact *call = blamed_call(&trial);
 	if (!judge_wait(&trial) &&
 	    !(call && (judge_starving(&trial, call) || judge_call(&trial, call))))
 		judge_healthy(&trial);

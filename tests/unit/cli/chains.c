@@ -144,12 +144,14 @@ static struct subject make_subject(struct catalog *catalog, const struct thread_
 		.state = catalog_state(catalog, &(struct state){ "sleeping" }),
 		.wait = { activity_of(spec) },
 		.at_us = NOW_US,
+		.catalog = catalog,
+		.latency.recheck_parts = 8,
 		.is_named = spec->named,
 		.is_bystander = spec->bystander,
 	};
 	if (spec->age_s)
-		PUSH(&subject.facts, { FACT_WAIT, AGO(spec->age_s), AGO(spec->age_s), NOW_US,
-				       subject.stack, subject.state, subject.wait });
+		subject.facts.wait = (struct wait_fact){ AGO(spec->age_s), AGO(spec->age_s),
+							 subject.stack, subject.state };
 	if (spec->kind != END_KIND_COUNT)
 		add_ends(&subject, spec);
 	return subject;

@@ -4,6 +4,15 @@
 #define NOW_US (1000 * SECOND_US)
 #define THRESHOLD_US (30 * SECOND_US)
 
+enum fact_kind {
+	FACT_CALL,
+	FACT_WAIT,
+	FACT_AWAKE,
+	FACT_QUIET,
+	FACT_REPEAT,
+	FACT_HOME
+};
+
 // Stacks are written outermost first. A name that starts with _ is in the C library.
 struct fact_spec {
 	enum fact_kind kind;
@@ -52,7 +61,7 @@ static const struct example examples[] = {
 	{ "repeating state is a spin, in the deepest call that has lasted",
 	  "main climb step",
 	  NULL,
-	  { CALL(60, 60, 2), CALL(1, 0, 3), COMPUTING(60), REPEATING(60) },
+	  { CALL(1, 0, 3), CALL(60, 60, 2), COMPUTING(60), REPEATING(60) },
 	  VERDICT_SPINNING,
 	  "climb" },
 	{ "changing state is a long call",
@@ -96,7 +105,7 @@ static const struct example examples[] = {
 	{ "a call that cannot be watched yields to one that was",
 	  "main walk visit visit",
 	  NULL,
-	  { CALL(60, 60, 2), CALL(50, 0, 4), COMPUTING(60) },
+	  { CALL(50, 0, 4), CALL(60, 60, 2), COMPUTING(60) },
 	  VERDICT_LONG_CALL,
 	  "walk" },
 	{ "a saturated main loop is busy",
@@ -208,24 +217,38 @@ static const struct state *state_for(struct bench *bench, const char *syscall)
 			     &(struct state){ syscall ? "sleeping" : "running", syscall });
 }
 
-static struct fact fact_for(struct bench *bench, const struct example *example,
-			    const struct fact_spec *spec)
+static void add_fact(struct bench *bench, const struct example *example,
+		     const struct fact_spec *spec, struct facts *facts)
 {
-	struct fact fact = {
-		.kind = spec->kind,
-		.start_us = NOW_US - spec->age_s * SECOND_US,
-		.observed_us = spec->observed_s ? NOW_US - spec->observed_s * SECOND_US : 0,
-		.stack = stack_for(bench, spec->stack ? spec->stack : example->stack),
-		.state = state_for(bench, spec->syscall ? spec->syscall : example->syscall),
-		.depth = spec->depth,
-		.kept_depth = spec->kept_depth,
-		.productive = spec->productive,
-		.slept_us = spec->slept_s * SECOND_US,
-		.count = spec->count,
-	};
-	fact.end_us = spec->kind == FACT_HOME ? fact.start_us : NOW_US;
-	fact.wait = catalog_wait(bench->catalog, fact.stack, fact.state);
-	return fact;
+	int64_t start_us = NOW_US - spec->age_s * SECOND_US;
+	int64_t observed_us = spec->observed_s ? NOW_US - spec->observed_s * SECOND_US : 0;
+	const struct stack *stack = stack_for(bench, spec->stack ? spec->stack : example->stack);
+	const struct state *state =
+		state_for(bench, spec->syscall ? spec->syscall : example->syscall);
+	switch (spec->kind) {
+	case FACT_CALL:
+		PUSH(&facts->calls,
+		     (struct call_fact){ start_us, observed_us, stack, spec->depth });
+		break;
+	case FACT_WAIT:
+		facts->wait =
+			(struct wait_fact){ start_us, observed_us, stack, state, spec->count };
+		break;
+	case FACT_AWAKE:
+		facts->awake = (struct awake_fact){ start_us, observed_us };
+		break;
+	case FACT_QUIET:
+		facts->quiet = (struct quiet_fact){ start_us };
+		break;
+	case FACT_REPEAT:
+		facts->repeat = (struct repeat_fact){ start_us, spec->count, spec->count, true };
+		break;
+	case FACT_HOME:
+		PUSH(&facts->homes,
+		     (struct home_fact){ start_us, start_us, stack, state, spec->depth,
+					 spec->kept_depth, spec->count, spec->slept_s * SECOND_US,
+					 spec->productive });
+	}
 }
 
 static struct findings judge(struct bench *bench, const struct example *example,
@@ -238,10 +261,12 @@ static struct findings judge(struct bench *bench, const struct example *example,
 		.stack = stack_for(bench, example->stack),
 		.state = state_for(bench, example->syscall),
 		.at_us = NOW_US,
+		.catalog = bench->catalog,
+		.latency = { 1500 * MILLISECOND_US, 8 },
 	};
 	subject.wait = catalog_wait(bench->catalog, subject.stack, subject.state);
 	for (const struct fact_spec *spec = example->facts; spec->age_s; spec++)
-		PUSH(&subject.facts, fact_for(bench, example, spec));
+		add_fact(bench, example, spec, &subject.facts);
 	PUSH(subjects, subject);
 	struct findings findings;
 	verdict_judge(subjects,

@@ -1,10 +1,10 @@
-// Reads pmpd's evidence about one process into subjects.
+// Reads the facts about one process into subjects.
 #pragma once
 #include "cli/query/lookup.h"
 #include "cli/query/query.h"
-#include "cli/verdict/subject.h"
+#include "cli/query/subject.h"
 
-struct evidence_request {
+struct facts_request {
 	struct lookup *lookup;
 	struct catalog *catalog;
 	const struct query *query;
@@ -18,4 +18,4 @@ struct evidence_request {
 	int64_t shortest_us;
 };
 
-MUST_USE struct error *evidence_load(sqlite3 *db, const struct evidence_request *request);
+MUST_USE struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request);

@@ -1,4 +1,4 @@
-#include "cli/verdict/evidence.h"
+#include "cli/query/stored_facts.h"
 #include "common/text.h"
 
 // The threads of a process that exits go one by one, so those that went with it still count.
@@ -27,13 +27,8 @@ static const char select_facts[] =
 static const char select_title[] =
 	"SELECT text FROM title WHERE process = ?1 AND at_us < ?2 ORDER BY at_us DESC LIMIT 1";
 
-static const char *const kind_names[FACT_KIND_COUNT] = {
-	[FACT_CALL] = "call",   [FACT_WAIT] = "wait",     [FACT_AWAKE] = "awake",
-	[FACT_QUIET] = "quiet", [FACT_REPEAT] = "repeat", [FACT_HOME] = "home",
-};
-
 struct loader {
-	const struct evidence_request *request;
+	const struct facts_request *request;
 	sqlite3_stmt *set, *ends, *facts, *title;
 	struct error *err;
 };
@@ -44,51 +39,55 @@ static int64_t column(sqlite3_stmt *row, int index)
 	return MAX(0, MIN(sqlite3_column_int64(row, index), WINDOW_ALL.until_us));
 }
 
-static struct fact read_fact(const struct loader *loader, const struct subject *subject)
+static void read_fact(const struct loader *loader, struct facts *facts)
 {
 	sqlite3_stmt *row = loader->facts;
-	struct fact fact = {
-		.start_us = column(row, 1),
-		.observed_us = column(row, 2),
-		.end_us = column(row, 3) ? column(row, 3) : subject->at_us,
-		.stack = lookup_stack(loader->request->lookup, column(row, 4)),
-		.state = lookup_state(loader->request->lookup, column(row, 5)),
-		.depth = column(row, 6),
-		.kept_depth = column(row, 7),
-		.count = column(row, 8),
-		.hits = column(row, 9),
-		.productive = column(row, 9),
-		.slept_us = column(row, 10),
-		.cpu_us = column(row, 10),
-	};
-	while (fact.kind < FACT_KIND_COUNT && !text_equal(kind_names[fact.kind], sql_text(row, 0)))
-		fact.kind++;
-	fact.wait = catalog_wait(loader->request->catalog, fact.stack, fact.state);
-	return fact;
+	const char *kind = sql_text(row, 0);
+	int64_t start_us = column(row, 1), observed_us = column(row, 2);
+	int64_t count = column(row, 8), hits = column(row, 9), time_us = column(row, 10);
+	const struct stack *stack = lookup_stack(loader->request->lookup, column(row, 4));
+	const struct state *state = lookup_state(loader->request->lookup, column(row, 5));
+	if (text_equal(kind, "call"))
+		PUSH(&facts->calls, (struct call_fact){ start_us, observed_us, stack,
+							column(row, 6), count, hits });
+	else if (text_equal(kind, "wait"))
+		facts->wait = (struct wait_fact){ start_us, observed_us, stack, state, count };
+	else if (text_equal(kind, "awake"))
+		facts->awake = (struct awake_fact){ start_us, observed_us, time_us, count + hits };
+	else if (text_equal(kind, "quiet"))
+		facts->quiet = (struct quiet_fact){ start_us };
+	else if (text_equal(kind, "repeat"))
+		facts->repeat = (struct repeat_fact){ start_us, count, hits, true };
+	else if (text_equal(kind, "home"))
+		PUSH(&facts->homes,
+		     (struct home_fact){ start_us, column(row, 3), stack, state, column(row, 6),
+					 column(row, 7), count, time_us, hits });
 }
 
 static void load_facts(struct loader *loader, struct subject *subject)
 {
 	sql_bind(loader->facts, "ii", subject->thread->id, subject->ended_us);
 	while (sql_next(loader->facts, &loader->err)) {
-		struct fact fact = read_fact(loader, subject);
-		if (fact.kind < FACT_KIND_COUNT && fact.start_us <= subject->at_us)
-			PUSH(&subject->facts, fact);
+		if (column(loader->facts, 1) <= subject->at_us)
+			read_fact(loader, &subject->facts);
 		subject->is_burst = column(loader->facts, 11);
 		subject->has_watches = column(loader->facts, 12);
 	}
 }
 
 // The newest capture says nothing about an earlier moment.
-static bool take_stack_from_facts(struct subject *subject)
+static bool take_stack_from_facts(struct loader *loader, struct subject *subject)
 {
-	const struct fact *fact = subject_fact(subject, FACT_WAIT);
-	fact = fact ? fact : subject_fact(subject, FACT_CALL);
-	if (fact) {
-		subject->stack = fact->stack;
-		subject->state = fact->state;
+	const struct facts *facts = &subject->facts;
+	if (facts->wait.start_us) {
+		subject->stack = facts->wait.stack;
+		subject->state = facts->wait.state;
+	} else if (facts->calls.count) {
+		subject->stack = facts->calls.items[0].stack;
+		subject->state =
+			catalog_state(loader->request->catalog, &(struct state){ "running" });
 	}
-	return fact;
+	return facts->wait.start_us || facts->calls.count;
 }
 
 static void load_policy(struct loader *loader, struct subject *subject)
@@ -105,9 +104,9 @@ static void add_subject(struct loader *loader, struct subject subject, bool is_n
 			struct subjects *out)
 {
 	load_facts(loader, &subject);
-	if ((!is_newest && !take_stack_from_facts(&subject)) ||
+	if ((!is_newest && !take_stack_from_facts(loader, &subject)) ||
 	    !query_wants_stack(loader->request->query, subject.stack)) {
-		free(subject.facts.items);
+		subject_clear(&subject);
 		return;
 	}
 	subject.wait = catalog_wait(loader->request->catalog, subject.stack, subject.state);
@@ -117,7 +116,7 @@ static void add_subject(struct loader *loader, struct subject subject, bool is_n
 
 static void add_past(struct loader *loader, struct subject subject, int64_t exited_us)
 {
-	const struct evidence_request *request = loader->request;
+	const struct facts_request *request = loader->request;
 	load_policy(loader, &subject);
 	int64_t own_us = subject.policy.threshold_us;
 	sql_bind(loader->ends, "iiii", subject.thread->id, MAX(request->query->window.since_us, 1),
@@ -134,8 +133,10 @@ static void add_past(struct loader *loader, struct subject subject, int64_t exit
 
 static void add_thread(struct loader *loader, sqlite3_stmt *row)
 {
-	const struct evidence_request *request = loader->request;
+	const struct facts_request *request = loader->request;
 	struct subject subject = {
+		.catalog = request->catalog,
+		.latency = { 1500 * MILLISECOND_US, 8 },
 		.thread = lookup_thread(request->lookup, column(row, 0)),
 		.stack = lookup_stack(request->lookup, column(row, 1)),
 		.state = lookup_state(request->lookup, column(row, 2)),
@@ -160,7 +161,7 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 	add_subject(loader, subject, is_newest, request->present);
 }
 
-struct error *evidence_load(sqlite3 *db, const struct evidence_request *request)
+struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *threads = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *set = NULL;

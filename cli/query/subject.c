@@ -1,11 +1,16 @@
-#include "cli/verdict/subject.h"
+#include "cli/query/subject.h"
+
+void subject_clear(struct subject *subject)
+{
+	free(subject->facts.calls.items);
+	free(subject->facts.homes.items);
+	free(subject->ends.items);
+}
 
 void subjects_clear(struct subjects *subjects)
 {
-	FOR_EACH(subject, subjects) {
-		free(subject->facts.items);
-		free(subject->ends.items);
-	}
+	FOR_EACH(subject, subjects)
+		subject_clear(subject);
 	free(subjects->items);
 	*subjects = (struct subjects){ 0 };
 }
@@ -13,14 +18,6 @@ void subjects_clear(struct subjects *subjects)
 int64_t subject_threshold_us(const struct subject *subject, int64_t usual_us)
 {
 	return subject->policy.threshold_us ? subject->policy.threshold_us : usual_us;
-}
-
-const struct fact *subject_fact(const struct subject *subject, enum fact_kind kind)
-{
-	FOR_EACH(fact, &subject->facts)
-		if (fact->kind == kind)
-			return fact;
-	return NULL;
 }
 
 // The mark at the end of a cut stack is pmp's own, and pmpd did not count it.

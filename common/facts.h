@@ -1,0 +1,82 @@
+// What pmpd has found to be true of a thread, for pmp to judge. pmpd knows no threshold and no
+// rule, so a fact says only what has held, and since when.
+//
+// `start_us` is since when no sample has contradicted a fact, perhaps across several runs. It is 0
+// in a fact that does not hold. `observed_us` is since when the kernel's counters or a breakpoint
+// have covered it without a gap, or 0. Times are CLOCK_MONOTONIC in pmpd, and UTC once stored.
+// A depth counts frames from the outermost, which is 1, and leaves out the inlined ones.
+#pragma once
+#include "common/alloc.h"
+
+// Each program has its own form of these.
+struct stack;
+struct state;
+
+// The frame at `depth` has not returned, nor have those outside it.
+struct call_fact {
+	int64_t start_us, observed_us;
+	const struct stack *stack; // The newest that shows it.
+	size_t depth;
+	// Of the whole stack, with any frames that were left out of it: now, and when first seen.
+	int64_t frames, first_frames;
+};
+
+// It has been in one wait, or was woken for nothing and went straight back.
+struct wait_fact {
+	int64_t start_us;
+	int64_t observed_us; // It has not run at all since then.
+	const struct stack *stack;
+	const struct state *state;
+	int64_t wakes; // How often it was seen to have been woken.
+};
+
+// It has not slept.
+struct awake_fact {
+	int64_t start_us, observed_us;
+	int64_t cpu_us; // Used since the start.
+	int64_t voluntary_switches; // The kernel's count, by which the next pmpd can carry on.
+};
+
+// It has moved no data. Reported only while it is awake.
+struct quiet_fact {
+	int64_t start_us;
+};
+
+// Its general registers and its stack keep taking the same values.
+struct repeat_fact {
+	int64_t start_us;
+	int64_t tests, matches; // How many states were taken, and how many had been seen before.
+	// So do its vector registers and red zone, which only a stop can show. Otherwise it may be
+	// making progress there.
+	bool complete;
+};
+
+// It has gone to sleep here again and again.
+struct home_fact {
+	int64_t start_us;
+	int64_t last_us; // When it was last there. If it is there now, when that sleep began.
+	const struct stack *stack;
+	const struct state *state;
+	size_t loop_depth; // Of the innermost frame that outlasted every absence: its loop.
+	size_t kept_depth; // How many of the frames have lasted since it was last there.
+	int64_t sleeps;
+	int64_t slept_us; // The length of those that have ended.
+	bool found_work; // One of them ended because there was something to do.
+};
+
+// All that holds of a thread at one moment. All zero is nothing.
+struct facts {
+	VEC(struct call_fact) calls; // Innermost first.
+	struct wait_fact wait;
+	struct awake_fact awake;
+	struct quiet_fact quiet;
+	struct repeat_fact repeat;
+	VEC(struct home_fact) homes;
+};
+
+// How late a pmpd may be in noticing things. It is stored with each run.
+struct latency {
+	int64_t repeat_us; // From the start of a spin to that of its repeat_fact.
+	// The other end of a wait is looked at again when the wait has aged by one part in so many.
+	int64_t recheck_parts;
+};
