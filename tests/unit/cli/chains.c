@@ -123,14 +123,12 @@ static void add_ends(struct subject *subject, const struct thread_spec *spec)
 			     .sent_us = AGO(spec->sent_s) });
 }
 
-static enum activity activity_of(const struct thread_spec *spec)
+static const char *syscall_of(const struct thread_spec *spec)
 {
 	const struct end end = { spec->kind };
 	if (!spec->age_s)
-		return ACTIVITY_RUNNING;
-	return end_is_lock(&end)    ? ACTIVITY_LOCK
-	       : end_is_write(&end) ? ACTIVITY_OTHER
-				    : ACTIVITY_IDLE;
+		return NULL;
+	return end_is_lock(&end) ? "flock" : end_is_write(&end) ? "connect" : "pause";
 }
 
 static struct subject make_subject(struct catalog *catalog, const struct thread_spec *spec)
@@ -141,14 +139,16 @@ static struct subject make_subject(struct catalog *catalog, const struct thread_
 		.thread =
 			catalog_thread(catalog, &(struct thread){ spec->tid, process, spec->tid }),
 		.stack = catalog_add_stack(catalog, NULL, 0, true),
-		.state = catalog_state(catalog, &(struct state){ "sleeping" }),
-		.wait = { activity_of(spec) },
+		.state = catalog_state(catalog,
+				       &(struct state){ syscall_of(spec) ? "sleeping" : "running",
+							syscall_of(spec) }),
 		.at_us = NOW_US,
 		.catalog = catalog,
 		.latency.recheck_parts = 8,
 		.is_named = spec->named,
 		.is_bystander = spec->bystander,
 	};
+	subject.wait = catalog_wait(catalog, subject.stack, subject.state);
 	if (spec->age_s)
 		subject.facts.wait = (struct wait_fact){ AGO(spec->age_s), AGO(spec->age_s),
 							 subject.stack, subject.state };
