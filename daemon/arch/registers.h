@@ -1,38 +1,21 @@
 // A thread's general registers, numbered as DWARF numbers them.
-// This folder holds everything that is specific to x86-64.
+// Each machine implements the headers of this folder in a folder of its own.
 #pragma once
 #include "common/macros.h"
-#include <elf.h>
 #include <sys/types.h>
 
-#ifndef __x86_64__
-#error "pmpd supports only x86-64"
+#if defined(__x86_64__)
+#include "daemon/arch/x86_64/machine.h"
 #endif
-
-enum {
-	ARCH_ELF_MACHINE = EM_X86_64,
-	ARCH_RED_ZONE = 128, // Bytes below SP that a leaf function may use.
-	ARCH_BREAKPOINTS = 3, // Of a thread's four, one is left for debuggers.
-};
-
-enum {
-	REGISTER_RESULT = 0, // rax
-	REGISTER_FP = 6,
-	REGISTER_SP = 7,
-	REGISTER_PC = 16,
-	REGISTER_COUNT,
-	// rbx, rbp and r12 to r15.
-	REGISTERS_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
-};
 
 // The bytes that a relocation of this type fills with a plain address, or 0.
 static inline size_t arch_relocation_width(uint64_t type)
 {
-	return type == R_X86_64_64 ? 8 : type == R_X86_64_32 ? 4 : 0;
+	return type == ARCH_RELOCATION_64 ? 8 : type == ARCH_RELOCATION_32 ? 4 : 0;
 }
 
 struct registers {
-	uint32_t known; // A bit for each.
+	uint64_t known; // A bit for each.
 	uint64_t value[REGISTER_COUNT];
 };
 
@@ -43,15 +26,12 @@ static inline bool registers_have(const struct registers *registers, unsigned nu
 
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
-	registers->known |= 1U << number;
+	registers->known |= UINT64_C(1) << number;
 	registers->value[number] = value;
 }
 
-// The syscall instruction leaves its own return address in rcx.
-static inline bool registers_after_syscall(const struct registers *registers)
-{
-	return registers_have(registers, 2) && registers->value[2] == registers->value[REGISTER_PC];
-}
+// Whether the thread is in a system call or has just left one. If so, PC follows that instruction.
+bool registers_after_syscall(const struct registers *registers);
 
 // For perf_event_attr.sample_regs_user. A sample then has REGISTER_COUNT values.
 uint64_t registers_perf_mask(void);

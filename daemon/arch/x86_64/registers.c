@@ -27,6 +27,12 @@ static const struct {
 	REGISTER(IP, rip),
 };
 
+// The syscall instruction leaves its own return address in rcx.
+bool registers_after_syscall(const struct registers *registers)
+{
+	return registers_have(registers, 2) && registers->value[2] == registers->value[REGISTER_PC];
+}
+
 uint64_t registers_perf_mask(void)
 {
 	uint64_t mask = 0;

@@ -1,0 +1,25 @@
+// The constants of x86-64. Include it through daemon/arch/registers.h.
+#pragma once
+#include <elf.h>
+
+#define ARCH_NAME "x86-64"
+
+enum {
+	ARCH_ELF_MACHINE = EM_X86_64,
+	// Relocations that fill 8 or 4 bytes with a plain address.
+	ARCH_RELOCATION_64 = R_X86_64_64,
+	ARCH_RELOCATION_32 = R_X86_64_32,
+	ARCH_RED_ZONE = 128, // Bytes below SP that a leaf function may use.
+	ARCH_BREAKPOINTS = 3, // Of a thread's four, one is left for debuggers.
+	ARCH_LONGEST_INSTRUCTION = 15,
+};
+
+enum {
+	REGISTER_RESULT = 0, // rax
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+	REGISTER_COUNT,
+	// rbx, rbp and r12 to r15.
+	REGISTERS_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
+};

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'instructions.c',
+  'registers.c',
+  'syscalls.c',
+)
