@@ -1,4 +1,4 @@
-# Turns a file into `const char NAME[]`, NUL-terminated: schema.sql becomes schema_sql.
+# Turns a file into `const char NAME[]`, NUL-terminated: views.sql becomes views_sql.
 embed = generator(find_program('embed.sh'), output: '@PLAINNAME@.c', arguments: ['@INPUT@', '@OUTPUT@'])
 
 common_sources = files(
@@ -12,12 +12,20 @@ common_sources = files(
   'selector.c',
   'sizes.c',
   'store/locks.c',
+  'store/schema.c',
   'store/sql.c',
   'store/store.c',
   'text.c',
   'times.c',
 )
-common_sources += embed.process('store/schema.sql', 'store/views.sql')
+common_sources += embed.process(
+  'store/format1.sql',
+  'store/format2/durations.sql',
+  'store/format2/facts.sql',
+  'store/format2/states.sql',
+  'store/format2/tasks.sql',
+  'store/views.sql',
+)
 
 common = declare_dependency(
   link_with: static_library('common', common_sources,

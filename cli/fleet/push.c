@@ -12,6 +12,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/store/locks.h"
+#include "common/store/store.h"
 #include "common/times.h"
 #include <errno.h>
 
@@ -251,7 +252,7 @@ struct error *fleet_push(const struct fleet_options *options, struct source *loc
 		.local = local, .db = local_db(local), .rules = rules, .labels = labels
 	};
 	struct mark mark = { 0 };
-	struct error *err = sql_exec(push.db, "BEGIN");
+	struct error *err = store_begin_read(push.db);
 	err = err ? err : identify(&push, options, &host);
 	if (!err && host) {
 		err = reach(&push, options, &mark);

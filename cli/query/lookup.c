@@ -1,5 +1,6 @@
 #include "cli/query/lookup.h"
 #include "common/map.h"
+#include "common/store/store.h"
 #include <ctype.h>
 #include <string.h>
 
@@ -199,7 +200,7 @@ struct error *lookup_new(sqlite3 *db, struct catalog *catalog, struct lookup **o
 	lookup->db = db;
 	lookup->catalog = catalog;
 	lookup->in_transaction = sqlite3_get_autocommit(db);
-	struct error *err = lookup->in_transaction ? sql_exec(db, "BEGIN") : NULL;
+	struct error *err = lookup->in_transaction ? store_begin_read(db) : NULL;
 	for (size_t i = 0; i < TABLE_COUNT && !err; i++)
 		err = sql_prepare(db, selects[i], &lookup->selects[i]);
 	if (!err)

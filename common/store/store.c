@@ -1,6 +1,7 @@
 #include "common/store/store.h"
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/store/schema.h"
 #include "common/text.h"
 #include <endian.h>
 #include <errno.h>
@@ -17,11 +18,6 @@ enum {
 	BUSY_RETRY_MS = 10,
 	MAX_VALUE_BYTES = 16 << 20,
 };
-
-extern const char schema_sql[], views_sql[];
-
-// Entry N turns format N into format N + 1.
-static const char *const migrations[STORE_VERSION] = { schema_sql };
 
 char *store_personal_path(void)
 {
@@ -179,14 +175,30 @@ static struct error *check_readable(const char *path)
 	return err;
 }
 
+struct error *store_begin_read(sqlite3 *db)
+{
+	int64_t version = 0;
+	struct error *err = sql_exec(db, "BEGIN");
+	err = err ? err : read_version(db, &version);
+	err = err ? err : schema_overlay(db, version);
+	if (err)
+		error_free(sql_exec(db, "ROLLBACK"));
+	return err;
+}
+
 struct error *store_open_reader(const char *path, sqlite3 **out)
 {
+	AUTO(store_close) sqlite3 *db = NULL;
 	struct error *err = check_readable(path);
 	if (err)
 		return err;
-	err = try_reader(path, "mode=ro", "", out);
+	err = try_reader(path, "mode=ro", "", &db);
 	if (err && err->code == EACCES)
-		err = try_copy(path, err, out);
+		err = try_copy(path, err, &db);
+	err = err ? err : store_begin_read(db);
+	err = err ? err : sql_exec(db, "COMMIT");
+	if (!err)
+		*out = TAKE(db);
 	return explain(err, path);
 }
 
@@ -275,9 +287,7 @@ static struct error *migrate(sqlite3 *db)
 	// The pragma takes the write lock, and has effect only as the first write to a file.
 	struct error *err = sql_exec(db, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL");
 	err = err ? err : read_version(db, &version);
-	for (; !err && version < STORE_VERSION; version++)
-		err = sql_exec(db, migrations[version]);
-	err = err ? err : sql_exec(db, views_sql);
+	err = err ? err : schema_upgrade(db, version);
 	AUTO(free)
 	char *commit = xasprintf("PRAGMA application_id = %d;"
 				 "PRAGMA user_version = %d; COMMIT",

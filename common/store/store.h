@@ -4,7 +4,7 @@
 
 enum {
 	STORE_APPLICATION_ID = 0x706d7064, // "pmpd"
-	STORE_VERSION = 1,
+	STORE_VERSION = 2,
 };
 
 #define STORE_SYSTEM_PATH "/var/lib/pmp/pmp.db"
@@ -21,7 +21,11 @@ MUST_USE struct error *store_open_reader(const char *path, sqlite3 **out);
 // Opens or creates `path`, and upgrades an older format. Any other file is left untouched.
 MUST_USE struct error *store_open_writer(const char *path, sqlite3 **out);
 
-// A reader for a process that has the file open already.
+// Begins a transaction on a reader, which the caller commits. A file of an older format looks like
+// one of today's as of the latest of these, or of its opening.
+MUST_USE struct error *store_begin_read(sqlite3 *db);
+
+// A reader for a process that has the file open already. It sees the file's own format.
 MUST_USE struct error *store_open_second_reader(const char *path, sqlite3 **out);
 // A new database in memory, with the schema and no rows.
 MUST_USE struct error *store_open_memory(sqlite3 **out);

@@ -30,8 +30,10 @@ class Handmade:
     def __init__(self, path, build="1", source="/src/app.c"):
         self.build, self.source = build, source
         self.db = sqlite3.connect(path)
-        self.db.executescript((ROOT / "common/store/schema.sql").read_text())
-        self.db.executescript("PRAGMA application_id = 0x706d7064; PRAGMA user_version = 1")
+        store = ROOT / "common/store"
+        for script in store / "format1.sql", *sorted(store.glob("format2/*.sql")):
+            self.db.executescript(f"BEGIN; {script.read_text()}; COMMIT")
+        self.db.executescript("PRAGMA application_id = 0x706d7064; PRAGMA user_version = 2")
         self.ids = {}
         self.run = self.process = None
 

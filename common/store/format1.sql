@@ -1,5 +1,7 @@
 -- Format 1. Times named *_us are UTC microseconds, derived from the monotonic clock and the
 -- start of their run, so that differences within a run are exact. Text from a target is raw.
+-- Every database starts like this, and format2/ then changes it. schema.h says what REFERENCES
+-- means here; files of the first release lack those clauses, and need none.
 
 -- Tells this database from every other, also from an earlier one at the same path.
 CREATE TABLE origin(id INTEGER NOT NULL);
@@ -21,7 +23,7 @@ CREATE TABLE run(
 
 -- What pmpd counted about its own work in a run.
 CREATE TABLE counter(
-	run INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
 	name TEXT NOT NULL,
 	value INTEGER NOT NULL,
 	PRIMARY KEY(run, name)) WITHOUT ROWID;
@@ -49,8 +51,8 @@ CREATE TABLE process(
 
 -- When a run had a process under observation. Outside these rows nothing is known.
 CREATE TABLE watch(
-	run INTEGER NOT NULL,
-	process INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+	process INTEGER NOT NULL REFERENCES process,
 	start_us INTEGER NOT NULL,
 	end_us INTEGER,                 -- NULL: until the run's heartbeat
 	PRIMARY KEY(run, process, start_us)) WITHOUT ROWID;
@@ -58,20 +60,20 @@ CREATE INDEX watch_by_process ON watch(process);
 
 -- A process's command line from this time on, for servers that rewrite it.
 CREATE TABLE title(
-	process INTEGER NOT NULL,
+	process INTEGER NOT NULL REFERENCES process ON DELETE CASCADE,
 	at_us INTEGER NOT NULL,
 	text TEXT NOT NULL,
 	PRIMARY KEY(process, at_us)) WITHOUT ROWID;
 
 -- Something the reader should know about a process's stacks, such as a runtime switch that is off.
 CREATE TABLE notice(
-	process INTEGER NOT NULL,
+	process INTEGER NOT NULL REFERENCES process ON DELETE CASCADE,
 	text TEXT NOT NULL,
 	PRIMARY KEY(process, text)) WITHOUT ROWID;
 
 CREATE TABLE thread(
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
-	process INTEGER NOT NULL,
+	process INTEGER NOT NULL REFERENCES process,
 	tid INTEGER NOT NULL,
 	start_ticks INTEGER NOT NULL,
 	name TEXT NOT NULL,
@@ -92,7 +94,7 @@ CREATE TABLE module(
 -- An ELF virtual address. In a caller it is the return address less one, inside the call.
 CREATE TABLE location(
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
-	module INTEGER NOT NULL,
+	module INTEGER NOT NULL REFERENCES module,
 	address INTEGER NOT NULL,
 	symbol_quality INTEGER NOT NULL DEFAULT -1, -- as in module; -1 until it is named
 	UNIQUE(module, address));
@@ -101,7 +103,7 @@ CREATE INDEX location_by_quality ON location(module, symbol_quality);
 -- A function with no symbol has raw_name '' and is known by its start.
 CREATE TABLE function(
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
-	module INTEGER NOT NULL,
+	module INTEGER NOT NULL REFERENCES module,
 	raw_name TEXT NOT NULL,
 	file TEXT NOT NULL,             -- where it is defined, or ''
 	start INTEGER NOT NULL,         -- 0 if it has a name
@@ -109,9 +111,9 @@ CREATE TABLE function(
 
 -- Depth 0 is the innermost; all but the deepest row were inlined. No rows: not named yet.
 CREATE TABLE symbol(
-	location INTEGER NOT NULL,
+	location INTEGER NOT NULL REFERENCES location ON DELETE CASCADE,
 	inline_depth INTEGER NOT NULL,
-	function INTEGER NOT NULL,
+	function INTEGER NOT NULL REFERENCES function,
 	file TEXT,
 	line INTEGER,
 	PRIMARY KEY(location, inline_depth)) WITHOUT ROWID;
@@ -121,7 +123,8 @@ CREATE TABLE stack(
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
 	hash INTEGER NOT NULL UNIQUE,
 	cut INTEGER NOT NULL,           -- 1 if frames are missing
-	locations TEXT NOT NULL);       -- JSON array, innermost first; 0 marks frames left out
+	-- A JSON array, innermost first; 0 marks frames left out.
+	locations TEXT NOT NULL REFERENCES location);
 
 -- What the kernel said a thread was doing. Unknown parts are ''.
 CREATE TABLE state(
@@ -135,17 +138,17 @@ CREATE TABLE state(
 -- At most 10 s, never across a multiple of 10 s, until age merges it into a longer one.
 CREATE TABLE bucket(
 	id INTEGER PRIMARY KEY AUTOINCREMENT,
-	run INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run,
 	start_us INTEGER NOT NULL,
 	length_us INTEGER NOT NULL);
 CREATE INDEX bucket_by_time ON bucket(start_us);
 
 -- A thread's time is in either sample or span, never both.
 CREATE TABLE sample(
-	bucket INTEGER NOT NULL,
-	thread INTEGER NOT NULL,
-	stack INTEGER NOT NULL,
-	state INTEGER NOT NULL,
+	bucket INTEGER NOT NULL REFERENCES bucket ON DELETE CASCADE,
+	thread INTEGER NOT NULL REFERENCES thread,
+	stack INTEGER NOT NULL REFERENCES stack,
+	state INTEGER NOT NULL REFERENCES state,
 	n INTEGER NOT NULL,
 	wall_us INTEGER NOT NULL,
 	cpu_us INTEGER NOT NULL,
@@ -153,11 +156,11 @@ CREATE TABLE sample(
 
 -- One long sleep. It stands for a sample at every tick of its run.
 CREATE TABLE span(
-	run INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
 	start_us INTEGER NOT NULL,
-	thread INTEGER NOT NULL,
-	stack INTEGER NOT NULL,
-	state INTEGER NOT NULL,
+	thread INTEGER NOT NULL REFERENCES thread,
+	stack INTEGER NOT NULL REFERENCES stack,
+	state INTEGER NOT NULL REFERENCES state,
 	end_us INTEGER,                 -- NULL: until the run's heartbeat
 	PRIMARY KEY(run, start_us, thread)) WITHOUT ROWID;
 -- Only these few can reach into a window from more than ten minutes before it.
@@ -165,10 +168,10 @@ CREATE INDEX long_span ON span(run, start_us) WHERE end_us IS NULL OR end_us - s
 
 -- Each thread's newest capture. A sleeper's row stays true for as long as its watch lasts.
 CREATE TABLE latest(
-	thread INTEGER PRIMARY KEY,
-	run INTEGER NOT NULL,
-	stack INTEGER NOT NULL,
-	state INTEGER NOT NULL,
+	thread INTEGER PRIMARY KEY REFERENCES thread,
+	run INTEGER NOT NULL REFERENCES run,
+	stack INTEGER NOT NULL REFERENCES stack,
+	state INTEGER NOT NULL REFERENCES state,
 	at_us INTEGER NOT NULL,
 	cpu_ns INTEGER NOT NULL,        -- these three count from the thread's start
 	switches INTEGER NOT NULL,
@@ -184,13 +187,13 @@ CREATE TABLE latest(
 --   home    it keeps going back to this wait, from a loop at `depth`. count: sleeps; hits: 1 if it
 --           has found work there; time_us: slept; kept_depth: frames that lasted since visit_us
 CREATE TABLE evidence(
-	thread INTEGER NOT NULL,
+	thread INTEGER NOT NULL REFERENCES thread,
 	ended_us INTEGER NOT NULL,
 	position INTEGER NOT NULL,
-	run INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
 	kind TEXT NOT NULL,
-	stack INTEGER NOT NULL,
-	state INTEGER NOT NULL,
+	stack INTEGER NOT NULL REFERENCES stack,
+	state INTEGER NOT NULL REFERENCES state,
 	depth INTEGER NOT NULL,         -- locations, from the outermost
 	kept_depth INTEGER NOT NULL,
 	start_us INTEGER NOT NULL,      -- no sample since has contradicted it, perhaps in earlier runs
@@ -204,10 +207,10 @@ CREATE TABLE evidence(
 -- What a lasting wait was for, with a row for each thing and holder. common/ends.h has the numbers
 -- for `kind` and `flags`. Unknown ids are 0.
 CREATE TABLE other_end(
-	thread INTEGER NOT NULL,
+	thread INTEGER NOT NULL REFERENCES thread,
 	start_us INTEGER NOT NULL,      -- the first look that found this
 	position INTEGER NOT NULL,
-	run INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
 	end_us INTEGER,                 -- NULL: until the run's heartbeat
 	checked_us INTEGER NOT NULL,    -- the last look
 	steady_us INTEGER,              -- the thread has not run since the look at this time
@@ -215,7 +218,7 @@ CREATE TABLE other_end(
 	kind INTEGER NOT NULL,
 	flags INTEGER NOT NULL,
 	name TEXT,                      -- a path, a peer's address, a lock's address, a kernel stack
-	variable INTEGER,               -- a stack whose one location is the lock
+	variable INTEGER REFERENCES stack, -- a stack whose one location is the lock
 	holder_pid INTEGER NOT NULL,
 	holder_tid INTEGER NOT NULL,
 	holder_name TEXT,

@@ -1,0 +1,1 @@
+-- What has been true of a thread, for `pmp stuck` to judge.
