@@ -130,8 +130,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 	thread for some tens of microseconds. *no-stop* never uses ptrace. Sleeping
 	threads are not stopped on any route.
 
-	On Linux 6.16 to 6.17.7, where perf's one-shot timers freeze the host, *auto*
-	uses ptrace, and *no-stop* records running threads without their stacks.
+	On kernels whose perf timers are unsafe, which *pmp doctor* points out, perf
+	counts as refused.
 
 *--no-titles*
 	Do not store command lines, which may hold secrets. *pmp --match* then sees

@@ -35,7 +35,7 @@ struct sample_head {
 	uint64_t stack_bytes;
 };
 
-static bool allowed, kernel_allowed, timers_freeze;
+static bool allowed, kernel_allowed, timers_unsafe;
 
 // While any thread in the system has an event, every context switch goes through perf's hooks. The
 // kernel patches them out a second after the last one closes, and to patch them in again it waits
@@ -68,7 +68,7 @@ static void try_events(void)
 	if (anchor < 0)
 		anchor = open_dummy(true);
 	allowed = anchor >= 0;
-	timers_freeze = kernel_freezes_on_timers();
+	timers_unsafe = kernel_timers_are_unsafe();
 	used_us = clock_us(CLOCK_MONOTONIC);
 }
 
@@ -86,7 +86,7 @@ bool events_allowed(void)
 
 bool event_timers_allowed(void)
 {
-	return events_allowed() && !timers_freeze;
+	return events_allowed() && !timers_unsafe;
 }
 
 static void *prepare(void *unused)

@@ -1,5 +1,6 @@
 #include "daemon/commands/probe_host.h"
 #include "daemon/capture/event.h"
+#include "daemon/capture/kernel.h"
 #include "daemon/target/access.h"
 #include <dirent.h>
 #include <errno.h>
@@ -112,8 +113,9 @@ static void probe_perf(struct checks *checks)
 		return;
 	}
 	if (events_allowed()) {
-		checks_add(checks, CHECK_LIMITED, "perf", "Upgrade to Linux 6.17.8 or later.",
-			   "perf timers can freeze this kernel, so each sample stops a running "
+		checks_add(checks, CHECK_LIMITED, "perf",
+			   "Upgrade to Linux " KERNEL_WITH_SAFE_TIMERS " or later.",
+			   "perf timers can crash this kernel, so each sample stops a running "
 			   "thread");
 		return;
 	}

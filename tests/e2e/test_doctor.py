@@ -39,12 +39,13 @@ def test_refused_perf_events_are_a_limit_and_not_a_failure(lab):
     assert find(found, "ptrace")["status"] == "ok"
 
 
-@pytest.mark.parametrize("release, status", [("6.16.9-arch1-1", "limited"), ("6.18.2", "ok")])
+@pytest.mark.parametrize("release, status", [("6.16.9-arch1-1", "limited"), ("6.18.2", "limited"),
+                                             ("6.18.6", "ok")])
 def test_a_kernel_that_timers_would_freeze_is_named(lab, release, status):
     need_perf(lab)
     check = find(checks(lab, env=lab.on_kernel(release)), "perf")
     assert check["status"] == status
-    assert ("6.17.8" in (check["fix"] or "")) == (status == "limited")
+    assert ("6.18.6" in (check["fix"] or "")) == (status == "limited")
 
 
 def test_a_missing_capability_is_named(lab):

@@ -1,6 +1,7 @@
 """What a test may find missing on this machine. Each skips with the reason."""
 import os
 import pwd
+import re
 import shutil
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def ordinary_user():
 
 
 def need_safe_timers():
-    if os.uname().release.startswith(("6.16.", "6.17.")):
+    if re.match(r"6\.(16|17|18\.[0-5]|19\.0\S*rc[1-4])\b", os.uname().release):
         skip("pmpd may not use perf timers on this kernel")
 
 
