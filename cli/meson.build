@@ -3,7 +3,7 @@ ncurses = dependency('ncursesw')
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 
 cli_sources = []
-cli_dependencies = [common, inih, json_c, libiberty, ncurses]
+cli_dependencies = [common, json_c, libiberty, ncurses]
 subdir('rules')
 subdir('query')
 subdir('verdict')

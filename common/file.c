@@ -1,15 +1,19 @@
 #include "common/file.h"
 #include "common/alloc.h"
+#include "common/sizes.h"
 #include "common/text.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 enum {
-	MAX_SYMLINKS = 40
+	MAX_SYMLINKS = 40,
+	CHUNK_BYTES = 64 * KIB,
+	LONGEST_LINE = 16 * MIB,
 };
 
 // A path being resolved one name at a time, so that nothing can be swapped after it was checked.
@@ -135,34 +139,102 @@ struct error *file_make_parents(const char *path, mode_t mode)
 	return walk_to_file(&walk, path) ? NULL : file_error(errno, path);
 }
 
-static void normalize(char *text)
+// NULL for UTF-8. iconv takes the byte order from the mark, and drops it.
+static const char *marked_encoding(const char *bytes, size_t size)
+{
+	if (size >= 4 && (!memcmp(bytes, "\xff\xfe\0\0", 4) || !memcmp(bytes, "\0\0\xfe\xff", 4)))
+		return "UTF-32";
+	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+		return "UTF-16";
+	return NULL;
+}
+
+static struct error *convert(const char *encoding, char **bytes, size_t *size)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	if ((intptr_t)converter == -1)
+		return error_errno(errno, "cannot convert it from %s", encoding);
+	AUTO(free) char *wide = TAKE(*bytes);
+	size_t left = *size, room = 2 * *size;
+	char *in = wide, *out = *bytes = xmalloc(room + 1);
+	bool failed = iconv(converter, &in, &left, &out, &room) == (size_t)-1 && errno != EINVAL;
+	iconv_close(converter);
+	*size = out - *bytes;
+	return failed ? error_new("it is marked as %s, but byte %td is not", encoding, in - wide)
+		      : NULL;
+}
+
+static struct error *refuse_nul(const char *bytes, size_t from, size_t size)
+{
+	const char *nul = memchr(bytes + from, '\0', size - from);
+	if (!nul)
+		return NULL;
+	struct error *err = error_new("not UTF-8 text: byte %td is NUL", nul - bytes);
+	err->code = EILSEQ;
+	return error_remedy(err, "If it is UTF-16 without a byte order mark, convert it with "
+				 "iconv -f UTF-16LE -t UTF-8.");
+}
+
+static void unify_line_ends(char *text)
 {
 	const char *from = text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
-	for (; *from; from++) {
-		if (*from != '\r')
-			*text++ = *from;
-		else if (from[1] != '\n')
+	while (*from) {
+		size_t length = strcspn(from, "\r");
+		text = (char *)memmove(text, from, length) + length;
+		from += length;
+		if (*from) {
+			from += strspn(from, "\r"); // A terminal doubles them.
+			from += *from == '\n';
 			*text++ = '\n';
+		}
 	}
 	*text = '\0';
 }
 
+struct error *file_read_stream(FILE *stream, size_t limit, char **out)
+{
+	AUTO(free) char *bytes = NULL;
+	const char *encoding = NULL;
+	struct error *err = NULL;
+	size_t size = 0, capacity = 0, line_length = 0;
+	do {
+		if (size == capacity)
+			bytes = xreallocarray(bytes, (capacity = 2 * size + CHUNK_BYTES) + 1, 1);
+		size_t from = size;
+		size += fread(bytes + from, 1, CHUNK_BYTES, stream);
+		if (ferror(stream))
+			return error_errno(errno, "cannot read it");
+		if (size > limit)
+			return error_new("larger than the limit of %s",
+					 size_format((int64_t)limit).text);
+		for (size_t i = from; i < size; i++) {
+			line_length = bytes[i] == '\n' || bytes[i] == '\r' ? 0 : line_length + 1;
+			if (line_length > LONGEST_LINE)
+				return error_new("a line is longer than the limit of %s",
+						 size_format(LONGEST_LINE).text);
+		}
+		encoding = marked_encoding(bytes, size);
+		err = encoding ? NULL : refuse_nul(bytes, from, size);
+	} while (!err && !feof(stream));
+	if (encoding) {
+		err = convert(encoding, &bytes, &size);
+		err = err ? err : refuse_nul(bytes, 0, size);
+	}
+	if (err)
+		return err;
+	bytes[size] = '\0';
+	unify_line_ends(bytes);
+	*out = TAKE(bytes);
+	return NULL;
+}
+
 struct error *file_read_text(const char *path, size_t limit, char **out)
 {
-	AUTO(close) int fd = file_open(path, O_RDONLY, 0);
-	if (fd < 0)
+	int fd = file_open(path, O_RDONLY, 0);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!stream)
 		return file_error(errno, path);
-	AUTO(free) char *text = xmalloc(limit + 2);
-	ssize_t size = read(fd, text, limit + 1);
-	if (size < 0)
-		return file_error(errno, path);
-	if ((size_t)size > limit)
-		return error_new("%s: longer than %zu bytes", path, limit);
-	if (memchr(text, '\0', size))
-		return error_remedy(error_new("%s: not UTF-8 text", path),
-				    "If it is UTF-16, convert it with iconv -f UTF-16 -t UTF-8.");
-	text[size] = '\0';
-	normalize(text);
-	*out = TAKE(text);
-	return NULL;
+	struct error *err = file_read_stream(stream, limit, out);
+	fclose(stream);
+	return error_wrap(err, "%s", path);
 }

@@ -1,6 +1,7 @@
-// Opening files by names that other users may have tampered with.
+// Opening files by names that other users may have tampered with, and reading text from them.
 #pragma once
 #include "common/error.h"
+#include <stdio.h>
 #include <sys/types.h>
 
 // Like open(2) with O_CLOEXEC, but for regular files only, and root follows only its own symlinks.
@@ -10,5 +11,10 @@ int file_open(const char *path, int flags, mode_t mode);
 RETURNS_ERROR struct error *file_error(int code, const char *path);
 // Creates the missing folders above `path`, with the same care.
 MUST_USE struct error *file_make_parents(const char *path, mode_t mode);
-// A text file of at most `limit` bytes, without its byte order mark and with LF for line ends.
+
+// The one place where bytes become text: UTF-8, unless a byte order mark says otherwise. The result
+// has no mark, and LF ends its lines. Stray bytes, as in a name that was cut short, are kept.
+// It stops as soon as it meets more than `limit` bytes, a line of over 16 MiB, or a NUL (EILSEQ).
+MUST_USE struct error *file_read_stream(FILE *stream, size_t limit, char **out);
+// The same for a file that file_open() accepts. An error names it.
 MUST_USE struct error *file_read_text(const char *path, size_t limit, char **out);

@@ -7,6 +7,8 @@ common_sources = files(
   'check.c',
   'error.c',
   'file.c',
+  'flags.c',
+  'inifile.c',
   'log.c',
   'map.c',
   'selector.c',
@@ -29,6 +31,6 @@ common_sources += embed.process(
 
 common = declare_dependency(
   link_with: static_library('common', common_sources,
-    include_directories: root, dependencies: [libm, sqlite]),
+    include_directories: root, dependencies: [inih, libm, sqlite]),
   include_directories: root,
-  dependencies: [libm, sqlite])
+  dependencies: [inih, libm, sqlite])

@@ -57,6 +57,33 @@ char *text_valid_utf8(const char *text)
 	return escape(text, false);
 }
 
+char *text_plain_spaces(char *text)
+{
+	char *out = text;
+	for (const char *at = text; *at;) {
+		uint32_t point;
+		size_t length = decode((const unsigned char *)at, &point);
+		if (length > 1 && (point == 0xa0 || point == 0x202f))
+			*out++ = ' ';
+		else if (length < 2)
+			*out++ = *at;
+		else if (point != 0x200b && point != 0xfeff)
+			out = (char *)memmove(out, at, length) + length;
+		at += MAX(length, 1);
+	}
+	*out = '\0';
+	return text;
+}
+
+char *text_trim(char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	for (char *end = strchr(text, '\0'); end > text && isspace((unsigned char)end[-1]);)
+		*--end = '\0';
+	return text;
+}
+
 enum {
 	LONGEST_WORD = 40
 };

@@ -12,6 +12,10 @@ char *text_valid_utf8(const char *text);
 // text_was_cut() looks for. No more than `limit` bytes are read.
 char *text_cut(const char *text, size_t limit);
 bool text_was_cut(const char *text); // Accepts NULL.
+// These two change the text in place. No-break spaces become ordinary ones, and the invisible
+// characters that come with pasted or concatenated text are dropped.
+char *text_plain_spaces(char *text);
+char *text_trim(char *text);
 // The candidate that `word` is most likely a misspelling of, or NULL if none is close.
 const char *text_closest(const char *word, const char *const *candidates, size_t count);
 

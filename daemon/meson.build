@@ -3,7 +3,7 @@ libelf = dependency('libelf')
 threads = dependency('threads')
 
 daemon_sources = []
-daemon_dependencies = [common, inih, libdw, libelf, threads]
+daemon_dependencies = [common, libdw, libelf, threads]
 subdir('arch')
 subdir('target')
 subdir('select')

@@ -3,6 +3,19 @@
 #include "common/log.h"
 #include <string.h>
 
+static void release_pattern(void *field)
+{
+	pattern_free(TAKE(*(struct pattern **)field));
+}
+
+static struct error *parse_pattern(const struct flag *flag, const char *text, void *field)
+{
+	release_pattern(field);
+	return pattern_new(text, field);
+}
+
+static const struct flag_type flag_pattern = { parse_pattern, release_pattern };
+
 #define FIELD(name) offsetof(struct invocation, name)
 
 static const struct flag target_flags[] = {
@@ -96,13 +109,12 @@ static struct error *check_fleet(const struct invocation *call)
 	return NULL;
 }
 
-static struct error *run(struct invocation *call, const struct flag_set *sets, size_t count,
-			 int argc, char **argv)
+static struct error *run(struct invocation *call, struct bound_flags *flags, int argc, char **argv)
 {
-	struct error *err = flags_parse(sets, count, argc, argv, &call->words);
+	struct error *err = flags_parse(flags, argc, argv, &call->words, NULL);
 	if (call->help) {
 		error_free(err);
-		help_print_command(call->command, sets, count);
+		help_print_command(call->command, flags);
 		return NULL;
 	}
 	err = err ? err : take_words(call);
@@ -128,19 +140,18 @@ int command_main(const struct command *command, int argc, char **argv)
 	if (command->defaults)
 		memcpy(settings, command->defaults, command->settings_size);
 	struct invocation call = { .command = command, .settings = settings };
-	const struct flag_set sets[] = {
-		{ command->flags, settings },
-		{ command->takes & TAKES_TARGET ? target_flags : NULL, &call },
-		{ command->takes & TAKES_DB ? db_flags : NULL, &call },
-		{ command->takes & TAKES_FLEET ? fleet_flags : NULL, &call },
-		{ command->takes & TAKES_WINDOW ? window_flags : NULL, &call },
-		{ command->takes & TAKES_FILTERS ? filter_flags : NULL, &call },
-		{ command->takes & TAKES_JSON ? json_flags : NULL, &call },
-		{ help_flags, &call },
-	};
-	struct error *err = run(&call, sets, ARRAY_SIZE(sets), argc, argv);
+	struct bound_flags flags = { 0 };
+	flags_bind(&flags, command->flags, settings, 0);
+	flags_bind(&flags, command->takes & TAKES_TARGET ? target_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_DB ? db_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_FLEET ? fleet_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_WINDOW ? window_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_FILTERS ? filter_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_JSON ? json_flags : NULL, &call, 0);
+	flags_bind(&flags, help_flags, &call, 0);
+	struct error *err = run(&call, &flags, argc, argv);
 	int status = err ? fail(&call, err) : call.status;
-	flags_release(sets, ARRAY_SIZE(sets));
+	flags_release(&flags);
 	free(call.words.items);
 	return status;
 }

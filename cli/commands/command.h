@@ -1,7 +1,8 @@
 // A command is a file in this folder that defines one `const struct command`, and a line in
 // table.c. dump.c is a short example.
 #pragma once
-#include "cli/commands/flags.h"
+#include "cli/query/query.h"
+#include "common/flags.h"
 
 // The groups of common options.
 enum takes {

@@ -51,14 +51,6 @@ static void add_examples(struct page *page, const char *const *pairs)
 		add_entry(page, pairs[0], EXAMPLE_COLUMN, pairs[1]);
 }
 
-static void add_flag(struct page *page, const struct flag *flag)
-{
-	char letter[] = { '-', flag->letter, ',', '\0' };
-	const char *before = flag->letter ? letter : "", *value = flag->value ? flag->value : "";
-	AUTO(free) char *term = xasprintf("%3s --%s %s", before, flag->name, value);
-	add_entry(page, term, OPTION_COLUMN, flag->help);
-}
-
 void help_print_overview(void)
 {
 	AUTO(page_free) struct page *page = new_page();
@@ -76,16 +68,17 @@ void help_print_overview(void)
 	page_print(page);
 }
 
-void help_print_command(const struct command *command, const struct flag_set *sets, size_t count)
+void help_print_command(const struct command *command, const struct bound_flags *flags)
 {
 	AUTO(page_free) struct page *page = new_page();
 	page_add_wrapped(page, STYLE_BOLD, "Usage: pmp %s [OPTION...] %s", command->name,
 			 command->operands ? command->operands : "");
 	page_add_wrapped(page, STYLE_PLAIN, "%s.", command->summary);
 	add_heading(page, "Options:");
-	for (size_t i = 0; i < count; i++)
-		for (const struct flag *flag = sets[i].flags; flag && flag->name; flag++)
-			add_flag(page, flag);
+	FOR_EACH(bound, flags) {
+		AUTO(free) char *term = flag_synopsis(bound->flag);
+		add_entry(page, term, OPTION_COLUMN, bound->flag->help);
+	}
 	add_examples(page, command->examples);
 	page_print(page);
 }

@@ -3,4 +3,4 @@
 #include "cli/commands/command.h"
 
 void help_print_overview(void);
-void help_print_command(const struct command *command, const struct flag_set *sets, size_t count);
+void help_print_command(const struct command *command, const struct bound_flags *flags);

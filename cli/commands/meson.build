@@ -6,7 +6,6 @@ cli_sources += files(
   'doctor.c',
   'dump.c',
   'export.c',
-  'flags.c',
   'flame.c',
   'help.c',
   'import.c',

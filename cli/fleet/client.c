@@ -1,5 +1,8 @@
 #include "cli/fleet/client.h"
 #include "common/alloc.h"
+#include "common/file.h"
+#include "common/inifile.h"
+#include "common/sizes.h"
 #include "common/text.h"
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -61,21 +64,22 @@ static struct error *check_url(const char *url)
 	return NULL;
 }
 
+// The file may be a pipe from a password manager. Nothing in it is repeated in a message.
 static struct error *read_credentials(struct client *client, const char *path)
 {
-	char line[4096] = "";
 	FILE *file = fopen(path, "re");
 	if (!file)
 		return error_errno(errno, "cannot read the credentials in %s", path);
-	char *password = fgets(line, sizeof line, file);
+	AUTO(free) char *text = NULL;
+	struct error *err = file_read_stream(file, MIB, &text);
 	fclose(file);
-	line[strcspn(line, "\r\n")] = '\0';
-	const char *user = strsep(&password, ":");
-	if (!password)
+	if (err)
+		return error_wrap(err, "%s", path);
+	char *user, *password;
+	if (!ini_first_pair(text, &user, &password))
 		return error_remedy(error_new("%s holds no credentials", path),
 				    "Its first line must be USER:PASSWORD.");
-	curl.easy_setopt(client->handle, CURLOPT_USERNAME,
-			 user + (text_starts_with(user, "\xef\xbb\xbf") ? 3 : 0));
+	curl.easy_setopt(client->handle, CURLOPT_USERNAME, user);
 	curl.easy_setopt(client->handle, CURLOPT_PASSWORD, password);
 	return NULL;
 }

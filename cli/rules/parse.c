@@ -1,40 +1,34 @@
 #include "cli/rules/rule.h"
 #include "common/file.h"
+#include "common/flags.h"
+#include "common/inifile.h"
 #include "common/sizes.h"
 #include "common/text.h"
 #include "common/times.h"
-#include <ini.h>
-#include <stdio.h>
-#include <sys/param.h>
 
-struct parser {
-	struct rules *rules;
-	size_t first; // The first rule of this file.
-	struct error *err; // The first mistake.
-};
-
-static void add_globs(struct globs *globs, const char *words)
+// A glob that is not what was meant fails in silence, so doubtful ones are refused.
+static struct error *add_globs(struct globs *globs, const char *words, bool quoted)
 {
-	while (*(words += strspn(words, " \t"))) {
-		char *text = xstrndup(words, strcspn(words, " \t"));
+	if (quoted && strpbrk(words, " \t"))
+		return error_remedy(
+			error_new("'%s' is ambiguous: one glob, or several?", words),
+			"For one, write ? for each space. For several, drop the quotes.");
+	while (*(words += strspn(words, " \t,"))) {
+		size_t length = strcspn(words, " \t");
+		if (!quoted && (strchr("\"'", *words) || (*words == '=' && length == 1)))
+			return error_remedy(
+				error_new("%.*s is not a glob", (int)length, words),
+				"List globs without quotes. An indented line continues the list.");
+		char *text = xstrndup(words, length - (words[length - 1] == ','));
 		PUSH(globs, (struct glob){ text, strcspn(text, "*?[\\") });
-		words += strlen(text);
+		words += length;
 	}
-}
-
-static struct error *parse_yes(const char *value, bool *out)
-{
-	*out = !strcasecmp(value, "yes") || !strcasecmp(value, "true");
-	if (*out || !strcasecmp(value, "no") || !strcasecmp(value, "false"))
-		return NULL;
-	return error_new("'%s' is not yes or no", value);
+	return NULL;
 }
 
 static struct error *parse_length(const char *value, int64_t *out_us)
 {
 	struct error *err = duration_parse(value, out_us);
-	if (err)
-		err->code = 0; // The command line is not at fault.
 	return err || *out_us > 0 ? err : error_new("it must be more than 0");
 }
 
@@ -53,7 +47,7 @@ static struct error *set_wait(struct rule *rule, const char *value)
 
 static struct error *set_weak(struct rule *rule, const char *value)
 {
-	return parse_yes(value, &rule->weak);
+	return flag_switch.parse(NULL, value, &rule->weak);
 }
 
 static struct error *set_frame(struct rule *rule, const char *value)
@@ -101,7 +95,7 @@ static struct error *set_severity(struct rule *rule, const char *value)
 static struct error *set_ignore(struct rule *rule, const char *value)
 {
 	rule->is_policy = rule->sets_ignore = true;
-	return parse_yes(value, &rule->policy.ignore);
+	return flag_switch.parse(NULL, value, &rule->policy.ignore);
 }
 
 static const struct key {
@@ -128,43 +122,15 @@ static const struct key {
 	{ "ignore", set_ignore },
 };
 
-static struct error *unknown_key(const char *name)
+static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 {
-	const char *names[ARRAY_SIZE(keys)];
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		names[i] = keys[i].name;
-	const char *closest = text_closest(name, names, ARRAY_SIZE(names));
-	struct error *err = error_new("unknown key '%s'", name);
-	return closest ? error_remedy(err, "Did you mean '%s'?", closest)
-		       : error_remedy(err, "See pmp-rules(5).");
-}
-
-static struct error *set_key(struct rule *rule, const char *name, const char *value)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (strcasecmp(name, keys[i].name) != 0)
-			continue;
-		if (keys[i].set)
-			return error_wrap(keys[i].set(rule, value), "%s", keys[i].name);
-		add_globs(&rule->conditions[i], value);
-		rule->named_conditions |= 1U << i;
-		return NULL;
-	}
-	return unknown_key(name);
-}
-
-static int on_key(void *context, const char *section, const char *key, const char *value)
-{
-	struct parser *parser = context;
-	struct rules *rules = parser->rules;
-	if (parser->err)
-		return false;
-	if (rules->all.count == parser->first ||
-	    !text_equal(rules->all.items[rules->all.count - 1].name, section))
-		PUSH(&rules->all, (struct rule){ .name = xstrdup(section) });
-	parser->err = *section ? set_key(&rules->all.items[rules->all.count - 1], key, value)
-			       : error_new("'%s' comes before any [rule name]", key);
-	return !parser->err;
+	size_t i = 0;
+	while (keys[i].name != entry->key)
+		i++;
+	if (keys[i].set)
+		return keys[i].set(rule, entry->value);
+	rule->named_conditions |= 1U << i;
+	return add_globs(&rule->conditions[i], entry->value, entry->quoted);
 }
 
 static struct error *finish_rule(struct rule *rule)
@@ -188,53 +154,49 @@ static struct error *finish_rule(struct rule *rule)
 	return NULL;
 }
 
-struct reader {
-	const char *rest;
-	int line; // Of the text, counting from 1.
-	VEC(int) lines; // That of each piece that inih was given.
-};
-
-// inih takes only short lines, so a long one is broken at a space, which makes the rest an
-// indented line that continues the value.
-static char *read_piece(char *piece, int size, void *context)
+static struct error *add_rules(struct rules *rules, const char *path,
+			       const struct ini_entries *entries)
 {
-	struct reader *reader = context;
-	const char *text = reader->rest;
-	if (!*text)
-		return NULL;
-	size_t whole = strcspn(text, "\n"), length = MIN(whole, (size_t)size - 2);
-	bool is_comment = strchr("#;", text[strspn(text, " \t")]);
-	const char *space = length < whole && !is_comment ? memrchr(text + 1, ' ', length) : NULL;
-	snprintf(piece, size, "%.*s", (int)(space ? (size_t)(space - text) : length), text);
-	PUSH(&reader->lines, reader->line);
-	reader->line += !space;
-	reader->rest = space ? space : text + whole + (text[whole] == '\n');
-	return piece;
-}
-
-// Returns the line of the first mistake, or 0.
-static int parse_text(struct parser *parser, const char *text)
-{
-	struct reader reader = { text, 1 };
-	int piece = ini_parse_stream(read_piece, &reader, on_key, parser);
-	int line = piece > 0 && reader.lines.items ? reader.lines.items[piece - 1] : 0;
-	free(reader.lines.items);
-	return line;
+	struct rule *rule = NULL;
+	const char *section = NULL;
+	FOR_EACH(entry, entries) {
+		if (!entry->key) {
+			section = entry->value;
+			rule = NULL;
+			continue;
+		}
+		if (!section)
+			return ini_error_at(
+				error_new("'%s' comes before any [rule name]", entry->key), path,
+				entry->line);
+		if (!rule) {
+			PUSH(&rules->all, (struct rule){ .name = xstrdup(section) });
+			rule = &rules->all.items[rules->all.count - 1];
+		}
+		struct error *err = error_wrap(set_key(rule, entry), "%s", entry->key);
+		if (err)
+			return ini_error_at(err, path, entry->line);
+	}
+	return NULL;
 }
 
 struct error *rules_parse(struct rules *rules, const char *path, const char *text)
 {
-	struct parser parser = { rules, rules->all.count };
-	AUTO(free) char *contents = NULL;
+	AUTO(free) char *contents = xstrdup(text);
 	struct error *err = text ? NULL : file_read_text(path, 16 * MIB, &contents);
 	if (err)
 		return error_wrap(err, "cannot read the rules");
-	int line = parse_text(&parser, text ? text : contents);
-	if (line > 0)
-		return error_wrap(parser.err ? parser.err
-					     : error_new("expected [rule name] or key = value"),
-				  "%s:%d", path, line);
-	for (size_t i = parser.first; i < rules->all.count && !err; i++)
+	const char *names[ARRAY_SIZE(keys)];
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		names[i] = keys[i].name;
+	const struct ini_format format = { "pmp-rules(5)", names, ARRAY_SIZE(names),
+					   .multiline = true };
+	struct ini_entries entries = { 0 };
+	size_t first = rules->all.count;
+	err = ini_read(path, contents, &format, &entries);
+	err = err ? err : add_rules(rules, path, &entries);
+	free(entries.items);
+	for (size_t i = first; i < rules->all.count && !err; i++)
 		err = error_wrap(finish_rule(&rules->all.items[i]), "%s: [%s]", path,
 				 rules->all.items[i].name);
 	return err;

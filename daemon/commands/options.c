@@ -1,31 +1,20 @@
 #include "daemon/commands/options.h"
-#include "common/text.h"
 #include "common/times.h"
+#include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
 #define MIN_RATE_HZ 0.001
 #define MAX_RATE_HZ 10000
 
-static struct error *parse_switch(const char *value, void *field)
+static struct error *parse_opposite(const struct flag *flag, const char *value, void *field)
 {
-	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (strcasecmp(value, words[i]) == 0) {
-			*(bool *)field = i % 2;
-			return NULL;
-		}
-	}
-	return error_usage("'%s' is neither yes nor no", value);
-}
-
-static struct error *parse_opposite(const char *value, void *field)
-{
-	struct error *err = parse_switch(value, field);
+	struct error *err = flag_switch.parse(flag, value, field);
 	*(bool *)field = !*(bool *)field;
 	return err;
 }
 
-static struct error *parse_path(const char *value, void *field)
+static struct error *parse_path(const struct flag *flag, const char *value, void *field)
 {
 	if (!*value)
 		return error_usage("the path is empty");
@@ -34,13 +23,13 @@ static struct error *parse_path(const char *value, void *field)
 	return NULL;
 }
 
-static struct error *parse_debug_dir(const char *value, void *field)
+static struct error *parse_debug_dir(const struct flag *flag, const char *value, void *field)
 {
 	__typeof__((struct settings){ 0 }.debug_dirs) *dirs = field;
 	if (!dirs->count)
 		PUSH(dirs, NULL);
 	PUSH(dirs, NULL);
-	return parse_path(value, &dirs->items[dirs->count - 2]);
+	return parse_path(flag, value, &dirs->items[dirs->count - 2]);
 }
 
 // A plain decimal, and `unit` if the user likes. -1 if it is anything else.
@@ -54,7 +43,7 @@ static double number_in(const char *text, const char *unit)
 	return !*end || strcasecmp(end, unit) == 0 ? number : -1;
 }
 
-static struct error *parse_rate(const char *value, void *field)
+static struct error *parse_rate(const struct flag *flag, const char *value, void *field)
 {
 	double rate_hz = *(double *)field = number_in(value, "Hz");
 	if (rate_hz >= MIN_RATE_HZ && rate_hz <= MAX_RATE_HZ)
@@ -64,7 +53,7 @@ static struct error *parse_rate(const char *value, void *field)
 			    MAX_RATE_HZ);
 }
 
-static struct error *parse_percent(const char *value, void *field)
+static struct error *parse_max_cpu(const struct flag *flag, const char *value, void *field)
 {
 	double percent = number_in(value, "%");
 	*(double *)field = percent / 100;
@@ -74,28 +63,59 @@ static struct error *parse_percent(const char *value, void *field)
 			    "Give a share of one core, such as 2%% or 0.5%%; 0 is no limit.");
 }
 
-static struct error *parse_duration(const char *value, void *field)
-{
-	return duration_parse(value, field);
-}
-
-static struct error *parse_nonzero_duration(const char *value, void *field)
+static struct error *parse_timeout(const struct flag *flag, const char *value, void *field)
 {
 	struct error *err = duration_parse(value, field);
 	return err || *(int64_t *)field > 0 ? err : error_usage("the duration must be more than 0");
 }
 
-static struct error *parse_max_size(const char *value, void *field)
+// A limit that is taken for less than was meant deletes history, so nothing in one may be in doubt.
+// Sets *unit to what follows the first number.
+static struct error *find_unit(const char *value, const char **unit)
 {
-	struct error *err = size_parse(value, field);
-	if (err || *(int64_t *)field >= SMALLEST_MAX_BYTES)
-		return err;
+	value += strspn(value, " \t");
+	size_t length = strspn(value, "0123456789.");
+	*unit = value + length + strspn(value + length, " \t");
+	if (length < strlen("1.000") || value[length - strlen(".000")] != '.' || *value == '0')
+		return NULL;
 	return error_remedy(
-		error_usage("no database fits in %s", size_format(*(int64_t *)field).text),
-		"Give a size with its unit, such as 500M or 2G.");
+		error_usage("'%s' is ambiguous: the point may separate thousands", value),
+		"Leave the point out, or give fewer decimals.");
 }
 
-static struct error *parse_route(const char *value, void *field)
+static struct error *parse_keep(const struct flag *flag, const char *value, void *field)
+{
+	const char *unit;
+	struct error *err = error_remedy(parse_timeout(flag, value, field),
+					 "Write it like 90min, 12h, 30d or 26w.");
+	err = err ? err : find_unit(value, &unit);
+	if (err)
+		return err;
+	double number = strtod(value, NULL);
+	if (!*unit)
+		return error_remedy(error_usage("'%s' has no unit, so it is ambiguous", value),
+				    "Write %gd for days, %gh for hours or %gs for seconds.", number,
+				    number, number);
+	if (tolower((unsigned char)*unit) == 'm' && !isalpha((unsigned char)unit[1]))
+		return error_remedy(error_usage("'%s' is ambiguous: minutes or months?", value),
+				    "Write %gmin for minutes, or %gd for months.", number,
+				    31 * number);
+	return NULL;
+}
+
+static struct error *parse_max_size(const struct flag *flag, const char *value, void *field)
+{
+	const char *unit;
+	struct error *err = size_parse(value, field);
+	err = err ? err : find_unit(value, &unit);
+	if (err || (*unit && *(int64_t *)field >= SMALLEST_MAX_BYTES))
+		return err;
+	err = *unit ? error_usage("no database fits in %s", size_format(*(int64_t *)field).text)
+		    : error_usage("'%s' has no unit, so it is ambiguous", value);
+	return error_remedy(err, "Give a size with its unit, such as 500M or 2G.");
+}
+
+static struct error *parse_route(const struct flag *flag, const char *value, void *field)
 {
 	for (enum route route = 0; route < ROUTE_COUNT; route++) {
 		if (strcasecmp(value, route_names[route]) == 0) {
@@ -106,128 +126,95 @@ static struct error *parse_route(const char *value, void *field)
 	return error_usage("'%s' is not one of auto, ptrace and no-stop", value);
 }
 
-static struct error *select_pids(const char *value, void *field)
-{
-	bool is_list = strpbrk(value, "0123456789") && !value[strspn(value, "0123456789, \n")];
-	return is_list ? selectors_add_word(field, value) : selectors_add(field, SELECT_PID, value);
-}
-
-static struct error *select_name(const char *value, void *field)
-{
-	return selectors_add(field, SELECT_NAME, value);
-}
-
-static struct error *select_pidfile(const char *value, void *field)
-{
-	return selectors_add(field, SELECT_PIDFILE, value);
-}
-
-static struct error *select_unit(const char *value, void *field)
-{
-	return selectors_add(field, SELECT_UNIT, value);
-}
-
-static struct error *select_cgroup(const char *value, void *field)
-{
-	return selectors_add(field, SELECT_CGROUP, value);
-}
-
-static struct error *select_match(const char *value, void *field)
-{
-	return selectors_add(field, SELECT_MATCH, value);
-}
+static const struct flag_type flag_opposite = { parse_opposite };
+static const struct flag_type flag_path = { parse_path };
+static const struct flag_type flag_debug_dir = { parse_debug_dir, .repeats = true };
+static const struct flag_type flag_rate = { parse_rate };
+static const struct flag_type flag_max_cpu = { parse_max_cpu };
+static const struct flag_type flag_timeout = { parse_timeout };
+static const struct flag_type flag_keep = { parse_keep };
+static const struct flag_type flag_max_size = { parse_max_size };
+static const struct flag_type flag_route = { parse_route };
 
 #define RECORDING (IN_WATCH | IN_SAMPLE)
 #define TARGETS (RECORDING | IN_STOP | IN_PROBE | IN_SECTION)
 #define VERBS (RECORDING | IN_STOP | IN_PRUNE | IN_SYMBOLIZE | IN_PROBE)
-#define SETS(member) .field = offsetof(struct settings, member)
-#define SELECTS .field = offsetof(struct choice, selectors), .selects = true
+#define SETS(member) offsetof(struct settings, member)
+#define CHOICE(member) offsetof(struct choice, member)
 
-const struct option_spec option_specs[] = {
-	{ "pid", 'p', "PID", TARGETS, "the process with this id", select_pids, SELECTS },
-	{ "name", 0, "NAME", TARGETS, "every process of this name", select_name, SELECTS },
-	{ "pidfile", 0, "FILE", TARGETS, "the process whose id is in FILE", select_pidfile,
-	  SELECTS },
-	{ "unit", 0, "UNIT", TARGETS, "every process of a systemd unit", select_unit, SELECTS },
-	{ "cgroup", 0, "PATH", TARGETS, "every process in or below a cgroup", select_cgroup,
-	  SELECTS },
-	{ "match", 0, "REGEX", TARGETS, "every process whose command line matches", select_match,
-	  SELECTS },
-	{ "children", 0, NULL, RECORDING | IN_CONFIG | IN_SECTION, "their descendants too",
-	  parse_switch, SETS(children) },
-	{ "follow-waits", 0, NULL, RECORDING | IN_CONFIG, "and the processes that they wait for",
-	  parse_switch, SETS(follow_waits) },
-	{ "config", 'c', "FILE", VERBS, "read targets and settings from FILE", parse_path,
-	  SETS(config) },
-	{ "check", 0, NULL, RECORDING, "only check the configuration", parse_switch, SETS(check) },
-	{ "rate", 'r', "HZ", RECORDING | IN_CONFIG | IN_SECTION,
-	  "samples a second for each thread (19)", parse_rate, SETS(rate_hz) },
-	{ "for", 0, "DURATION", RECORDING, "stop recording after this long", parse_duration,
-	  SETS(for_us) },
-	{ "timeout", 0, "DURATION", IN_WATCH, "end COMMAND after this long, and exit 124",
-	  parse_nonzero_duration, SETS(timeout_us) },
-	{ "detach", 0, NULL, IN_WATCH, "go into the background once recording", parse_switch,
-	  SETS(detach) },
-	{ "capture", 0, "ROUTE", RECORDING | IN_CONFIG,
-	  "auto, ptrace or no-stop, for running threads (auto)", parse_route, SETS(route) },
-	{ "max-cpu", 0, "PERCENT", RECORDING | IN_CONFIG,
-	  "lower the rate above this (2%, unless a rate is given)", parse_percent, SETS(max_cpu) },
-	{ "no-titles", 0, NULL, RECORDING, "do not store command lines", parse_switch,
-	  SETS(no_titles) },
-	{ "titles", 0, NULL, IN_CONFIG, NULL, parse_opposite, SETS(no_titles) },
-	{ "debug-dir", 0, "DIR", RECORDING | IN_SYMBOLIZE | IN_CONFIG,
-	  "also look for debug files here", parse_debug_dir, SETS(debug_dirs) },
-	{ "debuginfod", 0, NULL, RECORDING | IN_SYMBOLIZE | IN_CONFIG,
-	  "fetch debug files from $DEBUGINFOD_URLS", parse_switch, SETS(debuginfod) },
-	{ "db", 0, "FILE", VERBS | IN_CONFIG, "the database ($PMP_DB, or the default)", parse_path,
-	  SETS(database) },
-	{ "keep", 0, "DURATION", RECORDING | IN_PRUNE | IN_CONFIG,
-	  "delete history older than this (14d)", parse_nonzero_duration, SETS(retention.keep_us) },
-	{ "max-size", 0, "SIZE", RECORDING | IN_PRUNE | IN_CONFIG,
-	  "delete the oldest history above this size (1G)", parse_max_size,
-	  SETS(retention.max_bytes) },
-	{ "quiet", 'q', NULL, VERBS, "print only warnings and errors", parse_switch, SETS(quiet) },
-	{ "help", 'h', NULL, VERBS, "show this help", parse_switch, SETS(help) },
+static const struct flag choice_flags[] = {
+	{ "pid", "PID", "the process with this id", &flag_selector, CHOICE(selectors), 'p',
+	  TARGETS },
+	{ "name", "NAME", "every process of this name", &flag_selector, CHOICE(selectors), 0,
+	  TARGETS },
+	{ "pidfile", "FILE", "the process whose id is in FILE", &flag_selector, CHOICE(selectors),
+	  0, TARGETS },
+	{ "unit", "UNIT", "every process of a systemd unit", &flag_selector, CHOICE(selectors), 0,
+	  TARGETS },
+	{ "cgroup", "PATH", "every process in or below a cgroup", &flag_selector, CHOICE(selectors),
+	  0, TARGETS },
+	{ "match", "REGEX", "every process whose command line matches", &flag_selector,
+	  CHOICE(selectors), 0, TARGETS },
+	{ "rate", "HZ", NULL, &flag_rate, CHOICE(rate_hz), 0, IN_SECTION },
+	{ "children", NULL, NULL, &flag_switch, CHOICE(children), 0, IN_SECTION },
+	{ 0 },
 };
-const size_t option_spec_count = ARRAY_SIZE(option_specs);
 
-const struct option_spec *option_find(const char *name, unsigned place, const char **closest)
-{
-	const char *names[ARRAY_SIZE(option_specs)];
-	size_t count = 0;
-	for (const struct option_spec *spec = option_specs; spec < option_specs + option_spec_count;
-	     spec++) {
-		if (spec->places & place && text_equal(spec->name, name))
-			return spec;
-		if (spec->places & place)
-			names[count++] = spec->name;
-	}
-	*closest = text_closest(name, names, count);
-	return NULL;
-}
+static const struct flag settings_flags[] = {
+	{ "children", NULL, "their descendants too", &flag_switch, SETS(children), 0,
+	  RECORDING | IN_CONFIG },
+	{ "follow-waits", NULL, "and the processes that they wait for", &flag_switch,
+	  SETS(follow_waits), 0, RECORDING | IN_CONFIG },
+	{ "config", "FILE", "read targets and settings from FILE", &flag_path, SETS(config), 'c',
+	  VERBS },
+	{ "check", NULL, "only check the configuration", &flag_switch, SETS(check), 0, RECORDING },
+	{ "rate", "HZ", "samples a second for each thread (19)", &flag_rate, SETS(rate_hz), 'r',
+	  RECORDING | IN_CONFIG },
+	{ "for", "DURATION", "stop recording after this long", &flag_duration, SETS(for_us), 0,
+	  RECORDING },
+	{ "timeout", "DURATION", "end COMMAND after this long, and exit 124", &flag_timeout,
+	  SETS(timeout_us), 0, IN_WATCH },
+	{ "detach", NULL, "go into the background once recording", &flag_switch, SETS(detach), 0,
+	  IN_WATCH },
+	{ "capture", "ROUTE", "auto, ptrace or no-stop, for running threads (auto)", &flag_route,
+	  SETS(route), 0, RECORDING | IN_CONFIG },
+	{ "max-cpu", "PERCENT", "lower the rate above this (2%, unless a rate is given)",
+	  &flag_max_cpu, SETS(max_cpu), 0, RECORDING | IN_CONFIG },
+	{ "no-titles", NULL, "do not store command lines", &flag_switch, SETS(no_titles), 0,
+	  RECORDING },
+	{ "titles", NULL, NULL, &flag_opposite, SETS(no_titles), 0, IN_CONFIG },
+	{ "debug-dir", "DIR", "also look for debug files here", &flag_debug_dir, SETS(debug_dirs),
+	  0, RECORDING | IN_SYMBOLIZE | IN_CONFIG },
+	{ "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", &flag_switch,
+	  SETS(debuginfod), 0, RECORDING | IN_SYMBOLIZE | IN_CONFIG },
+	{ "db", "FILE", "the database ($PMP_DB, or the default)", &flag_path, SETS(database), 0,
+	  VERBS | IN_CONFIG },
+	{ "keep", "DURATION", "delete history older than this (14d)", &flag_keep,
+	  SETS(retention.keep_us), 0, RECORDING | IN_PRUNE | IN_CONFIG },
+	{ "max-size", "SIZE", "delete the oldest history above this size (1G)", &flag_max_size,
+	  SETS(retention.max_bytes), 0, RECORDING | IN_PRUNE | IN_CONFIG },
+	{ "quiet", NULL, "print only warnings and errors", &flag_switch, SETS(quiet), 'q', VERBS },
+	{ "help", NULL, "show this help", &flag_switch, SETS(help), 'h', VERBS },
+	{ 0 },
+};
 
-struct error *option_apply(const struct option_spec *spec, const char *value, unsigned place,
-			   struct settings *settings, struct choice *choice)
+struct bound_flags options_bind(enum place_of_use place, struct settings *settings,
+				struct choice *choice)
 {
-	if (spec->selects)
-		return spec->parse(value, (char *)choice + spec->field);
-	if (place != IN_SECTION)
-		return spec->parse(value, (char *)settings + spec->field);
-	bool is_rate = spec->field == offsetof(struct settings, rate_hz);
-	return spec->parse(value, is_rate ? (void *)&choice->rate_hz : &choice->children);
+	struct bound_flags flags = { 0 };
+	flags_bind(&flags, choice_flags, choice, place);
+	flags_bind(&flags, settings_flags, settings, place);
+	return flags;
 }
 
 void options_print_help(enum place_of_use verb)
 {
-	for (const struct option_spec *spec = option_specs; spec < option_specs + option_spec_count;
-	     spec++) {
-		if (!(spec->places & verb))
-			continue;
-		AUTO(free)
-		char *form = xasprintf("--%s %s", spec->name, spec->argument ? spec->argument : "");
-		if (spec->letter)
-			printf("  -%c, %-19s %s\n", spec->letter, form, spec->help);
-		else
-			printf("      %-19s %s\n", form, spec->help);
+	struct settings settings;
+	struct choice choice;
+	struct bound_flags flags = options_bind(verb, &settings, &choice);
+	FOR_EACH(bound, &flags) {
+		AUTO(free) char *synopsis = flag_synopsis(bound->flag);
+		printf("  %-23s %s\n", synopsis, bound->flag->help);
 	}
+	free(flags.items);
 }

@@ -136,7 +136,7 @@ def test_a_sleep_counts_in_a_window_however_long_before_it_began(lab):
 def test_the_cap_gives_up_detail_before_history(lab):
     add_history(lab, "a", DAY, 3 * HOUR, stacks=100)
     before, cap = totals(lab), disk_bytes(lab) * 2 // 3
-    lab.pmpd("prune", "--max-size", cap)
+    lab.pmpd("prune", "--max-size", f"{cap}B")
     assert cap * 0.7 < disk_bytes(lab) <= cap
     assert totals(lab) == before
     assert lab.sql("SELECT length_us FROM bucket ORDER BY start_us DESC LIMIT 1") == [(10**7,)]
@@ -149,7 +149,7 @@ def test_the_cap_then_takes_the_oldest_history(lab, verb, least_used):
         add_history(lab, f"day{day}", day * DAY, 60 * SECOND, stacks=2000)
     cap = disk_bytes(lab) // 2
     target = [lab.start(program("family")).pid, "--for", 0] if verb == "sample" else []
-    lab.pmpd(verb, *target, "--max-size", cap)
+    lab.pmpd(verb, *target, "--max-size", f"{cap}B")
     assert cap * least_used < disk_bytes(lab) <= cap
     assert "day3" in processes(lab) and "day9" not in processes(lab)
     assert_whole(lab)

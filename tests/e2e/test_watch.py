@@ -29,6 +29,9 @@ from recording import await_heartbeats, connect, counter, is_running, watched
     ("watch 99999999 -- true", "not both"),
     ("prune --max-size 1", "with its unit"),
     ("prune --keep 0", "more than 0"),
+    ("prune --keep 1M", "minutes or months"),
+    ("prune --keep 3m", "minutes or months"),
+    ("watch 99999999 --keep 30", "has no unit"),
     ("prune 3d", "unexpected argument"),
 ])
 def test_wrong_usage_is_explained(lab, words, message):

@@ -104,6 +104,24 @@ static void each_part_of_a_policy_comes_from_the_last_rule_that_sets_it(void **s
 	stack_clear(&stack);
 }
 
+static void an_untidy_rule_matches_what_a_clean_one_does(void **state)
+{
+	static const char *const texts[] = {
+		"[a]\nfunction = poll_rings  # not * else\nignore = yes",
+		"[a]\nfunction =\xc2\xa0poll_rings\xc2\xa0\nignore = yes",
+		"[a]\nfunction = \"poll_rings\"\nignore = 'yes'",
+		"[a]\n  function = poll_rings, idle_rings\n  ignore = on",
+	};
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(texts); i++) {
+		AUTO(rules_free) struct rules *rules = rules_with(texts[i / 2]);
+		const char *names[] = { i % 2 ? "poll_rings" : "pay", NULL };
+		struct stack stack = stack_of(rules, "shopd", names);
+		struct owner owner = { "shopd", "worker", NULL };
+		assert_int_equal(rules_policy(rules, &owner, marks_at, &stack, 1).ignore, i % 2);
+		stack_clear(&stack);
+	}
+}
+
 static void a_mistake_is_named_with_its_place(void **state)
 {
 	static const char *const cases[][2] = {
@@ -111,6 +129,9 @@ static void a_mistake_is_named_with_its_place(void **state)
 		{ "wait = idle", "before any [rule name]" },
 		{ "[a]\nfunction f", "own.ini:2: expected" },
 		{ "[a]\nwait = soon", "wait: 'soon' is not idle" },
+		{ "[a]\ntitle = \"* backup *\"", "own.ini:2: title: '* backup *' is ambiguous" },
+		{ "[a]\nfunction = f \"g\"", "\"g\" is not a glob" },
+		{ "[a]\nfunction = f\n  wiat = idle", "own.ini:3: function: = is not a glob" },
 		{ "[a]\nthreshold = 0", "more than 0" },
 		{ "[a]\nseverity = high", "not warning or critical" },
 		{ "[a]\nfunction = f", "[a]: it has no effect" },
@@ -130,6 +151,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_callers_decide_what_a_wait_is),
 		cmocka_unit_test(each_part_of_a_policy_comes_from_the_last_rule_that_sets_it),
+		cmocka_unit_test(an_untidy_rule_matches_what_a_clean_one_does),
 		cmocka_unit_test(a_mistake_is_named_with_its_place),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
