@@ -56,6 +56,19 @@ globs, of which one must match the whole name. Write *?* for a space.
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
 
+*trait* = *resting*|*outside-input*|*ignore-pipes*
+	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
+	if another rule decides.
+
+	*resting*: programs settle here once they have started, as in *pause*(2), so
+	it is never taken for a wait inside a request that no rule marks.
+
+	*outside-input*: it is for a client or a user, so a shell pipeline in which a
+	process waits here is not hung.
+
+	*ignore-pipes*: the pipes that it polls bring only news, such as of a parent's
+	death, so their writers are not named as holding it up.
+
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among
 equals the later one wins. A wait that no rule knows is idle.

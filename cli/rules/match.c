@@ -55,12 +55,13 @@ void marks_clear(struct marks *marks)
 
 // Returns the rule that prevails, given that `rule` is later or further out than `best`.
 static const struct rule *prefer(const struct rule *best, const struct rule *rule,
-				 const struct state *state)
+				 const struct state *state, unsigned *traits)
 {
-	bool applies = holds(rule, IF_STATE, state->kind) &&
-		       holds(rule, IF_SYSCALL, state->syscall) &&
-		       holds(rule, IF_WCHAN, state->wchan) && holds(rule, IF_OBJECT, state->object);
-	return applies && (!best || best->weak || !rule->weak) ? rule : best;
+	if (!holds(rule, IF_STATE, state->kind) || !holds(rule, IF_SYSCALL, state->syscall) ||
+	    !holds(rule, IF_WCHAN, state->wchan) || !holds(rule, IF_OBJECT, state->object))
+		return best;
+	*traits |= rule->traits;
+	return !best || best->weak || !rule->weak ? rule : best;
 }
 
 struct wait rules_classify(const struct rules *rules, const struct state *state,
@@ -75,14 +76,14 @@ struct wait rules_classify(const struct rules *rules, const struct state *state,
 	struct wait wait = { .activity = ACTIVITY_IDLE };
 	FOR_EACH(rule, &rules->all)
 		if (rule->is_wait && !rule_is_about_frames(rule))
-			best = prefer(best, rule, state);
+			best = prefer(best, rule, state, &wait.traits);
 	bool in_background = false;
 	for (size_t i = 0; i < depth; i++) {
 		const struct marks *marks = marks_at(stack, i);
 		in_background |= marks->background;
 		wait.in_request |= marks->request && !in_background;
 		FOR_EACH(rule, &marks->waits) {
-			best = prefer(best, *rule, state);
+			best = prefer(best, *rule, state, &wait.traits);
 			wait.frame = best == *rule ? i : wait.frame;
 		}
 	}

@@ -50,6 +50,19 @@ static struct error *set_weak(struct rule *rule, const char *value)
 	return flag_switch.parse(NULL, value, &rule->weak);
 }
 
+static struct error *set_trait(struct rule *rule, const char *value)
+{
+	if (!strcasecmp(value, "resting"))
+		rule->traits |= TRAIT_RESTING;
+	else if (!strcasecmp(value, "outside-input"))
+		rule->traits |= TRAIT_OUTSIDE_INPUT;
+	else if (!strcasecmp(value, "ignore-pipes"))
+		rule->traits |= TRAIT_IGNORE_PIPES;
+	else
+		return error_new("'%s' is not resting, outside-input or ignore-pipes", value);
+	return NULL;
+}
+
 static struct error *set_frame(struct rule *rule, const char *value)
 {
 	if (!strcasecmp(value, "runtime"))
@@ -114,6 +127,7 @@ static const struct key {
 	[IF_TITLE] = { "title" },
 	[CONDITION_COUNT] = { "wait", set_wait },
 	{ "weak", set_weak },
+	{ "trait", set_trait },
 	{ "frame", set_frame },
 	{ "hint", set_hint },
 	{ "threshold", set_threshold },
@@ -141,6 +155,8 @@ static struct error *finish_rule(struct rule *rule)
 	for (size_t i = 0; i < CONDITION_COUNT; i++)
 		if (rule->named_conditions & 1U << i && !rule->conditions[i].count)
 			return error_new("it has an empty '%s'", keys[i].name);
+	if (rule->traits && !rule->is_wait)
+		return error_new("it sets 'trait', so it has to set 'wait' too");
 	if (!rule->is_wait && !marks_frames && !rule->is_policy)
 		return error_new("it has no effect, such as 'wait', 'frame' or 'threshold'");
 	if (!rule->named_conditions)

@@ -35,6 +35,12 @@ struct marks {
 	VEC(const struct rule *) policies; // The same for rules about findings.
 };
 
+enum {
+	TRAIT_RESTING = 1 << 0, // Programs settle here after start-up. No request waits here.
+	TRAIT_OUTSIDE_INPUT = 1 << 1, // It is for a client, a user or an event.
+	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
+};
+
 struct wait {
 	enum activity activity;
 	const char *name; // Of the rule that decided, such as "mutex", or NULL.
@@ -42,6 +48,7 @@ struct wait {
 	bool is_certain; // The rule of a frame decided, and not a weak one.
 	size_t frame; // Then the index of that frame.
 	const char *hint; // That rule's, or NULL.
+	unsigned traits; // From every rule that matches, whether it decided or not.
 };
 
 // What the rules say about a finding. Zero means that they say nothing.

@@ -46,6 +46,15 @@ static void the_callers_decide_what_a_wait_is(void **state)
 		{ "lock: database lock", "postgres", "epoll_wait", { "ProcSleep", "PortalRun" } },
 		{ "idle: events", "other", "epoll_wait", { "ProcSleep", "PortalRun" } },
 		{ "idle: pg_sleep", "postgres", "epoll_wait", { "pg_sleep", "PortalRun" } },
+		{ "disk",
+		  "postgres",
+		  "epoll_wait",
+		  { "WaitLatch", "ConditionVariableSleep", "WaitReadBuffers", "PortalRun" } },
+		{ "disk", "postgres", "io_uring_enter", { "pgaio_io_wait", "PortalRun" } },
+		{ "idle: SLEEP()",
+		  "mysqld",
+		  "futex",
+		  { "pthread_cond_wait", "Item_source_pos_wait::val_int", "dispatch_command" } },
 		{ "idle: client", "postgres", "epoll_wait", { "pq_getbyte", "PostgresMain" } },
 		{ "other: client", "postgres", "epoll_wait", { "pq_getbyte", "PortalRun" } },
 		{ "idle: events", "mariadbd", "poll", { "mysql_binlog_send", "dispatch_command" } },
@@ -83,6 +92,33 @@ static void the_callers_decide_what_a_wait_is(void **state)
 		struct state asleep = { .kind = "sleeping", .syscall = cases[i].syscall };
 		struct wait wait = rules_classify(rules, &asleep, marks_at, &stack, stack.depth);
 		assert_new_string(wait_describe(wait), cases[i].expected);
+		stack_clear(&stack);
+	}
+}
+
+static void traits_come_from_every_rule_that_matches(void **state)
+{
+	static const struct {
+		unsigned expected;
+		const char *syscall, *object, *frames[DEEPEST];
+	} cases[] = {
+		{ TRAIT_RESTING, "pause" },
+		{ TRAIT_RESTING | TRAIT_OUTSIDE_INPUT, "accept4" },
+		{ TRAIT_OUTSIDE_INPUT, "read", "terminal" },
+		{ 0, "read", "pipe" },
+		{ TRAIT_OUTSIDE_INPUT | TRAIT_IGNORE_PIPES,
+		  "epoll_wait",
+		  NULL,
+		  { "WaitLatch", "ProcSleep" } },
+		{ TRAIT_RESTING, "futex", NULL, { "park" } },
+	};
+	AUTO(rules_free)
+	struct rules *rules = rules_with("[own]\nfunction = park\nwait = idle\ntrait = resting");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stack stack = stack_of(rules, "postgres", cases[i].frames);
+		struct state asleep = { "sleeping", cases[i].syscall, .object = cases[i].object };
+		struct wait wait = rules_classify(rules, &asleep, marks_at, &stack, stack.depth);
+		assert_int_equal(wait.traits, cases[i].expected);
 		stack_clear(&stack);
 	}
 }
@@ -132,6 +168,7 @@ static void a_mistake_is_named_with_its_place(void **state)
 		{ "[a]\ntitle = \"* backup *\"", "own.ini:2: title: '* backup *' is ambiguous" },
 		{ "[a]\nfunction = f \"g\"", "\"g\" is not a glob" },
 		{ "[a]\nfunction = f\n  wiat = idle", "own.ini:3: function: = is not a glob" },
+		{ "[a]\nfunction = f\ntrait = resting", "has to set 'wait'" },
 		{ "[a]\nthreshold = 0", "more than 0" },
 		{ "[a]\nseverity = high", "not warning or critical" },
 		{ "[a]\nfunction = f", "[a]: it has no effect" },
@@ -150,6 +187,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_callers_decide_what_a_wait_is),
+		cmocka_unit_test(traits_come_from_every_rule_that_matches),
 		cmocka_unit_test(each_part_of_a_policy_comes_from_the_last_rule_that_sets_it),
 		cmocka_unit_test(an_untidy_rule_matches_what_a_clean_one_does),
 		cmocka_unit_test(a_mistake_is_named_with_its_place),
