@@ -108,118 +108,86 @@ static bool take_char(const char **text, char wanted)
 	return true;
 }
 
-static bool take_digits(const char **text, int fewest, int most, int *out)
+// The first of `forms` that strptime finds there. The list ends in NULL.
+static bool take_form(const char **text, const char *const *forms, struct tm *fields)
 {
-	int count = 0, value = 0;
-	for (; count < most && isdigit((unsigned char)(*text)[count]); count++)
-		value = value * 10 + ((*text)[count] - '0');
-	if (count < fewest)
-		return false;
-	*text += count;
-	*out = value;
-	return true;
-}
-
-// A time as written: what it leaves out comes from the present.
-struct civil_time {
-	struct tm fields;
-	int64_t fraction_us;
-	int days_ago, zone_seconds;
-	bool has_date, has_zone;
-};
-
-static bool is_real_date(int year, int month, int day)
-{
-	struct tm date = { .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
-	timegm(&date);
-	return date.tm_mon == month - 1 && date.tm_mday == day;
-}
-
-static bool take_date(const char **text, struct civil_time *time)
-{
-	const char *at = *text;
-	int year = 0, month = 0, day = 0;
-	if (!take_digits(&at, 4, 4, &year) || !take_char(&at, '-') ||
-	    !take_digits(&at, 2, 2, &month) || !take_char(&at, '-') ||
-	    !take_digits(&at, 2, 2, &day) || !is_real_date(year, month, day))
-		return false;
-	time->fields.tm_year = year - 1900;
-	time->fields.tm_mon = month - 1;
-	time->fields.tm_mday = day;
-	time->has_date = true;
-	if (*at && at[1])
-		take_char(&at, 'T');
-	*text = skip_spaces(at);
-	return true;
-}
-
-static bool take_clock(const char **text, struct civil_time *time)
-{
-	const char *at = *text;
-	struct tm *fields = &time->fields;
-	double fraction = 0;
-	if (!take_digits(&at, 1, 2, &fields->tm_hour) || !take_char(&at, ':') ||
-	    !take_digits(&at, 2, 2, &fields->tm_min))
-		return false;
-	if (take_char(&at, ':')) {
-		if (!take_digits(&at, 2, 2, &fields->tm_sec))
-			return false;
-		if (*at == '.')
-			take_decimal(&at, &fraction);
+	for (; *forms; forms++) {
+		struct tm found = *fields;
+		const char *end = strptime(*text, *forms, &found);
+		if (end) {
+			*fields = found;
+			*text = skip_spaces(end);
+			return true;
+		}
 	}
-	if (fields->tm_hour > 23 || fields->tm_min > 59 || fields->tm_sec > 60)
+	return false;
+}
+
+// strptime also takes February 30, and "202611" for New Year's Day: a date must print as it came.
+static bool take_date(const char **text, struct tm *fields)
+{
+	const char *form = strspn(*text, "0123456789") == 4 ? "%Y-%m-%d" : "%Y%m%d";
+	struct tm date = { 0 };
+	char printed[32];
+	if (!strptime(*text, form, &date) || timegm(&date) < 0)
 		return false;
-	time->fraction_us = llround(fraction * (double)SECOND_US);
-	*text = skip_spaces(at);
+	size_t length = strftime(printed, sizeof printed, form, &date);
+	if (strncmp(*text, printed, length) != 0 || isdigit((unsigned char)(*text)[length]))
+		return false;
+	*fields = date;
+	*text = skip_spaces(*text + length);
+	if (strlen(*text) > 1)
+		take_char(text, 'T');
 	return true;
 }
 
-static bool take_zone(const char **text, struct civil_time *time)
+static bool take_clock(const char **text, struct tm *fields, double *fraction)
 {
-	const char *at = *text;
-	int hours = 0, minutes = 0, sign = 1;
-	if (!take_word(&at, "Z") && !take_word(&at, "UTC") && !take_word(&at, "GMT")) {
-		sign = *at == '-' ? -1 : 1;
-		if (!(take_char(&at, '+') || take_char(&at, '-')) ||
-		    !take_digits(&at, 2, 2, &hours))
+	static const char *const forms[] = { "%I:%M:%S %p", "%I:%M %p", "%I %p", "%T", "%R", NULL };
+	// "3:5" could be five past, or ten to.
+	for (const char *colon = *text; (colon = strchr(colon, ':')); colon++)
+		if (strspn(colon + 1, "0123456789") != 2)
 			return false;
-		bool colon = take_char(&at, ':');
-		if ((!take_digits(&at, 2, 2, &minutes) && colon) || hours > 23 || minutes > 59)
-			return false;
-	}
-	time->zone_seconds = sign * (hours * 3600 + minutes * 60);
-	time->has_zone = true;
-	*text = skip_spaces(at);
+	const char *start = *text;
+	if (!take_form(text, forms, fields))
+		return false;
+	if (**text == '.' && *text - start > (ptrdiff_t)strlen("03:00"))
+		take_decimal(text, fraction);
+	*text = skip_spaces(*text);
 	return true;
-}
-
-static int64_t civil_resolve(const struct civil_time *time, int64_t now_us)
-{
-	struct tm fields = time->fields, today = { 0 };
-	if (!time->has_date) {
-		time_t now = now_us / SECOND_US + time->zone_seconds;
-		(time->has_zone ? gmtime_r : localtime_r)(&now, &today);
-		fields.tm_year = today.tm_year;
-		fields.tm_mon = today.tm_mon;
-		fields.tm_mday = today.tm_mday - time->days_ago;
-	}
-	fields.tm_isdst = -1;
-	time_t seconds = time->has_zone ? timegm(&fields) - time->zone_seconds : mktime(&fields);
-	return seconds * SECOND_US + time->fraction_us;
 }
 
 static bool parse_civil(const char *text, int64_t now_us, int64_t *out_us)
 {
-	struct civil_time time = { .days_ago = take_word(&text, "yesterday") };
-	bool has_day = time.days_ago || take_word(&text, "today") || take_date(&text, &time);
-	if ((*text || !has_day) && !take_clock(&text, &time))
+	static const char *const offsets[] = { "%z", NULL };
+	struct tm fields = { 0 };
+	double fraction = 0;
+	bool is_yesterday = take_word(&text, "yesterday");
+	bool is_relative = is_yesterday || take_word(&text, "today");
+	bool has_date = !is_relative && take_date(&text, &fields),
+	     has_day = is_relative || has_date;
+	if ((*text || !has_day) && !take_clock(&text, &fields, &fraction))
 		return false;
-	if (*text && (!take_zone(&text, &time) || *text))
+	bool has_zone = take_word(&text, "Z") || take_word(&text, "UTC") ||
+			take_word(&text, "GMT") || take_form(&text, offsets, &fields);
+	if (*text || labs(fields.tm_gmtoff) >= DAY_US / SECOND_US)
 		return false;
+	if (!has_date) {
+		struct tm today = { 0 };
+		time_t now = now_us / SECOND_US + fields.tm_gmtoff;
+		(has_zone ? gmtime_r : localtime_r)(&now, &today);
+		fields.tm_year = today.tm_year;
+		fields.tm_mon = today.tm_mon;
+		fields.tm_mday = today.tm_mday - is_yesterday;
+	}
+	fields.tm_isdst = -1;
 	// Recordings lie in the past, so at one in the morning "23:00" is two hours ago.
-	if (!has_day && civil_resolve(&time, now_us) > now_us + HOUR_US)
-		time.days_ago = 1;
-	*out_us = civil_resolve(&time, now_us);
+	do {
+		struct tm copy = fields;
+		time_t seconds = has_zone ? timegm(&copy) - fields.tm_gmtoff : mktime(&copy);
+		*out_us = seconds * SECOND_US + llround(fraction * (double)SECOND_US);
+		fields.tm_mday--;
+	} while (!has_day && *out_us > now_us + HOUR_US);
 	return true;
 }
 
@@ -252,8 +220,13 @@ struct error *time_parse(const char *text, int64_t now_us, int64_t *out_us)
 {
 	const char *at = skip_spaces(text);
 	tzset();
-	if (parse_epoch(at, out_us) || parse_ago(at, now_us, out_us) ||
-	    parse_civil(at, now_us, out_us))
+	if (parse_epoch(at, out_us) || parse_civil(at, now_us, out_us))
+		return NULL;
+	if (isdigit((unsigned char)*at) && !at[strspn(at, "0123456789. ")])
+		return error_remedy(error_usage("'%s' is ambiguous as a time", text),
+				    "Write a time of day like 12:30, a date like 2025-01-31, "
+				    "seconds ago like 90s, and Unix time like @1738292400.");
+	if (parse_ago(at, now_us, out_us))
 		return NULL;
 	return error_remedy(error_usage("'%s' is not a time", text),
 			    "Write it like 10m (ago), 03:00, 'yesterday 03:00', "

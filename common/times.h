@@ -6,7 +6,7 @@
 // "500ms", "1h30m", "5 min", "2d"; a bare number is seconds. Failure is a usage error.
 MUST_USE struct error *duration_parse(const char *text, int64_t *out_us);
 // "10m" (before `now_us`), "03:00", "yesterday 03:00", ISO 8601 or "@epoch", in local time unless
-// it names a zone. Failure is a usage error.
+// it names a zone. A bare number could be any of them, and is refused. Failure is a usage error.
 MUST_USE struct error *time_parse(const char *text, int64_t now_us, int64_t *out_us);
 
 // Short text returned by value, as in printf("%s", duration_format(us).text).

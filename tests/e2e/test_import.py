@@ -19,6 +19,7 @@ FIXTURES = {
     "eu-stack-verbose": ("eu-stack", 1, "main", 40),
     "jstack": ("jstack", 2, "Ledger.post", 19),
     "jcmd": ("jstack", 1, "Ledger.listen", 25),
+    "jstack-virtual": ("jstack", 1, "Carriers.audit", 16),
     "py-spy": ("py-spy", 2, "audit", 12),
     "py-spy-native": ("py-spy", 1, "audit", 12),
     "perf": ("perf", None, "std::thread::_State_impl::_M_run", None),
@@ -88,6 +89,25 @@ def test_a_jvm_thread_that_is_runnable_in_accept_is_idle(lab):
     assert 'clerk "one"' in {thread["name"] for thread in lab.threads()}
 
 
+def test_a_virtual_thread_is_shown_on_top_of_its_carrier(lab):
+    load(lab, "jstack-virtual")
+    (frames,) = (stack.split(";") for stack in folded(lab) if "Carriers" in stack)
+    assert frames[0] == "java.util.concurrent.ForkJoinWorkerThread.run"
+    assert frames[9:11] == ["jdk.internal.vm.Continuation.run",
+                            "jdk.internal.vm.Continuation.enter"]
+    assert frames[-1] == "Carriers.audit"
+    tids = {thread["name"]: thread["tid"] for thread in lab.threads()}
+    raw = (DUMPS / "jstack-virtual.txt").read_text()
+    assert f"[{tids['ForkJoinPool-1-worker-1']}] daemon" in raw
+
+
+def test_every_kind_of_core_counts_but_only_the_first_event(lab):
+    events = ["cpu_atom/cycles:Pu/", "cpu_core/cycles:Pu/", "cpu_core/instructions:Pu/"]
+    import_text(lab, "".join(f"app 7 10.00{i}000: 5000 {event}: \n\t  1a f{i}+0x1 (/bin/app)\n\n"
+                             for i, event in enumerate(events)))
+    assert set(folded(lab)) == {"f0", "f1"}
+
+
 def test_a_live_backtrace_from_gdb_can_be_dumped(lab):
     target = lab.start(program("known"))
     text = lab.run(need("gdb"), "-nx", "-batch", "-p", target.pid, "-ex", "thread apply all bt")
@@ -140,6 +160,19 @@ def test_nothing_is_written_if_nothing_is_understood(lab, raw):
     assert b"perf script" in lab.pmp("import", "--db", lab.db, input=raw, text=False,
                                      status=1).stderr
     assert not list(lab.dir.glob("pmp.db*"))
+
+
+@pytest.mark.parametrize("make, message", [
+    (lambda: b"a;b 1\n" + random.Random(1).randbytes(5000), b"not UTF-8 text"),
+    (lambda: bytes(random.Random(1).choices(b"\n" + bytes(range(32, 127)), k=10 ** 6)),
+     b"found no stacks"),
+    (lambda: "a;b 1\n".encode("utf-16-le"), b"iconv -f UTF-16LE"),
+    (lambda: gzip.compress(b"a;" * 10 ** 7 + b"b 1\n", 1), b"line is longer than the limit"),
+    (lambda: gzip.compress(b"a;b 1\n" * 999)[:-9], b"gzip data is damaged"),
+], ids=["binary", "printable noise", "unmarked utf-16", "long line", "cut gzip"])
+def test_what_is_not_a_dump_is_refused_with_the_reason(lab, make, message):
+    assert message in lab.pmp("import", "--db", lab.db, input=make(), text=False, status=1).stderr
+    assert not lab.db.exists()
 
 
 def test_an_existing_file_is_left_alone(lab):

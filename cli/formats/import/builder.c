@@ -4,6 +4,7 @@
 #include "common/store/store.h"
 #include <math.h>
 
+#define LONGEST_TEXT 65536
 #define WORD(value) ((uint64_t)(uintptr_t)(value))
 
 enum statement {
@@ -92,7 +93,7 @@ const char *builder_text(struct builder *builder, const char *start, const char 
 {
 	if (!start || (end ? end <= start : !*start))
 		return NULL;
-	size_t size = end ? (size_t)(end - start) : strlen(start);
+	size_t size = strnlen(start, end ? MIN(end - start, LONGEST_TEXT) : LONGEST_TEXT);
 	char *known = map_find(&builder->texts, start, size);
 	return known ? known : memcpy(map_add(&builder->texts, start, size, size + 1), start, size);
 }

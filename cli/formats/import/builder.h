@@ -33,6 +33,8 @@ struct record {
 	int64_t watched_since_us; // The tool was looking from then until the end of the window.
 	double n, weight_us;
 	bool is_running;
+	const struct dialect *dialect; // That read it.
+	bool is_dated; // Otherwise its times still count from an unknown start.
 };
 
 struct builder;
@@ -42,6 +44,7 @@ void builder_free(struct builder *builder); // Accepts NULL.
 DEFINE_AUTO(struct builder *, builder_free)
 
 // A copy of the text from `start` up to `end`, which is NULL for all of it. NULL if it is empty.
+// It is cut at 64 KiB.
 const char *builder_text(struct builder *builder, const char *start, const char *end);
 // These return row ids.
 int64_t builder_stack(struct builder *builder, const struct printed_frames *frames, bool cut);

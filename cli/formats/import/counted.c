@@ -4,7 +4,6 @@
 //	pt-pmp, innermost first:         12 parse(sql.cc:88),serve,main
 //
 // A stack of one frame looks like any line with a number in it, so those are taken warily.
-#include "cli/formats/import/dates.h"
 #include "cli/formats/import/reader.h"
 #include "cli/formats/import/scan.h"
 
@@ -57,15 +56,6 @@ static struct printed_frame parse_folded_frame(struct reader *reader, const char
 	return frame;
 }
 
-static void reverse(struct printed_frames *frames)
-{
-	for (size_t i = 0; i < frames->count / 2; i++) {
-		struct printed_frame outer = frames->items[i];
-		frames->items[i] = frames->items[frames->count - 1 - i];
-		frames->items[frames->count - 1 - i] = outer;
-	}
-}
-
 static bool read_folded(struct reader *reader, const char *line)
 {
 	double count;
@@ -85,7 +75,7 @@ static bool read_folded(struct reader *reader, const char *line)
 		if (length)
 			reader_add_frame(reader, parse_folded_frame(reader, start, start + length));
 	}
-	reverse(&reader->trace.frames);
+	reader_reverse(reader, 0, reader->trace.frames.count);
 	reader_end_trace(reader);
 	return true;
 }
@@ -137,7 +127,7 @@ static bool read_pt_pmp(struct reader *reader, const char *line)
 	const char *stack = pt_pmp_stack(line);
 	if (!stack || (!strchr(stack, ',') && !reader_peek(reader, 0).indent &&
 		       !pt_pmp_stack(reader_peek(reader, 1).text) &&
-		       reader->options->format != IMPORT_PT_PMP && !reader->entries.count))
+		       reader->options->format != IMPORT_PT_PMP && !reader->records.count))
 		return false;
 	reader_begin_trace(reader, &dialect_pt_pmp, (struct printed_task){ 0 }, 0);
 	reader->trace.record.n = scan_id(line);
@@ -148,20 +138,6 @@ static bool read_pt_pmp(struct reader *reader, const char *line)
 	return true;
 }
 
-// Stacks of several frames are evidence. Those of one are, only if the file has nothing else.
-static size_t count_evidence(const struct input *input, size_t (*frames_in)(const char *line))
-{
-	size_t deep = 0, shallow = 0, others = 0;
-	FOR_EACH(line, &input->lines) {
-		size_t frames = frames_in(line->text);
-		deep += frames > 1;
-		shallow += frames == 1;
-		others += !frames && *line->text && !dates_parse_line(line->text);
-	}
-	return others && !deep ? 0 : deep + shallow;
-}
-
-// These two count no further than 2.
 static size_t folded_frames_in(const char *line)
 {
 	double count;
@@ -175,46 +151,23 @@ static size_t pt_pmp_frames_in(const char *line)
 	return !stack ? 0 : strchr(stack, ',') ? 2 : 1;
 }
 
-static size_t count_folded(const struct input *input)
-{
-	return count_evidence(input, folded_frames_in);
-}
-
-static size_t count_pt_pmp(const struct input *input)
-{
-	return count_evidence(input, pt_pmp_frames_in);
-}
-
-// Returns the sum of the weights.
-static double weigh(struct reader *reader, const struct dialect *dialect, int64_t period_us)
-{
-	double total_us = 0;
-	FOR_EACH(entry, &reader->entries)
-		if (entry->dialect == dialect)
-			total_us += entry->record.weight_us = entry->record.n * (double)period_us;
-	return total_us;
-}
-
-static void place(struct reader *reader, const struct dialect *dialect, int64_t length_us)
-{
-	FOR_EACH(entry, &reader->entries)
-		if (entry->dialect == dialect)
-			entry->record.window.until_us = length_us;
-}
-
+// These formats share a file with no other.
 static void finish_folded(struct reader *reader)
 {
-	double total_us =
-		weigh(reader, &dialect_folded, reader_interval_us(reader, folded_period_us));
-	place(reader, &dialect_folded, (int64_t)MIN(total_us, (double)HOUR_US) + 1);
+	double period_us = (double)reader_interval_us(reader, folded_period_us), total_us = 0;
+	FOR_EACH(record, &reader->records)
+		total_us += record->weight_us = record->n * period_us;
+	FOR_EACH(record, &reader->records)
+		record->window.until_us = (int64_t)MIN(total_us, (double)HOUR_US) + 1;
 }
 
 static void finish_pt_pmp(struct reader *reader)
 {
-	int64_t interval_us = reader_interval_us(reader, SECOND_US);
-	weigh(reader, &dialect_pt_pmp, interval_us);
-	place(reader, &dialect_pt_pmp, interval_us);
+	FOR_EACH(record, &reader->records) {
+		record->window.until_us = reader_interval_us(reader, SECOND_US);
+		record->weight_us = record->n * (double)record->window.until_us;
+	}
 }
 
-const struct dialect dialect_folded = { "folded", read_folded, finish_folded, count_folded };
-const struct dialect dialect_pt_pmp = { "pt-pmp", read_pt_pmp, finish_pt_pmp, count_pt_pmp };
+const struct dialect dialect_folded = { "folded", read_folded, finish_folded, folded_frames_in };
+const struct dialect dialect_pt_pmp = { "pt-pmp", read_pt_pmp, finish_pt_pmp, pt_pmp_frames_in };

@@ -23,7 +23,7 @@ static void drop_stray_frame(struct reader *reader, bool before_heading)
 // Threads count down to 1, or with -ascending up from it.
 static bool begins_dump(const struct reader *reader, long number)
 {
-	size_t threads = reader->entries.count - reader->dump_start;
+	size_t threads = reader->records.count - reader->dump_start;
 	if (reader->gdb_thread == 1)
 		return threads > 1 || number != 2;
 	return number == 1 && reader->process.id;

@@ -15,34 +15,35 @@ static bool offer_line(struct reader *reader, enum import_format format, const c
 		return true;
 	int64_t at_us = dates_parse_line(line);
 	if (at_us) {
-		reader_set_clock(reader, at_us);
+		reader_end_dump(reader);
+		reader->clock_us = at_us;
+		reader->first_date_us = reader->first_date_us ? reader->first_date_us : at_us;
 		return true;
 	}
 	if (format != IMPORT_AUTO)
 		return dialects[format]->read_line(reader, line);
 	for (size_t i = IMPORT_AUTO + 1; i < IMPORT_FORMAT_COUNT; i++)
-		if (!dialects[i]->count_evidence && dialects[i]->read_line(reader, line))
+		if (!dialects[i]->frames_in && dialects[i]->read_line(reader, line))
 			return true;
 	return false;
 }
 
-static void read_lines(struct reader *reader, enum import_format format,
-		       struct import_report *report)
+// What has no date ends where the dates begin, or else when the file was written.
+static void date_the_rest(struct reader *reader)
 {
-	for (; reader->position < reader->input->lines.count; reader->position++) {
-		size_t first = reader->position;
-		const char *line = reader_peek(reader, 0).text;
-		bool understood = offer_line(reader, format, line);
-		if (*line && understood)
-			report->read_lines += 1 + reader->position - first;
-		else if (*line && !report->skipped_lines++)
-			report->first_skipped_line = first + 1;
+	int64_t last_us = 0;
+	FOR_EACH(record, &reader->records)
+		if (!record->is_dated)
+			last_us = MAX(last_us, record->window.until_us);
+	int64_t end_us = reader->first_date_us ? reader->first_date_us : reader->input->modified_us;
+	int64_t shift_us = MAX(end_us - last_us, 1);
+	FOR_EACH(record, &reader->records) {
+		if (record->is_dated)
+			continue;
+		record->window.since_us += shift_us;
+		record->window.until_us += shift_us;
+		record->watched_since_us += shift_us;
 	}
-	reader_end_dump(reader);
-	for (size_t i = IMPORT_AUTO + 1; i < IMPORT_FORMAT_COUNT; i++)
-		if (dialects[i]->finish)
-			dialects[i]->finish(reader);
-	reader_finish(reader);
 }
 
 static struct import_report read_as(const struct input *input, const struct import_options *options,
@@ -50,20 +51,46 @@ static struct import_report read_as(const struct input *input, const struct impo
 {
 	struct reader reader = { .input = input, .options = options, .builder = builder };
 	struct import_report report = { 0 };
-	read_lines(&reader, format, &report);
-	size_t count = reader.entries.count;
-	AUTO(free) struct record *records = xcalloc(count + 1, sizeof *records);
-	for (size_t i = 0; i < count; i++) {
-		records[i] = reader.entries.items[i].record;
-		report.samples += records[i].n;
+	for (; reader.position < input->lines.count; reader.position++) {
+		size_t first = reader.position;
+		const char *line = input->lines.items[first].text;
+		bool understood = offer_line(&reader, format, line);
+		if (*line && understood)
+			report.read_lines += 1 + reader.position - first;
+		else if (*line && !report.skipped_lines++)
+			report.first_skipped_line = first + 1;
 	}
-	if (count) {
-		report.format = reader.entries.items->dialect->name;
+	reader_end_dump(&reader);
+	for (size_t i = IMPORT_AUTO + 1; i < IMPORT_FORMAT_COUNT; i++)
+		if (dialects[i]->finish && (format == i || !dialects[i]->frames_in))
+			dialects[i]->finish(&reader);
+	date_the_rest(&reader);
+	FOR_EACH(record, &reader.records)
+		report.samples += record->n;
+	if (reader.records.count) {
+		report.format = reader.records.items->dialect->name;
 		report.dumps = reader.dumps;
-		builder_add_run(builder, records, count);
+		builder_add_run(builder, reader.records.items, reader.records.count);
 	}
-	reader_clear(&reader);
+	free(reader.trace.frames.items);
+	free(reader.records.items);
+	map_clear(&reader.threads);
+	map_clear(&reader.short_names);
 	return report;
+}
+
+// Stacks of several frames are evidence, unless they are so few that any noise has as many. Those
+// of one frame are, only if the file has nothing else.
+static size_t count_evidence(const struct input *input, const struct dialect *dialect)
+{
+	size_t deep = 0, shallow = 0, others = 0;
+	FOR_EACH(line, &input->lines) {
+		size_t frames = dialect->frames_in(line->text);
+		deep += frames > 1;
+		shallow += frames == 1;
+		others += !frames && *line->text && !dates_parse_line(line->text);
+	}
+	return others > 100 * deep ? 0 : deep + shallow;
 }
 
 static enum import_format likeliest_format(const struct input *input)
@@ -72,7 +99,7 @@ static enum import_format likeliest_format(const struct input *input)
 	size_t most = 0;
 	for (enum import_format format = IMPORT_AUTO + 1; format < IMPORT_FORMAT_COUNT; format++) {
 		const struct dialect *dialect = dialects[format];
-		size_t evidence = dialect->count_evidence ? dialect->count_evidence(input) : 0;
+		size_t evidence = dialect->frames_in ? count_evidence(input, dialect) : 0;
 		best = evidence > most ? format : best;
 		most = MAX(most, evidence);
 	}

@@ -1,100 +1,60 @@
 #include "cli/formats/import/input.h"
 #include "common/clock.h"
+#include "common/file.h"
+#include "common/sizes.h"
 #include "common/text.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
+#define LARGEST_TEXT (2 * GIB)
+#define MOST_LINES 50000000
 
-enum {
-	CHUNK_BYTES = 1 << 20
-};
-
-DEFINE_AUTO(gzFile, gzclose)
+static ssize_t read_unzipped(void *file, char *buffer, size_t size)
+{
+	int count = gzread(file, buffer, size), status;
+	gzerror(file, &status);
+	if (status != Z_OK && status != Z_ERRNO)
+		errno = EBADMSG;
+	return status == Z_OK ? count : -1;
+}
 
 // Takes `fd`. zlib passes through what is not compressed.
-static struct error *read_all(int fd, char **bytes, size_t *size)
+static struct error *read_text(int fd, char **out)
 {
-	AUTO(gzclose) gzFile file = gzdopen(fd, "r");
-	int count, status;
-	do {
-		*bytes = xreallocarray(*bytes, *size + CHUNK_BYTES + 1, 1);
-		count = gzread(file, *bytes + *size, CHUNK_BYTES);
-		*size += MAX(count, 0);
-	} while (count > 0);
-	gzerror(file, &status);
-	if (status == Z_ERRNO)
-		return error_errno(errno, "cannot read it");
-	return status == Z_OK ? NULL : error_new("the gzip data is damaged or incomplete");
+	gzFile file = gzdopen(fd, "r");
+	FILE *stream = fopencookie(file, "r", (cookie_io_functions_t){ read_unzipped });
+	struct error *err = file_read_stream(stream, LARGEST_TEXT, out);
+	fclose(stream);
+	gzclose(file);
+	if (err && err->code == EBADMSG) {
+		error_free(err);
+		return error_new("the gzip data is damaged or incomplete");
+	}
+	if (err && err->code == EILSEQ)
+		return error_remedy(err,
+				    "For perf.data, import what `perf script` prints. For UTF-16 "
+				    "without a byte order mark, use iconv -f UTF-16LE -t UTF-8.");
+	return err;
 }
 
-// PowerShell's redirection writes UTF-16, and not every editor keeps its byte order mark.
-static const char *wide_encoding(const char *bytes, size_t size)
+// gdb colours what it prints on a terminal.
+static char *drop_colours(char *line)
 {
-	if (size < 4)
-		return NULL;
-	if (!memcmp(bytes, "\xff\xfe", 2) || (bytes[0] && !bytes[1] && bytes[2] && !bytes[3]))
-		return "UTF-16LE";
-	if (!memcmp(bytes, "\xfe\xff", 2) || (!bytes[0] && bytes[1] && !bytes[2] && bytes[3]))
-		return "UTF-16BE";
-	return NULL;
-}
-
-static struct error *make_narrow(char **bytes, size_t *size)
-{
-	const char *encoding = wide_encoding(*bytes, *size);
-	if (!encoding)
-		return NULL;
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	if ((intptr_t)converter == -1)
-		return error_errno(errno, "cannot convert it from %s", encoding);
-	AUTO(free) char *wide = TAKE(*bytes);
-	size_t left = *size, room = 2 * *size;
-	char *in = wide, *out = *bytes = xmalloc(room + 1);
-	iconv(converter, &in, &left, &out, &room);
-	iconv_close(converter);
-	*size = out - *bytes;
-	return left > 1 ? error_new("it begins as %s, but byte %td is not", encoding, in - wide)
-			: NULL;
-}
-
-// Past a terminal's colour code or a byte order mark, or NULL if `at` is neither.
-static char *skip_invisible(char *at)
-{
-	if (*at == *BYTE_ORDER_MARK && text_starts_with(at, BYTE_ORDER_MARK))
-		return at + strlen(BYTE_ORDER_MARK);
-	if (at[0] != '\033' || at[1] != '[')
-		return NULL;
-	at += 2 + strspn(at + 2, "0123456789;?");
-	return *at && strchr("mKhl", *at) ? at + 1 : NULL;
-}
-
-// Afterwards the text has no NUL before its end, and LF alone ends a line.
-static void scrub(char *bytes, size_t size)
-{
-	char *out = bytes, *end = bytes + size, *after;
-	*end = '\0';
-	for (char *at = bytes; at < end;) {
-		if ((after = skip_invisible(at))) {
-			at = after;
-		} else if (*at == '\r') {
-			at += strspn(at, "\r");
-			at += *at == '\n';
-			*out++ = '\n';
-		} else if (*at == *NO_BREAK_SPACE && text_starts_with(at, NO_BREAK_SPACE)) {
-			at += strlen(NO_BREAK_SPACE);
-			*out++ = ' ';
-		} else if (*at++) {
-			*out++ = at[-1];
-		}
+	char *out = strchrnul(line, '\033');
+	for (const char *at = out; *at;) {
+		size_t length =
+			text_starts_with(at, "\033[") ? 2 + strspn(at + 2, "0123456789;?") : 0;
+		if (length && at[length] && strchr("mKhl", at[length]))
+			at += length + 1;
+		else
+			*out++ = *at++;
 	}
 	*out = '\0';
+	return line;
 }
 
 // Where `kill -3` leaves a JVM's dump: in the journal, in syslog or in a container's log.
@@ -125,15 +85,16 @@ static char *skip_prompts(char *line)
 	return line + text_equal(line, ">");
 }
 
-static void split_lines(struct input *input)
+static struct error *split_lines(struct input *input)
 {
-	for (char *rest = input->bytes; rest && *rest;) {
-		char *line = skip_prompts(skip_log_prefix(strsep(&rest, "\n")));
-		size_t indent = strspn(line, " \t\f"), length = strlen(line);
-		while (length > indent && strchr(" \t\f\x1a", line[length - 1]))
-			line[--length] = '\0';
-		PUSH(&input->lines, (struct input_line){ line + indent, indent });
+	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
+		if (input->lines.count == MOST_LINES)
+			return error_new("longer than the limit of %d lines", MOST_LINES);
+		char *line = skip_prompts(skip_log_prefix(drop_colours(strsep(&rest, "\n"))));
+		const char *text = text_trim(line);
+		PUSH(&input->lines, (struct input_line){ text, text - line });
 	}
+	return NULL;
 }
 
 static int64_t modified_us(int fd)
@@ -155,16 +116,10 @@ struct error *input_load(const char *path, struct input **out)
 	if (fd < 0)
 		return error_errno(errno, "%s", input->name);
 	input->modified_us = modified_us(fd);
-	size_t size = 0;
-	struct error *err = read_all(fd, &input->bytes, &size);
-	err = err ? err : make_narrow(&input->bytes, &size);
-	if (!err && size >= 8 && !memcmp(input->bytes, "PERFILE2", 8))
-		err = error_remedy(error_new("this is perf's binary format"),
-				   "Use: perf script -i FILE | pmp import --db NEW");
+	struct error *err = read_text(fd, &input->bytes);
+	err = err ? err : split_lines(input);
 	if (err)
 		return error_wrap(err, "%s", input->name);
-	scrub(input->bytes, size);
-	split_lines(input);
 	*out = TAKE(input);
 	return NULL;
 }

@@ -15,8 +15,8 @@ struct input {
 	char *bytes; // Private.
 };
 
-// `path` is "-" for standard input, and must outlive the result. This undoes gzip, UTF-16, byte
-// order marks, CR, colours, and what a log, a quoting mail or gdb's prompts put before a line.
+// `path` is "-" for standard input, and must outlive the result. This undoes gzip, colours,
+// and what a log, a quoting mail or gdb's prompts put before a line.
 MUST_USE struct error *input_load(const char *path, struct input **out);
 void input_free(struct input *input); // Accepts NULL.
 DEFINE_AUTO(struct input *, input_free)

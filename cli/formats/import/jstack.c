@@ -23,6 +23,8 @@ static bool read_heading(struct reader *reader, const char *line)
 	const char *serial = scan_past(end, " Id="); // ThreadMXBean has no nid.
 	if (!nid && !(*line == '"' && (scan_digits(serial) || scan_past(end, " prio="))))
 		return false;
+	// The carrier of a virtual thread has its id only in brackets, as in `"name" #24 [8696]`.
+	nid = nid ? nid : scan_word(scan_digits(scan_word(end, "\" #")), " [");
 	struct printed_task thread = { scan_id(nid),
 				       reader_text(reader, line + (*line == '"'), end) };
 	uint64_t key = thread.id ? 0 : hash_text(scan_id(serial), thread.name);
@@ -59,13 +61,18 @@ static bool read_body(struct reader *reader, const char *line)
 	const char *state = scan_word(line, "java.lang.Thread.State: ");
 	if (state)
 		set_state(reader, state);
-	if (scan_word(line, "- parking to wait for") && strstr(line, "Lock$"))
-		reader->trace.state.object = "mutex";
+	// A carrier has no line for its state.
+	if (scan_word(line, "- waiting to lock") ||
+	    (scan_word(line, "- parking to wait for") && strstr(line, "Lock$")))
+		set_state(reader, "BLOCKED");
+	if (scan_word(line, "Mounted virtual thread #"))
+		reader->trace.printed_callers = reader->trace.frames.count;
 	// Stacks further on, of a deadlock's summary or of exceptions in a log, are not this one's.
 	if (*line == '"' || (!*line && !scan_word(reader_peek(reader, 1).text, "at ")) ||
 	    scan_word(line, "JNI global ref"))
 		reader_end_trace(reader);
-	return state || scan_word(line, "- ") || read_frame(reader, scan_word(line, "at "));
+	return state || scan_word(line, "- ") || strstr(line, " virtual thread #") ||
+	       read_frame(reader, scan_word(line, "at "));
 }
 
 static bool read_line(struct reader *reader, const char *line)

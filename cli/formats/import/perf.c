@@ -25,6 +25,15 @@ static const char *next_field(const char *at)
 	return at && !*at ? at : scan_blanks(at);
 }
 
+// A CPU with several kinds of core has an event for each: cpu_core/cycles/ and cpu_atom/cycles/.
+static const char *skip_core_type(const char *event, const char *end)
+{
+	const char *slash = memchr(event, '/', end - event);
+	bool is_core =
+		scan_word(event, "cpu_") || scan_word(event, "armv") || scan_word(event, "apple_");
+	return slash && is_core ? slash + 1 : event;
+}
+
 // Reads the fields after the name of the thread, if they begin at `at`.
 static bool parse_fields(const char *at, struct heading *out)
 {
@@ -46,7 +55,7 @@ static bool parse_fields(const char *at, struct heading *out)
 	}
 	after = at + strcspn(at, " \t");
 	if (after > at && after[-1] == ':') {
-		out->event = at;
+		out->event = skip_core_type(at, after);
 		out->event_end = after;
 		at = next_field(after);
 	}
@@ -171,9 +180,8 @@ static int64_t estimate_period_us(const struct reader *reader)
 {
 	VEC(int64_t) gaps = { 0 };
 	struct map previous = { 0 };
-	FOR_EACH(entry, &reader->entries) {
-		const struct record *record = &entry->record;
-		if (entry->dialect != &dialect_perf)
+	FOR_EACH(record, &reader->records) {
+		if (record->dialect != &dialect_perf)
 			continue;
 		int64_t *last_us = MAP_FIND(&previous, record->thread.id);
 		if (last_us && record->window.since_us > *last_us)
@@ -194,22 +202,21 @@ static void finish(struct reader *reader)
 {
 	int64_t period_us = estimate_period_us(reader);
 	struct window whole = { INT64_MAX, 0 };
-	FOR_EACH(entry, &reader->entries) {
-		if (entry->dialect != &dialect_perf)
+	FOR_EACH(record, &reader->records) {
+		if (record->dialect != &dialect_perf)
 			continue;
-		whole.since_us = MIN(whole.since_us, entry->record.window.since_us);
-		whole.until_us = MAX(whole.until_us, entry->record.window.since_us + period_us);
+		whole.since_us = MIN(whole.since_us, record->window.since_us);
+		whole.until_us = MAX(whole.until_us, record->window.since_us + period_us);
 	}
-	FOR_EACH(entry, &reader->entries) {
-		struct record *record = &entry->record;
-		if (entry->dialect != &dialect_perf)
+	FOR_EACH(record, &reader->records) {
+		if (record->dialect != &dialect_perf)
 			continue;
 		record->window.since_us -= (record->window.since_us - whole.since_us) % SECOND_US;
 		record->window.until_us = MIN(record->window.since_us + SECOND_US, whole.until_us);
 		record->watched_since_us = whole.since_us;
 		if (reader->options->interval_us || !record->weight_us)
 			record->weight_us = (double)reader_interval_us(reader, period_us);
-		entry->is_dated = (double)whole.since_us > first_epoch_second * SECOND_US;
+		record->is_dated = (double)whole.since_us > first_epoch_second * SECOND_US;
 	}
 }
 

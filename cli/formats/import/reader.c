@@ -32,9 +32,10 @@ static char *shorten(const char *printed)
 	end = end ? end : strchr(name, '\0');
 	if (scan_suffix(name, ")") && !strstr(name, "operator"))
 		end = strchrnul(name + 1, '(');
-	bool has_type = *printed != '<' && (strstr(printed, ">(") || strstr(printed, ">::"));
+	bool has_type = *printed != '<' && strchr(printed, '(') &&
+			(strstr(printed, ">(") || strstr(printed, ">::"));
 	for (const char *at = name; has_type && at < end && !scan_word(at, "operator"); at++)
-		if (*at == ' ' && strchr(printed, '('))
+		if (*at == ' ')
 			start = at + 1;
 	return xstrndup(start, end - start);
 }
@@ -81,10 +82,9 @@ void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 {
 	uint64_t identity[] = { thread.id, key };
 	reader_end_trace(reader);
-	const struct entry *last = reader->entries.count > reader->dump_start
-					   ? &reader->entries.items[reader->entries.count - 1]
-					   : NULL;
-	if (last && (last->dialect != dialect || MAP_FIND(&reader->threads, identity)))
+	size_t count = reader->records.count;
+	if (count > reader->dump_start && (reader->records.items[count - 1].dialect != dialect ||
+					   MAP_FIND(&reader->threads, identity)))
 		reader_end_dump(reader);
 	if (!dialect->finish && !MAP_FIND(&reader->threads, identity))
 		MAP_ADD(&reader->threads, identity, bool);
@@ -100,6 +100,16 @@ void reader_add_frame(struct reader *reader, struct printed_frame frame)
 		reader->trace.cut = true;
 }
 
+void reader_reverse(struct reader *reader, size_t first, size_t end)
+{
+	struct printed_frame *frames = reader->trace.frames.items;
+	for (; first + 1 < end; first++, end--) {
+		struct printed_frame frame = frames[first];
+		frames[first] = frames[end - 1];
+		frames[end - 1] = frame;
+	}
+}
+
 bool reader_count_frame(struct reader *reader, long number)
 {
 	if (number < reader->trace.next_number)
@@ -113,15 +123,21 @@ bool reader_count_frame(struct reader *reader, long number)
 void reader_end_trace(struct reader *reader)
 {
 	struct trace *trace = &reader->trace;
+	if (trace->printed_callers) {
+		reader_reverse(reader, 0, trace->printed_callers);
+		reader_reverse(reader, trace->printed_callers, trace->frames.count);
+		reader_reverse(reader, 0, trace->frames.count);
+	}
 	if (trace->dialect && (trace->frames.count || trace->cut)) {
 		struct state state =
 			trace->state.kind ? trace->state : states_guess(&trace->frames);
 		trace->record.stack = builder_stack(reader->builder, &trace->frames, trace->cut);
 		trace->record.state = builder_state(reader->builder, &state);
 		trace->record.is_running = text_equal(state.kind, "running");
-		PUSH(&reader->entries, (struct entry){ trace->record, trace->dialect });
+		trace->record.dialect = trace->dialect;
+		PUSH(&reader->records, trace->record);
 		if (trace->dialect->finish)
-			reader->dump_start = reader->entries.count;
+			reader->dump_start = reader->records.count;
 	}
 	trace->frames.count = 0;
 	*trace = (struct trace){ .frames = trace->frames };
@@ -130,55 +146,21 @@ void reader_end_trace(struct reader *reader)
 void reader_end_dump(struct reader *reader)
 {
 	reader_end_trace(reader);
-	if (reader->dump_start == reader->entries.count)
+	if (reader->dump_start == reader->records.count)
 		return;
 	int64_t interval_us = reader_interval_us(reader, SECOND_US);
-	for (; reader->dump_start < reader->entries.count; reader->dump_start++) {
-		struct entry *entry = &reader->entries.items[reader->dump_start];
-		entry->is_dated = reader->first_date_us;
-		entry->record.process = reader->process;
-		entry->record.window =
+	for (; reader->dump_start < reader->records.count; reader->dump_start++) {
+		struct record *record = &reader->records.items[reader->dump_start];
+		record->is_dated = reader->first_date_us;
+		record->process = reader->process;
+		record->window =
 			(struct window){ reader->clock_us, reader->clock_us + interval_us };
-		entry->record.watched_since_us = reader->clock_us;
-		entry->record.weight_us = (double)interval_us;
+		record->watched_since_us = reader->clock_us;
+		record->weight_us = (double)interval_us;
 	}
 	reader->clock_us += interval_us;
 	reader->dumps++;
 	reader->process = (struct printed_task){ 0 };
 	reader->gdb_thread = 0;
 	map_clear(&reader->threads);
-}
-
-void reader_set_clock(struct reader *reader, int64_t at_us)
-{
-	reader_end_dump(reader);
-	reader->clock_us = at_us;
-	if (!reader->first_date_us)
-		reader->first_date_us = at_us;
-}
-
-// What has no date ends where the dates begin, or else when the file was written.
-void reader_finish(struct reader *reader)
-{
-	int64_t last_us = 0;
-	FOR_EACH(entry, &reader->entries)
-		if (!entry->is_dated)
-			last_us = MAX(last_us, entry->record.window.until_us);
-	int64_t end_us = reader->first_date_us ? reader->first_date_us : reader->input->modified_us;
-	int64_t shift_us = MAX(end_us - last_us, 1);
-	FOR_EACH(entry, &reader->entries) {
-		if (entry->is_dated)
-			continue;
-		entry->record.window.since_us += shift_us;
-		entry->record.window.until_us += shift_us;
-		entry->record.watched_since_us += shift_us;
-	}
-}
-
-void reader_clear(struct reader *reader)
-{
-	free(reader->trace.frames.items);
-	free(reader->entries.items);
-	map_clear(&reader->threads);
-	map_clear(&reader->short_names);
 }

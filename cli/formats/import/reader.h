@@ -17,8 +17,8 @@ struct dialect {
 	// If set, its traces are samples, and this gives the records their times and weights.
 	void (*finish)(struct reader *reader);
 	// If set, its lines look so much like chatter that it gets a file only if no other dialect
-	// found a stack there. This counts the lines that suggest that the file is its own.
-	size_t (*count_evidence)(const struct input *input);
+	// found a stack there. This counts the frames on a line, but no further than 2.
+	size_t (*frames_in)(const char *line);
 };
 
 extern const struct dialect dialect_gdb, dialect_eu_stack, dialect_jstack, dialect_py_spy,
@@ -30,14 +30,8 @@ struct trace {
 	struct printed_frames frames;
 	struct state state; // With no kind, it is guessed from the frames.
 	bool cut;
+	size_t printed_callers; // How many frames at the start are the callers of those after them.
 	long next_number; // In formats that number their frames.
-};
-
-// A record and what is needed to place it in time.
-struct entry {
-	struct record record;
-	const struct dialect *dialect;
-	bool is_dated; // Otherwise its times count from an unknown start.
 };
 
 struct reader {
@@ -48,14 +42,14 @@ struct reader {
 
 	struct trace trace;
 	struct printed_task process; // Of the current dump. It may be set until the dump ends.
-	VEC(struct entry) entries;
-	size_t dump_start; // Index of the current dump's first entry.
+	VEC(struct record) records;
+	size_t dump_start; // Index of the current dump's first record.
 	size_t dumps;
 	int64_t clock_us, first_date_us;
 
 	long gdb_thread; // The number of the last one.
 	const char *perf_event; // The first one. Samples of others would not add up with it.
-	struct map threads, short_names; // Private.
+	struct map threads, short_names;
 };
 
 // The line `ahead` lines after the current one, or a blank one past the end.
@@ -69,15 +63,13 @@ static inline bool reader_is_in(const struct reader *reader, const struct dialec
 void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 			struct printed_task thread, uint64_t key);
 void reader_add_frame(struct reader *reader, struct printed_frame frame);
+// Reverses the order of the frames from `first` up to `end`.
+void reader_reverse(struct reader *reader, size_t first, size_t end);
 // Notices frames that are missing. False for a number that is out of turn.
 bool reader_count_frame(struct reader *reader, long number);
 // A trace with no frames is dropped, unless it is `cut`.
 void reader_end_trace(struct reader *reader);
 void reader_end_dump(struct reader *reader);
-void reader_set_clock(struct reader *reader, int64_t at_us);
-// Last of all: turns the times of entries that have no date into UTC.
-void reader_finish(struct reader *reader);
-void reader_clear(struct reader *reader);
 
 int64_t reader_interval_us(const struct reader *reader, int64_t usual_us);
 // As builder_text.

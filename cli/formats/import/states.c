@@ -29,7 +29,8 @@ static const struct waiter waiters[] = {
 	{ "flock|lockf?(64)|sun.nio.ch.*.lock0", { "sleeping", "flock" } },
 	{ "f?(data)sync|msync|sun.nio.ch.*.force0", { "sleeping", "fsync" } },
 	{ "pread?(v)?(64)|pwrite?(v)?(64)", { "disk" } },
-	{ "syscall|sem?(timed)op|io_getevents", { "sleeping" } },
+	{ "syscall|sem?(timed)op|io_getevents|*.misc.Unsafe.park|java.lang.Object.wait0",
+	  { "sleeping" } },
 };
 
 // These wait only if they are seen to have called something.

@@ -43,6 +43,11 @@ static void times_are_local_unless_they_name_a_zone(void **state)
 	assert_string_equal(utc("2025-01-31").text, "2025-01-30T23:00:00.000Z");
 	assert_string_equal(utc("2025-01-31T03:00:05.25Z").text, "2025-01-31T03:00:05.250Z");
 	assert_string_equal(utc("2025-01-31 03:00-05:30").text, "2025-01-31T08:30:00.000Z");
+	assert_string_equal(utc("20250131").text, "2025-01-30T23:00:00.000Z");
+	assert_string_equal(utc("2025-01-31t03:00:00+0100").text, "2025-01-31T02:00:00.000Z");
+	assert_string_equal(utc("today 9:30 utc").text, "2025-03-30T09:30:00.000Z");
+	assert_string_equal(utc("yesterday 3pm").text, "2025-03-29T14:00:00.000Z");
+	assert_string_equal(utc("12:15 AM").text, "2025-03-29T23:15:00.000Z");
 	assert_string_equal(utc("@86400.5").text, "1970-01-02T00:00:00.500Z");
 }
 
@@ -55,9 +60,20 @@ static void relative_times_lie_in_the_past(void **state)
 
 static void impossible_times_are_refused(void **state)
 {
-	static const char *const texts[] = { "", "25:00", "2025-02-30", "3:5", "@", "03:00 CEST" };
+	static const char *const texts[] = { "",         "25:00",      "2025-02-30", "3:5",
+					     "@",        "03:00 CEST", "03:00.5",    "03:00:5",
+					     "03:00+99", "26-12-29" };
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		assert_fails(time_parse(texts[i], now_us, &(int64_t){ 0 }), "is not a time");
+}
+
+static void a_bare_number_is_not_taken_for_seconds_ago(void **state)
+{
+	static const char *const texts[] = { "12.30",    "1230",       "9",         "202611",
+					     "20261332", "1738292400", "29.12.2026" };
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		assert_fails(time_parse(texts[i], now_us, &(int64_t){ 0 }), "is ambiguous");
+	assert_string_equal(utc("-90").text, "2025-03-30T09:58:30.000Z");
 }
 
 static void durations_are_shown_in_at_most_two_units(void **state)
@@ -77,6 +93,7 @@ int main(void)
 		cmocka_unit_test(times_are_local_unless_they_name_a_zone),
 		cmocka_unit_test(relative_times_lie_in_the_past),
 		cmocka_unit_test(impossible_times_are_refused),
+		cmocka_unit_test(a_bare_number_is_not_taken_for_seconds_ago),
 		cmocka_unit_test(durations_are_shown_in_at_most_two_units),
 	};
 	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", true);
