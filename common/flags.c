@@ -7,14 +7,9 @@
 
 static struct error *parse_switch(const struct flag *flag, const char *text, void *field)
 {
-	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (strcasecmp(text ? text : "yes", words[i]) == 0) {
-			*(bool *)field = i % 2;
-			return NULL;
-		}
-	}
-	return error_usage("'%s' is neither yes nor no", text);
+	int position = text_position(text ? text : "yes", "no|yes|false|true|off|on|0|1");
+	*(bool *)field = position % 2 == 1;
+	return position < 0 ? error_usage("'%s' is neither yes nor no", text) : NULL;
 }
 
 static struct error *parse_text(const struct flag *flag, const char *text, void *field)
@@ -47,29 +42,30 @@ static struct error *parse_count(const struct flag *flag, const char *text, void
 
 static struct error *parse_percent(const struct flag *flag, const char *text, void *field)
 {
-	char *end;
-	double percent = strtod(text, &end);
-	if (end == text || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
+	const char *unit = text_skip_number(text, field);
+	if (!unit || (*unit && !text_equal(unit, "%")) || *(double *)field > 100)
 		return error_usage("'%s' is not a percentage from 0 to 100", text);
-	*(double *)field = percent;
 	return NULL;
 }
 
 static struct error *parse_choice(const struct flag *flag, const char *text, void *field)
 {
-	AUTO(free) char *choices = xstrdup(flag->value);
-	char *rest = choices;
-	for (int i = 0; rest; i++)
-		if (text_equal(strsep(&rest, "|"), text)) {
-			*(int *)field = i;
-			return NULL;
-		}
-	return error_usage("'%s' is not one of %s", text, flag->value);
+	int position = text_position(text, flag->value);
+	if (position < 0)
+		return error_usage("'%s' is not one of %s", text, flag->value);
+	*(int *)field = position;
+	return NULL;
 }
 
 static struct error *parse_duration(const struct flag *flag, const char *text, void *field)
 {
 	return duration_parse(text, field);
+}
+
+static struct error *parse_positive_duration(const struct flag *flag, const char *text, void *field)
+{
+	struct error *err = duration_parse(text, field);
+	return err || *(int64_t *)field > 0 ? err : error_usage("the duration must be more than 0");
 }
 
 static struct error *parse_time(const struct flag *flag, const char *text, void *field)
@@ -117,6 +113,7 @@ const struct flag_type flag_count = { parse_count };
 const struct flag_type flag_percent = { parse_percent };
 const struct flag_type flag_choice = { parse_choice };
 const struct flag_type flag_duration = { parse_duration };
+const struct flag_type flag_positive_duration = { parse_positive_duration };
 const struct flag_type flag_time = { parse_time };
 const struct flag_type flag_selector = { parse_selector, release_selectors, .repeats = true };
 

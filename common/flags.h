@@ -36,6 +36,7 @@ extern const struct flag_type flag_count; // int, 0 or more
 extern const struct flag_type flag_percent; // double, 0 to 100
 extern const struct flag_type flag_choice; // An enum: the position in `value`, which is "a|b|c".
 extern const struct flag_type flag_duration; // int64_t microseconds
+extern const struct flag_type flag_positive_duration; // The same, but never 0
 extern const struct flag_type flag_time; // int64_t UTC microseconds, never 0
 extern const struct flag_type flag_selector; // struct selectors; the name says which kind
 

@@ -59,19 +59,19 @@ static char *plain_key(const char *line)
 	return key;
 }
 
-static const char *find_key(const struct ini_format *format, const char *line)
+static const char *const *find_key(const struct ini_format *format, const char *line)
 {
 	AUTO(free) char *key = plain_key(line);
 	for (size_t i = 0; i < format->key_count; i++)
 		if (text_equal(format->keys[i], key))
-			return format->keys[i];
+			return &format->keys[i];
 	return NULL;
 }
 
 static struct error *add_pair(struct reader *reader, const char *name)
 {
 	const struct ini_format *format = reader->format;
-	const char *key = find_key(format, name);
+	const char *const *key = find_key(format, name);
 	if (!key) {
 		AUTO(free) char *unknown = plain_key(name);
 		const char *closest = text_closest(unknown, format->keys, format->key_count);
@@ -83,13 +83,14 @@ static struct error *add_pair(struct reader *reader, const char *name)
 	const char *start = text + strspn(text, BLANKS), *value = plain_value(text);
 	if (!value)
 		return error_remedy(
-			error_new("%s: the quote must be closed, at the end of the value", key),
+			error_new("%s: the quote must be closed, at the end of the value", *key),
 			"If the quote is part of the value, put all of it in the other kind.");
 	AUTO(free) char *valid = text_valid_utf8(value);
 	if (!text_equal(valid, value))
-		return error_remedy(error_new("%s: '%s' is not UTF-8 text", key, valid),
+		return error_remedy(error_new("%s: '%s' is not UTF-8 text", *key, valid),
 				    "Convert the file, as with iconv -f LATIN1 -t UTF-8.");
-	PUSH(reader->entries, (struct ini_entry){ reader->number, key, value, value != start });
+	PUSH(reader->entries,
+	     (struct ini_entry){ reader->number, *key, value, key - format->keys, value != start });
 	return NULL;
 }
 

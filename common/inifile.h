@@ -16,6 +16,7 @@ struct ini_entry {
 	int line;
 	const char *key; // One of the format's, or NULL for the heading of a section.
 	const char *value; // Or the name of the section.
+	size_t index; // Of the key, among the format's.
 	bool quoted;
 };
 

@@ -1,8 +1,8 @@
 #include "common/sizes.h"
+#include "common/text.h"
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 static const char prefixes[] = "KMGT";
 
@@ -22,12 +22,10 @@ static double unit_bytes(const char *unit)
 
 struct error *size_parse(const char *text, int64_t *out_bytes)
 {
-	const char *start = text + strspn(text, " \t");
-	char *end;
-	double number = strtod(start, &end);
-	bool plain = end > start && end == start + strspn(start, "0123456789.");
-	double unit = unit_bytes(end + strspn(end, " \t"));
-	if (!plain || unit == 0 || number * unit >= 0x1p62)
+	double number;
+	const char *rest = text_skip_number(text + strspn(text, " \t"), &number);
+	double unit = rest ? unit_bytes(rest) : 0;
+	if (unit == 0 || number * unit >= 0x1p62)
 		return error_remedy(error_usage("bad size '%s'", text),
 				    "Write it like 500M, 2G or 1.5GiB.");
 	*out_bytes = (int64_t)(number * unit);

@@ -84,6 +84,28 @@ char *text_trim(char *text)
 	return text;
 }
 
+const char *text_skip_number(const char *text, double *value)
+{
+	size_t length = strspn(text, "0123456789");
+	if (text[length] == '.' && isdigit((unsigned char)text[length + 1]))
+		length += 1 + strspn(text + length + 1, "0123456789");
+	AUTO(free) char *number = xstrndup(text, length);
+	*value = strtod(number, NULL);
+	return length ? text + length + strspn(text + length, " \t") : NULL;
+}
+
+int text_position(const char *word, const char *list)
+{
+	for (int position = 0; *list; position++) {
+		size_t length = strcspn(list, "|, ");
+		if (strlen(word) == length && strncasecmp(word, list, length) == 0)
+			return position;
+		list += length;
+		list += text_starts_with(list, " or ") ? strlen(" or ") : strspn(list, "|, ");
+	}
+	return -1;
+}
+
 enum {
 	LONGEST_WORD = 40
 };

@@ -16,6 +16,10 @@ bool text_was_cut(const char *text); // Accepts NULL.
 // characters that come with pasted or concatenated text are dropped.
 char *text_plain_spaces(char *text);
 char *text_trim(char *text);
+// Past a plain decimal, which has no sign or exponent, and any spaces after it. NULL if it is none.
+const char *text_skip_number(const char *text, double *value);
+// Where `word` is in a list such as "a|b|c" or "a, b or c", in any letter case. -1 if it is not.
+int text_position(const char *word, const char *list);
 // The candidate that `word` is most likely a misspelling of, or NULL if none is close.
 const char *text_closest(const char *word, const char *const *candidates, size_t count);
 

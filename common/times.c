@@ -1,10 +1,9 @@
 #include "common/times.h"
+#include "common/text.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
-#include <strings.h>
 
 // Far beyond any real use, and small enough that sums of times and durations cannot overflow.
 static const int64_t longest_us = DAY_US * 365 * 1000;
@@ -38,25 +37,6 @@ static bool take_word(const char **text, const char *word)
 	return true;
 }
 
-// Not strtod, which also takes signs, "nan" and hex, and whose decimal point follows the locale.
-static bool take_decimal(const char **text, double *out)
-{
-	const char *at = *text;
-	double value = 0, divisor = 1;
-	for (; isdigit((unsigned char)*at); at++)
-		value = value * 10 + (*at - '0');
-	if (*at == '.' && isdigit((unsigned char)at[1]))
-		for (at++; isdigit((unsigned char)*at); at++) {
-			divisor *= 10;
-			value += (*at - '0') / divisor;
-		}
-	if (at == *text)
-		return false;
-	*text = at;
-	*out = value;
-	return true;
-}
-
 static bool take_unit(const char **text, int64_t *out_us)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
@@ -72,9 +52,9 @@ static bool take_duration(const char **text, double *out_us)
 {
 	const char *at = *text;
 	double total_us = 0, number = 0;
-	while (take_decimal(&at, &number)) {
+	for (const char *unit; (unit = text_skip_number(at, &number));) {
 		int64_t unit_us = SECOND_US;
-		at = skip_spaces(at);
+		at = unit;
 		// "1h30" could mean minutes or seconds, so only a lone number may lack its unit.
 		if (!take_unit(&at, &unit_us) && (*at || strpbrk(*text, "usmhdwUSMHDW")))
 			return false;
@@ -98,14 +78,6 @@ struct error *duration_parse(const char *text, int64_t *out_us)
 		return error_usage("the duration '%s' is too long", text);
 	*out_us = llround(us);
 	return NULL;
-}
-
-static bool take_char(const char **text, char wanted)
-{
-	if (toupper((unsigned char)**text) != wanted)
-		return false;
-	++*text;
-	return true;
 }
 
 // The first of `forms` that strptime finds there. The list ends in NULL.
@@ -136,8 +108,7 @@ static bool take_date(const char **text, struct tm *fields)
 		return false;
 	*fields = date;
 	*text = skip_spaces(*text + length);
-	if (strlen(*text) > 1)
-		take_char(text, 'T');
+	*text += toupper((unsigned char)**text) == 'T' && (*text)[1];
 	return true;
 }
 
@@ -152,8 +123,7 @@ static bool take_clock(const char **text, struct tm *fields, double *fraction)
 	if (!take_form(text, forms, fields))
 		return false;
 	if (**text == '.' && *text - start > (ptrdiff_t)strlen("03:00"))
-		take_decimal(text, fraction);
-	*text = skip_spaces(*text);
+		*text = text_skip_number(*text, fraction) ?: *text;
 	return true;
 }
 
@@ -194,8 +164,8 @@ static bool parse_civil(const char *text, int64_t now_us, int64_t *out_us)
 static bool parse_epoch(const char *text, int64_t *out_us)
 {
 	double seconds = 0;
-	if (!take_char(&text, '@') || !take_decimal(&text, &seconds) || *skip_spaces(text) ||
-	    seconds * (double)SECOND_US > (double)longest_us)
+	const char *end = *text == '@' ? text_skip_number(text + 1, &seconds) : NULL;
+	if (!end || *end || seconds * (double)SECOND_US > (double)longest_us)
 		return false;
 	*out_us = llround(seconds * (double)SECOND_US);
 	return true;
@@ -205,7 +175,7 @@ static bool parse_ago(const char *text, int64_t now_us, int64_t *out_us)
 {
 	double ago_us = 0;
 	if (!take_word(&text, "now")) {
-		take_char(&text, '-');
+		text += *text == '-';
 		if (!take_duration(&text, &ago_us))
 			return false;
 		take_word(&text, "ago");

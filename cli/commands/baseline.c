@@ -7,9 +7,10 @@ static struct error *parse_baseline(const struct flag *flag, const char *text, v
 {
 	struct baseline *baseline = field;
 	AUTO(error_free) struct error *not_duration = duration_parse(text, &baseline->shift_us);
-	if (!not_duration)
-		return baseline->shift_us ? NULL : error_usage("'%s' is the same window", text);
 	AUTO(error_free) struct error *not_time = flag_time.parse(flag, text, &(int64_t){ 0 });
+	bool is_date = !not_time && !text[strspn(text, "0123456789")]; // As 20250131 is.
+	if (!not_duration && !is_date)
+		return baseline->shift_us ? NULL : error_usage("'%s' is the same window", text);
 	if (!not_time)
 		return flag_time.parse(flag, text, &baseline->since_us);
 	if (access(text, F_OK) && !strchr(text, '/') && !strstr(text, ".db"))

@@ -4,7 +4,6 @@
 #include "common/inifile.h"
 #include "common/sizes.h"
 #include "common/text.h"
-#include "common/times.h"
 
 // A glob that is not what was meant fails in silence, so doubtful ones are refused.
 static struct error *add_globs(struct globs *globs, const char *words, bool quoted)
@@ -26,125 +25,81 @@ static struct error *add_globs(struct globs *globs, const char *words, bool quot
 	return NULL;
 }
 
-static struct error *parse_length(const char *value, int64_t *out_us)
-{
-	struct error *err = duration_parse(value, out_us);
-	return err || *out_us > 0 ? err : error_new("it must be more than 0");
-}
+enum key {
+	KEY_WAIT = CONDITION_COUNT,
+	KEY_WEAK,
+	KEY_TRAIT,
+	KEY_FRAME,
+	KEY_HINT,
+	KEY_THRESHOLD, // From here on they are about findings.
+	KEY_CRITICAL,
+	KEY_SEVERITY,
+	KEY_IGNORE,
+	KEY_COUNT,
+};
 
-static struct error *set_wait(struct rule *rule, const char *value)
-{
-	static const enum activity allowed[] = { ACTIVITY_IDLE, ACTIVITY_LOCK, ACTIVITY_DISK,
-						 ACTIVITY_OTHER };
-	for (size_t i = 0; i < ARRAY_SIZE(allowed); i++)
-		if (!strcasecmp(value, activity_names[allowed[i]])) {
-			rule->is_wait = true;
-			rule->activity = allowed[i];
-			return NULL;
-		}
-	return error_new("'%s' is not idle, lock, disk or other", value);
-}
+static const char *const keys[KEY_COUNT] = {
+	[IF_FUNCTION] = "function",    [IF_MODULE] = "module",      [IF_FILE] = "file",
+	[IF_STATE] = "state",          [IF_SYSCALL] = "syscall",    [IF_WCHAN] = "wchan",
+	[IF_OBJECT] = "object",        [IF_PROCESS] = "process",    [IF_THREAD] = "thread",
+	[IF_TITLE] = "title",          [KEY_WAIT] = "wait",         [KEY_WEAK] = "weak",
+	[KEY_TRAIT] = "trait",         [KEY_FRAME] = "frame",       [KEY_HINT] = "hint",
+	[KEY_THRESHOLD] = "threshold", [KEY_CRITICAL] = "critical", [KEY_SEVERITY] = "severity",
+	[KEY_IGNORE] = "ignore",
+};
 
-static struct error *set_weak(struct rule *rule, const char *value)
-{
-	return flag_switch.parse(NULL, value, &rule->weak);
-}
-
-static struct error *set_trait(struct rule *rule, const char *value)
-{
-	if (!strcasecmp(value, "resting"))
-		rule->traits |= TRAIT_RESTING;
-	else if (!strcasecmp(value, "outside-input"))
-		rule->traits |= TRAIT_OUTSIDE_INPUT;
-	else if (!strcasecmp(value, "ignore-pipes"))
-		rule->traits |= TRAIT_IGNORE_PIPES;
-	else
-		return error_new("'%s' is not resting, outside-input or ignore-pipes", value);
-	return NULL;
-}
-
-static struct error *set_frame(struct rule *rule, const char *value)
-{
-	if (!strcasecmp(value, "runtime"))
-		rule->runtime = true;
-	else if (!strcasecmp(value, "request"))
-		rule->request = true;
-	else if (!strcasecmp(value, "background"))
-		rule->background = true;
-	else if (!strcasecmp(value, "phase"))
-		rule->is_phase = true;
-	else
-		return error_new("'%s' is not runtime, request, background or phase", value);
-	return NULL;
-}
-
-// It is called again for each line that continues the value.
-static struct error *set_hint(struct rule *rule, const char *value)
-{
-	AUTO(free) char *before = rule->hint;
-	rule->hint = before ? xasprintf("%s %s", before, value) : xstrdup(value);
-	return NULL;
-}
-
-static struct error *set_threshold(struct rule *rule, const char *value)
-{
-	rule->is_policy = true;
-	return parse_length(value, &rule->policy.threshold_us);
-}
-
-static struct error *set_critical(struct rule *rule, const char *value)
-{
-	rule->is_policy = true;
-	return parse_length(value, &rule->policy.critical_us);
-}
-
-static struct error *set_severity(struct rule *rule, const char *value)
-{
-	rule->is_policy = true;
-	rule->policy.severity = !strcasecmp(value, "critical") ? 2 : !strcasecmp(value, "warning");
-	return rule->policy.severity ? NULL : error_new("'%s' is not warning or critical", value);
-}
-
-static struct error *set_ignore(struct rule *rule, const char *value)
-{
-	rule->is_policy = rule->sets_ignore = true;
-	return flag_switch.parse(NULL, value, &rule->policy.ignore);
-}
-
-static const struct key {
-	const char *name;
-	struct error *(*set)(struct rule *rule, const char *value); // NULL for a condition.
-} keys[] = {
-	[IF_FUNCTION] = { "function" },
-	[IF_MODULE] = { "module" },
-	[IF_FILE] = { "file" },
-	[IF_STATE] = { "state" },
-	[IF_SYSCALL] = { "syscall" },
-	[IF_WCHAN] = { "wchan" },
-	[IF_OBJECT] = { "object" },
-	[IF_PROCESS] = { "process" },
-	[IF_THREAD] = { "thread" },
-	[IF_TITLE] = { "title" },
-	[CONDITION_COUNT] = { "wait", set_wait },
-	{ "weak", set_weak },
-	{ "trait", set_trait },
-	{ "frame", set_frame },
-	{ "hint", set_hint },
-	{ "threshold", set_threshold },
-	{ "critical", set_critical },
-	{ "severity", set_severity },
-	{ "ignore", set_ignore },
+// In the order of the tables in set_key().
+static const char *const choices[KEY_COUNT] = {
+	[KEY_WAIT] = "idle, lock, disk or other",
+	[KEY_TRAIT] = "resting, outside-input or ignore-pipes",
+	[KEY_FRAME] = "runtime, request, background or phase",
+	[KEY_SEVERITY] = "warning or critical",
 };
 
 static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 {
-	size_t i = 0;
-	while (keys[i].name != entry->key)
-		i++;
-	if (keys[i].set)
-		return keys[i].set(rule, entry->value);
-	rule->named_conditions |= 1U << i;
-	return add_globs(&rule->conditions[i], entry->value, entry->quoted);
+	static const enum activity waits[] = { ACTIVITY_IDLE, ACTIVITY_LOCK, ACTIVITY_DISK,
+					       ACTIVITY_OTHER };
+	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES };
+	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase };
+	const char *value = entry->value;
+	size_t key = entry->index;
+	int choice = choices[key] ? text_position(value, choices[key]) : 0;
+	if (choice < 0)
+		return error_new("'%s' is not %s", value, choices[key]);
+	rule->is_policy |= key >= KEY_THRESHOLD;
+	switch (key) {
+	case KEY_WAIT:
+		rule->is_wait = true;
+		rule->activity = waits[choice];
+		return NULL;
+	case KEY_WEAK:
+		return flag_switch.parse(NULL, value, &rule->weak);
+	case KEY_TRAIT:
+		rule->traits |= traits[choice];
+		return NULL;
+	case KEY_FRAME:
+		*frames[choice] = true;
+		return NULL;
+	case KEY_HINT: {
+		AUTO(free) char *before = rule->hint; // From the lines that this one continues.
+		rule->hint = before ? xasprintf("%s %s", before, value) : xstrdup(value);
+		return NULL;
+	}
+	case KEY_THRESHOLD:
+		return flag_positive_duration.parse(NULL, value, &rule->policy.threshold_us);
+	case KEY_CRITICAL:
+		return flag_positive_duration.parse(NULL, value, &rule->policy.critical_us);
+	case KEY_SEVERITY:
+		rule->policy.severity = 1 + choice;
+		return NULL;
+	case KEY_IGNORE:
+		rule->sets_ignore = true;
+		return flag_switch.parse(NULL, value, &rule->policy.ignore);
+	default:
+		rule->named_conditions |= 1U << key;
+		return add_globs(&rule->conditions[key], value, entry->quoted);
+	}
 }
 
 static struct error *finish_rule(struct rule *rule)
@@ -154,7 +109,7 @@ static struct error *finish_rule(struct rule *rule)
 	// Left empty, it would hold for everything.
 	for (size_t i = 0; i < CONDITION_COUNT; i++)
 		if (rule->named_conditions & 1U << i && !rule->conditions[i].count)
-			return error_new("it has an empty '%s'", keys[i].name);
+			return error_new("it has an empty '%s'", keys[i]);
 	if (rule->traits && !rule->is_wait)
 		return error_new("it sets 'trait', so it has to set 'wait' too");
 	if (!rule->is_wait && !marks_frames && !rule->is_policy)
@@ -202,11 +157,7 @@ struct error *rules_parse(struct rules *rules, const char *path, const char *tex
 	struct error *err = text ? NULL : file_read_text(path, 16 * MIB, &contents);
 	if (err)
 		return error_wrap(err, "cannot read the rules");
-	const char *names[ARRAY_SIZE(keys)];
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		names[i] = keys[i].name;
-	const struct ini_format format = { "pmp-rules(5)", names, ARRAY_SIZE(names),
-					   .multiline = true };
+	const struct ini_format format = { "pmp-rules(5)", keys, KEY_COUNT, .multiline = true };
 	struct ini_entries entries = { 0 };
 	size_t first = rules->all.count;
 	err = ini_read(path, contents, &format, &entries);

@@ -1,8 +1,7 @@
 #include "daemon/commands/options.h"
-#include "common/times.h"
+#include "common/text.h"
 #include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
 #define MIN_RATE_HZ 0.001
 #define MAX_RATE_HZ 10000
@@ -32,21 +31,12 @@ static struct error *parse_debug_dir(const struct flag *flag, const char *value,
 	return parse_path(flag, value, &dirs->items[dirs->count - 2]);
 }
 
-// A plain decimal, and `unit` if the user likes. -1 if it is anything else.
-static double number_in(const char *text, const char *unit)
-{
-	char *end;
-	double number = strtod(text, &end);
-	if (end == text || end != text + strspn(text, "0123456789."))
-		return -1;
-	end += strspn(end, " ");
-	return !*end || strcasecmp(end, unit) == 0 ? number : -1;
-}
-
 static struct error *parse_rate(const struct flag *flag, const char *value, void *field)
 {
-	double rate_hz = *(double *)field = number_in(value, "Hz");
-	if (rate_hz >= MIN_RATE_HZ && rate_hz <= MAX_RATE_HZ)
+	double *rate_hz = field;
+	const char *unit = text_skip_number(value, rate_hz);
+	if (unit && (!*unit || !strcasecmp(unit, "Hz")) && *rate_hz >= MIN_RATE_HZ &&
+	    *rate_hz <= MAX_RATE_HZ)
 		return NULL;
 	return error_remedy(error_usage("bad rate '%s'", value),
 			    "Give samples a second, from %g to %d, such as 19 or 0.5.", MIN_RATE_HZ,
@@ -55,18 +45,9 @@ static struct error *parse_rate(const struct flag *flag, const char *value, void
 
 static struct error *parse_max_cpu(const struct flag *flag, const char *value, void *field)
 {
-	double percent = number_in(value, "%");
-	*(double *)field = percent / 100;
-	if (percent >= 0 && percent <= 100)
-		return NULL;
-	return error_remedy(error_usage("bad percentage '%s'", value),
-			    "Give a share of one core, such as 2%% or 0.5%%; 0 is no limit.");
-}
-
-static struct error *parse_timeout(const struct flag *flag, const char *value, void *field)
-{
-	struct error *err = duration_parse(value, field);
-	return err || *(int64_t *)field > 0 ? err : error_usage("the duration must be more than 0");
+	struct error *err = flag_percent.parse(flag, value, field);
+	*(double *)field /= 100;
+	return error_remedy(err, "Give a share of one core, such as 2%% or 0.5%%; 0 is no limit.");
 }
 
 // A limit that is taken for less than was meant deletes history, so nothing in one may be in doubt.
@@ -86,7 +67,7 @@ static struct error *find_unit(const char *value, const char **unit)
 static struct error *parse_keep(const struct flag *flag, const char *value, void *field)
 {
 	const char *unit;
-	struct error *err = error_remedy(parse_timeout(flag, value, field),
+	struct error *err = error_remedy(flag_positive_duration.parse(flag, value, field),
 					 "Write it like 90min, 12h, 30d or 26w.");
 	err = err ? err : find_unit(value, &unit);
 	if (err)
@@ -131,7 +112,6 @@ static const struct flag_type flag_path = { parse_path };
 static const struct flag_type flag_debug_dir = { parse_debug_dir, .repeats = true };
 static const struct flag_type flag_rate = { parse_rate };
 static const struct flag_type flag_max_cpu = { parse_max_cpu };
-static const struct flag_type flag_timeout = { parse_timeout };
 static const struct flag_type flag_keep = { parse_keep };
 static const struct flag_type flag_max_size = { parse_max_size };
 static const struct flag_type flag_route = { parse_route };
@@ -172,8 +152,8 @@ static const struct flag settings_flags[] = {
 	  RECORDING | IN_CONFIG },
 	{ "for", "DURATION", "stop recording after this long", &flag_duration, SETS(for_us), 0,
 	  RECORDING },
-	{ "timeout", "DURATION", "end COMMAND after this long, and exit 124", &flag_timeout,
-	  SETS(timeout_us), 0, IN_WATCH },
+	{ "timeout", "DURATION", "end COMMAND after this long, and exit 124",
+	  &flag_positive_duration, SETS(timeout_us), 0, IN_WATCH },
 	{ "detach", NULL, "go into the background once recording", &flag_switch, SETS(detach), 0,
 	  IN_WATCH },
 	{ "capture", "ROUTE", "auto, ptrace or no-stop, for running threads (auto)", &flag_route,

@@ -131,6 +131,15 @@ def test_dates_between_dumps_place_them_in_time(lab):
     assert folded(lab, "--since", "2025-01-31T03:30:00Z") == {"main;late": 1}
 
 
+def test_eight_digits_are_a_date_and_other_bare_numbers_are_refused(lab):
+    dump = "2025-01-{} 00:00:00\n#0  0x01 in {} ()\n#1  0x02 in main ()\n".format
+    import_text(lab, dump(30, "early") + dump(31, "late"))
+    assert folded(lab, "--since", "20250131") == {"main;late": 1}
+    rows = lab.json("diff", "--since", "20250131", "--baseline", "20250130")["rows"]
+    assert {row["name"]: row["change_percent"] for row in rows}["early"] == -100
+    assert "ambiguous" in lab.pmp("top", "--at", "12.30", status=2).stderr
+
+
 def test_the_default_window_holds_every_dump_however_many(lab):
     report = import_text(lab, "TID 1:\n#0  0x01 work\n" * 1000)
     assert report["dumps"] == lab.json("top")["samples"] == 1000

@@ -36,6 +36,15 @@ static void a_misspelling_finds_its_word(void **state)
 	assert_null(text_closest("banana", words, ARRAY_SIZE(words)));
 }
 
+static void a_word_is_found_only_whole_in_a_list(void **state)
+{
+	assert_int_equal(text_position("Other", "idle, lock or other"), 2);
+	assert_int_equal(text_position("eu-stack", "gdb|eu-stack"), 1);
+	static const char *const absent[] = { "", "or", "loc", "idle, lock" };
+	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
+		assert_int_equal(text_position(absent[i], "idle, lock or other"), -1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -44,6 +53,7 @@ int main(void)
 		cmocka_unit_test(malformed_utf8_is_escaped),
 		cmocka_unit_test(valid_utf8_keeps_controls),
 		cmocka_unit_test(a_misspelling_finds_its_word),
+		cmocka_unit_test(a_word_is_found_only_whole_in_a_list),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
