@@ -182,11 +182,11 @@ static void unify_line_ends(char *text)
 		size_t length = strcspn(from, "\r");
 		text = (char *)memmove(text, from, length) + length;
 		from += length;
-		if (*from) {
-			from += strspn(from, "\r"); // A terminal doubles them.
-			from += *from == '\n';
-			*text++ = '\n';
-		}
+		// A terminal doubles the CR of a CRLF. Without an LF, each ends a line.
+		size_t returns = strspn(from, "\r");
+		from += returns;
+		if (*from != '\n')
+			text = (char *)memset(text, '\n', returns) + returns;
 	}
 	*text = '\0';
 }

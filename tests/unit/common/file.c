@@ -31,6 +31,9 @@ static void a_mark_gives_the_encoding_and_lines_end_in_lf(void **state)
 		assert_ok(read_bytes(files[i].bytes, files[i].size, &text));
 		assert_new_string(text, "ö\nz");
 	}
+	char *text = NULL;
+	assert_ok(read_bytes(BYTES("a\r\rb\r"), &text));
+	assert_new_string(text, "a\n\nb\n");
 }
 
 static void nothing_is_guessed(void **state)
