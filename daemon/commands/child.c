@@ -1,6 +1,6 @@
 #include "daemon/commands/child.h"
 #include "common/clock.h"
-#include "daemon/runtimes/switches.h"
+#include "daemon/runtimes/runtimes.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -16,7 +16,7 @@ _Noreturn static void execute(char **argv, const struct inheritance *inheritance
 {
 	setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
 	sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-	switches_set(argv[0]);
+	runtimes_prepare_environment(argv[0]);
 	execvp(argv[0], argv);
 	int code = errno;
 	_exit(write(report_fd, &code, sizeof code) == sizeof code ? EXIT_FAILURE : code);

@@ -87,7 +87,7 @@ static void note_site(struct motion *motion, const struct observation *seen)
 		if (motion->sites[i] == pc)
 			return;
 	if (registers_after_syscall(&seen->capture->registers) &&
-	    space_read_code(seen->space, seen->task->tid, pc - sizeof code, code, sizeof code) &&
+	    space_read_code(seen->space, pc - sizeof code, code, sizeof code) &&
 	    instructions_end_in_syscall(code, sizeof code, &number) &&
 	    (number < 0 || syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES))) {
 		motion->sites[motion->site_count++ % MOST_SOCKET_SITES] = pc;

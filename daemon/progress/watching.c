@@ -111,10 +111,9 @@ static uint64_t watch_address(struct lasting *lasting, const struct observation 
 {
 	struct lasting_call *call = &lasting->calls.items[index];
 	if (!call->examined && call->called && !is_recursive(lasting, index))
-		call->watch_address =
-			returns_from_signal(seen->space, call->return_address)
-				? function_start(seen->space, call->pc)
-				: calls_address(seen->space, seen->task->tid, call->return_address);
+		call->watch_address = returns_from_signal(seen->space, call->return_address)
+					      ? function_start(seen->space, call->pc)
+					      : calls_address(seen->space, call->return_address);
 	call->examined = true;
 	return call->watch_address;
 }

@@ -1,49 +1,64 @@
 #include "daemon/runtimes/remote.h"
-#include "daemon/target/procfs.h"
-#include "daemon/target/turn.h"
 #include <string.h>
 #include <sys/param.h>
 
-void remote_begin(struct remote *remote, pid_t tid)
+enum {
+	FETCH_COST = 64, // In reads of a page that is at hand.
+	BUDGET = 1 << 22, // It lists 10,000 threads with room to spare.
+};
+
+struct remote *remote_begin(struct target *target)
 {
-	remote->tid = tid;
+	static _Thread_local struct remote remote;
+	remote.target = target;
+	remote.budget = BUDGET;
+	remote_forget(&remote);
+	return &remote;
+}
+
+void remote_forget(struct remote *remote)
+{
 	remote->failed = false;
-	remote->kept.fetched = 0;
-	remote->frozen = NULL;
+	remote->fetched = 0;
+	remote->copy = NULL;
 }
 
-void remote_freeze_twice(const struct remote *remote, struct remote_pages copies[2])
+void remote_copy_twice(struct remote *remote)
 {
-	MAY_BLOCK; // Once, so that nothing is waited for in between.
-	const struct remote_pages *kept = &remote->kept;
-	for (struct remote_pages *copy = copies; copy < copies + 2; copy++) {
-		memcpy(copy->starts, kept->starts, sizeof copy->starts);
-		copy->fetched = proc_read_pieces(remote->tid, copy->starts,
-						 MIN(kept->fetched, REMOTE_PAGES), copy->bytes,
-						 REMOTE_PAGE);
+	struct iovec pieces[2 * REMOTE_COPIED];
+	size_t count = MIN(remote->fetched, REMOTE_COPIED);
+	for (size_t i = 0; i < count; i++) {
+		remote->copied_starts[i] = remote->starts[i];
+		pieces[i] = pieces[count + i] =
+			(struct iovec){ (void *)remote->starts[i], REMOTE_PAGE };
 	}
+	size_t got = remote->target->ops->read(remote->target, pieces, 2 * count, remote->copies);
+	remote->copied_count = got == 2 * count * REMOTE_PAGE ? count : 0;
 }
 
-static const uint8_t *find_page(const struct remote_pages *pages, uint64_t start)
+void remote_use_copy(struct remote *remote, size_t which)
 {
-	for (size_t i = 0; pages && i < MIN(pages->fetched, REMOTE_PAGES); i++)
-		if (pages->starts[i] == start)
-			return pages->bytes[i];
-	return NULL;
+	remote_forget(remote);
+	remote->copy = remote->copies + which * remote->copied_count;
 }
 
 static const uint8_t *page_at(struct remote *remote, uint64_t start)
 {
-	struct remote_pages *kept = &remote->kept;
-	const uint8_t *page = find_page(remote->frozen, start) ?: find_page(kept, start);
-	if (page || !start)
-		return page;
-	size_t slot = kept->fetched % REMOTE_PAGES;
-	if (proc_read_memory(remote->tid, start, kept->bytes[slot], REMOTE_PAGE) != REMOTE_PAGE)
+	if (!start || --remote->budget < 0)
 		return NULL;
-	kept->starts[slot] = start;
-	kept->fetched++;
-	return kept->bytes[slot];
+	for (size_t i = 0; remote->copy && i < remote->copied_count; i++)
+		if (remote->copied_starts[i] == start)
+			return remote->copy[i];
+	for (size_t i = 0; i < MIN(remote->fetched, REMOTE_PAGES); i++)
+		if (remote->starts[i] == start)
+			return remote->pages[i];
+	size_t slot = remote->fetched % REMOTE_PAGES;
+	remote->budget -= FETCH_COST;
+	if (!target_read_all(remote->target, start, remote->pages[slot], REMOTE_PAGE))
+		return NULL;
+	remote->starts[slot] = start;
+	remote->fetched++;
+	return remote->pages[slot];
 }
 
 bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size)

@@ -1,34 +1,44 @@
-// Reading small values from a live process, whose pointers may lead anywhere.
+// Reading small values from a process whose pointers may lead anywhere.
 //
 // Whole pages are fetched and kept, so a chain of neighbouring objects costs one system call, and
 // they are seen as they were at one instant. A read that fails gives zero and sets `failed`, which
 // stays set, so a reader need only check once it has read a whole object.
+//
+// Every read is charged to a budget, and fails once that is spent. So a loop that ends when a read
+// fails, or gives a null pointer, ends within tens of milliseconds whatever the process holds.
 #pragma once
-#include "common/macros.h"
-#include <sys/types.h>
+#include "daemon/target/target.h"
 
 enum {
 	REMOTE_PAGE = 4096,
-	REMOTE_PAGES = 8,
-};
-
-struct remote_pages {
-	size_t fetched; // Beyond REMOTE_PAGES, each replaces the oldest.
-	uint64_t starts[REMOTE_PAGES];
-	uint8_t bytes[REMOTE_PAGES][REMOTE_PAGE];
+	REMOTE_PAGES = 16,
+	REMOTE_COPIED = 8,
 };
 
 struct remote {
-	pid_t tid; // Any live thread of the process.
+	struct target *target;
 	bool failed;
-	struct remote_pages kept;
-	const struct remote_pages *frozen; // If set, what it has is not fetched.
+	int64_t budget;
+
+	size_t fetched; // Beyond REMOTE_PAGES, each replaces the oldest.
+	uint64_t starts[REMOTE_PAGES];
+	uint8_t pages[REMOTE_PAGES][REMOTE_PAGE];
+
+	size_t copied_count;
+	uint64_t copied_starts[REMOTE_COPIED];
+	uint8_t copies[2 * REMOTE_COPIED][REMOTE_PAGE];
+	uint8_t (*copy)[REMOTE_PAGE]; // The one that is being read, or NULL.
 };
 
-// Forgets the pages and the failure.
-void remote_begin(struct remote *remote, pid_t tid);
-// Fetches the kept pages afresh, twice within microseconds.
-void remote_freeze_twice(const struct remote *remote, struct remote_pages copies[2]);
+// The calling thread's reader, with no pages and a full budget.
+struct remote *remote_begin(struct target *target);
+// Forgets the pages and the failure, and leaves the copy.
+void remote_forget(struct remote *remote);
+// Copies the first few of the kept pages afresh, twice in one system call.
+void remote_copy_twice(struct remote *remote);
+// Forgets the rest, and reads those pages from copy 0 or 1 until the next remote_forget().
+void remote_use_copy(struct remote *remote, size_t which);
+
 bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size);
 // An unsigned integer of at most 8 bytes.
 uint64_t remote_uint(struct remote *remote, uint64_t address, size_t size);

@@ -1,64 +1,41 @@
-#include "common/text.h"
-#include "daemon/runtimes/runtime.h"
-#include "daemon/runtimes/switches.h"
+#include "daemon/runtimes/runtimes.h"
+#include "common/clock.h"
+#include <stdio.h>
 #include <sys/param.h>
 
-// A JIT's sources are asked in this order, the most informative first.
-static const struct runtime *const sources[] = {
-	&python_runtime,
-	&gdb_jit_runtime,
-	&jitdump_runtime,
-	&perf_map_runtime,
+#define RENAME_AFTER_US (10 * SECOND_US)
+enum {
+	EAGER_NAMINGS = 3 // A new thread takes a moment to register itself.
+};
+
+// A provider, and whether it is in this process.
+struct runtime {
+	struct interpreter interpreter; // Only `provider` and `self`, unless it has `calls`.
+	bool present;
+};
+
+struct provider_thread {
+	struct provider_thread *next;
+	const struct provider *provider;
+	struct interpreter_thread interpreter;
+	max_align_t own[];
 };
 
 struct runtimes {
 	struct host host;
-	void *selves[ARRAY_SIZE(sources)];
-	const struct runtime *interpreter; // Or NULL.
-	void *interpreter_self;
-	unsigned generation; // Of the space, when the sources last saw it.
+	struct runtimes_thread *thread;
+	VEC(struct runtime) all;
+	unsigned generation; // Of the space, when the providers last saw it.
 	size_t notices_taken;
-	bool advised;
 };
 
-void host_notice(struct host *host, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	AUTO(free) char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-	FOR_EACH(notice, &host->notices)
-		if (text_equal(*notice, text))
-			return;
-	PUSH(&host->notices, TAKE(text));
-}
-
-pid_t host_inner_id(pid_t id)
-{
-	AUTO(free) char *status = proc_read_all(id, "status", NULL);
-	const char *ids = status ? proc_find_field(status, "NSpid") : NULL;
-	for (char *end; ids && *ids != '\n'; ids = end) {
-		long inner = strtol(ids, &end, 10);
-		if (end == ids)
-			break;
-		id = (pid_t)inner;
-	}
-	return id;
-}
-
-void view_clear(struct view *view)
-{
-	free(view->frames.items);
-	if (view->kept)
-		view->release(view->kept);
-	*view = (struct view){ 0 };
-}
-
-struct runtimes *runtimes_new(const struct identity *identity, const struct space *space)
+struct runtimes *runtimes_new(const struct space *space)
 {
 	struct runtimes *runtimes = NEW(struct runtimes);
-	runtimes->host = (struct host){ .identity = identity, .space = space };
+	runtimes->host = (struct host){ space->target, space };
 	runtimes->generation = space->generation - 1;
+	for (const struct provider *const *provider = providers; *provider; provider++)
+		PUSH(&runtimes->all, { { *provider }, !(*provider)->detect });
 	return runtimes;
 }
 
@@ -66,98 +43,172 @@ void runtimes_free(struct runtimes *runtimes)
 {
 	if (!runtimes)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (runtimes->selves[i])
-			sources[i]->close(runtimes->selves[i]);
+	FOR_EACH(runtime, &runtimes->all) {
+		struct interpreter *it = &runtime->interpreter;
+		if (it->self && it->provider->close)
+			it->provider->close(it->self);
+		module_unref(it->module);
+		label_unref(it->short_calls);
+	}
 	FOR_EACH(notice, &runtimes->host.notices)
 		free(*notice);
 	free(runtimes->host.notices.items);
+	free(runtimes->all.items);
 	free(runtimes);
 }
 
-void runtimes_turn_to(struct runtimes *runtimes, pid_t tid, int64_t now_us)
+void runtimes_clear_thread(struct runtimes_thread *thread)
+{
+	while (thread->states) {
+		AUTO(free) struct provider_thread *state = thread->states;
+		thread->states = state->next;
+	}
+	*thread = (struct runtimes_thread){ 0 };
+}
+
+static void detect(struct runtimes *runtimes)
 {
 	struct host *host = &runtimes->host;
-	host->tid = tid;
-	host->now_us = now_us;
 	if (runtimes->generation == host->space->generation)
 		return;
 	runtimes->generation = host->space->generation;
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		if (!runtimes->selves[i])
-			runtimes->selves[i] = sources[i]->open(host);
-		if (runtimes->selves[i] && sources[i]->merge) {
-			runtimes->interpreter = sources[i];
-			runtimes->interpreter_self = runtimes->selves[i];
+	FOR_EACH(runtime, &runtimes->all) {
+		struct interpreter *it = &runtime->interpreter;
+		if (runtime->present)
+			continue;
+		remote_forget(host->remote);
+		it->self = it->provider->detect(host);
+		runtime->present = it->self;
+		if (runtime->present && it->provider->calls) {
+			it->module = module_named(it->provider->module);
+			it->short_calls = label_new("[short calls]", NULL, 0);
 		}
 	}
 }
 
-enum activity runtimes_activity(struct runtimes *runtimes, struct view *view)
-{
-	if (!runtimes->interpreter)
-		return NOT_INTERPRETED;
-	return runtimes->interpreter->activity(runtimes->interpreter_self, &runtimes->host, view);
-}
-
-bool runtimes_run_in(struct runtimes *runtimes, const struct trace *trace)
-{
-	return runtimes->interpreter &&
-	       runtimes->interpreter->runs_in(runtimes->interpreter_self, trace);
-}
-
-bool runtimes_read(struct runtimes *runtimes, struct view *view, enum reading reading)
-{
-	return !runtimes->interpreter ||
-	       runtimes->interpreter->read(runtimes->interpreter_self, &runtimes->host, view,
-					   reading);
-}
-
-static void name_generated(struct runtimes *runtimes, struct frame *frame)
+void runtimes_begin(struct runtimes *runtimes, struct runtimes_thread *thread, int64_t now_us)
 {
 	struct host *host = &runtimes->host;
-	enum naming best = NAMING_OFF;
-	for (size_t i = 0; i < ARRAY_SIZE(sources) && best != NAMING_DONE; i++) {
-		if (!runtimes->selves[i] || !sources[i]->name)
-			continue;
-		enum naming naming = sources[i]->name(
-			runtimes->selves[i], host, frame->pc - !frame->interrupted, &frame->place);
-		best = MAX(best, naming);
-	}
-	if (best != NAMING_OFF || runtimes->advised)
-		return;
-	runtimes->advised = true;
-	const char *advice = switches_advice(host->space);
-	if (advice)
-		host_notice(host, "%s", advice);
+	runtimes->thread = thread;
+	host->now_us = now_us;
+	host->inner_tid = &thread->inner_tid;
+	host->remote = remote_begin(host->target);
+	detect(runtimes);
 }
 
-static struct stack *make_stack(const struct view *view)
+// Points the host at what the provider keeps about the thread.
+static struct interpreter_thread *enter(struct runtimes *runtimes, const struct provider *provider)
 {
-	size_t depth = view->frames.count - view->first_is_hidden;
-	AUTO(free) struct place *places = xmalloc(depth * sizeof *places);
-	for (size_t i = 0; i < depth; i++)
-		places[i] = view->frames.items[i + view->first_is_hidden].place;
-	return stack_new(places, depth, view->cut);
+	if (!provider->thread_size && !provider->calls)
+		return NULL;
+	struct provider_thread *state = runtimes->thread->states;
+	while (state && state->provider != provider)
+		state = state->next;
+	if (!state) {
+		state = xcalloc(1, sizeof *state + provider->thread_size);
+		*state = (struct provider_thread){ runtimes->thread->states, provider };
+		runtimes->thread->states = state;
+	}
+	runtimes->host.thread = state->own;
+	return &state->interpreter;
 }
 
-struct stack *runtimes_merge(struct runtimes *runtimes, struct view *view,
-			     const struct trace *trace, const struct proc_syscall *call)
+// Declares `it` as each runtime of the process that has this operation.
+#define EACH_WITH(it, runtimes, operation)                                                         \
+	FOR_EACH(runtime_, &(runtimes)->all)                                                       \
+		for (struct interpreter *it = &runtime_->interpreter;                              \
+		     it && runtime_->present && it->provider->operation; it = NULL)
+
+bool runtimes_prepare(struct runtimes *runtimes)
+{
+	bool any = false;
+	EACH_WITH(it, runtimes, calls)
+		any |= interpreter_prepare(it, &runtimes->host, enter(runtimes, it->provider));
+	return any;
+}
+
+static enum step step(void *context, struct walk *walk, struct registers *caller)
+{
+	struct runtimes *runtimes = context;
+	detect(runtimes); // The walk may have come upon a new library.
+	EACH_WITH(it, runtimes, step) {
+		enter(runtimes, it->provider);
+		enum step answer = it->provider->step(it->self, &runtimes->host, walk, caller);
+		if (answer != STEP_DECLINED)
+			return answer;
+	}
+	return STEP_DECLINED;
+}
+
+struct stepper runtimes_stepper(struct runtimes *runtimes)
+{
+	return (struct stepper){ step, runtimes };
+}
+
+static void expand_generated(struct runtimes *runtimes, const struct frame *frame,
+			     struct frames *out)
+{
+	struct host *host = &runtimes->host;
+	enum expansion best = EXPANSION_NONE;
+	EACH_WITH(it, runtimes, expand) {
+		enter(runtimes, it->provider);
+		enum expansion answer = it->provider->expand(it->self, host, frame, out);
+		if (answer == EXPANSION_DONE)
+			return;
+		best = MAX(best, answer);
+	}
+	if (best == EXPANSION_NONE && host->advice)
+		host_notice(host, "%s", host->advice);
+	PUSH(out, *frame);
+}
+
+static void update_name(struct runtimes *runtimes, struct view *view)
+{
+	struct runtimes_thread *thread = runtimes->thread;
+	bool eager = !*view->name && thread->namings < EAGER_NAMINGS;
+	if (!eager && runtimes->host.now_us - thread->named_us < RENAME_AFTER_US)
+		return;
+	thread->named_us = runtimes->host.now_us;
+	thread->namings++;
+	EACH_WITH(it, runtimes, thread_name) {
+		enter(runtimes, it->provider);
+		remote_forget(runtimes->host.remote);
+		AUTO(free) char *name = it->provider->thread_name(it->self, &runtimes->host);
+		if (name)
+			snprintf(view->name, sizeof view->name, "%s", name);
+	}
+}
+
+struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *trace,
+			      const struct moment *moment, struct view *view)
 {
 	view->frames.count = 0;
 	view->first_is_hidden = false;
 	view->cut = !trace->complete || trace->left_out;
 	view->interpreted = (struct interpreted){ 0 };
-	FOR_EACH(native, &trace->frames) {
-		struct frame frame = *native;
-		if (frame.place.module && !frame.place.module->is_elf)
-			name_generated(runtimes, &frame);
-		PUSH(&view->frames, frame);
+	FOR_EACH(frame, &trace->frames) {
+		if (frame->place.module && !frame->place.module->is_elf)
+			expand_generated(runtimes, frame, &view->frames);
+		else
+			PUSH(&view->frames, *frame);
 	}
-	if (runtimes->interpreter)
-		runtimes->interpreter->merge(runtimes->interpreter_self, &runtimes->host, view,
-					     call);
-	return make_stack(view);
+	// The view borrows its labels from the readings, until the stack has them.
+	AUTO(chain_clear) struct chain read = { 0 };
+	EACH_WITH(it, runtimes, calls)
+		if (!interpreter_read(it, &runtimes->host, enter(runtimes, it->provider), moment,
+				      view, &read))
+			return NULL;
+	size_t depth = view->frames.count - view->first_is_hidden;
+	AUTO(free) struct place *places = xmalloc(depth * sizeof *places);
+	bool has_labels = false;
+	for (size_t i = 0; i < depth; i++) {
+		places[i] = view->frames.items[i + view->first_is_hidden].place;
+		has_labels |= places[i].label != NULL;
+	}
+	struct stack *stack = stack_new(places, depth, view->cut);
+	if (has_labels)
+		update_name(runtimes, view);
+	return stack;
 }
 
 const char *runtimes_take_notice(struct runtimes *runtimes)
@@ -166,4 +217,21 @@ const char *runtimes_take_notice(struct runtimes *runtimes)
 	if (runtimes->notices_taken == host->notices.count)
 		return NULL;
 	return host->notices.items[runtimes->notices_taken++];
+}
+
+struct name_table runtimes_open_names(Elf *elf)
+{
+	struct name_table table = { 0 };
+	for (const struct provider *const *provider = providers; *provider && !table.self;
+	     provider++)
+		if ((*provider)->open_names)
+			table = (*provider)->open_names(elf);
+	return table;
+}
+
+void runtimes_prepare_environment(const char *program)
+{
+	for (const struct provider *const *provider = providers; *provider; provider++)
+		if ((*provider)->prepare)
+			(*provider)->prepare(program);
 }

@@ -1,40 +1,32 @@
-// The frames that belong to a JIT or an interpreter, for one process.
-//
-// A JIT only renames native frames. An interpreter has frames of its own in the heap, which must be
-// read at the same instant as the native stack, so the sampler says when to read them.
+// The frames that belong to the runtimes of one process: each question goes to every provider that
+// is there. The calls below are about the thread that the space's target is set to.
 #pragma once
-#include "daemon/runtimes/view.h"
-#include "daemon/target/procfs.h"
+#include "daemon/runtimes/interpreter.h"
 
-struct identity;
+// What the runtimes keep about one thread. All zero is empty.
+struct runtimes_thread {
+	struct provider_thread *states; // One for each provider that needs it, or NULL.
+	pid_t inner_tid;
+	int64_t named_us;
+	unsigned namings;
+};
 
-// Borrows both.
-struct runtimes *runtimes_new(const struct identity *identity, const struct space *space);
+struct runtimes *runtimes_new(const struct space *space); // Borrows it.
 void runtimes_free(struct runtimes *runtimes); // Accepts NULL.
+void runtimes_clear_thread(struct runtimes_thread *thread);
 
-// Says which thread the calls below are about, and looks for runtimes if the mappings have changed.
-void runtimes_turn_to(struct runtimes *runtimes, pid_t tid, int64_t now_us);
-
-enum activity {
-	NOT_INTERPRETED,
-	INTERPRETED_STILL, // It is in native code, and its interpreted frames stay as they are.
-	INTERPRETED_MOVING, // Only a stop gives an exact reading.
-};
-// Of a running thread.
-enum activity runtimes_activity(struct runtimes *runtimes, struct view *view);
-// Whether a thread with this trace may have interpreted frames.
-bool runtimes_run_in(struct runtimes *runtimes, const struct trace *trace);
-
-enum reading {
-	READ_STILL, // The thread is asleep or stopped. This one does not need the turn.
-	READ_BEFORE, // It is running, and is about to be captured.
-	READ_AFTER, // That capture has been made. It is used as far as nothing has changed.
-};
-// False if the capture had better be dropped, because it would lack frames that the thread has.
-bool runtimes_read(struct runtimes *runtimes, struct view *view, enum reading reading);
-
-// Fills the view from the trace and the last reading. `call` is NULL if the thread is running.
-struct stack *runtimes_merge(struct runtimes *runtimes, struct view *view,
-			     const struct trace *trace, const struct proc_syscall *call);
+// Begins the work on one thread, and looks for runtimes if the mappings have changed.
+void runtimes_begin(struct runtimes *runtimes, struct runtimes_thread *thread, int64_t now_us);
+// For a running thread, just before its capture. False if no frames of it live off its stack.
+bool runtimes_prepare(struct runtimes *runtimes);
+struct stepper runtimes_stepper(struct runtimes *runtimes);
+// Fills the view from the trace and from what the runtimes say, and makes a stack of it. NULL if it
+// would lack frames that the thread has, and another capture is likely to do better.
+struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *trace,
+			      const struct moment *moment, struct view *view);
 // Something that the reader should be told, each once; or NULL.
 const char *runtimes_take_notice(struct runtimes *runtimes);
+
+// These two need no process. provider.h describes them.
+struct name_table runtimes_open_names(Elf *elf);
+void runtimes_prepare_environment(const char *program);

@@ -17,16 +17,11 @@ struct interpreted {
 struct view {
 	// Innermost first. An interpreted frame has a token, and the PC and SP of the native frame
 	// that runs it. Their places are borrowed from the stack that was made of them.
-	VEC(struct frame) frames;
+	struct frames frames;
 	// The first frame is not in that stack. It is a native call into the interpreter's own
 	// code.
 	bool first_is_hidden;
 	bool cut;
 	struct interpreted interpreted;
 	char name[64]; // What the runtime calls the thread, or "".
-
-	void *kept; // By an interpreter, from one look to the next.
-	void (*release)(void *kept);
 };
-
-void view_clear(struct view *view);

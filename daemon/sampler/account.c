@@ -123,7 +123,7 @@ static void add_thread(struct thread *thread, int64_t exited_us)
 		.switches = thread->counts.switches,
 		.io_bytes = thread->progress ? progress_io_bytes(thread->progress) : 0,
 	};
-	memcpy(record.name, *thread->view.name ? thread->view.name : thread->name,
+	memcpy(record.name, *thread->snapshot.view.name ? thread->snapshot.view.name : thread->name,
 	       sizeof record.name);
 	batch_add_thread(batch_of(thread), &record);
 	thread->changed = false;

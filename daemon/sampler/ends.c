@@ -107,10 +107,11 @@ static void ask(struct thread *thread)
 	struct question question = { process->pid, thread->task.tid, thread->call,
 				     thread->state.kind == STATE_DISK };
 	question.is_futex =
-		futex_read(question.tid, &thread->call, &process->space, &question.futex);
+		futex_read(question.tid, &thread->call, &process->program->space, &question.futex);
 	struct ticket *ticket = ticket_new(&question);
 	if (question.is_futex && question.futex.kind != END_THREAD)
-		ticket->answer->variable = find_variable(&process->space, question.futex.address);
+		ticket->answer->variable =
+			find_variable(&process->program->space, question.futex.address);
 	surveyor_ask(&process->session->surveyor, ticket);
 	lookout_ask(&thread->lookout, ticket, process->now_us);
 }

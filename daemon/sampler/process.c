@@ -61,10 +61,8 @@ static struct error *identify(struct process *process)
 	identity_unref(process->identity);
 	process->identity = identity;
 	free(TAKE(process->title));
-	space_clear(&process->space);
-	space_refresh(&process->space, tid);
-	runtimes_free(process->runtimes);
-	process->runtimes = runtimes_new(identity, &process->space);
+	program_free(process->program);
+	process->program = program_new(target_open_live(identity, tid));
 	return NULL;
 }
 
@@ -126,8 +124,7 @@ void process_free(struct process *process)
 	if (!process)
 		return;
 	visits_forget(process);
-	runtimes_free(process->runtimes);
-	space_clear(&process->space);
+	program_free(process->program);
 	capture_clear(&process->capture);
 	identity_unref(process->identity);
 	close_auto(&process->directory);

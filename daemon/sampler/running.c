@@ -17,7 +17,6 @@ enum {
 	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
 	INCIDENTAL_SLEEPS = 2, // Page faults and the like.
 };
-#define SLOW_STOP_US (10 * MILLISECOND_US)
 #define LONGEST_WAIT_US SECOND_US
 
 static void deliver(struct thread *thread, bool has_trace, enum counter route)
@@ -35,12 +34,6 @@ static void explain_refusal(struct process *process, pid_t tid)
 	struct error *err = access_check_untraced(process->pid, tid);
 	process->warned_ptrace = err;
 	log_error(error_wrap(err, "cannot capture running threads"));
-}
-
-static void read_interpreted(void *argument)
-{
-	struct thread *thread = argument;
-	thread->torn = !runtimes_read(thread->process->runtimes, &thread->view, READ_STILL);
 }
 
 static bool stop(struct thread *thread, struct errand errand)
@@ -84,24 +77,24 @@ static bool ptrace_is_allowed(const struct thread *thread)
 	       thread->process->now_us > thread->transfer_us + 2 * SECOND_US;
 }
 
-static bool capture_by_ptrace(struct thread *thread, enum activity activity)
+static bool capture_by_ptrace(struct thread *thread)
 {
-	struct errand errand = { activity == NOT_INTERPRETED ? NULL : read_interpreted, thread };
-	bool allowed = ptrace_is_allowed(thread), captured = false;
+	bool allowed = ptrace_is_allowed(thread), captured = false, taken = true, more;
 	for (int attempt = 0; allowed && attempt < MOST_ATTEMPTS; attempt++) {
-		if (!stop(thread, errand)) {
+		if (!stop(thread, (struct errand){ 0 })) {
 			if (errno == EAGAIN && !captured)
 				return false;
 			break;
 		}
 		captured = true;
-		if (!thread_unwind(thread))
+		taken = thread_snapshot(thread, &(struct moment){ &thread->process->capture },
+					&more);
+		if (!more)
 			break;
 	}
 	account_running(thread);
-	if (!thread->torn)
+	if (taken)
 		deliver(thread, captured, COUNTER_COUNT);
-	thread->torn = false;
 	return true;
 }
 
@@ -144,30 +137,10 @@ static void collect_after(struct thread *thread, uint64_t delay_ns)
 // The interpreter's frames are read on both sides of the capture, which should be close together.
 static bool capture_interpreted(struct thread *thread)
 {
-	runtimes_read(thread->process->runtimes, &thread->view, READ_BEFORE);
 	if (!arm_timer(thread, SHORTEST_DELAY_NS))
 		return false;
 	account_running(thread);
 	collect_after(thread, 0);
-	return true;
-}
-
-// A thread that has the interpreter's lock is in no call that a stop could cut short. But a stop
-// has to wait until it is given a CPU, and while it has none it can be read as it is.
-static bool stop_interpreted(struct thread *thread)
-{
-	struct process *process = thread->process;
-	if (!ptrace_is_allowed(thread) || process->warned_ptrace ||
-	    process->now_us < thread->crowded_us)
-		return false;
-	int64_t began_us = clock_us(CLOCK_MONOTONIC);
-	bool stopped = stop(thread, (struct errand){ read_interpreted, thread });
-	if (clock_us(CLOCK_MONOTONIC) - began_us > SLOW_STOP_US)
-		thread->crowded_us = process->now_us + SECOND_US;
-	if (!stopped || thread->torn || thread_unwind(thread))
-		return thread->torn = false;
-	account_running(thread);
-	deliver(thread, true, COUNTER_COUNT);
 	return true;
 }
 
@@ -188,15 +161,13 @@ static bool capture_by_timer(struct thread *thread)
 
 bool running_capture(struct thread *thread)
 {
-	enum activity activity = runtimes_activity(thread_runtimes(thread), &thread->view);
-	bool deep = thread->process->now_us < thread->needs_ptrace_us && running_may_stop(thread);
-	if (deep)
-		return capture_by_ptrace(thread, activity);
-	if (activity == INTERPRETED_MOVING && stop_interpreted(thread))
-		return true;
-	if (activity != NOT_INTERPRETED)
-		return capture_interpreted(thread) || capture_by_ptrace(thread, activity);
-	return capture_by_timer(thread) || capture_by_ptrace(thread, activity);
+	struct process *process = thread->process;
+	thread->snapshot.tid = thread->task.tid;
+	bool interpreted = snapshot_prepare(process->program, &thread->snapshot, process->now_us);
+	if (process->now_us < thread->needs_ptrace_us && running_may_stop(thread))
+		return capture_by_ptrace(thread);
+	return (interpreted ? capture_interpreted(thread) : capture_by_timer(thread)) ||
+	       capture_by_ptrace(thread);
 }
 
 void running_catch_next(struct thread *thread)
@@ -236,10 +207,10 @@ bool running_collect(struct thread *thread)
 	if (!event_collect(thread->timer, &process->capture))
 		return give_up(thread);
 	disarm_timer(thread, thread->burst_ns >= LONGEST_DELAY_NS && !thread->asleep);
-	if (!runtimes_read(thread_runtimes(thread), &thread->view, READ_AFTER))
+	bool more;
+	if (!thread_snapshot(thread, &(struct moment){ &process->capture }, &more))
 		return false; // The time owed goes to the next capture.
 	account_wake(thread);
-	bool more = thread_unwind(thread);
 	bool beyond_perf = thread->plan.bytes > EVENT_MOST_BYTES || thread->plan.second_start;
 	if (more && beyond_perf && running_may_stop(thread)) {
 		thread->needs_ptrace_us = process->now_us + SECOND_US;

@@ -18,54 +18,28 @@ enum {
 	SETTLE_STEPS = 100,
 };
 
-static bool passes_stale_code(struct thread *thread)
+bool thread_snapshot(struct thread *thread, const struct moment *moment, bool *more)
 {
 	struct process *process = thread->process;
-	const struct module *checked = NULL;
-	FOR_EACH(frame, &thread->trace.frames) {
-		if (frame->place.module != checked &&
-		    !space_still_maps(&process->space, thread->task.tid, frame->pc,
-				      process->now_us))
-			return true;
-		checked = frame->place.module;
-	}
-	return false;
-}
-
-static bool borrow_trace(struct thread *thread)
-{
-	const struct process *process = thread->process;
-	const struct thread *model = process->resting;
-	return model && model != thread &&
-	       trace_borrow(&thread->trace, &model->trace, &process->space, &process->capture);
-}
-
-bool thread_unwind(struct thread *thread)
-{
-	struct space *space = &thread->process->space;
-	const struct capture *capture = &thread->process->capture;
-	struct trace *trace = &thread->trace;
-	if (!trace_fits(trace, space, capture) && !borrow_trace(thread))
-		trace_unwind(trace, space, thread->task.tid, capture);
-	if ((trace->unknown_code || passes_stale_code(thread)) &&
-	    space_refresh(space, thread->task.tid))
-		trace_unwind(trace, space, thread->task.tid, capture);
+	const struct trace *trace = &thread->snapshot.trace;
+	thread->snapshot.tid = thread->task.tid;
+	bool taken = snapshot_take(process->program, &thread->snapshot, moment,
+				   process->resting ? &process->resting->snapshot : NULL,
+				   process->now_us);
 	if (trace->copy_too_short)
-		capture_check_end(&thread->process->capture, thread->task.tid);
-	return trace_adjust_plan(trace, capture, &thread->plan);
+		capture_check_end(&process->capture, thread->task.tid);
+	*more = moment->capture && trace_adjust_plan(trace, moment->capture, &thread->plan);
+	return taken;
 }
 
 void thread_adopt(struct thread *thread, bool has_trace, const struct proc_syscall *call,
 		  enum counter route)
 {
 	struct process *process = thread->process;
-	if (!has_trace) {
-		thread->trace = (struct trace){ .frames = thread->trace.frames };
-		thread->trace.frames.count = 0;
-	}
-	struct stack *stack =
-		runtimes_merge(thread_runtimes(thread), &thread->view, &thread->trace, call);
-	for (const char *notice; (notice = runtimes_take_notice(process->runtimes));)
+	if (!has_trace)
+		thread_snapshot(thread, &(struct moment){ 0 }, &(bool){ false });
+	struct stack *stack = stack_ref(thread->snapshot.stack);
+	for (const char *notice; (notice = runtimes_take_notice(process->program->runtimes));)
 		batch_add_notice(process->session->batch, process->identity, notice);
 	if (process->tick == 1)
 		recorder_foresee(process->session->recorder, stack);
@@ -104,23 +78,13 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 	}
 	if (futex_is_candidate(call) && !thread->state.object[0])
 		snprintf(thread->state.object, sizeof thread->state.object, "%s",
-			 futex_object(thread->task.tid, call, &process->space));
+			 futex_object(thread->task.tid, call, &process->program->space));
 	thread->call = *call;
 	thread->asleep = true;
 	note_sleep_in_call(thread);
 	if (syscall_is_large_transfer(call->number, call->arguments))
 		thread->transfer_us = process->now_us;
 	evidence_observe(thread);
-}
-
-// False if the thread has woken since its native stack was copied.
-static bool read_interpreted(struct thread *thread, const struct proc_syscall *call)
-{
-	struct runtimes *runtimes = thread_runtimes(thread);
-	if (!runtimes_run_in(runtimes, &thread->trace))
-		return true;
-	runtimes_read(runtimes, &thread->view, READ_STILL);
-	return asleep_still(&thread->task, &thread->counts, call);
 }
 
 // False, with errno set, if no capture was made.
@@ -132,10 +96,13 @@ static bool capture_sleeper(struct thread *thread, enum state_kind kind)
 		if (!asleep_capture(&thread->task, &thread->counts, &thread->plan, &call,
 				    &process->capture))
 			return false;
-		if (!thread_unwind(thread))
+		bool more;
+		thread_snapshot(thread, &(struct moment){ &process->capture, &call, true }, &more);
+		if (!more)
 			break;
 	}
-	if (!read_interpreted(thread, &call))
+	if (thread->snapshot.view.interpreted.present &&
+	    !asleep_still(&thread->task, &thread->counts, &call))
 		return false;
 	adopt_sleep(thread, process->frozen ? STATE_FROZEN : kind, &call);
 	return true;
@@ -189,7 +156,7 @@ static bool owes_a_sample(const struct thread *thread)
 	double enough_us = MAX(SECOND_US / thread->process->rate_hz, LEAST_OWED_US);
 	// An interpreter's frames would have moved on by the time that capture was collected.
 	return (double)account_owed_cpu_us(thread) >= enough_us &&
-	       !thread->view.interpreted.present;
+	       !thread->snapshot.view.interpreted.present;
 }
 
 // For when a read has just failed.

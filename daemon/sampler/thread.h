@@ -4,7 +4,7 @@
 #include "daemon/capture/route.h"
 #include "daemon/progress/progress.h"
 #include "daemon/record/recorder.h"
-#include "daemon/runtimes/runtimes.h"
+#include "daemon/snapshot/snapshot.h"
 #include "daemon/waits/lookout.h"
 #include <uthash.h>
 
@@ -34,8 +34,7 @@ struct thread {
 	struct proc_schedstat counts;
 
 	// The newest capture.
-	struct trace trace;
-	struct view view;
+	struct snapshot snapshot;
 	struct stack *stack; // NULL before the first.
 	struct state state;
 	struct proc_syscall call; // If it was not running.
@@ -68,8 +67,6 @@ struct thread {
 	int64_t stops; // By ptrace.
 	int64_t sleeps; // Voluntary switches other than those, when last read.
 	int64_t transfer_us; // When it was last seen in a call that a stop would cut short.
-	int64_t crowded_us; // Until then, it waits too long for a CPU to be worth stopping.
-	bool torn; // The interpreter's frames could not be read in the last stop.
 	int64_t needs_ptrace_us; // Until then, perf does not copy enough of its stack.
 };
 
@@ -80,8 +77,7 @@ struct process {
 	struct session *session;
 	UT_hash_handle hh; // By pid.
 	int directory; // /proc/PID/task
-	struct space space;
-	struct runtimes *runtimes;
+	struct program *program;
 	struct memories memories; // From an earlier pmpd, until its threads have been looked at.
 	struct thread *threads; // By tid.
 	struct thread *active, *resting;
@@ -119,12 +115,6 @@ static inline struct thread_key thread_key(const struct thread *thread)
 				    thread->start_ticks - 1 };
 }
 
-static inline struct runtimes *thread_runtimes(const struct thread *thread)
-{
-	runtimes_turn_to(thread->process->runtimes, thread->task.tid, thread->process->now_us);
-	return thread->process->runtimes;
-}
-
 static inline void thread_count(const struct thread *thread, enum counter counter)
 {
 	thread->process->session->counters[counter]++;
@@ -134,10 +124,10 @@ static inline void thread_count(const struct thread *thread, enum counter counte
 bool thread_tick(struct thread *thread);
 // Waits a moment for a capture that is on its way, at the end of a watch.
 void thread_settle(struct thread *thread);
-// Unwinds the process's capture buffer into the thread's trace. True if a second capture, by the
-// thread's adjusted plan, would give more frames.
-bool thread_unwind(struct thread *thread);
-// Makes that trace the thread's newest stack. Without a trace, the stack is [lost].
+// Takes a snapshot from the process's capture buffer. False if it had better be dropped. Sets *more
+// if a second capture, by the thread's adjusted plan, would give more frames.
+bool thread_snapshot(struct thread *thread, const struct moment *moment, bool *more);
+// Makes that the thread's newest stack. Without one, it has only an interpreter's frames.
 // `call` is NULL unless the thread is asleep. `route` is counted, unless it is COUNTER_COUNT.
 void thread_adopt(struct thread *thread, bool has_trace, const struct proc_syscall *call,
 		  enum counter route);

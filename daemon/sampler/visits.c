@@ -47,8 +47,7 @@ static void free_thread(struct thread *thread)
 	progress_free(thread->progress);
 	task_close(&thread->task);
 	stack_unref(thread->stack);
-	free(thread->trace.frames.items);
-	view_clear(&thread->view);
+	snapshot_clear(&thread->snapshot);
 	free(thread);
 }
 

@@ -1,8 +1,8 @@
 #include "daemon/symbols/binary.h"
 #include "common/text.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/symbols/debug_files.h"
 #include "daemon/symbols/debug_info.h"
-#include "daemon/symbols/go_names.h"
 #include "daemon/symbols/symtab.h"
 #include "daemon/unwind/image.h"
 #include "daemon/unwind/table_entries.h"
@@ -15,7 +15,7 @@ struct binary {
 	struct elf_file *module, *debug; // Either may be NULL.
 	struct symtab *symtab;
 	struct debug_info *debug_info; // Or NULL.
-	struct go_table *go_table; // Or NULL.
+	struct name_table names; // A runtime's own, which is asked first.
 	struct intervals unwind_ranges; // Read when first needed.
 	bool has_unwind_ranges;
 	const char *problem;
@@ -71,7 +71,7 @@ struct binary *binary_open(const struct binary_identity *identity, int fd, file_
 	if (binary->use_dwarf && debug_files_has_dwarf(described))
 		binary->debug_info = debug_info_open(described->elf, binary->path, &binary->files);
 	if (binary->use_dwarf && binary->module)
-		binary->go_table = go_table_open(binary->module->elf);
+		binary->names = runtimes_open_names(binary->module->elf);
 	return binary;
 }
 
@@ -80,7 +80,7 @@ void binary_close(struct binary *binary)
 	if (!binary)
 		return;
 	debug_info_close(binary->debug_info);
-	go_table_close(binary->go_table);
+	free(binary->names.self);
 	symtab_free(binary->symtab);
 	elf_file_close(binary->module);
 	elf_file_close(binary->debug);
@@ -151,7 +151,7 @@ static void describe_quality(const struct binary *binary, struct symbols *symbol
 		symbols->quality = problem ? SYMBOLS_ALL_NAMES : SYMBOLS_LINES;
 	else
 		symbols->quality =
-			binary->go_table ? SYMBOLS_LINES : symtab_quality(binary->symtab);
+			binary->names.self ? SYMBOLS_LINES : symtab_quality(binary->symtab);
 	symbols->may_improve = binary->files.has_pending;
 	symbols_set_note(symbols, binary->debug || problem ? problem : binary->problem);
 }
@@ -160,8 +160,8 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 		   struct symbols *symbols)
 {
 	struct source_frames frames = { 0 };
-	if (binary->go_table)
-		go_names_find(binary->go_table, address, &frames);
+	if (binary->names.self)
+		binary->names.find(binary->names.self, address, &frames);
 	uint64_t start = frames.count ? address : find_native(binary, address, &frames);
 	FOR_EACH(frame, &frames)
 		symbols_add(symbols, address_index, frame, start);

@@ -12,7 +12,6 @@ daemon_sources += files(
   'dynamic.c',
   'elf_file.c',
   'function_name.c',
-  'go_names.c',
   'helper.c',
   'inflate.c',
   'line_program.c',

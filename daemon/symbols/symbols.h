@@ -1,6 +1,6 @@
 // The names of some addresses in one module.
 #pragma once
-#include "common/macros.h"
+#include "daemon/unwind/source_frame.h"
 
 enum symbol_quality {
 	SYMBOLS_NONE,
@@ -25,18 +25,6 @@ struct symbols {
 	char *note; // Why the names are poorer than they could be, or NULL.
 	bool may_improve; // A debug file is on its way: ask again in a moment.
 	struct symbol *items;
-	size_t count, capacity;
-};
-
-// What one source knows about a frame. The text is borrowed, and NULL where unknown.
-struct source_frame {
-	const char *name, *defined_in, *file;
-	int line;
-};
-
-// The frames at one address, innermost first.
-struct source_frames {
-	struct source_frame *items;
 	size_t count, capacity;
 };
 

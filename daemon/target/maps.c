@@ -26,6 +26,12 @@ static bool parse_line(char *line, struct map_line *out)
 	return true;
 }
 
+void maps_clear(struct maps *maps)
+{
+	free(maps->lines.items);
+	free(maps->text);
+}
+
 bool maps_next(char **cursor, struct map_line *out)
 {
 	while (*cursor)

@@ -1,6 +1,6 @@
 // /proc/PID/maps.
 #pragma once
-#include "common/macros.h"
+#include "common/alloc.h"
 
 struct map_line {
 	uint64_t start, end, offset;
@@ -8,6 +8,14 @@ struct map_line {
 	bool readable, executable;
 	const char *path; // In the parsed text. "" for anonymous memory.
 };
+
+struct maps {
+	VEC(struct map_line) lines; // Sorted.
+	char *text; // What their paths point into, or NULL.
+};
+
+void maps_clear(struct maps *maps);
+#define maps_clear_auto maps_clear
 
 // Parses the line at *cursor, ends it with a NUL, and moves on. False at the end of the text.
 bool maps_next(char **cursor, struct map_line *out);

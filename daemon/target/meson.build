@@ -1,9 +1,11 @@
 daemon_sources += files(
   'access.c',
   'identity.c',
+  'live.c',
   'maps.c',
   'procfs.c',
   'state.c',
+  'target.c',
   'task.c',
   'turn.c',
 )

@@ -7,14 +7,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 enum {
 	LONGEST_COMMAND = 64 << 10, // Java's class path comes before the name of its main class.
-	MOST_PIECES = 16,
 	SPARE_DESCRIPTORS = 64,
 	PF_EXITING = 0x4,
 	PF_KTHREAD = 0x200000,
@@ -103,16 +104,22 @@ size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
 	return got < 0 ? 0 : got;
 }
 
-size_t proc_read_pieces(pid_t id, const uint64_t *addresses, size_t count, void *buffer,
-			size_t size)
+int proc_locate(pid_t id, const char *path, int flags)
 {
 	MAY_BLOCK;
-	struct iovec local = { buffer, count * size }, remote[MOST_PIECES];
-	count = MIN(count, MOST_PIECES);
-	for (size_t i = 0; i < count; i++)
-		remote[i] = (struct iovec){ (void *)addresses[i], size };
-	ssize_t got = process_vm_readv(id, &local, 1, remote, count, 0);
-	return got < 0 ? 0 : got / size;
+	AUTO(free) char *root_path = xasprintf("/proc/%d/root", id);
+	AUTO(close) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT };
+	int handle = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+	// Without openat2, an absolute link would lead into our own root. So none is followed.
+	if (handle >= 0 || root < 0 || (errno != ENOSYS && errno != EPERM) || strstr(path, "../"))
+		return handle;
+	AUTO(free) char *copy = xstrdup(path);
+	for (char *rest = copy, *name; root >= 0 && (name = strsep(&rest, "/"));) {
+		AUTO(close) int parent = root;
+		root = openat(parent, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	}
+	return TAKE_FD(root);
 }
 
 bool proc_is_shortage(int code)

@@ -14,9 +14,8 @@ char *proc_read_link(pid_t id, const char *name, ...) PRINTF(2, 3);
 char *proc_read_command(pid_t id);
 // Copies as much as is mapped from `address` on, and returns how much that was.
 size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size);
-// Copies a few pieces of one size with one system call, in order, and returns how many it got.
-size_t proc_read_pieces(pid_t id, const uint64_t *addresses, size_t count, void *buffer,
-			size_t size);
+// An O_PATH descriptor for `path` as the process sees it, with links kept inside its root.
+int proc_locate(pid_t id, const char *path, int flags);
 
 // Whether a read failed for want of descriptors or memory, which says nothing about the target.
 bool proc_is_shortage(int code);

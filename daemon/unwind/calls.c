@@ -1,10 +1,10 @@
 #include "daemon/unwind/calls.h"
 #include "daemon/unwind/code.h"
 
-struct call_instruction calls_find(const struct space *space, pid_t tid, uint64_t return_address)
+struct call_instruction calls_find(const struct space *space, uint64_t return_address)
 {
 	uint8_t bytes[LONGEST_CALL];
-	if (!space_read_code(space, tid, return_address - sizeof bytes, bytes, sizeof bytes))
+	if (!space_read_code(space, return_address - sizeof bytes, bytes, sizeof bytes))
 		return (struct call_instruction){ 0 };
 	return instructions_call_before(bytes);
 }
@@ -19,16 +19,14 @@ static bool jumps_to(struct code *code, uint64_t from, uint64_t target)
 	return bytes && instructions_jump_to(bytes, size, (int64_t)(target - start));
 }
 
-enum call_fit calls_check(const struct space *space, pid_t tid, uint64_t return_address,
-			  uint64_t callee_pc)
+enum call_fit calls_check(const struct space *space, uint64_t return_address, uint64_t callee_pc)
 {
-	struct call_instruction call = calls_find(space, tid, return_address);
+	struct call_instruction call = calls_find(space, return_address);
 	if (!call.direct)
 		return call.length ? CALL_POSSIBLE : CALL_NONE;
 	uint64_t target = return_address + call.displacement, start, end;
 	uint8_t bytes[LONGEST_CALL];
-	if (space_read_code(space, tid, target, bytes, sizeof bytes) &&
-	    instructions_are_stub(bytes))
+	if (space_read_code(space, target, bytes, sizeof bytes) && instructions_are_stub(bytes))
 		return CALL_POSSIBLE;
 	const struct mapping *callee = space_find(space, callee_pc);
 	struct code *code = callee ? callee->module->code : NULL;
@@ -38,9 +36,9 @@ enum call_fit calls_check(const struct space *space, pid_t tid, uint64_t return_
 	return target == start || jumps_to(code, target, start) ? CALL_CERTAIN : CALL_ELSEWHERE;
 }
 
-uint64_t calls_address(const struct space *space, pid_t tid, uint64_t return_address)
+uint64_t calls_address(const struct space *space, uint64_t return_address)
 {
-	struct call_instruction call = calls_find(space, tid, return_address);
+	struct call_instruction call = calls_find(space, return_address);
 	const struct mapping *mapping = space_find(space, return_address - 1);
 	if (!call.length || !mapping)
 		return 0;

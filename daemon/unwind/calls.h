@@ -10,9 +10,8 @@ enum call_fit {
 	CALL_CERTAIN,
 };
 
-struct call_instruction calls_find(const struct space *space, pid_t tid, uint64_t return_address);
+struct call_instruction calls_find(const struct space *space, uint64_t return_address);
 // How well that call explains being at `callee_pc`.
-enum call_fit calls_check(const struct space *space, pid_t tid, uint64_t return_address,
-			  uint64_t callee_pc);
+enum call_fit calls_check(const struct space *space, uint64_t return_address, uint64_t callee_pc);
 // Where the call instruction starts, or 0 if that is not certain.
-uint64_t calls_address(const struct space *space, pid_t tid, uint64_t return_address);
+uint64_t calls_address(const struct space *space, uint64_t return_address);

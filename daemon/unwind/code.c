@@ -20,7 +20,6 @@ struct code {
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf; // For .debug_frame.
 	struct intervals functions;
-	struct go_frames *go; // Or NULL.
 	// A cache: each address has one slot. It grows with the number of misses.
 	struct site *sites;
 	size_t site_slots, site_misses;
@@ -40,7 +39,6 @@ void code_free(struct code *code)
 	dwarf_end(code->dwarf);
 	image_close(&code->image);
 	free(code->functions.items);
-	go_frames_free(code->go);
 	free(code->sites);
 	free(code);
 }
@@ -96,9 +94,8 @@ static void load_tables(struct code *code)
 		return;
 	code->tables_loaded = true;
 	Elf *elf = code_elf(code);
-	code->go = go_frames_read(code->image.fd);
 	code->eh_frame = dwarf_getcfi_elf(elf);
-	code->dwarf = elf && !code->go ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	code->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
 static bool is_based_on_fp(const Dwarf_Op *op)
@@ -114,21 +111,9 @@ static bool is_signal_trampoline(const struct code *code, uint64_t address)
 	       !memcmp(bytes, ARCH_SIGNAL_TRAMPOLINE, sizeof bytes);
 }
 
-static bool read_go_frame(const struct code *code, struct site *site)
-{
-	// Nothing called the trampoline, so the address before it is in some other function.
-	site->is_signal_frame = go_frames_find(code->go, site->address + 1).kind == GO_SIGNAL;
-	if (!site->is_signal_frame)
-		site->go = go_frames_find(code->go, site->address);
-	site->is_outermost = site->go.kind == GO_OUTERMOST;
-	return site->go.kind || site->is_signal_frame;
-}
-
 static void read_rule(struct code *code, struct site *site)
 {
 	load_tables(code);
-	if (code->go && read_go_frame(code, site))
-		return;
 	AUTO(free) Dwarf_Frame *rule = NULL;
 	if (dwarf_cfi_addrframe(code->eh_frame, site->address, &rule) &&
 	    dwarf_cfi_addrframe(dwarf_getcfi(code->dwarf), site->address, &rule)) {
@@ -171,7 +156,7 @@ struct site *code_way_out(struct code *code, uint64_t address, bool interrupted)
 {
 	struct site *site = code_site(code, address);
 	uint64_t pc = address + !interrupted;
-	if (site->way_out_pc != pc && !site->go.kind) {
+	if (site->way_out_pc != pc) {
 		site->way_out_pc = pc;
 		site->way_out = way_out_find(read_for_way_out, code, pc, !interrupted);
 		site->is_outermost = !site->way_out.found && !interrupted &&

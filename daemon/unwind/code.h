@@ -1,7 +1,6 @@
 // What the unwinder knows about a module's code. Addresses are the module's own.
 #pragma once
 #include "daemon/arch/way_out.h"
-#include "daemon/unwind/go_frames.h"
 #include <libelf.h>
 
 enum {
@@ -20,7 +19,6 @@ struct site {
 	long prologue_size, seen_size;
 	struct way_out way_out; // If it has no rule, once code_way_out has been called.
 	uint64_t way_out_pc;
-	struct go_frame go; // In Go code, this takes the place of a rule.
 };
 
 // Borrows `fd`. NULL if it is not an ELF file for this machine.

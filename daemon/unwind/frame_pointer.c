@@ -32,7 +32,7 @@ static enum call_fit fit_of(struct walk *walk, uint64_t fp)
 	const struct mapping *mapping = space_find(walk->space, caller - 1);
 	if (!mapping)
 		return CALL_NONE;
-	enum call_fit fit = calls_check(walk->space, walk->tid, caller, walk_last(walk)->pc - 1);
+	enum call_fit fit = calls_check(walk->space, caller, walk_last(walk)->pc - 1);
 	bool is_handler =
 		!fit && mapping->module->code &&
 		code_site(mapping->module->code, caller - 1 - mapping->bias)->is_signal_frame;
@@ -44,7 +44,7 @@ static bool calls_check_out(const struct walk *trial)
 	const struct frame *frames = trial->trace->frames.items;
 	for (size_t i = 2; i + 1 < trial->trace->frames.count && i < CALLS_CHECKED; i++)
 		if (!frames[i].interrupted && !frames[i + 1].interrupted &&
-		    calls_check(trial->space, trial->tid, frames[i].pc,
+		    calls_check(trial->space, frames[i].pc,
 				frames[i - 1].pc - !frames[i - 1].interrupted) < CALL_POSSIBLE)
 			return false;
 	return true;
@@ -54,7 +54,7 @@ static bool calls_check_out(const struct walk *trial)
 static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 {
 	struct trace trace = { 0 };
-	struct walk trial = { walk->space, walk->tid, walk->capture, &trace };
+	struct walk trial = { walk->space, walk->stepper, walk->capture, &trace };
 	struct registers registers = walk->registers;
 	walk_start(&trial, &registers, walk_last(walk)->interrupted);
 	registers_set(&trial.registers, REGISTER_FP, fp);

@@ -2,8 +2,6 @@ daemon_sources += files(
   'calls.c',
   'code.c',
   'frame_pointer.c',
-  'go_frames.c',
-  'go_table.c',
   'image.c',
   'intervals.c',
   'module.c',

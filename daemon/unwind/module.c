@@ -5,6 +5,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+struct derived {
+	const struct derivation *kind;
+	void *made;
+	struct derived *next;
+};
+
 static struct module *create(char *build_id, uid_t owner, const char *path)
 {
 	struct module *module = NEW(struct module);
@@ -60,6 +66,19 @@ struct module *module_named(const char *name)
 	return create(xstrdup(name), 0, name);
 }
 
+// Two threads may both make it, which wastes a little and needs no lock.
+const void *module_derive(struct module *module, const struct derivation *kind)
+{
+	for (const struct derived *known = module->derived; known; known = known->next)
+		if (known->kind == kind)
+			return known->made;
+	struct derived *derived = NEW(struct derived);
+	*derived = (struct derived){ kind, kind->make(module) };
+	while (!atomic_compare_exchange_weak(&module->derived, &derived->next, derived))
+		;
+	return derived->made;
+}
+
 struct module *module_ref(struct module *module)
 {
 	module->references++;
@@ -70,6 +89,12 @@ void module_unref(struct module *module)
 {
 	if (!module || --module->references)
 		return;
+	for (struct derived *derived = module->derived, *next; derived; derived = next) {
+		next = derived->next;
+		if (derived->made)
+			derived->kind->release(derived->made);
+		free(derived);
+	}
 	code_free(module->code);
 	close_auto(&module->fd);
 	free(module->build_id);

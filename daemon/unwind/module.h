@@ -16,6 +16,13 @@ struct module {
 	pid_t pid; // A process that mapped it, in whose root its debug files may be.
 
 	struct code *code; // For the sampler only. NULL if it is not ELF.
+	_Atomic(struct derived *) derived;
+};
+
+// A kind of thing that is costly to work out from a module, and the same in every process.
+struct derivation {
+	void *(*make)(struct module *module); // May give NULL, which is remembered too.
+	void (*release)(void *made);
 };
 
 // Takes `fd`. Returns NULL if it is not a 64-bit ELF file for this machine.
@@ -26,6 +33,9 @@ struct module *module_from_memory(const void *bytes, size_t size, const char *na
 struct module *module_recalled(const char *build_id, uid_t owner, const char *path, int fd);
 // A module for code that has no ELF file, such as "[anon]" or "[python]".
 struct module *module_named(const char *name);
+
+// Made on first use. It lasts as long as the module, and any thread may be reading it.
+const void *module_derive(struct module *module, const struct derivation *kind);
 
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module); // Accepts NULL.

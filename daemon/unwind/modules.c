@@ -1,13 +1,10 @@
 #include "daemon/unwind/modules.h"
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/target/procfs.h"
 #include "daemon/target/turn.h"
 #include "daemon/unwind/cursor.h"
 #include "daemon/unwind/image.h"
 #include <elf.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -61,49 +58,23 @@ void modules_sweep(void)
 	}
 }
 
-// The target chose the path, so it is only looked at until it is known to be the mapped file.
-static int locate(const char *path, uint64_t inode, struct stat *file)
-{
-	MAY_BLOCK;
-	AUTO(close) int handle = open(path, O_PATH | O_CLOEXEC);
-	if (handle < 0 || fstat(handle, file) || !S_ISREG(file->st_mode))
-		return -1;
-	return !inode || file->st_ino == inode ? TAKE_FD(handle) : -1;
-}
-
-static int locate_mapped(pid_t tid, const struct map_line *mapping, struct stat *file)
-{
-	AUTO(free)
-	char *exact = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-				mapping->end);
-	int handle = locate(exact, 0, file);
-	if (handle >= 0)
-		return handle;
-	// That needs privilege. The last of these is for a process that has changed its root.
-	AUTO(free) char *executable = xasprintf("/proc/%d/exe", tid);
-	AUTO(free) char *in_root = xasprintf("/proc/%d/root%s", tid, mapping->path);
-	const char *const paths[] = { in_root, executable, mapping->path };
-	for (size_t i = 0; i < ARRAY_SIZE(paths) && handle < 0; i++)
-		handle = locate(paths[i], mapping->inode, file);
-	return handle;
-}
-
 static struct module *load(int handle, const char *name, pid_t tid)
 {
 	MAY_BLOCK;
 	return module_from_file(image_reopen(handle), name, tid);
 }
 
-static struct module *from_file(pid_t tid, const struct map_line *mapping, const char *name)
+static struct module *from_file(struct target *target, const struct map_line *mapping,
+				const char *name)
 {
 	struct stat file;
-	AUTO(close) int handle = locate_mapped(tid, mapping, &file);
-	if (handle < 0)
+	AUTO(close) int handle = target->ops->locate_mapped(target, mapping);
+	if (handle < 0 || fstat(handle, &file))
 		return NULL;
 	struct file_key key = { file.st_dev, file.st_ino, file.st_size,
 				file.st_mtim.tv_sec * UINT64_C(1000000000) + file.st_mtim.tv_nsec };
 	struct module *module = recall(&key);
-	return module ? module : remember(&key, load(handle, name, tid));
+	return module ? module : remember(&key, load(handle, name, target->tid));
 }
 
 // glibc's loader adds the load address to the pointers in the dynamic section.
@@ -126,13 +97,13 @@ static void unrelocate(uint8_t *bytes, size_t size, uint64_t base)
 }
 
 // Puts a file that cannot be opened together again from its mappings. Only exported names are left.
-static struct module *from_mappings(pid_t tid, const struct map_line *mapping, const char *name,
-				    const struct map_line *all, size_t count)
+static struct module *from_mappings(struct target *target, const struct map_line *mapping,
+				    const char *name, const struct maps *all)
 {
 	AUTO(free) uint8_t *bytes = NULL;
 	size_t size = 0;
 	uint64_t base = 0;
-	for (const struct map_line *part = all; part < all + count; part++) {
+	FOR_EACH(part, &all->lines) {
 		size_t length = part->end - part->start, end = part->offset + length;
 		if (part->inode != mapping->inode || part->device != mapping->device ||
 		    !part->readable || end <= size || end > LARGEST_COPY)
@@ -141,7 +112,7 @@ static struct module *from_mappings(pid_t tid, const struct map_line *mapping, c
 		bytes = xreallocarray(bytes, end, 1);
 		memset(bytes + size, 0, end - size);
 		size_t from = MAX(size, part->offset);
-		proc_read_memory(tid, part->start + from - part->offset, bytes + from, end - from);
+		target_read(target, part->start + from - part->offset, bytes + from, end - from);
 		size = end;
 	}
 	if (size < sizeof(Elf64_Ehdr))
@@ -149,8 +120,7 @@ static struct module *from_mappings(pid_t tid, const struct map_line *mapping, c
 	unrelocate(bytes, size, base);
 	Elf64_Ehdr *header = (Elf64_Ehdr *)bytes;
 	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
-	return module_from_memory(bytes, size, name, (uid_t)proc_parse_field(status, "Uid"));
+	return module_from_memory(bytes, size, name, target->identity->uid);
 }
 
 // Every process has the same vdso, and ours is one that no target can have tampered with.
@@ -165,8 +135,8 @@ static struct module *from_own_vdso(void)
 	return remember(&key, module_from_memory(header, size, "[vdso]", 0));
 }
 
-struct module *modules_find(pid_t tid, const struct map_line *mapping, const struct map_line *all,
-			    size_t count)
+struct module *modules_find(struct target *target, const struct map_line *mapping,
+			    const struct maps *all)
 {
 	size_t length = strlen(mapping->path), suffix = strlen(DELETED);
 	if (length > suffix && text_equal(mapping->path + length - suffix, DELETED))
@@ -176,8 +146,8 @@ struct module *modules_find(pid_t tid, const struct map_line *mapping, const str
 	if (text_equal(name, "[vdso]"))
 		module = from_own_vdso();
 	else if (mapping->inode)
-		module = from_file(tid, mapping, name);
+		module = from_file(target, mapping, name);
 	if (!module && mapping->inode && !text_starts_with(name, "/memfd:"))
-		module = from_mappings(tid, mapping, name, all, count);
+		module = from_mappings(target, mapping, name, all);
 	return module ? module : module_named(length ? name : "[anon]");
 }

@@ -2,11 +2,8 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "daemon/arch/registers.h"
-#include "daemon/target/procfs.h"
 #include "daemon/unwind/code.h"
 #include "daemon/unwind/modules.h"
-#include <errno.h>
-#include <inttypes.h>
 
 enum {
 	READ_COST_SHARE = 20
@@ -20,7 +17,7 @@ void space_clear(struct space *space)
 		free(mapping->path);
 	}
 	free(space->mappings.items);
-	*space = (struct space){ .generation = space->generation + 1 };
+	*space = (struct space){ space->target, .generation = space->generation + 1 };
 }
 
 static int compare_address(const void *key, const void *item)
@@ -69,41 +66,34 @@ static struct mapping make_mapping(const struct map_line *line, struct module *m
 }
 
 // Returns how many of the ELF mappings are new.
-static size_t fill(struct space *fresh, const struct space *old, pid_t tid, char *maps)
+static size_t fill(struct space *fresh, const struct space *old, const struct maps *maps)
 {
-	VEC(struct map_line) lines = { 0 };
-	for (struct map_line line; maps_next(&maps, &line);)
-		if (line.executable || line.inode)
-			PUSH(&lines, line);
-	AUTO(free) char *executable = proc_read_link(tid, "exe");
 	size_t added = 0;
-	FOR_EACH(line, &lines) {
+	FOR_EACH(line, &maps->lines) {
 		if (!line->executable)
 			continue;
 		const struct mapping *same = find_same(old, line);
-		struct mapping mapping = make_mapping(
-			line, same ? module_ref(same->module)
-				   : modules_find(tid, line, lines.items, lines.count));
-		mapping.permanent = is_permanent(line->path, executable);
+		struct mapping mapping =
+			make_mapping(line, same ? module_ref(same->module)
+						: modules_find(old->target, line, maps));
+		mapping.permanent = is_permanent(line->path, old->target->identity->executable);
 		PUSH(&fresh->mappings, mapping);
 		added += !same;
 	}
-	free(lines.items);
 	return added;
 }
 
-bool space_refresh(struct space *space, pid_t tid)
+bool space_refresh(struct space *space)
 {
 	if (clock_us(CLOCK_MONOTONIC) - space->read_us < READ_COST_SHARE * space->read_cost_us)
 		return false;
 	int64_t began_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
-	size_t length;
-	AUTO(free) char *maps = proc_read_all(tid, "maps", &length);
-	if (!maps || !length)
+	AUTO(maps_clear) struct maps maps = { 0 };
+	if (!space->target->ops->maps(space->target, &maps))
 		return false;
-	struct space fresh = { .read_cost_us = clock_us(CLOCK_THREAD_CPUTIME_ID) - began_us };
-	bool changed =
-		fill(&fresh, space, tid, maps) || fresh.mappings.count != space->mappings.count;
+	struct space fresh = { space->target,
+			       .read_cost_us = clock_us(CLOCK_THREAD_CPUTIME_ID) - began_us };
+	bool changed = fill(&fresh, space, &maps) || fresh.mappings.count != space->mappings.count;
 	fresh.generation = space->generation + changed;
 	fresh.read_us = clock_us(CLOCK_MONOTONIC);
 	if (!changed)
@@ -113,27 +103,24 @@ bool space_refresh(struct space *space, pid_t tid)
 	return changed;
 }
 
-bool space_still_maps(struct space *space, pid_t tid, uint64_t address, int64_t now_us)
+bool space_still_maps(struct space *space, uint64_t address, int64_t now_us)
 {
 	struct mapping *mapping = (struct mapping *)space_find(space, address);
 	if (!mapping || mapping->permanent || mapping->checked_us == now_us)
 		return true;
-	AUTO(free)
-	char *path =
-		proc_read_link(tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	if (path ? !maps_path_is(mapping->path, path) : errno == ENOENT)
+	if (!space->target->ops->still_maps(space->target, mapping->start, mapping->end,
+					    mapping->path))
 		return false;
 	mapping->checked_us = now_us;
 	return true;
 }
 
-bool space_read_code(const struct space *space, pid_t tid, uint64_t address, void *buffer,
-		     size_t size)
+bool space_read_code(const struct space *space, uint64_t address, void *buffer, size_t size)
 {
 	const struct mapping *mapping = space_find(space, address);
 	if (mapping && mapping->module->code)
 		return code_read(mapping->module->code, address - mapping->bias, buffer, size);
-	return mapping && proc_read_memory(tid, address, buffer, size) == size;
+	return mapping && target_read_all(space->target, address, buffer, size);
 }
 
 static int share_elf(Dwfl_Module *unused, void **module, const char *name, Dwarf_Addr base,

@@ -1,6 +1,7 @@
 // The code in one process's address space.
 #pragma once
 #include "common/alloc.h"
+#include "daemon/target/target.h"
 #include "daemon/unwind/module.h"
 #include <elfutils/libdwfl.h>
 
@@ -15,6 +16,7 @@ struct mapping {
 };
 
 struct space {
+	struct target *target; // Borrowed.
 	VEC(struct mapping) mappings; // Sorted.
 	unsigned generation; // Changes with them.
 	int64_t read_us, read_cost_us;
@@ -22,18 +24,17 @@ struct space {
 	void *walk; // The unwinding under way, for libdw's callbacks.
 };
 
-void space_clear(struct space *space); // All zero is empty.
+void space_clear(struct space *space); // Keeps the target.
 
-// Reads the mappings through the live thread `tid`, and returns whether they changed. It declines
+// Reads the mappings, and returns whether they changed. It declines
 // if they were read so recently that reading would take more than a small share of the time.
-bool space_refresh(struct space *space, pid_t tid);
+bool space_refresh(struct space *space);
 // Whether a library is still the one mapped there: dlclose and dlopen can reuse an address.
 // The answer is kept until `now_us` changes.
-bool space_still_maps(struct space *space, pid_t tid, uint64_t address, int64_t now_us);
+bool space_still_maps(struct space *space, uint64_t address, int64_t now_us);
 
 const struct mapping *space_find(const struct space *space, uint64_t address); // Or NULL.
 // Reads code from its file, or from the process if it has none.
-bool space_read_code(const struct space *space, pid_t tid, uint64_t address, void *buffer,
-		     size_t size);
+bool space_read_code(const struct space *space, uint64_t address, void *buffer, size_t size);
 // libdw's view of the space. `callbacks` get the space as their argument. NULL on failure.
 Dwfl *space_dwfl(struct space *space, const Dwfl_Thread_Callbacks *callbacks);

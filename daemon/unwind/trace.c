@@ -21,10 +21,10 @@ static void leave_out_middle(struct trace *trace)
 	trace->frames.items = xreallocarray(frames, DEEPEST_STACK, sizeof *frames);
 }
 
-void trace_unwind(struct trace *trace, struct space *space, pid_t tid,
+void trace_unwind(struct trace *trace, struct space *space, struct stepper stepper,
 		  const struct capture *capture)
 {
-	struct walk walk = { .space = space, .tid = tid, .capture = capture, .trace = trace };
+	struct walk walk = { space, stepper, capture, trace };
 	walk_start(&walk, &capture->registers, true);
 	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
 		;
@@ -40,9 +40,8 @@ static bool fits_moved(const struct trace *trace, const struct space *space,
 	    frames[0].sp + distance != capture->registers.value[REGISTER_SP])
 		return false;
 	for (size_t i = 1; i < trace->frames.count; i++) {
-		uint64_t slot;
-		if (!capture_word(capture, frames[i].sp + distance - sizeof slot, &slot) ||
-		    slot != frames[i].pc)
+		uint64_t slot = frames[i - 1].return_slot, pc;
+		if (!slot || !capture_word(capture, slot + distance, &pc) || pc != frames[i].pc)
 			return false;
 	}
 	return true;
@@ -63,10 +62,14 @@ bool trace_borrow(struct trace *trace, const struct trace *model, const struct s
 		return false;
 	*trace = (struct trace){ trace->frames, .complete = true, .generation = model->generation };
 	trace->frames.count = 0;
-	FOR_EACH(frame, &model->frames)
-		PUSH(&trace->frames,
-		     (struct frame){ frame->pc, frame->sp + distance,
-				     .interrupted = frame->interrupted, .place = frame->place });
+	FOR_EACH(original, &model->frames) {
+		struct frame frame = *original;
+		frame.sp += distance;
+		frame.fp = 0;
+		frame.cfa += frame.cfa ? distance : 0;
+		frame.return_slot += frame.return_slot ? distance : 0;
+		PUSH(&trace->frames, frame);
+	}
 	return true;
 }
 

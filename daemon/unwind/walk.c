@@ -1,5 +1,6 @@
 #include "daemon/unwind/walk.h"
 #include "daemon/unwind/calls.h"
+#include <sys/param.h>
 
 enum {
 	LONGEST_WALK = 1 << 20,
@@ -8,39 +9,66 @@ enum {
 
 bool walk_read(struct walk *walk, uint64_t address, uint64_t *out)
 {
+	walk->reads[walk->read_count++ % ARRAY_SIZE(walk->reads)] = address;
 	if (capture_word(walk->capture, address, out))
 		return true;
 	// Below SP is a register that an epilogue has restored already, and far above it is junk.
-	if (address - walk->registers.value[REGISTER_SP] < CAPTURE_MOST_BYTES)
+	if (address - walk->registers.value[REGISTER_SP] < CAPTURE_MOST_BYTES ||
+	    (walk->trace->other_stack && address - walk->trace->other_stack < CAPTURE_MOST_BYTES))
 		walk->trace->copy_too_short = true;
 	return false;
 }
 
-static void look_up(struct walk *walk, const struct mapping *mapping, struct frame *frame)
+void walk_note_stack(struct walk *walk, uint64_t sp)
 {
-	frame->place.module = mapping->module;
-	walk->site = (struct site){ 0 };
-	if (!mapping->module->code)
-		return;
+	const struct range *first = &walk->capture->ranges[0];
+	if (sp - first->start >= first->size)
+		walk->trace->other_stack = sp;
+}
+
+// Finds out how to leave the last frame.
+static void look_up(struct walk *walk, const struct mapping *mapping)
+{
+	struct frame *frame = walk_last(walk);
+	struct code *code = mapping->module->code;
 	uint64_t address = frame->pc - mapping->bias - !frame->interrupted;
-	struct site *site = code_site(mapping->module->code, address);
-	if (!site->has_rule)
-		site = code_way_out(mapping->module->code, address, frame->interrupted);
-	if (site->needs_fp && frame->fp >= frame->sp)
-		site->seen_size = (long)(frame->fp - frame->sp);
-	walk->site = *site;
+	frame->place = (struct place){ mapping->module, code ? address : 0 };
+	walk->caller.known = 0;
+	walk->step = walk->stepper.step(walk->stepper.context, walk, &walk->caller);
+	walk->site = (struct site){ .is_signal_frame = walk->step == STEP_SIGNAL,
+				    .is_outermost = walk->step == STEP_OUTERMOST };
+	if (code && walk->step == STEP_DECLINED) {
+		struct site *site = code_site(code, address);
+		if (!site->has_rule)
+			site = code_way_out(code, address, frame->interrupted);
+		if (site->needs_fp && frame->fp >= frame->sp)
+			site->seen_size = (long)(frame->fp - frame->sp);
+		walk->site = *site;
+	}
 	// Nothing called the signal trampoline: the handler returns to its first instruction.
-	frame->place.address = site->is_signal_frame ? frame->pc - mapping->bias : address;
+	if (walk->site.is_signal_frame)
+		frame->place.address = frame->pc - mapping->bias;
 }
 
 static bool moves_outward(const struct walk *walk, uint64_t sp)
 {
 	const struct trace *trace = walk->trace;
-	if (!trace->frames.count || walk->site.is_signal_frame || walk->site.go.kind == GO_SWITCH)
+	if (!trace->frames.count || walk->site.is_signal_frame || walk->step == STEP_SWITCHED)
 		return trace->frames.count < LONGEST_WALK;
 	// vfork keeps its return address in a register.
 	return sp + (trace->frames.count == 1) > walk_last(walk)->sp &&
 	       trace->frames.count < LONGEST_WALK;
+}
+
+// libdw does not say where it found a return address, but it has just asked for it.
+static uint64_t find_return_slot(const struct walk *walk, uint64_t pc)
+{
+	uint64_t slot = 0, word;
+	for (size_t i = 0; i < MIN(walk->read_count, ARRAY_SIZE(walk->reads)); i++)
+		if (walk->reads[i] > slot && capture_word(walk->capture, walk->reads[i], &word) &&
+		    word == pc)
+			slot = walk->reads[i];
+	return slot;
 }
 
 static void add_frame(struct walk *walk, const struct registers *registers, bool interrupted)
@@ -57,14 +85,18 @@ static void add_frame(struct walk *walk, const struct registers *registers, bool
 	walk->ended = !mapping || !moves_outward(walk, frame.sp);
 	if (walk->ended)
 		return;
-	look_up(walk, mapping, &frame);
+	if (trace->frames.count && !interrupted) {
+		walk_last(walk)->cfa = frame.sp;
+		walk_last(walk)->return_slot = find_return_slot(walk, frame.pc);
+	}
 	PUSH(&trace->frames, frame);
-	const struct site *site = &walk->site;
-	trace->irregular |=
-		!site->has_rule || site->needs_fp || site->is_signal_frame || site->go.kind;
 	walk->registers = *registers;
-	walk->ended = trace->complete = walk->site.is_outermost;
+	walk->read_count = 0;
 	trace->copy_too_short = false;
+	look_up(walk, mapping);
+	const struct site *site = &walk->site;
+	trace->irregular |= !site->has_rule || site->needs_fp || site->is_signal_frame;
+	walk->ended = trace->complete = site->is_outermost;
 }
 
 void walk_start(struct walk *walk, const struct registers *registers, bool interrupted)
@@ -147,7 +179,7 @@ static void step_by_rules(struct walk *walk)
 	walk->space->walk = walk;
 	walk->restarted = true;
 	if (dwfl)
-		dwfl_getthread_frames(dwfl, walk->tid, on_frame, walk);
+		dwfl_getthread_frames(dwfl, 1, on_frame, walk);
 	walk->space->walk = NULL;
 	walk->ended |= walk->trace->frames.count == before;
 }
@@ -160,7 +192,7 @@ static bool step_through(struct walk *walk, uint64_t slot, struct registers regi
 		return false;
 	// Generated code builds frames by hand, so its return addresses need not follow a call.
 	const struct mapping *mapping = space_find(walk->space, pc - 1);
-	if (mapping && mapping->module->code && !calls_find(walk->space, walk->tid, pc).length &&
+	if (mapping && mapping->module->code && !calls_find(walk->space, pc).length &&
 	    !code_site(mapping->module->code, pc - 1 - mapping->bias)->is_signal_frame)
 		return false;
 	registers_set(&registers, REGISTER_PC, pc);
@@ -179,9 +211,7 @@ static void step_past_signal(struct walk *walk)
 	if (walk->ended)
 		return;
 	uint64_t sp = registers.value[REGISTER_SP];
-	const struct range *first = &walk->capture->ranges[0];
-	if (sp - first->start >= first->size)
-		walk->trace->other_stack = sp;
+	walk_note_stack(walk, sp);
 	if (registers.value[REGISTER_PC] >= NULL_PAGE) {
 		add_frame(walk, &registers, true);
 		return;
@@ -208,7 +238,7 @@ static bool step_from_edge(struct walk *walk, const struct frame *last, struct r
 	uint8_t code[LONGEST_CALL];
 	bool follows_compiled = walk->trace->frames.count > 1 && last[-1].place.module->code;
 	if (last->place.module->code || (!last->interrupted && !follows_compiled) ||
-	    !space_read_code(walk->space, walk->tid, last->pc, code, sizeof code))
+	    !space_read_code(walk->space, last->pc, code, sizeof code))
 		return false;
 	int offset = instructions_edge_offset(code, !last->interrupted);
 	return offset >= 0 && step_through(walk, last->sp + offset, registers);
@@ -229,7 +259,7 @@ static bool step_by_frame_pointer(struct walk *walk, const struct frame *last,
 static bool read_generated(const void *context, uint64_t address, void *buffer, size_t size)
 {
 	const struct walk *walk = context;
-	return space_read_code(walk->space, walk->tid, address, buffer, size);
+	return space_read_code(walk->space, address, buffer, size);
 }
 
 // What LLVM compiles at run time, as for a PostgreSQL query, has no frame pointer. The code may be
@@ -257,49 +287,12 @@ static void step_without_rules(struct walk *walk)
 		step_by_generated_code(walk, &last, registers);
 }
 
-// Go runs its own runtime, C and the vdso on the thread's stack. The frame pointer leads back to
-// the goroutine's.
-static bool step_to_goroutine(struct walk *walk, struct registers *registers)
+static void step_as_told(struct walk *walk)
 {
-	uint64_t fp = walk_last(walk)->fp, pc, saved_fp;
-	const struct range *first = &walk->capture->ranges[0];
-	if (!fp)
-		return false;
-	if (fp - first->start >= first->size)
-		walk->trace->other_stack = fp;
-	if (!capture_word(walk->capture, fp, &saved_fp) ||
-	    !capture_word(walk->capture, fp + sizeof fp, &pc)) {
-		walk->trace->copy_too_short = true;
-		return false;
-	}
-	registers_set(registers, REGISTER_FP, saved_fp);
-	registers_set(registers, REGISTER_PC, pc);
-	registers_set(registers, REGISTER_SP, fp + 2 * sizeof fp);
-	return true;
-}
-
-// A function that has a frame keeps its caller's frame pointer just below the return address.
-static bool step_to_go_caller(struct walk *walk, struct registers *registers)
-{
-	uint64_t slot = walk_last(walk)->sp + walk->site.go.size, fp = walk_last(walk)->fp, pc;
-	if (!walk_read(walk, slot, &pc) ||
-	    (walk->site.go.size && !walk_read(walk, slot - sizeof fp, &fp)))
-		return false;
-	if (fp)
-		registers_set(registers, REGISTER_FP, fp);
-	registers_set(registers, REGISTER_PC, pc);
-	registers_set(registers, REGISTER_SP, slot + sizeof pc);
-	return true;
-}
-
-static void step_in_go(struct walk *walk)
-{
-	struct registers registers = { 0 };
-	enum go_kind kind = walk->site.go.kind;
-	walk->ended = kind == GO_SWITCH ? !step_to_goroutine(walk, &registers)
-					: !step_to_go_caller(walk, &registers);
+	const struct registers caller = walk->caller;
+	walk->ended = walk->step == STEP_FAILED;
 	if (!walk->ended)
-		add_frame(walk, &registers, kind == GO_INJECTED);
+		add_frame(walk, &caller, walk->step == STEP_INTERRUPTED);
 }
 
 enum walk_outcome walk_on(struct walk *walk)
@@ -309,8 +302,8 @@ enum walk_outcome walk_on(struct walk *walk)
 			return WALK_NEEDS_FP;
 		if (walk->site.is_signal_frame)
 			step_past_signal(walk);
-		else if (walk->site.go.kind)
-			step_in_go(walk);
+		else if (walk->step != STEP_DECLINED)
+			step_as_told(walk);
 		else if (walk->site.has_rule)
 			step_by_rules(walk);
 		else

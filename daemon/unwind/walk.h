@@ -8,12 +8,17 @@
 
 struct walk {
 	struct space *space;
-	pid_t tid;
+	struct stepper stepper;
 	const struct capture *capture;
 	struct trace *trace;
 	// Of the last frame.
 	struct registers registers;
 	struct site site;
+	enum step step; // What the stepper said, and the registers that it gave.
+	struct registers caller;
+	// The latest addresses that were read to leave it. One had the return address.
+	uint64_t reads[32];
+	size_t read_count;
 	bool restarted; // libdw is about to report the last frame again.
 	bool ended;
 };
@@ -29,6 +34,9 @@ void walk_start(struct walk *walk, const struct registers *registers, bool inter
 enum walk_outcome walk_on(struct walk *walk);
 // Reads the copy, and notes in the trace if it was too short.
 bool walk_read(struct walk *walk, uint64_t address, uint64_t *out);
+
+// Says that the frames go on at `sp`, so that the next capture copies that stack too.
+void walk_note_stack(struct walk *walk, uint64_t sp);
 
 static inline struct frame *walk_last(const struct walk *walk)
 {

@@ -154,7 +154,7 @@ static bool is_glibc(const struct mapping *mapping)
 static bool called_by_glibc(pid_t tid, uint64_t pc, const struct space *space)
 {
 	uint8_t code[sizeof GLIBC_SYSCALL_TAIL - 1];
-	if (!space_read_code(space, tid, pc - sizeof code, code, sizeof code) ||
+	if (!space_read_code(space, pc - sizeof code, code, sizeof code) ||
 	    !memcmp(code, GLIBC_SYSCALL_TAIL, sizeof code))
 		return false;
 	bool is_static = true;

@@ -2,7 +2,7 @@
 // An object that a sample lands in becomes a module, which the symbol worker names like any other.
 #include "daemon/runtimes/exports.h"
 #include "daemon/runtimes/jit/object.h"
-#include "daemon/runtimes/runtime.h"
+#include "daemon/runtimes/provider.h"
 #include <string.h>
 
 enum {
@@ -47,7 +47,7 @@ struct gdb_jit {
 
 static bool fetch(const struct host *host, uint64_t address, void *buffer, size_t size)
 {
-	return proc_read_memory(host->tid, address, buffer, size) == size;
+	return target_read_all(host->target, address, buffer, size);
 }
 
 static void close_modules(struct gdb_jit *jit)
@@ -137,7 +137,8 @@ static struct module *load(const struct host *host, const struct section_place *
 	if (!fetch(host, place->object, bytes, place->object_size) ||
 	    !jit_object_link(bytes, place->object_size))
 		return NULL;
-	return module_from_memory(bytes, place->object_size, JIT_MODULE, host->identity->uid);
+	return module_from_memory(bytes, place->object_size, JIT_MODULE,
+				  host->target->identity->uid);
 }
 
 static struct section_place *find_place(const struct gdb_jit *jit, uint64_t address)
@@ -148,8 +149,10 @@ static struct section_place *find_place(const struct gdb_jit *jit, uint64_t addr
 	return NULL;
 }
 
-static enum naming name(void *self, struct host *host, uint64_t address, struct place *out)
+static enum expansion expand(void *self, struct host *host, const struct frame *frame,
+			     struct frames *out)
 {
+	uint64_t address = frame->pc - !frame->interrupted;
 	struct gdb_jit *jit = self;
 	if (jit->looked_us != host->now_us)
 		catch_up(jit, host);
@@ -160,9 +163,10 @@ static enum naming name(void *self, struct host *host, uint64_t address, struct 
 		jit->modules++;
 	}
 	if (!place || !place->module)
-		return jit->places.count ? NAMING_UNKNOWN : NAMING_OFF;
-	*out = (struct place){ place->module, address - place->start + place->offset };
-	return NAMING_DONE;
+		return jit->places.count ? EXPANSION_UNKNOWN : EXPANSION_NONE;
+	frames_add(out, frame,
+		   (struct place){ place->module, address - place->start + place->offset });
+	return EXPANSION_DONE;
 }
 
 // Most processes have no generated code, so nothing is looked for until a sample lands in some.
@@ -184,8 +188,8 @@ static void close_jit(void *self)
 	free(jit);
 }
 
-const struct runtime gdb_jit_runtime = {
-	.open = open_jit,
+const struct provider gdb_jit_provider = {
+	.detect = open_jit,
 	.close = close_jit,
-	.name = name,
+	.expand = expand,
 };

@@ -134,8 +134,8 @@ static void *open_dump(struct host *host)
 	return NULL;
 }
 
-const struct runtime jitdump_runtime = {
-	.open = open_dump,
+const struct provider jitdump_provider = {
+	.detect = open_dump,
 	.close = listing_free,
-	.name = listing_name,
+	.expand = listing_expand,
 };

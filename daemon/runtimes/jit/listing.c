@@ -1,5 +1,5 @@
 #include "daemon/runtimes/jit/listing.h"
-#include <uthash.h>
+#include <string.h>
 
 enum {
 	CHUNK_BYTES = 64 << 10,
@@ -9,21 +9,15 @@ enum {
 };
 
 struct answer {
-	uint64_t address;
 	size_t pieces_seen;
 	struct label *label; // Or NULL.
-	UT_hash_handle hh;
 };
 
 static void forget_answers(struct listing *listing)
 {
-	struct answer *answer = listing->answers, *next;
-	HASH_CLEAR(hh, listing->answers);
-	for (; answer; answer = next) {
-		next = answer->hh.next;
+	MAP_EACH(struct answer, answer, &listing->answers)
 		label_unref(answer->label);
-		free(answer);
-	}
+	map_clear(&listing->answers);
 }
 
 void listing_free(void *self)
@@ -71,7 +65,7 @@ static void read_on(struct listing *listing)
 
 static void catch_up(struct listing *listing, struct host *host)
 {
-	if (listing->file.looked_us != host->now_us && HASH_COUNT(listing->answers) > MOST_ANSWERS)
+	if (listing->file.looked_us != host->now_us && listing->answers.count > MOST_ANSWERS)
 		forget_answers(listing);
 	enum side_file_news news = side_file_look(&listing->file, host);
 	if (news == SIDE_FILE_REPLACED) {
@@ -84,13 +78,8 @@ static void catch_up(struct listing *listing, struct host *host)
 
 static struct label *look_up(struct listing *listing, uint64_t address)
 {
-	struct answer *answer;
-	HASH_FIND(hh, listing->answers, &address, sizeof address, answer);
-	if (!answer) {
-		answer = NEW(struct answer);
-		answer->address = address;
-		HASH_ADD(hh, listing->answers, address, sizeof address, answer);
-	}
+	struct answer *answer = MAP_FIND(&listing->answers, address)
+					?: MAP_ADD(&listing->answers, address, struct answer);
 	for (size_t i = listing->pieces.count; i-- > answer->pieces_seen;) {
 		const struct piece *piece = &listing->pieces.items[i];
 		if (address - piece->start < piece->size) {
@@ -103,17 +92,19 @@ static struct label *look_up(struct listing *listing, uint64_t address)
 	return answer->label;
 }
 
-enum naming listing_name(void *self, struct host *host, uint64_t address, struct place *out)
+enum expansion listing_expand(void *self, struct host *host, const struct frame *frame,
+			      struct frames *out)
 {
 	struct listing *listing = self;
 	catch_up(listing, host);
 	if (listing->file.fd < 0)
-		return NAMING_OFF;
-	struct label *label = listing->behind ? NULL : look_up(listing, address);
+		return EXPANSION_NONE;
+	struct label *label =
+		listing->behind ? NULL : look_up(listing, frame->pc - !frame->interrupted);
 	if (!label)
-		return NAMING_UNKNOWN;
+		return EXPANSION_UNKNOWN;
 	if (!listing->module)
 		listing->module = module_named(JIT_MODULE);
-	*out = (struct place){ listing->module, label->hash, label };
-	return NAMING_DONE;
+	frames_add(out, frame, (struct place){ listing->module, label->hash, label });
+	return EXPANSION_DONE;
 }

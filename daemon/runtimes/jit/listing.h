@@ -2,6 +2,7 @@
 //
 // Only their places are kept. Most are never sampled, so names stay in the file until one is.
 #pragma once
+#include "common/map.h"
 #include "daemon/runtimes/jit/side_file.h"
 
 struct piece {
@@ -22,12 +23,13 @@ struct listing {
 
 	VEC(struct piece) pieces;
 	bool behind; // There is more to read than one tick has time for.
-	struct answer *answers;
+	struct map answers; // By address.
 	struct module *module;
 };
 
-// These two fit struct runtime, with a listing as `self`.
-enum naming listing_name(void *self, struct host *host, uint64_t address, struct place *out);
+// These two fit struct provider, with a listing as `self`.
+enum expansion listing_expand(void *self, struct host *host, const struct frame *frame,
+			      struct frames *out);
 void listing_free(void *self);
 
 // Ignores a piece that is empty or absurdly large. `at` counts from the bytes given to `scan`.

@@ -40,14 +40,15 @@ static struct label *describe(const struct listing *listing, const struct piece 
 
 static void *open_map(struct host *host)
 {
-	AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", host_inner_id(host->identity->pid));
+	pid_t pid = host->target->ops->inner_id(host->target, host->target->identity->pid);
+	AUTO(free) char *path = xasprintf("/tmp/perf-%d.map", pid);
 	struct listing *listing = NEW(struct listing);
 	*listing = (struct listing){ side_file_make(path), scan, describe };
 	return listing;
 }
 
-const struct runtime perf_map_runtime = {
-	.open = open_map,
+const struct provider perf_map_provider = {
+	.detect = open_map,
 	.close = listing_free,
-	.name = listing_name,
+	.expand = listing_expand,
 };

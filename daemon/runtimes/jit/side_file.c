@@ -2,8 +2,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/target/turn.h"
-#include <fcntl.h>
-#include <stdio.h>
+#include "daemon/unwind/image.h"
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -67,18 +66,15 @@ static const char *objection(const struct stat *status, const struct identity *p
 static int open_checked(const struct side_file *file, struct host *host, struct stat *status)
 {
 	MAY_BLOCK;
-	AUTO(free) char *path = xasprintf("/proc/%d/root%s", host->tid, file->path);
-	AUTO(close) int handle = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO(close) int handle = host->target->ops->locate(host->target, file->path);
 	if (handle < 0 || fstat(handle, status))
 		return -1;
-	const char *why = objection(status, host->identity);
+	const char *why = objection(status, host->target->identity);
 	if (why) {
 		host_notice(host, "%s was not read: %s.", file->path, why);
 		return -1;
 	}
-	char own[32];
-	snprintf(own, sizeof own, "/proc/self/fd/%d", handle);
-	return open(own, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return image_reopen(handle);
 }
 
 static bool read_status(int fd, struct stat *status)

@@ -3,7 +3,7 @@
 // The process chooses what is at the path, so it has to be a plain file that belongs to the
 // process's user or to root, and that has been written since the process started.
 #pragma once
-#include "daemon/runtimes/runtime.h"
+#include "daemon/runtimes/provider.h"
 
 struct side_file {
 	char *path; // As the process sees it.

@@ -6,7 +6,7 @@ enum {
 	MOST_FUNCTIONS = 16384,
 };
 
-static void function_free(struct python_function *function)
+static void function_clear(struct python_function *function)
 {
 	FOR_EACH(label, &function->labels)
 		label_unref(*label);
@@ -14,37 +14,32 @@ static void function_free(struct python_function *function)
 	free(function->name);
 	free(function->file);
 	free(function->lines);
-	free(function);
 }
-DEFINE_AUTO(struct python_function *, function_free)
+#define function_clear_auto function_clear
 
-void functions_clear(struct python_function **table)
+void functions_clear(struct map *table)
 {
-	struct python_function *function = *table, *next;
-	HASH_CLEAR(hh, *table);
-	for (; function; function = next) {
-		next = function->hh.next;
-		function_free(function);
-	}
+	MAP_EACH(struct python_function, function, table)
+		function_clear(function);
+	map_clear(table);
 }
 
 // Reads as much as tells one code object from another. The name has to be among it: code that is
 // compiled over and over gets the same addresses for all of its parts.
-static struct python_function *read_head(struct heap *heap, uint64_t address)
+static bool read_head(struct heap *heap, uint64_t address, struct python_function *function)
 {
 	const struct python_layout *layout = &heap->layout;
 	if (!object_is(heap, address, heap->types.code))
-		return NULL;
+		return false;
 	uint64_t name = heap_word(heap, address + layout->code.name);
 	uint64_t file = heap_word(heap, address + layout->code.file);
 	uint64_t lines = heap_word(heap, address + layout->code.lines);
-	struct python_function *function = NEW(struct python_function);
 	*function = (struct python_function){
 		.address = address,
-		.first_line = (int)remote_uint(&heap->remote, address + layout->code.first_line, 4),
+		.first_line = (int)remote_uint(heap->remote, address + layout->code.first_line, 4),
 		.argument_count =
-			remote_uint(&heap->remote, address + layout->code.argument_count, 4),
-		.local_count = remote_uint(&heap->remote, address + layout->code.local_count, 4),
+			remote_uint(heap->remote, address + layout->code.argument_count, 4),
+		.local_count = remote_uint(heap->remote, address + layout->code.local_count, 4),
 		.size = layout->code.bytecode
 				? 2 * (int64_t)(uint32_t)heap_word(heap, address + OBJECT_SIZE)
 				: INT32_MAX,
@@ -53,7 +48,7 @@ static struct python_function *read_head(struct heap *heap, uint64_t address)
 	};
 	function->signature =
 		hash_text(hash_word(hash_word(file, lines), function->first_line), function->name);
-	return function;
+	return function->name;
 }
 
 static bool read_rest(struct heap *heap, struct python_function *function)
@@ -65,28 +60,27 @@ static bool read_rest(struct heap *heap, struct python_function *function)
 	return function->file && function->lines;
 }
 
-struct python_function *functions_find(struct python_function **table, struct heap *heap,
-				       uint64_t address, int64_t since_us, int64_t now_us)
+struct python_function *functions_find(struct map *table, struct heap *heap, uint64_t address,
+				       int64_t since_us, int64_t now_us)
 {
-	struct python_function *known;
-	HASH_FIND(hh, *table, &address, sizeof address, known);
+	struct python_function *known = MAP_FIND(table, address);
 	if (known && known->checked_us >= since_us)
 		return known;
-	AUTO(function_free) struct python_function *fresh = read_head(heap, address);
-	if (!fresh || !fresh->name)
+	AUTO(function_clear) struct python_function fresh = { 0 };
+	if (!read_head(heap, address, &fresh))
 		return NULL;
-	if (known && known->signature == fresh->signature) {
-		known->checked_us = now_us;
-		return known;
+	if (!known || known->signature != fresh.signature) {
+		if (!read_rest(heap, &fresh))
+			return NULL;
+		if (!known && table->count >= MOST_FUNCTIONS)
+			functions_clear(table);
+		known = known ?: MAP_ADD(table, address, struct python_function);
+		struct python_function stale = *known;
+		*known = fresh;
+		fresh = stale;
 	}
-	if (!read_rest(heap, fresh))
-		return NULL;
-	if (HASH_COUNT(*table) >= MOST_FUNCTIONS)
-		functions_clear(table);
-	fresh->checked_us = now_us;
-	HASH_REPLACE(hh, *table, address, sizeof address, fresh, known);
-	function_free_auto(&known);
-	return TAKE(fresh);
+	known->checked_us = now_us;
+	return known;
 }
 
 struct label *functions_label(struct python_function *function, int minor, int64_t offset)

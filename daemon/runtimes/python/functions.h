@@ -1,8 +1,8 @@
 // What has been read about a process's code objects, by address.
 #pragma once
+#include "common/map.h"
 #include "daemon/runtimes/python/objects.h"
 #include "daemon/unwind/stack.h"
-#include <uthash.h>
 
 struct python_function {
 	uint64_t address;
@@ -16,13 +16,12 @@ struct python_function {
 	uint8_t *lines;
 	size_t lines_size;
 	VEC(struct label *) labels; // One for each line that has been seen.
-	UT_hash_handle hh;
 };
 
 // NULL if there is no code object at `address`. What is in `table` is trusted if it was checked at
 // `since_us` or later. The result is valid until the next call.
-struct python_function *functions_find(struct python_function **table, struct heap *heap,
-				       uint64_t address, int64_t since_us, int64_t now_us);
+struct python_function *functions_find(struct map *table, struct heap *heap, uint64_t address,
+				       int64_t since_us, int64_t now_us);
 // For the instruction at byte `offset`. It belongs to the function.
 struct label *functions_label(struct python_function *function, int minor, int64_t offset);
-void functions_clear(struct python_function **table);
+void functions_clear(struct map *table);

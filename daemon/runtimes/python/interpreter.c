@@ -10,6 +10,7 @@ enum {
 	FEWEST_JUMPS = 8,
 	GLIBC_PTHREAD_TID = 720,
 	MUSL_PTHREAD_TID = 48,
+	OLD_MUSL_PTHREAD_TID = 56,
 };
 
 // Py_Version came with 3.11. Before that, each release is known by a function that it added.
@@ -48,42 +49,26 @@ static struct code_range find_cold_part(const struct mapping *binary, struct cod
 	return (struct code_range){ best.start + binary->bias, best.end + binary->bias };
 }
 
-static bool is_executable(const struct host *host, const struct mapping *mapping)
-{
-	return text_equal(mapping->path, host->identity->executable) ||
-	       mapping == host->space->mappings.items;
-}
-
-// A program that uses a library's variable has the linker move it into the program.
-static uint64_t find_variable(const struct host *host, const struct mapping *binary,
-			      const char *name)
-{
-	FOR_EACH(mapping, &host->space->mappings) {
-		uint64_t copy =
-			is_executable(host, mapping) ? exports_find(mapping, name).address : 0;
-		if (copy)
-			return copy;
-	}
-	return exports_find(binary, name).address;
-}
-
 static void find_types(struct heap *heap, const struct host *host, const struct mapping *binary)
 {
-	heap->types.code = find_variable(host, binary, "PyCode_Type");
-	heap->types.string = find_variable(host, binary, "PyUnicode_Type");
-	heap->types.bytes = find_variable(host, binary, "PyBytes_Type");
-	heap->types.integer = find_variable(host, binary, "PyLong_Type");
-	heap->types.real = find_variable(host, binary, "PyFloat_Type");
-	heap->types.dict = find_variable(host, binary, "PyDict_Type");
-	heap->types.module = find_variable(host, binary, "PyModule_Type");
+	heap->types.code = host_find_variable(host, binary, "PyCode_Type");
+	heap->types.string = host_find_variable(host, binary, "PyUnicode_Type");
+	heap->types.bytes = host_find_variable(host, binary, "PyBytes_Type");
+	heap->types.integer = host_find_variable(host, binary, "PyLong_Type");
+	heap->types.real = host_find_variable(host, binary, "PyFloat_Type");
+	heap->types.dict = host_find_variable(host, binary, "PyDict_Type");
+	heap->types.module = host_find_variable(host, binary, "PyModule_Type");
 }
 
-static bool uses_musl(const struct space *space)
+// Where a pthread_t keeps the thread's id.
+static size_t find_pthread_tid(struct host *host)
 {
-	FOR_EACH(mapping, &space->mappings)
-		if (strstr(mapping->path, "/ld-musl-"))
-			return true;
-	return false;
+	if (!host_find_exporter(host, "@(ld-musl-*|libc.so|libc.musl-*)", "__dls3"))
+		return GLIBC_PTHREAD_TID;
+	// 1.2.2 moved it, and added this function.
+	return host_find_exporter(host, "@(ld-musl-*|libc.so|libc.musl-*)", "gettid")
+		       ? MUSL_PTHREAD_TID
+		       : OLD_MUSL_PTHREAD_TID;
 }
 
 static void explain_version(struct host *host, int minor)
@@ -101,12 +86,12 @@ static struct python *open_binary(struct host *host, const struct mapping *binar
 {
 	AUTO(free) struct python *python = NEW(struct python);
 	struct heap *heap = &python->heap;
-	remote_begin(&heap->remote, host->tid);
-	heap->runtime = find_variable(host, binary, "_PyRuntime");
-	int minor = find_minor(binary, &heap->remote);
-	if (!python_layout_find(minor, &heap->remote, heap->runtime, &heap->layout)) {
+	heap->remote = host->remote;
+	heap->runtime = host_find_variable(host, binary, "_PyRuntime");
+	int minor = find_minor(binary, heap->remote);
+	if (!python_layout_find(minor, heap->remote, heap->runtime, &heap->layout)) {
 		// The linker may not have got as far as mapping its data.
-		if (!heap->remote.failed)
+		if (!heap->remote->failed)
 			explain_version(host, minor);
 		return NULL;
 	}
@@ -114,33 +99,26 @@ static struct python *open_binary(struct host *host, const struct mapping *binar
 	struct export hot = exports_find(binary, "_PyEval_EvalFrameDefault");
 	python->evaluator[0] = (struct code_range){ hot.address, hot.address + hot.size };
 	python->evaluator[1] = find_cold_part(binary, python->evaluator[0]);
-	python->binary = module_ref(binary->module);
-	python->binary_is_shared = !strcasestr(basename(binary->path), "python");
-	python->pthread_tid = uses_musl(host->space) ? MUSL_PTHREAD_TID : GLIBC_PTHREAD_TID;
-	python->module = module_named("[python]");
+	if (strcasestr(basename(binary->path), "python"))
+		python->binary = module_ref(binary->module);
+	python->pthread_tid = find_pthread_tid(host);
 	python->gil_wait = label_new("[waiting for the GIL]", NULL, 0);
 	python->lock_wait = label_new("[blocking acquire]", NULL, 0);
-	python->unsettled = label_new("[short calls]", NULL, 0);
 	return TAKE(python);
 }
 
-struct python *python_find(struct host *host)
+void *python_find(struct host *host)
 {
-	FOR_EACH(mapping, &host->space->mappings) {
-		if ((strstr(mapping->path, "python") || is_executable(host, mapping)) &&
-		    exports_find(mapping, "PyEval_EvalCode").address)
-			return open_binary(host, mapping);
-	}
-	return NULL;
+	const struct mapping *binary = host_find_exporter(host, "*python*", "PyEval_EvalCode");
+	return binary ? open_binary(host, binary) : NULL;
 }
 
-void python_free(struct python *python)
+void python_free(void *self)
 {
+	struct python *python = self;
 	module_unref(python->binary);
-	module_unref(python->module);
 	label_unref(python->gil_wait);
 	label_unref(python->lock_wait);
-	label_unref(python->unsettled);
 	functions_clear(&python->functions);
 	free(python->states.items);
 	free(python);

@@ -1,7 +1,7 @@
 // One process's CPython: where it is, and which threads it has.
 #pragma once
+#include "daemon/runtimes/provider.h"
 #include "daemon/runtimes/python/functions.h"
-#include "daemon/runtimes/runtime.h"
 
 struct code_range {
 	uint64_t start, end;
@@ -15,22 +15,22 @@ struct python_state {
 
 struct python {
 	struct heap heap;
-	struct module *binary; // The executable or library that has the interpreter.
-	bool binary_is_shared; // With the code of a program that embeds it.
+	// The executable or library that has the interpreter, unless a program's own code is there
+	// too.
+	struct module *binary;
 	// The function that evaluates frames, and the rarely run part that compilers split off.
 	struct code_range evaluator[2];
 	size_t pthread_tid; // Where the C library keeps a thread's id.
-	struct module *module; // Of interpreted frames.
-	struct label *gil_wait, *lock_wait, *unsettled;
-	struct python_function *functions;
+	struct label *gil_wait, *lock_wait;
+	struct map functions;
 
 	VEC(struct python_state) states;
 	uint64_t active; // The dict of threads in the threading module, or 0.
 };
 
 // NULL if the process has no CPython, or one that cannot be read, which gets a notice.
-struct python *python_find(struct host *host);
-void python_free(struct python *python);
+void *python_find(struct host *host);
+void python_free(void *self);
 
 // The state of the thread with this id in the process's own namespace, if it has any frames.
 // `search` allows the list of threads to be read again.

@@ -39,12 +39,12 @@ char *object_text(struct heap *heap, uint64_t string)
 	if (!object_is(heap, string, heap->types.string))
 		return NULL;
 	uint64_t length = MIN(heap_word(heap, string + OBJECT_SIZE), LONGEST_TEXT);
-	uint64_t state = remote_uint(&heap->remote, string + STRING_STATE, 1);
+	uint64_t state = remote_uint(heap->remote, string + STRING_STATE, 1);
 	size_t width = state >> 2 & 7;
 	size_t data = state & STRING_ASCII ? heap->layout.ascii_data : heap->layout.compact_data;
 	uint8_t points[4 * LONGEST_TEXT];
 	if (!(state & STRING_COMPACT) || width > 4 ||
-	    !remote_read(&heap->remote, string + data, points, length * width))
+	    !remote_read(heap->remote, string + data, points, length * width))
 		return NULL;
 	char text[4 * LONGEST_TEXT], *end = text;
 	for (size_t i = 0; i < length; i++) {
@@ -61,7 +61,7 @@ uint8_t *object_bytes(struct heap *heap, uint64_t bytes, size_t *size)
 		return NULL;
 	*size = MIN(heap_word(heap, bytes + OBJECT_SIZE), LONGEST_BYTES);
 	AUTO(free) uint8_t *copy = xmalloc(*size + 1);
-	return remote_read(&heap->remote, bytes + BYTES_DATA, copy, *size) ? TAKE(copy) : NULL;
+	return remote_read(heap->remote, bytes + BYTES_DATA, copy, *size) ? TAKE(copy) : NULL;
 }
 
 bool object_integer(struct heap *heap, uint64_t integer, int64_t *out)
@@ -74,7 +74,7 @@ bool object_integer(struct heap *heap, uint64_t integer, int64_t *out)
 	bool negative = tagged ? (size & 3) == 2 : size >> 63;
 	uint64_t digits = tagged ? size >> 3 : negative ? -size : size;
 	for (size_t i = 0; i < digits && i * DIGIT_BITS < 64; i++)
-		value |= remote_uint(&heap->remote, integer + LONG_DIGITS + 4 * i, 4)
+		value |= remote_uint(heap->remote, integer + LONG_DIGITS + 4 * i, 4)
 			 << i * DIGIT_BITS;
 	*out = (int64_t)(negative ? -value : value);
 	return true;
@@ -94,8 +94,8 @@ static struct entries find_entries(struct heap *heap, uint64_t keys)
 		return (struct entries){ keys + 40 + slots * slot_size, heap_word(heap, keys + 32),
 					 3 * (size_t)WORD };
 	}
-	uint64_t index_bytes = UINT64_C(1) << remote_uint(&heap->remote, keys + 9, 1) % 64;
-	size_t words = remote_uint(&heap->remote, keys + 10, 1) ? 2 : 3; // Strings need no hash.
+	uint64_t index_bytes = UINT64_C(1) << remote_uint(heap->remote, keys + 9, 1) % 64;
+	size_t words = remote_uint(heap->remote, keys + 10, 1) ? 2 : 3; // Strings need no hash.
 	return (struct entries){ keys + 32 + index_bytes, heap_word(heap, keys + 24),
 				 words * WORD };
 }

@@ -10,7 +10,7 @@ struct heap {
 	struct {
 		uint64_t code, string, bytes, integer, real, dict, module;
 	} types;
-	struct remote remote;
+	struct remote *remote; // The host's, during a call.
 };
 
 struct dict_item {
@@ -24,7 +24,7 @@ struct dict_items {
 
 static inline uint64_t heap_word(struct heap *heap, uint64_t address)
 {
-	return remote_word(&heap->remote, address);
+	return remote_word(heap->remote, address);
 }
 
 bool object_is(struct heap *heap, uint64_t object, uint64_t type);

@@ -1,4 +1,5 @@
-#include "daemon/runtimes/python/loops.h"
+#include "daemon/runtimes/loops.h"
+#include "common/clock.h"
 #include "common/hash.h"
 
 enum {
@@ -7,7 +8,7 @@ enum {
 	SETTLED_RUN = 3, // A new state that stays is a new job, or the start of the loop.
 	OWN_SHARE = 5, // A loop that is nearly always in its callees is handing out jobs.
 	LONGEST_ABSENCE = 32,
-	LEAST_STEP = 500, // Between samples. A slower counter counts jobs.
+	LEAST_STEPS_HZ = 10000, // A slower counter counts jobs.
 	RECURSION_DEPTH = 6,
 };
 
@@ -34,53 +35,53 @@ static void add_state(struct cycle *cycle, uint64_t state, int64_t now_us)
 	cycle->samples++;
 }
 
-static void follow_cycle(struct cycle *cycle, const struct python_calls *calls, bool in_native,
+static void follow_cycle(struct cycle *cycle, const struct chain *chain, bool in_native,
 			 int64_t now_us)
 {
-	const struct python_call *innermost = calls->all.items;
-	add_state(cycle, hash_word(innermost->token, calls->values_hash), now_us);
+	const struct interpreted_call *innermost = chain->calls.items;
+	add_state(cycle, hash_word(innermost->token, chain->values_hash), now_us);
 	cycle->bytecode_samples += !in_native;
-	if (calls->all.count > cycle->depth)
+	if (chain->calls.count > cycle->depth)
 		return;
-	if (calls->all.count < cycle->depth)
+	if (chain->calls.count < cycle->depth)
 		cycle->own_samples = 0;
 	cycle->own_samples += !in_native || innermost->offset != cycle->offset;
-	cycle->depth = calls->all.count;
+	cycle->depth = chain->calls.count;
 	cycle->offset = innermost->offset;
 	cycle->last_at_depth = cycle->samples;
 }
 
-static void follow_counter(struct counter_run *run, const struct python_calls *calls,
-			   int64_t now_us)
+static void follow_counter(struct counter_run *run, const struct chain *chain, int64_t now_us)
 {
+	int64_t least = (now_us - run->seen_us) / (SECOND_US / LEAST_STEPS_HZ) + 1;
 	uint32_t moved = 0;
-	for (size_t i = 0; i < LOCALS_READ; i++) {
-		int64_t step = (int64_t)((uint64_t)calls->integers[i] - (uint64_t)run->integers[i]);
+	for (size_t i = 0; i < CHAIN_INTEGERS; i++) {
+		int64_t step = (int64_t)((uint64_t)chain->integers[i] - (uint64_t)run->integers[i]);
 		run->rising &= ~((uint32_t)(step < 0) << i);
 		run->falling &= ~((uint32_t)(step > 0) << i);
-		moved |= (uint32_t)(step >= LEAST_STEP || step <= -LEAST_STEP) << i;
+		moved |= (uint32_t)(step >= least || step <= -least) << i;
 	}
-	uint32_t steady = (run->rising | run->falling) & calls->is_integer;
-	if (!steady || run->token != calls->all.items->token)
+	uint32_t steady = (run->rising | run->falling) & chain->is_integer;
+	if (!steady || run->token != chain->calls.items->token)
 		*run = (struct counter_run){ .start_us = now_us,
-					     .token = calls->all.items->token,
-					     .rising = calls->is_integer,
-					     .falling = calls->is_integer };
+					     .token = chain->calls.items->token,
+					     .rising = chain->is_integer,
+					     .falling = chain->is_integer };
 	else if (steady & moved)
 		run->samples++;
 	// Variables that never change would keep a run going by themselves.
 	if (run->samples && moved && !(steady & moved))
 		run->token = 0;
-	memcpy(run->integers, calls->integers, sizeof run->integers);
+	run->seen_us = now_us;
+	memcpy(run->integers, chain->integers, sizeof run->integers);
 }
 
-static void follow_recursion(struct recursion *recursion, const struct python_calls *calls,
-			     int64_t now_us)
+static void follow_recursion(struct recursion *recursion, const struct chain *chain, int64_t now_us)
 {
-	const struct python_call *all = calls->all.items;
+	const struct interpreted_call *all = chain->calls.items;
 	uint64_t token = 0;
 	// From the outermost, allowing for two functions that call each other.
-	for (size_t i = calls->all.count, run = 0; !token && i-- > 2;) {
+	for (size_t i = chain->calls.count, run = 0; !token && i-- > 2;) {
 		run = all[i].code == all[i - 2].code ? run + 1 : 0;
 		token = run + 2 == RECURSION_DEPTH ? all[i - 2].token : 0;
 	}
@@ -88,12 +89,12 @@ static void follow_recursion(struct recursion *recursion, const struct python_ca
 		*recursion = (struct recursion){ token ? now_us : 0, token };
 }
 
-void loops_add(struct loops *loops, const struct python_calls *calls, bool in_native,
-	       int64_t now_us)
+void loops_add(struct loops *loops, const struct chain *chain, bool in_native, int64_t now_us)
 {
-	follow_cycle(&loops->cycle, calls, in_native, now_us);
-	follow_counter(&loops->counter, calls, now_us);
-	follow_recursion(&loops->recursion, calls, now_us);
+	if (chain->values_hash)
+		follow_cycle(&loops->cycle, chain, in_native, now_us);
+	follow_counter(&loops->counter, chain, now_us);
+	follow_recursion(&loops->recursion, chain, now_us);
 }
 
 void loops_report(const struct loops *loops, struct interpreted *out)

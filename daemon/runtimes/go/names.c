@@ -1,4 +1,4 @@
-#include "daemon/symbols/go_names.h"
+#include "daemon/runtimes/go/names.h"
 #include "common/alloc.h"
 
 enum {
@@ -60,8 +60,9 @@ static void add_frames(const struct go_table *table, struct cursor function, uin
 	}
 }
 
-void go_names_find(const struct go_table *table, uint64_t address, struct source_frames *frames)
+void go_names_find(const void *self, uint64_t address, struct source_frames *frames)
 {
+	const struct go_table *table = self;
 	uint64_t low = 0, high = table->function_count;
 	if (address < go_function_start(table, low) || address >= go_function_start(table, high))
 		return;

@@ -1,5 +1,5 @@
 // The format is that of pcHeader, _func, inlinedCall and moduledata in Go's runtime package.
-#include "daemon/unwind/go_table.h"
+#include "daemon/runtimes/go/table.h"
 #include "common/alloc.h"
 #include "daemon/unwind/section.h"
 
@@ -19,7 +19,8 @@ enum {
 };
 enum {
 	MODULE_NAMES = 1,
-	MODULE_TEXT = 22
+	MODULE_TEXT = 22,
+	MODULE_ADDED_IN_1_27 = 3,
 };
 static const struct go_layout layouts[] = {
 	{ { 0xf1, 0xff, 0xff, 0xff }, 11, 4, 1, 2, 40 }, // Since 1.20.
@@ -47,8 +48,12 @@ static void read_moduledata(struct go_table *table, Elf *elf, uint64_t header, u
 		if (!data.at)
 			continue;
 		table->text = cursor_element(data, MODULE_TEXT, POINTER);
-		table->funcdata = bytes_at(
-			elf, cursor_element(data, table->layout->module_funcdata, POINTER));
+		// 1.27 moved gofunc and kept the magic. gofunc is never below the address before
+		// it, and the offset that took its place always is.
+		size_t at = table->layout->module_funcdata;
+		if (cursor_element(data, at, POINTER) < cursor_element(data, at - 1, POINTER))
+			at += MODULE_ADDED_IN_1_27;
+		table->funcdata = bytes_at(elf, cursor_element(data, at, POINTER));
 	}
 }
 
@@ -108,11 +113,6 @@ struct go_table *go_table_open(Elf *elf)
 			if (section_find(elf, homes[i], &section))
 				table = search_section(elf, &section, &layouts[j]);
 	return table;
-}
-
-void go_table_close(struct go_table *table)
-{
-	free(table);
 }
 
 // Pairs of (start, offset of the _func), and then the end of the last function.

@@ -1,11 +1,12 @@
-// Signs that a running Python thread is caught in one call.
+// Signs that a thread that runs interpreted code is caught in one call.
 //
-// No breakpoint tells one long Python call from many short ones, because they need make no native
-// call, and each new frame takes the place of the last. So a thread is taken to be getting work
-// done unless its variables say otherwise: they keep to a few values, or a tight loop counts on and
-// on, or a recursion stays where it is.
+// No breakpoint tells one long interpreted call from many short ones, because they need make no
+// native call, and each new frame takes the place of the last. So a thread is taken to be getting
+// work done unless its variables say otherwise: they keep to a few values, or a tight loop counts
+// on and on, or a recursion stays where it is.
 #pragma once
-#include "daemon/runtimes/python/calls.h"
+#include "daemon/runtimes/chain.h"
+#include "daemon/runtimes/view.h"
 
 enum {
 	FEW_STATES = 48,
@@ -23,9 +24,9 @@ struct cycle {
 };
 
 struct counter_run {
-	int64_t start_us;
+	int64_t start_us, seen_us;
 	uint64_t token;
-	int64_t integers[LOCALS_READ];
+	int64_t integers[CHAIN_INTEGERS];
 	uint32_t rising, falling;
 	size_t samples;
 };
@@ -43,6 +44,5 @@ struct loops {
 };
 
 // Adds a sample of the thread running. `in_native` if its innermost call has made a native one.
-void loops_add(struct loops *loops, const struct python_calls *calls, bool in_native,
-	       int64_t now_us);
+void loops_add(struct loops *loops, const struct chain *chain, bool in_native, int64_t now_us);
 void loops_report(const struct loops *loops, struct interpreted *out);

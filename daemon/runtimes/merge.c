@@ -1,5 +1,5 @@
-#include "daemon/runtimes/python/merge.h"
-#include "common/text.h"
+#include "daemon/runtimes/merge.h"
+#include <string.h>
 
 struct merger {
 	struct merging with;
@@ -8,19 +8,17 @@ struct merger {
 	size_t next_call;
 };
 
-bool python_evaluates(const struct python *python, const struct frame *frame)
+static enum role role_of(const struct merger *merger, const struct frame *frame)
 {
-	uint64_t pc = frame->pc - !frame->interrupted;
-	for (size_t i = 0; i < ARRAY_SIZE(python->evaluator); i++)
-		if (pc >= python->evaluator[i].start && pc < python->evaluator[i].end)
-			return true;
-	return false;
+	const struct interpreter *interpreter = merger->with.interpreter;
+	// An interpreted frame has the PC of some other interpreter's evaluator.
+	return frame->token ? ROLE_FOREIGN : interpreter->provider->role(interpreter->self, frame);
 }
 
-// The first native frame from `from` on that evaluates Python, or the end.
+// The first evaluator from `from` on, or the end.
 static const struct frame *find_evaluator(const struct merger *merger, const struct frame *from)
 {
-	while (from < merger->end && !python_evaluates(merger->with.python, from))
+	while (from < merger->end && role_of(merger, from) != ROLE_EVALUATOR)
 		from++;
 	return from;
 }
@@ -29,30 +27,22 @@ static size_t count_evaluators(const struct merger *merger)
 {
 	size_t count = 0;
 	for (const struct frame *frame = merger->native; frame < merger->end; frame++)
-		count += python_evaluates(merger->with.python, frame);
+		count += role_of(merger, frame) == ROLE_EVALUATOR;
 	return count;
 }
 
-static size_t count_entries(const struct python_calls *calls)
+static size_t count_entries(const struct chain *chain)
 {
 	size_t count = 0;
-	FOR_EACH(call, &calls->all)
+	FOR_EACH(call, &chain->calls)
 		count += call->is_entry;
 	return count;
-}
-
-// With -X perf, each Python call also goes through a stub of generated code.
-static bool is_interpreters(const struct merger *merger, const struct frame *frame)
-{
-	const struct label *label = frame->place.label;
-	return frame->place.module == merger->with.python->binary ||
-	       (label && text_starts_with(label->function, "py::"));
 }
 
 static void add_native(struct merger *merger, const struct frame *until, bool with_interpreter)
 {
 	for (; merger->native < until; merger->native++)
-		if (with_interpreter || !is_interpreters(merger, merger->native))
+		if (with_interpreter || role_of(merger, merger->native) == ROLE_FOREIGN)
 			PUSH(&merger->view->frames, *merger->native);
 }
 
@@ -61,7 +51,7 @@ static void add_label(struct merger *merger, struct label *label, uint64_t token
 	struct frame frame = { 0 };
 	if (merger->native < merger->end)
 		frame = *merger->native;
-	frame.place = (struct place){ merger->with.python->module, label->hash, label };
+	frame.place = (struct place){ merger->with.interpreter->module, label->hash, label };
 	frame.token = token;
 	PUSH(&merger->view->frames, frame);
 }
@@ -69,9 +59,9 @@ static void add_label(struct merger *merger, struct label *label, uint64_t token
 // Adds the calls that the next native frame evaluates, or all that remain.
 static void add_calls(struct merger *merger, bool all)
 {
-	const struct python_calls *calls = merger->with.calls;
-	while (merger->next_call < calls->all.count) {
-		const struct python_call *call = &calls->all.items[merger->next_call++];
+	const struct chain *chain = merger->with.chain;
+	while (merger->next_call < chain->calls.count) {
+		const struct interpreted_call *call = &chain->calls.items[merger->next_call++];
 		add_label(merger, call->label, call->token);
 		if (call->is_entry && !all)
 			break;
@@ -83,7 +73,7 @@ static void add_calls(struct merger *merger, bool all)
 // has.
 static const struct frame *align(struct merger *merger)
 {
-	size_t evaluators = count_evaluators(merger), entries = count_entries(merger->with.calls);
+	size_t evaluators = count_evaluators(merger), entries = count_entries(merger->with.chain);
 	const struct frame *first = find_evaluator(merger, merger->native);
 	if (!merger->with.exact) {
 		// The native stack is of another instant, and only its outer part still holds.
@@ -108,21 +98,20 @@ static void add_innermost(struct merger *merger, const struct frame *evaluator)
 	}
 }
 
-size_t python_merge(const struct merging *merging, struct view *view)
+size_t merge_chain(const struct merging *merging, struct view *view)
 {
 	AUTO(free) struct frame *native = view->frames.items;
 	struct merger merger = { *merging, view, native, native + view->frames.count };
 	memset(&view->frames, 0, sizeof view->frames);
 	add_innermost(&merger, align(&merger));
 	size_t inner = view->frames.count;
-	while (merger.next_call < merging->calls->all.count) {
+	while (merger.next_call < merging->chain->calls.count) {
 		add_native(&merger, find_evaluator(&merger, merger.native), false);
 		// Where the native stack was cut, the last evaluator takes the rest.
 		add_calls(&merger,
 			  merger.native == merger.end ||
 				  find_evaluator(&merger, merger.native + 1) == merger.end);
 	}
-	add_native(&merger, merger.end, merging->python->binary_is_shared);
-	view->cut |= merging->calls->cut;
+	add_native(&merger, merger.end, false);
 	return inner;
 }

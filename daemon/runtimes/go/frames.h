@@ -1,5 +1,4 @@
-// How to leave each frame of Go code, from the runtime's own table. Unlike DWARF, that survives
-// stripping, and it needs no frame pointer, which a sleeping thread does not show.
+// How to leave each frame of Go code.
 #pragma once
 #include "common/macros.h"
 
@@ -18,5 +17,5 @@ struct go_frame {
 };
 
 struct go_frames *go_frames_read(int fd); // NULL unless it is a Go program.
-void go_frames_free(struct go_frames *frames); // Accepts NULL.
+void go_frames_free(void *frames);
 struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address);

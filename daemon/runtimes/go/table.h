@@ -30,9 +30,8 @@ struct go_table {
 	struct cursor funcdata; // Empty if moduledata was not found: then no call shows as inlined.
 };
 
-// Borrows `elf`. Returns NULL unless it was built by Go 1.18 or later.
+// Borrows `elf`. Returns NULL unless it was built by Go 1.18 or later. Release it with free().
 struct go_table *go_table_open(Elf *elf);
-void go_table_close(struct go_table *table); // Accepts NULL.
 
 // Functions are in order of address. The one after the last has only a start.
 uint64_t go_function_start(const struct go_table *table, size_t index);

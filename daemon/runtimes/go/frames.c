@@ -1,7 +1,7 @@
-#include "daemon/unwind/go_frames.h"
+#include "daemon/runtimes/go/frames.h"
 #include "common/alloc.h"
 #include "common/text.h"
-#include "daemon/unwind/go_table.h"
+#include "daemon/runtimes/go/table.h"
 
 enum {
 	LONGEST_SIZES = 4096, // Of one function.
@@ -82,15 +82,14 @@ struct go_frames *go_frames_read(int fd)
 			add_function(frames, table, i);
 		PUSH(&frames->functions, { go_function_start(table, table->function_count) });
 	}
-	go_table_close(table);
+	free(table);
 	elf_end(elf);
 	return frames;
 }
 
-void go_frames_free(struct go_frames *frames)
+void go_frames_free(void *made)
 {
-	if (!frames)
-		return;
+	struct go_frames *frames = made;
 	free(frames->functions.items);
 	free(frames->sizes.items);
 	free(frames);

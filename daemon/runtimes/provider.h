@@ -1,0 +1,75 @@
+// What a runtime tells pmpd about its frames. A process has every provider that detects itself in
+// it, so one language inside another needs nothing more. docs/architecture.md says how to add one.
+//
+// A provider only reads, and the process runs on while it does. What it cannot make sense of it
+// leaves as native frames: a missing name is a small loss, and a wrong one a great one.
+#pragma once
+#include "daemon/runtimes/chain.h"
+#include "daemon/runtimes/host.h"
+#include "daemon/unwind/source_frame.h"
+#include "daemon/unwind/walk.h"
+
+enum expansion {
+	EXPANSION_NONE, // It has nothing to say about any code of this process.
+	EXPANSION_UNKNOWN, // It has nothing to say about this frame.
+	EXPANSION_DONE,
+};
+
+// What a native frame is to an interpreter.
+enum role {
+	ROLE_FOREIGN,
+	ROLE_INTERNAL, // The interpreter's own code, which its user did not write.
+	ROLE_EVALUATOR, // It runs interpreted calls, which take its place.
+};
+
+// What a runtime knows about a thread's wait, and the kernel does not. All zero is nothing.
+struct runtime_wait {
+	struct label *label; // A frame to show inside the innermost call. Borrowed.
+	bool for_interpreter; // It sleeps for the lock that lets one thread at a time interpret.
+	bool interpreter_contended; // That lock has lately changed hands.
+};
+
+// Every member is optional. `self` is what `detect` gave.
+struct provider {
+	// NULL if the runtime is not in the process, or has a layout that is not known, which
+	// deserves a notice. Then it is asked again when the mappings change. A provider without
+	// this is in every process.
+	void *(*detect)(struct host *host);
+	void (*close)(void *self);
+	size_t thread_size; // Of host->thread, which is zeroed at first and kept between calls.
+
+	// For frames on the native stack.
+
+	// The caller of the walk's last frame, if that is this runtime's.
+	enum step (*step)(void *self, struct host *host, struct walk *walk,
+			  struct registers *caller);
+	// Appends the frames that the programmer wrote for a frame of generated code, innermost
+	// first. Their places need only last until the next tick.
+	enum expansion (*expand)(void *self, struct host *host, const struct frame *frame,
+				 struct frames *out);
+
+	// For an interpreter that keeps its frames elsewhere. interpreter.h says what is done with
+	// the answers.
+
+	const char *module; // What those frames are said to be in.
+	enum role (*role)(void *self, const struct frame *frame);
+	// Appends the thread's calls, innermost first, reading through host->remote alone. False if
+	// anything on the way was not what it should be.
+	bool (*calls)(void *self, struct host *host, struct chain *out);
+	// `call` is NULL if the thread is running.
+	void (*waits)(void *self, struct host *host, const struct frames *native,
+		      const struct proc_syscall *call, struct runtime_wait *out);
+	char *(*thread_name)(void *self, struct host *host); // Or NULL.
+
+	// With no process at hand.
+
+	// The runtime's own table of names in a binary. This one runs in the symbol worker.
+	struct name_table (*open_names)(Elf *elf);
+	// Takes apart, in place, a name that the runtime gave its code in a file for profilers.
+	bool (*split_name)(char *name, struct source_frame *out);
+	// Sets up this process's environment, before it becomes `program`.
+	void (*prepare)(const char *program);
+};
+
+// providers.c lists them, ending with NULL.
+extern const struct provider *const providers[];

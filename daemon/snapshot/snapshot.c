@@ -1,0 +1,84 @@
+#include "daemon/snapshot/snapshot.h"
+
+struct program *program_new(struct target *target)
+{
+	struct program *program = NEW(struct program);
+	program->target = program->space.target = target;
+	space_refresh(&program->space);
+	program->runtimes = runtimes_new(&program->space);
+	return program;
+}
+
+void program_free(struct program *program)
+{
+	if (!program)
+		return;
+	runtimes_free(program->runtimes);
+	space_clear(&program->space);
+	target_close(program->target);
+	free(program);
+}
+
+static void begin(struct program *program, struct snapshot *snapshot, int64_t now_us)
+{
+	program->target->tid = snapshot->tid;
+	runtimes_begin(program->runtimes, &snapshot->runtimes, now_us);
+}
+
+bool snapshot_prepare(struct program *program, struct snapshot *snapshot, int64_t now_us)
+{
+	begin(program, snapshot, now_us);
+	return runtimes_prepare(program->runtimes);
+}
+
+static bool passes_stale_code(struct space *space, const struct trace *trace, int64_t now_us)
+{
+	const struct module *checked = NULL;
+	FOR_EACH(frame, &trace->frames) {
+		if (frame->place.module != checked && !space_still_maps(space, frame->pc, now_us))
+			return true;
+		checked = frame->place.module;
+	}
+	return false;
+}
+
+static void unwind(struct program *program, struct trace *trace, const struct capture *capture,
+		   const struct snapshot *model, int64_t now_us)
+{
+	struct space *space = &program->space;
+	struct stepper stepper = runtimes_stepper(program->runtimes);
+	bool has_model = model && &model->trace != trace;
+	if (!trace_fits(trace, space, capture) &&
+	    !(has_model && trace_borrow(trace, &model->trace, space, capture)))
+		trace_unwind(trace, space, stepper, capture);
+	if ((trace->unknown_code || passes_stale_code(space, trace, now_us)) &&
+	    space_refresh(space))
+		trace_unwind(trace, space, stepper, capture);
+}
+
+bool snapshot_take(struct program *program, struct snapshot *snapshot, const struct moment *moment,
+		   const struct snapshot *model, int64_t now_us)
+{
+	struct trace *trace = &snapshot->trace;
+	begin(program, snapshot, now_us);
+	if (moment->capture)
+		unwind(program, trace, moment->capture, model, now_us);
+	else
+		*trace = (struct trace){ .frames = { trace->frames.items, 0,
+						     trace->frames.capacity } };
+	struct stack *stack = runtimes_expand(program->runtimes, trace, moment, &snapshot->view);
+	if (!stack)
+		snapshot->view.frames.count = 0;
+	stack_unref(snapshot->stack);
+	snapshot->stack = stack ?: stack_new(NULL, 0, true);
+	return stack;
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+	stack_unref(snapshot->stack);
+	free(snapshot->trace.frames.items);
+	free(snapshot->view.frames.items);
+	runtimes_clear_thread(&snapshot->runtimes);
+	*snapshot = (struct snapshot){ snapshot->tid };
+}
