@@ -14,6 +14,7 @@ common_sources = files(
   'selector.c',
   'sizes.c',
   'store/locks.c',
+  'store/references.c',
   'store/schema.c',
   'store/sql.c',
   'store/store.c',

@@ -1,7 +1,7 @@
 #include "cli/query/lookup.h"
 #include "common/map.h"
+#include "common/store/references.h"
 #include "common/store/store.h"
-#include <ctype.h>
 #include <string.h>
 
 enum table {
@@ -112,27 +112,11 @@ const struct location *lookup_location(struct lookup *lookup, int64_t id)
 	return location;
 }
 
-// Reads the next number of a JSON array. A large query reads millions, so this avoids strtoll.
-static bool next_id(const char **text, int64_t *out)
-{
-	const char *at = *text;
-	uint64_t id = 0;
-	while (*at && !isdigit((unsigned char)*at))
-		at++;
-	if (!*at)
-		return false;
-	for (; *at >= '0' && *at <= '9'; at++)
-		id = id * 10 + (*at - '0');
-	*text = at;
-	*out = (int64_t)id;
-	return true;
-}
-
 static const void *read_stack(struct lookup *lookup, sqlite3_stmt *row)
 {
 	struct frames frames = { 0 };
 	const char *ids = sql_text(row, 1);
-	for (int64_t id; ids && next_id(&ids, &id);) {
+	for (int64_t id; references_next_id(&ids, &id);) {
 		const struct location *location = id ? lookup_location(lookup, id) : NULL;
 		for (size_t i = 0; i < (location ? location->count : 1); i++)
 			PUSH(&frames, location ? location->frames[i] : NULL);

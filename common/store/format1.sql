@@ -1,6 +1,6 @@
 -- Format 1. Times named *_us are UTC microseconds, derived from the monotonic clock and the
 -- start of their run, so that differences within a run are exact. Text from a target is raw.
--- Every database starts like this, and format2/ then changes it. schema.h says what REFERENCES
+-- Every database starts like this, and format2/ then changes it. references.h says what REFERENCES
 -- means here; files of the first release lack those clauses, and need none.
 
 -- Tells this database from every other, also from an earlier one at the same path.

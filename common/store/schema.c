@@ -27,11 +27,8 @@ static struct error *exec_result(sqlite3 *db, const char *query, const char *tex
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(free) char *sql = NULL;
-	struct error *err = sql_prepare(db, query, &row);
-	if (err)
-		return err;
-	sql_bind(row, "s", text);
-	if (sql_next(row, &err))
+	struct error *err = sql_query(db, &row, query, "s", text);
+	if (!err && sql_next(row, &err))
 		sql = xstrdup(sql_text(row, 0));
 	sqlite3_reset(row);
 	return sql ? sql_exec(db, sql) : err;

@@ -9,14 +9,6 @@
 //   new_NAME, drops NAME, and renames new_NAME.
 // - It spells CREATE TABLE and DROP TABLE just so, and gives a DROP TABLE a line of its own.
 // - It copies no table that grows with every sample, because each reader would pay for that.
-//
-// A table declares what it refers to, and expiry, the sweep and export go by that alone. sqlite
-// does not enforce it.
-//
-// - "REFERENCES t" keeps the row of t for as long as this one exists. A text column holds a list.
-// - "REFERENCES t ON DELETE CASCADE" makes this row a part of that one, which goes where it goes.
-// - A row with an `end_us` is history, and expires by that time. NULL or 0 means that it still
-//   holds, for as long as its run does and its thread is watched.
 #pragma once
 #include "common/store/sql.h"
 

@@ -73,6 +73,17 @@ void sql_bind(sqlite3_stmt *stmt, const char *types, ...)
 	va_end(args);
 }
 
+struct error *sql_query(sqlite3 *db, sqlite3_stmt **out, const char *sql, const char *types, ...)
+{
+	struct error *err = sql_prepare(db, sql, out);
+	va_list args;
+	va_start(args, types);
+	if (!err)
+		sql_vbind(*out, types, &args);
+	va_end(args);
+	return err;
+}
+
 bool sql_next(sqlite3_stmt *stmt, struct error **err)
 {
 	int result = sqlite3_step(stmt);

@@ -14,6 +14,9 @@ MUST_USE struct error *sql_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **
 // for NULL, d is int, f is double, and s is a string or NULL that must outlive the steps.
 void sql_bind(sqlite3_stmt *stmt, const char *types, ...);
 void sql_vbind(sqlite3_stmt *stmt, const char *types, va_list *args);
+// Prepares and binds.
+MUST_USE struct error *sql_query(sqlite3 *db, sqlite3_stmt **out, const char *sql,
+				 const char *types, ...);
 // True while there is a row. At the end it resets `stmt`, and on failure it also sets *err.
 bool sql_next(sqlite3_stmt *stmt, struct error **err);
 // Steps to the end. *first, if given, gets the first column of the last row, if there is one.

@@ -1,5 +1,7 @@
 #include "daemon/record/expire.h"
 #include "common/clock.h"
+#include "common/store/references.h"
+#include "common/text.h"
 #include "daemon/record/rollup.h"
 #include "daemon/record/sweep.h"
 #include <sys/param.h>
@@ -7,48 +9,61 @@
 // A run that has not ended, and whose heartbeat is this recent, is still being written.
 #define LIVE_US (5 * SECOND_US)
 
+// In all the SQL here, ?1 is the cutoff.
 #define OLD_BUCKETS                                                                                \
 	"SELECT id FROM bucket WHERE start_us <= ?1 AND start_us + length_us <= ?1"                \
 	" ORDER BY start_us, id LIMIT 16"
-#define BEGUN_RUNS "SELECT id FROM run WHERE start_us < ?1"
 #define OLD_RUNS "SELECT id FROM run WHERE alive_us <= ?1"
+#define BEGUN "run IN (SELECT id FROM run WHERE start_us <= ?1) AND start_us"
 
-// In these, ?1 is the cutoff. The first list is repeated until it changes nothing.
-static const char *const slices[] = {
-	"DELETE FROM sample WHERE bucket IN (" OLD_BUCKETS ")",
-	"DELETE FROM bucket WHERE id IN (" OLD_BUCKETS ")",
-	"DELETE FROM span WHERE (run, start_us, thread) IN (SELECT run, span.start_us, thread"
-	" FROM run CROSS JOIN span ON run = id WHERE run.start_us <= ?1 AND span.start_us <= ?1"
-	" AND ifnull(end_us, alive_us) <= ?1 LIMIT 10000)",
-};
-
-static const char *const rest[] = {
-	"DELETE FROM counter WHERE run IN (" OLD_RUNS ")",
-	"DELETE FROM watch WHERE run IN (" OLD_RUNS ")",
-	"DELETE FROM watch WHERE run IN (" BEGUN_RUNS ") AND start_us <= ?1 AND end_us <= ?1",
-	"DELETE FROM run WHERE alive_us <= ?1",
+static const char *const edges[] = {
 	"DELETE FROM latest WHERE at_us <= ?1 AND NOT EXISTS (SELECT 1 FROM thread CROSS JOIN watch"
 	" ON watch.run = latest.run AND watch.process = thread.process"
 	" WHERE id = latest.thread AND (exited_us IS NULL OR exited_us > ?1))",
-	"DELETE FROM evidence WHERE ended_us BETWEEN 1 AND ?1 OR run NOT IN (SELECT id FROM run)"
-	" OR (ended_us = 0 AND thread NOT IN (SELECT thread FROM latest))",
-	"DELETE FROM other_end WHERE end_us <= ?1 OR run NOT IN (SELECT id FROM run)",
 	"DELETE FROM title WHERE at_us < ?1 AND EXISTS (SELECT 1 FROM title AS next WHERE"
 	" next.process = title.process AND next.at_us > title.at_us AND next.at_us <= ?1)",
 	// What began earlier now begins here, or it would claim time of which nothing is known.
-	"UPDATE OR REPLACE span SET start_us = ?1 WHERE run IN (" BEGUN_RUNS ") AND start_us < ?1",
-	"UPDATE OR REPLACE watch SET start_us = ?1 WHERE run IN (" BEGUN_RUNS ") AND start_us < ?1",
+	"UPDATE OR REPLACE span SET start_us = ?1 WHERE " BEGUN " < ?1",
+	"UPDATE OR REPLACE watch SET start_us = ?1 WHERE " BEGUN " < ?1",
 	"UPDATE run SET start_mono_us = start_mono_us + ?1 - start_us, start_us = ?1"
 	" WHERE start_us < ?1",
 };
 
-static int64_t run_all(struct writer *writer, const char *const *list, size_t count,
-		       int64_t cutoff_us)
+// Within a transaction. True if the statement changed anything.
+static bool PRINTF(3, 4) change(struct upkeep *upkeep, int64_t cutoff_us, const char *format, ...)
 {
-	int64_t changes = 0;
-	for (size_t i = 0; i < count; i++)
-		changes += writer_change(writer, list[i], "i", cutoff_us);
-	return changes;
+	va_list args;
+	va_start(args, format);
+	AUTO(free) char *sql = xvasprintf(format, args);
+	va_end(args);
+	bool changed = writer_change(upkeep->writer, sql, "i", cutoff_us);
+	if (changed)
+		sweep_request(upkeep);
+	return changed;
+}
+
+// Deletes the rows of `owner` that `ids` selects, and the rows that they own.
+static bool delete_owners(struct upkeep *upkeep, int64_t cutoff_us, const char *owner,
+			  const char *ids)
+{
+	FOR_EACH(table, references_tables()) {
+		const struct reference *reference = references_find(table, owner);
+		if (reference && reference->is_owner)
+			change(upkeep, cutoff_us, "DELETE FROM %s WHERE %s IN (%s)", table->name,
+			       reference->column, ids);
+	}
+	return change(upkeep, cutoff_us, "DELETE FROM %s WHERE id IN (%s)", owner, ids);
+}
+
+static void delete_periods(struct upkeep *upkeep, int64_t cutoff_us,
+			   const struct stored_table *table)
+{
+	for (bool more = true; more && upkeep_begin(upkeep); upkeep_commit(upkeep))
+		more = change(upkeep, cutoff_us,
+			      "DELETE FROM %1$s WHERE (%2$s) IN (SELECT %2$s FROM %1$s WHERE " BEGUN
+			      " <= ?1 AND ifnull(nullif(end_us, 0),"
+			      " (SELECT alive_us FROM run WHERE id = run)) <= ?1 LIMIT 10000)",
+			      table->name, table->key);
 }
 
 static int64_t settle(struct writer *writer, int64_t cutoff_us, bool round_up)
@@ -75,16 +90,27 @@ static int64_t settle(struct writer *writer, int64_t cutoff_us, bool round_up)
 
 void expire_before(struct upkeep *upkeep, int64_t cutoff_us, bool round_up)
 {
-	struct writer *writer = upkeep->writer;
 	if (!upkeep_begin(upkeep))
 		return;
-	cutoff_us = settle(writer, cutoff_us, round_up);
-	while (run_all(writer, slices, ARRAY_SIZE(slices), cutoff_us)) {
-		sweep_request(upkeep);
-		if (!upkeep_commit(upkeep) || !upkeep_begin(upkeep))
-			return;
-	}
-	if (run_all(writer, rest, ARRAY_SIZE(rest), cutoff_us))
-		sweep_request(upkeep);
+	cutoff_us = settle(upkeep->writer, cutoff_us, round_up);
+	upkeep_commit(upkeep);
+	for (bool more = true; more && upkeep_begin(upkeep); upkeep_commit(upkeep))
+		more = delete_owners(upkeep, cutoff_us, "bucket", OLD_BUCKETS);
+	FOR_EACH(table, references_tables())
+		if (references_has_column(table, "end_us"))
+			delete_periods(upkeep, cutoff_us, table);
+	if (!upkeep_begin(upkeep))
+		return;
+	delete_owners(upkeep, cutoff_us, "run", OLD_RUNS);
+	for (size_t i = 0; i < ARRAY_SIZE(edges); i++)
+		change(upkeep, cutoff_us, "%s", edges[i]);
+	// What is true of a thread goes with its last capture, even if it never ended.
+	FOR_EACH(table, references_tables())
+		if (references_has_column(table, "end_us") &&
+		    text_equal(table->first_key, "thread"))
+			change(upkeep, cutoff_us,
+			       "DELETE FROM %s WHERE NOT ifnull(end_us, 0) AND start_us <= ?1"
+			       " AND thread NOT IN (SELECT thread FROM latest)",
+			       table->name);
 	upkeep_commit(upkeep);
 }

@@ -2,10 +2,14 @@
 // statement would keep samples waiting for many seconds. So references are marked in slices, while
 // writers carry on. They only add to the newest history, and every transaction that deletes first
 // marks that again.
+//
+// Tables are taken in the order of references_tables(). So by the time one is reached, all that
+// refer to it have been swept themselves, and have marked what they need of it.
 #include "daemon/record/sweep.h"
 #include "common/clock.h"
+#include "common/store/references.h"
+#include "common/text.h"
 #include <limits.h>
-#include <string.h>
 #include <sys/param.h>
 
 #define REQUESTS "sweep_requests"
@@ -18,67 +22,31 @@ enum {
 	ROWS_PER_SLICE = 10000,
 };
 
-// Ids outside its range belong to rows that are newer than the sweep, and count as marked.
+// One for each table. Ids outside the range are newer than the sweep, and count as marked.
 struct marks {
 	int64_t first, count;
 	uint8_t *bits;
+	int64_t settled_key; // Writers add no row with a lower first key.
 };
 
 struct sweep {
 	struct upkeep *upkeep;
 	struct writer *writer;
-	struct marks threads, stacks, locations;
-	int64_t recent_us, last_run, last_bucket; // Anything past one of these is recent.
-	int64_t last_stack; // The newest whose locations are marked.
+	const struct stored_tables *tables;
+	struct marks *marks;
+	int64_t recent_us, last_run;
 };
 
-// Each gives a thread, a stack, and two numbers by which the next slice carries on.
-static const char *const history[] = {
-	"SELECT thread, stack, bucket, thread FROM sample WHERE (bucket, thread) >= (?1, ?2)"
-	" ORDER BY bucket, thread",
-	"SELECT thread, stack, run, start_us FROM span WHERE (run, start_us) >= (?1, ?2)"
-	" ORDER BY run, start_us",
-	"SELECT thread, stack, thread, ended_us FROM evidence WHERE (thread, ended_us) >= (?1, ?2)"
-	" ORDER BY thread, ended_us",
-	"SELECT thread, variable, thread, start_us FROM other_end WHERE (thread, start_us) >= (?1, "
-	"?2)"
-	" ORDER BY thread, start_us",
-};
-
-// Each gives a thread and a stack. ?1 is a time, ?2 a run and ?3 a bucket.
-static const char *const recent[] = {
-	"SELECT thread, stack FROM sample WHERE bucket IN (SELECT id FROM bucket"
-	" WHERE start_us >= ?1 UNION SELECT id FROM bucket WHERE id > ?3)",
-	"SELECT thread, stack FROM run CROSS JOIN span ON run = id"
-	" WHERE (alive_us >= ?1 OR id > ?2) AND span.start_us >= iif(id > ?2, 0, ?1)",
-	"SELECT thread, stack FROM latest",
-	"SELECT e.thread, e.stack FROM latest CROSS JOIN evidence e ON e.thread = latest.thread"
-	" AND ended_us = 0",
-	"SELECT e.thread, e.stack FROM latest CROSS JOIN evidence e ON e.thread = latest.thread"
-	" AND ended_us >= ?1",
-	"SELECT e.thread, variable FROM latest CROSS JOIN other_end e ON e.thread = latest.thread"
-	" AND start_us >= ?1",
-};
-
-static const char *const leftovers[] = {
-	// NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
-	"DELETE FROM process WHERE NOT EXISTS (SELECT 1 FROM watch WHERE process = process.id)"
-	" AND NOT EXISTS (SELECT 1 FROM thread WHERE process = process.id)",
-	"DELETE FROM title WHERE process NOT IN (SELECT id FROM process)",
-	"DELETE FROM notice WHERE process NOT IN (SELECT id FROM process)",
-	"DELETE FROM symbol WHERE location NOT IN (SELECT id FROM location)",
-	"DELETE FROM function WHERE id NOT IN (SELECT function FROM symbol)",
-	"DELETE FROM module WHERE NOT EXISTS (SELECT 1 FROM location WHERE module = module.id)",
-};
-
-static struct marks marks_for(struct writer *writer, const char *first_sql, const char *last_sql)
+static struct marks *marks_of(const struct sweep *sweep, const struct stored_table *table)
 {
-	int64_t first = writer_run(writer, first_sql, ""), last = writer_run(writer, last_sql, "");
-	int64_t count = first > 0 && last >= first ? MIN(last - first + 1, MAX_IDS) : 0;
-	return (struct marks){ count ? first : 0, count, xcalloc(count / CHAR_BIT + 1, 1) };
+	return &sweep->marks[table - sweep->tables->items];
 }
-#define MARKS_FOR(writer, table)                                                                   \
-	marks_for(writer, "SELECT min(id) FROM " table, "SELECT max(id) FROM " table)
+
+// Runs and buckets are referred to as well, but expire by their time.
+static bool is_swept(const struct stored_table *table)
+{
+	return table->role == ROLE_REFERENT && !references_has_column(table, "start_us");
+}
 
 static bool covers(const struct marks *marks, int64_t id)
 {
@@ -97,24 +65,47 @@ static bool is_marked(const struct marks *marks, int64_t id)
 	       marks->bits[(id - marks->first) / CHAR_BIT] >> (id - marks->first) % CHAR_BIT & 1;
 }
 
-static void mark_row(struct sweep *sweep, sqlite3_stmt *row)
+// `row` begins with all the table's columns. Returns how many references it had.
+static int mark_row(struct sweep *sweep, const struct stored_table *table, sqlite3_stmt *row)
 {
-	mark(&sweep->threads, sqlite3_column_int64(row, 0));
-	mark(&sweep->stacks, sqlite3_column_int64(row, 1));
+	int count = 0;
+	FOR_EACH(reference, &table->references) {
+		struct marks *marks = marks_of(sweep, reference->to);
+		if (reference->is_owner)
+			continue;
+		if (sqlite3_column_type(row, reference->position) != SQLITE_TEXT) {
+			mark(marks, sqlite3_column_int64(row, reference->position));
+			count++;
+			continue;
+		}
+		const char *list = sql_text(row, reference->position);
+		for (int64_t id; references_next_id(&list, &id); count++)
+			mark(marks, id);
+	}
+	return count;
 }
 
-// Moves `place` on. False at the end of the table.
-static bool mark_slice(struct sweep *sweep, const char *sql, int64_t place[2])
+// The second column of the key if that is a time, as it is where the first has many rows.
+static const char *time_key(const struct stored_table *table)
 {
+	return table->second_key && strstr(table->second_key, "_us") ? table->second_key : NULL;
+}
+
+// Marks from `place` in the key, and moves that on. False at the end of the table.
+static bool mark_slice(struct sweep *sweep, const struct stored_table *table, int64_t place[2])
+{
+	const char *time = time_key(table);
+	AUTO(free)
+	char *sql = xasprintf(
+		"SELECT *, %1$s, %2$s FROM %3$s WHERE (%1$s, %2$s) >= (?, ?) ORDER BY %4$s",
+		table->first_key, time ? time : "0", table->name, table->key);
 	sqlite3_stmt *row = writer_query(sweep->writer, sql, "ii", place[0], place[1]);
+	const int64_t start[] = { place[0], place[1] };
 	for (int count = 0; writer_next(sweep->writer, row); count++) {
-		mark_row(sweep, row);
-		if (count < MARKS_PER_SLICE)
-			continue;
-		int64_t here[] = { sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3) };
-		if (here[0] > place[0] || (here[0] == place[0] && here[1] > place[1])) {
-			place[0] = here[0];
-			place[1] = here[1];
+		count += mark_row(sweep, table, row);
+		for (int i = 0; i < 2; i++)
+			place[i] = sqlite3_column_int64(row, sqlite3_column_count(row) - 2 + i);
+		if (count > MARKS_PER_SLICE && memcmp(place, start, sizeof start) != 0) {
 			sqlite3_reset(row);
 			return true;
 		}
@@ -122,104 +113,106 @@ static bool mark_slice(struct sweep *sweep, const char *sql, int64_t place[2])
 	return false;
 }
 
-static void mark_history(struct sweep *sweep, const char *sql)
+static void mark_table(struct sweep *sweep, const struct stored_table *table)
 {
 	int64_t place[2] = { 0 };
 	for (bool more = true; more && upkeep_begin(sweep->upkeep); upkeep_commit(sweep->upkeep))
-		more = mark_slice(sweep, sql, place);
+		more = mark_slice(sweep, table, place);
+	if (text_equal(table->first_key, "id"))
+		marks_of(sweep, table)->settled_key = place[0];
 }
 
-static void mark_recent(struct sweep *sweep)
+// Marks from the rows that writers may have added since mark_table().
+static void mark_recent(struct sweep *sweep, const struct stored_table *table)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(recent); i++) {
-		sqlite3_stmt *row = writer_query(sweep->writer, recent[i], "iii", sweep->recent_us,
-						 sweep->last_run, sweep->last_bucket);
-		while (writer_next(sweep->writer, row))
-			mark_row(sweep, row);
+	if (!time_key(table)) {
+		int64_t place[2] = { marks_of(sweep, table)->settled_key };
+		while (mark_slice(sweep, table, place))
+			;
+		return;
 	}
+	// When the clock is set back, a new run begins.
+	int64_t since_us = writer_run(
+		sweep->writer, "SELECT min(?1, ifnull(min(start_us), ?1)) FROM run WHERE id > ?2",
+		"ii", sweep->recent_us, sweep->last_run);
+	AUTO(free)
+	char *sql = xasprintf("SELECT * FROM %1$s WHERE %2$s IN (SELECT id FROM %2$s) AND %3$s = 0"
+			      " UNION ALL SELECT * FROM %1$s"
+			      " WHERE %2$s IN (SELECT id FROM %2$s) AND %3$s >= ?",
+			      table->name, table->first_key, time_key(table));
+	sqlite3_stmt *row = writer_query(sweep->writer, sql, "i", since_us);
+	while (writer_next(sweep->writer, row))
+		mark_row(sweep, table, row);
 }
 
-// Marks the locations of the next stacks. False if there were none.
-static bool mark_locations(struct sweep *sweep)
+// Deletes some unmarked rows after the id *place. False at the end.
+static bool delete_slice(struct sweep *sweep, const struct stored_table *table, int64_t *place)
 {
-	int64_t before = sweep->last_stack;
-	sqlite3_stmt *row = writer_query(
-		sweep->writer, "SELECT id, locations FROM stack WHERE id > ? ORDER BY id LIMIT ?",
-		"id", before, ROWS_PER_SLICE);
-	while (writer_next(sweep->writer, row)) {
-		sweep->last_stack = sqlite3_column_int64(row, 0);
-		for (char *next = (char *)sql_text(row, 1);
-		     next && (next = strpbrk(next, "0123456789"));)
-			mark(&sweep->locations, strtoll(next, &next, 10));
-	}
-	return sweep->last_stack != before;
-}
-
-static void mark_new_locations(struct sweep *sweep)
-{
-	while (mark_locations(sweep))
-		;
-}
-
-// Marks what has changed, and deletes some unmarked rows after the id *place. False at the end.
-static bool delete_slice(struct sweep *sweep, const struct marks *marks, const char *list_sql,
-			 const char *delete_sql, int64_t *place)
-{
+	const struct marks *marks = marks_of(sweep, table);
+	AUTO(free)
+	char *list = xasprintf("SELECT id FROM %s WHERE id > ? ORDER BY id", table->name);
+	AUTO(free) char *delete = xasprintf("DELETE FROM %s WHERE id = ?", table->name);
 	VEC(int64_t) unused = { 0 };
-	sqlite3_stmt *row = writer_query(sweep->writer, list_sql, "i", *place);
+	sqlite3_stmt *row = writer_query(sweep->writer, list, "i", *place);
 	while (unused.count < ROWS_PER_SLICE && writer_next(sweep->writer, row))
 		if (!is_marked(marks, *place = sqlite3_column_int64(row, 0)))
 			PUSH(&unused, *place);
 	sqlite3_reset(row);
-	if (unused.count)
-		(marks == &sweep->locations ? mark_new_locations : mark_recent)(sweep);
+	FOR_EACH(other, sweep->tables)
+		if (unused.count && other < table && references_find(other, table->name))
+			mark_recent(sweep, other);
 	FOR_EACH(id, &unused)
 		if (!is_marked(marks, *id))
-			writer_run(sweep->writer, delete_sql, "i", *id);
+			writer_run(sweep->writer, delete, "i", *id);
 	free(unused.items);
 	return unused.count == ROWS_PER_SLICE;
 }
 
-static void delete_unmarked(struct sweep *sweep, const struct marks *marks, const char *list_sql,
-			    const char *delete_sql)
-{
-	int64_t place = 0;
-	for (bool more = true; more && upkeep_begin(sweep->upkeep); upkeep_commit(sweep->upkeep))
-		more = delete_slice(sweep, marks, list_sql, delete_sql, &place);
-}
-#define DELETE_UNMARKED(sweep, marks, table)                                                       \
-	delete_unmarked(sweep, marks, "SELECT id FROM " table " WHERE id > ? ORDER BY id",         \
-			"DELETE FROM " table " WHERE id = ?")
-
-static void mark_and_delete(struct sweep *sweep)
+static void sweep_table(struct sweep *sweep, const struct stored_table *table)
 {
 	struct upkeep *upkeep = sweep->upkeep;
-	for (size_t i = 0; i < ARRAY_SIZE(history); i++)
-		mark_history(sweep, history[i]);
-	DELETE_UNMARKED(sweep, &sweep->threads, "thread");
-	DELETE_UNMARKED(sweep, &sweep->stacks, "stack");
-	for (bool more = true; more && upkeep_begin(upkeep); upkeep_commit(upkeep))
-		more = mark_locations(sweep);
-	DELETE_UNMARKED(sweep, &sweep->locations, "location");
-	for (size_t i = 0; i < ARRAY_SIZE(leftovers) && upkeep_begin(upkeep); i++) {
-		writer_run(sweep->writer, leftovers[i], "");
+	int64_t place = 0;
+	for (bool more = is_swept(table); more && upkeep_begin(upkeep); upkeep_commit(upkeep))
+		more = delete_slice(sweep, table, &place);
+	bool keeps_rows = false;
+	FOR_EACH(reference, &table->references) {
+		keeps_rows |= !reference->is_owner && is_swept(reference->to);
+		if (!reference->is_owner || !is_swept(reference->to) || !upkeep_begin(upkeep))
+			continue;
+		AUTO(free)
+		char *sql = xasprintf("DELETE FROM %s WHERE %s NOT IN (SELECT id FROM %s)",
+				      table->name, reference->column, reference->to->name);
+		writer_run(sweep->writer, sql, "");
 		upkeep_commit(upkeep);
 	}
+	if (keeps_rows)
+		mark_table(sweep, table);
 }
 
-static struct sweep start(struct upkeep *upkeep)
+static void start(struct sweep *sweep)
 {
-	struct writer *writer = upkeep->writer;
-	return (struct sweep){
-		.upkeep = upkeep,
-		.writer = writer,
-		.threads = MARKS_FOR(writer, "thread"),
-		.stacks = MARKS_FOR(writer, "stack"),
-		.locations = MARKS_FOR(writer, "location"),
-		.recent_us = clock_us(CLOCK_REALTIME) - RECENT_US,
-		.last_run = writer_run(writer, "SELECT max(id) FROM run", ""),
-		.last_bucket = writer_run(writer, "SELECT max(id) FROM bucket", ""),
-	};
+	struct writer *writer = sweep->writer;
+	sweep->tables = references_tables();
+	sweep->marks = xcalloc(sweep->tables->count, sizeof *sweep->marks);
+	sweep->recent_us = clock_us(CLOCK_REALTIME) - RECENT_US;
+	sweep->last_run = writer_run(writer, "SELECT max(id) FROM run", "");
+	int64_t recent_bucket = writer_run(writer,
+					   "SELECT ifnull(min(+id), (SELECT max(id) FROM bucket))"
+					   " FROM bucket WHERE start_us >= ?",
+					   "i", sweep->recent_us);
+	FOR_EACH(table, sweep->tables) {
+		struct marks *marks = marks_of(sweep, table);
+		if (text_equal(table->first_key, "bucket"))
+			marks->settled_key = recent_bucket;
+		if (!is_swept(table))
+			continue;
+		AUTO(free) char *first = xasprintf("SELECT min(id) FROM %s", table->name);
+		AUTO(free) char *last = xasprintf("SELECT max(id) FROM %s", table->name);
+		marks->first = MAX(writer_run(writer, first, ""), 1);
+		marks->count =
+			MIN(MAX(writer_run(writer, last, ""), 0) - marks->first + 1, MAX_IDS);
+		marks->bits = xcalloc(MAX(marks->count, 0) / CHAR_BIT + 1, 1);
+	}
 }
 
 void sweep_request(struct upkeep *upkeep)
@@ -229,16 +222,21 @@ void sweep_request(struct upkeep *upkeep)
 
 void sweep_unused(struct upkeep *upkeep)
 {
+	struct sweep sweep = { upkeep, upkeep->writer };
 	if (!upkeep_begin(upkeep))
 		return;
 	int64_t requests = upkeep_setting(upkeep, REQUESTS);
-	struct sweep sweep = requests ? start(upkeep) : (struct sweep){ 0 };
-	if (upkeep_commit(upkeep) && requests)
-		mark_and_delete(&sweep);
-	free(sweep.threads.bits);
-	free(sweep.stacks.bits);
-	free(sweep.locations.bits);
-	if (!requests || !upkeep_begin(upkeep))
+	if (requests)
+		start(&sweep);
+	upkeep_commit(upkeep);
+	if (!requests)
+		return;
+	FOR_EACH(table, sweep.tables)
+		sweep_table(&sweep, table);
+	FOR_EACH(table, sweep.tables)
+		free(marks_of(&sweep, table)->bits);
+	free(sweep.marks);
+	if (!upkeep_begin(upkeep))
 		return;
 	if (upkeep_setting(upkeep, REQUESTS) == requests)
 		upkeep_set(upkeep, REQUESTS, 0);

@@ -1,10 +1,11 @@
 #include "daemon/record/writer.h"
 #include "common/clock.h"
+#include "common/map.h"
 #include "common/sizes.h"
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <uthash.h>
 
 #define TURN_TIMEOUT_US (3 * SECOND_US)
 #define USUAL_LOG_BYTES (4 * MIB)
@@ -14,18 +15,12 @@ enum {
 	BUSY_TIMEOUT_MS = 1000
 };
 
-struct statement {
-	const char *sql;
-	sqlite3_stmt *stmt;
-	UT_hash_handle hh;
-};
-
 struct writer {
 	char *path, *log_path;
 	struct locks *locks;
 	sqlite3 *db; // NULL while the path cannot be opened.
 	struct stat file;
-	struct statement *statements;
+	struct map statements; // By their text.
 	struct error *failure;
 	int64_t data_version, max_log_bytes, largest_write_bytes;
 	uint64_t epoch;
@@ -74,14 +69,9 @@ static struct error *connect_to_path(struct writer *writer)
 
 static void disconnect(struct writer *writer)
 {
-	struct statement *statement = writer->statements;
-	HASH_CLEAR(hh, writer->statements);
-	while (statement) {
-		struct statement *next = statement->hh.next;
-		sqlite3_finalize(statement->stmt);
-		free(statement);
-		statement = next;
-	}
+	MAP_EACH(sqlite3_stmt *, stmt, &writer->statements)
+		sqlite3_finalize(*stmt);
+	map_clear(&writer->statements);
 	store_close(TAKE(writer->db));
 }
 
@@ -131,18 +121,12 @@ struct error *writer_follow_path(struct writer *writer, bool *replaced)
 
 static sqlite3_stmt *prepared(struct writer *writer, const char *sql)
 {
-	struct statement *statement;
-	HASH_FIND_PTR(writer->statements, &sql, statement);
-	if (statement)
-		return statement->stmt;
-	sqlite3_stmt *stmt = NULL;
-	keep_failure(writer, sql_prepare(writer->db, sql, &stmt));
-	if (!stmt)
-		return NULL;
-	statement = NEW(struct statement);
-	*statement = (struct statement){ .sql = sql, .stmt = stmt };
-	HASH_ADD_PTR(writer->statements, sql, statement);
-	return stmt;
+	sqlite3_stmt **known = map_find(&writer->statements, sql, strlen(sql));
+	if (!known)
+		known = map_add(&writer->statements, sql, strlen(sql), sizeof(sqlite3_stmt *));
+	if (!*known)
+		keep_failure(writer, sql_prepare(writer->db, sql, known));
+	return *known;
 }
 
 // The statement `sql`, bound to the variable arguments of the calling function. NULL on failure.

@@ -20,7 +20,7 @@ void writer_begin(struct writer *writer);
 MUST_USE struct error *writer_commit(struct writer *writer);
 
 // Runs `sql`, and returns the first column of its last row, or 0. `types` is as in sql_bind().
-// Statements are cached by the address of their text, so it must be static.
+// Statements are kept for the next time, so their text must not contain values.
 int64_t writer_run(struct writer *writer, const char *sql, const char *types, ...);
 // The same, but returns the new row's id, or the number of rows changed.
 int64_t writer_insert(struct writer *writer, const char *sql, const char *types, ...);

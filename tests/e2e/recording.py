@@ -60,20 +60,10 @@ def connect(lab):
 def assert_whole(lab):
     """Nothing in the database refers to a row that is not there."""
     assert lab.sql("PRAGMA integrity_check") == [("ok",)]
-    references = {
-        "sample": ("bucket", "thread", "stack", "state"),
-        "span": ("run", "thread", "stack", "state"),
-        "latest": ("run", "thread", "stack"),
-        "evidence": ("run", "thread", "stack"),
-        "watch": ("run", "process"),
-        "bucket": ("run",),
-        "thread": ("process",),
-        "symbol": ("location", "function"),
-        "location": ("module",),
-    }
-    for table, columns in references.items():
-        for column in columns:
-            query = f"SELECT * FROM {table} WHERE {column} NOT IN (SELECT id FROM {column})"
-            assert lab.sql(query) == [], query
-    assert lab.sql("SELECT value FROM stack, json_each(locations)"
-                   " WHERE value AND value NOT IN (SELECT id FROM location)") == []
+    declared = lab.sql('SELECT t.name, "from", "table" FROM sqlite_schema t,'
+                       " pragma_foreign_key_list(t.name)")
+    assert ("sample", "stack", "stack") in declared
+    for table, column, target in declared:
+        query = (f"SELECT j.value FROM {table} t, json_each(t.{column}) j"
+                 f" WHERE j.value AND j.value NOT IN (SELECT id FROM {target})")
+        assert lab.sql(query) == [], query

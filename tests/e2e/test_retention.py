@@ -194,6 +194,65 @@ def test_evidence_goes_with_its_run(lab):
     assert [count(lab, table) for table in ("evidence", "stack", "thread", "symbol")] == [0] * 4
 
 
+def add_details(lab, name):
+    """Gives a history a task, a peer, time in the run queue, and durations of calls."""
+    with connect(lab) as db:
+        [(process,)] = db.execute("SELECT id FROM process WHERE name = ?", [name])
+        creator, called, waiting = add_stacks(db, f"{name}_only", 3)
+        [(location,)] = db.execute("SELECT locations ->> 0 FROM stack WHERE id = ?", [called])
+        task = insert(db, "thread", process=process, tid=0, start_ticks=7, name=name)
+        insert(db, "task", thread=task, runtime=name, creator=creator, carrier_tid=1, count=412)
+        blank = dict(syscall="", wchan="", object="")
+        peer = insert(db, "state", kind="sleeping", peer=":5432", peer_name=name, **blank)
+        queued = insert(db, "state", kind="running", queued=name, **blank)
+        for bucket, run, start in db.execute(
+                "SELECT id, run, start_us FROM bucket WHERE run IN"
+                " (SELECT run FROM watch WHERE process = ?)", [process]).fetchall():
+            for state, wall_us in (peer, 500), (queued, 30):
+                insert(db, "sample", bucket=bucket, thread=task, stack=waiting, state=state, n=1,
+                       wall_us=wall_us, cpu_us=0)
+            insert(db, "span", run=run, start_us=start, thread=task, stack=waiting, state=peer,
+                   end_us=start + 200)
+            for under_us in 1000, 2000:
+                insert(db, "duration", bucket=bucket, process=process, location=location,
+                       under_us=under_us, n=3, total_us=2 * under_us)
+
+
+def details(lab):
+    name = ("(SELECT raw_name FROM symbol JOIN function f ON f.id = function"
+            " WHERE symbol.location = {})")
+    return [lab.sql(query) for query in (
+        f"SELECT runtime, carrier_tid, count, {name.format('locations ->> 0')}"
+        " FROM task LEFT JOIN stack ON id = creator",
+        "SELECT peer_name, peer, queued, sum(wall_us) FROM state LEFT JOIN (SELECT state, wall_us"
+        " FROM sample UNION ALL SELECT state, end_us - start_us FROM span) ON state = id"
+        " WHERE peer || queued != '' GROUP BY id",
+        f"SELECT {name.format('duration.location')}, under_us, sum(n), sum(total_us)"
+        " FROM duration GROUP BY 1, 2")]
+
+
+def test_tasks_peers_queues_and_durations_are_merged_exported_and_expired(lab):
+    for name, days in ("expired", 15), ("kept", 3):
+        add_history(lab, name, days * DAY, HOUR)
+        add_details(lab, name)
+    expected = [[("kept", 1, 412, "kept_only_0")],
+                [("kept", ":5432", "", 360 * 700), ("", "", "kept", 360 * 30)],
+                [("kept_only_1", 1000, 1080, 720_000), ("kept_only_1", 2000, 1080, 1_440_000)]]
+    lab.pmpd("prune")
+    assert count(lab, "bucket") <= 7
+    assert details(lab) == expected
+    assert_whole(lab)
+
+    lab.pmp("export", "--since", "4d", "--format", "sqlite", "-o", "copy.db")
+    lab.pmpd("prune", "--keep", "1d")
+    tables = [name for name, in lab.sql("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+    assert {name for name in tables if count(lab, name)} == {"origin", "setting", "sqlite_sequence"}
+
+    lab.db = lab.dir / "copy.db"
+    assert details(lab) == expected
+    assert_whole(lab)
+
+
 def test_prune_creates_no_database(lab):
     assert "No such file" in lab.pmpd("prune", status=1).stderr
     assert not lab.db.exists()

@@ -1,21 +1,22 @@
-// Tables are copied in turn. A column that is named after a table holds its ids, so copying a row
-// marks the rows that it refers to, and those tables come later.
+// Tables are copied in the order of references_tables(). Copying a row marks the rows that it
+// refers to, and those tables come later.
 #include "cli/formats/export/extract.h"
 #include "cli/query/lookup.h"
 #include "cli/query/watches.h"
 #include "common/hash.h"
 #include "common/map.h"
+#include "common/store/references.h"
 #include "common/store/store.h"
 #include "common/text.h"
 
-struct step {
-	const char *table;
-	const char *where; // ?1 and ?2 are the window. The SQL functions are defined below.
-};
-
+// In the SQL here, ?1 and ?2 are the window. Its functions are defined below.
 #define WANTED "(wanted_thread(thread) AND wanted_stack(stack))"
 #define HEARTBEAT "(SELECT alive_us FROM run WHERE id = run)"
-#define IN_WINDOW "start_us < ?2 AND max(coalesce(end_us, " HEARTBEAT "), start_us + 1) > ?1"
+#define IN_WINDOW                                                                                  \
+	"start_us < ?2 AND max(ifnull(nullif(end_us, 0), " HEARTBEAT "), start_us + 1) > ?1"
+#define IN_BUCKETS                                                                                 \
+	"bucket IN (SELECT id FROM bucket WHERE start_us < ?2 AND start_us + max(length_us, 1) > " \
+	"?1)"
 #define OF_HOLDER "marked('holder', (SELECT process FROM thread WHERE id = thread))"
 
 // `pmp stuck` follows a wait into the process that causes it, so the state of those is kept too.
@@ -26,25 +27,16 @@ static const char select_holders[] =
 	"  WHERE start_us < ?2 AND coalesce(end_us, ?2) > ?1)"
 	" SELECT id FROM waiter WHERE NOT wanted_process(id)";
 
-// A table that is in neither list is copied with these, for the wanted threads or processes.
-static const struct step facts[] = {
-	{ "watch", "(wanted_process(process) OR marked('holder', process)) AND " IN_WINDOW },
-	{ "sample", "bucket IN (SELECT id FROM bucket WHERE start_us < ?2"
-		    " AND start_us + max(length_us, 1) > ?1) AND " WANTED },
-	{ "span", IN_WINDOW " AND " WANTED },
+// Where a table needs more than its references say: --focus chooses among profiles' stacks, and
+// these times are not periods.
+static const struct {
+	const char *table, *where;
+} conditions[] = {
+	{ "sample", WANTED },
+	{ "span", WANTED },
 	{ "latest", "thread IN (SELECT id FROM thread WHERE exited_us IS NULL OR exited_us >= ?1)"
 		    " AND (" WANTED " OR " OF_HOLDER ")" },
-	{ "evidence",
-	  "(ended_us = 0 OR ended_us >= ?1) AND (wanted_thread(thread) OR " OF_HOLDER ")" },
-	{ "other_end", IN_WINDOW " AND (wanted_thread(thread) OR " OF_HOLDER ")" },
-	{ "title", "at_us < ?2 AND (wanted_process(process) OR marked('holder', process))" },
-};
-
-static const struct step referents[] = {
-	{ "bucket" },   { "run" },      { "counter", "marked('run', run)" },
-	{ "thread" },   { "process" },  { "state" },
-	{ "stack" },    { "location" }, { "symbol", "marked('location', location)" },
-	{ "function" }, { "module" },   { "setting", "0" },
+	{ "title", "at_us < ?2" },
 };
 
 // Nothing in the copy may claim a time outside the window.
@@ -117,8 +109,9 @@ static void sql_wanted_stack(sqlite3_context *context, int count, sqlite3_value 
 {
 	struct extract *extract = sqlite3_user_data(context);
 	int64_t id = sqlite3_value_int64(values[0]);
-	bool wanted = !extract->query->focus || mark(extract, "stack", id, false) ||
+	bool wanted = !extract->query->focus || mark(extract, "focus", id, false) ||
 		      query_wants_stack(extract->query, lookup_stack(extract->lookup, id));
+	mark(extract, "focus", id, wanted && extract->query->focus);
 	sqlite3_result_int(context, wanted);
 }
 
@@ -141,32 +134,42 @@ static void define_functions(sqlite3 *db, struct extract *extract)
 					extract ? functions[i].call : NULL, NULL, NULL);
 }
 
-static void mark_locations(struct extract *extract, const char *list)
+static void append_condition(sqlite3_str *sql, const struct stored_table *table)
 {
-	static const char digits[] = "0123456789";
-	for (char *at = list ? strpbrk(list, digits) : NULL; at; at = strpbrk(at, digits))
-		mark(extract, "location", strtoll(at, &at, 10), true);
+	sqlite3_str_appendall(sql, " WHERE 1");
+	if (table->role == ROLE_REFERENT)
+		sqlite3_str_appendf(sql, " AND marked('%s', id)", table->name);
+	FOR_EACH(reference, &table->references)
+		if (table->role == ROLE_PART && reference->is_owner)
+			sqlite3_str_appendf(sql, " AND marked('%s', %s)", reference->to->name,
+					    reference->column);
+	if (references_find(table, "bucket"))
+		sqlite3_str_appendall(sql, " AND " IN_BUCKETS);
+	if (references_has_column(table, "end_us"))
+		sqlite3_str_appendall(sql, " AND " IN_WINDOW);
+	for (size_t i = 0; i < ARRAY_SIZE(conditions); i++) {
+		if (text_equal(conditions[i].table, table->name)) {
+			sqlite3_str_appendf(sql, " AND %s", conditions[i].where);
+			return;
+		}
+	}
+	if (table->role == ROLE_HISTORY)
+		sqlite3_str_appendall(
+			sql,
+			references_has_column(table, "thread")
+				? " AND (wanted_thread(thread) OR " OF_HOLDER ")"
+				: " AND (wanted_process(process) OR marked('holder', process))");
 }
 
-static const struct step *find_step(const struct step *steps, size_t count, const char *table)
+static struct error *copy_row(struct extract *extract, const struct stored_table *table,
+			      sqlite3_stmt *row, sqlite3_stmt *insert)
 {
-	for (size_t i = 0; i < count; i++)
-		if (text_equal(steps[i].table, table))
-			return &steps[i];
-	return NULL;
-}
-
-static struct error *copy_row(struct extract *extract, sqlite3_stmt *row, sqlite3_stmt *insert)
-{
-	for (int i = 0; i < sqlite3_column_count(row); i++) {
-		const char *column = sqlite3_column_name(row, i);
+	for (int i = 0; i < sqlite3_column_count(row); i++)
 		sqlite3_bind_value(insert, i + 1, sqlite3_column_value(row, i));
-		if (find_step(referents, ARRAY_SIZE(referents), column))
-			mark(extract, column, sqlite3_column_int64(row, i), true);
-		else if (text_equal(column, "variable"))
-			mark(extract, "stack", sqlite3_column_int64(row, i), true);
-		else if (text_equal(column, "locations"))
-			mark_locations(extract, sql_text(row, i));
+	FOR_EACH(reference, &table->references) {
+		const char *ids = sql_text(row, reference->position);
+		for (int64_t id; references_next_id(&ids, &id);)
+			mark(extract, reference->to->name, id, true);
 	}
 	return sql_run(insert, NULL);
 }
@@ -174,85 +177,40 @@ static struct error *copy_row(struct extract *extract, sqlite3_stmt *row, sqlite
 static struct error *prepare_with_window(struct extract *extract, sqlite3 *db, const char *sql,
 					 sqlite3_stmt **out)
 {
-	struct error *err = sql_prepare(db, sql, out);
-	if (!err)
-		sql_bind(*out, "ii", extract->query->window.since_us,
-			 extract->query->window.until_us);
-	return err;
+	struct window window = extract->query->window;
+	return sql_query(db, out, sql, "ii", window.since_us, window.until_us);
 }
 
-// A table of our own schema.
-struct shape {
-	char *columns, *parameters; // "a,b" and "?,?"
-	const char *usual_where;
-};
-
-static struct error *describe(sqlite3 *db, const char *table, struct shape *out)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *all = NULL;
-	AUTO(free) char *sql = xasprintf("SELECT * FROM %s", table);
-	struct error *err = sql_prepare(db, sql, &all);
-	out->usual_where = "0";
-	for (int i = err ? 0 : sqlite3_column_count(all); i--;) {
-		const char *column = sqlite3_column_name(all, i);
-		AUTO(free) char *columns = out->columns;
-		AUTO(free) char *parameters = out->parameters;
-		out->columns = columns ? xasprintf("%s,%s", column, columns) : xstrdup(column);
-		out->parameters = parameters ? xasprintf("?,%s", parameters) : xstrdup("?");
-		if (text_equal(column, "thread"))
-			out->usual_where = "wanted_thread(thread)";
-		else if (text_equal(column, "process"))
-			out->usual_where = "wanted_process(process)";
-	}
-	return err;
-}
-
-static struct error *copy_table(struct extract *extract, const char *table, const char *where)
+static struct error *copy_table(struct extract *extract, const struct stored_table *table)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *insert = NULL;
-	struct shape shape = { 0 };
-	struct error *err = describe(extract->copy, table, &shape);
-	if (err)
-		return err;
-	AUTO(free)
-	char *select_sql = xasprintf("SELECT %s FROM %s WHERE %s", shape.columns, table,
-				     where ? where : shape.usual_where);
-	AUTO(free)
-	char *insert_sql = xasprintf("INSERT INTO %s VALUES(%s)", table, shape.parameters);
-	free(shape.columns);
-	free(shape.parameters);
-	err = prepare_with_window(extract, extract->source, select_sql, &row);
-	err = err ? err : sql_prepare(extract->copy, insert_sql, &insert);
+	sqlite3_str *from = sqlite3_str_new(NULL), *to = sqlite3_str_new(NULL);
+	sqlite3_str_appendf(from, "SELECT %s", table->columns.items[0]);
+	sqlite3_str_appendf(to, "INSERT INTO %s VALUES(?", table->name);
+	for (size_t i = 1; i < table->columns.count; i++) {
+		sqlite3_str_appendf(from, ", %s", table->columns.items[i]);
+		sqlite3_str_appendall(to, ", ?");
+	}
+	sqlite3_str_appendf(from, " FROM %s", table->name);
+	append_condition(from, table);
+	sqlite3_str_appendall(to, ")");
+	struct error *err =
+		prepare_with_window(extract, extract->source, sqlite3_str_value(from), &row);
+	err = err ? err : sql_prepare(extract->copy, sqlite3_str_value(to), &insert);
+	sqlite3_free(sqlite3_str_finish(from));
+	sqlite3_free(sqlite3_str_finish(to));
 	while (!err && sql_next(row, &err))
-		err = copy_row(extract, row, insert);
+		err = copy_row(extract, table, row, insert);
 	return lookup_finish(extract->lookup, err);
 }
 
-static struct error *copy_facts(struct extract *extract)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(
-		extract->copy,
-		"SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
-		&row);
-	while (!err && sql_next(row, &err)) {
-		const char *table = sql_text(row, 0);
-		const struct step *fact = find_step(facts, ARRAY_SIZE(facts), table);
-		if (!find_step(referents, ARRAY_SIZE(referents), table))
-			err = copy_table(extract, table, fact ? fact->where : NULL);
-	}
-	return err;
-}
-
-static struct error *copy_referents(struct extract *extract)
+static struct error *copy_tables(struct extract *extract)
 {
 	struct error *err = NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(referents) && !err; i++) {
-		const struct step *step = &referents[i];
-		AUTO(free) char *is_marked = xasprintf("marked('%s', id)", step->table);
-		err = copy_table(extract, step->table, step->where ? step->where : is_marked);
-	}
+	FOR_EACH(table, references_tables())
+		if (!err && table->role != ROLE_NONE)
+			err = copy_table(extract, table);
 	return err;
 }
 
@@ -289,8 +247,7 @@ static struct error *mark_holders(struct extract *extract)
 struct error *extract_window(sqlite3 *source, const struct query *query, sqlite3 **out)
 {
 	static struct error *(*const stages[])(struct extract *) = { mark_targets, mark_holders,
-								     copy_facts, copy_referents,
-								     trim };
+								     copy_tables, trim };
 	AUTO(catalog_free) struct catalog *catalog = catalog_new(query->rules, query->full_names);
 	AUTO(store_close) sqlite3 *copy = NULL;
 	struct error *err = store_open_memory(&copy);

@@ -7,5 +7,5 @@ CREATE TABLE task(
 	runtime TEXT NOT NULL,
 	creator INTEGER REFERENCES stack, -- where it was created
 	-- These two are as of its newest capture.
-	carrier INTEGER REFERENCES thread, -- the kernel thread that was running it
+	carrier_tid INTEGER,            -- the kernel thread that was running it
 	count INTEGER NOT NULL DEFAULT 1);
