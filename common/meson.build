@@ -5,6 +5,7 @@ common_sources = files(
   'alloc.c',
   'background.c',
   'check.c',
+  'cmdline.c',
   'error.c',
   'file.c',
   'flags.c',

@@ -1,4 +1,5 @@
 #include "common/selector.h"
+#include "common/cmdline.h"
 #include "common/file.h"
 #include "common/text.h"
 #include <limits.h>
@@ -195,9 +196,25 @@ bool selector_matches(const struct selector *selector, const struct selectable *
 	case SELECT_CGROUP:
 		return in_cgroup(process->cgroups, selector->pattern);
 	case SELECT_MATCH:
-		return command && regexec(selector->regex, command, 0, NULL, 0) == 0;
+		return command && (regexec(selector->regex, command, 0, NULL, 0) == 0 ||
+				   strstr(command, cmdline_tag(selector->text).text));
 	}
 	return false;
+}
+
+char *selectors_reduce_command(const struct selectors *selectors, const char *line, size_t length)
+{
+	AUTO(free) char *whole = cmdline_join(line, length);
+	char *reduced = cmdline_reduce(line, length);
+	FOR_EACH(selector, selectors) {
+		if (selector->kind != SELECT_MATCH ||
+		    selector_matches(selector, &(struct selectable){ .command = reduced }) ||
+		    !selector_matches(selector, &(struct selectable){ .command = whole }))
+			continue;
+		AUTO(free) char *untagged = reduced;
+		reduced = xasprintf("%s %s", untagged, cmdline_tag(selector->text).text);
+	}
+	return reduced;
 }
 
 const char *selector_option(enum selector_kind kind)

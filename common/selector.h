@@ -42,6 +42,8 @@ MUST_USE struct error *selectors_add_word(struct selectors *selectors, const cha
 // Reads pidfiles, and sets the `pid` of their selectors; 0 where that fails.
 MUST_USE struct error *selectors_refresh(struct selectors *selectors);
 bool selector_matches(const struct selector *selector, const struct selectable *process);
+// cmdline_reduce(), and then a tag for each --match that would no longer select the line.
+char *selectors_reduce_command(const struct selectors *selectors, const char *line, size_t length);
 // The option that introduces this kind, such as "--unit", or NULL for a name.
 const char *selector_option(enum selector_kind kind);
 void selectors_clear(struct selectors *selectors);

@@ -165,7 +165,9 @@ or virtual tables of a file that it opens. Before you query a file from someone
 else, pass it through *pmp export --format sqlite*, which copies only rows into
 a new file with its own schema.
 
-The database holds command lines, paths, and the names of threads and functions.
+The database holds paths, the names of threads and functions, and command lines.
+Those are without their values, unless *pmpd* had *--whole-commands* or the rows
+are from format 1; *pmp export* makes a copy without them.
 It never holds stack memory, registers or the environment.
 
 # FORMAT

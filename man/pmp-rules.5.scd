@@ -42,7 +42,7 @@ globs, of which one must match the whole name. Write *?* for a space.
 
 *process*, *thread*, *title*
 	The name of the process, the name of the thread, and the command line as
-	*ps*(1) shows it. Only for a rule about findings.
+	it is stored: see *COMMAND LINES* in *pmpd*(8). Only for a rule about findings.
 
 # WAITS
 

@@ -142,8 +142,7 @@ cause may be healthy in itself, such as a thread that sleeps while it holds a lo
 
 *Titles*
 	A server that rewrites its command line, as PostgreSQL does, has it shown.
-	Command lines can hold secrets, and reports get mailed: *pmpd --no-titles*
-	stores none.
+	Values, which may be secrets, are left out: see *COMMAND LINES* in *pmpd*(8).
 
 # CHAINS OF WAITS
 

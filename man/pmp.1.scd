@@ -39,7 +39,14 @@ _TARGET_, a report covers every recorded process.
 
 *--match* _REGEX_
 	Processes whose command line matches. Every _REGEX_ is a POSIX extended
-	one, and matches anywhere unless it is anchored.
+	one, and matches anywhere unless it is anchored. A recording has command
+	lines without their values, but the pattern that *pmpd* was given still
+	finds its processes. See *COMMAND LINES* in *pmpd*(8).
+
+*--whole-commands*
+	Keep the values in command lines, which may be secrets. Without it they are
+	dropped from all that *pmp* prints, exports or pushes, even if the database
+	has them.
 
 *--db* _FILE_
 	The database. The default is *$PMP_DB*, or else whichever of the two under

@@ -133,9 +133,11 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 	On kernels whose perf timers are unsafe, which *pmp doctor* points out, perf
 	counts as refused.
 
+*--whole-commands*
+	Store command lines whole, with any secrets in them. See *COMMAND LINES*.
+
 *--no-titles*
-	Do not store command lines, which may hold secrets. *pmp --match* then sees
-	only process names.
+	Store no command lines at all. *pmp --match* then sees only process names.
 
 *--detach*
 	Go into the background once recording has begun. Later warnings go to syslog,
@@ -219,6 +221,27 @@ Several *pmpd* may share a database, but only one at a time records a process.
 
 *pmpd* raises its limit on open files to the hard limit. A target whose memory or
 _/proc_ files block is left out until they answer, and the others carry on.
+
+# COMMAND LINES
+
+A command line is stored without anything that may be a value:
+
+```
+mysql -uroot -pSECRET shop           mysql -u*** -p***
+python3 app.py serve --token=SECRET  python3 app.py serve --token=***
+java -Dkey=SECRET -jar shop.jar      java -Dkey=*** -jar shop.jar
+sh -c 'backup SECRET'                sh -c ***
+```
+
+What stays is the program; the script, module, jar or main class; the names of
+options; the sub-command, if the program or the word is a well-known one; and
+the titles of PostgreSQL, nginx, php-fpm, sshd, gunicorn, puma, unicorn, Sidekiq,
+uWSGI and Redis. Those titles include user names, database names and addresses.
+Paths of programs and names of threads are stored as they are.
+
+*--match* selects running processes by their whole line. If the stored line would
+no longer match, it gets a tag such as *[match:1a2b]*, by which the same pattern
+finds it in *pmp*. Any other pattern sees only what is stored.
 
 # SIGNALS
 

@@ -68,7 +68,10 @@ These go before the first section, or under *[pmpd]*.
 	How running threads are captured. The default is auto.
 
 *titles* = yes|no
-	Whether to store command lines. The default is yes.
+	Whether to store command lines, without their values. The default is yes.
+
+*whole-commands* = yes|no
+	Whether to store their values too, which may be secrets. The default is no.
 
 *debug-dir* = _DIR_, *debuginfod* = yes|no
 	Where else to look for debug files. *debug-dir* may be repeated. A change

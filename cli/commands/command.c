@@ -1,5 +1,6 @@
 #include "cli/commands/command.h"
 #include "cli/commands/help.h"
+#include "cli/query/cmdline_shown.h"
 #include "common/log.h"
 #include <string.h>
 
@@ -32,6 +33,8 @@ static const struct flag target_flags[] = {
 
 static const struct flag db_flags[] = {
 	{ "db", "FILE", "The database (default: $PMP_DB, else pmpd's own)", &flag_text, FIELD(db) },
+	{ "whole-commands", NULL, "Keep the values in command lines, which may be secrets",
+	  &flag_switch, FIELD(whole_commands) },
 	{ 0 },
 };
 
@@ -117,6 +120,7 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 		help_print_command(call->command, flags);
 		return NULL;
 	}
+	cmdline_configure(call->whole_commands, &call->query.targets);
 	err = err ? err : take_words(call);
 	err = err ? err : check_window(call);
 	err = err ? err : check_fleet(call);

@@ -28,7 +28,7 @@ struct invocation {
 	struct texts hosts, labels;
 	int64_t since_us, until_us, at_us;
 	struct texts rules;
-	bool json, help;
+	bool whole_commands, json, help;
 
 	int status; // The exit status if the command returns no error.
 };

@@ -2,6 +2,7 @@
 #include "cli/commands/session.h"
 #include "cli/formats/export/extract.h"
 #include "cli/formats/result.h"
+#include "cli/query/cmdline_shown.h"
 #include "cli/query/local.h"
 #include "common/store/store.h"
 #include <fnmatch.h>
@@ -62,6 +63,20 @@ static struct error *settle_format(struct settings *settings)
 	return NULL;
 }
 
+static void sql_shown(sqlite3_context *context, int count, sqlite3_value **values)
+{
+	sqlite3_result_text(context, cmdline_shown((const char *)sqlite3_value_text(*values)), -1,
+			    free);
+}
+
+static struct error *reduce_commands(sqlite3 *copy)
+{
+	sqlite3_create_function(copy, "shown", 1, SQLITE_UTF8, NULL, sql_shown, NULL, NULL);
+	return sql_exec(copy,
+			"PRAGMA secure_delete = ON; UPDATE process SET command = shown(command);"
+			" UPDATE title SET text = shown(text)");
+}
+
 static struct error *write_copy(const struct session *session, FILE *file)
 {
 	AUTO(store_close) sqlite3 *copy = NULL;
@@ -69,6 +84,7 @@ static struct error *write_copy(const struct session *session, FILE *file)
 	if (!local_db(session->source))
 		return error_usage("--format sqlite needs a database file");
 	struct error *err = extract_window(local_db(session->source), &session->query, &copy);
+	err = err ? err : reduce_commands(copy);
 	err = err ? err : sql_integer(copy, "SELECT count(*) FROM watch", &watches);
 	if (!err && !watches)
 		err = error_remedy(error_new("nothing was sampled in this window"),

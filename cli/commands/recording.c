@@ -39,8 +39,9 @@ struct job {
 __attribute__((noreturn)) static void exec_pmpd(const struct job *job)
 {
 	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
+	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
 	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
-				    "--for", duration,  NULL };
+				    "--for", duration,  whole,  NULL };
 	pmpd_exec(arguments, job->recording->arguments, &job->query->targets);
 }
 

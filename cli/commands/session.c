@@ -133,6 +133,9 @@ static struct error *never_recorded(const struct session *session)
 			: error_new("no process in %s matches '%s'%s", name, targets->items->text,
 				    targets->count > 1 ? " or the other targets" : "");
 	err->code = ESRCH;
+	if (targets->count && targets->items->kind == SELECT_MATCH)
+		return error_remedy(err, "Command lines are recorded without their values, as `pmp "
+					 "status` shows. Match those, or give the PID.");
 	return error_remedy(err, targets->count ? "`pmp status` lists the recorded processes."
 						: "Record with `pmpd watch TARGET`.");
 }
@@ -179,7 +182,9 @@ static struct error *find_source(struct session *session, const struct invocatio
 	    call->from || invocation_has_time(call))
 		return err;
 	error_free(err);
-	return record(session, plan->recording);
+	struct recording recording = *plan->recording;
+	recording.whole_commands = call->whole_commands;
+	return record(session, &recording);
 }
 
 struct error *session_open(struct invocation *call, const struct session_plan *plan,

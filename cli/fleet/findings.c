@@ -125,7 +125,8 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 	struct keys keys = { .stack = fields_next_number(&row) };
 	keys.state = fields_next_number(&row);
 	struct subject subject = { .thread = decode_thread(report->catalog, host, &row) };
-	subject.title = catalog_text(report->catalog, fields_next_text(&row));
+	const char *pushed_title = fields_next_text(&row);
+	subject.title = catalog_command(report->catalog, pushed_title);
 	struct finding finding = { .verdict = (uint64_t)fields_next_number(&row) % VERDICT_COUNT };
 	finding.severity = (uint64_t)fields_next_number(&row) % SEVERITY_UNKNOWN;
 	finding.observed = fields_next_number(&row);
@@ -137,8 +138,16 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 	finding.waits_for_tid = (pid_t)fields_next_number(&row);
 	size_t cause = fields_next_time(&row);
 	keys.cause = cause ? first + cause : 0;
-	while (row)
-		finding_add_evidence(&finding, "%s", fields_next_text(&row));
+	while (row) {
+		// A host may have pushed its title whole, and quoted it.
+		const char *sentence = fields_next_text(&row);
+		const char *quote = subject.title ? strstr(sentence, pushed_title) : NULL;
+		if (quote)
+			finding_add_evidence(&finding, "%.*s%s%s", (int)(quote - sentence),
+					     sentence, subject.title, quote + strlen(pushed_title));
+		else
+			finding_add_evidence(&finding, "%s", sentence);
+	}
 	inbox_want_stack(&fetch->inbox, keys.stack);
 	inbox_want_state(&fetch->inbox, keys.state);
 	PUSH(&report->subjects, subject);

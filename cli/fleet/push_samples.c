@@ -1,4 +1,5 @@
 #include "cli/fleet/push.h"
+#include "cli/query/cmdline_shown.h"
 #include "common/hash.h"
 
 enum {
@@ -229,12 +230,13 @@ static void send_watches(struct sender *sender)
 	bool any = query_window(sender, select_watches, window, &row);
 	for (bool more = any; more && !sender->err;) {
 		if ((more = sql_next(row, &sender->err))) {
+			AUTO(free) char *command = cmdline_shown(sql_text(row, 6));
 			push_begin_row(push, &sender->rows);
 			fields_add(&sender->rows, "iiiidsssss\n", sender->step->from_us,
 				   key_of(push, sqlite3_column_int64(row, 0)),
 				   sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
 				   sqlite3_column_int(row, 3), sql_text(row, 4), sql_text(row, 5),
-				   sql_text(row, 6), sql_text(row, 7), sql_text(row, 8));
+				   command, sql_text(row, 7), sql_text(row, 8));
 		}
 		if (!sender->err && (!more || sender->rows.length > BATCH_BYTES))
 			sender->err = client_insert(push->client, "pmp_watch", &sender->rows);

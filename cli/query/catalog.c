@@ -1,4 +1,5 @@
 #include "cli/query/catalog.h"
+#include "cli/query/cmdline_shown.h"
 #include "cli/query/julia_names.h"
 #include "cli/query/names.h"
 #include "common/hash.h"
@@ -108,12 +109,18 @@ const struct frame *catalog_frame(struct catalog *catalog, const struct frame *f
 	return intern(&catalog->frames, key, sizeof key, &copy, sizeof copy);
 }
 
+const char *catalog_command(struct catalog *catalog, const char *stored)
+{
+	AUTO(free) char *shown = cmdline_shown(stored);
+	return catalog_text(catalog, shown);
+}
+
 const struct process *catalog_process(struct catalog *catalog, const struct process *process)
 {
 	struct process copy = *process;
 	copy.host = catalog_text(catalog, process->host);
 	copy.name = catalog_text(catalog, process->name && *process->name ? process->name : "?");
-	copy.command = catalog_text(catalog, process->command);
+	copy.command = catalog_command(catalog, process->command);
 	uint64_t key[] = { copy.id, copy.pid, WORD(copy.host), WORD(copy.name) };
 	return intern(&catalog->processes, key, sizeof key, &copy, sizeof copy);
 }

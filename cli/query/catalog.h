@@ -72,6 +72,8 @@ DEFINE_AUTO(struct catalog *, catalog_free)
 // Each of these copies its argument and the text in it, unless it has an equal one already. The
 // objects that an argument points to must be the catalog's own. "" counts as unknown.
 const char *catalog_text(struct catalog *catalog, const char *text);
+// A command line or a title, without what cmdline_shown() drops. A process's goes through this.
+const char *catalog_command(struct catalog *catalog, const char *stored);
 const struct module *catalog_module(struct catalog *catalog, const struct module *module);
 // A function with no symbol is named after `start`.
 const struct function *catalog_function(struct catalog *catalog, const struct module *module,

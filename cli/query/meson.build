@@ -1,5 +1,6 @@
 cli_sources += files(
   'catalog.c',
+  'cmdline_shown.c',
   'comparison.c',
   'descendants.c',
   'inventory.c',

@@ -98,6 +98,7 @@ static void load_policy(struct loader *loader, struct subject *subject)
 	while (sql_next(loader->title, &loader->err))
 		subject->title = catalog_text(catalog, sql_text(loader->title, 0));
 	subject->policy = catalog_policy(catalog, subject->thread, subject->title, subject->stack);
+	subject->title = catalog_command(catalog, subject->title);
 }
 
 static void add_subject(struct loader *loader, struct subject subject, bool is_newest,

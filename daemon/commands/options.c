@@ -163,6 +163,8 @@ static const struct flag settings_flags[] = {
 	{ "no-titles", NULL, "do not store command lines", &flag_switch, SETS(no_titles), 0,
 	  RECORDING },
 	{ "titles", NULL, NULL, &flag_opposite, SETS(no_titles), 0, IN_CONFIG },
+	{ "whole-commands", NULL, "store command lines whole, with any secrets in them",
+	  &flag_switch, SETS(whole_commands), 0, RECORDING | IN_CONFIG },
 	{ "debug-dir", "DIR", "also look for debug files here", &flag_debug_dir, SETS(debug_dirs),
 	  0, RECORDING | IN_SYMBOLIZE | IN_CONFIG },
 	{ "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", &flag_switch,

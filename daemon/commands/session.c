@@ -8,6 +8,7 @@
 #include "daemon/commands/signals.h"
 #include "daemon/commands/status_line.h"
 #include "daemon/commands/targets.h"
+#include "daemon/target/identity.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -61,6 +62,16 @@ static struct sampler_options sampler_options_for(const struct settings *setting
 	};
 }
 
+static void configure_commands(const struct settings *settings)
+{
+	struct selectors patterns = { 0 };
+	FOR_EACH(choice, &settings->choices)
+		FOR_EACH(selector, &choice->selectors)
+			if (selector->kind == SELECT_MATCH)
+				error_free(selectors_add(&patterns, SELECT_MATCH, selector->text));
+	identity_configure_commands(settings->whole_commands, patterns);
+}
+
 static struct error *start_command(struct session *session)
 {
 	struct error *err =
@@ -92,6 +103,7 @@ static struct error *start_recording(struct session *session)
 	if (err)
 		return err;
 	struct sampler_options sampling = sampler_options_for(settings, session->targets.burst);
+	configure_commands(settings);
 	session->sampler = sampler_new(&sampling, session->recorder);
 	return settings->command ? start_command(session)
 				 : targets_hand_over(&session->targets, settings, session->sampler);
@@ -138,6 +150,7 @@ static struct error *adopt(struct session *session, struct settings *fresh)
 	fresh->database = xstrdup(old->database);
 	session->invocation->settings = fresh;
 	struct sampler_options options = sampler_options_for(fresh, session->targets.burst);
+	configure_commands(fresh);
 	sampler_configure(session->sampler, &options);
 	recorder_set_retention(session->recorder, &fresh->retention);
 	if (!session->first_settings)

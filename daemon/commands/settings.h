@@ -29,7 +29,8 @@ struct settings {
 	int64_t for_us, timeout_us; // Or UNSET.
 	struct retention retention;
 	VEC(char *) debug_dirs; // Ends in NULL unless it is empty.
-	bool children, follow_waits, no_titles, debuginfod, detach, check, quiet, help;
+	bool children, follow_waits, no_titles, whole_commands, debuginfod, detach, check, quiet,
+		help;
 };
 
 struct settings *settings_new(void);

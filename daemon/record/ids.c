@@ -1,4 +1,5 @@
 #include "daemon/record/ids.h"
+#include "common/cmdline.h"
 #include "common/hash.h"
 #include "daemon/select/census.h"
 #include <stdio.h>
@@ -83,6 +84,14 @@ int64_t ids_process(struct ids *ids, const struct identity *process)
 				" WHERE boot_id = ? AND pid = ? AND start_ticks = ? AND image = ?",
 				"sdii", ids->boot.text, process->pid, process->start_ticks,
 				process->image);
+	// An earlier run may have selected it by another --match, or by none.
+	const char *tags =
+		process->command ? strstr(process->command, " " CMDLINE_TAG_START) : NULL;
+	if (id && tags)
+		writer_run(ids->writer,
+			   "UPDATE process SET command = ifnull(command, name) || ?2"
+			   " WHERE id = ?1 AND NOT instr(ifnull(command, ''), ?2)",
+			   "is", id, tags);
 	if (!id)
 		id = writer_insert(ids->writer,
 				   "INSERT INTO process(boot_id, pid, start_ticks, image,"

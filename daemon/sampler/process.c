@@ -176,7 +176,7 @@ static void follow_exec(struct process *process)
 
 static void note_title(struct process *process)
 {
-	AUTO(free) char *title = proc_read_command(process->threads->task.tid);
+	AUTO(free) char *title = identity_read_command(process->threads->task.tid);
 	if (!title || text_equal(title, process->title))
 		return;
 	batch_add_title(process->session->batch, process->identity, process->now_us, title);

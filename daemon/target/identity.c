@@ -1,8 +1,42 @@
 #include "daemon/target/identity.h"
 #include "common/alloc.h"
+#include "common/cmdline.h"
+#include "common/text.h"
 #include "daemon/target/procfs.h"
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+
+// Set by the main thread, and read by those that sample.
+static struct {
+	pthread_mutex_t lock;
+	bool whole;
+	struct selectors patterns;
+} commands = { PTHREAD_MUTEX_INITIALIZER };
+
+void identity_configure_commands(bool whole, struct selectors patterns)
+{
+	pthread_mutex_lock(&commands.lock);
+	selectors_clear(&commands.patterns);
+	commands.whole = whole;
+	commands.patterns = patterns;
+	pthread_mutex_unlock(&commands.lock);
+}
+
+char *identity_read_command(pid_t tid)
+{
+	size_t length;
+	AUTO(free) char *arguments = proc_read_arguments(tid, &length);
+	if (!arguments)
+		return NULL;
+	pthread_mutex_lock(&commands.lock);
+	AUTO(free)
+	char *line = commands.whole
+			     ? cmdline_join(arguments, length)
+			     : selectors_reduce_command(&commands.patterns, arguments, length);
+	pthread_mutex_unlock(&commands.lock);
+	return *line ? text_cut(line, LONGEST_COMMAND) : NULL;
+}
 
 // Keeps only the path of each line of /proc/PID/cgroup.
 static char *read_cgroups(pid_t tid)
@@ -40,7 +74,7 @@ struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 		.uid = (uid_t)proc_parse_field(status, "Uid"),
 		.name = read_name(pid, stat->name),
 		.executable = proc_read_link(tid, "exe"),
-		.command = with_command ? proc_read_command(tid) : NULL,
+		.command = with_command ? identity_read_command(tid) : NULL,
 		.cgroups = read_cgroups(tid),
 	};
 	return identity;

@@ -1,6 +1,6 @@
 // Who a process is. Immutable once made, and shared between threads by reference count.
 #pragma once
-#include "common/macros.h"
+#include "common/selector.h"
 #include <stdatomic.h>
 #include <sys/types.h>
 
@@ -25,3 +25,8 @@ DEFINE_AUTO(struct identity *, identity_unref)
 struct proc_stat;
 struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 			       const struct proc_stat *stat, bool with_command);
+
+// The command line as it may be stored: reduced, unless whole ones were asked for. Or NULL.
+char *identity_read_command(pid_t tid);
+// For all of pmpd. Takes over `patterns`, the --match selectors that must find the lines again.
+void identity_configure_commands(bool whole, struct selectors patterns);

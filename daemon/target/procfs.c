@@ -1,6 +1,7 @@
 #include "daemon/target/procfs.h"
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/cmdline.h"
 #include "common/hash.h"
 #include "common/text.h"
 #include "daemon/target/turn.h"
@@ -15,7 +16,6 @@
 #include <sys/uio.h>
 
 enum {
-	LONGEST_COMMAND = 64 << 10, // Java's class path comes before the name of its main class.
 	SPARE_DESCRIPTORS = 64,
 	PF_EXITING = 0x4,
 	PF_KTHREAD = 0x200000,
@@ -72,22 +72,22 @@ char *proc_read_link(pid_t id, const char *name, ...)
 	return length < 0 ? NULL : xstrndup(target, length);
 }
 
-char *proc_read_command(pid_t id)
+char *proc_read_arguments(pid_t id, size_t *length)
 {
 	char path[32];
 	AUTO(free) char *text = xmalloc(LONGEST_COMMAND + 1);
 	snprintf(path, sizeof path, "/proc/%d/cmdline", id);
-	ssize_t length = proc_read_at(AT_FDCWD, path, text, LONGEST_COMMAND + 1);
-	// A server that rewrites its title pads it with either.
-	while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
-		length--;
-	for (ssize_t i = 0; i < length; i++)
-		if (!text[i])
-			text[i] = ' ';
-	if (length <= 0)
-		return NULL;
-	text[length] = '\0';
-	return text_cut(text, LONGEST_COMMAND);
+	ssize_t size = proc_read_at(AT_FDCWD, path, text, LONGEST_COMMAND + 1);
+	*length = size > 0 ? size : 0;
+	return *length ? TAKE(text) : NULL;
+}
+
+char *proc_read_command(pid_t id)
+{
+	size_t length;
+	AUTO(free) char *arguments = proc_read_arguments(id, &length);
+	AUTO(free) char *joined = arguments ? cmdline_join(arguments, length) : NULL;
+	return joined && *joined ? text_cut(joined, LONGEST_COMMAND) : NULL;
 }
 
 size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)

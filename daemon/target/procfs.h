@@ -10,7 +10,9 @@ ssize_t proc_read_at(int directory, const char *path, char *buffer, size_t size)
 char *proc_read_all(pid_t id, const char *name, size_t *length);
 // Where the link /proc/ID/NAME points, or NULL.
 char *proc_read_link(pid_t id, const char *name, ...) PRINTF(2, 3);
-// The arguments joined by spaces and cut to a sane length, or NULL if there are none.
+// The arguments, separated by NULs and cut to a sane length, or NULL if there are none.
+char *proc_read_arguments(pid_t id, size_t *length);
+// The same, joined by spaces. It may hold secrets: what is stored comes from identity.h.
 char *proc_read_command(pid_t id);
 // Copies as much as is mapped from `address` on, and returns how much that was.
 size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size);

@@ -225,6 +225,7 @@ def test_a_process_that_exits_between_bursts_is_noted_as_gone(lab, restarted):
 def test_a_long_command_line_is_matched_and_an_endless_one_is_said_to_be_cut(lab):
     name = unique_name()
     lab.start(program("layers"), 1, "x" * 30000, name, "y" * 60000)
-    lab.record("--match", name, until=lambda: lab.samples() >= 5)
-    assert lab.json("top", "--by", "process")["rows"][0]["command"].endswith("yyy...[cut]")
-    assert "command line was too long" in lab.pmp("top").stdout
+    lab.record("--match", name, "--whole-commands", until=lambda: lab.samples() >= 5)
+    [row] = lab.json("top", "--by", "process", "--whole-commands")["rows"]
+    assert row["command"].endswith("yyy...[cut]")
+    assert "command line was too long" in lab.pmp("top", "--whole-commands").stdout

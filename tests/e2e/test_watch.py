@@ -69,8 +69,8 @@ def test_watch_ends_when_its_last_target_does(lab):
 def test_no_titles_keeps_arguments_out_of_the_database(lab):
     target = lab.start(program("family"), 0, "--password=hunter2")
     lab.pmpd("sample", target.pid, "--for", 0.1, "--no-titles")
-    assert b"hunter2" not in lab.db.read_bytes()
-    lab.pmpd("sample", target.pid, "--for", 0.1, "--db", "other.db")
+    assert b"hunter2" not in lab.db.read_bytes() and b"--password" not in lab.db.read_bytes()
+    lab.pmpd("sample", target.pid, "--for", 0.1, "--db", "other.db", "--whole-commands")
     assert b"hunter2" in (lab.dir / "other.db").read_bytes()
 
 
