@@ -118,6 +118,13 @@ int file_open(const char *path, int flags, mode_t mode)
 	return TAKE_FD(fd);
 }
 
+int file_open_folder(const char *path)
+{
+	__attribute__((cleanup(walk_end))) struct walk walk = { 0 };
+	AUTO(free) char *inside = xasprintf("%s/.", path);
+	return !walk_to_file(&walk, inside) && errno == EISDIR ? TAKE_FD(walk.folder) : -1;
+}
+
 struct error *file_error(int code, const char *path)
 {
 	struct error *err;

@@ -7,6 +7,8 @@
 // Like open(2) with O_CLOEXEC, but for regular files only, and root follows only its own symlinks.
 // errno is ELOOP for another user's symlink, and EISDIR or ENXIO for what is not a regular file.
 int file_open(const char *path, int flags, mode_t mode);
+// A folder, with the same care, for use with openat(2).
+int file_open_folder(const char *path);
 // Why file_open() failed with `code`.
 RETURNS_ERROR struct error *file_error(int code, const char *path);
 // Creates the missing folders above `path`, with the same care.

@@ -287,7 +287,7 @@ search, *i* to invert, the arrows and *Enter* to zoom, and *Esc* to go back.
 The SVG is a still picture with tooltips and no script, with callers below.
 
 *-o*, *--output* _FILE_
-	It is replaced in one step. The default is standard output.
+	The default is standard output. See *OUTPUT FILES*.
 
 *--format* *html*|*svg*
 	The default is *svg* if _FILE_ ends in _.svg_, and otherwise *html*.
@@ -308,8 +308,8 @@ the same options.
 	_.pb.gz_, _.json_, _.csv_, _.db_, _.sqlite_), and is otherwise *folded*.
 
 *-o*, *--output* _FILE_
-	It is replaced in one step, unless it is a database that *pmpd* has written.
-	The default is standard output.
+	The default is standard output. The file is no more readable than the
+	database. See *OUTPUT FILES*.
 
 *--count* *auto*|*us*|*samples*
 	What *folded* counts. Microseconds give the shares of *top* exactly; samples
@@ -524,10 +524,18 @@ A window in which nothing was
 sampled is a success, with a coverage of 0; a _TARGET_ that was never recorded is
 a failure.
 
+# OUTPUT FILES
+
+*-o* replaces its file in one step. It refuses a database, a database's _-wal_,
+_-shm_, _-journal_ or _-lock_ file, and a link to one; only an export to sqlite may
+replace an earlier one. Any other symlink is replaced, not followed. As root it
+does not go through another user's symlink to a folder, or wait on their pipe.
+
 # ENVIRONMENT
 
 *PMP_DB*
-	The database, unless *--db* is given.
+	The same as *--db*, which overrides it. Until the file exists, *top*, *stuck*
+	and *dump* record a running _TARGET_ by themselves.
 
 *PMP_FLEET_CREDENTIALS*, *PMP_FLEET_USER*, *PMP_FLEET_PASSWORD*
 	The file for *--credentials*, or else the login itself.

@@ -1,9 +1,10 @@
 #include "cli/formats/export/export.h"
 #include "cli/commands/session.h"
 #include "cli/formats/export/extract.h"
-#include "cli/formats/result.h"
 #include "cli/query/cmdline_shown.h"
 #include "cli/query/local.h"
+#include "cli/render/output.h"
+#include "cli/views/summary.h"
 #include "common/store/store.h"
 #include <fnmatch.h>
 
@@ -55,7 +56,7 @@ static struct error *settle_format(struct settings *settings)
 	if (settings->format == FORMAT_BY_NAME)
 		settings->format = format_by_name(settings->output);
 	bool is_binary = settings->format == FORMAT_PPROF || settings->format == FORMAT_SQLITE;
-	if (is_binary && result_is_stdout(settings->output) && isatty(STDOUT_FILENO))
+	if (is_binary && output_is_stdout(settings->output) && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("this format is binary, and not for a terminal"),
 				    "Add -o FILE.");
 	if (settings->unit != UNIT_AUTO && settings->format != FORMAT_FOLDED)
@@ -77,7 +78,7 @@ static struct error *reduce_commands(sqlite3 *copy)
 			" UPDATE title SET text = shown(text)");
 }
 
-static struct error *write_copy(const struct session *session, FILE *file)
+static struct error *write_copy(const struct session *session, struct output *output)
 {
 	AUTO(store_close) sqlite3 *copy = NULL;
 	int64_t watches = 0;
@@ -91,7 +92,7 @@ static struct error *write_copy(const struct session *session, FILE *file)
 				   "`pmp status` shows what was.");
 	if (err)
 		return error_wrap(err, "cannot copy %s", session->source->name);
-	return result_write_database(copy, file);
+	return output_write_database(output, copy);
 }
 
 static struct error *write_profile(const struct settings *settings, const struct session *session,
@@ -109,7 +110,7 @@ static struct error *write_profile(const struct settings *settings, const struct
 		export_speedscope(profile, file);
 	else
 		export_csv(profile, file);
-	result_warn_if_empty(profile);
+	summary_warn_if_empty(profile);
 	return NULL;
 }
 
@@ -121,11 +122,13 @@ static struct error *run(struct invocation *call)
 	struct error *err = settle_format(settings);
 	call->query.keeps_threads = true;
 	err = err ? err : session_open(call, NULL, &session);
-	err = err ? err : result_open(settings->output, session->source->name, &output);
+	bool is_database = settings->format == FORMAT_SQLITE;
+	err = err ? err
+		  : output_open_copy(settings->output, session->source->name, is_database, &output);
 	if (err)
 		return err;
-	err = settings->format == FORMAT_SQLITE ? write_copy(session, output->file)
-						: write_profile(settings, session, output->file);
+	err = is_database ? write_copy(session, output)
+			  : write_profile(settings, session, output->file);
 	return err ? err : output_commit(output);
 }
 

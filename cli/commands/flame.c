@@ -1,8 +1,9 @@
 #include "cli/commands/baseline.h"
 #include "cli/formats/flame/caption.h"
-#include "cli/formats/result.h"
 #include "cli/query/local.h"
 #include "cli/query/timeline.h"
+#include "cli/render/output.h"
+#include "cli/views/summary.h"
 #include <string.h>
 
 enum {
@@ -61,7 +62,7 @@ static struct error *write_graph(const struct settings *settings, const char *so
 		[AFTER] = source_name,
 	};
 	AUTO(output_close) struct output *output = NULL;
-	struct error *err = result_open(settings->output, source_name, &output);
+	struct error *err = output_open(settings->output, &output);
 	if (err)
 		return err;
 	AUTO(graph_free) struct graph *graph = graph_new(before, after);
@@ -70,7 +71,7 @@ static struct error *write_graph(const struct settings *settings, const char *so
 		graph_write_svg(graph, caption, output->file);
 	else
 		graph_write_html(graph, caption, output->file);
-	result_warn_if_empty(after);
+	summary_warn_if_empty(after);
 	return output_commit(output);
 }
 

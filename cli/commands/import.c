@@ -1,7 +1,7 @@
 #include "cli/formats/import/import.h"
 #include "cli/commands/command.h"
-#include "cli/formats/result.h"
 #include "cli/render/document.h"
+#include "cli/render/output.h"
 #include "cli/render/page.h"
 #include <math.h>
 #include <sys/stat.h>
@@ -36,7 +36,7 @@ static struct error *check_settings(const struct invocation *call)
 {
 	const struct settings *settings = call->settings;
 	struct stat st;
-	if (result_is_stdout(settings->db))
+	if (output_is_stdout(settings->db))
 		return error_usage("--db must name the database to create");
 	if (!call->words.count && isatty(STDIN_FILENO))
 		return error_usage("give a FILE to import, or pipe one in");
@@ -80,8 +80,8 @@ static struct error *save(struct builder *builder, const char *path)
 	AUTO(output_close) struct output *output = NULL;
 	sqlite3 *db;
 	struct error *err = builder_finish(builder, &db);
-	err = err ? err : result_open(path, NULL, &output);
-	err = err ? err : result_write_database(db, output->file);
+	err = err ? err : output_open(path, &output);
+	err = err ? err : output_write_database(output, db);
 	return err ? err : output_commit(output);
 }
 

@@ -51,12 +51,18 @@ static struct error *open_fleet(struct session *session, const struct invocation
 		   : session->source->extent(session->source, &session->query, &session->extent);
 }
 
+static const char *named_database(const struct invocation *call)
+{
+	const char *path = call->db ? call->db : getenv("PMP_DB");
+	return path && *path ? path : NULL;
+}
+
 static struct error *open_database(struct session *session, const struct invocation *call)
 {
 	if (call->from)
 		return open_fleet(session, call);
-	const char *path = call->db ? call->db : getenv("PMP_DB");
-	struct error *err = path && *path ? consider(session, path) : consider_defaults(session);
+	const char *path = named_database(call);
+	struct error *err = path ? consider(session, path) : consider_defaults(session);
 	if (err && err->code == ENOENT && !err->remedy)
 		return error_remedy(err, "Record with `pmpd watch TARGET`, or look at a running "
 					 "process with `pmp top PID`.");
@@ -118,7 +124,7 @@ static struct error *record(struct session *session, const struct recording *rec
 	return NULL;
 }
 
-static struct error *never_recorded(const struct session *session)
+static struct error *never_recorded(const struct session *session, const struct invocation *call)
 {
 	const struct selectors *targets = &session->query.targets;
 	const char *name = session->source->name;
@@ -136,6 +142,9 @@ static struct error *never_recorded(const struct session *session)
 	if (targets->count && targets->items->kind == SELECT_MATCH)
 		return error_remedy(err, "Command lines are recorded without their values, as `pmp "
 					 "status` shows. Match those, or give the PID.");
+	if (targets->count && !call->db && named_database(call))
+		return error_remedy(err, "`pmp status` lists the recorded processes. To look at a "
+					 "running one, unset PMP_DB.");
 	return error_remedy(err, targets->count ? "`pmp status` lists the recorded processes."
 						: "Record with `pmpd watch TARGET`.");
 }
@@ -178,8 +187,11 @@ static struct error *find_source(struct session *session, const struct invocatio
 {
 	struct error *err = open_database(session, call);
 	bool is_recorded = check_recorded(session, plan->burst_age_us);
-	if (!plan->recording || is_recorded || !call->query.targets.count || call->db ||
-	    call->from || invocation_has_time(call))
+	// $PMP_DB also says where pmpd is to write, so it may name a file that is yet to come.
+	bool is_named =
+		call->from || call->db || (named_database(call) && (!err || err->code != ENOENT));
+	if (!plan->recording || is_recorded || !call->query.targets.count || is_named ||
+	    invocation_has_time(call))
 		return err;
 	error_free(err);
 	struct recording recording = *plan->recording;
@@ -203,7 +215,7 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 	if (err)
 		return err;
 	if (!session->extent.until_us && !plan->allow_empty)
-		return never_recorded(session);
+		return never_recorded(session, call);
 	session->query.window = session->is_temporary ? session->extent
 						      : choose_window(call, plan, session->extent);
 	if (!invocation_has_time(call) && !plan->window_us)

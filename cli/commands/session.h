@@ -9,7 +9,7 @@
 
 // How a command differs from the usual. All zero is the usual.
 struct session_plan {
-	// Record the TARGET like this if nothing else is, and no --db or time was given.
+	// Record the TARGET like this if nothing else is, and no database or time was given.
 	const struct recording *recording;
 	// Bursts of `pmpd sample` that are no older than this count as recording it.
 	int64_t burst_age_us;

@@ -23,7 +23,6 @@ cli_sources += files(
   'import/reader.c',
   'import/states.c',
   'quote.c',
-  'result.c',
 )
 cli_sources += embed.process(
   'flame/web/colours.js',

@@ -1,48 +1,134 @@
+// Root may be writing in a folder of another user, who can put anything there at any time. So the
+// folder is opened once, and of what is in it nothing is followed, and little is trusted.
 #include "cli/render/output.h"
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/text.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
-static mode_t usual_mode(void)
+enum content {
+	NO_DATABASE,
+	DATABASE, // Such as an export.
+	RECORDING,
+};
+
+// This goes by the file itself, so it holds for any link, and when the options were too wrong to
+// say which database is meant. pmpd always writes with a log, as the header then says.
+static enum content look_inside(const char *path)
 {
-	mode_t mask = umask(0);
-	umask(mask);
-	return 0666 & ~mask;
+	enum {
+		WRITE_VERSION = 18,
+		WITH_LOG = 2
+	};
+	char header[WRITE_VERSION + 2] = "";
+	struct stat st;
+	if (stat(path, &st) || !S_ISREG(st.st_mode))
+		return NO_DATABASE;
+	AUTO(free) char *log = xasprintf("%s-wal", path);
+	if (!access(log, F_OK))
+		return RECORDING;
+	AUTO(close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (read(fd, header, sizeof header - 1) < 0 || !text_equal(header, "SQLite format 3"))
+		return NO_DATABASE;
+	return header[WRITE_VERSION] == WITH_LOG ? RECORDING : DATABASE;
 }
 
-// A symlink is replaced and not followed, since another user may have planted it.
-static int create(struct output *output)
+static struct error *check_path(const char *path, enum content replaceable)
 {
-	struct stat old;
-	bool exists = lstat(output->path, &old) == 0;
-	bool is_special = exists && !S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode);
-	if (is_special)
-		return open(output->path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-	if (text_equal(output->path, "/dev/stdout") || text_equal(output->path, "/dev/stderr") ||
-	    text_starts_with(output->path, "/dev/fd/") ||
-	    text_starts_with(output->path, "/proc/self/fd/"))
-		return open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	AUTO(free) char *temporary = xasprintf("%s.XXXXXX", output->path);
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd >= 0) {
-		fchmod(fd, exists && S_ISREG(old.st_mode) ? old.st_mode & 0777 : usual_mode());
-		output->temporary = TAKE(temporary);
+	static const char *const companions[] = { "-wal", "-shm", "-journal", "-lock" };
+	AUTO(free) char *real = realpath(path, NULL);
+	const char *name = real ? real : path, *suffix = strrchr(name, '-');
+	bool is_taken = look_inside(name) > replaceable;
+	for (size_t i = 0; i < ARRAY_SIZE(companions); i++)
+		if (text_equal(suffix, companions[i])) {
+			AUTO(free) char *database = xstrndup(name, suffix - name);
+			is_taken |= look_inside(database) != NO_DATABASE;
+		}
+	if (!is_taken)
+		return NULL;
+	return error_remedy(
+		error_new("%s is a database or belongs to one, and was left untouched", path),
+		"Give another path.");
+}
+
+// A source's group may read the copy only if that is the copy's group too.
+static mode_t choose_mode(const struct stat *old, const struct stat *source, gid_t group)
+{
+	mode_t mask = umask(0), mode = 0666 & ~mask;
+	umask(mask);
+	if (S_ISREG(old->st_mode))
+		mode = old->st_mode & (old->st_uid == geteuid() ? 0777 : mode);
+	if (source && !(source->st_mode & S_IROTH))
+		mode &= source->st_gid == group ? (source->st_mode & S_IRWXG) | S_IRWXU : S_IRWXU;
+	return mode;
+}
+
+static int create(struct output *output, const struct stat *source)
+{
+	const char *path = output->path, *name = basename(path);
+	if (output_is_stdout(path))
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (text_equal(path, "/dev/stderr") || text_starts_with(path, "/dev/fd/") ||
+	    text_starts_with(path, "/proc/self/fd/"))
+		return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	AUTO(free) char *folder = name > path ? xstrndup(path, name - path) : xstrdup(".");
+	if ((output->folder = file_open_folder(folder)) < 0)
+		return -1;
+
+	struct stat old = { 0 }, new;
+	AUTO(close)
+	int found = openat(output->folder, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	fstat(found, &old);
+	// Another user's pipe may never be read, so it is replaced, as any symlink is.
+	bool is_planted = S_ISFIFO(old.st_mode) && geteuid() == 0 && old.st_uid != 0;
+	if (found >= 0 && !S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode) && !is_planted) {
+		AUTO(free) char *same = xasprintf("/proc/self/fd/%d", found);
+		return open(same, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 	}
+
+	uint32_t unique;
+	if (getrandom(&unique, sizeof unique, 0) < 0)
+		return -1;
+	AUTO(free) char *temporary = xasprintf("%s.%08x", name, unique);
+	int fd = openat(output->folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0 && fstat(fd, &new) == 0)
+		fchmod(fd, choose_mode(&old, source, new.st_gid));
+	output->temporary = fd >= 0 ? TAKE(temporary) : NULL;
 	return fd;
+}
+
+bool output_is_stdout(const char *path)
+{
+	return !path || text_equal(path, "-") || text_equal(path, "/dev/stdout");
+}
+
+struct error *output_open_copy(const char *path, const char *source, bool is_database,
+			       struct output **out)
+{
+	path = output_is_stdout(path) ? "/dev/stdout" : path;
+	struct stat from, to;
+	bool has_source = source && stat(source, &from) == 0;
+	bool is_source = has_source && stat(path, &to) == 0 && to.st_dev == from.st_dev &&
+			 to.st_ino == from.st_ino;
+	struct error *err = check_path(path, is_database && !is_source ? DATABASE : NO_DATABASE);
+	if (err)
+		return err;
+	AUTO(output_close) struct output *output = NEW(struct output);
+	*output = (struct output){ .path = xstrdup(path), .folder = -1 };
+	int fd = create(output, has_source ? &from : NULL);
+	if (fd < 0 || !(output->file = fdopen(fd, "w")))
+		return errno == ELOOP ? file_error(errno, path)
+				      : error_errno(errno, "cannot write %s", path);
+	*out = TAKE(output);
+	return NULL;
 }
 
 struct error *output_open(const char *path, struct output **out)
 {
-	AUTO(output_close) struct output *output = NEW(struct output);
-	output->path = xstrdup(path);
-	int fd = create(output);
-	output->file = fd >= 0 ? fdopen(fd, "w") : NULL;
-	if (!output->file)
-		return error_errno(errno, "cannot write %s", path);
-	*out = TAKE(output);
-	return NULL;
+	return output_open_copy(path, NULL, false, out);
 }
 
 void output_take_stdout(struct output *output)
@@ -53,12 +139,25 @@ void output_take_stdout(struct output *output)
 	output->file = stdout;
 }
 
+struct error *output_write_database(struct output *output, sqlite3 *db)
+{
+	sqlite3_int64 size;
+	struct error *err = sql_exec(db, "VACUUM");
+	unsigned char *bytes = err ? NULL : sqlite3_serialize(db, "main", &size, 0);
+	if (!bytes)
+		return err ? err : error_new("the database is too large to copy in memory");
+	fwrite(bytes, 1, size, output->file);
+	sqlite3_free(bytes);
+	return NULL;
+}
+
 struct error *output_commit(struct output *output)
 {
 	bool failed = fflush(output->file) || ferror(output->file);
 	clearerr(output->file);
-	if (failed || (output->temporary &&
-		       (fsync(fileno(output->file)) || rename(output->temporary, output->path))))
+	if (failed || (output->temporary && (fsync(fileno(output->file)) ||
+					     renameat(output->folder, output->temporary,
+						      output->folder, basename(output->path)))))
 		return error_errno(errno, "cannot write %s", output->path);
 	free(TAKE(output->temporary));
 	return NULL;
@@ -71,7 +170,8 @@ void output_close(struct output *output)
 	if (output->file && output->file != stdout)
 		fclose(output->file);
 	if (output->temporary)
-		unlink(output->temporary);
+		unlinkat(output->folder, output->temporary, 0);
+	close_auto(&output->folder);
 	free(output->temporary);
 	free(output->path);
 	free(output);

@@ -1,5 +1,6 @@
 #include "cli/views/summary.h"
 #include "cli/render/unnamed.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "common/times.h"
 #include <math.h>
@@ -267,6 +268,18 @@ void summary_draw_notes(struct page *page, const struct profile *profile)
 		free(*note);
 	}
 	free(notes.items);
+}
+
+void summary_warn_if_empty(const struct profile *profile)
+{
+	if (profile->samples.count)
+		return;
+	if (!profile->coverage.count)
+		log_notice("nothing was sampled in this window; `pmp status` shows what was");
+	else if (profile->idle_us > 0)
+		log_notice("no samples: the threads were waiting, which --mode wall shows");
+	else
+		log_notice("no samples match");
 }
 
 json_object *summary_document(const struct profile *profile)

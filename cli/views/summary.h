@@ -11,6 +11,8 @@ void summary_draw_window(struct page *page, const char *source_name, struct wind
 void summary_draw(struct page *page, const char *source_name, const struct profile *profile);
 // Warnings such as too few samples, lost stacks or missing symbols, after an empty line.
 void summary_draw_notes(struct page *page, const struct profile *profile);
+// Says on standard error why a profile has no samples, for a result that is not looked at yet.
+void summary_warn_if_empty(const struct profile *profile);
 
 // document_new, with "mode", "samples", "seconds" and the warnings as "notes".
 json_object *summary_document(const struct profile *profile);

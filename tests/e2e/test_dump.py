@@ -7,6 +7,7 @@ import pytest
 
 from harness import functions, program, wait_for
 from harness.handmade import Handmade, at
+from recording import named, unique_name
 
 
 def test_dump_groups_equal_stacks_and_puts_idle_ones_last(lab):
@@ -129,3 +130,14 @@ def test_a_users_own_database_is_found_without_being_named(user_lab):
     user_lab.env["PMP_DB"] = None
     user_lab.pmpd("watch", user_lab.start(program("known")).pid, "--for", "0")
     assert user_lab.json("status")["database"] == str(user_lab.dir / "state/pmp/pmp.db")
+
+
+def test_pmp_db_means_what_db_does(lab):
+    name = unique_name()
+    path = named(lab, name)
+    exited = lab.start(path)
+    lab.pmpd("sample", exited.pid, "--for", 0)
+    exited.stop()
+    unrelated = lab.start(path)
+    assert {thread["pid"] for thread in lab.json("dump", name)["threads"]} == {exited.pid}
+    assert "unset PMP_DB" in lab.pmp("dump", unrelated.pid, status=1).stderr
