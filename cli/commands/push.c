@@ -3,14 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-struct settings {
-	struct texts urls, hosts, labels;
-	const char *cluster, *credentials;
-};
-
 static struct error *run(struct invocation *call)
 {
-	const struct settings *settings = call->settings;
+	const struct fleet_options *settings = call->settings;
 	if (!settings->urls.count)
 		return error_remedy(error_usage("where to?"),
 				    "Give ClickHouse's HTTP interface: --to http://db:8123");
@@ -27,17 +22,10 @@ static struct error *run(struct invocation *call)
 	lock = open(session->source->name, O_RDONLY | O_CLOEXEC);
 	if (lock >= 0)
 		flock(lock, LOCK_EX);
-	struct fleet_options options = {
-		.urls = { settings->urls.items, settings->urls.count },
-		.credentials = settings->credentials,
-		.hosts = { settings->hosts.items, settings->hosts.count },
-		.labels = { settings->labels.items, settings->labels.count },
-		.cluster = settings->cluster,
-	};
-	return fleet_push(&options, session->source, session->rules);
+	return fleet_push(settings, session->source, session->rules);
 }
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct fleet_options, name)
 
 static const struct flag flags[] = {
 	{ "to", "URL", "ClickHouse's HTTP interface; more are tried in turn", &flag_texts,
@@ -66,6 +54,6 @@ const struct command command_push = {
 	.examples = examples,
 	.takes = TAKES_DB,
 	.flags = flags,
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct fleet_options),
 	.run = run,
 };

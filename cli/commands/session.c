@@ -42,10 +42,9 @@ static struct error *consider_defaults(struct session *session)
 static struct error *open_fleet(struct session *session, const struct invocation *call)
 {
 	const char *url = call->from;
-	struct fleet_options options = { { &url, 1 },
-					 call->credentials,
-					 { call->hosts.items, call->hosts.count },
-					 { call->labels.items, call->labels.count } };
+	struct fleet_options options = {
+		{ &url, 1 }, call->credentials, call->hosts, call->labels
+	};
 	struct error *err = fleet_open(&options, &session->source);
 	return err ? err
 		   : session->source->extent(session->source, &session->query, &session->extent);

@@ -1,4 +1,5 @@
 #include "cli/fleet/client.h"
+#include "cli/formats/gzip.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/inifile.h"
@@ -8,18 +9,13 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
-#define ZLIB_CONST
 #include <zlib.h>
 
-// Otherwise an insert succeeds while a shard is down, and a query can fail after its status is
-// sent.
-#define SETTINGS                                                                                   \
-	"insert_distributed_sync=1&wait_end_of_query=1&max_query_size=100000000"                   \
-	"&max_ast_elements=10000000&max_expanded_ast_elements=10000000"
 enum {
 	ATTEMPTS = 3,
 	FIRST_PAUSE_US = 500000,
 	LONGEST_REASON = 400,
+	LONGEST_CREDENTIALS = 64 << 10,
 };
 
 // libcurl and what it links take longer to load than most commands take to run.
@@ -65,22 +61,24 @@ static struct error *check_url(const char *url)
 }
 
 // The file may be a pipe from a password manager. Nothing in it is repeated in a message.
+// It may be a pipe, so that the password need not be on a disk.
 static struct error *read_credentials(struct client *client, const char *path)
 {
+	AUTO(free) char *text = NULL;
 	FILE *file = fopen(path, "re");
 	if (!file)
 		return error_errno(errno, "cannot read the credentials in %s", path);
-	AUTO(free) char *text = NULL;
-	struct error *err = file_read_stream(file, MIB, &text);
+	struct error *err = file_read_stream(file, LONGEST_CREDENTIALS, &text);
 	fclose(file);
 	if (err)
-		return error_wrap(err, "%s", path);
-	char *user, *password;
-	if (!ini_first_pair(text, &user, &password))
+		return error_wrap(err, "cannot read the credentials in %s", path);
+	char *rest = text_trim(text_plain_spaces(text)), *password = strsep(&rest, "\n");
+	char *user = strsep(&password, ":");
+	if (!password)
 		return error_remedy(error_new("%s holds no credentials", path),
 				    "Its first line must be USER:PASSWORD.");
-	curl.easy_setopt(client->handle, CURLOPT_USERNAME, user);
-	curl.easy_setopt(client->handle, CURLOPT_PASSWORD, password);
+	curl.easy_setopt(client->handle, CURLOPT_USERNAME, text_trim(user));
+	curl.easy_setopt(client->handle, CURLOPT_PASSWORD, text_trim(password));
 	return NULL;
 }
 
@@ -156,6 +154,7 @@ static struct error *server_error(long status, const char *body)
 	enum {
 		UNKNOWN_TABLE = 60,
 		READONLY = 164,
+		DUPLICATE_ALIAS = 179,
 		ACCESS_DENIED = 497
 	};
 	// Timeouts, too many queries or parts, a lack of memory, and shards out of reach.
@@ -167,14 +166,23 @@ static struct error *server_error(long status, const char *body)
 	struct error *err = error_new("HTTP %ld: %.*s", status, (int)length, body);
 	for (char *newline; (newline = strchr(err->message, '\n'));)
 		*newline = ' ';
-	err->code = code == UNKNOWN_TABLE                       ? ENOENT
-		    : status == 429 || (status >= 500 && !code) ? EAGAIN
-								: 0;
-	for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
-		err->code = code == passing[i] ? EAGAIN : err->code;
-	if (status == 401 || status == 403 || code == READONLY || code == ACCESS_DENIED)
+	if (status == 401 || status == 403 || code == READONLY || code == ACCESS_DENIED) {
+		err->code = EACCES;
 		return error_remedy(err, "Give a user that may do this: --credentials FILE, or "
 					 "PMP_FLEET_USER and PMP_FLEET_PASSWORD.");
+	}
+	if (code == UNKNOWN_TABLE) {
+		err->code = ENOENT;
+		return error_remedy(err,
+				    "Nothing has been pushed there yet: see `pmp push --help`.");
+	}
+	if (code == DUPLICATE_ALIAS)
+		err->code = ENOTSUP;
+	if (status == 429 || (status >= 500 && !code))
+		err->code = EAGAIN;
+	for (size_t i = 0; i < ARRAY_SIZE(passing); i++)
+		if (code == passing[i])
+			err->code = EAGAIN;
 	return err;
 }
 
@@ -195,8 +203,10 @@ static struct error *post(struct client *client, const char *parameters, const s
 			  bool compressed, struct buffer *answer)
 {
 	AUTO(buffer_clear) struct buffer ignored = { 0 };
+	// Without the wait a query can fail after its status is sent. It is no setting, which a
+	// user with readonly=1 could not change.
 	AUTO(free)
-	char *url = xasprintf("%s%c" SETTINGS "%s", client->url,
+	char *url = xasprintf("%s%cwait_end_of_query=1%s", client->url,
 			      strchr(client->url, '?') ? '&' : '?', parameters);
 	struct curl_slist encoding = { "Content-Encoding: gzip" };
 	struct curl_slist headers = { "Expect:", compressed ? &encoding : NULL };
@@ -213,33 +223,34 @@ static struct error *post(struct client *client, const char *parameters, const s
 	}
 }
 
-struct error *client_query(struct client *client, const char *sql, struct buffer *answer)
+struct error *client_query(struct client *client, struct buffer *answer, const char *format, ...)
 {
-	return post(client, "", &(struct buffer){ (char *)sql, strlen(sql) }, false, answer);
-}
-
-static struct buffer compress_rows(const struct buffer *rows)
-{
-	enum {
-		GZIP_WINDOW = 15 + 16
-	};
-	z_stream stream = { .next_in = (const Bytef *)rows->text, .avail_in = rows->length };
-	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY))
-		abort();
-	stream.avail_out = deflateBound(&stream, rows->length);
-	char *packed = xmalloc(stream.avail_out);
-	stream.next_out = (Bytef *)packed;
-	deflate(&stream, Z_FINISH);
-	deflateEnd(&stream);
-	return (struct buffer){ packed, stream.total_out };
+	va_list args;
+	va_start(args, format);
+	AUTO(free) char *sql = xvasprintf(format, args);
+	va_end(args);
+	struct buffer body = { sql, strlen(sql) };
+	struct error *err = post(client, "", &body, false, answer);
+	if (!err || err->code != ENOTSUP)
+		return err;
+	// The new analyzer of early 24.3 to 24.5 takes an ARRAY JOIN's alias on a cluster for a
+	// duplicate. Older servers would refuse this setting, so it is not always sent.
+	error_free(err);
+	err = post(client, "&allow_experimental_analyzer=0", &body, false, answer);
+	return error_remedy(err, "Upgrade ClickHouse, or set allow_experimental_analyzer to 0 in "
+				 "this user's profile.");
 }
 
 struct error *client_insert(struct client *client, const char *table, struct buffer *rows)
 {
 	if (!rows->length)
 		return NULL;
-	AUTO(buffer_clear) struct buffer packed = compress_rows(rows);
-	AUTO(free) char *query = xasprintf("&query=INSERT+INTO+%s+FORMAT+TabSeparated", table);
+	AUTO(buffer_clear) struct buffer packed = { 0 };
+	packed.text = gzip_compress(rows->text, rows->length, Z_BEST_SPEED, &packed.length);
 	rows->length = 0;
+	// Otherwise an insert succeeds while a shard is down.
+	AUTO(free)
+	char *query = xasprintf(
+		"&insert_distributed_sync=1&query=INSERT+INTO+%s+FORMAT+TabSeparated", table);
 	return post(client, query, &packed, true, NULL);
 }

@@ -1,5 +1,4 @@
 #include "cli/fleet/findings.h"
-#include "cli/fleet/push.h"
 #include "common/hash.h"
 
 #define RECENT_US (5 * MINUTE_US)
@@ -71,7 +70,7 @@ static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outb
 	return any;
 }
 
-struct error *push_findings(struct push *push, int64_t since_us)
+struct error *findings_push(struct push *push, int64_t since_us)
 {
 	struct query query = { .rules = push->rules };
 	struct error *err = push->local->extent(push->local, &query, &query.window);
@@ -230,8 +229,8 @@ struct error *findings_fetch(struct client *client, const char *filter, const st
 		rung--;
 	struct window window = query->window;
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(free)
-	char *sql = xasprintf(
+	struct error *err = client_query(
+		client, &answer,
 		"SELECT host, episode, at_us, watched_us, threads, findings FROM pmp_finding FINAL"
 		" WHERE threshold_us = %lld AND %s AND ((episode = 0 AND at_us > %lld) OR"
 		" (episode != 0 AND %d AND at_us BETWEEN %lld AND %lld)) ORDER BY episode != 0, "
@@ -239,7 +238,6 @@ struct error *findings_fetch(struct client *client, const char *filter, const st
 		(long long)ladder_s[rung] * SECOND_US, filter,
 		(long long)(window.until_us - FORGOTTEN_US), options->episodes,
 		(long long)window.since_us, (long long)window.until_us);
-	struct error *err = client_query(client, sql, &answer);
 	struct fetch fetch = { query, &options->thresholds, report, { report->catalog } };
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
 		decode_row(&fetch, row);

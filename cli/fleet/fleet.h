@@ -1,17 +1,13 @@
 // A fleet's recordings in ClickHouse. In a build without libcurl these only say so.
 #pragma once
 #include "cli/query/source.h"
-
-struct fleet_texts {
-	const char **items;
-	size_t count;
-};
+#include "common/flags.h"
 
 struct fleet_options {
-	struct fleet_texts urls; // A query uses the first.
+	struct texts urls; // A query uses the first.
 	const char *credentials; // A file, or NULL.
 	// What a query selects, and what a push tags its data with, where the host may be left out.
-	struct fleet_texts hosts, labels;
+	struct texts hosts, labels;
 	const char *cluster; // For a push, or NULL.
 };
 

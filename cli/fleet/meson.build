@@ -4,14 +4,13 @@ if libcurl.found()
   cli_dependencies += [
     libcurl.partial_dependency(compile_args: true, includes: true),
     cc.find_library('dl', required: false),
-    dependency('zlib'),
   ]
   cli_sources += files(
     'client.c',
     'fields.c',
     'findings.c',
     'push.c',
-    'push_samples.c',
+    'samples.c',
     'source.c',
     'tables.c',
     'texts.c',

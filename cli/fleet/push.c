@@ -5,8 +5,9 @@
 // A roll-up can merge buckets that were pushed with ones that were not. It keeps each hour's
 // totals, so where there are new buckets from before the mark, the difference in the totals is
 // sent.
-#include "cli/fleet/push.h"
+#include "cli/fleet/findings.h"
 #include "cli/fleet/fleet.h"
+#include "cli/fleet/samples.h"
 #include "cli/fleet/tables.h"
 #include "cli/query/local.h"
 #include "common/hash.h"
@@ -44,12 +45,11 @@ static int64_t ask(const struct push *push, struct error **err, const char *sql,
 static struct error *read_mark(struct push *push, struct mark *mark)
 {
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(free)
-	char *sql =
-		xasprintf("SELECT version, pushed_us, intended_us, last_bucket, last_run, oldest_us"
-			  " FROM pmp_push FINAL WHERE source = %lld ORDER BY version DESC",
-			  (long long)push->source);
-	struct error *err = client_query(push->client, sql, &answer);
+	struct error *err = client_query(
+		push->client, &answer,
+		"SELECT version, pushed_us, intended_us, last_bucket, last_run, oldest_us"
+		" FROM pmp_push FINAL WHERE source = %lld ORDER BY version DESC",
+		(long long)push->source);
 	char *rest = err ? NULL : answer.text, *row = fields_next_row(&rest);
 	int64_t version = fields_next_time(&row);
 	push->version = MAX(version, clock_us(CLOCK_REALTIME));
@@ -129,7 +129,7 @@ static struct error *push_changed_hours(struct push *push, const struct mark *ma
 		from_us = step.hour_us + HOUR_US;
 		step.changed = (struct window){ step.hour_us, from_us };
 		if (from_us <= mark->pushed_us) {
-			err = push_samples(push, &step);
+			err = samples_push(push, &step);
 			continue;
 		}
 		int64_t end_us = ask(push, &err, end, step.hour_us, mark->pushed_us);
@@ -173,7 +173,7 @@ static struct error *push_steps(struct push *push, struct mark mark)
 		struct step step = next_step(push, &mark, changed, until_us, &err);
 		mark.intended_us = done.pushed_us = done.intended_us = step.window.until_us;
 		err = err ? err : write_mark(push, &mark);
-		err = err ? err : push_samples(push, &step);
+		err = err ? err : samples_push(push, &step);
 		err = err ? err : write_mark(push, &done);
 		mark = done;
 		changed = (struct window){ 0 };
@@ -200,6 +200,7 @@ static struct error *reach(struct push *push, const struct fleet_options *option
 		error_free(err);
 		client_close(TAKE(push->client));
 		err = client_open(options->urls.items[i], options->credentials, &push->client);
+		err = err ? err : tables_check(push->client);
 		err = err ? err : read_mark(push, mark);
 	}
 	if (!err || err->code != ENOENT)
@@ -259,7 +260,7 @@ struct error *fleet_push(const struct fleet_options *options, struct source *loc
 		if (!err)
 			warn_of_loss(&push, &mark, &err);
 		// Findings first: they are what is urgent, and their episodes go by the old mark.
-		err = err ? err : push_findings(&push, mark.pushed_us);
+		err = err ? err : findings_push(&push, mark.pushed_us);
 		err = err ? err : push_steps(&push, mark);
 	}
 	client_close(push.client);

@@ -2,6 +2,7 @@
 // local database. Samples are many, so ClickHouse sums them.
 #include "cli/fleet/findings.h"
 #include "cli/fleet/fleet.h"
+#include "cli/fleet/tables.h"
 #include "cli/fleet/texts.h"
 #include "cli/query/profile.h"
 #include <errno.h>
@@ -24,25 +25,10 @@ struct scan {
 	struct fleet *fleet;
 	struct profile *profile;
 	struct map processes, threads, hosts; // Those that were chosen.
-	size_t process_count, host_count;
-	struct buffer chosen; // The threads' keys, if some were left out.
-	bool all_chosen;
+	bool all_chosen; // No thread was left out.
+	char *filter; // On the rows of pmp_sample.
 	const struct thread *stand_in; // For all threads, unless they are kept apart.
 };
-
-PRINTF(3, 4)
-static struct error *ask(struct fleet *fleet, struct buffer *answer, const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	AUTO(free) char *sql = xvasprintf(format, args);
-	va_end(args);
-	struct error *err = client_query(fleet->client, sql, answer);
-	if (err && err->code == ENOENT)
-		return error_remedy(err,
-				    "Nothing has been pushed there yet: see `pmp push --help`.");
-	return err;
-}
 
 static struct selectable read_selectable(char **row)
 {
@@ -65,8 +51,9 @@ static struct error *extent(struct source *source, const struct query *query, st
 	struct fleet *fleet = (struct fleet *)source;
 	AUTO(buffer_clear) struct buffer answer = { 0 };
 	bool targets = query->targets.count;
-	struct error *err = ask(
-		fleet, &answer, "SELECT min(start_us), max(end_us)%s FROM pmp_watch WHERE %s%s",
+	struct error *err = client_query(
+		fleet->client, &answer,
+		"SELECT min(start_us), max(end_us)%s FROM pmp_watch WHERE %s%s",
 		targets ? ", " PROCESS : "", fleet->filter, targets ? " GROUP BY " PROCESS : "");
 	*out = (struct window){ 0 };
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
@@ -95,10 +82,9 @@ static void add_watch(struct scan *scan, char *row)
 		return;
 	const struct process *known = catalog_process(profile->catalog, &process);
 	*MAP_ADD(&scan->processes, process.id, const struct process *) = known;
-	scan->process_count++;
 	uintptr_t host = (uintptr_t)known->host;
-	if (!MAP_FIND(&scan->hosts, host) && MAP_ADD(&scan->hosts, host, bool))
-		scan->host_count++;
+	if (!MAP_FIND(&scan->hosts, host))
+		MAP_ADD(&scan->hosts, host, bool);
 	for (char *rest = fields_next_text(&row), *notice; (notice = fields_next_row(&rest));)
 		profile_add_notice(profile, notice);
 }
@@ -107,8 +93,8 @@ static struct error *scan_watches(struct scan *scan)
 {
 	struct window window = scan->profile->query.window;
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	struct error *err = ask(
-		scan->fleet, &answer,
+	struct error *err = client_query(
+		scan->fleet->client, &answer,
 		"SELECT start_us, end_us, " PROCESS ", process, host, notices FROM pmp_watch FINAL"
 		" WHERE %s AND start_us BETWEEN %lld AND %lld AND end_us > %lld ORDER BY start_us",
 		scan->fleet->filter, (long long)(window.since_us - HOUR_US),
@@ -116,14 +102,6 @@ static struct error *scan_watches(struct scan *scan)
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
 		add_watch(scan, row);
 	return err;
-}
-
-static char *sample_filter(const struct scan *scan)
-{
-	struct window window = scan->profile->query.window;
-	return xasprintf("hour_us > %lld AND hour_us < %lld AND %s",
-			 (long long)(window.since_us - HOUR_US), (long long)window.until_us,
-			 scan->fleet->filter);
 }
 
 static void add_thread(struct scan *scan, char *row)
@@ -142,17 +120,16 @@ static void add_thread(struct scan *scan, char *row)
 		return;
 	}
 	*MAP_ADD(&scan->threads, thread.id, const struct thread *) = known;
-	buffer_printf(&scan->chosen, ",%lld", (long long)thread.id);
 }
 
 static struct error *scan_threads(struct scan *scan)
 {
 	const struct query *query = &scan->profile->query;
-	bool merged = scan->host_count > 1 && !query->keeps_threads;
+	bool merged = scan->hosts.count > 1 && !query->keeps_threads;
 	if (merged) {
 		AUTO(free)
-		char *name = xasprintf("%zu processes on %zu hosts", scan->process_count,
-				       scan->host_count);
+		char *name = xasprintf("%zu processes on %zu hosts", scan->processes.count,
+				       scan->hosts.count);
 		const struct process *all =
 			catalog_process(scan->profile->catalog, &(struct process){ .name = name });
 		scan->stand_in = catalog_thread(scan->profile->catalog,
@@ -161,45 +138,44 @@ static struct error *scan_threads(struct scan *scan)
 	if (merged && !query->targets.count && !query->thread && !query->tid)
 		return NULL;
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(free) char *filter = sample_filter(scan);
-	struct error *err = ask(scan->fleet, &answer,
-				"SELECT thread, any(process), any(tid), argMax(name, version)"
-				" FROM pmp_sample WHERE %s GROUP BY thread",
-				filter);
+	struct error *err =
+		client_query(scan->fleet->client, &answer,
+			     "SELECT thread, any(process), any(tid), argMax(name, version)"
+			     " FROM pmp_sample WHERE %s GROUP BY thread",
+			     scan->filter);
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
 		add_thread(scan, row);
 	return err;
 }
 
 // ClickHouse counts rows for a block, but a row has from one piece to tens of thousands. Blocks
-// that fit in a cache are summed three times as fast as its usual ones, in far less memory.
-static struct error *choose_block_rows(struct scan *scan, const char *filter, long long *out)
+// that fit in a cache are summed three times as fast as its usual ones, in far less memory. A
+// read-only user may not change that setting, and so goes without.
+static struct error *choose_settings(struct scan *scan, char **out)
 {
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	struct error *err = ask(scan->fleet, &answer,
-				"SELECT intDiv(%d * count(), 1 + sum(length(is_span)))"
-				" FROM pmp_sample WHERE %s",
-				PIECES_PER_BLOCK, filter);
-	*out = 1 + (answer.text ? MAX(strtoll(answer.text, NULL, 10), 0) : 0);
+	struct error *err =
+		client_query(scan->fleet->client, &answer,
+			     "SELECT intDiv(%d * count(), 1 + sum(length(is_span)))"
+			     " FROM pmp_sample WHERE %s SETTINGS max_block_size = 65535",
+			     PIECES_PER_BLOCK, scan->filter);
+	char *row = answer.text;
+	*out = err ? xstrdup("")
+		   : xasprintf(" SETTINGS max_block_size = %lld",
+			       1 + (long long)fields_next_time(&row));
+	if (err && err->code == EACCES)
+		error_free(TAKE(err));
 	return err;
 }
 
 // A piece that lies within one of the profile's intervals is summed as if it filled that interval.
 // The others keep their own times, and the profile shares them out.
-static struct error *sum_samples(struct scan *scan, struct buffer *answer)
+static struct error *sum_samples(struct scan *scan, const char *threads, const char *settings,
+				 struct buffer *answer)
 {
 	const struct query *query = &scan->profile->query;
 	long long since = query->window.since_us, until = query->window.until_us;
 	long long interval = query->interval_us ? query->interval_us : INT64_MAX / 2;
-	AUTO(free) char *filter = sample_filter(scan);
-	long long block_rows;
-	struct error *err = choose_block_rows(scan, filter, &block_rows);
-	if (err)
-		return err;
-	AUTO(free)
-	char *chosen = scan->all_chosen ? xstrdup("1")
-					: xasprintf("thread IN (0%s)",
-						    scan->chosen.text ? scan->chosen.text : "");
 	AUTO(free)
 	char *start = xasprintf("intDiv(a, toInt64(%lld)) * toInt64(%lld)", interval, interval);
 	const char *first = query->interval_us ? start : "toInt64(0)";
@@ -207,15 +183,16 @@ static struct error *sum_samples(struct scan *scan, struct buffer *answer)
 	AUTO(free)
 	char *high = xasprintf("least(%s + toInt64(%lld), toInt64(%lld))", first, interval, until);
 	AUTO(free) char *inside = xasprintf("a >= %s AND a + l <= %s", low, high);
-	return ask(scan->fleet, answer,
-		   "SELECT k, t, %s AS who, if(%s, %s, a) AS since, if(%s, %s, a + l) AS until,"
-		   " if(%s, 1, s) AS even, sum(n), sum(w), sum(c) FROM pmp_sample FINAL"
-		   " ARRAY JOIN start_us AS a, length_us AS l, is_span AS s, stack AS k,"
-		   " state AS t, micro_n AS n, wall_us AS w, cpu_us AS c"
-		   " WHERE %s AND %s AND a < %lld AND a + l > %lld"
-		   " GROUP BY k, t, who, since, until, even SETTINGS max_block_size = %lld",
-		   scan->stand_in ? "thread * 0" : "thread", inside, low, inside, high, inside,
-		   filter, chosen, until, since, block_rows);
+	return client_query(
+		scan->fleet->client, answer,
+		"SELECT k, t, %s AS who, if(%s, %s, a) AS since, if(%s, %s, a + l) AS until,"
+		" if(%s, 1, s) AS even, sum(n), sum(w), sum(c) FROM pmp_sample FINAL"
+		" ARRAY JOIN start_us AS a, length_us AS l, is_span AS s, stack AS k,"
+		" state AS t, micro_n AS n, wall_us AS w, cpu_us AS c"
+		" WHERE %s AND %s AND a < %lld AND a + l > %lld"
+		" GROUP BY k, t, who, since, until, even%s",
+		scan->stand_in ? "thread * 0" : "thread", inside, low, inside, high, inside,
+		scan->filter, threads, until, since, settings);
 }
 
 static void add_sum(struct scan *scan, struct inbox *inbox, char *row)
@@ -234,32 +211,52 @@ static void add_sum(struct scan *scan, struct inbox *inbox, char *row)
 		profile_add(scan->profile, &seen);
 }
 
-static struct error *scan_samples(struct scan *scan)
+// `threads` is a condition on their keys.
+static struct error *scan_samples(struct scan *scan, struct inbox *inbox, const char *threads,
+				  const char *settings)
 {
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(inbox_clear) struct inbox inbox = { scan->profile->catalog };
-	struct error *err = sum_samples(scan, &answer);
+	struct error *err = sum_samples(scan, threads, settings, &answer);
 	for (char *row = answer.text; !err && row && *row; row += *row == '\n') {
-		inbox_want_stack(&inbox, strtoll(row, &row, 10));
-		inbox_want_state(&inbox, strtoll(row, &row, 10));
+		inbox_want_stack(inbox, strtoll(row, &row, 10));
+		inbox_want_state(inbox, strtoll(row, &row, 10));
 		row = strchrnul(row, '\n');
 	}
-	err = err ? err : inbox_fetch(&inbox, scan->fleet->client);
+	err = err ? err : inbox_fetch(inbox, scan->fleet->client);
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
-		add_sum(scan, &inbox, row);
+		add_sum(scan, inbox, row);
 	return err;
 }
 
 static struct error *fill(struct source *source, struct profile *profile)
 {
-	struct scan scan = { (struct fleet *)source, profile, .all_chosen = true };
+	struct fleet *fleet = (struct fleet *)source;
+	struct window window = profile->query.window;
+	AUTO(free)
+	char *filter = xasprintf("hour_us > %lld AND hour_us < %lld AND %s",
+				 (long long)(window.since_us - HOUR_US), (long long)window.until_us,
+				 fleet->filter);
+	AUTO(free) char *settings = NULL;
+	AUTO(inbox_clear) struct inbox inbox = { profile->catalog };
+	struct scan scan = { fleet, profile, .all_chosen = true, .filter = filter };
 	struct error *err = scan_watches(&scan);
 	err = err ? err : scan_threads(&scan);
-	err = err ? err : scan_samples(&scan);
+	err = err ? err : choose_settings(&scan, &settings);
+	if (!err && scan.all_chosen)
+		err = scan_samples(&scan, &inbox, "1", settings);
+	const struct thread **thread = scan.all_chosen ? NULL : map_next(&scan.threads, NULL);
+	while (thread && !err) {
+		AUTO(buffer_clear) struct buffer some = { 0 };
+		buffer_printf(&some, "thread IN (0");
+		for (int i = 0; thread && i < KEYS_PER_QUERY;
+		     i++, thread = map_next(&scan.threads, thread))
+			buffer_printf(&some, ",%lld", (long long)(*thread)->id);
+		buffer_printf(&some, ")");
+		err = scan_samples(&scan, &inbox, some.text, settings);
+	}
 	map_clear(&scan.processes);
 	map_clear(&scan.threads);
 	map_clear(&scan.hosts);
-	buffer_clear_auto(&scan.chosen);
 	return err;
 }
 
@@ -296,14 +293,16 @@ static char *make_filter(const struct fleet_options *options)
 
 struct error *fleet_open(const struct fleet_options *options, struct source **out)
 {
-	struct client *client = NULL;
+	AUTO(client_close) struct client *client = NULL;
 	struct error *err = client_open(options->urls.items[0], options->credentials, &client);
+	err = err ? err : tables_check(client);
 	if (err)
 		return err;
 	struct fleet *fleet = NEW(struct fleet);
-	*fleet = (struct fleet){ { client_url(client), extent, fill, close_fleet, fill_report },
-				 client,
-				 make_filter(options) };
+	fleet->source =
+		(struct source){ client_url(client), extent, fill, close_fleet, fill_report };
+	fleet->client = TAKE(client);
+	fleet->filter = make_filter(options);
 	*out = &fleet->source;
 	return NULL;
 }

@@ -2,6 +2,7 @@
 // what makes a push safe to repeat. The SQL is what both ClickHouse 18.16 and later ones accept.
 #include "cli/fleet/tables.h"
 #include "common/alloc.h"
+#include <errno.h>
 
 #define ORIGIN "source Int64, version Int64, host String, labels Array(String)"
 #define BY_MONTH(column) " PARTITION BY toYYYYMM(toDateTime(intDiv(" column ", 1000000)))"
@@ -33,53 +34,75 @@ static const struct table {
 	  " ORDER BY source", "source" },
 };
 
-static struct error *create(struct client *client, const struct table *table, const char *on,
-			    const char *cluster)
-{
-	AUTO(free)
-	char *stored = xasprintf(
-		"CREATE TABLE IF NOT EXISTS %s%s%s (%s) ENGINE = ReplacingMergeTree(version)%s",
-		table->name, cluster ? "_shard" : "", on, table->columns, table->layout);
-	struct error *err = client_query(client, stored, NULL);
-	if (err || !cluster)
-		return err;
-	AUTO(free)
-	char *spread =
-		xasprintf("CREATE TABLE IF NOT EXISTS %s%s (%s)"
-			  " ENGINE = Distributed(%s, currentDatabase(), %s_shard, intHash64(%s))",
-			  table->name, on, table->columns, cluster, table->name, table->shard_key);
-	return client_query(client, spread, NULL);
-}
-
 static struct error *create_all(struct client *client, const char *on, const char *cluster)
 {
 	struct error *err = NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(tables) && !err; i++)
-		err = create(client, &tables[i], on, cluster);
+	for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables) && !err;
+	     table++) {
+		err = client_query(client, NULL,
+				   "CREATE TABLE IF NOT EXISTS %s%s%s (%s) ENGINE = "
+				   "ReplacingMergeTree(version)%s",
+				   table->name, cluster ? "_shard" : "", on, table->columns,
+				   table->layout);
+		if (!err && cluster)
+			err = client_query(client, NULL,
+					   "CREATE TABLE IF NOT EXISTS %s%s (%s)"
+					   " ENGINE = Distributed(%s, currentDatabase(), %s_shard, "
+					   "intHash64(%s))",
+					   table->name, on, table->columns, cluster, table->name,
+					   table->shard_key);
+	}
 	return err;
 }
 
-static struct error *check_cluster(struct client *client, const char *literal, const char *name)
+// A row may be on one replica only, while a query asks any one. Even replicated tables lag, and a
+// push that read an old mark would count samples twice.
+static struct error *check_cluster(struct client *client, const char *name)
+{
+	AUTO(buffer_clear) struct buffer literal = { 0 }, answer = { 0 };
+	fields_add_literal(&literal, name);
+	struct error *err = client_query(
+		client, &answer, "SELECT max(replica_num) FROM system.clusters WHERE cluster = %s",
+		literal.text);
+	char *row = answer.text;
+	int64_t replicas = fields_next_number(&row);
+	if (err || replicas == 1)
+		return err;
+	if (!replicas)
+		return error_remedy(
+			error_new("%s has no cluster called '%s'", client_url(client), name),
+			"`SELECT DISTINCT cluster FROM system.clusters` lists them.");
+	return error_remedy(error_new("cluster '%s' of %s has replicas, so answers could lack data",
+				      name, client_url(client)),
+			    "Use a cluster with one server in each shard: see docs/fleet.md.");
+}
+
+struct error *tables_check(struct client *client)
 {
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(free)
-	char *sql = xasprintf("SELECT 1 FROM system.clusters WHERE cluster = %s", literal);
-	struct error *err = client_query(client, sql, &answer);
-	if (err || answer.length)
-		return err;
-	return error_remedy(error_new("%s has no cluster called '%s'", client_url(client), name),
-			    "`SELECT DISTINCT cluster FROM system.clusters` lists them.");
+	struct error *err = client_query(
+		client, &answer,
+		"SELECT extract(engine_full, '^Distributed[(]\\'?([^,\\']+)') FROM system.tables"
+		" WHERE database = currentDatabase() AND name = 'pmp_sample'");
+	char *rest = answer.text, *row = fields_next_row(&rest);
+	const char *cluster = fields_next_text(&row);
+	if (!err && *cluster)
+		err = check_cluster(client, cluster);
+	// A user may be granted our tables alone. Whoever created them could look.
+	if (err && err->code == EACCES)
+		error_free(TAKE(err));
+	return err;
 }
 
 struct error *tables_create(struct client *client, const char *cluster)
 {
 	if (!cluster)
 		return create_all(client, "", NULL);
-	AUTO(buffer_clear) struct buffer literal = { 0 };
-	fields_add_literal(&literal, cluster);
-	struct error *err = check_cluster(client, literal.text, cluster);
+	struct error *err = check_cluster(client, cluster);
 	if (err)
 		return err;
+	AUTO(buffer_clear) struct buffer literal = { 0 };
+	fields_add_literal(&literal, cluster);
 	// Only a cluster that has ZooKeeper or Keeper can pass this on to its other servers.
 	AUTO(free) char *on = xasprintf(" ON CLUSTER %s", literal.text);
 	AUTO(error_free) struct error *alone = create_all(client, on, literal.text);

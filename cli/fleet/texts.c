@@ -1,10 +1,6 @@
 #include "cli/fleet/texts.h"
 #include "common/hash.h"
 
-enum {
-	KEYS_PER_QUERY = 10000
-};
-
 static int64_t add(struct outbox *outbox, int64_t key, int64_t version, const char *text)
 {
 	key = key ? key : (int64_t)hash_text(0, text);
@@ -84,32 +80,26 @@ static char *text_of(const struct inbox *inbox, int64_t key)
 	return text ? *text : NULL;
 }
 
-static struct error *fetch_some(struct inbox *inbox, struct client *client)
-{
-	AUTO(buffer_clear) struct buffer sql = { 0 };
-	struct buffer answer = { 0 };
-	buffer_printf(&sql, "SELECT key, text FROM pmp_text FINAL WHERE key IN (0");
-	for (int i = 0; i < KEYS_PER_QUERY && inbox->wanted.count; i++) {
-		buffer_add(&sql, ",", 1);
-		buffer_add_number(&sql, inbox->wanted.items[--inbox->wanted.count]);
-	}
-	buffer_add(&sql, ")", 1);
-	struct error *err = client_query(client, sql.text, &answer);
-	PUSH(&inbox->answers, answer.text);
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
-		int64_t key = fields_next_number(&row);
-		char **text = MAP_FIND(&inbox->texts, key);
-		if (text)
-			*text = fields_next_text(&row);
-	}
-	return err;
-}
-
 static struct error *fetch_wanted(struct inbox *inbox, struct client *client)
 {
 	struct error *err = NULL;
-	while (inbox->wanted.count && !err)
-		err = fetch_some(inbox, client);
+	while (inbox->wanted.count && !err) {
+		AUTO(buffer_clear) struct buffer keys = { 0 };
+		struct buffer answer = { 0 };
+		for (int i = 0; i < KEYS_PER_QUERY && inbox->wanted.count; i++)
+			buffer_printf(&keys, ",%lld",
+				      (long long)inbox->wanted.items[--inbox->wanted.count]);
+		err = client_query(client, &answer,
+				   "SELECT key, text FROM pmp_text FINAL WHERE key IN (0%s)",
+				   keys.text);
+		PUSH(&inbox->answers, answer.text);
+		for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
+			int64_t key = fields_next_number(&row);
+			char **text = MAP_FIND(&inbox->texts, key);
+			if (text)
+				*text = fields_next_text(&row);
+		}
+	}
 	return err;
 }
 

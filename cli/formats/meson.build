@@ -10,6 +10,7 @@ cli_sources += files(
   'flame/graph.c',
   'flame/html.c',
   'flame/svg.c',
+  'gzip.c',
   'import/builder.c',
   'import/counted.c',
   'import/dates.c',

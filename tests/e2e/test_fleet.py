@@ -1,5 +1,6 @@
 """pmp push and --from, against two real ClickHouse shards."""
 import contextlib
+import gzip
 import http.client
 import http.server
 import json
@@ -12,6 +13,7 @@ import pytest
 
 from harness import ROOT, Lab, free_port, need, program
 from harness.clickhouse import PASSWORD, start_clickhouse
+from harness.handmade import Handmade
 from harness.stuck import THRESHOLD, ask_until
 
 pytestmark = pytest.mark.large
@@ -90,7 +92,7 @@ def copy_database(lab, name):
 
 
 @contextlib.contextmanager
-def relay(url, on_answer=lambda: None, context=None):
+def relay(url, on_answer=lambda: None, context=None, rewrite=lambda path, body: (path, body)):
     """Passes requests on to ClickHouse, and calls `on_answer` before it passes each answer back."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -98,8 +100,7 @@ def relay(url, on_answer=lambda: None, context=None):
             server = http.client.HTTPConnection(url.split("/")[2])
             server.request(
                 "POST",
-                self.path,
-                self.rfile.read(int(self.headers["Content-Length"])),
+                *rewrite(self.path, self.rfile.read(int(self.headers["Content-Length"]))),
                 {name: self.headers[name] for name in ["Content-Encoding"] if name in self.headers},
             )
             answer = server.getresponse()
@@ -372,3 +373,91 @@ def test_the_manual_s_way_to_expire_data_works(lab, url, shards):
     for statement in recipe.replace("202601", month).splitlines():
         shards[0].sql(statement)
     assert month not in shards[0].sql(months)
+
+
+@pytest.fixture
+def made(lab):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "work < main")
+    return lab
+
+
+def seconds(lab, url, *args, **options):
+    rows = lab.json("top", "--from", url, *args, **options)["rows"]
+    return {row["function"]: row["self_seconds"] for row in rows if row["self_seconds"]}
+
+
+@pytest.mark.parametrize("text, encoding", [
+    ("pusher:{} \n", "utf-8"), ("\r\n pusher : {}\t\r\nmore\r\n", "utf-8-sig"),
+    ("pusher:{}\u00a0", "utf-8"), ("pusher:{}\r\n", "utf-16")])
+def test_an_untidy_credentials_file_reads_like_a_clean_one(made, url, text, encoding):
+    (made.dir / "login").write_bytes(text.format(PASSWORD).encode(encoding))
+    push(made, url, "--credentials", "login")
+    assert seconds(made, url, "--credentials", "login") == {"work": 10}
+
+
+def test_a_read_only_user_can_ask_even_about_many_threads(lab, url):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "work < main", thread="other")
+        db.sample(0, "work < main", thread="worker")
+        db.db.executescript("""
+            WITH RECURSIVE n(i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n WHERE i < 15998)
+            INSERT INTO thread(process, tid, start_ticks, name) SELECT 1, i, 1, 'worker' FROM n;
+            INSERT INTO sample(bucket, thread, stack, state, n, wall_us, cpu_us)
+            SELECT bucket, id, stack, state, n, wall_us, cpu_us FROM sample, thread
+            WHERE sample.thread = 1 AND tid >= 1000""")
+    push(lab, url)
+    reader = {"PMP_FLEET_USER": "reader"}
+    assert seconds(lab, url, "--thread", "worker", env=reader) == {"work": 150000}
+    stuck = lab.pmp("stuck", "--from", url, "--max-age", "36500d", env=reader, status=None)
+    assert stuck.stdout == lab.pmp("stuck", "--from", url, "--max-age", "36500d", status=None).stdout
+    assert "--credentials" in push(lab, url, env=reader, status=1).stderr
+
+
+def test_a_cluster_with_replicas_is_refused_and_the_manual_mends_it(made, url, shards):
+    assert "replicas" in made.pmp("push", "--to", url, "--cluster", "twins", status=1).stderr
+    assert not shards[0].sql("SHOW TABLES")
+    push(made, url)
+    manual = (ROOT / "docs/fleet.md").read_text()
+    drop, create, _ = manual[manual.index("DROP TABLE"):].split(";", 2)
+
+    def point_at(cluster):
+        shards[0].sql(drop)
+        shards[0].sql(create.replace("NEW", cluster))
+    point_at("twins")
+    for command in ["push", "--to"], ["top", "--from"], ["stuck", "--from"]:
+        result = made.pmp(*command, url, status=None)
+        assert result.returncode and "replicas" in result.stderr + result.stdout
+    point_at("two")
+    assert seconds(made, url) == {"work": 10}
+
+
+def test_a_query_that_the_new_analyzer_fails_is_repeated_without_it(made, url):
+    setting = "&allow_experimental_analyzer=0"
+
+    def like_early_24_3(path, body):
+        fails = b"ARRAY JOIN" in body and setting not in path
+        return path.replace(setting, ""), b"SELECT 1 AS a, 2 AS a" if fails else body
+    push(made, url)
+    with relay(url, rewrite=like_early_24_3) as early:
+        assert seconds(made, early) == {"work": 10}
+
+
+def test_no_value_from_an_older_database_is_pushed_or_shown(lab, url, shards):
+    lab.db.write_bytes(gzip.decompress((ROOT / "tests/formats/1.db.gz").read_bytes()))
+    with contextlib.closing(sqlite3.connect(lab.db)) as db:
+        db.executescript("UPDATE process SET command = 'indexd --token=hunter2';"
+                         "UPDATE title SET text = 'indexd: worker hunter2'")
+
+    def stored():
+        return shards[0].sql("SELECT * FROM pmp_watch") + shards[0].sql("SELECT * FROM pmp_finding")
+    push(lab, url, "--host", "reduced")
+    assert "--token=***" in stored() and "worker ***" in stored() and "hunter2" not in stored()
+    push(lab, url, "--host", "whole", "--whole-commands")
+    stuck = ["stuck", "--json", "--threshold", "3s", "--max-age", "36500d"]
+    for report in stuck, ["top", "--by", "process", "--mode", "wall"]:
+        shown, whole = (lab.pmp(*report, "--from", url, "--host", "whole", *more, status=None).stdout
+                        for more in ([], ["--whole-commands"]))
+        assert "hunter2" in whole and "hunter2" not in shown

@@ -2,6 +2,7 @@
 // is first needed.
 #include "cli/formats/export/export.h"
 #include "cli/formats/export/protobuf.h"
+#include "cli/formats/gzip.h"
 #include "common/text.h"
 #include <zlib.h>
 
@@ -193,26 +194,6 @@ static void add_main_mapping(struct pprof *pprof, const struct profile *profile)
 	}
 }
 
-static void write_gzip(const struct message *message, FILE *file)
-{
-	enum {
-		WINDOW_BITS_WITH_GZIP_HEADER = 15 + 16,
-		MEMORY_LEVEL = 8
-	};
-	unsigned char chunk[1 << 16];
-	z_stream stream = { .next_in = message->items, .avail_in = message->count };
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, WINDOW_BITS_WITH_GZIP_HEADER,
-			 MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		abort(); // Out of memory.
-	for (int status = Z_OK; status == Z_OK;) {
-		stream.next_out = chunk;
-		stream.avail_out = sizeof chunk;
-		status = deflate(&stream, Z_FINISH);
-		fwrite(chunk, 1, sizeof chunk - stream.avail_out, file);
-	}
-	deflateEnd(&stream);
-}
-
 void export_pprof(const struct profile *profile, FILE *file)
 {
 	struct pprof pprof = { 0 };
@@ -220,7 +201,11 @@ void export_pprof(const struct profile *profile, FILE *file)
 	add_main_mapping(&pprof, profile);
 	FOR_EACH(sample, &profile->samples)
 		add_sample(&pprof, sample);
-	write_gzip(&pprof.profile, file);
+	size_t size;
+	AUTO(free)
+	char *packed = gzip_compress(pprof.profile.items, pprof.profile.count,
+				     Z_DEFAULT_COMPRESSION, &size);
+	fwrite(packed, 1, size, file);
 	free(pprof.profile.items);
 	map_clear(&pprof.strings.ids);
 	map_clear(&pprof.mappings.ids);

@@ -1,4 +1,4 @@
-"""ClickHouse on loopback, as the shards of a cluster called `two`."""
+"""ClickHouse on loopback, as the shards of a cluster called `two` and the replicas of `twins`."""
 import urllib.request
 
 from .needs import need
@@ -10,12 +10,17 @@ CONFIG = """<yandex>
 <listen_host>127.0.0.1</listen_host><http_port>{http}</http_port><tcp_port>{native}</tcp_port>
 <path>{folder}/</path><mark_cache_size>100000000</mark_cache_size>
 <users_config>{folder}/config.xml</users_config>
-<profiles><default/></profiles><quotas><default/></quotas>
-<users><default>{user}<password/></default><pusher>{user}<password>{password}</password></pusher></users>
-<remote_servers><two>{shards}</two></remote_servers>
+<profiles><default/><readonly><readonly>1</readonly></readonly></profiles>
+<quotas><default/></quotas>
+<users><default>{user}<password/></default><pusher>{user}<password>{password}</password></pusher>
+<reader>{reader}<password/></reader></users>
+<remote_servers><two>{shards}</two>
+<twins><shard><internal_replication>true</internal_replication>{replicas}</shard></twins>
+</remote_servers>
 </yandex>"""
 USER = "<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"
-SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
+SHARD = f"<shard>{REPLICA}</shard>"
 
 
 class Shard:
@@ -26,6 +31,8 @@ class Shard:
         self.folder.mkdir()
         (self.folder / "config.xml").write_text(CONFIG.format(
             http=http, native=native, folder=self.folder, user=USER, password=PASSWORD,
+            reader=USER.replace("<profile>default", "<profile>readonly"),
+            replicas="".join(map(REPLICA.format, all_native)),
             shards="".join(map(SHARD.format, all_native))))
         self.start()
 

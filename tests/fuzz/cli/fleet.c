@@ -25,7 +25,7 @@ const char *client_url(const struct client *client)
 	return "fuzz";
 }
 
-struct error *client_query(struct client *client, const char *sql, struct buffer *answer)
+struct error *client_query(struct client *client, struct buffer *answer, const char *format, ...)
 {
 	const char *next = strsep(&answers, "\f");
 	if (next && answer)

@@ -1,4 +1,4 @@
-#include "cli/fleet/push.h"
+#include "cli/fleet/samples.h"
 #include "cli/query/cmdline_shown.h"
 #include "common/hash.h"
 
@@ -140,8 +140,8 @@ static void add_piece(struct sender *sender, const struct piece *piece)
 static struct error *fetch_totals(const struct push *push, const struct step *step, struct map *out)
 {
 	AUTO(buffer_clear) struct buffer answer = { 0 };
-	AUTO(free)
-	char *sql = xasprintf(
+	struct error *err = client_query(
+		push->client, &answer,
 		"SELECT thread, k, t, sum(n), sum(w), sum(c) FROM pmp_sample FINAL ARRAY JOIN "
 		"start_us AS a,"
 		" length_us AS l, stack AS k, state AS t, micro_n AS n, wall_us AS w, cpu_us AS c"
@@ -149,7 +149,6 @@ static struct error *fetch_totals(const struct push *push, const struct step *st
 		"BY thread, k, t",
 		(long long)step->hour_us, (long long)push->source, (long long)step->from_us,
 		(long long)push->oldest_us);
-	struct error *err = client_query(push->client, sql, &answer);
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
 		int64_t key[3];
 		for (size_t i = 0; i < ARRAY_SIZE(key); i++)
@@ -256,7 +255,7 @@ static void sender_clear_auto(struct sender *sender)
 		buffer_clear_auto(&sender->arrays[i]);
 }
 
-struct error *push_samples(struct push *push, const struct step *step)
+struct error *samples_push(struct push *push, const struct step *step)
 {
 	AUTO(catalog_free) struct catalog *catalog = catalog_new(push->rules, false);
 	AUTO(sender_clear) struct sender sender = { push, step };

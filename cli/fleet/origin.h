@@ -1,4 +1,4 @@
-// What the parts of a push share.
+// Where a push's rows come from, and where they go.
 #pragma once
 #include "cli/fleet/texts.h"
 #include "cli/query/lookup.h"
@@ -22,18 +22,3 @@ static inline void push_begin_row(struct push *push, struct buffer *rows)
 	fields_add(rows, "iis", push->source, push->version, push->host);
 	buffer_printf(rows, "%s\t", push->labels);
 }
-
-// One step of a push, within one hour. Its rows are keyed by `from_us`, so that they replace those
-// of an attempt that was cut short.
-struct step {
-	int64_t from_us, hour_us;
-	struct window
-		window; // Buckets that start in it go as they are, and sleeps are clipped to it.
-	// The same for earlier ones that have changed: what the fleet lacks of their totals is
-	// sent.
-	struct window changed;
-};
-
-MUST_USE struct error *push_samples(struct push *push, const struct step *step);
-// The present findings, and the episodes that ended since then.
-MUST_USE struct error *push_findings(struct push *push, int64_t since_us);
