@@ -3,6 +3,9 @@
 #include "common/alloc.h"
 #include <sys/types.h>
 
+// pmpd looks again when a wait has aged by one part in so many. pmp goes by the run's `latency`.
+#define END_RECHECK_PARTS 8
+
 // Stored by number, so new kinds go last.
 enum end_kind {
 	END_MUTEX,

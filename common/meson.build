@@ -14,6 +14,7 @@ common_sources = files(
   'map.c',
   'selector.c',
   'sizes.c',
+  'store/fact_reader.c',
   'store/locks.c',
   'store/references.c',
   'store/schema.c',

@@ -1,35 +1,39 @@
 #include "cli/query/stored_facts.h"
-#include "common/text.h"
+#include "common/store/fact_reader.h"
 
 // The threads of a process that exits go one by one, so those that went with it still count.
 #define EXIT_SLACK_US (200 * MILLISECOND_US)
 
 static const char select_threads[] =
-	"SELECT id, stack, state, at_us, ifnull(exited_us, 0) FROM thread JOIN latest ON thread = "
-	"id"
+	"SELECT id, stack, state, at_us, ifnull(exited_us, 0), run FROM thread"
+	" JOIN latest ON thread = id"
 	" WHERE process = ?1 AND (exited_us IS NULL OR exited_us >= ?2)";
+
+#define SETS(table) "SELECT end_us, start_us FROM " table " WHERE thread = ?1"
+#define EPISODES SETS("call_fact") " UNION ALL " SETS("wait_fact")
 
 // When the set of facts that held at ?2 ended, where 0 is that it still holds.
 static const char select_set[] =
-	"SELECT ifnull(min(ended_us), 0) FROM evidence WHERE thread = ?1 AND ended_us > ?2";
+	"SELECT ifnull(min(end_us), 0) FROM (" EPISODES
+	" UNION ALL " SETS("awake_fact") " UNION ALL " SETS("home_fact") ") WHERE end_us > ?2";
 
 // Only sets with a fact that may have been old enough, by ?4.
 static const char select_ends[] =
-	"SELECT DISTINCT ended_us FROM evidence WHERE thread = ?1 AND ended_us BETWEEN ?2 AND ?3"
-	" AND ended_us - start_us >= ?4 AND kind IN ('call', 'wait')";
+	"SELECT DISTINCT end_us FROM (" EPISODES ")"
+	" WHERE end_us BETWEEN ?2 AND ?3 AND end_us - start_us >= ?4 ORDER BY end_us";
 
-static const char select_facts[] =
-	"SELECT e.kind, e.start_us, observed_us, visit_us, stack, state, depth, kept_depth, count,"
-	"  hits, time_us, run.kind = 'sample',"
-	"  NOT EXISTS (SELECT 1 FROM counter WHERE run = e.run AND name = 'watches_refused')"
-	" FROM evidence e JOIN run ON run.id = e.run WHERE thread = ?1 AND ended_us = ?2";
+static const char select_run[] =
+	"SELECT kind = 'sample',"
+	"  NOT EXISTS (SELECT 1 FROM counter WHERE counter.run = id AND name = 'watches_refused'),"
+	"  repeat_us, recheck_parts FROM run LEFT JOIN latency ON latency.run = id WHERE id = ?";
 
 static const char select_title[] =
 	"SELECT text FROM title WHERE process = ?1 AND at_us < ?2 ORDER BY at_us DESC LIMIT 1";
 
 struct loader {
 	const struct facts_request *request;
-	sqlite3_stmt *set, *ends, *facts, *title;
+	struct fact_reader reader;
+	sqlite3_stmt *threads, *set, *ends, *run, *title;
 	struct error *err;
 };
 
@@ -39,39 +43,26 @@ static int64_t column(sqlite3_stmt *row, int index)
 	return MAX(0, MIN(sqlite3_column_int64(row, index), WINDOW_ALL.until_us));
 }
 
-static void read_fact(const struct loader *loader, struct facts *facts)
+static const struct stack *find_stack(void *lookup, int64_t id)
 {
-	sqlite3_stmt *row = loader->facts;
-	const char *kind = sql_text(row, 0);
-	int64_t start_us = column(row, 1), observed_us = column(row, 2);
-	int64_t count = column(row, 8), hits = column(row, 9), time_us = column(row, 10);
-	const struct stack *stack = lookup_stack(loader->request->lookup, column(row, 4));
-	const struct state *state = lookup_state(loader->request->lookup, column(row, 5));
-	if (text_equal(kind, "call"))
-		PUSH(&facts->calls, (struct call_fact){ start_us, observed_us, stack,
-							column(row, 6), count, hits });
-	else if (text_equal(kind, "wait"))
-		facts->wait = (struct wait_fact){ start_us, observed_us, stack, state, count };
-	else if (text_equal(kind, "awake"))
-		facts->awake = (struct awake_fact){ start_us, observed_us, time_us, count + hits };
-	else if (text_equal(kind, "quiet"))
-		facts->quiet = (struct quiet_fact){ start_us };
-	else if (text_equal(kind, "repeat"))
-		facts->repeat = (struct repeat_fact){ start_us, count, hits, true };
-	else if (text_equal(kind, "home"))
-		PUSH(&facts->homes,
-		     (struct home_fact){ start_us, column(row, 3), stack, state, column(row, 6),
-					 column(row, 7), count, time_us, hits });
+	return lookup_stack(lookup, id);
+}
+
+static const struct state *find_state(void *lookup, int64_t id)
+{
+	return lookup_state(lookup, id);
 }
 
 static void load_facts(struct loader *loader, struct subject *subject)
 {
-	sql_bind(loader->facts, "ii", subject->thread->id, subject->ended_us);
-	while (sql_next(loader->facts, &loader->err)) {
-		if (column(loader->facts, 1) <= subject->at_us)
-			read_fact(loader, &subject->facts);
-		subject->is_burst = column(loader->facts, 11);
-		subject->has_watches = column(loader->facts, 12);
+	int64_t run = fact_reader_read(&loader->reader, subject->thread->id, subject->ended_us,
+				       subject->at_us, 0, &subject->facts, &loader->err);
+	sqlite3_stmt *row = loader->run;
+	for (sql_bind(row, "i", run ? run : column(loader->threads, 5));
+	     sql_next(row, &loader->err);) {
+		subject->is_burst = column(row, 0);
+		subject->has_watches = column(row, 1);
+		subject->latency = (struct latency){ column(row, 2), MAX(column(row, 3), 1) };
 	}
 }
 
@@ -137,7 +128,7 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 	const struct facts_request *request = loader->request;
 	struct subject subject = {
 		.catalog = request->catalog,
-		.latency = { 1500 * MILLISECOND_US, 8 },
+		.latency.recheck_parts = 1,
 		.thread = lookup_thread(request->lookup, column(row, 0)),
 		.stack = lookup_stack(request->lookup, column(row, 1)),
 		.state = lookup_state(request->lookup, column(row, 2)),
@@ -164,22 +155,24 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 
 struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *threads = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *set = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *ends = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *facts = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *title = NULL;
-	struct error *err = sql_prepare(db, select_threads, &threads);
-	err = err ? err : sql_prepare(db, select_set, &set);
-	err = err ? err : sql_prepare(db, select_ends, &ends);
-	err = err ? err : sql_prepare(db, select_facts, &facts);
-	err = err ? err : sql_prepare(db, select_title, &title);
-	if (err)
-		return err;
-	struct loader loader = { request, set, ends, facts, title };
-	sql_bind(threads, "ii", request->process,
-		 request->past ? request->query->window.since_us : request->at_us - EXIT_SLACK_US);
-	while (sql_next(threads, &loader.err))
-		add_thread(&loader, threads);
+	struct loader loader = { request, { find_stack, find_state, request->lookup } };
+	struct error *err = fact_reader_open(&loader.reader, db);
+	err = err ? err : sql_prepare(db, select_threads, &loader.threads);
+	err = err ? err : sql_prepare(db, select_set, &loader.set);
+	err = err ? err : sql_prepare(db, select_ends, &loader.ends);
+	err = err ? err : sql_prepare(db, select_run, &loader.run);
+	loader.err = err ? err : sql_prepare(db, select_title, &loader.title);
+	int64_t since_us =
+		request->past ? request->query->window.since_us : request->at_us - EXIT_SLACK_US;
+	if (!loader.err)
+		sql_bind(loader.threads, "ii", request->process, since_us);
+	while (!loader.err && sql_next(loader.threads, &loader.err))
+		add_thread(&loader, loader.threads);
+	fact_reader_close(&loader.reader);
+	sqlite3_finalize(loader.threads);
+	sqlite3_finalize(loader.set);
+	sqlite3_finalize(loader.ends);
+	sqlite3_finalize(loader.run);
+	sqlite3_finalize(loader.title);
 	return loader.err;
 }

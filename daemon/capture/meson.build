@@ -3,5 +3,7 @@ daemon_sources += files(
   'capture.c',
   'event.c',
   'kernel.c',
+  'probes.c',
+  'socket_sites.c',
   'tracer.c',
 )

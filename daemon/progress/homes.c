@@ -1,129 +1,123 @@
-#include "daemon/progress/homes.h"
-#include "daemon/progress/lasting.h"
-#include <sys/param.h>
-
-enum {
-	MOST_HOMES = 6
-};
+// The waits that a thread keeps going back to, and which of the calls under each is its loop.
+#include "daemon/progress/step.h"
 
 static struct home *find(const struct homes *homes, const struct stack *stack)
 {
 	FOR_EACH(home, &homes->all)
-		if (home->evidence.stack->hash == stack->hash)
+		if (home->fact.stack->hash == stack->hash)
 			return home;
 	return NULL;
 }
 
-static bool loop_lasts(const struct home *home)
+static bool loop_lasts(const struct home_fact *home)
 {
-	return home->evidence.kept_depth >= home->evidence.depth;
+	return home->kept_depth >= home->loop_depth;
 }
 
-static int64_t worth(const struct home *home)
+static int64_t worth(const struct home_fact *home)
 {
-	bool established = home->evidence.count > 2 && loop_lasts(home);
-	return established ? INT64_MAX / 2 + home->evidence.time_us : home->evidence.visit_us;
+	bool established = home->sleeps >= HOME_SLEEPS && loop_lasts(home);
+	return established ? INT64_MAX / 2 + home->slept_us : home->last_us;
 }
 
-static struct home *add(struct homes *homes, const struct evidence *evidence)
+static struct home *add(struct homes *homes, const struct home_fact *fact)
 {
-	struct home fresh = { *evidence }, *least = homes->all.items;
-	stack_ref(fresh.evidence.stack);
+	struct home *least = homes->all.items;
 	// Most threads have one, and there may be thousands of threads.
 	if (homes->all.count < MOST_HOMES) {
 		homes->all.capacity = ++homes->all.count;
-		homes->all.items = xreallocarray(least, homes->all.count, sizeof fresh);
+		homes->all.items = xreallocarray(least, homes->all.count, sizeof *least);
 		least = &homes->all.items[homes->all.count - 1];
 	} else {
 		FOR_EACH(home, &homes->all)
-			least = worth(home) < worth(least) ? home : least;
-		stack_unref(least->evidence.stack);
+			least = worth(&home->fact) < worth(&least->fact) ? home : least;
+		stack_unref(least->fact.stack);
 	}
-	*least = fresh;
+	*least = (struct home){ *fact, *fact->state };
+	least->fact.state = NULL;
+	stack_ref(fact->stack);
 	return least;
 }
 
-static void revisit(struct home *home, const struct observation *seen, size_t covered)
+static void revisit(struct home *home, const struct look *look)
 {
-	struct evidence *evidence = &home->evidence;
-	if (evidence->kept_depth < evidence->depth) {
-		evidence->depth = evidence->kept_depth;
+	struct home_fact *fact = &home->fact;
+	const struct stack *stack = look->seen->stack;
+	if (!loop_lasts(fact)) {
+		fact->loop_depth = fact->kept_depth;
 		home->settled = false;
 	}
-	home->settled |= covered + 1 >= evidence->depth && evidence->depth < seen->stack->depth;
-	stack_unref(evidence->stack);
-	evidence->stack = stack_ref(seen->stack);
-	evidence->recalled = false;
+	home->settled |= call_watch_covered(look->breakpoints) + 1 >= fact->loop_depth &&
+			 fact->loop_depth < stack->depth;
+	stack_unref(fact->stack); // It may be an earlier pmpd's.
+	fact->stack = stack_ref(stack);
 }
 
-void homes_update(struct homes *homes, const struct observation *seen, size_t kept, size_t covered)
+bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 {
+	const struct observation *seen = look->seen;
 	if (homes->current) {
-		struct evidence *left = &homes->all.items[homes->current - 1].evidence;
-		left->time_us += seen->now_us - left->visit_us;
+		struct home_fact *left = &homes->all.items[homes->current - 1].fact;
+		left->slept_us += look->now_us - left->last_us;
+		left->last_us = look->now_us;
 	}
 	homes->current = 0;
 	FOR_EACH(home, &homes->all)
-		home->evidence.kept_depth = MIN(home->evidence.kept_depth, kept + 1);
-	if (seen->wants_cpu || seen->state->kind != STATE_SLEEPING || !seen->stack->depth)
-		return;
+		home->fact.kept_depth = MIN(home->fact.kept_depth, kept + 1);
+	if (look->wants_cpu || seen->state.kind != STATE_SLEEPING || !seen->stack->depth)
+		return false;
 	struct home *home = find(homes, seen->stack);
 	if (home)
-		revisit(home, seen, covered);
+		revisit(home, look);
 	else
-		home = add(homes, &(struct evidence){ .kind = EVIDENCE_HOME,
-						      .stack = seen->stack,
-						      .state = *seen->state,
-						      .depth = seen->stack->depth,
-						      .start_us = seen->now_us });
-	home->evidence.count++;
-	home->evidence.visit_us = seen->now_us;
-	home->evidence.kept_depth = seen->stack->depth;
+		home = add(homes, &(struct home_fact){ .start_us = look->now_us,
+						       .stack = seen->stack,
+						       .state = &seen->state,
+						       .loop_depth = seen->stack->depth });
+	home->fact.last_us = look->now_us;
+	home->fact.kept_depth = seen->stack->depth;
 	homes->current = home - homes->all.items + 1;
+	return ++home->fact.sleeps > 1;
 }
 
-void homes_note_productive(struct homes *homes, const struct stack *stack)
+void homes_note_work(struct homes *homes, const struct stack *stack)
 {
 	struct home *home = find(homes, stack);
 	if (home)
-		home->evidence.hits = 1;
+		home->fact.found_work = true;
 }
 
-size_t homes_loop_calls(const struct homes *homes, bool only_productive)
+size_t homes_loop_calls(const struct homes *homes, enum loop_evidence least)
 {
 	size_t depth = 1;
-	FOR_EACH(home, &homes->all)
-		if (home->settled && loop_lasts(home) && (home->evidence.hits || !only_productive))
-			depth = MAX(depth, home->evidence.depth);
+	FOR_EACH(home, &homes->all) {
+		enum loop_evidence evidence = !home->settled          ? LOOP_SAMPLED
+					      : home->fact.found_work ? LOOP_FOUND_WORK
+								      : LOOP_WATCHED;
+		if (evidence >= least && loop_lasts(&home->fact))
+			depth = MAX(depth, home->fact.loop_depth);
+	}
 	return depth - 1;
 }
 
-size_t homes_apparent_loop_calls(const struct homes *homes)
+void homes_resume(struct homes *homes, const struct observation *seen)
 {
-	size_t depth = 1;
-	FOR_EACH(home, &homes->all)
-		if (loop_lasts(home))
-			depth = MAX(depth, home->evidence.depth);
-	return depth - 1;
+	const struct facts *earlier = &seen->earlier->facts;
+	FOR_EACH(old, &earlier->homes) {
+		struct home_fact *fact = &add(homes, old)->fact;
+		fact->kept_depth =
+			MIN(old->kept_depth, open_calls_shared_depth(old->stack, seen->stack));
+		if (earlier->wait.stack && earlier->wait.stack->hash == old->stack->hash)
+			fact->last_us = seen->earlier->end_us;
+	}
 }
 
-void homes_resume(struct homes *homes, const struct evidence *earlier, const struct stack *now)
+void homes_report(const struct homes *homes, struct facts *out)
 {
-	struct evidence *evidence = &add(homes, earlier)->evidence;
-	evidence->kept_depth = MIN(evidence->kept_depth, lasting_shared_depth(earlier->stack, now));
-}
-
-void homes_report(const struct homes *homes, struct evidences *out)
-{
-	FOR_EACH(home, &homes->all)
-		if (home->evidence.count > 1)
-			evidences_add(out, &home->evidence);
-}
-
-void homes_clear(struct homes *homes)
-{
-	FOR_EACH(home, &homes->all)
-		stack_unref(home->evidence.stack);
-	free(homes->all.items);
-	*homes = (struct homes){ 0 };
+	FOR_EACH(home, &homes->all) {
+		struct home_fact fact = home->fact;
+		fact.state = &home->state;
+		if (fact.sleeps > 1)
+			PUSH(&out->homes, fact);
+	}
 }

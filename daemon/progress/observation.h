@@ -1,38 +1,27 @@
-// One look at a thread that has run since the look before, as the progress stage sees it.
+// One look at a thread that has run since the look before. It is plain data, borrowed for one step.
 #pragma once
-#include "common/clock.h"
-#include "daemon/progress/evidence.h"
+#include "daemon/capture/probes.h"
+#include "daemon/progress/facts.h"
 #include "daemon/runtimes/view.h"
 
-// Evidence that ends sooner than this is not worth keeping as history.
-#define SHORTEST_EPISODE_US (2 * SECOND_US)
-
 struct observation {
-	struct task *task;
-	const struct space *space;
-	const struct capture *capture;
-	const struct trace *trace;
-	const struct view *view;
-	struct stack *stack; // Made of that.
-	const struct state *state;
-	const struct proc_syscall *call; // NULL if it is running.
-	bool wants_cpu; // It is running, or sleeps only for its turn at an interpreter.
-	struct proc_schedstat counts;
-	int64_t stops; // How often pmpd has stopped it.
 	int64_t now_us;
+	struct proc_schedstat counts;
+	int64_t stops; // How often pmpd has stopped it, which the kernel counts as sleeps.
+	struct state state;
+	const struct proc_syscall *call; // NULL if it is running.
 
-	// Filled in by the stage.
-	int64_t slept_us; // When the look before was, if it found the thread asleep.
-	int64_t io_bytes;
-	bool moved_data; // By those bytes, since the look before.
-	bool revisited; // It is asleep where it has slept before.
-	int64_t ended_since_us; // The start of the oldest thing that this look has ended, or 0.
-	bool watch_refused;
+	const struct stack *stack; // Of depth 0 if the capture failed.
+	const struct frame *frames; // What that was made of, innermost first.
+	size_t frame_count;
+	size_t left_out; // From the middle of a very deep stack.
+	bool complete; // The frames reach the outermost.
+	bool copy_too_short; // They do not, only because too little of the stack was copied.
+	uint64_t pc, sp;
+	const uint8_t *stack_copy; // From SP up.
+	size_t stack_copy_size;
+	struct interpreted interpreted;
+
+	struct probe_results probes; // Of what the step before asked for.
+	const struct earlier_thread *earlier; // With the first look only; or NULL.
 };
-
-// Something that had been true since `start_us` no longer is. 0 is never.
-static inline void observation_ends(struct observation *seen, int64_t start_us)
-{
-	if (start_us && (!seen->ended_since_us || start_us < seen->ended_since_us))
-		seen->ended_since_us = start_us;
-}

@@ -1,37 +1,36 @@
+// Equal stacks prove nothing: an idle worker, a run of short jobs and one endless job all look the
+// same in every sample. So each look ends in questions, which probes answer by the next look:
+//
+//   Is this call made again?            open_calls.c, call_watch.c     call_fact
+//   Does it keep sleeping here?         homes.c                        home_fact
+//   Was it woken for work?              waiting.c                      wait_fact
+//   Has it slept between the samples?   awake.c                        awake_fact
+//   Has it moved data?                  traffic.c, stall.c             quiet_fact
+//   Has it been in this state before?   repeats.c                      repeat_fact
+//
+// A step takes in the answers first, and then decides what to ask next. Probes cost the thread a
+// little, so it gets them only while it looks stuck: a call has to last before it is watched, and
+// a thread has to seem only to compute before its sockets and its states are looked at.
+//
+// A fact starts with the first look that showed it, and ends with the first that contradicts it.
+// When an old one ends, all that were last taken are kept as an episode. A pmpd that takes over
+// from another carries on with those that the counters and the stack do not contradict.
 #include "daemon/progress/progress.h"
-#include "daemon/progress/homes.h"
-#include "daemon/progress/motion.h"
-#include "daemon/progress/repeats.h"
-#include "daemon/progress/stall.h"
-#include "daemon/progress/waiting.h"
-#include "daemon/progress/watching.h"
-#include <sys/param.h>
-
-#define WORTH_RESUMING_US (300 * MILLISECOND_US)
-#define CERTAIN_SUSPECT_US (3 * SECOND_US)
-enum {
-	COSTLY_SWITCHES_HZ = 200, // Above this, an armed watch slows the thread.
-	IDLE_CPU_PERCENT = 1,
-};
+#include "daemon/progress/step.h"
 
 struct progress {
-	struct slots slots;
-	struct lasting lasting;
+	struct last_look last;
+	struct breakpoints breakpoints;
+	struct open_calls calls;
 	struct homes homes;
 	struct waiting waiting;
-	struct motion motion;
+	struct awake awake;
+	struct traffic traffic;
 	struct repeats repeats;
-
-	// The look before.
-	int64_t seen_us;
-	bool was_asleep, wanted_cpu;
-	struct proc_schedstat counts;
-	int64_t io_bytes;
-	int64_t costly_us; // When it last switched that often.
-	int64_t episode_end_us;
-	int64_t gap_start_us,
-		gap_end_us; // The time before this pmpd, if it took over from another.
 	struct stall stall;
+	int64_t costly_us; // When it last switched so often that a watch would slow it.
+	int64_t episode_end_us;
+	int64_t gap_start_us, gap_end_us; // Between an earlier pmpd and this one.
 };
 
 struct progress *progress_new(void)
@@ -43,85 +42,102 @@ void progress_free(struct progress *progress)
 {
 	if (!progress)
 		return;
-	slots_clear(&progress->slots);
-	lasting_clear(&progress->lasting);
-	homes_clear(&progress->homes);
-	waiting_clear(&progress->waiting);
-	repeats_clear(&progress->repeats);
+	free(progress->calls.all.items);
+	stack_unref(progress->calls.stack);
+	FOR_EACH(home, &progress->homes.all)
+		stack_unref(home->fact.stack);
+	free(progress->homes.all.items);
+	stack_unref(progress->waiting.fact.stack);
+	stack_unref(progress->waiting.probed);
+	free(progress->traffic.known);
+	free(progress->repeats.states);
 	free(progress);
 }
 
 // The counters tell what a sleeper did in the gap. If it got work done, it only looks the same.
-static bool worked_in_gap(const struct observation *seen, const struct memory *memory)
+static bool worked_in_gap(const struct observation *seen)
 {
-	if (!seen->call || seen->wants_cpu || seen->counts.switches == memory->switches)
-		return false;
-	int64_t cpu_us = (int64_t)(seen->counts.cpu_ns - memory->cpu_ns) / 1000;
-	return seen->state->kind == STATE_DISK || seen->io_bytes != memory->io_bytes ||
-	       cpu_us * 100 > (seen->now_us - memory->end_us) * IDLE_CPU_PERCENT;
+	const struct earlier_thread *earlier = seen->earlier;
+	int64_t cpu_us = (int64_t)(seen->counts.cpu_ns - earlier->cpu_ns) / 1000;
+	return seen->state.kind == STATE_DISK || seen->probes.io_bytes != earlier->io_bytes ||
+	       cpu_us * 100 > (seen->now_us - earlier->end_us) * IDLE_CPU_PERCENT;
 }
 
-static void resume_one(struct progress *progress, const struct observation *seen,
-		       const struct memory *memory, const struct evidence *earlier)
+// Whether something that had held since `start_us` was worth keeping, and has not been resumed.
+static bool was_dropped(const struct earlier_thread *earlier, int64_t start_us, int64_t resumed_us)
 {
+	return start_us && earlier->end_us - start_us >= SHORTEST_EPISODE_US &&
+	       (!resumed_us || resumed_us > start_us);
+}
+
+static bool ended_in_gap(const struct progress *progress, const struct earlier_thread *earlier)
+{
+	const struct facts *old = &earlier->facts;
+	bool ended = was_dropped(earlier, old->wait.start_us, progress->waiting.fact.start_us) ||
+		     was_dropped(earlier, old->awake.start_us, progress->awake.start_us) ||
+		     was_dropped(earlier, old->quiet.start_us, progress->traffic.quiet_us) ||
+		     was_dropped(earlier, old->repeat.start_us, progress->repeats.fact.start_us);
+	FOR_EACH(call, &old->calls) {
+		bool is_open = call->depth - 2 < progress->calls.all.count;
+		ended |= was_dropped(earlier, call->start_us,
+				     is_open ? progress->calls.all.items[call->depth - 2].since_us
+					     : 0);
+	}
+	return ended;
+}
+
+static void resume(struct progress *progress, const struct observation *seen)
+{
+	const struct earlier_thread *earlier = seen->earlier;
+	const struct facts *old = &earlier->facts;
 	// What had only just begun says nothing about the gap, unless the thread has not run since.
-	bool slept_on = seen->call && seen->counts.switches == memory->switches;
-	if (!slept_on && memory->end_us - earlier->start_us < WORTH_RESUMING_US)
-		return;
-	switch (earlier->kind) {
-	case EVIDENCE_CALL:
-		lasting_resume(&progress->lasting, earlier);
-		break;
-	case EVIDENCE_WAIT:
-		if (worked_in_gap(seen, memory))
-			break;
-		waiting_resume(&progress->waiting, earlier);
-		if (slept_on)
-			lasting_resume(&progress->lasting, earlier);
-		break;
-	case EVIDENCE_REPEAT:
-		if (progress->motion.awake_us && progress->motion.awake_us < memory->end_us)
-			repeats_resume(&progress->repeats, earlier);
-		break;
-	default:
-		motion_resume(&progress->motion, earlier, seen, memory);
-	}
-}
+	bool slept_on = seen->call && seen->counts.switches == earlier->switches;
+	int64_t by_us = slept_on ? INT64_MAX : earlier->end_us - WORTH_RESUMING_US;
 
-static void resume(struct progress *progress, const struct observation *seen,
-		   const struct memory *memory)
-{
-	FOR_EACH(earlier, &memory->evidences)
-		if (earlier->kind != EVIDENCE_HOME)
-			resume_one(progress, seen, memory, earlier);
-	progress->gap_start_us = memory->end_us;
-	progress->gap_end_us = seen->now_us;
-	struct evidences now = { 0 };
-	progress_report(progress, seen->now_us, &now);
-	FOR_EACH(earlier, &memory->evidences) {
-		bool goes_on = earlier->kind == EVIDENCE_HOME ||
-			       memory->end_us - earlier->start_us < SHORTEST_EPISODE_US;
-		FOR_EACH(evidence, &now)
-			goes_on |= evidence->kind == earlier->kind &&
-				   evidence->start_us <= earlier->start_us &&
-				   evidence->depth >= earlier->depth;
-		if (!goes_on)
-			progress->episode_end_us = memory->end_us;
+	FOR_EACH(call, &old->calls) {
+		if (call->start_us > by_us)
+			continue;
+		open_calls_resume(&progress->calls, call->stack, call->depth, call->start_us);
+		if (progress->calls.stack &&
+		    open_calls_shared_depth(progress->calls.stack, call->stack) > 1)
+			progress->calls.first_frames = call->first_frames;
 	}
-	evidences_clear(&now);
+	struct wait_fact *wait = &progress->waiting.fact;
+	if (wait->stack && old->wait.stack && old->wait.start_us <= by_us &&
+	    wait->stack->hash == old->wait.stack->hash &&
+	    wait->state->kind == old->wait.state->kind && (slept_on || !worked_in_gap(seen))) {
+		wait->start_us = old->wait.start_us;
+		wait->wakes = old->wait.wakes;
+		if (slept_on)
+			open_calls_resume(&progress->calls, wait->stack, SIZE_MAX, wait->start_us);
+	}
+	if (old->awake.start_us && old->awake.start_us <= by_us)
+		awake_resume(&progress->awake, seen);
+	if (old->quiet.start_us && old->quiet.start_us <= by_us &&
+	    seen->probes.io_bytes == earlier->io_bytes)
+		progress->traffic.quiet_us = old->quiet.start_us;
+	bool stayed_awake = progress->awake.start_us && progress->awake.start_us < earlier->end_us;
+	if (old->repeat.start_us && old->repeat.start_us <= by_us && stayed_awake) {
+		progress->repeats.fact = old->repeat;
+		progress->repeats.first_us = old->repeat.start_us;
+	}
+
+	progress->gap_start_us = earlier->end_us;
+	progress->gap_end_us = seen->now_us;
+	if (ended_in_gap(progress, earlier))
+		progress->episode_end_us = earlier->end_us;
 }
 
 // The innermost native call that has lasted, if the thread only computes. The longer that has gone
 // on, the older a call has to be, so that a few equal samples do not change the subject.
-static const struct lasting_call *suspect_call(const struct progress *progress, int64_t now_us)
+static const struct open_call *suspect_call(const struct progress *progress, int64_t now_us)
 {
-	const struct motion *motion = &progress->motion;
-	int64_t computing_us = now_us - MAX(motion->awake_us, motion->quiet_us);
-	if (!motion_is_awake(motion) || computing_us < SUSPECT_AFTER_US)
+	int64_t computing_us = now_us - MAX(progress->awake.start_us, progress->traffic.quiet_us);
+	if (!awake_holds(&progress->awake) || computing_us < SUSPECT_AFTER_US)
 		return NULL;
 	int64_t age_us = MIN(MAX(computing_us / 2, SUSPECT_AFTER_US), CERTAIN_SUSPECT_US);
-	const struct lasting_call *found = NULL;
-	FOR_EACH(call, &progress->lasting.calls)
+	const struct open_call *found = NULL;
+	FOR_EACH(call, &progress->calls.all)
 		if (call->pc && now_us - call->since_us >= age_us)
 			found = call;
 	return found;
@@ -129,126 +145,132 @@ static const struct lasting_call *suspect_call(const struct progress *progress, 
 
 // A main loop is not meant to return. But watching one costs a thread that seldom switches nothing,
 // and shows whether a spin or a string of timeouts is all one call.
-static size_t unsuspected_calls(struct progress *progress, struct observation *seen)
+static size_t unsuspected_calls(struct progress *progress, struct look *look)
 {
-	int64_t switches = (int64_t)(seen->counts.switches - progress->counts.switches);
+	int64_t switches = (int64_t)(look->seen->counts.switches - look->last->counts.switches);
 	int64_t switches_hz =
-		switches * SECOND_US / MAX(seen->now_us - progress->seen_us, 10 * MILLISECOND_US);
+		switches * SECOND_US / MAX(look->now_us - look->last->at_us, SHORTEST_RATE_US);
 	if (switches_hz > COSTLY_SWITCHES_HZ)
-		progress->costly_us = seen->now_us;
-	const struct motion *motion = &progress->motion;
-	if (motion_is_awake(motion) && motion->counted_us &&
-	    seen->now_us - motion->counted_us > 2 * SUSPECT_AFTER_US)
+		progress->costly_us = look->now_us;
+	const struct awake *awake = &progress->awake;
+	if (awake_holds(awake) && awake->counted_us &&
+	    look->now_us - awake->counted_us > 2 * SUSPECT_AFTER_US)
 		return 0;
-	// That many sleeps are the traffic of a thread at work. Only a request is worth a watch
-	// then, and samples alone have to show where its loop is.
-	if (motion->sleepy && switches_hz > BUSTLING_SWITCHES_HZ) {
-		size_t loop_calls = homes_apparent_loop_calls(&progress->homes);
+	// In a thread at work only a request is worth a watch, and samples alone have to show where
+	// its loop is.
+	bool sleeps = awake->sleepy || look->last->asleep || look->seen->call;
+	if (sleeps && switches_hz > TRAFFIC_SWITCHES_HZ) {
+		size_t loop_calls = homes_loop_calls(&progress->homes, LOOP_SAMPLED);
 		if (!loop_calls)
-			lasting_restart(&progress->lasting, seen, 0);
-		return loop_calls ? loop_calls : progress->lasting.calls.count;
+			open_calls_restart(&progress->calls, look, 0);
+		return loop_calls ? loop_calls : progress->calls.all.count;
 	}
-	return homes_loop_calls(&progress->homes,
-				seen->now_us - progress->costly_us > 5 * SECOND_US);
-}
-
-static void update(struct progress *progress, struct observation *seen, const struct memory *memory)
-{
-	size_t kept = lasting_update(&progress->lasting, seen);
-	kept = watching_check(&progress->slots, &progress->lasting, seen, kept);
-	if (memory) {
-		kept = progress->lasting.calls.count;
-		FOR_EACH(earlier, &memory->evidences)
-			if (earlier->kind == EVIDENCE_HOME)
-				homes_resume(&progress->homes, earlier, seen->stack);
-	}
-	struct homes *homes = &progress->homes;
-	homes_update(homes, seen, kept, watching_covered(&progress->slots));
-	seen->revisited = homes->current && homes->all.items[homes->current - 1].evidence.count > 1;
-	motion_update(&progress->motion, &progress->slots, seen);
-	const struct stack *productive = waiting_update(&progress->waiting, &progress->slots, seen);
-	if (productive)
-		homes_note_productive(homes, productive);
-	if (memory)
-		resume(progress, seen, memory);
+	bool costly = look->now_us - progress->costly_us <= COSTLY_LASTS_US;
+	return homes_loop_calls(&progress->homes, costly ? LOOP_WATCHED : LOOP_FOUND_WORK);
 }
 
 // What ends soon after a gap may only have looked like what came before it.
-static void note_episode_end(struct progress *progress, const struct observation *seen)
+static void note_episode_end(struct progress *progress, const struct look *look)
 {
-	bool doubtful = seen->now_us - progress->gap_end_us < SHORTEST_EPISODE_US;
-	int64_t end_us = doubtful ? progress->gap_start_us : seen->now_us;
-	if (seen->ended_since_us && end_us - seen->ended_since_us >= SHORTEST_EPISODE_US &&
+	bool doubtful = look->now_us - progress->gap_end_us < SHORTEST_EPISODE_US;
+	int64_t end_us = doubtful ? progress->gap_start_us : look->now_us;
+	if (look->ended_since_us && end_us - look->ended_since_us >= SHORTEST_EPISODE_US &&
 	    !progress->episode_end_us)
 		progress->episode_end_us = end_us;
 }
 
-void progress_observe(struct progress *progress, struct observation *seen,
-		      const struct memory *memory)
+const struct probe_request *progress_step(struct progress *progress, const struct observation *seen)
 {
-	struct slots *slots = &progress->slots;
-	seen->io_bytes = task_read_io_bytes(seen->task);
-	seen->moved_data = progress->seen_us && seen->io_bytes != progress->io_bytes;
-	seen->slept_us = progress->was_asleep ? progress->seen_us : 0;
-	update(progress, seen, memory);
+	struct last_look *last = &progress->last;
+	struct look look = {
+		.seen = seen,
+		.last = last,
+		.now_us = seen->now_us,
+		.wants_cpu = !seen->call || seen->interpreted.awaits_turn,
+		.moved_data = last->at_us && seen->probes.io_bytes != last->io_bytes,
+		.breakpoints = &progress->breakpoints,
+	};
 
-	const struct lasting_call *suspect = suspect_call(progress, seen->now_us);
-	repeats_update(&progress->repeats, slots, seen, suspect);
-	// A thread that is found asleep needs no watch until it shows that it wakes.
-	if (progress->seen_us || !seen->call)
-		watching_search(slots, &progress->lasting, seen, unsuspected_calls(progress, seen));
-	if (suspect && !progress->motion.flowing_site)
-		repeats_probe(&progress->repeats, slots, seen);
-	if (suspect || progress->motion.flowing_site)
-		motion_probe(&progress->motion, slots, seen);
+	// What the look and the answers show. Each part needs only those above it.
+	breakpoints_collect(&look);
+	size_t kept = open_calls_update(&progress->calls, &look);
+	kept = call_watch_check(&progress->calls, &look, kept);
+	if (seen->earlier) {
+		kept = progress->calls.all.count;
+		homes_resume(&progress->homes, seen);
+	}
+	bool revisited = homes_update(&progress->homes, &look, kept);
+	if (waiting_collect(&progress->waiting, &look))
+		homes_note_work(&progress->homes, progress->waiting.probed);
+	waiting_update(&progress->waiting, &look, revisited);
+	awake_update(&progress->awake, &look);
+	traffic_update(&progress->traffic, &look, &progress->awake);
+	if (seen->earlier)
+		resume(progress, seen);
+	const struct open_call *suspect = suspect_call(progress, seen->now_us);
+	repeats_update(&progress->repeats, &look, suspect);
+	stall_update(&progress->stall, &look, &progress->calls,
+		     repeats_start_us(&progress->repeats));
 
-	stall_update(&progress->stall, seen, &progress->lasting, &progress->repeats, slots);
-	note_episode_end(progress, seen);
-	progress->seen_us = seen->now_us;
-	progress->was_asleep = seen->call;
-	progress->wanted_cpu = seen->wants_cpu;
-	progress->counts = seen->counts;
-	progress->io_bytes = seen->io_bytes;
-}
+	// What to ask next. A thread that is found asleep needs no watch until it shows that it
+	// wakes.
+	if (last->at_us || !seen->call)
+		call_watch_search(&progress->calls, &look, unsuspected_calls(progress, &look));
+	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
+	traffic_probe(&progress->traffic, &look, suspect);
 
-bool progress_wants_stop(const struct progress *progress)
-{
-	return repeats_want_stop(&progress->repeats, progress->counts.cpu_ns);
-}
-
-void progress_add_stop(struct progress *progress, struct task *task, const struct capture *capture)
-{
-	repeats_add_stop(&progress->repeats, task, capture);
+	note_episode_end(progress, &look);
+	*last = (struct last_look){ seen->now_us, seen->call, look.wants_cpu, seen->counts,
+				    seen->probes.io_bytes };
+	return &progress->breakpoints.request;
 }
 
 void progress_note_gap(struct progress *progress, int64_t now_us)
 {
-	FOR_EACH(call, &progress->lasting.calls)
+	FOR_EACH(call, &progress->calls.all)
 		call->observed_us = call->observed_us ? now_us : 0;
-	for (size_t i = 0; i < progress->slots.watch_count; i++)
-		progress->slots.watches[i].armed_us = now_us;
-	progress->waiting.evidence.observed_us = now_us;
-	progress->motion.counted_us = progress->motion.counted_us ? now_us : 0;
+	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
+		progress->breakpoints.request.breakpoints[slot].set_us = now_us;
+	progress->waiting.fact.observed_us = now_us;
+	progress->awake.counted_us = progress->awake.counted_us ? now_us : 0;
 }
 
-void progress_report(const struct progress *progress, int64_t latest_us, struct evidences *out)
+static void report_running(const struct progress *progress, struct facts *out)
 {
-	const struct evidence *wait = &progress->waiting.evidence;
-	if (wait->stack && wait->start_us <= latest_us)
-		evidences_add(out, wait);
-	homes_report(&progress->homes, out);
-	if (!progress->lasting.stack)
+	const struct awake *awake = &progress->awake;
+	const struct stall *stall = &progress->stall;
+	int64_t cpu_us = (int64_t)(progress->last.counts.cpu_ns - awake->start_cpu_ns) / 1000;
+	out->awake = (struct awake_fact){ awake->start_us, awake->counted_us, cpu_us,
+					  awake->sleeps + awake->stops };
+	out->quiet.start_us = stall_limit(stall, progress->traffic.quiet_us, stall->start_us);
+	int64_t repeat_us =
+		stall_limit(stall, repeats_start_us(&progress->repeats), stall->repeating_us);
+	if (!repeat_us)
 		return;
+	out->repeat = progress->repeats.fact;
+	out->repeat.start_us = repeat_us;
+	// Interpreted frames that stay while every state comes round again are as good as watched.
+	FOR_EACH(call, &out->calls)
+		if (stall->interpreted && !call->observed_us && !progress->breakpoints.refused_us)
+			call->observed_us = MAX(call->start_us, stall->repeating_us);
+}
+
+struct facts progress_facts(const struct progress *progress, int64_t latest_us)
+{
+	struct facts facts = { 0 };
+	const struct wait_fact *wait = &progress->waiting.fact;
+	if (wait->stack && wait->start_us <= latest_us)
+		facts.wait = *wait;
+	homes_report(&progress->homes, &facts);
 	// One sleep implies that the calls which began with it have lasted.
-	bool one_sleep = progress->was_asleep && wait->stack;
-	lasting_report(&progress->lasting,
-		       one_sleep ? MIN(latest_us, wait->observed_us - 1) : latest_us, out);
-	if (progress->wanted_cpu && progress->motion.awake_us <= latest_us) {
-		motion_report(&progress->motion, progress->lasting.stack, progress->counts.cpu_ns,
-			      out);
-		repeats_report(&progress->repeats, progress->lasting.stack, out);
-		stall_amend(&progress->stall, latest_us, out);
-	}
+	bool one_sleep = progress->last.asleep && wait->stack;
+	open_calls_report(&progress->calls,
+			  one_sleep ? MIN(latest_us, wait->observed_us - 1) : latest_us, &facts);
+	if (progress->last.wanted_cpu && progress->calls.stack && awake_holds(&progress->awake) &&
+	    progress->awake.start_us <= latest_us)
+		report_running(progress, &facts);
+	facts_keep(&facts);
+	return facts;
 }
 
 int64_t progress_take_episode_end(struct progress *progress)
@@ -258,7 +280,8 @@ int64_t progress_take_episode_end(struct progress *progress)
 	return end_us;
 }
 
-int64_t progress_io_bytes(const struct progress *progress)
+// A call has to be seen twice before it is a suspect, which at a low rate takes longer.
+int64_t progress_repeat_latency_us(double rate_hz)
 {
-	return progress->io_bytes;
+	return MAX(REPEAT_LATENCY_US, (int64_t)(2 * SECOND_US / rate_hz));
 }

@@ -1,27 +1,21 @@
-// Gathers the evidence about one thread, look by look.
+// Turns the observations of one thread into facts. It does no I/O and reads no clock.
 #pragma once
 #include "daemon/progress/observation.h"
-
-enum {
-	BUSTLING_SWITCHES_HZ = 5000, // Above this, any open perf event slows the thread.
-};
 
 struct progress;
 
 struct progress *progress_new(void);
 void progress_free(struct progress *progress); // Accepts NULL.
 
-// `memory` is what an earlier pmpd knew, and is given with the first look only; or NULL.
-void progress_observe(struct progress *progress, struct observation *seen,
-		      const struct memory *memory);
-// The stage asks for a capture by ptrace, and is given it, or NULL if that cannot be done.
-bool progress_wants_stop(const struct progress *progress);
-void progress_add_stop(struct progress *progress, struct task *task, const struct capture *capture);
+// Returns what to find out for the next observation. That is valid until the next step.
+const struct probe_request *progress_step(struct progress *progress,
+					  const struct observation *seen);
 // Nothing was observed for a while. What still holds afterwards is only suspected of that time.
 void progress_note_gap(struct progress *progress, int64_t now_us);
 
-// Adds what holds, of that which began by `latest_us`.
-void progress_report(const struct progress *progress, int64_t latest_us, struct evidences *out);
-// When what was last reported stopped being true, if that is worth keeping; or 0. Resets it.
+// What holds, of that which began by `latest_us`. Release it with facts_clear().
+struct facts progress_facts(const struct progress *progress, int64_t latest_us);
+// When the facts last taken stopped being true, if they are worth keeping; or 0. Resets it.
 int64_t progress_take_episode_end(struct progress *progress);
-int64_t progress_io_bytes(const struct progress *progress);
+// How long after the start of a spin its repeat_fact may start.
+int64_t progress_repeat_latency_us(double rate_hz);

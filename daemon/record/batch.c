@@ -75,16 +75,16 @@ void batch_free(struct batch *batch)
 		release(&sample->thread, sample->stack);
 	FOR_EACH(span, &batch->spans)
 		release(&span->thread, span->stack);
-	FOR_EACH(record, &batch->evidence) {
+	FOR_EACH(record, &batch->facts) {
 		identity_unref(record->thread.process);
-		evidences_clear(&record->evidences);
+		facts_clear(&record->facts);
 	}
 	FOR_EACH(record, &batch->ends) {
 		identity_unref(record->thread.process);
 		answer_unref(record->sighting.answer);
 	}
 	free(batch->ends.items);
-	free(batch->evidence.items);
+	free(batch->facts.items);
 	free(batch->watches.items);
 	free(batch->threads.items);
 	free(batch->samples.items);
@@ -156,8 +156,8 @@ void batch_add_notice(struct batch *batch, struct identity *process, const char 
 	PUSH(&batch->notices, (struct text_record){ identity_ref(process), 0, xstrdup(text) });
 }
 
-void batch_add_evidence(struct batch *batch, const struct evidence_record *record)
+void batch_add_facts(struct batch *batch, const struct facts_record *record)
 {
 	identity_ref(record->thread.process);
-	PUSH(&batch->evidence, *record);
+	PUSH(&batch->facts, *record);
 }

@@ -5,7 +5,7 @@
 #pragma once
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "daemon/progress/evidence.h"
+#include "daemon/progress/facts.h"
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
 #include "daemon/unwind/stack.h"
@@ -78,11 +78,11 @@ struct span_record {
 	int64_t start_us, end_us;
 };
 
-// Replaces the thread's evidence.
-struct evidence_record {
+// Replaces the thread's facts.
+struct facts_record {
 	struct thread_key thread;
 	int64_t episode_end_us; // If not 0, what it replaces is kept, as having ended then.
-	struct evidences evidences;
+	struct facts facts;
 };
 
 // Sent whenever the sighting changes, and with end_us when it stops being true.
@@ -108,7 +108,7 @@ struct batch {
 	VEC(struct thread_record) threads;
 	VEC(struct sample_record) samples;
 	VEC(struct span_record) spans;
-	VEC(struct evidence_record) evidence;
+	VEC(struct facts_record) facts;
 	VEC(struct ends_record) ends;
 	VEC(struct text_record) titles, notices;
 	struct sample_slot *sample_index; // Merges equal samples.
@@ -128,4 +128,4 @@ void batch_add_title(struct batch *batch, struct identity *process, int64_t at_u
 		     const char *text);
 void batch_add_notice(struct batch *batch, struct identity *process, const char *text);
 // The same, but takes the record's list.
-void batch_add_evidence(struct batch *batch, const struct evidence_record *record);
+void batch_add_facts(struct batch *batch, const struct facts_record *record);

@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "daemon/record/backlog.h"
 #include "daemon/record/departures.h"
-#include "daemon/record/evidence.h"
+#include "daemon/record/fact_rows.h"
 #include "daemon/record/rows.h"
 #include <errno.h>
 #include <semaphore.h>
@@ -304,7 +304,7 @@ void recorder_release(struct recorder *recorder, pid_t pid)
 }
 
 void recorder_recall(struct recorder *recorder, const struct identity *process,
-		     struct memories *out)
+		     struct earlier_threads *out)
 {
-	evidence_recall(recorder->path, ids_boot(recorder->ids), process, out);
+	fact_rows_recall(recorder->path, ids_boot(recorder->ids), process, out);
 }

@@ -38,4 +38,4 @@ void recorder_release(struct recorder *recorder, pid_t pid);
 
 // Reads what an earlier pmpd knew about the process. This waits for sqlite.
 void recorder_recall(struct recorder *recorder, const struct identity *process,
-		     struct memories *out);
+		     struct earlier_threads *out);

@@ -1,6 +1,7 @@
 #include "daemon/record/rows.h"
+#include "daemon/progress/progress.h"
 #include "daemon/record/ends.h"
-#include "daemon/record/evidence.h"
+#include "daemon/record/fact_rows.h"
 #include <sys/utsname.h>
 
 // Pruning moves the start of a run, and with it the key of a span or watch that is still open.
@@ -29,6 +30,8 @@ static void start_run(const struct rows *rows, const struct run *run)
 		" start_us, start_mono_us, alive_us) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?7)",
 		"ssdssfii", host.nodename, ids_boot(rows->ids), getpid(), run->kind, run->capture,
 		run->rate_hz, run->start_us, run->start_mono_us);
+	writer_run(rows->writer, "INSERT INTO latency VALUES(?, ?, ?)", "iid", rows->at->run_id,
+		   progress_repeat_latency_us(run->rate_hz), END_RECHECK_PARTS);
 }
 
 static bool beat(const struct rows *rows, const struct batch *batch)
@@ -151,9 +154,9 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 		store_sample(&rows, sample);
 	FOR_EACH(span, &batch->spans)
 		store_span(&rows, span);
-	FOR_EACH(record, &batch->evidence)
-		evidence_store(writer, ids, position->run_id,
-			       position->run.start_us - position->run.start_mono_us, record);
+	FOR_EACH(record, &batch->facts)
+		fact_rows_store(writer, ids, position->run_id,
+				position->run.start_us - position->run.start_mono_us, record);
 	FOR_EACH(record, &batch->ends)
 		ends_store(writer, ids, position->run_id,
 			   position->run.start_us - position->run.start_mono_us, record);

@@ -23,9 +23,7 @@ void account_start(struct thread *thread)
 	thread->accounted_cpu_ns = thread->counts.cpu_ns;
 	thread->owed_wall_us = 0;
 	thread->changed = true;
-	thread->evidence_hash = 0;
-	if (thread->progress)
-		progress_note_gap(thread->progress, thread->process->now_us);
+	observer_note_gap(&thread->observer, thread->process->now_us);
 }
 
 static void add_span(struct thread *thread, int64_t end_us)
@@ -121,7 +119,7 @@ static void add_thread(struct thread *thread, int64_t exited_us)
 		.exited_us = exited_us,
 		.cpu_ns = thread->counts.cpu_ns,
 		.switches = thread->counts.switches,
-		.io_bytes = thread->progress ? progress_io_bytes(thread->progress) : 0,
+		.io_bytes = thread->observer.io_bytes,
 	};
 	memcpy(record.name, *thread->snapshot.view.name ? thread->snapshot.view.name : thread->name,
 	       sizeof record.name);

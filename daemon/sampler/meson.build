@@ -2,6 +2,7 @@ daemon_sources += files(
   'account.c',
   'ends.c',
   'evidence.c',
+  'observer.c',
   'opener.c',
   'process.c',
   'runner.c',

@@ -189,7 +189,7 @@ static bool do_chores(struct process *process)
 {
 	process->chores_us = process->now_us;
 	if (process->now_us - process->watched_us > MEMORIES_LAST_US)
-		memories_clear(&process->memories);
+		earlier_threads_clear(&process->earlier);
 	if (process->ran && process->threads && process->session->titles)
 		note_title(process);
 	if (process->capture.ranges[0].capacity > MOST_IDLE_BUFFER || !process->ran)

@@ -222,7 +222,7 @@ static void recall(const struct sampler *sampler, struct process *process)
 {
 	MAY_BLOCK;
 	if (process->start_ticks < sampler->start_ticks)
-		recorder_recall(sampler->session.recorder, process->identity, &process->memories);
+		recorder_recall(sampler->session.recorder, process->identity, &process->earlier);
 }
 
 static struct error *admit(void *argument, struct process *process)

@@ -15,6 +15,7 @@ enum {
 	MOST_ATTEMPTS = 6,
 	COSTLY_BURST_NS = 1000000,
 	LEAST_OWED_US = 10000, // More than the kernel's count can lag.
+	BUSTLING_SWITCHES_HZ = 5000, // Above this, any open perf event slows the thread.
 	SETTLE_STEPS = 100,
 };
 
@@ -114,7 +115,7 @@ static void note_denied(struct thread *thread, enum state_kind kind)
 	struct process *process = thread->process;
 	thread->state = (struct state){ .kind = kind };
 	thread_adopt(thread, false, NULL, COUNTER_LOST);
-	progress_free(TAKE(thread->progress));
+	observer_clear(&thread->observer);
 	account_running(thread);
 	account_capture(thread);
 	if (!process->warned_denied)

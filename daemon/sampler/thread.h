@@ -2,8 +2,8 @@
 #pragma once
 #include "daemon/capture/event.h"
 #include "daemon/capture/route.h"
-#include "daemon/progress/progress.h"
 #include "daemon/record/recorder.h"
+#include "daemon/sampler/observer.h"
 #include "daemon/snapshot/snapshot.h"
 #include "daemon/waits/lookout.h"
 #include <uthash.h>
@@ -51,8 +51,7 @@ struct thread {
 	double queued_share; // Of the time that it is runnable, how much it waits for a CPU.
 	bool in_span; // Since accounted_us.
 
-	struct progress *progress; // NULL before the first capture.
-	uint64_t evidence_hash; // Of what was last sent.
+	struct observer observer;
 
 	struct lookout lookout;
 	struct thread *previous_waiter, *next_waiter; // In the process's `waiters`, or NULL.
@@ -78,7 +77,8 @@ struct process {
 	UT_hash_handle hh; // By pid.
 	int directory; // /proc/PID/task
 	struct program *program;
-	struct memories memories; // From an earlier pmpd, until its threads have been looked at.
+	struct earlier_threads
+		earlier; // From an earlier pmpd, until its threads have been looked at.
 	struct thread *threads; // By tid.
 	struct thread *active, *resting;
 	struct thread *waiters; // Those whose waits need looking at, now or later.

@@ -44,7 +44,7 @@ static void free_thread(struct thread *thread)
 	unlist(thread);
 	HASH_DEL(thread->process->threads, thread);
 	event_close(thread->timer);
-	progress_free(thread->progress);
+	observer_clear(&thread->observer);
 	task_close(&thread->task);
 	stack_unref(thread->stack);
 	snapshot_clear(&thread->snapshot);
@@ -55,7 +55,7 @@ void visits_forget(struct process *process)
 {
 	while (process->threads)
 		free_thread(process->threads); // NOLINT(clang-analyzer-unix.Malloc)
-	memories_clear(&process->memories);
+	earlier_threads_clear(&process->earlier);
 	process->explained_ns = process->unexplained_ns = 0;
 }
 

@@ -18,14 +18,16 @@ struct stack *stack_new(const struct place *places, size_t depth, bool cut)
 	return stack;
 }
 
-struct stack *stack_ref(struct stack *stack)
+struct stack *stack_ref(const struct stack *shared)
 {
+	struct stack *stack = (struct stack *)shared; // Only its count ever changes.
 	stack->references++;
 	return stack;
 }
 
-void stack_unref(struct stack *stack)
+void stack_unref(const struct stack *shared)
 {
+	struct stack *stack = (struct stack *)shared;
 	if (!stack || --stack->references)
 		return;
 	for (size_t i = 0; i < stack->depth; i++) {

@@ -188,10 +188,11 @@ def test_pruning_under_a_live_recording_breaks_nothing(lab):
     assert_whole(lab)
 
 
-def test_evidence_goes_with_its_run(lab):
-    lab.record(lab.start(program("split")).pid, until=lambda: lab.sql("SELECT 1 FROM evidence"))
+def test_facts_go_with_its_run(lab):
+    lab.record(lab.start(program("split")).pid, until=lambda: lab.sql("SELECT 1 FROM call_fact"))
     lab.pmpd("prune", "--keep", "1ms")
-    assert [count(lab, table) for table in ("evidence", "stack", "thread", "symbol")] == [0] * 4
+    tables = ("call_fact", "awake_fact", "latency", "stack", "thread", "symbol")
+    assert [count(lab, table) for table in tables] == [0] * len(tables)
 
 
 def add_details(lab, name):

@@ -1,0 +1,83 @@
+// Finds out about a thread what its stack does not show. A request is made after one look, and its
+// results are read at the next. Both are plain data, so whoever decides on them needs no I/O.
+#pragma once
+#include "daemon/arch/registers.h"
+#include "daemon/capture/socket_sites.h"
+
+// In rising order of priority, for when there are too few.
+enum breakpoint_use {
+	BREAKPOINT_FREE,
+	BREAKPOINT_WAKE, // These two give the result of the system call that ends at `address`.
+	BREAKPOINT_SOCKET,
+	BREAKPOINT_STATE, // Gives a hash of the registers and the stack at `address`.
+	BREAKPOINT_CALL, // Fires if the call that returns to `address` is made again.
+	BREAKPOINT_USES,
+};
+
+// A hardware breakpoint. It fires once, and never stops the thread.
+struct breakpoint {
+	enum breakpoint_use use;
+	uint64_t address;
+	int64_t set_us;
+	size_t stack_bytes; // STATE: how much of the stack to take.
+	size_t call; // CALL: its index from the outermost.
+	uint64_t callee_pc; // CALL: somewhere in the function that it called.
+	int64_t read_us; // CALL: it need not be read before then, if the thread is running.
+};
+
+struct probe_request {
+	struct breakpoint breakpoints[ARCH_BREAKPOINTS]; // One that is left as it was stays armed.
+	uint64_t state_end; // A state takes in the stack up to this address.
+	bool sample_state, voluntary_switches, socket_sites, hidden_state; // See the results.
+};
+
+struct breakpoint_result {
+	// After any but the first, the breakpoint is gone.
+	enum {
+		BREAKPOINT_SILENT,
+		BREAKPOINT_FIRED,
+		BREAKPOINT_NO_PLACE,
+		BREAKPOINT_REFUSED
+	} outcome;
+	int64_t value;
+};
+
+struct probe_results {
+	struct breakpoint_result breakpoints[ARCH_BREAKPOINTS];
+	int64_t io_bytes; // Read and written so far, which leaves out send() and recv().
+	bool in_socket_call; // It is running, in what may be a send() or a recv().
+	int64_t call_result; // What that has returned, if it has.
+
+	// The rest are zero unless they were asked for and could be had.
+	bool has_switches;
+	int64_t voluntary_switches;
+	// Hashes, each taken only if the thread has run since the last of its kind.
+	uint32_t sample_state; // As a breakpoint would give it, but of the look's own capture.
+	uint64_t hidden_state; // Of the vector registers and the red zone, which takes a stop.
+	struct socket_sites socket_sites;
+};
+
+struct capture;
+struct task;
+
+// One thread's. All zero is empty.
+struct probes {
+	struct probe_request request;
+	struct event *events[ARCH_BREAKPOINTS];
+	uint8_t failures[ARCH_BREAKPOINTS]; // The outcome of each that could not be set.
+	uint64_t hidden_state;
+	uint64_t sample_due_ns, stop_due_ns; // The CPU time by which it has certainly moved on.
+};
+
+// Answers the last request. `running` is the look's capture, or NULL if the thread is asleep.
+void probes_read(struct probes *probes, struct task *task, const struct space *space,
+		 const struct capture *running, int64_t now_us, uint64_t cpu_ns,
+		 struct probe_results *out);
+// Sets and removes breakpoints to suit a new request. False if one was refused.
+bool probes_set(struct probes *probes, const struct task *task, const struct space *space,
+		const struct probe_request *request);
+// Whether a thread may be stopped is the caller's decision. If it does stop it, it passes on the
+// capture's hidden_hash.
+bool probes_want_stop(const struct probes *probes, uint64_t cpu_ns);
+void probes_add_stop(struct probes *probes, struct task *task, uint64_t hidden_hash);
+void probes_clear(struct probes *probes);

@@ -1,0 +1,73 @@
+// For how long a thread has not slept. Samples miss short sleeps, so the kernel's count decides.
+#include "daemon/progress/step.h"
+
+static void restart(struct awake *awake, struct look *look)
+{
+	if (awake_holds(awake))
+		look_ends(look, awake->start_us);
+	awake->start_us = look->wants_cpu ? look->now_us : 0;
+	awake->start_cpu_ns = look->seen->counts.cpu_ns;
+}
+
+static void add_count(struct awake *awake, struct look *look)
+{
+	const struct observation *seen = look->seen;
+	int64_t now_us = look->now_us, sleeps = seen->probes.voluntary_switches - seen->stops;
+	// The kernel also counts the waits for a runtime's lock.
+	int64_t slept =
+		awake->counted_us && !awake->shared_lock ? MAX(sleeps - awake->sleeps, 0) : 0;
+	awake->strays_us =
+		MAX(awake->strays_us, now_us - STRAY_SLEEPS_AT_ONCE * STRAY_SLEEP_EVERY_US);
+	awake->strays_us = MIN(awake->strays_us + slept * STRAY_SLEEP_EVERY_US, now_us + 1);
+	bool sleepy = slept && awake->strays_us > now_us;
+	if (sleepy)
+		restart(awake, look);
+	if (sleepy || !awake->counted_us)
+		awake->counted_us = now_us;
+	awake->sleepy = sleepy;
+	awake->shared_lock = false;
+	awake->sleeps = sleeps;
+	awake->read_us = now_us;
+	awake->switches = seen->counts.switches;
+}
+
+// A thread that has not switched at all cannot have slept.
+static bool needs_count(const struct awake *awake, const struct look *look)
+{
+	uint64_t switches = look->seen->counts.switches - awake->switches;
+	int64_t age_us = look->now_us - awake->start_us;
+	int64_t every_us = age_us < COUNT_EARLY_FOR_US ? COUNT_EARLY_EVERY_US : COUNT_EVERY_US;
+	if (!look->wants_cpu || (awake->counted_us && !awake->sleepy && !switches))
+		return false;
+	return switches > COUNT_AFTER_SWITCHES ||
+	       (age_us >= COUNT_AFTER_US && look->now_us - awake->read_us >= every_us);
+}
+
+void awake_update(struct awake *awake, struct look *look)
+{
+	const struct observation *seen = look->seen;
+	awake->stops = seen->stops;
+	awake->shared_lock |= seen->interpreted.takes_turns;
+	// An uninterruptible sleep may be a page fault, so it is left to the count.
+	bool sleeps = !look->wants_cpu && seen->state.kind != STATE_DISK;
+	if (sleeps || !awake->start_us) {
+		restart(awake, look);
+		awake->counted_us = 0;
+	}
+	if (look->wants_cpu && seen->probes.has_switches)
+		add_count(awake, look);
+	look->breakpoints->request.voluntary_switches = needs_count(awake, look);
+}
+
+void awake_resume(struct awake *awake, const struct observation *seen)
+{
+	const struct earlier_thread *earlier = seen->earlier;
+	const struct awake_fact *old = &earlier->facts.awake;
+	int64_t strays =
+		STRAY_SLEEPS_AT_ONCE + (seen->now_us - earlier->end_us) / STRAY_SLEEP_EVERY_US;
+	if (awake->start_us && seen->probes.has_switches &&
+	    awake->sleeps - old->voluntary_switches <= strays) {
+		awake->start_us = old->start_us;
+		awake->start_cpu_ns = earlier->cpu_ns - old->cpu_us * 1000;
+	}
+}

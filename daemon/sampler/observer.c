@@ -1,0 +1,57 @@
+#include "daemon/sampler/observer.h"
+
+bool observer_look(struct observer *observer, struct observation *seen, struct task *task,
+		   const struct space *space, const struct capture *capture,
+		   const struct trace *trace, const struct view *view)
+{
+	if (observer->progress) {
+		seen->earlier = NULL;
+	} else {
+		observer->progress = progress_new();
+		observer->probes.request.voluntary_switches = seen->earlier && !seen->call;
+	}
+	seen->frames = view->frames.items;
+	seen->frame_count = view->frames.count;
+	seen->interpreted = view->interpreted;
+	seen->left_out = trace->left_out;
+	seen->complete = trace->complete;
+	seen->copy_too_short = trace->copy_too_short;
+	seen->pc = capture->registers.value[REGISTER_PC];
+	seen->sp = capture->registers.value[REGISTER_SP];
+	seen->stack_copy = capture->ranges[0].bytes;
+	seen->stack_copy_size = capture->ranges[0].size;
+	const struct capture *running = !seen->call && seen->stack->depth ? capture : NULL;
+	probes_read(&observer->probes, task, space, running, seen->now_us, seen->counts.cpu_ns,
+		    &seen->probes);
+	observer->io_bytes = seen->probes.io_bytes;
+	return probes_set(&observer->probes, task, space, progress_step(observer->progress, seen));
+}
+
+void observer_note_gap(struct observer *observer, int64_t now_us)
+{
+	observer->sent_hash = 0;
+	if (observer->progress)
+		progress_note_gap(observer->progress, now_us);
+}
+
+void observer_flush(struct observer *observer, struct batch *batch, struct thread_key thread,
+		    int64_t latest_us)
+{
+	if (!observer->progress)
+		return;
+	struct facts_record record = { thread, progress_take_episode_end(observer->progress),
+				       progress_facts(observer->progress, latest_us) };
+	uint64_t hash = facts_hash(&record.facts);
+	if (hash != observer->sent_hash || record.episode_end_us)
+		batch_add_facts(batch, &record);
+	else
+		facts_clear(&record.facts);
+	observer->sent_hash = hash;
+}
+
+void observer_clear(struct observer *observer)
+{
+	progress_free(observer->progress);
+	probes_clear(&observer->probes);
+	*observer = (struct observer){ 0 };
+}
