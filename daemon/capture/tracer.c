@@ -70,7 +70,8 @@ static uint64_t hash_hidden(pid_t tid, const struct capture *capture)
 	uint8_t zone[ARCH_RED_ZONE];
 	uint64_t below = capture->registers.value[REGISTER_SP] - sizeof zone;
 	size_t size = proc_read_memory(tid, below, zone, sizeof zone);
-	return hash_bytes(registers_hash_vectors(tid), zone, size);
+	uint64_t vectors = registers_hash_vectors(tid);
+	return vectors ? hash_bytes(vectors, zone, size) : 0;
 }
 
 static bool copy_stopped(struct tracer *tracer, bool interrupted)

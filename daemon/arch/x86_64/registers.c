@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/ucontext.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
 enum {
@@ -70,11 +71,21 @@ bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
 
 uint64_t registers_hash_vectors(pid_t tid)
 {
-	struct user_fpregs_struct fp;
-	if (ptrace(PTRACE_GETFPREGS, tid, NULL, &fp))
+	// XSAVE's layout: x87 and SSE as FXSAVE has them, a header, and then every later extension.
+	enum {
+		EXTENSIONS_OFFSET = 576
+	};
+	union {
+		struct user_fpregs_struct legacy;
+		uint8_t bytes[16 << 10];
+	} area;
+	struct iovec vector = { &area, sizeof area };
+	if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &vector) ||
+	    vector.iov_len < EXTENSIONS_OFFSET)
 		return 0;
-	uint64_t hash = hash_bytes(0, fp.st_space, sizeof fp.st_space);
-	return hash_bytes(hash, fp.xmm_space, sizeof fp.xmm_space);
+	uint64_t hash = hash_bytes(0, area.legacy.st_space, sizeof area.legacy.st_space);
+	hash = hash_bytes(hash, area.legacy.xmm_space, sizeof area.legacy.xmm_space);
+	return hash_bytes(hash, area.bytes + EXTENSIONS_OFFSET, vector.iov_len - EXTENSIONS_OFFSET);
 }
 
 size_t registers_signal_offset(unsigned number)

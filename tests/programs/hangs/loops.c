@@ -191,6 +191,16 @@ FRAME static void sum_series(void)
 	sink = (unsigned long)sum;
 }
 
+// Its progress is in the upper half of a vector register alone.
+__attribute__((target("avx"))) FRAME static void sum_widely(void)
+{
+	__asm__ volatile("vmovupd %0, %%ymm1; vxorpd %%ymm0, %%ymm0, %%ymm0\n"
+			 "1: vaddpd %%ymm1, %%ymm0, %%ymm0; jmp 1b"
+			 :
+			 : "m"((const double[4]){ 0, 0, 0, 0.5 })
+			 : "xmm0", "xmm1");
+}
+
 // At this size a float no longer changes when 1 is added.
 FRAME static void lose_precision(void)
 {
@@ -219,4 +229,5 @@ MAIN(SCENARIO(find_root), SCENARIO(poll_flag), SCENARIO(miss_bound), SCENARIO(br
      SCENARIO(spin_in_request), SCENARIO(log_in_request), SCENARIO(one_among_many),
      SCENARIO(spin_in_handler), SCENARIO(spin_under_timer), SCENARIO(spin_deep_down),
      SCENARIO(recurse), SCENARIO(churn_heap), SCENARIO(jump_back), SCENARIO(sum_series),
-     SCENARIO(lose_precision), SCENARIO(yield_for_flag), SCENARIO(relock_spinlock))
+     SCENARIO(sum_widely), SCENARIO(lose_precision), SCENARIO(yield_for_flag),
+     SCENARIO(relock_spinlock))
