@@ -131,9 +131,10 @@ struct waiting {
 	enum wake {
 		WAKE_UNKNOWN,
 		WAKE_FOR_NOTHING,
+		WAKE_BY_SIGNAL,
 		WAKE_FOR_WORK
 	} wake;
-	int64_t probe_due_us, probe_interval_us;
+	int64_t probed_us, probe_interval_us;
 };
 
 // True if the sleep at `probed` has turned out to end with work to do.

@@ -18,11 +18,12 @@ bool waiting_collect(struct waiting *waiting, const struct look *look)
 	if (!look->fired[BREAKPOINT_WAKE])
 		return false;
 	int64_t result = look->fired[BREAKPOINT_WAKE]->value;
-	bool nothing = result == -EINTR || result == -ETIMEDOUT || result == -EAGAIN ||
-		       result == -ETIME ||
+	bool nothing = result == -ETIMEDOUT || result == -EAGAIN || result == -ETIME ||
 		       (!result && syscall_is(waiting->probed_syscall, SYSCALL_POLLS));
-	waiting->wake = nothing ? WAKE_FOR_NOTHING : WAKE_FOR_WORK;
-	return !nothing;
+	waiting->wake = result == -EINTR ? WAKE_BY_SIGNAL
+			: nothing        ? WAKE_FOR_NOTHING
+					 : WAKE_FOR_WORK;
+	return waiting->wake == WAKE_FOR_WORK;
 }
 
 static void end(struct waiting *waiting, struct look *look)
@@ -32,16 +33,20 @@ static void end(struct waiting *waiting, struct look *look)
 	waiting->fact = (struct wait_fact){ 0 };
 }
 
-static bool has_worked(const struct waiting *waiting, const struct look *look)
+static enum wake last_wake(const struct waiting *waiting, const struct stack *stack)
 {
-	int64_t cpu_ns = (int64_t)(look->seen->counts.cpu_ns - waiting->cpu_ns);
-	int64_t elapsed_ns = MIN(look->now_us - waiting->seen_us, SECOND_US) * 1000;
-	return look->moved_data || cpu_ns > MAX(WAKE_CPU_NS, elapsed_ns / 100 * WAKE_CPU_PERCENT);
+	return waiting->probed && waiting->probed->hash == stack->hash ? waiting->wake
+								       : WAKE_UNKNOWN;
 }
 
-static bool was_probed(const struct waiting *waiting, const struct observation *seen)
+static bool has_worked(const struct waiting *waiting, const struct look *look)
 {
-	return waiting->probed && waiting->probed->hash == seen->stack->hash;
+	// Many programs pass a signal on to themselves through a pipe or a signalfd.
+	if (look->moved_data && last_wake(waiting, waiting->fact.stack) != WAKE_BY_SIGNAL)
+		return true;
+	int64_t cpu_ns = (int64_t)(look->seen->counts.cpu_ns - waiting->cpu_ns);
+	int64_t elapsed_ns = MIN(look->now_us - waiting->seen_us, SECOND_US) * 1000;
+	return cpu_ns > MAX(WAKE_CPU_NS, elapsed_ns / 100 * WAKE_CPU_PERCENT);
 }
 
 static bool is_being_probed(const struct look *look)
@@ -62,20 +67,22 @@ static bool is_same_wait(const struct waiting *waiting, const struct look *look)
 	bool transfers = syscall_is_large_transfer(seen->call->number, seen->call->arguments);
 	if (is_being_probed(look))
 		return !transfers;
-	if (was_probed(waiting, seen) && waiting->wake != WAKE_UNKNOWN)
-		return waiting->wake == WAKE_FOR_NOTHING;
+	if (last_wake(waiting, seen->stack) != WAKE_UNKNOWN)
+		return waiting->wake != WAKE_FOR_WORK;
 	return !transfers &&
 	       (look->breakpoints->refused_us || look->now_us - waiting->seen_us >= LONG_SLEEP_US);
 }
 
-static void probe(struct waiting *waiting, struct look *look)
+// A thread that stays asleep gets no other look, so a new place is probed as soon as may be.
+static void probe(struct waiting *waiting, struct look *look, bool revisited)
 {
 	const struct observation *seen = look->seen;
-	if (is_being_probed(look) || look->now_us < waiting->probe_due_us ||
+	int64_t interval_us = revisited ? waiting->probe_interval_us : FIRST_WAKE_PROBE_US;
+	if (is_being_probed(look) || look->now_us - waiting->probed_us < interval_us ||
 	    seen->call->number < 0 || only_passes_time(seen->call->number) ||
 	    !breakpoints_set(look, (struct breakpoint){ BREAKPOINT_WAKE, seen->call->pc }))
 		return;
-	if (!was_probed(waiting, seen)) {
+	if (last_wake(waiting, seen->stack) == WAKE_UNKNOWN) {
 		stack_unref(waiting->probed);
 		waiting->probed = stack_ref(seen->stack);
 		waiting->wake = WAKE_UNKNOWN;
@@ -83,14 +90,13 @@ static void probe(struct waiting *waiting, struct look *look)
 	waiting->probed_syscall = seen->call->number;
 	waiting->probe_interval_us = MAX(2 * waiting->probe_interval_us, FIRST_WAKE_PROBE_US);
 	waiting->probe_interval_us = MIN(waiting->probe_interval_us, LONGEST_WAKE_PROBE_US);
-	waiting->probe_due_us = look->now_us + waiting->probe_interval_us;
+	waiting->probed_us = look->now_us;
 }
 
 void waiting_update(struct waiting *waiting, struct look *look, bool revisited)
 {
 	const struct observation *seen = look->seen;
 	struct wait_fact *fact = &waiting->fact;
-	revisited |= fact->stack && fact->stack->hash == seen->stack->hash;
 	if (fact->stack && has_worked(waiting, look))
 		end(waiting, look);
 	if (look->wants_cpu)
@@ -107,6 +113,7 @@ void waiting_update(struct waiting *waiting, struct look *look, bool revisited)
 	}
 	fact->observed_us = waiting->seen_us = look->now_us;
 	waiting->cpu_ns = seen->counts.cpu_ns;
-	if (revisited && seen->state.kind == STATE_SLEEPING)
-		probe(waiting, look);
+	// One that was asleep from the first may be among thousands that never wake.
+	if (look->last->at_us && seen->state.kind == STATE_SLEEPING)
+		probe(waiting, look, revisited);
 }

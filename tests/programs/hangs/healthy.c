@@ -153,6 +153,17 @@ static void saturated(void)
 	serve(job);
 }
 
+FRAME static void sleepy_request(void)
+{
+	usleep(500000);
+}
+
+// It is in the same sleep in every sample, and never back in its own wait.
+static void back_to_back(void)
+{
+	serve(sleepy_request);
+}
+
 FRAME static void await_database(void)
 {
 	while (!is_cued(20))
@@ -282,7 +293,7 @@ static void short_lived_threads(void)
 MAIN(SCENARIO(timers_run_out), SCENARIO(idle_pool), SCENARIO(working_pool),
      SCENARIO(backlogged_pool), SCENARIO(idle_epoll), SCENARIO(ticker), SCENARIO(quick_jobs),
      SCENARIO(slow_jobs), SCENARIO(contended), SCENARIO(streaming), SCENARIO(joining),
-     SCENARIO(datagrams), SCENARIO(compute_then_send), SCENARIO(saturated),
+     SCENARIO(datagrams), SCENARIO(compute_then_send), SCENARIO(saturated), SCENARIO(back_to_back),
      SCENARIO(start_up_then_idle), SCENARIO(start_up_then_work), SCENARIO(warm_up_then_serve),
      SCENARIO(long_connection), SCENARIO(kept_alive), SCENARIO(slow_reader), SCENARIO(supervisor),
      SCENARIO(idle_semaphore), SCENARIO(rejecting), SCENARIO(short_lived_threads))

@@ -174,6 +174,32 @@ static void woken_by_signals(void)
 	outlive_owner();
 }
 
+FRAME static void lock_file_patiently(void)
+{
+	for (int fd = open("lock", O_RDONLY); flock(fd, LOCK_EX);)
+		;
+}
+
+static int self_pipe[2];
+
+static void tell_self(int number)
+{
+	char byte = 0;
+	sink = write(self_pipe[1], &byte, 1) + read(self_pipe[0], &byte, 1);
+}
+
+// As a PostgreSQL backend that waits for a row is woken by its timers.
+static void woken_through_a_pipe(void)
+{
+	CHECK(pipe(self_pipe) == 0);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = tell_self }, NULL);
+	while (!is_cued(20))
+		;
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 700000 }, { 0, 700000 } }, NULL);
+	flock(open("lock", O_RDONLY | O_CREAT, 0600), LOCK_EX);
+	lock_file_patiently();
+}
+
 static void lock_in_handler(void)
 {
 	signal(SIGUSR1, on_signal);
@@ -263,6 +289,6 @@ MAIN(SCENARIO(on_and_off), SCENARIO(cross_plain), SCENARIO(cross_recursive),
      SCENARIO(cross_shared), SCENARIO(relock), SCENARIO(outlive_owner), SCENARIO(behind_inheriting),
      SCENARIO(behind_spinner), SCENARIO(crowd_behind_sleeper), SCENARIO(join_holding_lock),
      SCENARIO(behind_writer), SCENARIO(behind_reader), SCENARIO(woken_by_timeouts),
-     SCENARIO(woken_by_signals), SCENARIO(lock_in_handler), SCENARIO(lock_file_twice),
-     SCENARIO(fill_pipe), SCENARIO(fill_socket), SCENARIO(suspend), SCENARIO(unanswered_request),
-     SCENARIO(lost_wakeup_in_request))
+     SCENARIO(woken_by_signals), SCENARIO(woken_through_a_pipe), SCENARIO(lock_in_handler),
+     SCENARIO(lock_file_twice), SCENARIO(fill_pipe), SCENARIO(fill_socket), SCENARIO(suspend),
+     SCENARIO(unanswered_request), SCENARIO(lost_wakeup_in_request))
