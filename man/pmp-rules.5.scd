@@ -22,11 +22,13 @@ rule of your own with the same conditions.
 # SYNTAX
 
 A file is INI, and a section is a rule. The name of a rule about a wait appears
-in reports. A line that begins with *#* or *;* is a comment, and an indented line
-continues the value above it.
+in reports. Comments, quotes and encodings are as in *pmpd.conf*(5), so a *#* or
+*;* after a space begins a comment. A line that is indented further than the key
+above it continues the value, unless it begins with a key. A file may be 16 MiB.
 
 A rule matches when each of its conditions does. A condition is a list of shell
-globs, of which one must match the whole name. Write *?* for a space.
+globs, of which one must match the whole name. Write *?* for a space, and *[#]*
+for a *#* at the start.
 
 # CONDITIONS
 

@@ -65,7 +65,9 @@ _TARGET_, a report covers every recorded process.
 	Both may be repeated.
 
 *--credentials* _FILE_
-	Its first line is _USER_:_PASSWORD_.
+	Its first line is _USER_:_PASSWORD_. Comments and quotes are as in
+	*pmpd.conf*(5): quote a password that has a space at an end, or before *#*
+	or *;*.
 
 ## Which time
 
@@ -79,8 +81,9 @@ of a report names the database, the window, and how much of it was sampled.
 *--at* _TIME_
 	The ten seconds that contain _TIME_.
 
-A _TIME_ is *10m* (ago), *now*, *03:00*, *yesterday 03:00*, ISO 8601 such as
-*2025-01-31T03:00:00Z*, or *@*_epoch_. It is local time unless it names a zone. A
+A _TIME_ is *10m* (ago), *now*, *03:00*, *3pm*, *yesterday 03:00*, *20250131*,
+ISO 8601 such as *2025-01-31T03:00:00Z*, or *@*_epoch_. Any other bare number is
+refused. It is local time unless it names a zone. A
 time of day more than an hour ahead means yesterday's. A _DURATION_ is *500ms*,
 *30s*, *5 min*, *1h30m* or *2d*; a bare number is seconds.
 
@@ -355,18 +358,22 @@ fails. The default window of the result is all of it.
 |  *eu-stack*
 :  eu-stack
 |  *jstack*
-:  jstack, *jcmd Thread.print*, SIGQUIT
+:  jstack, *jcmd Thread.print*, SIGQUIT; with mounted virtual threads
 |  *py-spy*
 :  *py-spy dump*
 |  *perf*
-:  *perf script*; of several events, the first
+:  *perf script*; of several events, the first, on every kind of core
 |  *pt-pmp*
 :  pt-pmp's summary
 |  *folded*
 :  folded stacks
 
-A file may hold many dumps, and other text around them. It may be in gzip or
-UTF-16, have CRLF or colours, be quoted with ">", or come from the journal.
+A file may hold many dumps, and other text around them. It may be in gzip, have
+CRLF or colours, be quoted with ">", or come from the journal. It is UTF-8 unless
+a byte order mark says otherwise. A file is refused if it has a NUL byte, a line
+of over 16 MiB, over 50 million lines, or over 2 GiB of text. A stack is cut at
+100,000 frames, and a name at 64 KiB. Folded stacks and pt-pmp's need *--format*
+if they are under 1% of the lines.
 
 A line with a date, as from *date*(1) or jstack, gives the time of the dumps
 after it. Dumps with no date end when the file was last written. Most tools do

@@ -154,7 +154,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 	The database. See *FILES*.
 
 *--keep* _DURATION_, *--max-size* _SIZE_
-	How much history to keep: 14d and 1G by default. See *RETENTION*.
+	How much history to keep: 14d and 1G by default. Both need a unit, and minutes
+	are *min*: *6m* is refused, since it might mean months. See *RETENTION*.
 
 *--debug-dir* _DIR_
 	Also look for debug files here. May be repeated.

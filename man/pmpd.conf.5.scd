@@ -32,8 +32,9 @@ quotes to keep those, or spaces at its ends; there are no escapes. Switches are
 yes, true, on or 1, and no, false, off or 0.
 
 Keys and switches may be in any letter case, and *\_* may stand for *-*. Spaces,
-line ends and a byte order mark make no difference. The text must be UTF-8.
-An unknown key, or one that is set twice, is an error.
+no-break spaces and line ends make no difference. The text must be UTF-8, or
+begin with a byte order mark, and be at most 1 MiB. An unknown key, or one that
+is set twice, is an error.
 
 Each key means what the option of the same name does in *pmpd*(8), and the option
 wins. Relative paths start from the folder that *pmpd* runs in.
@@ -46,10 +47,12 @@ These go before the first section, or under *[pmpd]*.
 	The database. A change takes a restart.
 
 *keep* = _DURATION_
-	Delete history older than this. The default is 14d.
+	Delete history older than this. The default is 14d. It needs a unit, and
+	minutes are *min*: *6m* is refused, since it might mean months.
 
 *max-size* = _SIZE_
-	The most that the database and its log may take. The default is 1G.
+	The most that the database and its log may take. It needs a unit. The
+	default is 1G.
 
 *rate* = _HZ_
 	For targets that have none of their own. The default is 19.

@@ -61,7 +61,6 @@ static struct error *check_url(const char *url)
 }
 
 // The file may be a pipe from a password manager. Nothing in it is repeated in a message.
-// It may be a pipe, so that the password need not be on a disk.
 static struct error *read_credentials(struct client *client, const char *path)
 {
 	AUTO(free) char *text = NULL;
@@ -72,13 +71,12 @@ static struct error *read_credentials(struct client *client, const char *path)
 	fclose(file);
 	if (err)
 		return error_wrap(err, "cannot read the credentials in %s", path);
-	char *rest = text_trim(text_plain_spaces(text)), *password = strsep(&rest, "\n");
-	char *user = strsep(&password, ":");
-	if (!password)
+	char *user, *password;
+	if (!ini_first_pair(text, &user, &password))
 		return error_remedy(error_new("%s holds no credentials", path),
 				    "Its first line must be USER:PASSWORD.");
-	curl.easy_setopt(client->handle, CURLOPT_USERNAME, text_trim(user));
-	curl.easy_setopt(client->handle, CURLOPT_PASSWORD, text_trim(password));
+	curl.easy_setopt(client->handle, CURLOPT_USERNAME, user);
+	curl.easy_setopt(client->handle, CURLOPT_PASSWORD, password);
 	return NULL;
 }
 

@@ -390,7 +390,8 @@ def seconds(lab, url, *args, **options):
 
 @pytest.mark.parametrize("text, encoding", [
     ("pusher:{} \n", "utf-8"), ("\r\n pusher : {}\t\r\nmore\r\n", "utf-8-sig"),
-    ("pusher:{}\u00a0", "utf-8"), ("pusher:{}\r\n", "utf-16")])
+    ("pusher:{}\u00a0", "utf-8"), ("pusher:{}\r\n", "utf-16"),
+    ("# production\npusher: \"{}\"  # since May\n", "utf-8")])
 def test_an_untidy_credentials_file_reads_like_a_clean_one(made, url, text, encoding):
     (made.dir / "login").write_bytes(text.format(PASSWORD).encode(encoding))
     push(made, url, "--credentials", "login")
