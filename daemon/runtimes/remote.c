@@ -3,15 +3,14 @@
 #include <sys/param.h>
 
 enum {
-	FETCH_COST = 64, // In reads of a page that is at hand.
-	BUDGET = 1 << 22, // It lists 10,000 threads with room to spare.
+	FETCH_COST = 64 // In reads of a page that is at hand.
 };
 
 struct remote *remote_begin(struct target *target)
 {
 	static _Thread_local struct remote remote;
 	remote.target = target;
-	remote.budget = BUDGET;
+	remote.budget = REMOTE_BUDGET;
 	remote_forget(&remote);
 	return &remote;
 }
@@ -42,9 +41,21 @@ void remote_use_copy(struct remote *remote, size_t which)
 	remote->copy = remote->copies + which * remote->copied_count;
 }
 
+bool remote_charge(struct remote *remote, size_t reads)
+{
+	remote->budget -= (int64_t)MIN(reads, REMOTE_BUDGET);
+	return remote->budget > 0;
+}
+
+bool remote_fetch(struct remote *remote, uint64_t address, void *buffer, size_t size)
+{
+	return remote_charge(remote, FETCH_COST * (1 + size / (4 * (size_t)REMOTE_PAGE))) &&
+	       target_read_all(remote->target, address, buffer, size);
+}
+
 static const uint8_t *page_at(struct remote *remote, uint64_t start)
 {
-	if (!start || --remote->budget < 0)
+	if (!start || !remote_charge(remote, 1))
 		return NULL;
 	for (size_t i = 0; remote->copy && i < remote->copied_count; i++)
 		if (remote->copied_starts[i] == start)
@@ -53,8 +64,7 @@ static const uint8_t *page_at(struct remote *remote, uint64_t start)
 		if (remote->starts[i] == start)
 			return remote->pages[i];
 	size_t slot = remote->fetched % REMOTE_PAGES;
-	remote->budget -= FETCH_COST;
-	if (!target_read_all(remote->target, start, remote->pages[slot], REMOTE_PAGE))
+	if (!remote_fetch(remote, start, remote->pages[slot], REMOTE_PAGE))
 		return NULL;
 	remote->starts[slot] = start;
 	remote->fetched++;

@@ -13,6 +13,7 @@ enum {
 	REMOTE_PAGE = 4096,
 	REMOTE_PAGES = 16,
 	REMOTE_COPIED = 8,
+	REMOTE_BUDGET = 1 << 22, // It lists 10,000 threads with room to spare.
 };
 
 struct remote {
@@ -39,6 +40,11 @@ void remote_copy_twice(struct remote *remote);
 // Forgets the rest, and reads those pages from copy 0 or 1 until the next remote_forget().
 void remote_use_copy(struct remote *remote, size_t which);
 
+// Charges for work that is done some other way, in reads of a page that is at hand. False if the
+// budget is spent.
+bool remote_charge(struct remote *remote, size_t reads);
+// Copies a block straight from the process, past the kept pages.
+bool remote_fetch(struct remote *remote, uint64_t address, void *buffer, size_t size);
 bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size);
 // An unsigned integer of at most 8 bytes.
 uint64_t remote_uint(struct remote *remote, uint64_t address, size_t size);

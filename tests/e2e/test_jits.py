@@ -1,6 +1,7 @@
 """Generated code: perf maps as files, then Julia, Node.js and the JVM themselves."""
 import json
 import os
+import struct
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,40 @@ def test_a_map_that_cannot_be_trusted_is_refused_aloud(lab, generated, spoil, re
     spoil(path)
     assert functions(await_stack(lab, pid, "main")["stack"])[0] == "[anon]"
     assert notices(lab) == [f"{path} was not read: {reason}."]
+
+
+def test_a_link_in_a_containers_root_does_not_lead_to_the_hosts_map(lab):
+    need_root()
+    root, outside = lab.dir / "root", lab.dir / "outside"
+    root.mkdir()
+    outside.mkdir()
+    (root / "tmp").symlink_to("../outside")
+    lab.run("cp", program("generated", flags="-O2 -static"), root / "generated")
+    target = lab.start("chroot", root, "/generated")
+    line = f"{target.output().split()[0][2:]} 10"
+    (outside / f"perf-{target.pid}.map").write_text(f"{line} the host's\n")
+    assert functions(await_stack(lab, target.pid, "main")["stack"])[0] == "[anon]"
+    inside = root / "outside"
+    inside.mkdir()
+    (inside / f"perf-{target.pid}.map").write_text(f"{line} its own\n")
+    await_stack(lab, target.pid, "its own", "main")
+
+
+def test_code_is_named_after_a_million_moves_in_a_jitdump(lab):
+    path = lab.dir / "jit-1.dump"
+    path.write_bytes(struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0))
+    target = lab.start(program("generated"), path)
+    address = int(target.output().split()[0], 16)
+
+    def load(start, name):
+        return struct.pack("<IIQII4Q8s", 0, 64, 0, 1, 1, start, start, 16, 0, name)
+
+    def move(old, new):
+        return struct.pack("<IIQII5Q", 1, 64, 0, 1, 1, new, old, new, 16, 0)
+    with path.open("ab") as file:
+        file.write(load(0x1000, b"moved") + load(0x2000, b"other") * 500000)
+        file.write(move(0x3000, 0x4000) * 1000000 + move(0x1000, 0x5000) + move(0x5000, address))
+    await_stack(lab, target.pid, "moved", "main")
 
 
 def test_a_command_gets_julias_switch_unless_it_is_set(lab):

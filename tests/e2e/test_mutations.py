@@ -2,16 +2,10 @@
 import pytest
 
 from harness import BUILD, program, skip
-from harness.seeds import seeds, targets
+from harness.seeds import mutate, seeds, targets
 
 
-def mutate(lab, target, rounds, *files):
-    options = lab.env["ASAN_OPTIONS"] + ":allocator_may_return_null=1"
-    result = lab.run(BUILD / "tests/fuzz" / target, rounds, *files, env={"ASAN_OPTIONS": options})
-    assert result.stdout.count(f": {rounds} mutations") == len(files) > 0
-
-
-@pytest.mark.parametrize("target", targets())
+@pytest.mark.parametrize("target", [name for name in targets() if name != "runtimes"])
 def test_a_parser_survives_mutated_input(lab, target):
     if target == "fleet" and not (BUILD / "tests/fuzz/fleet").exists():
         skip("pmp was built without libcurl")

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_perf, need_root, skip, wait_for
+from harness.seeds import lie_about
 
 SCRIPT = PROGRAMS / "pythons.py"
 SYSTEM = "/usr/bin/python3"
@@ -90,6 +91,12 @@ def test_native_frames_lie_between_the_python_frames_around_them(lab, python):
     assert any("qsort" in frame["function"] for frame in between)
     assert any(frame["module"].startswith("libffi") for frame in between)
     assert not any("EvalFrame" in name for name in names)
+
+
+def test_the_reader_survives_memory_that_lies(lab, python):
+    target = lab.start(python, SCRIPT, "sleepers")
+    sleepers_of(lab, target.pid)
+    lie_about(lab, target.pid)
 
 
 def test_an_ordinary_user_sees_python_frames(user_lab):

@@ -1,6 +1,8 @@
 """Whole stacks, inlined calls and lines, whatever built the program."""
 import re
 import shutil
+import sqlite3
+import struct
 
 import pytest
 
@@ -92,6 +94,34 @@ def test_go_is_named_even_when_stripped(lab, flags):
     lab.record(target.pid, until=lambda: any(
         own_frames(thread["stack"]) == GO_LAYERS for thread in lab.threads()))
     assert lab.json("top", "--mode", "cpu")["rows"][0]["function"] == "main.bottom"
+
+
+def as_go_1_27(lab, binary):
+    """Its bytes, with the three words that 1.27 added to moduledata. They will not run."""
+    sections = lab.run(need("readelf"), "-SW", binary).stdout
+    table = int(re.search(r"\.gopclntab +PROGBITS +(\w+)", sections)[1], 16)
+    data = bytearray(binary.read_bytes())
+    at = data.rindex(struct.pack("<Q", table))
+    words = struct.unpack_from("<41Q", data, at)
+    first = 35 if words[35] > words[22] else 37  # Go 1.20 added two before these.
+    types, end, rodata, gofunc = words[first:first + 4]
+    struct.pack_into("<7Q", data, at + 8 * first, types, 4096, end, 8192, 64, rodata, gofunc)
+    return data
+
+
+@pytest.mark.large
+def test_inlined_calls_are_found_in_the_layout_of_go_1_27(lab):
+    keeps_build_id = "-ldflags='-s -w -linkmode=external -extldflags=-Wl,--build-id'"
+    binary = copy(lab, program("layers_go", flags=keeps_build_id))
+    target = lab.start(binary, env={"GODEBUG": "asyncpreemptoff=1"})
+    lab.record(target.pid, until=lambda: lab.recorded("main.inner"))
+    target.stop()
+    binary.write_bytes(as_go_1_27(lab, binary))
+    with sqlite3.connect(lab.db) as db:
+        db.executescript("DELETE FROM symbol; UPDATE location SET symbol_quality = 0")
+    db.close()
+    lab.pmpd("symbolize")
+    assert GO_LAYERS in [own_frames(thread["stack"]) for thread in lab.threads()]
 
 
 def test_the_address_table_is_not_needed(lab):

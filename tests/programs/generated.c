@@ -1,15 +1,18 @@
 // Spins in code that it has generated, and says where that is. Tests describe it to pmpd.
+// It maps the file that it is given, as a JIT does its jitdump.
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
 	// push %rbp; mov %rsp,%rbp; 1: jmp 1b
 	static const unsigned char spin[] = { 0x55, 0x48, 0x89, 0xe5, 0xeb, 0xfe };
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (code == MAP_FAILED)
+	if (code == MAP_FAILED || (argc > 1 && mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+						    open(argv[1], O_RDONLY), 0) == MAP_FAILED))
 		return 1;
 	memcpy(code, spin, sizeof spin);
 	printf("%p ready\n", code);

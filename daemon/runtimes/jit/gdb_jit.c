@@ -7,9 +7,10 @@
 
 enum {
 	MOST_OBJECTS = 1 << 18,
-	OBJECTS_PER_TICK = 1 << 14,
+	PLACES_PER_READ = 16, // That many are searched in the time of one read of the process.
 	LARGEST_OBJECT = 64 << 20,
 	MOST_MODULES = 128, // Each has a descriptor.
+	MOST_MODULE_BYTES = 256 << 20,
 };
 
 // These two are as GDB's manual declares them.
@@ -34,6 +35,7 @@ struct registry {
 	uint64_t descriptor;
 	struct entry newest; // Of those that have been listed, and where it was.
 	uint64_t newest_at;
+	uint64_t first_at, last_at, next_at; // Of the listing under way, if `next_at` is not 0.
 	VEC(struct entry) unread; // Newest first.
 };
 
@@ -41,30 +43,33 @@ struct gdb_jit {
 	VEC(struct registry) registries;
 	unsigned generation; // Of the space, when they were looked for.
 	VEC(struct section_place) places; // Oldest first.
-	size_t modules;
+	size_t modules, module_bytes;
 	int64_t looked_us;
 };
-
-static bool fetch(const struct host *host, uint64_t address, void *buffer, size_t size)
-{
-	return target_read_all(host->target, address, buffer, size);
-}
 
 static void close_modules(struct gdb_jit *jit)
 {
 	FOR_EACH(place, &jit->places)
 		module_unref(TAKE(place->module));
-	jit->modules = 0;
+	jit->modules = jit->module_bytes = 0;
+}
+
+// Half of it is left for the frames that are waiting to be named.
+static bool has_budget_to_spare(const struct host *host)
+{
+	return host->remote->budget > REMOTE_BUDGET / 2;
 }
 
 static void add_places(struct gdb_jit *jit, const struct host *host, const struct entry *entry)
 {
 	Elf64_Ehdr header;
-	if (entry->size > LARGEST_OBJECT || !fetch(host, entry->object, &header, sizeof header) ||
+	if (entry->size > LARGEST_OBJECT ||
+	    !remote_fetch(host->remote, entry->object, &header, sizeof header) ||
 	    !jit_object_is_valid(&header, entry->size))
 		return;
 	AUTO(free) Elf64_Shdr *sections = xcalloc(header.e_shnum + 1, sizeof *sections);
-	fetch(host, entry->object + header.e_shoff, sections, header.e_shnum * sizeof *sections);
+	remote_fetch(host->remote, entry->object + header.e_shoff, sections,
+		     header.e_shnum * sizeof *sections);
 	for (const Elf64_Shdr *section = sections; section < sections + header.e_shnum; section++)
 		if ((section->sh_flags & SHF_EXECINSTR) && section->sh_size && section->sh_addr &&
 		    jit->places.count < MOST_OBJECTS)
@@ -83,24 +88,28 @@ static bool is_newest(const struct registry *registry, uint64_t at, const struct
 static void list_new_entries(struct registry *registry, const struct host *host)
 {
 	struct descriptor descriptor;
-	if (!fetch(host, registry->descriptor, &descriptor, sizeof descriptor) ||
-	    descriptor.version != 1)
-		return;
-	struct entry entry;
-	for (uint64_t at = descriptor.first_entry, before = 0;
-	     at && registry->unread.count < MOST_OBJECTS; before = at, at = entry.next) {
-		if (!fetch(host, at, &entry, sizeof entry) ||
-		    (before && (entry.previous != before || at == descriptor.first_entry))) {
+	if (!registry->next_at &&
+	    remote_fetch(host->remote, registry->descriptor, &descriptor, sizeof descriptor) &&
+	    descriptor.version == 1)
+		registry->first_at = registry->next_at = descriptor.first_entry;
+	while (registry->next_at && has_budget_to_spare(host)) {
+		struct entry entry;
+		uint64_t at = registry->next_at;
+		registry->next_at = 0;
+		if (!remote_fetch(host->remote, at, &entry, sizeof entry) ||
+		    (registry->unread.count &&
+		     (entry.previous != registry->last_at || at == registry->first_at))) {
 			registry->unread.count = 0;
-			return;
+		} else if (!is_newest(registry, at, &entry) &&
+			   registry->unread.count < MOST_OBJECTS) {
+			PUSH(&registry->unread, entry);
+			registry->last_at = at;
+			registry->next_at = entry.next;
 		}
-		if (is_newest(registry, at, &entry))
-			break;
-		PUSH(&registry->unread, entry);
 	}
-	if (registry->unread.count) {
+	if (registry->unread.count && !registry->next_at) {
 		registry->newest = registry->unread.items[0];
-		registry->newest_at = descriptor.first_entry;
+		registry->newest_at = registry->first_at;
 	}
 }
 
@@ -121,12 +130,12 @@ static void catch_up(struct gdb_jit *jit, const struct host *host)
 	jit->looked_us = host->now_us;
 	if (jit->generation != host->space->generation)
 		find_registries(jit, host->space);
-	if (jit->modules > MOST_MODULES)
+	if (jit->modules > MOST_MODULES || jit->module_bytes > MOST_MODULE_BYTES)
 		close_modules(jit);
 	FOR_EACH(registry, &jit->registries) {
-		if (!registry->unread.count)
+		if (!registry->unread.count || registry->next_at)
 			list_new_entries(registry, host);
-		for (size_t i = 0; registry->unread.count && i < OBJECTS_PER_TICK; i++)
+		while (registry->unread.count && !registry->next_at && has_budget_to_spare(host))
 			add_places(jit, host, &registry->unread.items[--registry->unread.count]);
 	}
 }
@@ -134,7 +143,7 @@ static void catch_up(struct gdb_jit *jit, const struct host *host)
 static struct module *load(const struct host *host, const struct section_place *place)
 {
 	AUTO(free) uint8_t *bytes = xmalloc(place->object_size);
-	if (!fetch(host, place->object, bytes, place->object_size) ||
+	if (!target_read_all(host->target, place->object, bytes, place->object_size) ||
 	    !jit_object_link(bytes, place->object_size))
 		return NULL;
 	return module_from_memory(bytes, place->object_size, JIT_MODULE,
@@ -156,11 +165,14 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	struct gdb_jit *jit = self;
 	if (jit->looked_us != host->now_us)
 		catch_up(jit, host);
-	struct section_place *place = find_place(jit, address);
-	if (place && !place->module && !place->unreadable) {
+	bool affordable = remote_charge(host->remote, jit->places.count / PLACES_PER_READ);
+	struct section_place *place = affordable ? find_place(jit, address) : NULL;
+	if (place && !place->module && !place->unreadable &&
+	    remote_charge(host->remote, place->object_size / 32)) {
 		place->module = load(host, place);
 		place->unreadable = !place->module;
 		jit->modules++;
+		jit->module_bytes += place->object_size;
 	}
 	if (!place || !place->module)
 		return jit->places.count ? EXPANSION_UNKNOWN : EXPANSION_NONE;

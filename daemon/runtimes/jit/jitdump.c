@@ -22,18 +22,6 @@ enum record_kind {
 	RECORD_LINES,
 };
 
-static void scan_move(struct listing *listing, uint64_t from, uint64_t to)
-{
-	for (size_t i = listing->pieces.count; i--;) {
-		struct piece piece = listing->pieces.items[i];
-		if (piece.start == from) {
-			piece.start = to;
-			PUSH(&listing->pieces, piece);
-			return;
-		}
-	}
-}
-
 // In words: the header, the process and thread, a virtual address, and then the rest.
 static void scan_record(struct listing *listing, uint64_t kind, struct cursor record, size_t at)
 {
@@ -42,7 +30,8 @@ static void scan_record(struct listing *listing, uint64_t kind, struct cursor re
 		listing_add(listing, (struct piece){ start, .lines = listing->pending_lines }, next,
 			    at);
 	else if (kind == RECORD_MOVE)
-		scan_move(listing, start, next);
+		listing_add(listing, (struct piece){ next, .moved_from = start },
+			    cursor_element(record, 6, 8), at);
 	if (kind <= RECORD_LINES)
 		listing->pending_lines = kind == RECORD_LINES ? listing->file.consumed + at : 0;
 }

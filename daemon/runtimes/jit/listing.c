@@ -5,6 +5,7 @@ enum {
 	CHUNK_BYTES = 64 << 10,
 	CHUNKS_PER_TICK = 512,
 	MOST_PIECES = 2 << 20,
+	PIECES_PER_READ = 16, // That many are searched in the time of one read of the process.
 	MOST_ANSWERS = 32768,
 };
 
@@ -76,19 +77,25 @@ static void catch_up(struct listing *listing, struct host *host)
 		read_on(listing);
 }
 
-static struct label *look_up(struct listing *listing, uint64_t address)
+static struct label *look_up(struct listing *listing, struct host *host, uint64_t address)
 {
 	struct answer *answer = MAP_FIND(&listing->answers, address)
 					?: MAP_ADD(&listing->answers, address, struct answer);
-	for (size_t i = listing->pieces.count; i-- > answer->pieces_seen;) {
-		const struct piece *piece = &listing->pieces.items[i];
-		if (address - piece->start < piece->size) {
-			label_unref(answer->label);
-			answer->label = listing->describe(listing, piece, address);
-			break;
-		}
-	}
+	size_t oldest = answer->pieces_seen;
+	if (!remote_charge(host->remote, (listing->pieces.count - oldest) / PIECES_PER_READ))
+		return NULL;
 	answer->pieces_seen = listing->pieces.count;
+	for (size_t i = listing->pieces.count; i-- > oldest;) {
+		const struct piece *piece = &listing->pieces.items[i];
+		if (address - piece->start >= piece->size)
+			continue;
+		label_unref(TAKE(answer->label));
+		if (!piece->moved_from)
+			return answer->label = listing->describe(listing, piece, address);
+		address += piece->moved_from - piece->start;
+		remote_charge(host->remote, oldest / PIECES_PER_READ);
+		oldest = 0;
+	}
 	return answer->label;
 }
 
@@ -100,7 +107,7 @@ enum expansion listing_expand(void *self, struct host *host, const struct frame 
 	if (listing->file.fd < 0)
 		return EXPANSION_NONE;
 	struct label *label =
-		listing->behind ? NULL : look_up(listing, frame->pc - !frame->interrupted);
+		listing->behind ? NULL : look_up(listing, host, frame->pc - !frame->interrupted);
 	if (!label)
 		return EXPANSION_UNKNOWN;
 	if (!listing->module)

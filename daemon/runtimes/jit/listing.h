@@ -7,6 +7,7 @@
 
 struct piece {
 	uint64_t start;
+	uint64_t moved_from; // Or 0. If set, the piece that was there says what it is.
 	uint32_t size;
 	uint32_t record, lines; // Offsets in the file; `lines` may be 0.
 };

@@ -1,4 +1,5 @@
 #include "daemon/runtimes/jit/object.h"
+#include "common/alloc.h"
 #include "daemon/arch/registers.h"
 #include <string.h>
 
@@ -76,9 +77,18 @@ bool jit_object_link(uint8_t *bytes, size_t size)
 	struct object object = { bytes, size, (Elf64_Shdr *)(bytes + header->e_shoff),
 				 header->e_shnum };
 	header->e_type = ET_DYN;
-	for (Elf64_Shdr *section = object.sections; section < object.sections + object.count;
-	     section++)
+	size_t room = size;
+	for (size_t i = 0; i < object.count; i++) {
+		Elf64_Shdr *section = &object.sections[i];
 		section->sh_addr = section->sh_flags & SHF_EXECINSTR ? section->sh_offset : 0;
+		// Tables that overlap would make the work grow with the square of the size.
+		bool is_table = section->sh_type == SHT_SYMTAB || section->sh_type == SHT_RELA;
+		if (is_table && __builtin_sub_overflow(room, section->sh_size, &room))
+			return false;
+	}
+	// A relocation may rewrite the section headers, so what was checked is kept apart.
+	AUTO(free) Elf64_Shdr *checked = xcalloc(object.count + 1, sizeof *checked);
+	object.sections = memcpy(checked, object.sections, object.count * sizeof *checked);
 	for (size_t i = 0; i < object.count; i++)
 		if (object.sections[i].sh_type == SHT_SYMTAB)
 			place_symbols(&object, i);

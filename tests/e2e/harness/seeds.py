@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .paths import ROOT
+from .paths import BUILD, ROOT
 from .programs import program
 
 FUZZ = ROOT / "tests/fuzz"
@@ -49,6 +49,18 @@ def seeds(target, folder):
     if target == "import":
         return sorted((ROOT / "tests/data/dumps").glob("*.txt"))
     return sorted((FUZZ / "seeds" / target).iterdir())
+
+
+def mutate(lab, target, rounds, *files, **env):
+    options = lab.env["ASAN_OPTIONS"] + ":allocator_may_return_null=1"
+    result = lab.run(BUILD / "tests/fuzz" / target, rounds, *files,
+                     env={"ASAN_OPTIONS": options, **env})
+    assert result.stdout.count(f": {rounds} mutations") == len(files) > 0
+
+
+def lie_about(lab, pid, rounds=100):
+    """Has the frame providers read a sleeping process through memory that lies."""
+    mutate(lab, "runtimes", rounds, *seeds("runtimes", lab.dir), PMP_FUZZ_PID=pid)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct identity self = { .references = 1, .pid = getpid() };
 	AUTO(target_close) struct target *target = target_open_live(&self, self.pid);
 	struct host host = { .target = target,
+			     .remote = remote_begin(target),
 			     .space = &(struct space){ .mappings = { &dump, 1 } },
 			     .now_us = 1 };
 	read_as(&perf_map_provider, &host, fd);

@@ -1,3 +1,4 @@
+#include "common/alloc.h"
 #include "daemon/runtimes/jit/names.h"
 #include "daemon/runtimes/jit/object.h"
 #include "tests/unit/unit.h"
@@ -76,6 +77,23 @@ static void a_damaged_object_is_never_written_past_its_end(void **state)
 	}
 }
 
+// Linking this would take 10^10 steps.
+static void an_object_whose_tables_overlap_is_refused(void **state)
+{
+	enum {
+		SECTIONS = 60000,
+		SIZE = sizeof(Elf64_Ehdr) + SECTIONS * sizeof(Elf64_Shdr)
+	};
+	AUTO(free) Elf64_Ehdr *header = xcalloc(1, SIZE);
+	*header = sample.header;
+	header->e_shoff = sizeof *header;
+	header->e_shnum = SECTIONS;
+	for (size_t i = 0; i < SECTIONS; i++)
+		((Elf64_Shdr *)(header + 1))[i] =
+			(Elf64_Shdr){ .sh_type = SHT_RELA, .sh_size = SIZE };
+	assert_false(jit_object_link((uint8_t *)header, SIZE));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -83,6 +101,7 @@ int main(void)
 		cmocka_unit_test(a_java_method_loses_its_types),
 		cmocka_unit_test(debug_information_is_linked_to_the_codes_offset),
 		cmocka_unit_test(a_damaged_object_is_never_written_past_its_end),
+		cmocka_unit_test(an_object_whose_tables_overlap_is_refused),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
