@@ -101,7 +101,8 @@ def as_go_1_27(lab, binary):
     sections = lab.run(need("readelf"), "-SW", binary).stdout
     table = int(re.search(r"\.gopclntab +PROGBITS +(\w+)", sections)[1], 16)
     data = bytearray(binary.read_bytes())
-    at = data.rindex(struct.pack("<Q", table))
+    variables = int(re.search(r"\.noptrdata +PROGBITS +\w+ (\w+)", sections)[1], 16)
+    at = data.index(struct.pack("<Q", table), variables)
     words = struct.unpack_from("<41Q", data, at)
     first = 35 if words[35] > words[22] else 37  # Go 1.20 added two before these.
     types, end, rodata, gofunc = words[first:first + 4]
