@@ -1,25 +1,26 @@
 #include "cli/commands/ledger.h"
+#include "cli/query/slack.h"
 #include "cli/render/output.h"
 #include "common/file.h"
+#include "common/hash.h"
 #include "common/map.h"
 #include "common/text.h"
 #include <errno.h>
 #include <inttypes.h>
 
-#define HEADER "# pmp stuck state 1: pid tid severity ongoing since_us until_us\n"
+#define MAGIC "# pmp stuck state 1:"
 
 enum {
 	LARGEST_FILE = 64 << 20
 };
 
-static const int64_t memory_us = 30 * DAY_US;
-// How long after a recording begins pmpd may take to notice a hang that was already there.
-static const int64_t warm_up_us = 2 * SECOND_US;
+static const int64_t kept_us = 30 * DAY_US;
 
 struct entry {
 	int64_t pid, tid, severity;
 	int64_t ongoing; // The thread has not been seen to recover.
 	struct window window;
+	int64_t host; // A hash of its name, with --from. Otherwise 0, as in files that have none.
 };
 
 struct ledger {
@@ -34,11 +35,12 @@ static bool parse_entry(char *line, struct entry *entry)
 			      &entry->severity,
 			      &entry->ongoing,
 			      &entry->window.since_us,
-			      &entry->window.until_us };
+			      &entry->window.until_us,
+			      &entry->host };
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		const char *start = line;
 		*fields[i] = strtoll(start, &line, 10);
-		if (line == start)
+		if (line == start && fields[i] != &entry->host)
 			return false;
 	}
 	return !*line;
@@ -46,7 +48,7 @@ static bool parse_entry(char *line, struct entry *entry)
 
 static bool parse(struct ledger *ledger, char *text)
 {
-	if (*text && !text_starts_with(text, HEADER))
+	if (*text && !text_starts_with(text, MAGIC))
 		return false;
 	for (char *line; (line = strsep(&text, "\n"));) {
 		struct entry entry;
@@ -73,38 +75,50 @@ struct error *ledger_load(const char *path, struct ledger **out)
 	return NULL;
 }
 
-static bool is_about(const struct entry *entry, const struct finding *finding)
+static struct entry entry_for(const struct finding *finding, const struct report *report)
 {
 	const struct thread *thread = finding->subject->thread;
-	return entry->tid == thread->tid && entry->pid == thread->process->pid;
+	return (struct entry){
+		thread->process->pid,
+		thread->tid,
+		finding->severity,
+		!finding->ended,
+		finding->window,
+		report->hosts.count ? (int64_t)hash_text(0, thread->process->host) : 0
+	};
+}
+
+// An entry with no host may be about any, so there the very start has to agree.
+static bool is_same_thread(const struct entry *old, const struct entry *now)
+{
+	return old->tid == now->tid && old->pid == now->pid &&
+	       (old->host == now->host ||
+		(!old->host && old->window.since_us == now->window.since_us));
 }
 
 // A recording that began after the last report cannot date the hang from before its own start.
-static bool continues(const struct entry *entry, const struct finding *finding,
-		      const struct report *report)
+static bool continues(const struct entry *old, const struct entry *now, int64_t began_us)
 {
-	if (!is_about(entry, finding) || finding->window.until_us <= entry->window.since_us)
-		return false;
-	return finding->window.since_us < entry->window.until_us ||
-	       (entry->ongoing &&
-		finding->window.since_us <= report->at_us - report->watched_us + warm_up_us);
+	return is_same_thread(old, now) && now->window.until_us > old->window.since_us &&
+	       (now->window.since_us < old->window.until_us ||
+		(old->ongoing && now->window.since_us <= began_us + NOTICE_US));
 }
 
 // Returns whether it is news.
 static bool note(struct ledger *ledger, const struct finding *finding, const struct report *report)
 {
-	const struct thread *thread = finding->subject->thread;
+	struct entry now = entry_for(finding, report);
 	FOR_EACH(entry, &ledger->entries) {
-		if (!continues(entry, finding, report))
+		if (!continues(entry, &now, report->evidence.began_us))
 			continue;
-		bool is_worse = finding->severity > entry->severity;
-		entry->severity = MAX(entry->severity, finding->severity);
-		entry->ongoing = !finding->ended;
-		entry->window.until_us = MAX(entry->window.until_us, finding->window.until_us);
+		bool is_worse = now.severity > entry->severity;
+		entry->severity = MAX(entry->severity, now.severity);
+		entry->ongoing = now.ongoing;
+		entry->window.until_us = MAX(entry->window.until_us, now.window.until_us);
+		entry->host = now.host;
 		return is_worse;
 	}
-	PUSH(&ledger->entries, (struct entry){ thread->process->pid, thread->tid, finding->severity,
-					       !finding->ended, finding->window });
+	PUSH(&ledger->entries, now);
 	return true;
 }
 
@@ -130,11 +144,14 @@ void ledger_sift(struct ledger *ledger, struct assessment *assessment)
 	const struct report *report = assessment->report;
 	assessment->known += sift(ledger, &assessment->past, report);
 	assessment->known += sift(ledger, &assessment->stuck, report);
-	if (report->watched_us < assessment->threshold_us)
+	assessment_conclude(assessment);
+	if (assessment->watched_us < assessment->criteria.options.thresholds.stuck_us)
 		return;
-	FOR_EACH(entry, &ledger->entries)
-		for (size_t i = 0; i < assessment->healthy.count && entry->ongoing; i++)
-			entry->ongoing = !is_about(entry, assessment->healthy.items[i]);
+	FOR_EACH(finding, &assessment->healthy) {
+		struct entry healthy = entry_for(*finding, report);
+		FOR_EACH(entry, &ledger->entries)
+			entry->ongoing &= !is_same_thread(entry, &healthy);
+	}
 }
 
 struct error *ledger_save(const struct ledger *ledger)
@@ -146,13 +163,13 @@ struct error *ledger_save(const struct ledger *ledger)
 	int64_t newest_us = 0;
 	FOR_EACH(entry, &ledger->entries)
 		newest_us = MAX(newest_us, entry->window.until_us);
-	fputs(HEADER, output->file);
+	fputs(MAGIC " pid tid severity ongoing since_us until_us host\n", output->file);
 	FOR_EACH(entry, &ledger->entries)
-		if (entry->window.until_us > newest_us - memory_us)
-			fprintf(output->file, "%d %d %d %d %" PRId64 " %" PRId64 "\n",
+		if (entry->window.until_us > newest_us - kept_us)
+			fprintf(output->file, "%d %d %d %d %" PRId64 " %" PRId64 " %" PRId64 "\n",
 				(int)entry->pid, (int)entry->tid, (int)entry->severity,
-				(int)entry->ongoing, entry->window.since_us,
-				entry->window.until_us);
+				(int)entry->ongoing, entry->window.since_us, entry->window.until_us,
+				entry->host);
 	return output_commit(output);
 }
 

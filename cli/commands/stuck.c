@@ -3,6 +3,7 @@
 #include "cli/commands/session.h"
 #include "cli/query/descendants.h"
 #include "cli/query/local.h"
+#include "cli/query/slack.h"
 #include "cli/render/output.h"
 #include "cli/views/notices.h"
 #include "cli/views/summary.h"
@@ -10,9 +11,6 @@
 #include "common/times.h"
 #include <errno.h>
 #include <sys/stat.h>
-
-// Beyond the threshold, for pmpd to start and to settle on a call.
-static const int64_t margin_us = 1500 * MILLISECOND_US;
 
 enum format {
 	FORMAT_TEXT,
@@ -22,7 +20,6 @@ enum format {
 
 struct settings {
 	struct criteria criteria;
-	int64_t critical_us;
 	bool all, quiet;
 	const char *state, *output;
 	enum format format;
@@ -33,41 +30,34 @@ static enum format format_of(const struct invocation *call)
 	return call->json ? FORMAT_JSON : ((const struct settings *)call->settings)->format;
 }
 
-static void draw_caveats(struct page *page, const struct session *session,
-			 const struct assessment *assessment)
-{
-	const struct report *report = assessment->report;
-	page_skip_line(page);
-	if (report->exited)
-		page_add_wrapped(page, STYLE_YELLOW,
-				 "The process has exited. This is how it was at %s.",
-				 time_format_local(report->at_us).text);
-	summary_draw_window(page, session->source->name, session->query.window, &report->coverage);
-}
-
-static void draw_notices(struct page *page, struct source *source,
-			 const struct assessment *assessment)
-{
-	struct map processes = { 0 };
-	FOR_EACH(finding, &assessment->stuck)
-		notices_want(&processes, (*finding)->subject->thread->process);
-	notices_draw(page, source, &processes);
-	map_clear(&processes);
-}
-
 static void print_text(const struct invocation *call, const struct session *session,
 		       const struct assessment *assessment)
 {
 	const struct settings *settings = call->settings;
+	const struct evidence *evidence = &assessment->report->evidence;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	bool found_nothing = !assessment->stuck.count && !assessment->past.count;
+	bool is_named = call->query.targets.count || evidence->is_instant;
 	stuck_draw(assessment, page);
-	if (settings->all || (found_nothing && call->query.targets.count && !settings->state))
+	if (settings->all || (found_nothing && is_named && !settings->state))
 		stuck_draw_healthy(assessment, page);
+
+	struct map processes = { 0 };
+	FOR_EACH(finding, &assessment->stuck)
+		notices_want(&processes, (*finding)->subject->thread->process);
 	if (session)
-		draw_notices(page, session->source, assessment);
-	if (session && page->lines.count)
-		draw_caveats(page, session, assessment);
+		notices_draw(page, session->source, &processes);
+	map_clear(&processes);
+
+	if (session && page->lines.count && !evidence->is_instant) {
+		page_skip_line(page);
+		if (evidence->exited)
+			page_add_wrapped(page, STYLE_YELLOW,
+					 "The process has exited. This is how it was at %s.",
+					 time_format_local(evidence->at_us).text);
+		summary_draw_window(page, session->source->name, session->query.window,
+				    &evidence->coverage);
+	}
 	stuck_print_plugin(assessment, page);
 }
 
@@ -106,16 +96,12 @@ static struct error *present(const struct invocation *call, const struct session
 	return err;
 }
 
-static struct error *load(const struct settings *settings, const struct session *session,
-			  bool episodes, struct report **out)
+static struct error *load(const struct session *session, struct criteria criteria,
+			  struct assessment **out)
 {
 	struct query query = session->query;
-	struct report_options options = {
-		.thresholds = { settings->criteria.threshold_us, settings->critical_us },
-		.named = &session->query.targets,
-		.episodes = episodes,
-		.explain_loops = true,
-	};
+	criteria.options.named = &session->query.targets;
+	criteria.is_temporary = session->is_temporary;
 	// A recording that was made for this answer holds the targets and those they wait for.
 	if (session->is_temporary)
 		query.targets = (struct selectors){ 0 };
@@ -125,7 +111,7 @@ static struct error *load(const struct settings *settings, const struct session 
 	struct error *err = db ? descendants_select(db, &query, &family) : NULL;
 	if (db)
 		query.targets = family;
-	err = err ? err : report_load(session->source, &query, &options, out);
+	err = err ? err : assessment_load(session->source, &query, &criteria, out);
 	selectors_clear(&family);
 	return err;
 }
@@ -136,13 +122,11 @@ static bool has_early_deadlock(struct source *source, const struct query *query,
 	const struct settings *settings = context;
 	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
 	so_far.query.window = WINDOW_ALL;
-	AUTO(report_free) struct report *report = NULL;
-	AUTO(error_free) struct error *err = load(settings, &so_far, false, &report);
-	if (err || report->watched_us >= settings->criteria.threshold_us)
+	AUTO(assessment_free) struct assessment *now = NULL;
+	AUTO(error_free) struct error *err = load(&so_far, settings->criteria, &now);
+	if (err || assessment_knows_any(now))
 		return false;
-	const struct criteria *criteria = &settings->criteria;
-	AUTO(assessment_clear) struct assessment now = assessment_begin(report, criteria);
-	FOR_EACH(finding, &now.stuck)
+	FOR_EACH(finding, &now->stuck)
 		if ((*finding)->verdict == VERDICT_DEADLOCK)
 			return true;
 	return false;
@@ -166,11 +150,12 @@ static struct error *find_unseen_target(const struct session *session, struct cr
 static struct error *open_session(struct invocation *call, struct session **out)
 {
 	struct settings *settings = call->settings;
-	struct recording recording = { .duration_us = settings->criteria.threshold_us + margin_us,
-				       .arguments = (const char *const[]){ "--children",
-									   "--follow-waits", NULL },
-				       .is_enough = has_early_deadlock,
-				       .context = settings };
+	struct recording recording = {
+		.duration_us = settings->criteria.options.thresholds.stuck_us + START_UP_US,
+		.arguments = (const char *const[]){ "--children", "--follow-waits", NULL },
+		.is_enough = has_early_deadlock,
+		.context = settings
+	};
 	struct session_plan plan = { .recording = &recording,
 				     .burst_age_us = settings->criteria.max_age_us };
 	struct error *err = session_open(call, &plan, out);
@@ -179,7 +164,8 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	if (call->at_us)
 		(*out)->query.window =
 			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
-	settings->criteria.is_temporary = (*out)->is_temporary;
+	settings->criteria.options.episodes = call->since_us;
+	settings->criteria.options.loops = true;
 	settings->criteria.now_us = clock_us(CLOCK_REALTIME);
 	if (call->at_us || call->until_us)
 		settings->criteria.now_us =
@@ -190,7 +176,7 @@ static struct error *open_session(struct invocation *call, struct session **out)
 static struct error *check_settings(const struct invocation *call)
 {
 	const struct settings *settings = call->settings;
-	if (settings->criteria.threshold_us <= 0)
+	if (settings->criteria.options.thresholds.stuck_us <= 0)
 		return error_usage("--threshold must be more than 0");
 	if (call->json && settings->format == FORMAT_PROMETHEUS)
 		return error_usage("--json cannot be combined with --format prometheus");
@@ -199,38 +185,28 @@ static struct error *check_settings(const struct invocation *call)
 	return NULL;
 }
 
-// A finding is worth more than the news that it could not be noted down.
-static int deliver(const struct invocation *call, const struct session *session,
-		   const struct assessment *assessment, const struct ledger *ledger)
-{
-	struct error *err = present(call, session, assessment);
-	if (!err && ledger)
-		err = ledger_save(ledger);
-	int status =
-		err && assessment->status == SEVERITY_OK ? SEVERITY_UNKNOWN : assessment->status;
-	log_error(err);
-	return status;
-}
-
 static struct error *run(struct invocation *call)
 {
 	struct settings *settings = call->settings;
 	AUTO(ledger_free) struct ledger *ledger = NULL;
 	AUTO(session_close) struct session *session = NULL;
-	AUTO(report_free) struct report *report = NULL;
+	AUTO(assessment_free) struct assessment *assessment = NULL;
 	struct error *err = check_settings(call);
 	if (!err && settings->state)
 		err = ledger_load(settings->state, &ledger);
 	err = err ? err : open_session(call, &session);
-	err = err ? err : load(settings, session, call->since_us, &report);
+	err = err ? err : load(session, settings->criteria, &assessment);
 	if (err)
 		return err;
-	const struct criteria *criteria = &settings->criteria;
-	AUTO(assessment_clear) struct assessment assessment = assessment_begin(report, criteria);
 	if (ledger)
-		ledger_sift(ledger, &assessment);
-	assessment_conclude(&assessment, criteria);
-	call->status = deliver(call, session, &assessment, ledger);
+		ledger_sift(ledger, assessment);
+	err = present(call, session, assessment);
+	if (!err && ledger)
+		err = ledger_save(ledger);
+	// A finding is worth more than the news that it could not be noted down.
+	bool is_lost = err && assessment->status == SEVERITY_OK;
+	call->status = is_lost ? SEVERITY_UNKNOWN : assessment->status;
+	log_error(err);
 	return NULL;
 }
 
@@ -246,9 +222,10 @@ static int fail(const struct invocation *call, struct error *err)
 {
 	const struct settings *settings = call->settings;
 	struct assessment unknown = { .report = &(struct report){ 0 },
-				      .threshold_us = settings->criteria.threshold_us,
+				      .criteria.options = settings->criteria.options,
+				      .answer = ANSWER_ERROR,
 				      .status = SEVERITY_UNKNOWN,
-				      .reason = err->message };
+				      .error = err->message };
 	log_error(present(call, NULL, &unknown));
 	if (format_of(call) != FORMAT_TEXT || !stdout_is_stderr()) {
 		log_error(err);
@@ -285,9 +262,9 @@ static const struct flag_type flag_patterns = { parse_patterns, release_patterns
 
 static const struct flag flags[] = {
 	{ "threshold", "DURATION", "How long counts as stuck (default: 30s)", &flag_duration,
-	  FIELD(criteria.threshold_us) },
+	  FIELD(criteria.options.thresholds.stuck_us) },
 	{ "critical", "DURATION", "Any finding this old is critical", &flag_duration,
-	  FIELD(critical_us) },
+	  FIELD(criteria.options.thresholds.critical_us) },
 	{ "all", NULL, "Show the healthy threads too", &flag_switch, FIELD(all), 'a' },
 	{ "ignore", "REGEX", "Drop findings whose process, thread or a frame matches",
 	  &flag_patterns, FIELD(criteria.ignore) },
@@ -321,8 +298,9 @@ const struct command command_stuck = {
 	.examples = examples,
 	.takes = TAKES_REPORT,
 	.flags = flags,
-	.defaults = &(struct settings){ .criteria = { .threshold_us = 30 * SECOND_US,
-						      .max_age_us = 15 * MINUTE_US } },
+	.defaults = &(
+		struct settings){ .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
+						.max_age_us = 15 * MINUTE_US } },
 	.settings_size = sizeof(struct settings),
 	.run = run,
 	.fail = fail,

@@ -1,6 +1,5 @@
 #include "cli/views/timeline.h"
 #include "cli/commands/session.h"
-#include "cli/verdict/survey.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
 #include "common/times.h"
@@ -65,17 +64,16 @@ static struct error *run(struct invocation *call)
 	struct session_plan plan = { .around_us = DEFAULT_WINDOW_US };
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO(survey_free) struct survey *survey = NULL;
+	AUTO(assessment_free) struct assessment *episodes = NULL;
 	struct error *err = session_open(call, &plan, &session);
 	err = err ? err : choose_interval(session, settings->interval_us);
 	err = err ? err : profile_load(session->source, &session->query, &profile);
-	if (!err)
-		err = survey_load(session->source, &session->query, settings->threshold_us, true,
-				  &survey);
+	struct criteria criteria = { .options = { { settings->threshold_us }, .episodes = true } };
+	if (!err && settings->threshold_us)
+		err = assessment_load(session->source, &session->query, &criteria, &episodes);
 	if (err)
 		return err;
 	AUTO(timeline_free) struct timeline *timeline = timeline_new(profile);
-	const struct assessment *episodes = survey ? &survey->assessment : NULL;
 	if (call->json)
 		print_json(profile, timeline, episodes);
 	else

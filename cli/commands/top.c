@@ -1,7 +1,7 @@
 #include "cli/views/top.h"
 #include "cli/commands/session.h"
 #include "cli/screen/screen.h"
-#include "cli/verdict/survey.h"
+#include "cli/verdict/verdict.h"
 #include "cli/views/summary.h"
 #include <errno.h>
 

@@ -1,4 +1,5 @@
 #include "cli/fleet/findings.h"
+#include "cli/views/stuck/explain.h"
 #include "common/hash.h"
 
 #define RECENT_US (5 * MINUTE_US)
@@ -17,8 +18,10 @@ static void encode(struct buffer *text, struct outbox *outbox, const struct find
 		   finding->verdict, finding->severity, finding->observed, finding->ended,
 		   finding->window.since_us, finding->window.until_us, (int64_t)finding->blamed,
 		   finding->waits_for_pid, finding->waits_for_tid, cause);
-	FOR_EACH(sentence, &finding->evidence)
-		fields_add(text, "s", *sentence);
+	struct sentences sentences = explain_finding(finding);
+	FOR_EACH_SENTENCE(sentence, &sentences)
+		fields_add(text, "s", sentence);
+	free(sentences.text);
 	fields_add(text, "\n");
 }
 
@@ -61,12 +64,14 @@ static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outb
 			finding->window.until_us, 0, 0, text.text);
 		buffer_clear_auto(&text);
 	}
-	if (!report->exited)
+	if (!report->evidence.exited)
 		encode_present(&text, outbox, &report->findings);
 	bool any = rows->length > before || text.length;
 	push_begin_row(push, rows);
-	fields_add(rows, "idiiis\n", threshold_us, 0, report->at_us, report->watched_us,
-		   report->exited ? 0 : (int64_t)report->subjects.count, text.text);
+	fields_add(rows, "idiiis\n", threshold_us, 0, report->evidence.at_us,
+		   report->evidence.watched_us,
+		   report->evidence.exited ? 0 : (int64_t)report->evidence.subjects.count,
+		   text.text);
 	return any;
 }
 
@@ -82,7 +87,7 @@ struct error *findings_push(struct push *push, int64_t since_us)
 		AUTO(outbox_clear) struct outbox outbox = { 0 };
 		struct report_options options = { .thresholds = { ladder_s[i] * SECOND_US },
 						  .episodes = true,
-						  .explain_loops = true };
+						  .loops = true };
 		// What is not stuck at one threshold is not at a higher one.
 		if (any) {
 			report_free(TAKE(report));
@@ -141,31 +146,34 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 		// A host may have pushed its title whole, and quoted it.
 		const char *sentence = fields_next_text(&row);
 		const char *quote = subject.title ? strstr(sentence, pushed_title) : NULL;
-		if (quote)
-			finding_add_evidence(&finding, "%.*s%s%s", (int)(quote - sentence),
-					     sentence, subject.title, quote + strlen(pushed_title));
-		else
-			finding_add_evidence(&finding, "%s", sentence);
+		AUTO(free)
+		char *shown = quote ? xasprintf("%.*s%s%s", (int)(quote - sentence), sentence,
+						subject.title, quote + strlen(pushed_title))
+				    : NULL;
+		PUSH(&finding.pushed, catalog_text(report->catalog, shown ? shown : sentence));
 	}
 	inbox_want_stack(&fetch->inbox, keys.stack);
 	inbox_want_state(&fetch->inbox, keys.state);
-	PUSH(&report->subjects, subject);
+	PUSH(&report->evidence.subjects, subject);
 	PUSH(&report->findings, finding);
 	fetch->keys = xreallocarray(fetch->keys, report->findings.capacity, sizeof keys);
 	fetch->keys[report->findings.count - 1] = keys;
 }
 
-static void note_host(struct report *report, const char *name, int64_t at_us, int64_t watched_us)
+static void note_host(struct report *report, struct host host)
 {
-	coverage_add(&report->coverage, (struct window){ at_us - watched_us, at_us });
-	report->at_us = MAX(report->at_us, at_us);
-	report->watched_us = MAX(report->watched_us, watched_us);
-	FOR_EACH(host, &report->hosts)
-		if (host->name == name) {
-			host->at_us = MAX(host->at_us, at_us);
+	struct evidence *evidence = &report->evidence;
+	coverage_add(&evidence->coverage,
+		     (struct window){ host.at_us - host.watched_us, host.at_us });
+	evidence->at_us = MAX(evidence->at_us, host.at_us);
+	evidence->watched_us = MAX(evidence->watched_us, host.watched_us);
+	evidence->began_us = evidence->at_us - evidence->watched_us;
+	FOR_EACH(known, &report->hosts)
+		if (known->name == host.name) {
+			*known = host.at_us > known->at_us ? host : *known;
 			return;
 		}
-	PUSH(&report->hosts, (struct host){ name, at_us });
+	PUSH(&report->hosts, host);
 }
 
 static void decode_row(struct fetch *fetch, char *row)
@@ -176,7 +184,7 @@ static void decode_row(struct fetch *fetch, char *row)
 	int64_t at_us = fields_next_time(&row), watched_us = fields_next_time(&row);
 	size_t threads = fields_next_time(&row), first = report->findings.count;
 	if (!is_episode)
-		note_host(report, host, at_us, watched_us);
+		note_host(report, (struct host){ host, at_us, watched_us });
 	for (char *rest = fields_next_text(&row), *finding; (finding = fields_next_row(&rest));)
 		decode(fetch, host, finding, first);
 	report->unlisted += threads - MIN(threads, report->findings.count - first);
@@ -201,7 +209,7 @@ static void complete(struct fetch *fetch, size_t index)
 {
 	struct report *report = fetch->report;
 	struct finding *finding = &report->findings.items[index];
-	struct subject *subject = &report->subjects.items[index];
+	struct subject *subject = &report->evidence.subjects.items[index];
 	const struct keys *keys = &fetch->keys[index];
 	finding->subject = subject;
 	finding->stack = subject->stack = inbox_stack(&fetch->inbox, keys->stack);

@@ -15,7 +15,7 @@ enum {
 };
 
 struct fleet {
-	struct source source;
+	struct findings_source base;
 	struct client *client;
 	char *filter; // On hosts and labels.
 };
@@ -299,10 +299,10 @@ struct error *fleet_open(const struct fleet_options *options, struct source **ou
 	if (err)
 		return err;
 	struct fleet *fleet = NEW(struct fleet);
-	fleet->source =
-		(struct source){ client_url(client), extent, fill, close_fleet, fill_report };
+	fleet->base = (struct findings_source){ { client_url(client), extent, fill, close_fleet },
+						fill_report };
 	fleet->client = TAKE(client);
 	fleet->filter = make_filter(options);
-	*out = &fleet->source;
+	*out = &fleet->base.source;
 	return NULL;
 }

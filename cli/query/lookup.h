@@ -4,6 +4,7 @@
 // kept for lookup_finish. The results are never NULL, and live as long as the catalog.
 #pragma once
 #include "cli/query/catalog.h"
+#include "cli/query/window.h"
 #include "common/store/sql.h"
 
 struct lookup;
@@ -18,6 +19,13 @@ const struct stack *lookup_stack(struct lookup *lookup, int64_t id);
 const struct state *lookup_state(struct lookup *lookup, int64_t id);
 const struct thread *lookup_thread(struct lookup *lookup, int64_t id);
 const struct process *lookup_process(struct lookup *lookup, int64_t id);
+
+// A time or a count that is safe to add and subtract. A database from elsewhere may hold any
+// number.
+static inline int64_t column_bounded(sqlite3_stmt *row, int index)
+{
+	return MAX(0, MIN(sqlite3_column_int64(row, index), WINDOW_ALL.until_us));
+}
 
 // The frames at one address, innermost first. All but the last were inlined.
 struct location {

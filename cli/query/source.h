@@ -3,8 +3,6 @@
 #include "cli/query/query.h"
 
 struct profile;
-struct report;
-struct report_options;
 
 struct source {
 	const char *name; // For headers and errors: a path or a URL.
@@ -15,9 +13,6 @@ struct source {
 	// Feeds `profile` with what its query asks for, as profile.h describes.
 	struct error *(*fill)(struct source *source, struct profile *profile);
 	void (*close)(struct source *source);
-	// For a source that holds findings instead of evidence; otherwise NULL.
-	struct error *(*fill_report)(struct source *source, const struct query *query,
-				     const struct report_options *options, struct report *report);
 };
 
 // Accepts NULL.

@@ -15,11 +15,6 @@ void subjects_clear(struct subjects *subjects)
 	*subjects = (struct subjects){ 0 };
 }
 
-int64_t subject_threshold_us(const struct subject *subject, int64_t usual_us)
-{
-	return subject->policy.threshold_us ? subject->policy.threshold_us : usual_us;
-}
-
 // The mark at the end of a cut stack is pmp's own, and pmpd did not count it.
 static bool counts(const struct stack *stack, size_t index)
 {

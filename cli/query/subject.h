@@ -27,6 +27,7 @@ struct subject {
 	int64_t ended_us; // When these facts stopped holding, or 0 if they are the newest.
 	bool has_watches; // pmpd could set call watches.
 	bool is_burst; // By `pmpd sample`.
+	bool is_instant; // From a core file, so it has no history.
 	struct latency latency; // Of the pmpd that found them.
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;
@@ -41,8 +42,11 @@ struct subjects {
 
 void subject_clear(struct subject *subject);
 void subjects_clear(struct subjects *subjects);
-// Its own threshold, if a rule gives it one.
-int64_t subject_threshold_us(const struct subject *subject, int64_t usual_us);
+
+static inline bool frame_is_interpreted(const struct frame *frame)
+{
+	return frame->module && !frame->module->is_elf && frame->function->kind == FUNCTION_NAMED;
+}
 
 // Between the depths in facts and indexes into a stack. An inlined frame has its host's depth.
 size_t stack_index_at_depth(const struct stack *stack, size_t depth);

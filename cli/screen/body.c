@@ -242,10 +242,11 @@ static void add_row(struct content *content, const struct model *model)
 
 static void add_stuck(struct content *content, const struct model *model)
 {
-	if (!model->survey)
+	if (!model->assessment)
 		return;
-	page_add_wrapped(content->body, STYLE_BOLD, "%s", model->survey->assessment.reason);
-	stuck_draw(&model->survey->assessment, content->body);
+	AUTO(free) char *reason = explain_answer(model->assessment);
+	page_add_wrapped(content->body, STYLE_BOLD, "%s", reason);
+	stuck_draw(model->assessment, content->body);
 }
 
 void content_add_body(struct content *content, const struct model *model)

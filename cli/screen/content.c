@@ -1,5 +1,6 @@
 #include "cli/screen/content.h"
 #include "cli/render/terminal.h"
+#include "cli/views/stuck/explain.h"
 #include "cli/views/summary.h"
 #include "common/times.h"
 #include <string.h>
@@ -26,10 +27,10 @@ static void add_setting(struct page *page, const char *name, const char *value)
 static void add_banner(struct page *page, const struct assessment *assessment)
 {
 	const struct finding *worst = finding_root(*assessment->stuck.items);
+	AUTO(free) char *reason = explain_answer(assessment);
 	page_add(page, STYLE_ALERT, " STUCK ");
 	page_add(page, STYLE_BOLD, " (press !) ");
-	page_add(page, STYLE_RED, "%s: %s for %s", assessment->reason,
-		 finding_frame(worst)->function->name,
+	page_add(page, STYLE_RED, "%s: %s for %s", reason, finding_frame(worst)->function->name,
 		 duration_format(window_length_us(worst->window)).text);
 	page_end_line(page);
 }
@@ -43,8 +44,8 @@ static void add_head(struct page *page, const struct model *model)
 	add_setting(page, "by", grouping_names[model->by]);
 	add_setting(page, "sort", order_names[model->order]);
 	page_end_line(page);
-	if (model->survey && model->survey->assessment.stuck.count)
-		add_banner(page, &model->survey->assessment);
+	if (model->assessment && model->assessment->stuck.count)
+		add_banner(page, model->assessment);
 	if (model->profile)
 		summary_draw(page, model->source->name, model->profile);
 	if (model->failure)

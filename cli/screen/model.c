@@ -8,7 +8,7 @@ void model_clear(struct model *model)
 	free(model->views.items);
 	profile_free(model->profile);
 	snapshot_free(model->snapshot);
-	survey_free(model->survey);
+	assessment_free(model->assessment);
 	error_free(model->failure);
 	*model = (struct model){ 0 };
 }
@@ -33,9 +33,11 @@ static struct error *load(struct model *model)
 	snapshot_free(model->snapshot);
 	model->profile = TAKE(profile);
 	model->snapshot = TAKE(snapshot);
-	survey_free(TAKE(model->survey));
-	return survey_load(model->source, &model->query, model->threshold_us, false,
-			   &model->survey);
+	assessment_free(TAKE(model->assessment));
+	struct criteria criteria = { .options.thresholds.stuck_us = model->threshold_us };
+	if (!model->threshold_us)
+		return NULL;
+	return assessment_load(model->source, &model->query, &criteria, &model->assessment);
 }
 
 void model_load(struct model *model)

@@ -2,7 +2,7 @@
 #pragma once
 #include "cli/query/ranking.h"
 #include "cli/query/snapshot.h"
-#include "cli/verdict/survey.h"
+#include "cli/verdict/assessment.h"
 
 enum view_kind {
 	VIEW_TOP,
@@ -43,7 +43,7 @@ struct model {
 	bool is_recording;
 	struct profile *profile; // NULL until the first load succeeds.
 	struct snapshot *snapshot; // Only while a view needs it.
-	struct survey *survey; // Or NULL.
+	struct assessment *assessment; // Or NULL.
 	struct error *failure; // Of the last load, which left the older data in place.
 };
 

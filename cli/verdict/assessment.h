@@ -2,22 +2,35 @@
 #pragma once
 #include "cli/verdict/report.h"
 
-extern const char *const severity_names[SEVERITY_UNKNOWN + 1]; // "ok", "warning", ...
-
 struct patterns {
 	struct pattern **items;
 	size_t count, capacity;
 };
 
+// It owns nothing that it points to.
 struct criteria {
-	int64_t threshold_us;
+	struct report_options options;
 	int64_t max_age_us;
-	int64_t now_us; // What the newest observation is compared with, or 0 if its age is no
-			// matter.
+	int64_t now_us; // What the newest observation is compared with, or 0 if any age will do.
 	struct patterns ignore; // Against the process, the thread and every function.
 	const char *unseen_target; // One that was named and has no fresh data, or NULL.
-	bool is_temporary; // The recording was made for this answer, so an exit is news and not a
-			   // gap.
+	const char *failure; // Why pmpd cannot store what it samples, or NULL.
+	bool is_temporary; // The recording was made for this answer, so an exit is not a gap.
+};
+
+enum answer {
+	ANSWER_ERROR, // There is no report.
+	ANSWER_NO_SAMPLES,
+	ANSWER_STALE,
+	ANSWER_FUTURE,
+	ANSWER_NO_THREAD,
+	ANSWER_STUCK,
+	ANSWER_FAILING,
+	ANSWER_UNSEEN_TARGET,
+	ANSWER_INSTANT,
+	ANSWER_EXITED,
+	ANSWER_TOO_SHORT,
+	ANSWER_CALM,
 };
 
 struct selection {
@@ -25,33 +38,27 @@ struct selection {
 	size_t count, capacity;
 };
 
-// It points into its report. The selections keep the report's order.
 struct assessment {
-	const struct report *report;
-	int64_t threshold_us;
-	struct selection stuck, past, healthy;
+	struct report *report;
+	struct criteria criteria;
+	struct selection stuck, past, healthy; // In the report's order.
 	VEC(const struct host *) silent; // Their data is too old, and their findings are left out.
 	size_t ignored;
 	size_t known; // Findings that were taken out because an earlier run reported them.
+	int64_t watched_us; // Of the process or host that is least known.
+	const struct host *least_watched; // That host, or NULL.
 
+	enum answer answer;
 	enum severity status;
-	char *reason; // Raw text, to follow "CRITICAL: ".
+	const char *error; // For ANSWER_ERROR.
 };
 
-// Sorts the findings into the selections, which the caller may thin out before it concludes.
-struct assessment assessment_begin(const struct report *report, const struct criteria *criteria);
-void assessment_conclude(struct assessment *assessment, const struct criteria *criteria);
-// Also what `AUTO(assessment_clear) struct assessment` runs.
-void assessment_clear_auto(struct assessment *assessment);
+MUST_USE struct error *assessment_load(struct source *source, const struct query *query,
+				       const struct criteria *criteria, struct assessment **out);
+// Sets the answer and the status again, after findings have been taken out.
+void assessment_conclude(struct assessment *assessment);
+void assessment_free(struct assessment *assessment); // Accepts NULL.
+DEFINE_AUTO(struct assessment *, assessment_free)
 
-// The finding at the root of the trouble, which may be `finding` itself.
-static inline const struct finding *finding_root(const struct finding *finding)
-{
-	return finding->cause ? finding->cause : finding;
-}
-
-// It is stuck only because another thread is.
-static inline bool finding_is_victim(const struct finding *finding)
-{
-	return finding_root(finding) != finding && finding->verdict != VERDICT_DEADLOCK;
-}
+// Some process has been watched for the whole threshold, even if not all have.
+bool assessment_knows_any(const struct assessment *assessment);

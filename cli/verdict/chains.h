@@ -1,10 +1,8 @@
-// Judges threads by the other ends of their waits. These are pure functions.
+// Follows the waits of a graph whose nodes have been judged. It changes no verdict.
 #pragma once
-#include "cli/verdict/finding.h"
+#include "cli/verdict/graph.h"
 
-// Corrects findings that were made for each thread by itself: a cycle is a deadlock, a request
-// with no reply and a hung pipeline are blocked, and a write that is getting on is not. Says what
-// each thread waits for, and drops the bystanders that explain nothing.
-void chains_judge(struct findings *findings, int64_t threshold_us);
-// Sets `cause`, once the findings are in their final order.
-void chains_find_causes(struct findings *findings);
+// Says in each finding whom it waits for and what it holds, and sets `is_relevant`.
+void chains_follow(struct graph *graph);
+// The `cause` of a stuck finding, once the relevant ones have been listed.
+const struct finding *chains_cause(struct graph *graph, struct node *head);

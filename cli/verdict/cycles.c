@@ -8,17 +8,18 @@ struct search {
 static bool may_be_trapped(const struct search *search, const struct node *node)
 {
 	const struct ends *ends = node->ends;
-	if (!ends->count || ends->checked_us == ends->start_us)
+	bool is_instant = node_has(node, INSTANT);
+	if (!ends->count || (ends->checked_us == ends->start_us && !is_instant))
 		return false;
 	const struct end *end = ends->items;
 	if (end->flags & END_LOOSE || end->kind == END_SOCKET_READ)
 		return false;
 	if (!search->strict)
-		return node->lasted;
+		return is_instant || node_has_waited(node);
 	// A reader may be a healthy server whose input comes by way of a signal handler.
 	return !(end->flags & END_TIMED) && end->kind != END_PIPE_READ &&
-	       end->kind != END_SOCKET_WRITE && ends->steady_us &&
-	       ends->checked_us > ends->steady_us;
+	       end->kind != END_SOCKET_WRITE &&
+	       (is_instant || (ends->steady_us && ends->checked_us > ends->steady_us));
 }
 
 // A file lock belongs to a process, and nothing says which thread is meant to let go of it. If one
@@ -106,9 +107,17 @@ static void mark_cycles(struct graph *graph, bool strict)
 {
 	find_trapped(&(struct search){ graph, strict });
 	FOR_EACH(node, &graph->nodes) {
-		node->confirmed |= strict && node->trapped;
-		if (node->trapped && !node->on_cycle)
-			node->on_cycle = leads_back(graph, node);
+		if (!node->trapped || node_has(node, ON_CYCLE))
+			continue;
+		struct symptom *symptoms = node->symptoms.of, trapped = symptoms[ALWAYS];
+		node->confirmed |= strict;
+		trapped.observed |= node->confirmed;
+		if (strict && end_is_lock(node->ends->items))
+			symptoms[BEHIND_CYCLE] = trapped;
+		if (!node_has(node, INSTANT))
+			trapped.since_us = MIN(trapped.since_us, node->ends->start_us);
+		if (leads_back(graph, node))
+			symptoms[ON_CYCLE] = trapped;
 	}
 }
 
@@ -116,4 +125,17 @@ void cycles_find(struct graph *graph)
 {
 	mark_cycles(graph, true);
 	mark_cycles(graph, false);
+}
+
+void cycles_find_doubts(struct graph *graph)
+{
+	FOR_EACH(node, &graph->nodes) {
+		if (!node_has(node, ON_CYCLE) || node->confirmed)
+			continue;
+		struct symptom doubt = { .since_us = node->symptoms.of[ON_CYCLE].since_us };
+		struct nodes threads = graph_holders(graph, node, node->via);
+		FOR_EACH(thread, &threads)
+			doubt.holds |= !thread->trapped;
+		node->symptoms.of[FREE_HOLDER] = doubt;
+	}
 }

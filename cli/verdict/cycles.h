@@ -5,6 +5,8 @@
 #pragma once
 #include "cli/verdict/graph.h"
 
-// Sets `trapped`, `confirmed` and `on_cycle`. A cycle needs no threshold if its waits are untimed
-// and pmpd saw them all unwoken at once, twice. Others count if their waits have `lasted`.
+// Sets ON_CYCLE and BEHIND_CYCLE. A cycle needs no threshold if its waits are untimed and were all
+// seen unwoken at once: twice by pmpd, or in a core file. Others count if their waits are long.
 void cycles_find(struct graph *graph);
+// Sets FREE_HOLDER, once the graph is linked.
+void cycles_find_doubts(struct graph *graph);

@@ -7,20 +7,13 @@ const char *const verdict_names[VERDICT_COUNT] = {
 	[VERDICT_WAITING] = "waiting",
 };
 
-void finding_add_evidence(struct finding *finding, const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	PUSH(&finding->evidence, xvasprintf(format, args));
-	va_end(args);
-}
+const char *const severity_names[SEVERITY_UNKNOWN + 1] = { "ok", "warning", "critical", "unknown" };
 
 void finding_clear(struct finding *finding)
 {
-	FOR_EACH(text, &finding->evidence)
-		free(*text);
-	free(finding->evidence.items);
-	*finding = (struct finding){ 0 };
+	free(finding->pushed.items);
+	free(finding->held.items);
+	free(finding->chain.items);
 }
 
 void findings_clear(struct findings *findings)

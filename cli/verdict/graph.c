@@ -1,6 +1,5 @@
 #include "cli/verdict/graph.h"
-
-#define SAME_TIME_US (5 * SECOND_US)
+#include "cli/query/slack.h"
 
 static int64_t key_of(pid_t pid, pid_t tid)
 {
@@ -12,18 +11,18 @@ static int compare_nodes(const void *left, const void *right)
 	const struct node *a = left, *b = right;
 	int64_t one = key_of(a->pid, a->tid), other = key_of(b->pid, b->tid);
 	return one != other ? (one > other ? 1 : -1)
-			    : (a->finding > b->finding) - (a->finding < b->finding);
+			    : (a->subject > b->subject) - (a->subject < b->subject);
 }
 
-struct graph graph_build(struct findings *findings)
+struct graph graph_build(const struct subjects *subjects, int64_t threshold_us)
 {
-	struct nodes nodes = { xcalloc(findings->count, sizeof(struct node)) };
-	FOR_EACH(finding, findings) {
-		const struct subject *subject = finding->subject;
+	struct nodes nodes = { xcalloc(subjects->count, sizeof(struct node)) };
+	FOR_EACH(subject, subjects) {
+		int64_t own_us = subject->policy.threshold_us;
 		nodes.items[nodes.count++] =
-			(struct node){ finding, &subject->ends, subject->thread->process->pid,
+			(struct node){ subject, &subject->ends, subject->thread->process->pid,
 				       subject->thread->tid,
-				       .on_cycle = finding->verdict == VERDICT_DEADLOCK };
+				       symptoms_find(subject, own_us ? own_us : threshold_us) };
 	}
 	qsort(nodes.items, nodes.count, sizeof *nodes.items, compare_nodes);
 	return (struct graph){ nodes };
@@ -50,10 +49,26 @@ struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 	struct node *first = first_from(&graph->nodes, key_of(end->pid, end->tid));
 	struct node *last =
 		first_from(&graph->nodes, key_of(end->pid, end->tid ? end->tid : INT32_MAX) + 1);
-	if (first >= last ||
-	    llabs(first->finding->subject->at_us - waiter->finding->subject->at_us) > SAME_TIME_US)
+	if (first >= last || llabs(first->subject->at_us - waiter->subject->at_us) > SAME_VIEW_US)
 		return (struct nodes){ 0 };
 	return (struct nodes){ first, end->tid ? 1 : last - first };
+}
+
+bool node_has_waited(const struct node *node)
+{
+	return (node_has(node, LONG_WAIT) || node_has(node, LOCKED_OUT)) &&
+	       !node_has(node, LONG_STOP) && !node_has(node, DRAINING);
+}
+
+bool node_is_stalled(const struct node *node)
+{
+	static const enum symptom_kind kinds[] = { LONG_STOP,    LOCKED_OUT,       REPEATING,
+						   LONG_REQUEST, LONG_COMPUTATION, UNANSWERED,
+						   ON_CYCLE,     BEHIND_CYCLE };
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (node_has(node, kinds[i]))
+			return true;
+	return node_has(node, OVERDUE_WAIT) && !node_has(node, DRAINING);
 }
 
 static bool waits_for_another(const struct node *node)
@@ -64,14 +79,18 @@ static bool waits_for_another(const struct node *node)
 	return false;
 }
 
-// Higher for the thread that says more about why its process does not get on.
+// Higher for the thread that says more about why its process does not get on. Each clue outweighs
+// all of those after it.
 static int interest(const struct node *node)
 {
-	int rank = node->on_cycle;
-	rank = 2 * rank + (node->finding->verdict == VERDICT_BUSY);
-	rank = 2 * rank + waits_for_another(node);
-	rank = 2 * rank + finding_is_stuck(node->finding);
-	return 2 * rank + (node->pid == node->tid);
+	bool stalled = node_is_stalled(node);
+	bool clues[] = { node_has(node, ON_CYCLE),
+			 node_has(node, RUNNING) && !node_has(node, LONG_WAIT) && !stalled,
+			 waits_for_another(node), stalled, node->pid == node->tid };
+	int rank = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(clues); i++)
+		rank = 2 * rank + clues[i];
+	return rank;
 }
 
 // A wait on the waiter's own process leads nowhere, unless it is a cycle of one.
@@ -79,7 +98,7 @@ static struct node *best_thread(const struct graph *graph, struct node *waiter,
 				const struct end *end)
 {
 	if (end->pid == waiter->pid && !end->tid)
-		return waiter->on_cycle ? waiter : NULL;
+		return node_has(waiter, ON_CYCLE) ? waiter : NULL;
 	struct nodes threads = graph_holders(graph, waiter, end);
 	struct node *best = NULL;
 	FOR_EACH(thread, &threads)
@@ -89,26 +108,22 @@ static struct node *best_thread(const struct graph *graph, struct node *waiter,
 }
 
 // Among equals the later wins: the last process of a pipeline leads through all the others.
-static void link_node(const struct graph *graph, struct node *node)
-{
-	int best = 0;
-	FOR_EACH(end, node->ends) {
-		struct node *holder = best_thread(graph, node, end);
-		int rank = holder     ? 3 + interest(holder)
-			   : end->pid ? 1 + (end->pid != node->pid)
-				      : -1;
-		if (rank < best)
-			continue;
-		best = rank;
-		node->next = holder;
-		node->via = end;
-	}
-}
-
 void graph_link(struct graph *graph)
 {
-	FOR_EACH(node, &graph->nodes)
-		link_node(graph, node);
+	FOR_EACH(node, &graph->nodes) {
+		int best = 0;
+		FOR_EACH(end, node->ends) {
+			struct node *holder = best_thread(graph, node, end);
+			int rank = holder     ? 3 + interest(holder)
+				   : end->pid ? 1 + (end->pid != node->pid)
+					      : -1;
+			if (rank < best)
+				continue;
+			best = rank;
+			node->next = holder;
+			node->via = end;
+		}
+	}
 }
 
 bool graph_enter(const struct graph *graph, struct node *node)

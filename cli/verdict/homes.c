@@ -15,7 +15,7 @@ const struct frame *homes_loop_frame(const struct home_fact *home)
 	return home->stack->frames[stack_index_at_depth(home->stack, loop_depth(home))];
 }
 
-// Go's scheduler waits for work too, but the goroutines that it runs are not meant to return.
+// A scheduler waits for work too, but the tasks that it runs are not meant to return.
 static bool is_in_background(const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->depth; i++)

@@ -1,17 +1,12 @@
 cli_sources += files(
   'assessment.c',
-  'bystanders.c',
   'chains.c',
   'cycles.c',
-  'ends.c',
-  'explain.c',
-  'explain_ends.c',
   'finding.c',
   'graph.c',
   'homes.c',
   'pipelines.c',
   'report.c',
-  'survey.c',
-  'thread.c',
+  'symptoms.c',
   'verdict.c',
 )

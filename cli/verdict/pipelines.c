@@ -1,8 +1,8 @@
 #include "cli/verdict/pipelines.h"
-#include "common/text.h"
 
 enum {
-	LONGEST_PIPELINE = 64
+	LONGEST_PIPELINE = 64,
+	KIN = END_DESCENDANT | END_SIBLING | END_ORPHAN,
 };
 
 struct walk {
@@ -18,27 +18,32 @@ static bool all_are(const struct node *node, enum end_kind kind, unsigned flags)
 	return node->ends->count;
 }
 
-// A poll that has nothing to show is an event loop.
-static bool is_serving(const struct node *node)
+// What an event loop polls says more than that it is one.
+static bool awaits_outside_input(const struct node *node)
 {
-	const struct state *state = node->finding->subject->state;
-	const char *syscall = state->syscall ? state->syscall : "";
-	if (strstr(syscall, "poll") || strstr(syscall, "select"))
-		return !node->ends->count;
 	FOR_EACH(end, node->ends)
-		if (end->kind == END_PIPE_READ && end->pid != node->pid)
+		if (end->kind == END_PIPE_READ && end->pid != node->pid && !(end->flags & KIN))
 			return true;
-	return text_starts_with(syscall, "accept") || text_equal(state->object, "terminal");
+	return node->subject->wait.traits & TRAIT_OUTSIDE_INPUT &&
+	       !(node->ends->count && node->ends->items->flags & END_LOOSE);
 }
 
-static bool is_still(struct walk *walk, struct node *node, int depth);
-
-// That the reader has not woken says enough about a writer that was not recorded.
-static bool holders_are_still(struct walk *walk, const struct node *node, int depth)
+static bool is_still(struct walk *walk, struct node *node, int depth)
 {
+	if (!graph_enter(walk->graph, node) || node_is_stalled(node))
+		return true;
+	if (!node_has_waited(node) || depth > LONGEST_PIPELINE)
+		return false;
+	if (all_are(node, END_PIPE_READ, END_ORPHAN))
+		return walk->has_orphan = true;
+	bool reads_kin = all_are(node, END_PIPE_READ, KIN);
+	walk->has_pipe |= reads_kin;
+	if (!reads_kin && !all_are(node, END_CHILD, 0))
+		return !awaits_outside_input(node);
 	FOR_EACH(end, node->ends) {
 		struct nodes threads = graph_holders(walk->graph, node, end);
-		if (!threads.count && end->kind == END_CHILD)
+		// That the reader has not woken says enough about a writer that was not recorded.
+		if (!threads.count && !reads_kin)
 			return false;
 		FOR_EACH(thread, &threads)
 			if (!is_still(walk, thread, depth + 1))
@@ -47,27 +52,14 @@ static bool holders_are_still(struct walk *walk, const struct node *node, int de
 	return true;
 }
 
-static bool is_still(struct walk *walk, struct node *node, int depth)
+// Whether the thread waits for a pipeline of its own in which nothing has moved for the threshold.
+// That is a hang if only orphans hold the pipe open. Otherwise it could be a quiet log filter, and
+// counts only if the user asked about this very process.
+static bool heads_hung_pipeline(struct graph *graph, struct node *head)
 {
-	if (!graph_enter(walk->graph, node) || finding_is_stuck(node->finding))
-		return true;
-	if (!node->lasted || depth > LONGEST_PIPELINE)
-		return false;
-	if (all_are(node, END_PIPE_READ, END_ORPHAN))
-		return walk->has_orphan = true;
-	bool reads_kin = all_are(node, END_PIPE_READ, END_DESCENDANT | END_SIBLING | END_ORPHAN);
-	walk->has_pipe |= reads_kin;
-	if (reads_kin || all_are(node, END_CHILD, 0))
-		return holders_are_still(walk, node, depth);
-	return !is_serving(node);
-}
-
-bool pipeline_is_hung(struct graph *graph, struct node *head)
-{
-	const struct subject *subject = head->finding->subject;
+	const struct subject *subject = head->subject;
 	bool reads_own = all_are(head, END_PIPE_READ, END_DESCENDANT | END_ORPHAN);
-	if (!head->lasted || subject->wait.is_certain ||
-	    (!reads_own && !all_are(head, END_CHILD, 0)))
+	if (subject->wait.is_certain || (!reads_own && !all_are(head, END_CHILD, 0)))
 		return false;
 	// A program with more threads, or in a poll, may be content to have a quiet helper.
 	struct nodes threads = graph_holders(graph, head, &(struct end){ .pid = head->pid });
@@ -77,4 +69,39 @@ bool pipeline_is_hung(struct graph *graph, struct node *head)
 	if ((!is_simple && !subject->is_named) || !is_still(&walk, head, 0))
 		return false;
 	return walk.has_orphan || (walk.has_pipe && is_simple && subject->is_named);
+}
+
+// Everything upstream of a slow reader is full, and only the last pipe shows the trickle.
+static bool feeds_slow_reader(struct graph *graph, struct node *writer)
+{
+	FOR_EACH_IN_CHAIN(node, graph, writer) {
+		if (!node->ends->count || !end_is_write(node->ends->items))
+			return false;
+		if (node_has(node, DRAINING))
+			return true;
+	}
+	return false;
+}
+
+void pipelines_find_slow(struct graph *graph)
+{
+	FOR_EACH(node, &graph->nodes)
+		if (node_has(node, OVERDUE_WAIT) && feeds_slow_reader(graph, node))
+			node->symptoms.of[DRAINING] =
+				(struct symptom){ true, true, node->symptoms.of[ALWAYS].since_us };
+}
+
+void pipelines_find_hung(struct graph *graph)
+{
+	FOR_EACH(head, &graph->nodes) {
+		if (!heads_hung_pipeline(graph, head))
+			continue;
+		FOR_EACH_IN_CHAIN(node, graph, head) {
+			if (!node->via || !node_has_waited(node) || node_is_stalled(node))
+				break;
+			node->symptoms.of[HUNG_PIPELINE] = node->symptoms.of[ALWAYS];
+			if (node->via->flags & END_ORPHAN)
+				break;
+		}
+	}
 }

@@ -3,7 +3,6 @@
 #pragma once
 #include "cli/verdict/graph.h"
 
-// Whether the thread waits for a pipeline of its own in which nothing has moved for the threshold.
-// That is a hang if only orphans hold the pipe open. Otherwise it could be a quiet log filter, and
-// counts only if the user asked about this very process and none of them is serving.
-bool pipeline_is_hung(struct graph *graph, struct node *head);
+// These need a graph that is linked.
+void pipelines_find_slow(struct graph *graph); // Sets DRAINING upstream of a slow reader.
+void pipelines_find_hung(struct graph *graph); // Sets HUNG_PIPELINE.

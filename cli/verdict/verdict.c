@@ -1,11 +1,58 @@
+// The judge. First come the symptoms: each thread's own, and then those that only the graph of
+// waits can show. Each thread then gets the first row of the table that it meets, and keeps it.
+//
+// To tell a new kind of hang, add a symptom, a row, and the reason's words in
+// views/stuck/explain.c.
 #include "cli/verdict/verdict.h"
 #include "cli/verdict/chains.h"
-#include "cli/verdict/explain.h"
+#include "cli/verdict/cycles.h"
+#include "cli/verdict/pipelines.h"
+
+// A finding takes its age and its certainty from the first of the two symptoms.
+// clang-format off
+static const struct row {
+	enum symptom_kind symptom, also;
+	enum verdict verdict;
+	enum reason reason;
+} table[] = {
+	{ FREE_HOLDER,      ON_CYCLE,     VERDICT_DEADLOCK,  REASON_POSSIBLE_CYCLE },
+	{ ON_CYCLE,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
+	{ LONG_STOP,        ALWAYS,       VERDICT_STOPPED,   REASON_STOPPED },
+	{ DRAINING,         OVERDUE_WAIT, VERDICT_WAITING,   REASON_SLOW_READER },
+	{ OVERDUE_WAIT,     ALWAYS,       VERDICT_BLOCKED,   REASON_OVERDUE_WAIT },
+	{ LOCKED_OUT,       ALWAYS,       VERDICT_BLOCKED,   REASON_LOCKED_OUT },
+	{ REPEATING,        ALWAYS,       VERDICT_SPINNING,  REASON_REPEATING },
+	{ LONG_REQUEST,     ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_REQUEST },
+	{ LONG_COMPUTATION, ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_COMPUTATION },
+	{ UNANSWERED,       ALWAYS,       VERDICT_BLOCKED,   REASON_UNANSWERED },
+	{ BEHIND_CYCLE,     ALWAYS,       VERDICT_BLOCKED,   REASON_BEHIND_CYCLE },
+	{ HUNG_PIPELINE,    ALWAYS,       VERDICT_BLOCKED,   REASON_HUNG_PIPELINE },
+	{ INSTANT,          RUNNING,      VERDICT_BUSY,      REASON_INSTANT },
+	{ INSTANT,          ALWAYS,       VERDICT_WAITING,   REASON_INSTANT },
+	{ LONG_WAIT,        ALWAYS,       VERDICT_WAITING,   REASON_LONG_IDLE },
+	{ RUNNING,          HAS_HOME,     VERDICT_BUSY,      REASON_MAIN_LOOP },
+	{ RUNNING,          QUIET,        VERDICT_BUSY,      REASON_COMPUTING },
+	{ RUNNING,          ALWAYS,       VERDICT_BUSY,      REASON_WORKING },
+	{ IDLE,             ALWAYS,       VERDICT_WAITING,   REASON_IDLE },
+	{ ALWAYS,           ALWAYS,       VERDICT_WAITING,   REASON_SHORT_WAIT },
+};
+// clang-format on
+
+// The author of an interpreted program wants their own function, not the interpreter's.
+static size_t blame_call(const struct call_fact *call)
+{
+	size_t native = stack_index_at_depth(call->stack, call->depth), index = native;
+	while (index + 1 < call->stack->depth &&
+	       call->stack->frames[index]->function->marks.runtime)
+		index++;
+	const struct frame *own = call->stack->frames[index];
+	return frame_is_interpreted(own) && !own->function->marks.runtime ? index : native;
+}
 
 static enum severity severity_of(const struct finding *finding, const struct thresholds *thresholds)
 {
 	if (!finding_is_stuck(finding))
-		return SEVERITY_OK;
+		return finding->reason == REASON_INSTANT ? SEVERITY_UNKNOWN : SEVERITY_OK;
 	const struct policy *policy = &finding->subject->policy;
 	int64_t critical_us = policy->critical_us ? policy->critical_us : thresholds->critical_us;
 	if (critical_us && window_length_us(finding->window) >= critical_us)
@@ -16,9 +63,43 @@ static enum severity severity_of(const struct finding *finding, const struct thr
 									 : SEVERITY_WARNING;
 }
 
+static struct finding judge(const struct node *node, const struct thresholds *thresholds)
+{
+	const struct subject *subject = node->subject;
+	const struct row *row = table;
+	while (!node_has(node, row->symptom) || !node_has(node, row->also))
+		row++;
+	const struct symptom *symptom = &node->symptoms.of[row->symptom];
+	struct finding finding = { subject,
+				   row->verdict,
+				   row->reason,
+				   .observed = symptom->observed,
+				   .window = { symptom->since_us, subject->at_us },
+				   .home = node->symptoms.home };
+	finding.severity = severity_of(&finding, thresholds);
+
+	if (row->verdict == VERDICT_SPINNING || row->verdict == VERDICT_LONG_CALL) {
+		finding.call = node->symptoms.call;
+		finding.stack = finding.call->stack;
+		finding.blamed = blame_call(finding.call);
+	} else {
+		finding.stack =
+			node_has(node, LONG_WAIT) ? subject->facts.wait.stack : subject->stack;
+		finding.blamed = stack_own_index(finding.stack);
+	}
+	// Generated code with no name says less about a wait than the runtime's function that it
+	// called.
+	const struct frame *frame = finding_frame(&finding);
+	if (!node_has(node, RUNNING) && finding.blamed &&
+	    frame->function->kind == FUNCTION_UNNAMED && !frame->module->is_elf)
+		finding.blamed--;
+	return finding;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
-	const struct finding *a = left, *b = right;
+	const struct finding *a = &(*(struct node *const *)left)->finding;
+	const struct finding *b = &(*(struct node *const *)right)->finding;
 	if (a->verdict != b->verdict)
 		return a->verdict < b->verdict ? -1 : 1;
 	if (a->window.since_us != b->window.since_us)
@@ -29,17 +110,33 @@ static int compare_findings(const void *left, const void *right)
 void verdict_judge(const struct subjects *subjects, const struct thresholds *thresholds,
 		   struct findings *out)
 {
-	*out = (struct findings){ 0 };
-	FOR_EACH(subject, subjects)
-		PUSH(out, verdict_judge_thread(
-				  subject, subject_threshold_us(subject, thresholds->stuck_us)));
-	chains_judge(out, thresholds->stuck_us);
-	if (out->count)
-		qsort(out->items, out->count, sizeof *out->items, compare_findings);
-	chains_find_causes(out);
-	FOR_EACH(finding, out) {
-		finding->severity = severity_of(finding, thresholds);
-		explain_title(finding);
-		explain_hint(finding);
+	struct graph graph = graph_build(subjects, thresholds->stuck_us);
+	cycles_find(&graph);
+	graph_link(&graph);
+	pipelines_find_slow(&graph);
+	graph_link(&graph); // Writers that are only slow now explain less.
+	cycles_find_doubts(&graph);
+	pipelines_find_hung(&graph);
+	FOR_EACH(node, &graph.nodes)
+		node->finding = judge(node, thresholds);
+	chains_follow(&graph);
+
+	AUTO(free) struct node **order = xcalloc(graph.nodes.count, sizeof(struct node *));
+	size_t count = 0;
+	FOR_EACH(node, &graph.nodes) {
+		if (node->is_relevant)
+			order[count++] = node;
+		else
+			finding_clear(&node->finding);
 	}
+	qsort(order, count, sizeof(struct node *), compare_findings);
+	*out = (struct findings){ xcalloc(count, sizeof *out->items), count, count };
+	for (size_t i = 0; i < count; i++) {
+		out->items[i] = order[i]->finding;
+		order[i]->listed = &out->items[i];
+	}
+	for (size_t i = 0; i < count; i++)
+		if (finding_is_stuck(&out->items[i]))
+			out->items[i].cause = chains_cause(&graph, order[i]);
+	free(graph.nodes.items);
 }

@@ -1,14 +1,15 @@
-// Evidence to findings. These are pure functions: pmp-stuck(7) describes what they decide.
+// Facts and rules to findings, as a pure function. pmp-stuck(7) describes what it decides.
 #pragma once
 #include "cli/verdict/finding.h"
+
+#define DEFAULT_THRESHOLD_US (30 * SECOND_US)
 
 struct thresholds {
 	int64_t stuck_us;
 	int64_t critical_us; // Or 0.
 };
 
-// Judges one thread by itself.
-struct finding verdict_judge_thread(const struct subject *subject, int64_t threshold_us);
-// A finding for every subject, healthy ones too, with causes first and then the oldest.
+// A finding for every subject, healthy ones too, but for the bystanders that explain nothing.
+// Causes come first, and then the oldest. The findings point into `subjects`.
 void verdict_judge(const struct subjects *subjects, const struct thresholds *thresholds,
 		   struct findings *out);

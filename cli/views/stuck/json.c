@@ -47,8 +47,10 @@ static void set_waits(json_object *object, const struct finding *finding)
 static json_object *finding_json(const struct finding *finding)
 {
 	json_object *object = json_object_new_object(), *evidence = json_object_new_array();
-	FOR_EACH(sentence, &finding->evidence)
-		document_append(evidence, document_text(*sentence));
+	struct sentences sentences = explain_finding(finding);
+	FOR_EACH_SENTENCE(sentence, &sentences)
+		document_append(evidence, document_text(sentence));
+	free(sentences.text);
 	set_subject(object, finding->subject);
 	set_verdict(object, finding);
 	set_place(object, finding);
@@ -87,18 +89,19 @@ static json_object *silent_hosts_json(const struct assessment *assessment)
 
 void stuck_print_json(const struct assessment *assessment, struct window window, bool with_healthy)
 {
-	const struct report *report = assessment->report;
-	AUTO(json_object_put) json_object *document = document_new(window, &report->coverage);
+	const struct evidence *evidence = &assessment->report->evidence;
+	AUTO(free) char *reason = explain_answer(assessment);
+	AUTO(json_object_put) json_object *document = document_new(window, &evidence->coverage);
 	document_set(document, "status", json_object_new_int(assessment->status));
 	document_set(document, "severity", document_text(severity_names[assessment->status]));
-	document_set(document, "reason", document_text(assessment->reason));
-	document_set(document, "at", document_time(report->at_us));
+	document_set(document, "reason", document_text(reason));
+	document_set(document, "at", document_time(evidence->at_us));
 	document_set(document, "threshold_seconds",
-		     document_seconds((double)assessment->threshold_us));
-	document_set(document, "watched_seconds", document_seconds((double)report->watched_us));
-	document_set(document, "exited", json_object_new_boolean(report->exited));
+		     document_seconds((double)assessment->criteria.options.thresholds.stuck_us));
+	document_set(document, "watched_seconds", document_seconds((double)assessment->watched_us));
+	document_set(document, "exited", json_object_new_boolean(evidence->exited));
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
-	if (report->hosts.count)
+	if (assessment->report->hosts.count)
 		document_set(document, "silent_hosts", silent_hosts_json(assessment));
 	document_print(document);
 }

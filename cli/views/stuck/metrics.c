@@ -16,10 +16,10 @@ static void print_gauge(const char *name, const char *help, double value)
 	printf("%s %.15g\n", name, value);
 }
 
-static void print_label(const char *name, const char *value)
+static void print_label(char before, const char *name, const char *value)
 {
 	AUTO(free) char *printable = text_printable(value);
-	printf(",%s=\"", name);
+	printf("%c%s=\"", before, name);
 	for (const char *at = printable; *at; at++)
 		printf("%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 	putchar('"');
@@ -29,9 +29,9 @@ static void print_series(const char *name, const struct finding *finding, double
 {
 	const struct process *process = finding->subject->thread->process;
 	printf("%s{pid=\"%d\"", name, process->pid);
-	print_label("process", process->name);
-	print_label("verdict", verdict_names[finding->verdict]);
-	print_label("function", finding_frame(finding)->function->name);
+	print_label(',', "process", process->name);
+	print_label(',', "verdict", verdict_names[finding->verdict]);
+	print_label(',', "function", finding_frame(finding)->function->name);
 	printf("} %.15g\n", value);
 }
 
@@ -73,11 +73,17 @@ void stuck_print_metrics(const struct assessment *assessment)
 	print_gauge("pmp_stuck_status", "0 nothing stuck, 1 warning, 2 critical, 3 cannot tell.",
 		    assessment->status);
 	print_gauge("pmp_stuck_threshold_seconds", "How long a thread must be stuck to count.",
-		    (double)assessment->threshold_us / SECOND_US);
-	if (assessment->report->at_us)
+		    (double)assessment->criteria.options.thresholds.stuck_us / SECOND_US);
+	if (assessment->report->evidence.at_us)
 		print_gauge("pmp_stuck_last_sample_timestamp_seconds",
 			    "When the targets were last observed.",
-			    (double)assessment->report->at_us / SECOND_US);
+			    (double)assessment->report->evidence.at_us / SECOND_US);
+	if (assessment->criteria.failure) {
+		print_header("pmp_stuck_recording_failure", "pmpd cannot store what it samples.");
+		fputs("pmp_stuck_recording_failure", stdout);
+		print_label('{', "cause", assessment->criteria.failure);
+		puts("} 1");
+	}
 	if (assessment->status == SEVERITY_UNKNOWN)
 		return;
 	print_counts(&assessment->stuck);

@@ -2,15 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
-	const char *word;
-	enum style style;
-} statuses[] = {
-	[SEVERITY_OK] = { "OK", STYLE_GREEN },
-	[SEVERITY_WARNING] = { "WARNING", STYLE_YELLOW },
-	[SEVERITY_CRITICAL] = { "CRITICAL", STYLE_RED },
-	[SEVERITY_UNKNOWN] = { "UNKNOWN", STYLE_MAGENTA },
-};
+static const char *const words[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
+const enum style severity_styles[] = { STYLE_GREEN, STYLE_YELLOW, STYLE_RED, STYLE_MAGENTA };
 
 static void escape_bars_in(struct piece *piece)
 {
@@ -48,9 +41,9 @@ static void add_performance_data(struct page *page, const struct assessment *ass
 void stuck_print_plugin(const struct assessment *assessment, struct page *details)
 {
 	AUTO(page_free) struct page *first = page_new(0);
-	page_add(first, statuses[assessment->status].style, "%s",
-		 statuses[assessment->status].word);
-	page_add(first, STYLE_BOLD, ": %s", assessment->reason);
+	AUTO(free) char *reason = explain_answer(assessment);
+	page_add(first, severity_styles[assessment->status], "%s", words[assessment->status]);
+	page_add(first, STYLE_BOLD, ": %s", reason);
 	if (!isatty(STDOUT_FILENO)) {
 		escape_bars(first);
 		if (details)

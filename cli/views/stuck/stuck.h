@@ -2,7 +2,9 @@
 #pragma once
 #include "cli/render/document.h"
 #include "cli/render/page.h"
-#include "cli/verdict/assessment.h"
+#include "cli/views/stuck/explain.h"
+
+extern const enum style severity_styles[SEVERITY_UNKNOWN + 1];
 
 // A paragraph for each root cause with its victims, and then the past episodes.
 void stuck_draw(const struct assessment *assessment, struct page *page);

@@ -18,13 +18,6 @@ static const struct thread *thread_of(const struct finding *finding)
 	return finding->subject->thread;
 }
 
-static enum style style_of(const struct finding *finding)
-{
-	if (!finding_is_stuck(finding))
-		return STYLE_GREEN;
-	return finding->severity == SEVERITY_CRITICAL ? STYLE_RED : STYLE_YELLOW;
-}
-
 // Leaves out what it has in common with the one `before`, which may be NULL.
 static void name_thread(FILE *out, const struct thread *thread, const struct thread *before)
 {
@@ -67,7 +60,7 @@ static void draw_threads(struct page *page, enum style style, const struct selec
 static void draw_label(struct page *page, const char *label, const struct finding *finding)
 {
 	int64_t age_us = window_length_us(finding->window);
-	page_add(page, style_of(finding), "%s %s", label,
+	page_add(page, severity_styles[finding->severity], "%s %s", label,
 		 age_us ? duration_format(age_us).text : "");
 	page_add(page, STYLE_PLAIN, "%*s ", MAX(HEADING_COLUMNS - (int)page->open.columns, 0), "");
 }
@@ -89,10 +82,12 @@ static void draw_heading(struct page *page, const struct selection *group)
 // `margin` begins each line.
 static void draw_details(struct page *page, const struct finding *finding, const char *margin)
 {
-	FOR_EACH(sentence, &finding->evidence) {
+	struct sentences sentences = explain_finding(finding);
+	FOR_EACH_SENTENCE(sentence, &sentences) {
 		page_add(page, STYLE_PLAIN, "%s", margin);
-		page_add_wrapped(page, STYLE_PLAIN, "%s", *sentence);
+		page_add_wrapped(page, STYLE_PLAIN, "%s", sentence);
 	}
+	free(sentences.text);
 	size_t most = finding_is_stuck(finding) ? MOST_FRAMES : MOST_HEALTHY_FRAMES;
 	AUTO(free) char *stack = stack_summary(finding->stack, finding->blamed, most, true);
 	page_add(page, STYLE_PLAIN, "%s", margin);
@@ -153,9 +148,10 @@ static void draw_victims(struct page *page, const struct selection *victims)
 	AUTO(groups_clear) struct groups groups = groups_by(victims, key_of_victim);
 	FOR_EACH(group, &groups) {
 		const struct finding *oldest = group_oldest(group);
-		page_add(page, style_of(oldest),
-			 "  behind it, %s %s: ", verdict_names[oldest->verdict],
-			 duration_format(window_length_us(oldest->window)).text);
+		int64_t age_us = window_length_us(oldest->window);
+		page_add(page, severity_styles[oldest->severity],
+			 "  behind it, %s%s%s: ", verdict_names[oldest->verdict], age_us ? " " : "",
+			 age_us ? duration_format(age_us).text : "");
 		draw_threads(page, STYLE_PLAIN, group);
 		draw_details(page, oldest, "    ");
 	}
@@ -287,7 +283,8 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 {
 	AUTO(groups_clear) struct groups groups = groups_by(&assessment->healthy, group_key_place);
 	if (groups.count && page->lines.count)
-		draw_section(page, "Not stuck:");
+		draw_section(page, assessment->report->evidence.is_instant ? "The other threads:"
+									   : "Not stuck:");
 	FOR_EACH(group, &groups) {
 		draw_heading(page, group);
 		draw_details(page, group_oldest(group), "  ");

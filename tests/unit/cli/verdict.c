@@ -1,4 +1,5 @@
 #include "cli/verdict/verdict.h"
+#include "cli/views/stuck/explain.h"
 #include "tests/unit/unit.h"
 
 #define NOW_US (1000 * SECOND_US)
@@ -286,7 +287,9 @@ static enum severity check(const struct example *example, int64_t critical_us)
 	assert_string_equal(verdict_names[finding->verdict], verdict_names[example->verdict]);
 	assert_string_equal(finding_frame(finding)->function->name, example->function);
 	assert_int_equal(finding->observed, !example->suspected);
-	assert_true(finding->evidence.count > 0);
+	struct sentences sentences = explain_finding(finding);
+	assert_true(sentences.size > 0);
+	free(sentences.text);
 	enum severity severity = finding->severity;
 	findings_clear(&findings);
 	subjects_clear(&subjects);

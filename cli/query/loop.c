@@ -1,0 +1,49 @@
+#include "cli/query/loop.h"
+#include "common/text.h"
+
+// Whether the outermost `count` frames are the same call. The profile has a catalog of its own, so
+// frames are compared by what they say.
+static bool is_same_call(const struct stack *a, const struct stack *b, size_t count)
+{
+	if (a->depth < count)
+		return false;
+	for (size_t i = 1; i < count; i++)
+		if (a->frames[a->depth - i]->address != b->frames[b->depth - i]->address)
+			return false;
+	return text_equal(a->frames[a->depth - count]->function->name,
+			  b->frames[b->depth - count]->function->name);
+}
+
+static void add_callee(struct loop *loop, const char *name)
+{
+	for (size_t i = 0; i < loop->callee_count; i++)
+		if (loop->callees[i] == name)
+			return;
+	if (loop->callee_count < ARRAY_SIZE(loop->callees))
+		loop->callees[loop->callee_count++] = name;
+	else
+		loop->has_more_callees = true;
+}
+
+struct loop loop_find(const struct profile *profile, struct catalog *catalog,
+		      const struct thread *thread, const struct stack *stack, size_t index)
+{
+	struct loop loop = { 0 };
+	const char *file = stack->frames[index]->file;
+	size_t outer = stack->depth - index;
+	FOR_EACH(sample, &profile->samples) {
+		if (sample->thread->id != thread->id || !is_same_call(sample->stack, stack, outer))
+			continue;
+		size_t at = sample->stack->depth - outer;
+		const struct frame *frame = sample->stack->frames[at];
+		if (file && frame->line && text_equal(frame->file, file)) {
+			loop.first_line =
+				MIN(loop.first_line ? loop.first_line : frame->line, frame->line);
+			loop.last_line = MAX(loop.last_line, frame->line);
+		}
+		const struct function *callee = at ? sample->stack->frames[at - 1]->function : NULL;
+		if (callee && callee->kind != FUNCTION_CUT)
+			add_callee(&loop, catalog_text(catalog, callee->name));
+	}
+	return loop;
+}

@@ -1,0 +1,7 @@
+// Reads what subjects wait for: the other ends of their waits, and the threads that hold them.
+#pragma once
+#include "cli/query/stored_facts.h"
+
+// Sets the `ends` of the request's `present` and `past` subjects. Adds to `present`, as bystanders,
+// the recorded threads that those wait for, and the threads that these wait for in turn.
+MUST_USE struct error *other_ends_load(sqlite3 *db, const struct facts_request *request);

@@ -1,0 +1,200 @@
+// A thread that gets nowhere is either in one long wait or in one long call.
+//
+// A wait is trouble if the rules say that it should be short. One that looks idle is trouble too if
+// the thread left its home to get there (see homes.h), or if the other end owes it something.
+//
+// A call is trouble if it is a request, which a rule or a home tells. Any other may be a main loop,
+// so it counts only while the thread neither sleeps nor moves data.
+#include "cli/verdict/symptoms.h"
+#include "cli/query/slack.h"
+#include "cli/verdict/homes.h"
+
+static bool began_by(int64_t start_us, int64_t cutoff_us)
+{
+	return start_us && start_us <= cutoff_us;
+}
+
+static const struct call_fact *deepest_call(const struct facts *facts, int64_t cutoff_us,
+					    bool observed)
+{
+	FOR_EACH(call, &facts->calls)
+		if (began_by(call->start_us, cutoff_us) &&
+		    (!observed || began_by(call->observed_us, cutoff_us)))
+			return call;
+	return NULL;
+}
+
+// What the rules say about the frame at `index`. The innermost request or background mark decides.
+static struct marks marks_around(const struct stack *stack, size_t index)
+{
+	for (; index < stack->depth; index++) {
+		const struct marks *marks = &stack->frames[index]->function->marks;
+		if (marks->request || marks->background)
+			return (struct marks){ .request = marks->request,
+					       .background = !marks->request };
+	}
+	return (struct marks){ 0 };
+}
+
+static void weigh_wait(struct symptoms *out, const struct subject *subject, int64_t cutoff_us)
+{
+	const struct wait_fact *wait = &subject->facts.wait;
+	struct wait meaning = catalog_wait(subject->catalog, wait->stack, wait->state);
+	size_t own = stack_own_index(wait->stack);
+	if (meaning.activity == ACTIVITY_IDLE && !meaning.is_certain &&
+	    !(meaning.traits & TRAIT_RESTING) && !marks_around(wait->stack, 0).background)
+		out->home = homes_left_for(subject, wait->stack, own, cutoff_us);
+	// A wait that has been woken is covered by a watch on the call around it.
+	const struct call_fact *call = deepest_call(&subject->facts, cutoff_us, true);
+	bool watched = call && call->depth + (wait->wakes > 0) > stack_depth_of(wait->stack, own);
+	struct symptom waiting = { true, watched || began_by(wait->observed_us, cutoff_us),
+				   wait->start_us };
+	out->of[ALWAYS] = out->of[LONG_WAIT] = waiting;
+	if (meaning.activity == ACTIVITY_STOPPED)
+		out->of[LONG_STOP] = waiting;
+	else if (meaning.activity != ACTIVITY_IDLE || out->home)
+		out->of[OVERDUE_WAIT] = waiting;
+}
+
+// Whether the call at `depth` is the one that takes a lock, or inside it. A rule names it, or else
+// it is the call into the library.
+static bool takes_lock(const struct subject *subject, size_t depth)
+{
+	const struct stack *stack = subject->stack;
+	if (subject->wait.activity != ACTIVITY_LOCK)
+		return false;
+	return subject->wait.is_certain ? depth >= stack_depth_of(stack, subject->wait.frame)
+					: depth > stack_depth_of(stack, stack_own_index(stack));
+}
+
+// A thread that is woken and keeps losing the race for a lock is in many waits, and one call. And a
+// request is a little older than the wait that it ran into, so it reaches the threshold first: it
+// counts as that wait if it has spent three quarters of its time there.
+static struct symptom find_lock_out(const struct subject *subject, const struct call_fact *call,
+				    bool is_request, int64_t cutoff_us)
+{
+	struct symptom locked = { true, began_by(call->observed_us, cutoff_us), call->start_us };
+	if (locked.observed && takes_lock(subject, call->depth))
+		return locked;
+	int64_t early_us = call->start_us + (subject->at_us - call->start_us) / 4;
+	const struct wait_fact *wait = &subject->facts.wait;
+	locked.observed = false;
+	locked.holds = began_by(wait->start_us, early_us) &&
+		       takes_lock(subject, stack_depth_of(wait->stack, 0));
+	FOR_EACH(inner, &subject->facts.calls)
+		locked.holds |= inner->start_us <= early_us && takes_lock(subject, inner->depth);
+	locked.holds &= is_request;
+	return locked;
+}
+
+static void weigh_call(struct symptoms *out, const struct subject *subject, int64_t cutoff_us)
+{
+	const struct facts *facts = &subject->facts;
+	const struct call_fact *call = deepest_call(facts, cutoff_us, false);
+	if (!call)
+		return;
+	// Native calls that cannot be watched, such as those of a recursion, yield to one that was.
+	const struct call_fact *watched = deepest_call(facts, cutoff_us, true);
+	if (watched && !call->observed_us &&
+	    !frame_is_interpreted(
+		    call->stack->frames[stack_index_at_depth(call->stack, call->depth)]))
+		call = watched;
+	size_t index = stack_index_at_depth(call->stack, call->depth);
+	out->call = call;
+	out->home = homes_left_for(subject, call->stack, index, cutoff_us);
+
+	struct marks marks = marks_around(call->stack, index);
+	bool is_request = out->home || marks.request;
+	bool may_last = marks.background ||
+			(subject->wait.activity == ACTIVITY_IDLE && subject->wait.is_certain);
+	bool observed = began_by(call->observed_us, cutoff_us);
+	out->of[LONG_REQUEST] =
+		(struct symptom){ is_request && !may_last, observed, call->start_us };
+	out->of[LOCKED_OUT] = find_lock_out(subject, call, is_request && !may_last, cutoff_us);
+	if (out->of[LOCKED_OUT].holds)
+		out->of[ALWAYS] = out->of[LOCKED_OUT];
+
+	if (!began_by(facts->awake.start_us, cutoff_us) ||
+	    !began_by(facts->quiet.start_us, cutoff_us))
+		return;
+	observed &= began_by(facts->awake.observed_us, cutoff_us);
+	// A main loop is as old as its thread, and has been stuck only since it stopped working.
+	int64_t since_us =
+		is_request ? call->start_us
+			   : MAX(call->start_us, MAX(facts->awake.start_us, facts->quiet.start_us));
+	out->of[LONG_COMPUTATION] =
+		(struct symptom){ !may_last && !out->of[HAS_HOME].holds, observed, since_us };
+	out->of[REPEATING] = (struct symptom){ began_by(facts->repeat.start_us,
+							cutoff_us + subject->latency.repeat_us),
+					       observed && facts->repeat.complete, since_us };
+}
+
+// Since when this end has owed the thread something, or 0. A thread that was waiting long before
+// the request went out did not send it: it is a reader that takes whatever comes.
+static int64_t owed_since_us(const struct subject *subject, const struct end *end)
+{
+	const struct ends *ends = &subject->ends;
+	int64_t start_us = subject->facts.wait.start_us;
+	int64_t waiting_us = start_us ? MIN(start_us, ends->start_us) : ends->start_us;
+	if (end->flags & END_UNANSWERED && end->sent_us)
+		return ends->steady_us && waiting_us < end->sent_us - SAME_MOMENT_US ? 0
+										     : end->sent_us;
+	if (end->flags & END_UNANSWERED || end->kind == END_CONNECT ||
+	    (end_is_write(end) && end->flags & END_LOOSE))
+		return MAX(ends->moved_us, ends->steady_us ? waiting_us : ends->start_us);
+	return 0;
+}
+
+static void weigh_ends(struct symptoms *out, const struct subject *subject, int64_t threshold_us)
+{
+	const struct ends *ends = &subject->ends;
+	int64_t cutoff_us = subject->at_us - threshold_us;
+	// A burst may be too short to see a trickle that shows from one burst to the next.
+	if (ends->moved_us && (subject->is_burst || ends->moved_us >= ends->checked_us ||
+			       ends->moved_us > cutoff_us)) {
+		out->of[DRAINING] = (struct symptom){ true, true, out->of[ALWAYS].since_us };
+		return;
+	}
+	if (!ends->count || subject->wait.is_certain)
+		return;
+	// If the thread keeps waking, nothing is known since the last look, which is not very
+	// recent.
+	int64_t known_us = ends->steady_us ? subject->at_us : ends->checked_us;
+	int64_t lag_us = threshold_us / MAX(subject->latency.recheck_parts, 1);
+	FOR_EACH(end, ends) {
+		int64_t since_us = owed_since_us(subject, end);
+		if (began_by(since_us, MIN(cutoff_us, known_us + lag_us - threshold_us))) {
+			out->of[UNANSWERED] =
+				(struct symptom){ true, end->sent_us || ends->start_us <= cutoff_us,
+						  since_us };
+			return;
+		}
+	}
+}
+
+struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us)
+{
+	const struct facts *facts = &subject->facts;
+	bool running = subject->wait.activity == ACTIVITY_RUNNING;
+	int64_t start_us = running ? facts->awake.start_us : facts->wait.start_us;
+	struct symptoms out = { 0 };
+	if (subject->is_instant) {
+		out.of[ALWAYS] = (struct symptom){ true, false, subject->at_us };
+		out.of[INSTANT] = (struct symptom){ true, true, subject->at_us };
+		out.of[RUNNING].holds = running;
+		return out;
+	}
+	out.of[ALWAYS] = (struct symptom){ true, true, start_us ? start_us : subject->at_us };
+	out.of[RUNNING] = out.of[IDLE] = out.of[ALWAYS];
+	out.of[RUNNING].holds = running;
+	out.of[IDLE].holds = subject->wait.activity == ACTIVITY_IDLE;
+	out.of[QUIET].holds = began_by(facts->quiet.start_us, subject->at_us - NOTICE_US);
+	out.of[HAS_HOME].holds = homes_any(subject);
+	int64_t cutoff_us = subject->at_us - threshold_us;
+	if (began_by(facts->wait.start_us, cutoff_us))
+		weigh_wait(&out, subject, cutoff_us);
+	else
+		weigh_call(&out, subject, cutoff_us);
+	weigh_ends(&out, subject, threshold_us);
+	return out;
+}

@@ -1,0 +1,43 @@
+// What the table of verdicts tests: a thread's facts, weighed against its threshold and the rules.
+#pragma once
+#include "cli/query/subject.h"
+
+// "Long" is for the whole threshold.
+enum symptom_kind {
+	ALWAYS, // Dated from when it began to run or to wait.
+	INSTANT, // Only one instant of it is known.
+	RUNNING,
+	IDLE, // The rules say that it is waiting for work.
+	QUIET, // It has moved no data lately.
+	HAS_HOME, // It is inside a main loop.
+	LONG_WAIT, // In one wait, of any kind.
+	LONG_STOP,
+	OVERDUE_WAIT, // In one long wait that should be short, or that is inside a request.
+	LOCKED_OUT, // In one long call that takes a lock, though not in one wait.
+	REPEATING, // In one long call, with no sleep and no I/O, and its state recurs.
+	LONG_REQUEST, // In one long call that is meant to return.
+	LONG_COMPUTATION, // In one long call, with no sleep, no I/O and no main loop.
+	UNANSWERED, // It has long been owed a reply, a connection, or room in what it polls.
+	DRAINING, // What it is writing to is being read.
+	// These are found in the graph of waits.
+	ON_CYCLE,
+	FREE_HOLDER, // The process that it waits for has a thread that could still let go.
+	BEHIND_CYCLE, // It wants a lock that a confirmed cycle holds.
+	HUNG_PIPELINE, // It is part of a pipeline that is hung.
+	SYMPTOM_COUNT,
+};
+
+struct symptom {
+	bool holds;
+	bool observed; // Otherwise it is suspected.
+	int64_t since_us;
+};
+
+struct symptoms {
+	struct symptom of[SYMPTOM_COUNT];
+	const struct call_fact *call; // The long call, or NULL.
+	const struct home_fact *home; // The one that it left for that call or wait, or NULL.
+};
+
+// Finds those that need no other thread.
+struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us);

@@ -1,0 +1,235 @@
+#include "cli/views/stuck/explain.h"
+#include "cli/query/slack.h"
+#include "cli/verdict/homes.h"
+#include "common/text.h"
+#include "common/times.h"
+
+enum {
+	DEEP_RECURSION = 16
+};
+
+#define SAY(out, ...) (fprintf(out, __VA_ARGS__), putc('\0', out))
+
+static const char *certainty(const struct finding *finding)
+{
+	return finding->observed ? "observed" : "suspected";
+}
+
+static void tell_home(FILE *out, const struct home_fact *home)
+{
+	if (home)
+		SAY(out, "it was called from the loop in %s(), which last waited for work at %s",
+		    homes_loop_frame(home)->function->name, time_format_local(home->last_us).text);
+}
+
+static void tell_loop(FILE *out, const struct loop *loop, const char *file)
+{
+	if (!loop->first_line && !loop->callee_count)
+		return;
+	fputs("loop", out);
+	if (loop->first_line)
+		fprintf(out, " covers %s:%d", basename(file), loop->first_line);
+	if (loop->first_line != loop->last_line)
+		fprintf(out, "-%d", loop->last_line);
+	for (size_t i = 0; i < loop->callee_count; i++)
+		fprintf(out, "%s %s",
+			i                  ? ","
+			: loop->first_line ? " and calls"
+					   : " calls",
+			loop->callees[i]);
+	SAY(out, "%s", loop->has_more_callees ? ", and more" : "");
+}
+
+static void tell_recursion(FILE *out, const struct finding *finding)
+{
+	const struct stack *stack = finding->stack;
+	const struct function *function = finding_frame(finding)->function;
+	long long times = 0, shown = (long long)stack_depth_of(stack, 0);
+	for (size_t i = 0; i < stack->depth; i++)
+		times += stack->frames[i]->function == function;
+	if (times < DEEP_RECURSION)
+		return;
+	long long depth = times + MAX(finding->call->frames - shown, 0);
+	long long growth = finding->call->frames - finding->call->first_frames;
+	if (growth > DEEP_RECURSION && growth > depth / 8)
+		SAY(out,
+		    "runaway recursion: %s() is %lld calls deep, and the stack has grown by %lld "
+		    "frames",
+		    function->name, depth, growth);
+	else
+		SAY(out, "recursion: %s() is %lld calls deep", function->name, depth);
+}
+
+static void tell_call(FILE *out, const struct finding *finding)
+{
+	const struct frame *frame = finding_frame(finding);
+	SAY(out, "%s() has %s since %s (%s)", frame->function->name,
+	    finding->observed ? "not returned to its caller" : "been on the stack in every sample",
+	    time_format_local(finding->call->start_us).text, certainty(finding));
+	tell_loop(out, &finding->loop, frame->file);
+	tell_recursion(out, finding);
+	tell_home(out, finding->home);
+
+	const struct facts *facts = &finding->subject->facts;
+	int64_t awake_us = finding->subject->at_us - facts->awake.start_us;
+	if (!facts->awake.start_us || awake_us < SECOND_US / 2) {
+		SAY(out, "it runs and sleeps by turns inside that call");
+		return;
+	}
+	fprintf(out, "%.0f%% CPU, ",
+		MIN(100.0 * (double)facts->awake.cpu_us / (double)awake_us, 100));
+	if (!facts->quiet.start_us ||
+	    facts->quiet.start_us >
+		    MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
+		SAY(out, "with I/O from inside that call");
+	else if (facts->repeat.tests)
+		SAY(out, "no I/O; registers and stack repeat in %.0f%% of samples",
+		    100.0 * (double)facts->repeat.matches / (double)facts->repeat.tests);
+	else
+		SAY(out, "no I/O; registers or stack keep changing, so it may only be slow");
+}
+
+static void tell_wait(FILE *out, const struct finding *finding, const struct state *state,
+		      bool woken)
+{
+	struct wait wait = catalog_wait(finding->subject->catalog, finding->stack, state);
+	if (wait.activity != ACTIVITY_STOPPED)
+		fprintf(out, "waiting in %s", syscall_or_kernel(state));
+	else if (text_equal(state->kind, "traced"))
+		fputs("held by a debugger", out);
+	else
+		fputs(text_equal(state->kind, "frozen") ? "frozen with its cgroup"
+							: "stopped by a signal",
+		      out);
+	if (wait.name)
+		fprintf(out, " (%s)", wait.name);
+	SAY(out, " since %s (%s)", time_format_local(finding->window.since_us).text,
+	    certainty(finding));
+	if (woken)
+		SAY(out, "it has been woken, and gone straight back to the same wait");
+}
+
+static void tell_reason(FILE *out, const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	const char *syscall = syscall_or_kernel(subject->state);
+	struct time_text since = time_format_local(finding->window.since_us);
+	switch (finding->reason) {
+	case REASON_PUSHED:
+		FOR_EACH(sentence, &finding->pushed)
+			SAY(out, "%s", *sentence ? *sentence : "");
+		break;
+	case REASON_POSSIBLE_CYCLE:
+		SAY(out,
+		    "on a cycle of waits since %s (suspected: another thread of the holder could "
+		    "still let go)",
+		    since.text);
+		break;
+	case REASON_CYCLE:
+	case REASON_BEHIND_CYCLE:
+	case REASON_UNANSWERED:
+	case REASON_HUNG_PIPELINE:
+		if (subject->is_instant)
+			SAY(out, "was waiting in %s (%s)", syscall, certainty(finding));
+		else
+			SAY(out, "waiting in %s since %s (%s)", syscall, since.text,
+			    certainty(finding));
+		break;
+	case REASON_STOPPED:
+	case REASON_OVERDUE_WAIT:
+	case REASON_LONG_IDLE:
+		tell_wait(out, finding, subject->facts.wait.state, subject->facts.wait.wakes);
+		tell_home(out, finding->home);
+		break;
+	case REASON_LOCKED_OUT:
+		tell_wait(out, finding, subject->state, true);
+		break;
+	case REASON_SLOW_READER:
+		SAY(out, "its output is being read, slowly");
+		break;
+	case REASON_REPEATING:
+	case REASON_LONG_REQUEST:
+	case REASON_LONG_COMPUTATION:
+		tell_call(out, finding);
+		break;
+	case REASON_INSTANT:
+		if (finding->verdict == VERDICT_BUSY)
+			SAY(out, "was running");
+		else
+			SAY(out, "was waiting in %s", syscall);
+		break;
+	case REASON_MAIN_LOOP:
+		SAY(out, "runs in its main loop, and no call from there has lasted");
+		break;
+	case REASON_COMPUTING:
+		SAY(out, "computes without I/O, but not for long so far");
+		break;
+	case REASON_WORKING:
+		SAY(out, "runs, and moves data or sleeps in between");
+		break;
+	case REASON_IDLE:
+		SAY(out, "waits for work in %s", syscall);
+		break;
+	case REASON_SHORT_WAIT:
+		SAY(out, "waits in %s, but not for long so far", syscall);
+		break;
+	}
+}
+
+static const char *why_suspected(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	if (subject->is_instant)
+		return "a wait on the cycle has a timeout, so it may have been about to end";
+	if (!subject->has_watches)
+		return "perf events were refused, so only samples show this; as root, or with "
+		       "kernel.perf_event_paranoid at 2 or less, a call watch could observe it";
+	if (subject->is_burst)
+		return "nothing is known of the time between bursts; `pmpd watch` could observe it";
+	if (finding->reason == REASON_REPEATING && !subject->facts.repeat.complete)
+		return "pmpd could not stop it to read its vector registers, so it may be making "
+		       "progress there";
+	return "for part of that time only samples show this; an unbroken call watch would observe "
+	       "it";
+}
+
+// A server may rewrite its title to say what it is doing. By convention it then begins "name: ".
+static void tell_title(FILE *out, const struct subject *subject)
+{
+	const char *title = subject->title;
+	size_t word = title ? strcspn(title, " ") : 0;
+	if (title && ((word && title[word - 1] == ':') ||
+		      !text_equal(title, subject->thread->process->command)))
+		SAY(out, "its title is \"%s\"", title);
+}
+
+static void tell_hint(FILE *out, const struct subject *subject)
+{
+	const char *hint = subject->policy.hint ? subject->policy.hint : subject->wait.hint;
+	const char *pid = hint ? strstr(hint, "PID") : NULL;
+	if (pid)
+		SAY(out, "hint: %.*s%d%s", (int)(pid - hint), hint, subject->thread->process->pid,
+		    pid + strlen("PID"));
+	else if (hint)
+		SAY(out, "hint: %s", hint);
+}
+
+struct sentences explain_finding(const struct finding *finding)
+{
+	struct sentences sentences = { 0 };
+	FILE *out = open_memstream(&sentences.text, &sentences.size);
+	if (!out)
+		abort();
+	tell_reason(out, finding);
+	if (finding->reason != REASON_PUSHED) {
+		if (finding_is_stuck(finding) && !finding->observed &&
+		    finding->reason != REASON_POSSIBLE_CYCLE)
+			SAY(out, "%s", why_suspected(finding));
+		explain_ends(out, finding);
+		tell_title(out, finding->subject);
+		if (finding_is_stuck(finding))
+			tell_hint(out, finding->subject);
+	}
+	fclose(out);
+	return sentences;
+}

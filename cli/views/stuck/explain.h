@@ -1,0 +1,32 @@
+// Reason codes and their arguments, in English. The text is raw, and has no full stops.
+#pragma once
+#include "cli/verdict/assessment.h"
+#include <argz.h>
+#include <stdio.h>
+
+// Strings that follow one another in memory. Release them with free(text).
+struct sentences {
+	char *text;
+	size_t size;
+};
+
+#define FOR_EACH_SENTENCE(sentence, sentences)                                                     \
+	for (const char *sentence = NULL;                                                          \
+	     (sentence = argz_next((sentences)->text, (sentences)->size, sentence));)
+
+// What its verdict rests on, whom it waits for, and what to do next.
+struct sentences explain_finding(const struct finding *finding);
+// The part about the other ends of its wait, and the locks that it holds. A NUL ends each sentence.
+void explain_ends(FILE *out, const struct finding *finding);
+// What follows "CRITICAL: " and the like. The caller frees it.
+char *explain_answer(const struct assessment *assessment);
+
+static inline const char *syscall_or_kernel(const struct state *state)
+{
+	return state->syscall ? state->syscall : "the kernel";
+}
+
+static inline const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
