@@ -10,6 +10,28 @@ enum {
 	SYSCALL_POLLS = 16, // A result of 0 means that nothing happened.
 };
 
+// How a call's arguments say what it waits for.
+enum syscall_wait {
+	WAIT_OTHER,
+	WAIT_DESCRIPTOR, // Any SYSCALL_ON_FD that is not one of the next five.
+	WAIT_ACCEPT,
+	WAIT_CONNECT,
+	WAIT_SPLICE,
+	WAIT_FLOCK,
+	WAIT_FCNTL,
+	WAIT_POLL,
+	WAIT_SELECT,
+	WAIT_EPOLL,
+	WAIT_FUTEX,
+	WAIT_RESTARTED, // The arguments are those of the call that it continues.
+	WAIT_WAIT4,
+	WAIT_WAITID,
+	WAIT_SIGNAL,
+	WAIT_PATH, // The first argument.
+	WAIT_PATH_AT, // The second.
+};
+
+enum syscall_wait syscall_wait(long number);
 const char *syscall_name(long number); // NULL if unknown.
 bool syscall_is(long number, unsigned flags); // True if it has any of them.
 bool syscall_may_restart(long number);

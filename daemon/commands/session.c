@@ -200,23 +200,12 @@ static void handle_signal(struct session *session, const struct signal_event *ev
 	}
 }
 
-// The user did not choose these, so a refusal is no cause for complaint.
-static void follow_waits(struct session *session)
-{
-	AUTO_PIDS awaited = { 0 };
-	sampler_take_awaited(session->sampler, &awaited);
-	FOR_EACH(pid, &awaited)
-		if (!sampler_has(session->sampler, *pid))
-			targets_offer(&session->targets, session->sampler,
-				      &(struct found){ .pid = *pid, .again = true });
-}
-
 static void do_chores(struct session *session, int64_t now_us)
 {
 	session->chores_us = now_us + CHORE_INTERVAL_US;
 	targets_update(&session->targets, session->sampler);
 	if (session->sampler && settings_of(session)->follow_waits)
-		follow_waits(session);
+		targets_follow_waits(&session->targets, session->sampler);
 	if (session->child.pid)
 		child_reap(&session->child);
 	if (session->shows_status && session->sampler) {

@@ -1,12 +1,15 @@
 #include "daemon/commands/targets.h"
 #include "common/log.h"
 #include "daemon/commands/child.h"
+#include "daemon/waits/resolver.h"
 #include <errno.h>
 
 // A server that keeps forking what pmpd may not inspect must not flood the log.
 #define WARNING_INTERVAL_US (10 * MINUTE_US)
 enum {
-	WARNINGS_AT_ONCE = 5
+	WARNINGS_AT_ONCE = 5,
+	DEEPEST_FOLLOWED = 16,
+	MOST_FOLLOWED = 64, // At any one time.
 };
 
 static bool needs_finder(const struct targets *targets, const struct settings *settings)
@@ -201,6 +204,52 @@ void targets_update(struct targets *targets, struct sampler *sampler)
 	free(news.items);
 }
 
+struct followed {
+	pid_t pid;
+	int depth;
+};
+
+// Nearly everything waits for init in the end, and pmp's own ancestors are waiting for pmp.
+static void follow(struct targets *targets, struct sampler *sampler, struct wait_edge edge)
+{
+	pid_t pid = edge.holder;
+	if (sampler_has(sampler, pid) || pid == 1 || census_descends_from(getpid(), pid))
+		return;
+	MAP_EACH(struct followed, known, &targets->followed)
+		if (!sampler_has(sampler, known->pid))
+			map_remove(&targets->followed, known);
+	const struct followed *waiter = MAP_FIND(&targets->followed, edge.waiter);
+	int depth = waiter ? waiter->depth + 1 : 1;
+	if (depth > DEEPEST_FOLLOWED) {
+		if (!targets->warned_depth)
+			log_notice(
+				"not following waits more than %d processes deep; to go on, name "
+				"process %d",
+				DEEPEST_FOLLOWED, pid);
+		targets->warned_depth = true;
+	} else if (targets->followed.count == MOST_FOLLOWED) {
+		if (!targets->warned_number)
+			log_notice(
+				"not following waits into more than %d processes; to go on, name "
+				"process %d",
+				MOST_FOLLOWED, pid);
+		targets->warned_number = true;
+	} else {
+		*MAP_ADD(&targets->followed, pid, struct followed) =
+			(struct followed){ pid, depth };
+		// The user did not choose it, so a refusal is no cause for complaint.
+		targets_offer(targets, sampler, &(struct found){ .pid = pid, .again = true });
+	}
+}
+
+void targets_follow_waits(struct targets *targets, struct sampler *sampler)
+{
+	struct wait_edges edges = resolver_take_edges(sampler_resolver(sampler));
+	FOR_EACH(edge, &edges)
+		follow(targets, sampler, *edge);
+	free(edges.items);
+}
+
 void targets_look_again(struct targets *targets, struct sampler *sampler)
 {
 	struct found_list all = { 0 };
@@ -214,4 +263,5 @@ void targets_clear(struct targets *targets)
 {
 	finder_stop(targets->finder);
 	free(targets->added.items);
+	map_clear(&targets->followed);
 }

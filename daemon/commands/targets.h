@@ -1,5 +1,6 @@
 // Keeps the sampler supplied with the chosen processes, and tells the user of those it cannot have.
 #pragma once
+#include "common/map.h"
 #include "daemon/commands/settings.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/select/finder.h"
@@ -10,6 +11,8 @@ struct targets {
 	bool burst; // A process that another pmpd records is no cause for complaint.
 	bool any_recorded;
 	VEC(pid_t) added; // Some may have exited.
+	struct map followed; // From a pid to how many waits it is from a chosen process.
+	bool warned_depth, warned_number;
 	int warnings;
 	int64_t next_warning_us;
 };
@@ -22,7 +25,9 @@ MUST_USE struct error *targets_hand_over(struct targets *targets, const struct s
 					 struct sampler *sampler);
 // Hands over those that have turned up since. `sampler` is NULL once recording has ended.
 void targets_update(struct targets *targets, struct sampler *sampler);
-// The same, after a fresh look at every process.
+// Adds the processes that the recorded ones have been found waiting for, within limits.
+void targets_follow_waits(struct targets *targets, struct sampler *sampler);
+// The same as targets_update(), after a fresh look at every process.
 void targets_look_again(struct targets *targets, struct sampler *sampler);
 // Adds one process; a refusal is a warning.
 void targets_offer(struct targets *targets, struct sampler *sampler, const struct found *found);

@@ -81,7 +81,7 @@ void batch_free(struct batch *batch)
 	}
 	FOR_EACH(record, &batch->ends) {
 		identity_unref(record->thread.process);
-		answer_unref(record->sighting.answer);
+		answer_unref(record->seen.answer);
 	}
 	free(batch->ends.items);
 	free(batch->facts.items);
@@ -142,7 +142,7 @@ void batch_add_span(struct batch *batch, const struct span_record *span)
 void batch_add_ends(struct batch *batch, const struct ends_record *record)
 {
 	identity_ref(record->thread.process);
-	answer_ref(record->sighting.answer);
+	answer_ref(record->seen.answer);
 	PUSH(&batch->ends, *record);
 }
 

@@ -9,7 +9,7 @@
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
 #include "daemon/unwind/stack.h"
-#include "daemon/waits/lookout.h"
+#include "daemon/waits/answer.h"
 
 #define BUCKET_US (10 * SECOND_US)
 
@@ -85,10 +85,10 @@ struct facts_record {
 	struct facts facts;
 };
 
-// Sent whenever the sighting changes, and with end_us when it stops being true.
+// Sent whenever the answer changes, and with end_us when it stops being true.
 struct ends_record {
 	struct thread_key thread;
-	struct sighting sighting;
+	struct dated_answer seen;
 	int64_t end_us;
 };
 

@@ -8,7 +8,7 @@ static int64_t utc(int64_t mono_us, int64_t offset_us)
 void ends_store(struct writer *writer, struct ids *ids, int64_t run_id, int64_t utc_offset_us,
 		const struct ends_record *record)
 {
-	const struct sighting *seen = &record->sighting;
+	const struct dated_answer *seen = &record->seen;
 	const struct answer *answer = seen->answer;
 	int64_t thread = ids_thread(ids, &record->thread);
 	int64_t variable = answer->variable ? ids_stack(ids, answer->variable) : 0;

@@ -1,6 +1,5 @@
 daemon_sources += files(
   'account.c',
-  'ends.c',
   'evidence.c',
   'observer.c',
   'opener.c',

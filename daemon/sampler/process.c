@@ -2,7 +2,6 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "daemon/sampler/account.h"
-#include "daemon/sampler/ends.h"
 #include "daemon/sampler/visits.h"
 #include "daemon/target/access.h"
 #include <errno.h>
@@ -113,6 +112,7 @@ struct error *process_open(struct session *session, pid_t pid, struct process **
 		err = check_stoppable(session, pid);
 	if (err)
 		return err;
+	process->waits = waits_new(session->resolver, pid);
 	process->has_clock = !clock_getcpuclockid(pid, &process->clock);
 	process->freezer = state_find_freezer(pid);
 	*out = TAKE(process);
@@ -127,6 +127,7 @@ void process_free(struct process *process)
 	program_free(process->program);
 	capture_clear(&process->capture);
 	identity_unref(process->identity);
+	waits_free(process->waits);
 	close_auto(&process->directory);
 	free(process->title);
 	free(process->freezer);
@@ -139,11 +140,18 @@ static void start_watch(struct process *process)
 	process->ran = process->newly_resting = true;
 	for (struct thread *thread = process->threads; thread; thread = thread->hh.next) {
 		account_start(thread);
-		ends_forget(thread);
-		ends_observe(thread);
+		thread_observe_wait(thread);
 	}
 	batch_add_watch(process->session->batch,
 			&(struct watch_record){ process->identity, process->watched_us });
+}
+
+static void add_ends(void *context, const struct wait_record *record)
+{
+	const struct process *process = context;
+	struct thread_key key = { process->identity, record->tid, record->start_ticks };
+	batch_add_ends(process->session->batch,
+		       &(struct ends_record){ key, record->seen, record->end_us });
 }
 
 void process_end_watch(struct process *process)
@@ -151,10 +159,10 @@ void process_end_watch(struct process *process)
 	if (!process->watched_us)
 		return;
 	bool over = process->exited || process->new_image;
-	for (struct thread *thread = process->threads; thread; thread = thread->hh.next) {
+	for (struct thread *thread = process->threads; thread; thread = thread->hh.next)
 		account_close(thread, over ? process->now_us : 0);
-		ends_close(thread);
-	}
+	waits_clear(process->waits, process->now_us);
+	waits_flush(process->waits, add_ends, process);
 	batch_add_watch(process->session->batch,
 			&(struct watch_record){ process->identity, process->watched_us,
 						process->now_us, over });
@@ -215,7 +223,8 @@ void process_tick(struct process *process, int64_t now_us)
 	if (now_us - process->chores_us >= SECOND_US || process->tick == 2)
 		all |= do_chores(process);
 	visits_make(process, all);
-	ends_tick(process);
+	if (process->watched_us)
+		waits_tick(process->waits, &process->program->space, now_us);
 	process->session->counters[COUNTER_KEPT] +=
 		HASH_COUNT(process->threads) -
 		MIN(process->looked_at, HASH_COUNT(process->threads));
@@ -228,8 +237,10 @@ void process_tick(struct process *process, int64_t now_us)
 
 void process_flush(struct process *process)
 {
-	if (process->watched_us)
-		visits_flush(process);
+	if (!process->watched_us)
+		return;
+	visits_flush(process);
+	waits_flush(process->waits, add_ends, process);
 }
 
 void process_settle(struct process *process)

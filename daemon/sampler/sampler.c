@@ -196,7 +196,7 @@ static int64_t tick(void *argument, unsigned runner)
 	session->counters[COUNTER_TICKS]++;
 	if (!tick_processes(sampler, runner))
 		return 0;
-	surveyor_start(&session->surveyor, now_us);
+	resolver_run(session->resolver, now_us);
 	const struct batch *batch = session->batch;
 	int64_t period_us = (int64_t)(SECOND_US / (highest_rate(sampler) * sampler->throttle));
 	if (now_us + period_us - batch->start_us > BATCH_US ||
@@ -248,7 +248,8 @@ struct sampler *sampler_new(const struct sampler_options *options, struct record
 		.options = *options,
 		.session = { .route = options->route,
 			     .titles = options->titles,
-			     .recorder = recorder },
+			     .recorder = recorder,
+			     .resolver = resolver_new() },
 		.runners = { .work = tick, .finish = settle, .argument = sampler },
 		.opener = { .session = &sampler->session, .accept = admit, .argument = sampler },
 		.start_ticks = clock_us(CLOCK_BOOTTIME) * sysconf(_SC_CLK_TCK) / SECOND_US,
@@ -285,8 +286,7 @@ void sampler_free(struct sampler *sampler)
 	while (sampler->processes)
 		drop(sampler, sampler->processes); // NOLINT(clang-analyzer-unix.Malloc)
 	batch_free(sampler->session.batch);
-	surveyor_clear(&sampler->session.surveyor);
-	pids_clear(&sampler->session.awaited);
+	resolver_free(sampler->session.resolver);
 	modules_sweep();
 	turn_give();
 	free(sampler);
@@ -331,12 +331,9 @@ void sampler_remove(struct sampler *sampler, pid_t pid)
 	turn_give();
 }
 
-void sampler_take_awaited(struct sampler *sampler, struct pids *out)
+struct resolver *sampler_resolver(const struct sampler *sampler)
 {
-	turn_take();
-	*out = sampler->session.awaited;
-	sampler->session.awaited = (struct pids){ 0 };
-	turn_give();
+	return sampler->session.resolver;
 }
 
 bool sampler_has(const struct sampler *sampler, pid_t pid)

@@ -32,9 +32,7 @@ void sampler_configure(struct sampler *sampler, const struct sampler_options *op
 // ESRCH if the process is gone and EBUSY if another pmpd is recording it.
 MUST_USE struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz);
 void sampler_remove(struct sampler *sampler, pid_t pid);
-// Moves to `out` the processes that watched threads have been found waiting for since the last
-// call.
-void sampler_take_awaited(struct sampler *sampler, struct pids *out);
+struct resolver *sampler_resolver(const struct sampler *sampler);
 bool sampler_has(const struct sampler *sampler, pid_t pid);
 
 // The first call starts the sampling thread, which makes at least one tick. Later calls replace

@@ -79,7 +79,7 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 	}
 	if (futex_is_candidate(call) && !thread->state.object[0])
 		snprintf(thread->state.object, sizeof thread->state.object, "%s",
-			 futex_object(thread->task.tid, call, &process->program->space));
+			 futex_object(call, &process->program->space));
 	thread->call = *call;
 	thread->asleep = true;
 	note_sleep_in_call(thread);

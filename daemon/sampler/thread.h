@@ -5,7 +5,7 @@
 #include "daemon/record/recorder.h"
 #include "daemon/sampler/observer.h"
 #include "daemon/snapshot/snapshot.h"
-#include "daemon/waits/lookout.h"
+#include "daemon/waits/waits.h"
 #include <uthash.h>
 
 // What every process shares.
@@ -15,10 +15,7 @@ struct session {
 	struct recorder *recorder;
 	struct batch *batch; // Changes whenever the turn is given up.
 	int64_t counters[COUNTER_COUNT];
-	struct surveyor surveyor;
-	struct pids
-		awaited; // Other processes that were found to hold things, until they are taken.
-	int64_t settled_us[1024]; // When a thread began a lasting wait, hashed by its tid and pid.
+	struct resolver *resolver;
 };
 
 struct thread {
@@ -53,9 +50,6 @@ struct thread {
 
 	struct observer observer;
 
-	struct lookout lookout;
-	struct thread *previous_waiter, *next_waiter; // In the process's `waiters`, or NULL.
-
 	struct capture_plan plan;
 	struct event *timer;
 	int64_t timer_armed_us; // 0 unless a capture is on its way.
@@ -81,8 +75,7 @@ struct process {
 		earlier; // From an earlier pmpd, until its threads have been looked at.
 	struct thread *threads; // By tid.
 	struct thread *active, *resting;
-	struct thread *waiters; // Those whose waits need looking at, now or later.
-	size_t idle_sightings;
+	struct waits *waits;
 	struct capture capture; // Buffers; each process has its own because reads may block.
 
 	double rate_hz, credit;
@@ -118,6 +111,14 @@ static inline struct thread_key thread_key(const struct thread *thread)
 static inline void thread_count(const struct thread *thread, enum counter counter)
 {
 	thread->process->session->counters[counter]++;
+}
+
+static inline void thread_observe_wait(const struct thread *thread)
+{
+	struct wait_thread seen = { thread->task.tid, thread->start_ticks - 1,
+				    thread->asleep ? &thread->call : NULL, &thread->state,
+				    thread->stack ? thread->stack->hash : 0 };
+	waits_observe(thread->process->waits, &seen, thread->process->now_us);
 }
 
 // Looks at the thread for this tick. False if it has exited.

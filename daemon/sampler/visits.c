@@ -4,7 +4,6 @@
 #include "daemon/sampler/visits.h"
 #include "common/log.h"
 #include "daemon/sampler/account.h"
-#include "daemon/sampler/ends.h"
 #include "daemon/sampler/running.h"
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -40,7 +39,7 @@ static void unlist(struct thread *thread)
 
 static void free_thread(struct thread *thread)
 {
-	ends_forget(thread);
+	waits_remove(thread->process->waits, thread->task.tid, thread->process->now_us);
 	unlist(thread);
 	HASH_DEL(thread->process->threads, thread);
 	event_close(thread->timer);
@@ -87,7 +86,7 @@ static void visit(struct thread *thread)
 		return;
 	}
 	if (!thread->asleep || thread->captured_us == process->now_us)
-		ends_observe(thread);
+		thread_observe_wait(thread);
 	if (thread->resting && (!thread->asleep || thread->active_us == process->now_us)) {
 		set_resting(thread, false);
 		process->rescan_us = process->now_us;
@@ -204,7 +203,6 @@ void visits_flush(struct process *process)
 		DL_FOREACH(process->resting, thread)
 			account_flush(thread);
 	process->newly_resting = false;
-	ends_flush(process);
 	DL_FOREACH_SAFE(process->active, thread, next) {
 		account_flush(thread);
 		if (thread->in_span && !thread->timer_armed_us)

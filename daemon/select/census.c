@@ -9,7 +9,10 @@ enum {
 	// In /proc, a process's position is its id plus a little more than this.
 	FIRST_PROCESS_POSITION = 256,
 	KERNEL_NAME_LENGTH = 15,
+	MOST_GENERATIONS = 1024,
 };
+
+static _Atomic pid_t own_command;
 
 void census_list(pid_t from, struct census *out)
 {
@@ -54,6 +57,31 @@ bool census_read_stat(pid_t pid, struct proc_stat *out)
 	char path[32], text[1024];
 	snprintf(path, sizeof path, "/proc/%d/stat", pid);
 	return proc_read_at(AT_FDCWD, path, text, sizeof text) > 0 && proc_parse_stat(text, out);
+}
+
+bool census_descends_from(pid_t pid, pid_t ancestor)
+{
+	struct proc_stat stat = { .parent_pid = pid };
+	for (int i = 0; i < MOST_GENERATIONS && census_read_stat(stat.parent_pid, &stat); i++)
+		if (stat.parent_pid == ancestor)
+			return true;
+	return false;
+}
+
+void census_note_command(pid_t command)
+{
+	own_command = command;
+}
+
+// The kernel does not say who is a subreaper. But a process that did not begin its session has it
+// from the one that forked it.
+bool census_is_adopted(pid_t pid, const struct proc_stat *stat)
+{
+	if (stat->parent_pid == getpid())
+		return own_command && pid != own_command;
+	pid_t session = getsid(pid);
+	return session > 0 && session != pid && stat->parent_pid &&
+	       session != getsid(stat->parent_pid);
 }
 
 bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out)

@@ -34,6 +34,13 @@ struct glimpse {
 };
 
 bool census_read_stat(pid_t pid, struct proc_stat *out);
+// Whether `ancestor` is its parent, or its parent's parent, and so on.
+bool census_descends_from(pid_t pid, pid_t ancestor);
+// Says that pmpd has started `command`, so that any other new child is one that it has adopted.
+void census_note_command(pid_t command);
+// Whether its parent is known not to be the process that forked it.
+bool census_is_adopted(pid_t pid, const struct proc_stat *stat);
+
 // Reads only what selectors of these kinds (a bit for each) need. False if the process is gone.
 bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out);
 void glimpse_clear(struct glimpse *glimpse);

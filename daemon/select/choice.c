@@ -7,10 +7,6 @@
 // A pidfile is written after its process starts, give or take an adjustment of the clock.
 #define PIDFILE_SLACK_US (10 * SECOND_US)
 
-enum {
-	MAX_GENERATIONS = 256
-};
-
 void choices_copy(const struct choices *choices, struct choices *out)
 {
 	FOR_EACH(choice, choices) {
@@ -86,15 +82,6 @@ struct error *choice_explain_miss(const struct selector *selector)
 	return err;
 }
 
-static bool is_ancestor(pid_t pid)
-{
-	struct proc_stat stat = { .parent_pid = getppid() };
-	for (int i = 0; i < MAX_GENERATIONS && stat.parent_pid != pid; i++)
-		if (!census_read_stat(stat.parent_pid, &stat))
-			return false;
-	return stat.parent_pid == pid;
-}
-
 // Another pmpd, a pmp, or a shell or sudo that runs one: the pattern is on its command line too.
 static bool quotes_a_pattern(const char *command)
 {
@@ -107,6 +94,6 @@ bool choice_selects(const struct selector *selector, pid_t pid, const struct gli
 	if (!glimpse_matches(glimpse, pid, selector))
 		return false;
 	if (selector->kind == SELECT_MATCH)
-		return !is_ancestor(pid) && !quotes_a_pattern(glimpse->command);
+		return !census_descends_from(getpid(), pid) && !quotes_a_pattern(glimpse->command);
 	return selector->kind != SELECT_PIDFILE || !is_stale(selector->text, &glimpse->stat);
 }

@@ -1,7 +1,7 @@
 #include "daemon/select/roster.h"
 #include "common/clock.h"
+#include "common/map.h"
 #include <sys/param.h>
-#include <uthash.h>
 
 #define LONGEST_PAUSE_US (10 * SECOND_US)
 #define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
@@ -17,7 +17,6 @@ struct member {
 	const struct choice *choice; // NULL while it is not selected.
 	bool passes_on; // Its children are selected too.
 	bool eligible, is_new, blocked, reported;
-	UT_hash_handle hh;
 };
 
 struct roster {
@@ -26,7 +25,7 @@ struct roster {
 	bool own_children;
 	pid_t own_pid;
 	VEC(const struct selector *) matched;
-	struct member *members;
+	struct map members; // By pid.
 	VEC(pid_t) changed; // In this round.
 	uint64_t round;
 	int64_t now_us;
@@ -45,21 +44,9 @@ struct roster *roster_new(const struct choices *choices, bool own_children)
 	return roster;
 }
 
-static void forget_unlisted(struct roster *roster)
-{
-	struct member *member, *next;
-	HASH_ITER(hh, roster->members, member, next) {
-		if (member->round != roster->round) {
-			HASH_DEL(roster->members, member);
-			free(member);
-		}
-	}
-}
-
 void roster_free(struct roster *roster)
 {
-	roster->round++;
-	forget_unlisted(roster);
+	map_clear(&roster->members);
 	choices_clear(&roster->choices);
 	free(roster->matched.items);
 	free(roster->changed.items);
@@ -81,9 +68,7 @@ bool roster_follows_children(const struct roster *roster)
 
 static struct member *find(const struct roster *roster, pid_t pid)
 {
-	struct member *member;
-	HASH_FIND_INT(roster->members, &pid, member);
-	return member;
+	return MAP_FIND(&roster->members, pid);
 }
 
 static void look_at_pidfiles(struct roster *roster)
@@ -111,9 +96,8 @@ bool roster_visit(struct roster *roster, const struct census_entry *entry)
 {
 	struct member *member = find(roster, entry->pid);
 	if (!member) {
-		member = NEW(struct member);
+		member = MAP_ADD(&roster->members, entry->pid, struct member);
 		*member = (struct member){ .pid = entry->pid, .is_new = roster->settled };
-		HASH_ADD_INT(roster->members, pid, member);
 	}
 	if (member->inode != entry->inode)
 		member->look_us = 0;
@@ -181,7 +165,7 @@ void roster_update(struct roster *roster, pid_t pid, const struct glimpse *glimp
 	PUSH(&roster->changed, pid);
 
 	int64_t longest_us =
-		MAX(LONGEST_PAUSE_US, HASH_COUNT(roster->members) * PAUSE_US_PER_PROCESS);
+		MAX(LONGEST_PAUSE_US, (int64_t)roster->members.count * PAUSE_US_PER_PROCESS);
 	int64_t pause_us = MIN(census_age_us(member->start_ticks) / 2, longest_us);
 	bool may_change = member->eligible && !member->choice && roster->kinds & ~FIXED_KINDS;
 	// Its parent may have exited before anyone saw it, and left it to pmpd.
@@ -225,12 +209,15 @@ static void end_full_round(struct roster *roster, struct found_list *out)
 	// A child can have a lower id than its parent, so one pass may not be enough.
 	for (bool grew = roster_follows_children(roster); grew;) {
 		grew = false;
-		for (struct member *member = roster->members; member; member = member->hh.next)
+		MAP_EACH(struct member, member, &roster->members)
 			grew |= inherit(roster, member);
 	}
-	forget_unlisted(roster);
-	for (struct member *member = roster->members; member; member = member->hh.next)
-		report(roster, member, out);
+	MAP_EACH(struct member, member, &roster->members) {
+		if (member->round == roster->round)
+			report(roster, member, out);
+		else
+			map_remove(&roster->members, member);
+	}
 	roster->settled = true;
 }
 
@@ -262,7 +249,7 @@ void roster_retry(struct roster *roster, pid_t pid)
 
 void roster_list(const struct roster *roster, struct found_list *out)
 {
-	for (const struct member *member = roster->members; member; member = member->hh.next)
+	MAP_EACH(const struct member, member, &roster->members)
 		if (member->choice)
 			PUSH(out, found_for(roster, member));
 }

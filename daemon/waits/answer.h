@@ -13,6 +13,14 @@ struct answer {
 	struct stack *variable; // One place: where the lock is, if a module has it. Or NULL.
 };
 
+// An answer, and how long it has been true.
+struct dated_answer {
+	struct answer *answer; // Or NULL.
+	int64_t start_us, checked_us; // The first and last looks that gave it.
+	int64_t steady_us; // The thread has not run since the look at this time; or 0.
+	int64_t moved_us; // The last look that showed a write getting on; or 0.
+};
+
 struct answer *answer_new(void);
 struct answer *answer_ref(struct answer *answer);
 void answer_unref(struct answer *answer); // Accepts NULL.

@@ -2,12 +2,7 @@
 #include "daemon/select/census.h"
 #include "daemon/waits/descriptors.h"
 #include "daemon/waits/namespace.h"
-#include <sys/syscall.h>
 #include <sys/wait.h>
-
-enum {
-	BY_PIDFD = 3 // P_PIDFD, which older headers lack.
-};
 
 struct relation {
 	pid_t pid, parent_pid;
@@ -39,12 +34,6 @@ void family_free(struct family *family)
 	free(family);
 }
 
-// Shells and timeout(1) wait for their children by waiting for SIGCHLD.
-bool children_cover(long number)
-{
-	return number == SYS_wait4 || number == SYS_waitid || number == SYS_rt_sigsuspend;
-}
-
 void children_answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out)
 {
 	AUTO(free) char *info = descriptor_read_info(tid, fd);
@@ -53,29 +42,25 @@ void children_answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out
 		answer_add(out, &(struct end){ END_CHILD, flags, .pid = pid });
 }
 
-// 0 if any will do. Waiting for a process group counts as that.
-static pid_t wanted_child(const struct proc_syscall *call)
-{
-	if (call->number == SYS_waitid)
-		return call->arguments[0] == P_PID ? (pid_t)call->arguments[1] : 0;
-	return call->number == SYS_wait4 && (pid_t)call->arguments[0] > 0
-		       ? (pid_t)call->arguments[0]
-		       : 0;
-}
-
-void children_answer(struct inquiry *inquiry, const struct question *question, struct answer *out)
+void children_answer(struct lookup_cache *cache, const struct question *question,
+		     enum syscall_wait kind, struct answer *out)
 {
 	const struct proc_syscall *call = &question->call;
-	if (call->number == SYS_waitid && call->arguments[0] == BY_PIDFD) {
+	if (kind == WAIT_WAITID && call->arguments[0] == P_PIDFD) {
 		children_answer_pidfd(question->tid, (int)call->arguments[1], 0, out);
 		return;
 	}
-	if (!inquiry->family)
-		inquiry->family = read_family();
-	pid_t wanted = wanted_child(call);
+	if (!cache->family)
+		cache->family = read_family();
+	// 0 if any will do. Waiting for a process group counts as that.
+	pid_t wanted = 0;
+	if (kind == WAIT_WAITID && call->arguments[0] == P_PID)
+		wanted = (pid_t)call->arguments[1];
+	else if (kind == WAIT_WAIT4 && (pid_t)call->arguments[0] > 0)
+		wanted = (pid_t)call->arguments[0];
 	int depth = wanted ? namespace_depth(question->tid) : 0;
-	AUTO_PIDS children = { .partial = call->number == SYS_rt_sigsuspend };
-	FOR_EACH(relation, inquiry->family)
+	AUTO_PIDS children = { .partial = kind == WAIT_SIGNAL };
+	FOR_EACH(relation, cache->family)
 		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
 		    (!wanted || namespace_id(relation->pid, depth) == wanted))
 			pids_add(&children, relation->pid);

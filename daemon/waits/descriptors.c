@@ -21,11 +21,7 @@ static void add_process(struct descriptors *all, pid_t pid, int64_t deadline_us)
 	DIR *listing = opendir(path);
 	if (!listing)
 		return;
-	bool is_own = pid == getpid();
 	for (const struct dirent *entry; !all->partial && (entry = readdir(listing));) {
-		// pmpd has one for each thread that it watches, and shares only its standard three.
-		if (is_own && strtol(entry->d_name, NULL, 10) > STDERR_FILENO)
-			break;
 		char link[PATH_MAX];
 		ssize_t length = readlinkat(dirfd(listing), entry->d_name, link, sizeof link - 1);
 		if (length <= 0)
@@ -81,11 +77,11 @@ static size_t count_below(const struct descriptors *all, uint64_t key)
 	return low;
 }
 
-struct descriptors descriptors_find(struct inquiry *inquiry, pid_t near, const char *link)
+struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link)
 {
-	if (!inquiry->descriptors)
-		inquiry->descriptors = read_all(near);
-	const struct descriptors *all = inquiry->descriptors;
+	if (!cache->descriptors)
+		cache->descriptors = read_all(near);
+	const struct descriptors *all = cache->descriptors;
 	uint64_t key = key_of(link);
 	size_t first = count_below(all, key), count = count_below(all, key + 1) - first;
 	return (struct descriptors){ count ? &all->items[first] : NULL, count, 0, all->partial };

@@ -1,6 +1,6 @@
 // Other processes' open files.
 #pragma once
-#include "daemon/waits/inquiry.h"
+#include "daemon/waits/lookup.h"
 
 // A descriptor that a thread is waiting on.
 struct awaited {
@@ -24,8 +24,8 @@ struct descriptors {
 };
 
 // Every descriptor, in any process that we may look into, whose link ends in the same name. The
-// result is borrowed from `inquiry`. The search is bounded, and begins around process `near`.
-struct descriptors descriptors_find(struct inquiry *inquiry, pid_t near, const char *link);
+// result is borrowed from `cache`. The search is bounded, and begins around process `near`.
+struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link);
 void descriptors_free(struct descriptors *descriptors); // Accepts NULL.
 
 char *descriptor_read_info(pid_t id, int fd); // Its fdinfo, or NULL.

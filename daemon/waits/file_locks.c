@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 bool file_lock_parse(const char *line, struct file_lock *out)
 {
@@ -62,7 +61,7 @@ static struct file_lock read_wanted(const struct awaited *awaited, const struct 
 				    proc_parse_field(info, "ino"),
 				    0,
 				    INT64_MAX };
-	if (call->number == SYS_fcntl) {
+	if (syscall_wait(call->number) == WAIT_FCNTL) {
 		wanted.kind = (int)call->arguments[1] == F_SETLKW ? END_POSIX_LOCK : END_OFD_LOCK;
 		read_range(awaited->tid, call->arguments[2], info, &wanted);
 	}
@@ -95,17 +94,18 @@ static void search_all_locks(const struct file_lock *wanted, struct pids *holder
 static bool takes_lock(const struct proc_syscall *call)
 {
 	int command = (int)call->arguments[1];
-	return call->number == SYS_flock ||
-	       (call->number == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
+	return syscall_wait(call->number) == WAIT_FLOCK ||
+	       (syscall_wait(call->number) == WAIT_FCNTL &&
+		(command == F_SETLKW || command == F_OFD_SETLKW));
 }
 
-bool file_locks_answer(struct inquiry *inquiry, const struct awaited *awaited,
+bool file_locks_answer(struct lookup_cache *cache, const struct awaited *awaited,
 		       const struct proc_syscall *call, struct answer *out)
 {
 	if (!takes_lock(call))
 		return false;
 	struct file_lock wanted = read_wanted(awaited, call);
-	struct descriptors found = descriptors_find(inquiry, awaited->pid, awaited->link);
+	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
 	AUTO_PIDS holders = { 0 };
 	FOR_EACH(descriptor, &found) {
 		bool is_own = descriptor->pid == awaited->pid && descriptor->fd == awaited->fd;

@@ -14,5 +14,5 @@ struct file_lock {
 bool file_lock_parse(const char *line, struct file_lock *out);
 bool file_locks_conflict(const struct file_lock *a, const struct file_lock *b);
 // False if `call` does not take a lock.
-bool file_locks_answer(struct inquiry *inquiry, const struct awaited *awaited,
+bool file_locks_answer(struct lookup_cache *cache, const struct awaited *awaited,
 		       const struct proc_syscall *call, struct answer *out);

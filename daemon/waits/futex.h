@@ -1,12 +1,13 @@
-// Recognises glibc's locks and joins in a futex wait.
+// Recognises glibc's locks and joins in a futex wait. It reads only the space's target, so it
+// serves for core files too.
 //
 // Anything can be a futex, and the word beside one can be anything. So a wait counts only if the
 // operation, the expected value, the code that made the call and the memory around the word are
 // all those of one kind of lock.
 #pragma once
-#include "common/ends.h"
 #include "daemon/target/procfs.h"
 #include "daemon/unwind/space.h"
+#include "daemon/waits/answer.h"
 
 struct futex_wait {
 	enum end_kind kind; // END_MUTEX, END_RWLOCK or END_THREAD.
@@ -16,10 +17,14 @@ struct futex_wait {
 	bool shared; // The owner may be in another process.
 };
 
-// By the arguments alone, which rule out condition variables and semaphores at no cost.
+// Whether the call is a wait on a futex.
 bool futex_is_candidate(const struct proc_syscall *call);
-// False if thread `tid` is waiting on anything else.
-bool futex_read(pid_t tid, const struct proc_syscall *call, const struct space *space,
-		struct futex_wait *out);
+// False if the call waits on anything else. Condition variables and semaphores are ruled out by
+// their arguments, at no cost.
+bool futex_read(const struct proc_syscall *call, const struct space *space, struct futex_wait *out);
 // For the state's `object`: "mutex", "rwlock", "thread" or "".
-const char *futex_object(pid_t tid, const struct proc_syscall *call, const struct space *space);
+const char *futex_object(const struct proc_syscall *call, const struct space *space);
+// For an answer's `variable`: where the lock is, if a module has it. Or NULL.
+struct stack *futex_variable(const struct futex_wait *wait, const struct space *space);
+// Adds the wait to an answer. `holder` gives the pid, tid, holder_name and any flags.
+void futex_add_end(const struct futex_wait *wait, struct end holder, struct answer *out);

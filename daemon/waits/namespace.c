@@ -48,25 +48,33 @@ static bool is_live_thread(pid_t pid, pid_t tid)
 	return text && proc_parse_stat(text, &stat) && !stat.is_exiting;
 }
 
-static pid_t search_threads(pid_t pid, pid_t id, int depth)
+static void list_threads(struct namespace_threads *threads)
 {
-	AUTO(free) char *path = xasprintf("/proc/%d/task", pid);
+	map_clear(&threads->tids);
+	threads->is_fresh = true;
+	AUTO(free) char *path = xasprintf("/proc/%d/task", threads->pid);
 	DIR *tasks = opendir(path);
-	pid_t found = 0;
-	for (const struct dirent *entry; tasks && !found && (entry = readdir(tasks));) {
+	if (!tasks)
+		return;
+	for (const struct dirent *entry; (entry = readdir(tasks));) {
 		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (tid && namespace_id(tid, depth) == id)
-			found = tid;
+		pid_t id = tid ? namespace_id(tid, threads->depth) : 0;
+		if (id && !MAP_FIND(&threads->tids, id))
+			*MAP_ADD(&threads->tids, id, pid_t) = tid;
 	}
-	if (tasks)
-		closedir(tasks);
-	return found;
+	closedir(tasks);
 }
 
-pid_t namespace_find_thread(pid_t pid, pid_t id, int depth)
+pid_t namespace_find_thread(struct namespace_threads *threads, pid_t id)
 {
-	pid_t tid = depth ? search_threads(pid, id, depth) : id;
-	return tid && is_live_thread(pid, tid) ? tid : 0;
+	const pid_t *tid = threads->depth ? MAP_FIND(&threads->tids, id) : &id;
+	if (tid && is_live_thread(threads->pid, *tid))
+		return *tid;
+	if (!threads->depth || threads->is_fresh)
+		return 0;
+	list_threads(threads);
+	tid = MAP_FIND(&threads->tids, id);
+	return tid && is_live_thread(threads->pid, *tid) ? *tid : 0;
 }
 
 pid_t namespace_find_anywhere(pid_t viewer, pid_t id, int depth, pid_t *pid)
@@ -74,14 +82,18 @@ pid_t namespace_find_anywhere(pid_t viewer, pid_t id, int depth, pid_t *pid)
 	if (!depth) {
 		AUTO(free) char *status = proc_read_all(id, "status", NULL);
 		*pid = status ? (pid_t)proc_parse_field(status, "Tgid") : 0;
-		return *pid > 0 ? namespace_find_thread(*pid, id, 0) : 0;
+		return *pid > 0 && is_live_thread(*pid, id) ? id : 0;
 	}
 	struct census census = { 0 };
 	census_list(0, &census);
 	pid_t tid = 0;
-	FOR_EACH(entry, &census)
-		if (!tid && namespace_is_shared(viewer, entry->pid, "pid"))
-			tid = namespace_find_thread(*pid = entry->pid, id, depth);
+	FOR_EACH(entry, &census) {
+		if (tid || !namespace_is_shared(viewer, entry->pid, "pid"))
+			continue;
+		struct namespace_threads threads = { *pid = entry->pid, depth };
+		tid = namespace_find_thread(&threads, id);
+		map_clear(&threads.tids);
+	}
 	free(census.items);
 	return tid;
 }

@@ -41,36 +41,30 @@ static void measure(const struct awaited *awaited, const struct pids *readers, s
 	}
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
-{
-	struct proc_stat stat = { .parent_pid = pid };
-	for (int i = 0; i < MOST_GENERATIONS && census_read_stat(stat.parent_pid, &stat); i++)
-		if (stat.parent_pid == ancestor)
-			return true;
-	return false;
-}
-
-// Orphans go to the first process of their PID namespace. So do daemons, but one that began before
-// the reader's parent is none of its doing.
-static bool is_orphan(const struct proc_stat *writer, const struct proc_stat *reader)
-{
-	struct proc_stat eldest = *reader;
-	census_read_stat(reader->parent_pid, &eldest);
-	return writer->start_ticks >= eldest.start_ticks &&
-	       namespace_id(writer->parent_pid, namespace_depth(writer->parent_pid)) == 1;
-}
-
+// Goes up from the writer until its line meets the reader's. Orphans go to a subreaper, or to the
+// first process of their PID namespace. So do daemons, but one that began before the reader's
+// parent is none of its doing.
 static unsigned kinship(pid_t writer, pid_t reader)
 {
-	struct proc_stat theirs, ours;
-	if (writer == reader || !census_read_stat(writer, &theirs) ||
-	    !census_read_stat(reader, &ours) || descends_from(reader, writer))
+	struct proc_stat ours, parent, theirs;
+	if (writer == reader || !census_read_stat(reader, &ours))
 		return 0;
-	if (descends_from(writer, reader))
+	if (census_descends_from(writer, reader))
 		return END_DESCENDANT;
-	if (ours.parent_pid && descends_from(writer, ours.parent_pid))
-		return END_SIBLING;
-	return is_orphan(&theirs, &ours) ? END_ORPHAN : 0;
+	if (!census_read_stat(ours.parent_pid, &parent))
+		parent = ours;
+	for (int i = 0; i < MOST_GENERATIONS; i++, writer = theirs.parent_pid) {
+		if (!census_read_stat(writer, &theirs) || theirs.start_ticks < parent.start_ticks ||
+		    census_descends_from(reader, writer))
+			return 0;
+		if (census_is_adopted(writer, &theirs))
+			return END_ORPHAN;
+		if (ours.parent_pid && theirs.parent_pid == ours.parent_pid)
+			return END_SIBLING;
+		if (namespace_id(theirs.parent_pid, namespace_depth(theirs.parent_pid)) == 1)
+			return END_ORPHAN;
+	}
+	return 0;
 }
 
 // Threads wake each other through pipes whose two ends stay side by side, as pipe(2) left them.
@@ -84,12 +78,12 @@ static bool is_between_threads(const struct awaited *awaited)
 	       !stat(tasks, &directory) && directory.st_nlink > 3;
 }
 
-static void add_holders(struct inquiry *inquiry, const struct awaited *awaited, bool named,
+static void add_holders(struct lookup_cache *cache, const struct awaited *awaited, bool named,
 			struct answer *out)
 {
 	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
 	int64_t inode = info ? proc_parse_field(info, "ino") : -1;
-	struct descriptors found = descriptors_find(inquiry, awaited->pid, awaited->link);
+	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
 	AUTO_PIDS holders = { .partial = found.partial || named }; // Anyone may yet open a FIFO.
 	FOR_EACH(descriptor, &found)
 		if (holders.count < MOST_HOLDERS &&
@@ -106,7 +100,7 @@ static void add_holders(struct inquiry *inquiry, const struct awaited *awaited, 
 		out->ends.items[first + i].flags |= kinship(holders.items[i], awaited->pid);
 }
 
-bool pipes_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out)
 {
 	bool named = !text_starts_with(awaited->link, "pipe:");
 	if (named && !is_in_fifo(awaited))
@@ -115,6 +109,6 @@ bool pipes_answer(struct inquiry *inquiry, const struct awaited *awaited, struct
 		answer_add(out, &(struct end){ END_PIPE_READ, awaited->flags | END_LOOSE,
 					       awaited->link, awaited->pid });
 	else
-		add_holders(inquiry, awaited, named, out);
+		add_holders(cache, awaited, named, out);
 	return true;
 }

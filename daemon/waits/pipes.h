@@ -3,4 +3,4 @@
 #include "daemon/waits/descriptors.h"
 
 // False if it is neither.
-bool pipes_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out);
+bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out);

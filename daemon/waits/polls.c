@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/select.h>
-#include <sys/syscall.h>
 
 enum {
 	MOST_POLLED = 16,
@@ -63,55 +62,36 @@ static void read_epoll(pid_t tid, const uint64_t *arguments, struct polled *out)
 	}
 }
 
-typedef void reader(pid_t tid, const uint64_t *arguments, struct polled *out);
-
-static reader *reader_for(long number)
-{
-	switch (number) {
-	case SYS_poll:
-	case SYS_ppoll:
-	case SYS_restart_syscall: // What a stop makes of a timed poll.
-		return read_poll;
-	case SYS_select:
-	case SYS_pselect6:
-		return read_select;
-	case SYS_epoll_wait:
-	case SYS_epoll_pwait:
-	case SYS_epoll_pwait2:
-		return read_epoll;
-	default:
-		return NULL;
-	}
-}
-
-bool polls_cover(long number)
-{
-	return reader_for(number);
-}
-
-static bool has_listener(struct inquiry *inquiry, const struct awaited *awaited, size_t count)
+static bool has_listener(struct lookup_cache *cache, const struct awaited *awaited, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (awaited[i].link && text_starts_with(awaited[i].link, "socket:") &&
-		    sockets_is_listening(inquiry, &awaited[i]))
+		    sockets_is_listening(cache, &awaited[i]))
 			return true;
 	return false;
 }
 
-static void answer_one(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+static void answer_one(struct lookup_cache *cache, const struct awaited *awaited,
+		       struct answer *out)
 {
 	if (text_starts_with(awaited->link, "socket:"))
-		sockets_answer(inquiry, awaited, out);
+		sockets_answer(cache, awaited, out);
 	else if (text_starts_with(awaited->link, "pipe:"))
-		pipes_answer(inquiry, awaited, out);
+		pipes_answer(cache, awaited, out);
 	else if (strstr(awaited->link, "pidfd"))
 		children_answer_pidfd(awaited->tid, awaited->fd, awaited->flags, out);
 }
 
-void polls_answer(struct inquiry *inquiry, const struct question *question, struct answer *out)
+void polls_answer(struct lookup_cache *cache, const struct question *question,
+		  enum syscall_wait kind, struct answer *out)
 {
 	struct polled polled = { 0 };
-	reader_for(question->call.number)(question->tid, question->call.arguments, &polled);
+	if (kind == WAIT_SELECT)
+		read_select(question->tid, question->call.arguments, &polled);
+	else if (kind == WAIT_EPOLL)
+		read_epoll(question->tid, question->call.arguments, &polled);
+	else
+		read_poll(question->tid, question->call.arguments, &polled);
 	if (polled.count > MOST_POLLED)
 		return;
 	struct awaited awaited[MOST_POLLED];
@@ -127,10 +107,10 @@ void polls_answer(struct inquiry *inquiry, const struct question *question, stru
 					  fd->events & POLLOUT,
 					  END_LOOSE | END_TIMED };
 	}
-	bool is_server = has_listener(inquiry, awaited, polled.count);
+	bool is_server = has_listener(cache, awaited, polled.count);
 	for (size_t i = 0; i < polled.count; i++) {
 		if (!is_server && awaited[i].link)
-			answer_one(inquiry, &awaited[i], out);
+			answer_one(cache, &awaited[i], out);
 		free((char *)awaited[i].link);
 	}
 }

@@ -15,12 +15,14 @@
 #include <sys/param.h>
 
 enum {
+	FIN_WAIT1 = 4, // netinet/tcp.h names the states, but clashes with linux/tcp.h.
+	FIN_WAIT2 = 5,
 	// Established, connecting, half closed, unconnected and listening: those that have an
 	// owner.
 	OWNED_STATES = 1 << 1 | 1 << 2 | 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 10,
 };
 
-// The calling thread stays in the namespace. It is the survey's, and ends with it.
+// The calling thread stays in the namespace. It is the resolver's, and soon ends.
 static int open_diag(pid_t tid)
 {
 	AUTO(free) char *path = xasprintf("/proc/%d/ns/net", tid);
@@ -30,16 +32,16 @@ static int open_diag(pid_t tid)
 	return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 }
 
-struct socket_table *socket_table_of(struct inquiry *inquiry, pid_t tid)
+struct socket_table *socket_table_of(struct lookup_cache *cache, pid_t tid)
 {
 	AUTO(free) char *namespace = proc_read_link(tid, "ns/net");
-	for (struct socket_table *table = inquiry->socket_tables; table; table = table->next)
+	for (struct socket_table *table = cache->socket_tables; table; table = table->next)
 		if (text_equal(table->namespace, namespace))
 			return table;
 	struct socket_table *table = NEW(struct socket_table);
-	*table = (struct socket_table){ inquiry->socket_tables, TAKE(namespace), tid,
-					open_diag(tid) };
-	return inquiry->socket_tables = table;
+	*table =
+		(struct socket_table){ cache->socket_tables, TAKE(namespace), tid, open_diag(tid) };
+	return cache->socket_tables = table;
 }
 
 void socket_tables_free(struct socket_table *first)
@@ -104,6 +106,13 @@ void inet_socket_add_info(struct inet_socket *socket, const void *bytes, size_t 
 	socket->has_times = true;
 	socket->sent_more = info.tcpi_data_segs_out > info.tcpi_data_segs_in;
 	socket->moved_bytes = (int64_t)(info.tcpi_bytes_acked + info.tcpi_bytes_received);
+	// The side that connects counts its SYN among the bytes, and the other does not. A segment
+	// that was dropped on its way out spoils the sum. So does a kernel before 4.19.
+	uint64_t numbered = info.tcpi_bytes_acked + socket->unsent_bytes - info.tcpi_notsent_bytes;
+	bool sent_fin = socket->state == FIN_WAIT1 || socket->state == FIN_WAIT2;
+	uint64_t syn = numbered - sent_fin - (info.tcpi_bytes_sent - info.tcpi_bytes_retrans);
+	if (info.tcpi_bytes_sent && syn <= 1)
+		socket->opened = syn ? OPENED_HERE : OPENED_BY_PEER;
 	if (info.tcpi_data_segs_out)
 		socket->sent_us = now_us - info.tcpi_last_data_sent * MILLISECOND_US;
 	if (info.tcpi_data_segs_in)

@@ -1,7 +1,7 @@
 // The sockets of a network namespace: from sock_diag where pmpd is in it or may enter it, and
 // otherwise from /proc/PID/net, which has no times and says nothing of a unix socket's peer.
 #pragma once
-#include "daemon/waits/inquiry.h"
+#include "daemon/waits/lookup.h"
 #include <netinet/in.h>
 
 struct endpoint {
@@ -15,6 +15,11 @@ struct inet_socket {
 	struct endpoint local, remote;
 	uint32_t unread_bytes, unsent_bytes;
 	bool has_times;
+	enum {
+		OPENED_UNKNOWN,
+		OPENED_BY_PEER,
+		OPENED_HERE
+	} opened;
 	bool sent_more; // Segments of data than it has received.
 	int64_t sent_us, received_us; // 0 if it never has.
 	int64_t moved_bytes; // Both ways.
@@ -39,8 +44,8 @@ struct socket_table {
 	} tcp, udp;
 };
 
-// For the namespace of thread `tid`. It belongs to `inquiry`.
-struct socket_table *socket_table_of(struct inquiry *inquiry, pid_t tid);
+// For the namespace of thread `tid`. It belongs to `cache`.
+struct socket_table *socket_table_of(struct lookup_cache *cache, pid_t tid);
 void socket_tables_free(struct socket_table *first); // Accepts NULL.
 
 const struct inet_sockets *socket_table_list(struct socket_table *table, int protocol);
@@ -50,5 +55,5 @@ bool socket_table_find_unix(struct socket_table *table, uint32_t inode, struct u
 struct endpoint endpoint_of(bool is_ipv6, const uint32_t *words, uint32_t port);
 // Parses a line of /proc/net/tcp, tcp6, udp or udp6.
 bool inet_socket_parse(const char *line, struct inet_socket *out);
-// Adds the times and totals from a struct tcp_info.
+// Adds the times and totals from a struct tcp_info, after the state and queues have been set.
 void inet_socket_add_info(struct inet_socket *socket, const void *bytes, size_t size);

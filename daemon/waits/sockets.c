@@ -8,8 +8,7 @@
 #include <sys/xattr.h>
 
 enum {
-	UNIX_PROTOCOL = -1,
-	LOWEST_EPHEMERAL_PORT = 32768,
+	UNIX_PROTOCOL = -1
 };
 
 // IPPROTO_TCP, IPPROTO_UDP, UNIX_PROTOCOL, or 0 for anything else.
@@ -36,9 +35,9 @@ static const struct inet_socket *find_inet(const struct inet_sockets *sockets, u
 	return NULL;
 }
 
-bool sockets_is_listening(struct inquiry *inquiry, const struct awaited *awaited)
+bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awaited)
 {
-	struct socket_table *table = socket_table_of(inquiry, awaited->tid);
+	struct socket_table *table = socket_table_of(cache, awaited->tid);
 	int protocol = protocol_of(awaited);
 	struct unix_socket local;
 	if (protocol == UNIX_PROTOCOL)
@@ -64,20 +63,19 @@ static char *format_endpoint(const struct endpoint *endpoint)
 }
 
 // A server that waits for the next request was the last to send too, so what tells a client is
-// that it made the connection. The listener may be closed by now, and then only the ports tell:
-// connect() picks high even ones, and bind() to port 0 odd ones.
+// that it made the connection. Where the kernel's counts do not say, the ports have to.
 static bool is_client(const struct inet_sockets *sockets, const struct inet_socket *socket)
 {
-	uint32_t local = socket->local.port, remote = socket->remote.port;
+	if (socket->opened != OPENED_UNKNOWN)
+		return socket->opened == OPENED_HERE;
 	bool remote_listens = false;
 	FOR_EACH(other, sockets) {
-		if (other->state == TCP_LISTEN && other->local.port == local)
+		if (other->state == TCP_LISTEN && other->local.port == socket->local.port)
 			return false;
-		remote_listens |= other->state == TCP_LISTEN && other->local.port == remote;
+		remote_listens |=
+			other->state == TCP_LISTEN && other->local.port == socket->remote.port;
 	}
-	if (remote_listens || remote < LOWEST_EPHEMERAL_PORT)
-		return remote_listens || local > remote;
-	return local >= LOWEST_EPHEMERAL_PORT && local % 2 == 0 && remote % 2 == 1;
+	return remote_listens || socket->local.port > socket->remote.port;
 }
 
 // The peer, if it is on this machine.
@@ -91,14 +89,14 @@ static const struct inet_socket *find_mirror(const struct inet_sockets *sockets,
 	return NULL;
 }
 
-static void add_with_peer(struct inquiry *inquiry, const struct awaited *awaited, struct end end,
+static void add_with_peer(struct lookup_cache *cache, const struct awaited *awaited, struct end end,
 			  uint64_t peer_inode, struct answer *out)
 {
 	AUTO_PIDS holders = { 0 };
 	AUTO(free) char *link = xasprintf("socket:[%" PRIu64 "]", peer_inode);
 	struct descriptors found = { 0 };
 	if (peer_inode)
-		found = descriptors_find(inquiry, awaited->pid, link);
+		found = descriptors_find(cache, awaited->pid, link);
 	FOR_EACH(descriptor, &found)
 		pids_add(&holders, descriptor->pid);
 	holders.partial |= found.partial;
@@ -140,11 +138,11 @@ static bool sent_last(const struct inet_socket *socket)
 				   (socket->sent_us == socket->received_us && socket->sent_more));
 }
 
-static void answer_inet(struct inquiry *inquiry, const struct awaited *awaited, int protocol,
+static void answer_inet(struct lookup_cache *cache, const struct awaited *awaited, int protocol,
 			struct answer *out)
 {
 	const struct inet_sockets *sockets =
-		socket_table_list(socket_table_of(inquiry, awaited->tid), protocol);
+		socket_table_list(socket_table_of(cache, awaited->tid), protocol);
 	const struct inet_socket *listed = find_inet(sockets, inode_of(awaited));
 	if (!listed || !listed->remote.port)
 		return;
@@ -168,13 +166,14 @@ static void answer_inet(struct inquiry *inquiry, const struct awaited *awaited, 
 	end.sent_us = socket.sent_us;
 	end.received_us = socket.received_us;
 	end.progress = socket.moved_bytes - end.unsent_bytes;
-	add_with_peer(inquiry, awaited, end, peer ? peer->inode : 0, out);
+	add_with_peer(cache, awaited, end, peer ? peer->inode : 0, out);
 }
 
 // The kernel keeps no times for these, so a request shows only for as long as it lies unread.
-static void answer_unix(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+static void answer_unix(struct lookup_cache *cache, const struct awaited *awaited,
+			struct answer *out)
 {
-	struct socket_table *table = socket_table_of(inquiry, awaited->tid);
+	struct socket_table *table = socket_table_of(cache, awaited->tid);
 	struct unix_socket socket, peer;
 	if (!socket_table_find_unix(table, inode_of(awaited), &socket) ||
 	    socket.state != TCP_ESTABLISHED)
@@ -188,16 +187,16 @@ static void answer_unix(struct inquiry *inquiry, const struct awaited *awaited, 
 	if (!awaited->writing && is_client && socket.unsent_bytes)
 		end.flags |= END_UNANSWERED;
 	bool peer_matters = awaited->writing || is_client || end.unsent_bytes;
-	add_with_peer(inquiry, awaited, end, peer_matters ? socket.peer_inode : 0, out);
+	add_with_peer(cache, awaited, end, peer_matters ? socket.peer_inode : 0, out);
 }
 
-void sockets_answer(struct inquiry *inquiry, const struct awaited *awaited, struct answer *out)
+void sockets_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out)
 {
 	int protocol = protocol_of(awaited);
 	if (protocol == UNIX_PROTOCOL)
-		answer_unix(inquiry, awaited, out);
+		answer_unix(cache, awaited, out);
 	else if (protocol)
-		answer_inet(inquiry, awaited, protocol, out);
+		answer_inet(cache, awaited, protocol, out);
 }
 
 union address {

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from harness import need, need_root, program
+from harness import need, need_root, program, wait_for
 from harness.stuck import ask, ask_until, assert_stays_silent, describe
 from harness.waits import Island, evidence, host_id, isolated, number, only, start
+from recording import await_heartbeats
 
 
 @pytest.fixture
@@ -152,3 +153,47 @@ def test_a_wait_to_open_a_fifo_shows_its_path(lab):
     target = lab.start("cat", "orders.fifo", ready=None)
     with lab.watch(target.pid):
         ask_until(lab, lambda a: any("orders.fifo" in evidence(f) for f in a["findings"]), "--all")
+
+
+def test_an_orphan_that_pmpd_has_adopted_is_an_orphan_still(lab, island):
+    island.watch("--timeout", "1h", "--", "sh", "-c", "out=$(setsid sleep 777 &); echo $out")
+    found = only(ask_until(lab, is_stuck), "blocked")
+    assert re.search(r"held open for writing by sleep \d+ \(an orphan\)", evidence(found))
+
+
+def recorded_pids(lab):
+    return {pid for pid, in lab.sql("SELECT pid FROM process")}
+
+
+def test_waits_are_followed_only_so_deep(lab, island):
+    (lab.dir / "nest").write_text('if [ $1 = 0 ]; then echo ready; read x; else sh nest $(($1 - 1));'
+                                  " fi; true\n")
+    pmpd = island.watch(island.start("sh", "nest", 20).inner_pid, "--follow-waits")
+    wait_for(lambda: "more than 16 processes deep" in pmpd.errors())
+    wait_for(lambda: len(recorded_pids(lab)) == 1 + 16)
+
+
+def test_waits_are_followed_into_only_so_many_processes(lab, island):
+    script = "for i in $(seq 30); do sleep 1000 & done; echo ready; wait"
+    shells = [island.start("bash", "-c", script).inner_pid for _ in range(3)]
+    pmpd = island.watch(*shells, "--follow-waits")
+    wait_for(lambda: "more than 64 processes" in pmpd.errors())
+    wait_for(lambda: len(recorded_pids(lab)) == 3 + 64)
+
+
+# PID 1, pmpd's parent and a stranger all hold the lock that the target wants.
+THREE_HOLDERS = """
+exec 9>lock; flock 9
+sleep 1000 & echo "stranger $!"
+flock lock true 9>&- & echo "target $!"
+sh -c '"$0" watch --follow-waits $1 9>&-; true' "$0" $!; true
+"""
+
+
+def test_waits_are_not_followed_into_init_or_pmpds_ancestors(lab):
+    shell = lab.start(*isolated(lab), "sh", "-c", THREE_HOLDERS, lab.pmpd_path, ready=None)
+    wanted = {number(shell, "stranger"), number(shell, "target")}
+    wait_for(lambda: recorded_pids(lab) >= wanted)
+    await_heartbeats(lab, 1)
+    assert len(lab.sql("SELECT DISTINCT holder_pid FROM other_end WHERE holder_pid")) == 3
+    assert recorded_pids(lab) == wanted

@@ -3,12 +3,13 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#define CALL(name, flags) [SYS_##name] = { #name, flags }
+#define CALL(name, ...) [SYS_##name] = { #name, __VA_ARGS__ }
 
 // The calls that a thread can be found waiting in.
 static const struct call {
 	const char *name;
 	unsigned flags;
+	enum syscall_wait wait;
 } calls[] = {
 	CALL(read, SYSCALL_ON_FD | SYSCALL_RECEIVES),
 	CALL(readv, SYSCALL_ON_FD | SYSCALL_RECEIVES),
@@ -27,15 +28,15 @@ static const struct call {
 	CALL(sendmsg, SYSCALL_ON_FD | SYSCALL_SENDS),
 	CALL(sendmmsg, SYSCALL_ON_FD | SYSCALL_SENDS),
 	CALL(sendfile, SYSCALL_ON_FD | SYSCALL_SENDS),
-	CALL(splice, SYSCALL_ON_FD | SYSCALL_SENDS),
+	CALL(splice, SYSCALL_ON_FD | SYSCALL_SENDS, WAIT_SPLICE),
 	CALL(vmsplice, SYSCALL_ON_FD | SYSCALL_SENDS),
-	CALL(tee, SYSCALL_ON_FD | SYSCALL_SENDS),
+	CALL(tee, SYSCALL_ON_FD | SYSCALL_SENDS, WAIT_SPLICE),
 	CALL(copy_file_range, SYSCALL_ON_FD | SYSCALL_SENDS),
-	CALL(accept, SYSCALL_ON_FD),
-	CALL(accept4, SYSCALL_ON_FD),
-	CALL(connect, SYSCALL_ON_FD),
-	CALL(flock, SYSCALL_ON_FD),
-	CALL(fcntl, SYSCALL_ON_FD),
+	CALL(accept, SYSCALL_ON_FD, WAIT_ACCEPT),
+	CALL(accept4, SYSCALL_ON_FD, WAIT_ACCEPT),
+	CALL(connect, SYSCALL_ON_FD, WAIT_CONNECT),
+	CALL(flock, SYSCALL_ON_FD, WAIT_FLOCK),
+	CALL(fcntl, SYSCALL_ON_FD, WAIT_FCNTL),
 	CALL(fsync, SYSCALL_ON_FD),
 	CALL(fdatasync, SYSCALL_ON_FD),
 	CALL(sync_file_range, SYSCALL_ON_FD),
@@ -45,21 +46,21 @@ static const struct call {
 	CALL(ioctl, SYSCALL_ON_FD),
 	CALL(getdents64, SYSCALL_ON_FD),
 	CALL(fstat, SYSCALL_ON_FD),
-	CALL(poll, SYSCALL_POLLS),
-	CALL(ppoll, SYSCALL_POLLS),
-	CALL(select, SYSCALL_POLLS),
-	CALL(pselect6, SYSCALL_POLLS),
-	CALL(epoll_wait, SYSCALL_POLLS),
-	CALL(epoll_pwait, SYSCALL_POLLS),
-	CALL(epoll_pwait2, SYSCALL_POLLS),
-	CALL(futex, 0),
+	CALL(poll, SYSCALL_POLLS, WAIT_POLL),
+	CALL(ppoll, SYSCALL_POLLS, WAIT_POLL),
+	CALL(select, SYSCALL_POLLS, WAIT_SELECT),
+	CALL(pselect6, SYSCALL_POLLS, WAIT_SELECT),
+	CALL(epoll_wait, SYSCALL_POLLS, WAIT_EPOLL),
+	CALL(epoll_pwait, SYSCALL_POLLS, WAIT_EPOLL),
+	CALL(epoll_pwait2, SYSCALL_POLLS, WAIT_EPOLL),
+	CALL(futex, 0, WAIT_FUTEX),
 	CALL(nanosleep, 0),
 	CALL(clock_nanosleep, 0),
 	CALL(pause, 0),
-	CALL(rt_sigsuspend, 0),
+	CALL(rt_sigsuspend, 0, WAIT_SIGNAL),
 	CALL(rt_sigtimedwait, 0),
-	CALL(wait4, 0),
-	CALL(waitid, 0),
+	CALL(wait4, 0, WAIT_WAIT4),
+	CALL(waitid, 0, WAIT_WAITID),
 	CALL(semop, 0),
 	CALL(semtimedop, 0),
 	CALL(msgrcv, 0),
@@ -70,29 +71,29 @@ static const struct call {
 	CALL(io_pgetevents, SYSCALL_POLLS),
 	CALL(io_submit, 0),
 	CALL(io_uring_enter, 0),
-	CALL(restart_syscall, 0),
-	CALL(open, 0),
-	CALL(openat, 0),
-	CALL(openat2, 0),
-	CALL(stat, 0),
-	CALL(lstat, 0),
-	CALL(newfstatat, 0),
-	CALL(statx, 0),
-	CALL(statfs, 0),
-	CALL(access, 0),
-	CALL(faccessat, 0),
-	CALL(readlink, 0),
-	CALL(readlinkat, 0),
-	CALL(mkdir, 0),
-	CALL(mkdirat, 0),
-	CALL(rmdir, 0),
-	CALL(unlink, 0),
-	CALL(unlinkat, 0),
-	CALL(rename, 0),
-	CALL(renameat, 0),
-	CALL(renameat2, 0),
-	CALL(truncate, 0),
-	CALL(chdir, 0),
+	CALL(restart_syscall, 0, WAIT_RESTARTED),
+	CALL(open, 0, WAIT_PATH),
+	CALL(openat, 0, WAIT_PATH_AT),
+	CALL(openat2, 0, WAIT_PATH_AT),
+	CALL(stat, 0, WAIT_PATH),
+	CALL(lstat, 0, WAIT_PATH),
+	CALL(newfstatat, 0, WAIT_PATH_AT),
+	CALL(statx, 0, WAIT_PATH_AT),
+	CALL(statfs, 0, WAIT_PATH),
+	CALL(access, 0, WAIT_PATH),
+	CALL(faccessat, 0, WAIT_PATH_AT),
+	CALL(readlink, 0, WAIT_PATH),
+	CALL(readlinkat, 0, WAIT_PATH_AT),
+	CALL(mkdir, 0, WAIT_PATH),
+	CALL(mkdirat, 0, WAIT_PATH_AT),
+	CALL(rmdir, 0, WAIT_PATH),
+	CALL(unlink, 0, WAIT_PATH),
+	CALL(unlinkat, 0, WAIT_PATH_AT),
+	CALL(rename, 0, WAIT_PATH),
+	CALL(renameat, 0, WAIT_PATH_AT),
+	CALL(renameat2, 0, WAIT_PATH_AT),
+	CALL(truncate, 0, WAIT_PATH),
+	CALL(chdir, 0, WAIT_PATH),
 	CALL(sync, 0),
 	CALL(msync, 0),
 	CALL(mmap, 0),
@@ -136,6 +137,12 @@ const char *syscall_name(long number)
 bool syscall_is(long number, unsigned flags)
 {
 	return find(number).flags & flags;
+}
+
+enum syscall_wait syscall_wait(long number)
+{
+	struct call call = find(number);
+	return !call.wait && call.flags & SYSCALL_ON_FD ? WAIT_DESCRIPTOR : call.wait;
 }
 
 bool syscall_may_restart(long number)

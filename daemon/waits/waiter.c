@@ -1,31 +1,27 @@
-#include "daemon/waits/lookout.h"
+#include "daemon/waits/waiter.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include <sys/param.h>
 
 #define LASTING_US (250 * MILLISECOND_US)
-#define MOST_PATIENCE_US (4 * SECOND_US)
+#define MOST_BACKOFF_US (4 * SECOND_US)
 #define LOCK_RECHECK_US (10 * SECOND_US) // These three are upper limits.
 #define IDLE_RECHECK_US (20 * SECOND_US)
 #define RECHECK_US MINUTE_US
-enum {
-	LOOKS_PER_AGE = 8
-};
 
-void lookout_restart(struct lookout *lookout, uint64_t wait, int64_t now_us)
+void waiter_restart(struct waiter *waiter, uint64_t wait, int64_t now_us)
 {
-	ticket_unref(lookout->ticket);
-	answer_unref(lookout->sighting.answer);
-	bool calm = now_us - lookout->looked_us > 2 * MOST_PATIENCE_US;
-	*lookout = (struct lookout){ wait, now_us, now_us, lookout->looked_us,
-				     calm ? 0 : lookout->patience_us };
+	answer_unref(waiter->seen.answer);
+	bool calm = now_us - waiter->looked_us > 2 * MOST_BACKOFF_US;
+	*waiter = (struct waiter){ wait, now_us, now_us, waiter->looked_us,
+				   calm ? 0 : waiter->backoff_us };
 }
 
-void lookout_note_wake(struct lookout *lookout, int64_t now_us)
+void waiter_note_wake(struct waiter *waiter, int64_t now_us)
 {
-	lookout->woke_us = now_us;
-	lookout->changed |= lookout->sighting.steady_us != 0;
-	lookout->sighting.steady_us = 0;
+	waiter->woke_us = now_us;
+	waiter->changed |= waiter->seen.steady_us != 0;
+	waiter->seen.steady_us = 0;
 }
 
 static bool end_is_idle(const struct end *end, pid_t waiter_pid)
@@ -65,37 +61,30 @@ static bool only_reads(const struct answer *answer)
 	return true;
 }
 
-int64_t lookout_due_us(const struct lookout *lookout)
+int64_t waiter_due_us(const struct waiter *waiter)
 {
-	const struct sighting *seen = &lookout->sighting;
-	if (!lookout->wait)
-		return LOOKOUT_NEVER;
+	const struct dated_answer *seen = &waiter->seen;
+	if (!waiter->wait)
+		return WAITER_NEVER;
 	if (!seen->answer)
-		return MAX(lookout->since_us + LASTING_US,
-			   lookout->looked_us + lookout->patience_us);
+		return MAX(waiter->since_us + LASTING_US, waiter->looked_us + waiter->backoff_us);
 	int64_t age_us = seen->checked_us - seen->start_us;
 	int64_t longest_us = longest_interval_us(seen->answer);
 	// Most readers are idle, and to find a pipe's writers takes a search of every process.
-	int64_t interval_us = only_reads(seen->answer) ? 2 * SECOND_US + age_us / 2
-						       : MAX(age_us / LOOKS_PER_AGE, LASTING_US);
-	if (longest_us && lookout->kept && !lookout->idle)
+	int64_t interval_us = only_reads(seen->answer)
+				      ? 2 * SECOND_US + age_us / 2
+				      : MAX(age_us / END_RECHECK_PARTS, LASTING_US);
+	if (longest_us && waiter->kept && !waiter->idle)
 		return seen->checked_us + MIN(interval_us, longest_us);
 	if (seen->steady_us)
-		return LOOKOUT_NEVER;
-	int64_t rest_us = lookout->idle ? MIN(2 * SECOND_US + age_us / 2, IDLE_RECHECK_US) : 0;
-	return seen->checked_us + MAX(lookout->patience_us, rest_us);
+		return WAITER_NEVER;
+	int64_t rest_us = waiter->idle ? MIN(2 * SECOND_US + age_us / 2, IDLE_RECHECK_US) : 0;
+	return seen->checked_us + MAX(waiter->backoff_us, rest_us);
 }
 
-void lookout_ask(struct lookout *lookout, struct ticket *ticket, int64_t now_us)
+bool waiter_is_contradicted(const struct waiter *waiter, const struct answer *answer)
 {
-	lookout->ticket = ticket;
-	lookout->looked_us = now_us;
-}
-
-bool lookout_is_contradicted(const struct lookout *lookout)
-{
-	const struct answer *before = lookout->sighting.answer;
-	return !before || !answers_agree(before, lookout->ticket->answer);
+	return !waiter->seen.answer || !answers_agree(waiter->seen.answer, answer);
 }
 
 static bool has_long_been_unanswered(const struct answer *answer, int64_t now_us)
@@ -108,7 +97,7 @@ static bool has_long_been_unanswered(const struct answer *answer, int64_t now_us
 }
 
 // A reader's passing children hold its pipe too, so progress has to outlast a change of holders.
-static int64_t last_moved_us(const struct sighting *seen, const struct answer *answer,
+static int64_t last_moved_us(const struct dated_answer *seen, const struct answer *answer,
 			     int64_t at_us)
 {
 	const struct end *before = seen->answer ? answer_find_write(seen->answer) : NULL;
@@ -118,25 +107,22 @@ static int64_t last_moved_us(const struct sighting *seen, const struct answer *a
 	return before->progress != now->progress ? at_us : seen->moved_us;
 }
 
-bool lookout_accept(struct lookout *lookout)
+bool waiter_accept(struct waiter *waiter, struct answer *answer, pid_t pid)
 {
-	struct sighting *seen = &lookout->sighting;
-	struct answer *answer = answer_ref(lookout->ticket->answer);
-	int64_t at_us = lookout->looked_us, steady_us = seen->steady_us;
-	bool is_new = lookout_is_contradicted(lookout);
-	bool slept = at_us - lookout->woke_us >= LASTING_US;
-	lookout->kept &= !is_new;
-	if (!lookout->kept && lookout->woke_us > seen->checked_us)
-		lookout->patience_us =
-			MIN(MAX(2 * lookout->patience_us, LASTING_US), MOST_PATIENCE_US);
+	struct dated_answer *seen = &waiter->seen;
+	int64_t at_us = waiter->looked_us, steady_us = seen->steady_us;
+	bool is_new = waiter_is_contradicted(waiter, answer);
+	bool slept = at_us - waiter->woke_us >= LASTING_US;
+	waiter->kept &= !is_new;
+	if (!waiter->kept && waiter->woke_us > seen->checked_us)
+		waiter->backoff_us = MIN(MAX(2 * waiter->backoff_us, LASTING_US), MOST_BACKOFF_US);
 	if (is_new || !steady_us)
 		steady_us = slept ? at_us : 0;
-	struct sighting next = { answer, is_new ? at_us : seen->start_us, at_us, steady_us,
-				 last_moved_us(seen, answer, at_us) };
-	lookout->idle = answer_is_idle(answer, lookout->ticket->question.pid);
-	ticket_unref(TAKE(lookout->ticket));
+	struct dated_answer next = { answer_ref(answer), is_new ? at_us : seen->start_us, at_us,
+				     steady_us, last_moved_us(seen, answer, at_us) };
+	waiter->idle = answer_is_idle(answer, pid);
 	answer_unref(seen->answer);
 	*seen = next;
-	lookout->changed = true;
+	waiter->changed = true;
 	return answer->ends.count && (!is_new || slept || has_long_been_unanswered(answer, at_us));
 }

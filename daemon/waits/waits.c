@@ -1,0 +1,235 @@
+#include "daemon/waits/waits.h"
+#include "common/hash.h"
+#include "daemon/waits/owners.h"
+#include "daemon/waits/waiter.h"
+
+enum {
+	// A server may have a thread for each of its idle connections. A few tell the story.
+	MOST_IDLE_ANSWERS = 16,
+};
+
+struct known_thread {
+	pid_t tid;
+	uint64_t start_ticks;
+	int64_t asleep_us; // Since when it has not run; 0 while it is awake.
+	struct proc_syscall call;
+	bool uninterruptible, on_futex;
+	struct waiter waiter;
+	struct query *query; // A look under way.
+};
+
+struct waits {
+	struct resolver *resolver;
+	struct namespace_threads own;
+	struct map threads; // By tid.
+	struct map pending; // Pointers to those whose waits need looking at, now or later.
+	size_t idle_answers;
+	VEC(struct wait_record) records;
+};
+
+struct waits *waits_new(struct resolver *resolver, pid_t pid)
+{
+	struct waits *waits = NEW(struct waits);
+	*waits = (struct waits){ resolver, { pid, namespace_depth(pid) } };
+	return waits;
+}
+
+void waits_free(struct waits *waits)
+{
+	if (!waits)
+		return;
+	waits_clear(waits, 0);
+	FOR_EACH(record, &waits->records)
+		answer_unref(record->seen.answer);
+	free(waits->records.items);
+	free(waits);
+}
+
+static void add_record(struct waits *waits, struct known_thread *thread, int64_t end_us)
+{
+	struct waiter *waiter = &thread->waiter;
+	if (waiter->kept && (waiter->changed || end_us)) {
+		answer_ref(waiter->seen.answer);
+		PUSH(&waits->records, { thread->tid, thread->start_ticks, waiter->seen, end_us });
+	}
+	waiter->changed = false;
+}
+
+static void end_answer(struct waits *waits, struct known_thread *thread, int64_t end_us)
+{
+	add_record(waits, thread, end_us);
+	waits->idle_answers -= thread->waiter.kept && thread->waiter.idle;
+	thread->waiter.kept = false;
+}
+
+static void set_pending(struct waits *waits, struct known_thread *thread, bool pending)
+{
+	struct known_thread **entry = MAP_FIND(&waits->pending, thread->tid);
+	if (pending && !entry)
+		*MAP_ADD(&waits->pending, thread->tid, struct known_thread *) = thread;
+	else if (!pending && entry)
+		map_remove(&waits->pending, entry);
+}
+
+static void restart(struct waits *waits, struct known_thread *thread, uint64_t wait, int64_t now_us)
+{
+	end_answer(waits, thread, now_us);
+	query_unref(TAKE(thread->query));
+	waiter_restart(&thread->waiter, wait, now_us);
+}
+
+void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t now_us)
+{
+	struct known_thread *thread = MAP_FIND(&waits->threads, seen->tid);
+	if (!thread)
+		thread = MAP_ADD(&waits->threads, seen->tid, struct known_thread);
+	thread->tid = seen->tid;
+	thread->start_ticks = seen->start_ticks;
+	thread->asleep_us = seen->call ? now_us : 0;
+	uint64_t wait = 0;
+	if (seen->call) {
+		enum state_kind kind = seen->state->kind;
+		thread->call = *seen->call;
+		thread->uninterruptible = kind == STATE_DISK;
+		thread->on_futex = kind == STATE_SLEEPING && seen->state->object[0] &&
+				   futex_is_candidate(seen->call);
+		if (kind == STATE_DISK ||
+		    (kind == STATE_SLEEPING && (thread->on_futex || lookup_covers(seen->call))))
+			wait = hash_word(hash_word(seen->stack_hash, seen->call->arguments[0]),
+					 kind) |
+			       1;
+	}
+	if (wait == thread->waiter.wait)
+		waiter_note_wake(&thread->waiter, now_us);
+	else
+		restart(waits, thread, wait, now_us);
+	set_pending(waits, thread, wait);
+}
+
+void waits_remove(struct waits *waits, pid_t tid, int64_t now_us)
+{
+	struct known_thread *thread = MAP_FIND(&waits->threads, tid);
+	if (!thread)
+		return;
+	restart(waits, thread, 0, now_us);
+	set_pending(waits, thread, false);
+	map_remove(&waits->threads, thread);
+}
+
+void waits_clear(struct waits *waits, int64_t now_us)
+{
+	MAP_EACH(struct known_thread, thread, &waits->threads)
+		restart(waits, thread, 0, now_us);
+	map_clear(&waits->threads);
+	map_clear(&waits->pending);
+	map_clear(&waits->own.tids);
+}
+
+// The owner of a lock is named at once, and never waits behind a search.
+static void ask(struct waits *waits, const struct space *space, struct known_thread *thread,
+		bool may_search, int64_t now_us)
+{
+	struct question question = { waits->own.pid, thread->tid, thread->call,
+				     thread->uninterruptible };
+	if (thread->on_futex)
+		space->target->tid = thread->tid;
+	question.is_futex = thread->on_futex && futex_read(&thread->call, space, &question.futex);
+	struct query *query = thread->query = query_new(&question);
+	thread->waiter.looked_us = now_us;
+	if (question.is_futex)
+		query->answer->variable = futex_variable(&question.futex, space);
+	if (question.is_futex && owners_answer_own(&waits->own, &question, query->answer))
+		query->state = QUERY_ANSWERED;
+	else if (may_search)
+		resolver_ask(waits->resolver, query);
+	else
+		query->state = QUERY_DROPPED;
+}
+
+static bool keep_answer(struct waits *waits, const struct waiter *waiter)
+{
+	if (waiter->idle && waits->idle_answers >= MOST_IDLE_ANSWERS)
+		return false;
+	waits->idle_answers += waiter->idle;
+	FOR_EACH(end, &waiter->seen.answer->ends)
+		if (end->pid && end->pid != waits->own.pid && !(end->flags & END_HOLDER_GONE))
+			resolver_add_edge(waits->resolver,
+					  (struct wait_edge){ waits->own.pid, end->pid });
+	return true;
+}
+
+static void accept_answer(struct waits *waits, struct known_thread *thread, struct answer *answer)
+{
+	struct waiter *waiter = &thread->waiter;
+	if (waiter_is_contradicted(waiter, answer))
+		end_answer(waits, thread, waiter->looked_us);
+	if (waiter_accept(waiter, answer, waits->own.pid) && !waiter->kept)
+		waiter->kept = keep_answer(waits, waiter);
+	if (waiter->kept && waiter->seen.steady_us == waiter->looked_us) {
+		*resolver_settled_us(waits->resolver, thread->tid) = waiter->looked_us;
+		*resolver_settled_us(waits->resolver, waits->own.pid) = waiter->looked_us;
+	}
+}
+
+// A holder that is asleep cannot let go. So once it has begun a lasting wait of its own, one more
+// look shows for good whether it still holds this, and that is what confirms a cycle.
+static bool holder_has_settled(const struct waits *waits, const struct waiter *waiter)
+{
+	if (!waiter->kept || !waiter->seen.steady_us)
+		return false;
+	FOR_EACH(end, &waiter->seen.answer->ends)
+		if (end->pid &&
+		    *resolver_settled_us(waits->resolver, end->tid ? end->tid : end->pid) >
+			    waiter->seen.checked_us)
+			return true;
+	return false;
+}
+
+// For the same reason, a confirmed answer stays true until its holder runs.
+static bool holder_is_asleep(const struct waits *waits, const struct waiter *waiter)
+{
+	const struct dated_answer *seen = &waiter->seen;
+	if (!waiter->kept || !seen->steady_us || seen->checked_us == seen->steady_us)
+		return false;
+	const struct known_thread *holder =
+		MAP_FIND(&waits->threads, seen->answer->ends.items->tid);
+	return holder && holder->asleep_us && holder->asleep_us < seen->checked_us;
+}
+
+void waits_tick(struct waits *waits, const struct space *space, int64_t now_us)
+{
+	bool may_search =
+		waits->pending.count && resolver_is_free(waits->resolver, waits->own.pid, now_us);
+	waits->own.is_fresh = false;
+	MAP_EACH(struct known_thread *, entry, &waits->pending) {
+		struct known_thread *thread = *entry;
+		struct waiter *waiter = &thread->waiter;
+		if (thread->query) {
+			enum query_state state = thread->query->state;
+			if (state == QUERY_PENDING)
+				continue;
+			if (state == QUERY_ANSWERED)
+				accept_answer(waits, thread, thread->query->answer);
+			query_unref(TAKE(thread->query));
+		}
+		int64_t due_us = waiter_due_us(waiter);
+		bool is_due = (due_us <= now_us && !holder_is_asleep(waits, waiter)) ||
+			      holder_has_settled(waits, waiter);
+		if (is_due && (may_search || thread->on_futex))
+			ask(waits, space, thread, may_search, now_us);
+		else if (!is_due && due_us == WAITER_NEVER && !(waiter->kept && waiter->changed))
+			map_remove(&waits->pending, entry);
+	}
+}
+
+void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),
+		 void *context)
+{
+	MAP_EACH(struct known_thread *, entry, &waits->pending)
+		add_record(waits, *entry, 0);
+	FOR_EACH(record, &waits->records) {
+		emit(context, record);
+		answer_unref(record->seen.answer);
+	}
+	waits->records.count = 0;
+}
