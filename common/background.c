@@ -7,6 +7,8 @@ struct error *background_start(const char *name, void *(*run)(void *), void *arg
 {
 	sigset_t all, before;
 	sigfillset(&all);
+	// A fault that is blocked kills the process, whatever its handler.
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int code = pthread_create(out, NULL, run, argument);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

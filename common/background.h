@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include <pthread.h>
 
-// Starts a thread that has every signal blocked.
+// Starts a thread that has every signal but SIGBUS blocked.
 MUST_USE struct error *background_start(const char *name, void *(*run)(void *), void *argument,
 					pthread_t *out);
 

@@ -20,6 +20,7 @@ common_sources = files(
   'store/schema.c',
   'store/sql.c',
   'store/store.c',
+  'store/syscalls.c',
   'text.c',
   'times.c',
 )

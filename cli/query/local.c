@@ -2,7 +2,10 @@
 #include "cli/query/lookup.h"
 #include "cli/query/summing.h"
 #include "cli/query/watches.h"
+#include "common/store/locks.h"
 #include "common/store/store.h"
+#include <errno.h>
+#include <sys/statvfs.h>
 
 struct local {
 	struct source source;
@@ -216,6 +219,34 @@ static void close_local(struct source *source)
 sqlite3 *local_db(const struct source *source)
 {
 	return source->fill == fill ? ((const struct local *)source)->db : NULL;
+}
+
+// A pmpd that is started by cron fails and exits, so there is none to ask.
+static bool is_disk_full(const char *path)
+{
+	struct statvfs disk;
+	return statvfs(path, &disk) == 0 && disk.f_blocks && !disk.f_bfree &&
+	       !(disk.f_flag & ST_RDONLY);
+}
+
+struct recording_failure local_failure(const struct source *source)
+{
+	static const char *const causes[] = {
+		[ENOSPC] = "the disk is full",
+		[EBUSY] = "another program has locked the database",
+		[EFBIG] = "a reader of the database has not finished",
+		[EBADMSG] = "the database is corrupt",
+		[EACCES] = "pmpd may not write to the database",
+	};
+	struct storing_failure failure = { 0 };
+	if (local_db(source) && locks_any_recorder(source->name))
+		failure = locks_failure(source->name);
+	else if (local_db(source) && is_disk_full(source->name))
+		failure.code = ENOSPC;
+	const char *cause = (size_t)failure.code < ARRAY_SIZE(causes) ? causes[failure.code] : NULL;
+	return (struct recording_failure){ cause || !failure.code ? cause
+								  : "writing to the database fails",
+					   failure.samples };
 }
 
 struct error *local_open(const char *path, struct source **out)

@@ -8,6 +8,15 @@ MUST_USE struct error *local_open(const char *path, struct source **out);
 // The connection behind a source, for questions other than profiles. NULL for other sources.
 sqlite3 *local_db(const struct source *source);
 
+struct recording_failure {
+	const char *cause; // Such as "the disk is full", or NULL if all is well.
+	int64_t samples; // Taken but not stored, as far as that is known.
+};
+
+// Whether what pmpd samples now fails to reach this source, so that its newest data is not the
+// present.
+struct recording_failure local_failure(const struct source *source);
+
 // A subquery for the spans that last until ?1 or later, each from `a` to `b`. It does not read the
 // millions of short ones that a run may have had before.
 #define LOCAL_SPANS                                                                                \

@@ -6,30 +6,40 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-// Each lock is one byte. They are two apart, because the kernel joins locks that touch.
+// In the lock file, each lock is one byte. They are two apart, because the kernel joins locks that
+// touch.
 #define PID_RANGE ((off_t)1 << 24)
-#define TURN_OFFSET 0
+#define WRITE_OFFSET 0
 #define TARGETS_OFFSET PID_RANGE
-#define RECORDERS_OFFSET (2 * PID_RANGE)
-#define END_OFFSET (3 * PID_RANGE)
-#define TURN_RETRY_US (2 * MILLISECOND_US)
+#define FORMAT_1_RECORDERS_OFFSET (2 * PID_RANGE)
+#define RECORDERS_OFFSET (3 * PID_RANGE)
+#define END_OFFSET (4 * PID_RANGE)
+
+// In the log, each recorder locks byte 0. One that is failing also locks from its errno times this,
+// for a byte more than the number of samples.
+#define FAILURE_RANGE ((off_t)1 << 48)
+
+#define WRITE_RETRY_US (2 * MILLISECOND_US)
+#define WRITE_TIMEOUT_US (3 * SECOND_US)
 
 struct locks {
 	pthread_mutex_t mutex; // The sampling thread claims while the writing thread renews.
 	char *database_path, *path;
-	int fd;
+	int fd, log_fd;
 	VEC(off_t) held;
+	bool is_recorder;
+	struct storing_failure failure;
 };
 
-static char *path_for(const char *database_path)
+static char *path_for(const char *database_path, const char *suffix)
 {
 	AUTO(free) char *real = realpath(database_path, NULL);
-	return xasprintf("%s-lock", real ? real : database_path);
+	return xasprintf("%s%s", real ? real : database_path, suffix);
 }
 
-static int open_for_reading(const char *database_path)
+static int open_for_reading(const char *database_path, const char *suffix)
 {
-	AUTO(free) char *path = path_for(database_path);
+	AUTO(free) char *path = path_for(database_path, suffix);
 	return file_open(path, O_RDONLY, 0);
 }
 
@@ -38,23 +48,42 @@ static off_t target_offset(pid_t pid)
 	return TARGETS_OFFSET + 2 * (off_t)pid;
 }
 
-// Finds any one write lock in [start, end).
+// Finds any one lock in [start, end).
 static bool find(int fd, off_t start, off_t end, struct flock *out)
 {
-	*out = (struct flock){ .l_type = F_RDLCK, .l_start = start, .l_len = end - start };
+	*out = (struct flock){ .l_type = F_WRLCK, .l_start = start, .l_len = end - start };
 	return fd >= 0 && start < end && fcntl(fd, F_GETLK, out) == 0 && out->l_type != F_UNLCK;
 }
 
-bool locks_is_recorded(const char *database_path, pid_t pid)
+struct error *locks_check_older_recorder(const char *database_path)
 {
-	AUTO(close) int fd = open_for_reading(database_path);
-	return find(fd, target_offset(pid), target_offset(pid) + 1, &(struct flock){ 0 });
+	AUTO(close) int fd = open_for_reading(database_path, "-lock");
+	struct flock lock = { .l_type = F_RDLCK,
+			      .l_start = FORMAT_1_RECORDERS_OFFSET,
+			      .l_len = PID_RANGE };
+	if (fcntl(fd, F_GETLK, &lock) || lock.l_type == F_UNLCK)
+		return NULL;
+	return error_remedy(
+		error_new("an older pmpd (process %d) is recording to %s, so it cannot be upgraded",
+			  lock.l_pid, database_path),
+		"Restart the service, end that one with `pmpd stop`, or give another path with "
+		"--db.");
 }
 
 bool locks_any_recorder(const char *database_path)
 {
-	AUTO(close) int fd = open_for_reading(database_path);
-	return find(fd, TARGETS_OFFSET, END_OFFSET, &(struct flock){ 0 });
+	AUTO(close) int log = open_for_reading(database_path, "-wal");
+	AUTO(error_free) struct error *older = locks_check_older_recorder(database_path);
+	return older || find(log, 0, 1, &(struct flock){ 0 });
+}
+
+struct storing_failure locks_failure(const char *database_path)
+{
+	AUTO(close) int log = open_for_reading(database_path, "-wal");
+	struct flock lock;
+	if (!find(log, FAILURE_RANGE, INT64_MAX, &lock) || !lock.l_len)
+		return (struct storing_failure){ 0 };
+	return (struct storing_failure){ (int)(lock.l_start / FAILURE_RANGE), lock.l_len - 1 };
 }
 
 // The kernel reports locks in no particular order, so each one found splits the range in two.
@@ -63,17 +92,21 @@ static void list_range(int fd, off_t start, off_t end, struct lock_holders *out)
 	struct flock lock;
 	while (find(fd, start, end, &lock) && lock.l_len == 1) {
 		off_t at = lock.l_start;
-		pid_t target = at < RECORDERS_OFFSET ? (pid_t)((at - TARGETS_OFFSET) / 2) : 0;
+		pid_t target =
+			at < FORMAT_1_RECORDERS_OFFSET ? (pid_t)((at - TARGETS_OFFSET) / 2) : 0;
 		list_range(fd, start, at, out);
-		PUSH(out, (struct lock_holder){ lock.l_pid > 0 ? lock.l_pid : 0, target });
+		if (lock.l_type == F_WRLCK)
+			PUSH(out, (struct lock_holder){ lock.l_pid > 0 ? lock.l_pid : 0, target });
 		start = at + 1;
 	}
 }
 
 struct error *locks_list(const char *database_path, struct lock_holders *out)
 {
-	AUTO(free) char *path = path_for(database_path);
+	AUTO(free) char *path = path_for(database_path, "-lock");
 	AUTO(close) int fd = file_open(path, O_RDONLY, 0);
+	if (fd < 0 && errno == EACCES)
+		return error_remedy(file_error(EACCES, path), "Use sudo.");
 	if (fd < 0)
 		return errno == ENOENT ? NULL : file_error(errno, path);
 	list_range(fd, TARGETS_OFFSET, END_OFFSET, out);
@@ -86,6 +119,28 @@ static bool set(int fd, short type, off_t offset)
 		     &(struct flock){ .l_type = type, .l_start = offset, .l_len = 1 }) == 0;
 }
 
+// These belong to the descriptor, so they outlast a second connection that closes the log.
+static void set_in_log(const struct locks *locks, short type, off_t start, off_t length)
+{
+	fcntl(locks->log_fd, F_OFD_SETLK,
+	      &(struct flock){ .l_type = type, .l_start = start, .l_len = length });
+}
+
+void locks_announce_failure(struct locks *locks, struct storing_failure failure)
+{
+	// The new lock comes first, so that no reader finds none.
+	if (failure.code)
+		set_in_log(locks, F_RDLCK, failure.code * FAILURE_RANGE, failure.samples + 1);
+	if (locks->failure.code && locks->failure.code != failure.code)
+		set_in_log(locks, F_UNLCK, locks->failure.code * FAILURE_RANGE, FAILURE_RANGE);
+	locks->failure = failure;
+}
+
+static mode_t for_writers_only(mode_t mode)
+{
+	return (mode & 0222) | (mode & 0222) << 1;
+}
+
 static int open_for_writing(const struct locks *locks)
 {
 	int fd = file_open(locks->path, O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -94,15 +149,27 @@ static int open_for_writing(const struct locks *locks)
 	struct stat database;
 	if (stat(locks->database_path, &database) == 0 &&
 	    fchown(fd, geteuid() == 0 ? database.st_uid : geteuid(), database.st_gid) == 0)
-		fchmod(fd, database.st_mode & 0666);
+		fchmod(fd, for_writers_only(database.st_mode));
 	return fd;
+}
+
+static bool is_at(int fd, const char *path)
+{
+	struct stat ours, named;
+	return fstat(fd, &ours) == 0 && stat(path, &named) == 0 && ours.st_dev == named.st_dev &&
+	       ours.st_ino == named.st_ino;
 }
 
 struct error *locks_renew(struct locks *locks)
 {
-	struct stat ours, named;
-	if (fstat(locks->fd, &ours) == 0 && stat(locks->path, &named) == 0 &&
-	    ours.st_dev == named.st_dev && ours.st_ino == named.st_ino)
+	AUTO(free) char *log = path_for(locks->database_path, "-wal");
+	if (locks->is_recorder && !is_at(locks->log_fd, log)) {
+		close_auto(&locks->log_fd);
+		locks->log_fd = file_open(log, O_RDONLY, 0);
+		set_in_log(locks, F_RDLCK, 0, 1);
+		locks_announce_failure(locks, locks->failure);
+	}
+	if (is_at(locks->fd, locks->path))
 		return NULL;
 	int fd = open_for_writing(locks);
 	if (fd < 0)
@@ -122,9 +189,15 @@ struct error *locks_open(const char *database_path, struct locks **out)
 	*locks = (struct locks){
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.database_path = xstrdup(database_path),
-		.path = path_for(database_path),
+		.path = path_for(database_path, "-lock"),
 		.fd = -1,
+		.log_fd = -1,
 	};
+	// The first release let readers open it, and one may have it open still.
+	struct stat old;
+	if (lstat(locks->path, &old) == 0 && S_ISREG(old.st_mode) &&
+	    old.st_mode & 0444 & ~for_writers_only(old.st_mode))
+		unlink(locks->path);
 	struct error *err = locks_renew(locks);
 	if (!err)
 		*out = TAKE(locks);
@@ -136,6 +209,7 @@ void locks_close(struct locks *locks)
 	if (!locks)
 		return;
 	close_auto(&locks->fd);
+	close_auto(&locks->log_fd);
 	free(locks->database_path);
 	free(locks->path);
 	free(locks->held.items);
@@ -159,6 +233,8 @@ void locks_announce(struct locks *locks)
 	off_t offset = RECORDERS_OFFSET + 2 * (off_t)getpid();
 	for (int tries = 0; tries < 64 && !hold(locks, offset); tries++)
 		offset += 2;
+	locks->is_recorder = true;
+	error_free(locks_renew(locks));
 }
 
 bool locks_claim(struct locks *locks, pid_t pid)
@@ -176,21 +252,21 @@ void locks_release(struct locks *locks, pid_t pid)
 	pthread_mutex_unlock(&locks->mutex);
 }
 
-struct error *locks_begin_turn(struct locks *locks, int64_t timeout_us)
+struct error *locks_begin_write(struct locks *locks)
 {
-	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + timeout_us;
-	while (!set(locks->fd, F_WRLCK, TURN_OFFSET) && (errno == EAGAIN || errno == EACCES)) {
+	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + WRITE_TIMEOUT_US;
+	while (!set(locks->fd, F_WRLCK, WRITE_OFFSET) && (errno == EAGAIN || errno == EACCES)) {
 		if (clock_us(CLOCK_MONOTONIC) >= deadline_us) {
 			struct error *err = error_new("database is locked by another pmpd");
 			err->code = EBUSY;
 			return err;
 		}
-		usleep(TURN_RETRY_US);
+		usleep(WRITE_RETRY_US);
 	}
 	return NULL;
 }
 
-void locks_end_turn(struct locks *locks)
+void locks_end_write(struct locks *locks)
 {
-	set(locks->fd, F_UNLCK, TURN_OFFSET);
+	set(locks->fd, F_UNLCK, WRITE_OFFSET);
 }

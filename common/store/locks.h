@@ -1,16 +1,23 @@
-// Who is recording what: fcntl locks in a file beside the database, which go when their holder
-// does.
+// Who is recording what: fcntl locks, which go when their holder does, and need no disk space.
 //
-// They belong to the process, and closing any descriptor of the file drops them all. So a process
-// that holds some must not open them a second time, and its queries do not see its own.
+// Whoever can read a file can lock it too. So what writers must be able to lock is in PATH-lock,
+// which only they can open. Those locks belong to the process, and closing any descriptor of the
+// file drops them all: a process that holds some must not ask about them. What readers need to know
+// is in read locks, which no reader can prevent, on the database's log.
 #pragma once
 #include "common/alloc.h"
 #include "common/error.h"
 #include <sys/types.h>
 
-// For readers. Both are false if the locks cannot be read.
-bool locks_is_recorded(const char *database_path, pid_t pid);
+// A recorder's samples are not reaching the database.
+struct storing_failure {
+	int code; // An errno, or 0 if all is well.
+	int64_t samples; // How many are not stored so far.
+};
+
+// For readers. Locks that cannot be read count as none.
 bool locks_any_recorder(const char *database_path);
+struct storing_failure locks_failure(const char *database_path);
 
 struct lock_holder {
 	pid_t recorder; // The pmpd, as the kernel names it; 0 if in another PID namespace.
@@ -26,21 +33,25 @@ struct lock_holders {
 // Appends to `out`. A database that was never recorded to has none.
 MUST_USE struct error *locks_list(const char *database_path, struct lock_holders *out);
 
-// For writers. The database must exist: the lock file gets its mode and owner.
+// Fails if a pmpd is at work that writes format 1, and would be broken by an upgrade.
+MUST_USE struct error *locks_check_older_recorder(const char *database_path);
+
+// For writers. The database must exist: the lock file gets its owner and its writers.
 struct locks;
 MUST_USE struct error *locks_open(const char *database_path, struct locks **out);
 void locks_close(struct locks *locks); // Accepts NULL.
 DEFINE_AUTO(struct locks *, locks_close)
 
-// If the file was deleted, makes a new one and takes the same locks in it.
+// Where a file was replaced, takes the same locks in the new one.
 MUST_USE struct error *locks_renew(struct locks *locks);
 // Makes this process known as a recorder, even while it has no target.
 void locks_announce(struct locks *locks);
+void locks_announce_failure(struct locks *locks, struct storing_failure failure);
 // False if another process has claimed `pid`.
 bool locks_claim(struct locks *locks, pid_t pid);
 void locks_release(struct locks *locks, pid_t pid);
 
-// Writers take turns, because sqlite before 3.51.3 can lose a commit that coincides with another
-// connection's checkpoint. The code is EBUSY if the turn did not come in time.
-MUST_USE struct error *locks_begin_turn(struct locks *locks, int64_t timeout_us);
-void locks_end_turn(struct locks *locks);
+// One writer at a time, because sqlite before 3.51.3 can lose a commit that coincides with another
+// connection's checkpoint. The code is EBUSY if the lock was not had in time.
+MUST_USE struct error *locks_begin_write(struct locks *locks);
+void locks_end_write(struct locks *locks);

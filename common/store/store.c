@@ -2,6 +2,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/store/schema.h"
+#include "common/store/syscalls.h"
 #include "common/text.h"
 #include <endian.h>
 #include <errno.h>
@@ -255,14 +256,6 @@ static struct error *prepare_file(const char *path)
 	return error_wrap(err, "cannot write the database");
 }
 
-// Stands in for sqlite's open(2), so that the -wal and -shm files get the same care.
-static int careful_open(const char *path, int flags, int mode)
-{
-	if ((flags & O_ACCMODE) == O_RDONLY)
-		return open(path, flags | O_NONBLOCK);
-	return file_open(path, flags, mode);
-}
-
 // sqlite does not say which of its files it could not open, or why.
 static struct error *blame_companion(struct error *err, const char *path)
 {
@@ -325,8 +318,7 @@ struct error *store_open_writer(const char *path, sqlite3 **out)
 	struct error *err = prepare_file(path);
 	if (err)
 		return err;
-	sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
-	vfs->xSetSystemCall(vfs, "open", (sqlite3_syscall_ptr)careful_open);
+	syscalls_install();
 	// sqlite's own retries do not cover two connections that set up one file at once. If the
 	// other is root's, the -wal and -shm files are even root's for a moment.
 	for (int waited_ms = 0;; waited_ms += BUSY_RETRY_MS) {

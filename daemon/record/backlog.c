@@ -43,10 +43,17 @@ void backlog_free(struct backlog *backlog)
 	free(backlog);
 }
 
+static int64_t samples_in(const struct batch *batch)
+{
+	int64_t count = 0;
+	FOR_EACH(sample, &batch->samples)
+		count += sample->n;
+	return count;
+}
+
 static void discard(struct backlog *backlog, struct batch *batch)
 {
-	FOR_EACH(sample, &batch->samples)
-		backlog->dropped += sample->n;
+	backlog->dropped += samples_in(batch);
 	batch_free(batch);
 }
 
@@ -103,6 +110,15 @@ bool backlog_needs_new_run(struct backlog *backlog)
 	bool needed = backlog->needs_new_run;
 	backlog->needs_new_run = false;
 	return needed;
+}
+
+int64_t backlog_waiting(struct backlog *backlog)
+{
+	LOCK_SCOPE(&backlog->mutex);
+	int64_t count = 0;
+	for (size_t i = 0; i < backlog->count; i++)
+		count += samples_in(backlog->ring[(backlog->first + i) % MAX_BATCHES]);
+	return count;
 }
 
 int64_t backlog_dropped(struct backlog *backlog)

@@ -18,5 +18,6 @@ void backlog_drop(struct backlog *backlog);
 
 // True once after a drop.
 bool backlog_needs_new_run(struct backlog *backlog);
-// All samples dropped so far.
+// The samples in the batches that wait, and all those dropped so far.
+int64_t backlog_waiting(struct backlog *backlog);
 int64_t backlog_dropped(struct backlog *backlog);

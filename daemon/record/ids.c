@@ -191,6 +191,16 @@ static int64_t insert_stack(struct ids *ids, const struct stack *stack)
 			     "ids", stack->hash, stack->cut, json);
 }
 
+static int64_t find_stack(struct ids *ids, const struct stack *stack)
+{
+	return writer_run(ids->writer, "SELECT id FROM stack WHERE hash = ?", "i", stack->hash);
+}
+
+bool ids_has_stack(struct ids *ids, const struct stack *stack)
+{
+	return cached(ids, key_for(ids, STACK, stack->hash)) || find_stack(ids, stack);
+}
+
 int64_t ids_stack(struct ids *ids, const struct stack *stack)
 {
 	uint64_t key = key_for(ids, STACK, stack->hash);
@@ -200,6 +210,6 @@ int64_t ids_stack(struct ids *ids, const struct stack *stack)
 	for (size_t i = 0; i < stack->depth; i++)
 		if (i == 0 || stack->places[i].module != stack->places[i - 1].module)
 			naming_meet(ids->naming, stack->places[i].module);
-	id = writer_run(ids->writer, "SELECT id FROM stack WHERE hash = ?", "i", stack->hash);
+	id = find_stack(ids, stack);
 	return remember(ids, key, id ? id : insert_stack(ids, stack));
 }

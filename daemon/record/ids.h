@@ -13,5 +13,6 @@ int64_t ids_process(struct ids *ids, const struct identity *process);
 int64_t ids_thread(struct ids *ids, const struct thread_key *thread);
 int64_t ids_state(struct ids *ids, const struct state *state);
 int64_t ids_stack(struct ids *ids, const struct stack *stack);
+bool ids_has_stack(struct ids *ids, const struct stack *stack); // It adds no row.
 // 0 for the place that marks frames left out.
 int64_t ids_location(struct ids *ids, const struct place *place);

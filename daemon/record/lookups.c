@@ -1,10 +1,11 @@
 #include "daemon/record/lookups.h"
 #include "common/background.h"
 #include "common/clock.h"
-#include <utlist.h>
 
 #define DUE_INTERVAL_US (100 * MILLISECOND_US)
 #define TIDY_INTERVAL_US (10 * SECOND_US)
+
+TAILQ_HEAD(queue, lookup);
 
 struct lookups {
 	struct symbolizer_options options;
@@ -14,7 +15,7 @@ struct lookups {
 
 	pthread_mutex_t mutex; // Guards the rest.
 	pthread_cond_t asked;
-	struct lookup *questions, *answers;
+	struct queue questions, answers;
 	bool stopping;
 };
 
@@ -29,11 +30,11 @@ void lookup_free(struct lookup *lookup)
 	free(lookup);
 }
 
-static struct lookup *pop(struct lookup **list)
+static struct lookup *pop(struct queue *queue)
 {
-	struct lookup *first = *list;
+	struct lookup *first = TAILQ_FIRST(queue);
 	if (first)
-		DL_DELETE(*list, first);
+		TAILQ_REMOVE(queue, first, link);
 	return first;
 }
 
@@ -41,9 +42,10 @@ static struct lookup *pop(struct lookup **list)
 static struct lookup *take_due(struct lookups *lookups)
 {
 	struct lookup *lookup;
-	DL_FOREACH(lookups->questions, lookup) {
+	TAILQ_FOREACH(lookup, &lookups->questions, link)
+	{
 		if (lookup->not_before_us <= clock_us(CLOCK_MONOTONIC)) {
-			DL_DELETE(lookups->questions, lookup);
+			TAILQ_REMOVE(&lookups->questions, lookup, link);
 			return lookup;
 		}
 	}
@@ -56,7 +58,8 @@ static struct lookup *next_question(struct lookups *lookups, struct symbolizer *
 	struct lookup *lookup = NULL;
 	while (!lookups->stopping && !(lookup = take_due(lookups)))
 		if (!background_wait(&lookups->asked, &lookups->mutex,
-				     lookups->questions ? DUE_INTERVAL_US : TIDY_INTERVAL_US))
+				     TAILQ_EMPTY(&lookups->questions) ? TIDY_INTERVAL_US
+								      : DUE_INTERVAL_US))
 			symbolizer_tidy(symbolizer);
 	return lookup;
 }
@@ -64,7 +67,7 @@ static struct lookup *next_question(struct lookups *lookups, struct symbolizer *
 static void add_answer(struct lookups *lookups, struct lookup *lookup)
 {
 	LOCK_SCOPE(&lookups->mutex);
-	DL_APPEND(lookups->answers, lookup);
+	TAILQ_INSERT_TAIL(&lookups->answers, lookup, link);
 }
 
 static void *answer_questions(void *argument)
@@ -94,6 +97,8 @@ struct error *lookups_start(const struct symbolizer_options *options,
 		.context = context,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.asked = PTHREAD_COND_INITIALIZER,
+		.questions = TAILQ_HEAD_INITIALIZER(lookups->questions),
+		.answers = TAILQ_HEAD_INITIALIZER(lookups->answers),
 	};
 	struct error *err =
 		background_start("pmpd-names", answer_questions, lookups, &lookups->thread);
@@ -111,9 +116,9 @@ void lookups_stop(struct lookups *lookups)
 	pthread_cond_signal(&lookups->asked);
 	pthread_mutex_unlock(&lookups->mutex);
 	pthread_join(lookups->thread, NULL);
-	while (lookups->questions)
+	while (!TAILQ_EMPTY(&lookups->questions))
 		lookup_free(pop(&lookups->questions));
-	while (lookups->answers)
+	while (!TAILQ_EMPTY(&lookups->answers))
 		lookup_free(pop(&lookups->answers));
 	free(lookups);
 }
@@ -121,7 +126,7 @@ void lookups_stop(struct lookups *lookups)
 void lookups_ask(struct lookups *lookups, struct lookup *lookup)
 {
 	LOCK_SCOPE(&lookups->mutex);
-	DL_APPEND(lookups->questions, lookup);
+	TAILQ_INSERT_TAIL(&lookups->questions, lookup, link);
 	pthread_cond_signal(&lookups->asked);
 }
 
@@ -134,5 +139,5 @@ struct lookup *lookups_take(struct lookups *lookups)
 bool lookups_answered(struct lookups *lookups)
 {
 	LOCK_SCOPE(&lookups->mutex);
-	return lookups->answers;
+	return !TAILQ_EMPTY(&lookups->answers);
 }

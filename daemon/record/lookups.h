@@ -2,6 +2,7 @@
 #pragma once
 #include "common/alloc.h"
 #include "daemon/symbols/symbolizer.h"
+#include <sys/queue.h>
 
 struct lookup {
 	struct module *module; // A reference.
@@ -10,7 +11,7 @@ struct lookup {
 	bool is_rehearsal; // It only has the worker load the module, and is never answered.
 	struct symbols *symbols; // The answer, unless there is an error.
 	struct error *err;
-	struct lookup *prev, *next;
+	TAILQ_ENTRY(lookup) link;
 };
 
 void lookup_free(struct lookup *lookup); // Accepts NULL.

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'backlog.c',
   'batch.c',
+  'db_files.c',
   'departures.c',
   'ends.c',
   'expire.c',

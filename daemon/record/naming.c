@@ -1,8 +1,7 @@
 #include "daemon/record/naming.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include <uthash.h>
-#include <utlist.h>
+#include "common/map.h"
 
 #define RETRY_DELAY_US (400 * MILLISECOND_US)
 
@@ -12,20 +11,18 @@ enum {
 };
 
 struct known_module {
-	uint64_t hash;
 	// A reference, only while there is work: it keeps the file open, and its disk space in use.
 	struct module *module;
 	int quality; // Of the latest answer, or -1 before the first.
 	bool wanted, asked, uncommitted;
 	bool may_improve; // Its debug file is being downloaded.
-	struct known_module *prev, *next; // In the list of those with work.
-	UT_hash_handle hh;
 };
 
 struct naming {
 	struct writer *writer;
 	struct lookups *lookups;
-	struct known_module *known, *working;
+	struct map known; // By their hash.
+	VEC(struct known_module *) working; // Those that have a `module`.
 	bool warned;
 };
 
@@ -37,43 +34,32 @@ struct naming *naming_new(struct writer *writer, struct lookups *lookups)
 	return naming;
 }
 
-static void forget_all(struct naming *naming)
-{
-	struct known_module *known = naming->known;
-	HASH_CLEAR(hh, naming->known);
-	while (known) {
-		struct known_module *next = known->hh.next;
-		module_unref(known->module);
-		free(known);
-		known = next;
-	}
-}
-
 void naming_free(struct naming *naming)
 {
-	if (naming)
-		forget_all(naming);
+	if (!naming)
+		return;
+	FOR_EACH(known, &naming->working)
+		module_unref((*known)->module);
+	free(naming->working.items);
+	map_clear(&naming->known);
 	free(naming);
 }
 
 static struct known_module *find(const struct naming *naming, const struct module *module)
 {
-	struct known_module *known;
-	HASH_FIND(hh, naming->known, &module->hash, sizeof module->hash, known);
-	return known;
+	return MAP_FIND(&naming->known, module->hash);
 }
 
 static void want(struct naming *naming, struct module *module)
 {
 	struct known_module *known = find(naming, module);
 	if (!known) {
-		known = NEW(struct known_module);
-		*known = (struct known_module){ .hash = module->hash, .quality = -1 };
-		HASH_ADD(hh, naming->known, hash, sizeof known->hash, known);
+		known = MAP_ADD(&naming->known, module->hash, struct known_module);
+		known->quality = -1;
 	}
 	if (!known->module) {
 		known->module = module_ref(module);
-		DL_APPEND(naming->working, known);
+		PUSH(&naming->working, known);
 	}
 	known->wanted = true;
 }
@@ -229,34 +215,33 @@ void naming_advance(struct naming *naming)
 {
 	for (struct lookup *lookup; (lookup = lookups_take(naming->lookups)); lookup_free(lookup))
 		receive(naming, lookup);
-	struct known_module *known;
-	DL_FOREACH(naming->working, known)
-		if (known->wanted && !known->asked)
-			ask(naming, known);
+	FOR_EACH(known, &naming->working)
+		if ((*known)->wanted && !(*known)->asked)
+			ask(naming, *known);
 }
 
 void naming_rolled_back(struct naming *naming)
 {
-	struct known_module *known;
-	DL_FOREACH(naming->working, known)
-		known->wanted |= known->uncommitted;
+	FOR_EACH(known, &naming->working)
+		(*known)->wanted |= (*known)->uncommitted;
 }
 
 void naming_committed(struct naming *naming)
 {
-	struct known_module *known, *next;
-	DL_FOREACH_SAFE(naming->working, known, next) {
-		known->uncommitted = false;
-		if (!known->wanted && !known->asked) {
-			DL_DELETE(naming->working, known);
-			module_unref(TAKE(known->module));
-		}
+	size_t kept = 0;
+	FOR_EACH(known, &naming->working) {
+		(*known)->uncommitted = false;
+		if ((*known)->wanted || (*known)->asked)
+			naming->working.items[kept++] = *known;
+		else
+			module_unref(TAKE((*known)->module));
 	}
-	if (!naming->working && HASH_COUNT(naming->known) > MAX_KNOWN_MODULES)
-		forget_all(naming);
+	naming->working.count = kept;
+	if (!kept && naming->known.count > MAX_KNOWN_MODULES)
+		map_clear(&naming->known);
 }
 
 bool naming_is_waiting(const struct naming *naming)
 {
-	return naming->working;
+	return naming->working.count;
 }

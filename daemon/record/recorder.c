@@ -50,29 +50,16 @@ static void wake(void *recorder)
 	sem_post(&((struct recorder *)recorder)->work);
 }
 
-static struct error *follow_path(struct recorder *recorder)
-{
-	bool replaced;
-	struct error *err = writer_follow_path(recorder->writer, &replaced);
-	if (replaced) {
-		log_notice("%s was deleted or replaced; starting again at that path",
-			   recorder->path);
-		recorder->position = (struct rows_position){ 0 };
-		recorder->replaced = true;
-		recorder->upkeep_due_us = 0;
-		backlog_drop(recorder->backlog);
-	}
-	return err;
-}
-
 // Stores `batch`, which may be NULL, and the names that have come.
 static struct error *store(struct recorder *recorder, const struct batch *batch)
 {
 	struct rows_position position = recorder->position;
 	int64_t dropped = batch ? backlog_dropped(recorder->backlog) - recorder->dropped_stored : 0;
+	int64_t max_bytes = recorder->max_bytes ? recorder->max_bytes : DEFAULT_MAX_BYTES;
 	writer_begin(recorder->writer);
 	if (batch)
-		rows_store(recorder->writer, recorder->ids, &position, batch);
+		rows_store(recorder->writer, recorder->ids, &position, batch,
+			   retention_step_bytes(max_bytes));
 	if (dropped)
 		rows_count_dropped(recorder->writer, &position, dropped);
 	naming_advance(recorder->naming);
@@ -87,16 +74,31 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 	return NULL;
 }
 
+// The path is followed afterwards, so that a file that was moved still gets what was waiting.
 static struct error *store_backlog(struct recorder *recorder)
 {
-	struct error *err = follow_path(recorder);
+	AUTO(error_free) struct error *err = NULL;
 	const struct batch *batch = backlog_peek(recorder->backlog);
-	if (!err && !batch && (recorder->failure || lookups_answered(recorder->lookups)))
-		return store(recorder, NULL);
+	if (!batch && (recorder->failure || lookups_answered(recorder->lookups)))
+		err = store(recorder, NULL);
 	for (; !err && batch; batch = backlog_peek(recorder->backlog))
 		if (!(err = store(recorder, batch)))
 			backlog_pop(recorder->backlog);
-	return err;
+	bool replaced;
+	struct error *path_err = writer_follow_path(recorder->writer, &replaced);
+	if (!replaced)
+		return path_err ? path_err : TAKE(err);
+	recorder->position = (struct rows_position){ 0 };
+	recorder->replaced = true;
+	recorder->upkeep_due_us = 0;
+	backlog_drop(recorder->backlog);
+	return path_err ? path_err : store(recorder, NULL);
+}
+
+static int64_t unstored_samples(struct recorder *recorder)
+{
+	return backlog_dropped(recorder->backlog) - recorder->dropped_stored +
+	       backlog_waiting(recorder->backlog);
 }
 
 static void warn_once(struct recorder *recorder, const struct error *err)
@@ -113,14 +115,18 @@ static void warn_once(struct recorder *recorder, const struct error *err)
 static void catch_up(struct recorder *recorder)
 {
 	struct error *err = store_backlog(recorder);
+	struct storing_failure failure = { 0 };
 	// One failure may be a mere moment of contention.
 	if (err && recorder->failure) {
+		failure = (struct storing_failure){ err->code > 0 ? err->code : EIO,
+						    unstored_samples(recorder) };
 		warn_once(recorder, err);
 	} else if (!err && recorder->warned) {
 		log_notice("storing samples again; %lld dropped in all",
 			   (long long)backlog_dropped(recorder->backlog));
 		recorder->warned = false;
 	}
+	locks_announce_failure(writer_locks(recorder->writer), failure);
 	error_free(recorder->failure);
 	recorder->failure = err;
 }
@@ -245,8 +251,7 @@ struct error *recorder_close(struct recorder *recorder)
 	recorder->closing = true;
 	wake(recorder);
 	pthread_join(recorder->thread, NULL);
-	backlog_drop(recorder->backlog);
-	int64_t dropped = backlog_dropped(recorder->backlog) - recorder->dropped_stored;
+	int64_t dropped = unstored_samples(recorder);
 	struct error *err =
 		error_wrap(TAKE(recorder->failure), "dropped %lld samples", (long long)dropped);
 	recorder_free(recorder);

@@ -18,6 +18,11 @@ static int64_t log_allowance(int64_t max_bytes)
 	return MAX(max_bytes / 16, MIN(max_bytes / 4, 4 * MIB));
 }
 
+int64_t retention_step_bytes(int64_t max_bytes)
+{
+	return max_bytes / 32;
+}
+
 // The rest is for the log, for a transaction that begins just within the log's limit, and for what
 // arrives until the next look. Under a small cap, one second of samples can be a good part of it.
 static int64_t high_water(const struct writer *writer, int64_t max_bytes)

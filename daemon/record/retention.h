@@ -17,6 +17,9 @@ struct retention {
 // Fills in what `asked` leaves at 0. A recorder has the rest remembered. False on failure.
 bool retention_settle(struct upkeep *upkeep, const struct retention *asked, bool remember,
 		      struct retention *out);
+// The most that a batch, and a bucket, may add. The newest bucket cannot be deleted, and space is
+// made only between batches.
+int64_t retention_step_bytes(int64_t max_bytes);
 // Whether the database has grown too close to its cap to wait for the next round.
 bool retention_is_urgent(const struct writer *writer, const struct retention *limits);
 // Merges and deletes. Unless it is to be `exact`, it leaves room for the log, and lets a little

@@ -11,6 +11,7 @@ struct rows {
 	struct writer *writer;
 	struct ids *ids;
 	struct rows_position *at;
+	int64_t step_bytes;
 };
 
 // 0 stays 0.
@@ -96,24 +97,57 @@ static void store_bucket(const struct rows *rows, const struct batch *batch)
 	int64_t limit_us = (start_us / BUCKET_US + 1) * BUCKET_US;
 	end_us = end_us > limit_us ? limit_us : end_us > start_us ? end_us : start_us + 1;
 	if (at->bucket_start_us / BUCKET_US == start_us / BUCKET_US &&
+	    at->bucket_bytes < rows->step_bytes &&
 	    writer_change(rows->writer, "UPDATE bucket SET length_us = ? - start_us WHERE id = ?",
 			  "ii", end_us, at->bucket_id))
 		return;
 	at->bucket_start_us = start_us;
+	at->bucket_bytes = 0;
 	at->bucket_id = writer_insert(
 		rows->writer, "INSERT INTO bucket(run, start_us, length_us) VALUES(?, ?, ?)", "iii",
 		at->run_id, start_us, end_us - start_us);
 }
 
-static void store_sample(const struct rows *rows, const struct sample_record *sample)
+static void store_notice(const struct rows *rows, const struct identity *process, const char *text)
+{
+	writer_run(rows->writer, "INSERT OR IGNORE INTO notice(process, text) VALUES(?, ?)", "is",
+		   ids_process(rows->ids, process), text);
+}
+
+static void store_sample(const struct rows *rows, const struct sample_record *sample,
+			 const struct stack *stack)
 {
 	writer_run(rows->writer,
 		   "INSERT INTO sample(bucket, thread, stack, state, n, wall_us, cpu_us)"
 		   " VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET n = n + excluded.n,"
 		   " wall_us = wall_us + excluded.wall_us, cpu_us = cpu_us + excluded.cpu_us",
 		   "iiiiiii", rows->at->bucket_id, ids_thread(rows->ids, &sample->thread),
-		   ids_stack(rows->ids, sample->stack), ids_state(rows->ids, &sample->state),
-		   sample->n, sample->wall_us, sample->cpu_us);
+		   ids_stack(rows->ids, stack), ids_state(rows->ids, &sample->state), sample->n,
+		   sample->wall_us, sample->cpu_us);
+}
+
+static void store_samples(const struct rows *rows, const struct batch *batch)
+{
+	// Roughly, with their indexes.
+	const int64_t row_bytes = 32, frame_bytes = 6;
+	int64_t bytes = 0;
+	store_bucket(rows, batch);
+	FOR_EACH(sample, &batch->samples) {
+		const struct stack *stack = sample->stack;
+		AUTO(stack_unref) struct stack *stub = NULL;
+		if (!ids_has_stack(rows->ids, stack)) {
+			if (bytes > rows->step_bytes && stack->depth > 1)
+				stack = stub = stack_new(stack->places, 1, true);
+			else
+				bytes += 2 * row_bytes + (int64_t)stack->depth * frame_bytes;
+		}
+		if (stub)
+			store_notice(rows, sample->thread.process,
+				     "There were more distinct stacks than --max-size has room "
+				     "for, so some were cut to their innermost frame.");
+		store_sample(rows, sample, stack);
+	}
+	rows->at->bucket_bytes += bytes + row_bytes * (int64_t)batch->samples.count;
 }
 
 static void store_span(const struct rows *rows, const struct span_record *span)
@@ -134,14 +168,13 @@ static void store_texts(const struct rows *rows, const struct batch *batch)
 			   "iis", ids_process(rows->ids, title->process), utc(rows, title->at_us),
 			   title->text);
 	FOR_EACH(notice, &batch->notices)
-		writer_run(rows->writer, "INSERT OR IGNORE INTO notice(process, text) VALUES(?, ?)",
-			   "is", ids_process(rows->ids, notice->process), notice->text);
+		store_notice(rows, notice->process, notice->text);
 }
 
 void rows_store(struct writer *writer, struct ids *ids, struct rows_position *position,
-		const struct batch *batch)
+		const struct batch *batch, int64_t step_bytes)
 {
-	const struct rows rows = { writer, ids, position };
+	const struct rows rows = { writer, ids, position, step_bytes };
 	store_run(&rows, batch);
 	store_counters(&rows, batch);
 	FOR_EACH(watch, &batch->watches)
@@ -149,9 +182,7 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 	FOR_EACH(thread, &batch->threads)
 		store_thread(&rows, thread);
 	if (batch->samples.count)
-		store_bucket(&rows, batch);
-	FOR_EACH(sample, &batch->samples)
-		store_sample(&rows, sample);
+		store_samples(&rows, batch);
 	FOR_EACH(span, &batch->spans)
 		store_span(&rows, span);
 	FOR_EACH(record, &batch->facts)

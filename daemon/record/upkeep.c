@@ -1,7 +1,7 @@
 #include "daemon/record/upkeep.h"
 #include "common/clock.h"
 
-// Other writers poll for their turn, so they need a gap now and then in which to get it.
+// Other writers poll for the lock, so they need a gap now and then in which to get it.
 #define BUSY_STRETCH_US (100 * MILLISECOND_US)
 #define GAP_US (5 * MILLISECOND_US)
 

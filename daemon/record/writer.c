@@ -1,37 +1,37 @@
 #include "daemon/record/writer.h"
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/map.h"
 #include "common/sizes.h"
+#include "common/store/syscalls.h"
+#include "daemon/record/db_files.h"
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
-#define TURN_TIMEOUT_US (3 * SECOND_US)
 #define USUAL_LOG_BYTES (4 * MIB)
 #define PAGE_BYTES (4 * KIB)
+// A copy of the main file alone, as logrotate or a move to another disk makes, lacks at most this.
+#define CHECKPOINT_INTERVAL_US (10 * SECOND_US)
+// Less than the backlog holds.
+#define READER_PATIENCE_US (15 * SECOND_US)
 
 enum {
 	BUSY_TIMEOUT_MS = 1000
 };
 
 struct writer {
-	char *path, *log_path;
+	char *path;
 	struct locks *locks;
 	sqlite3 *db; // NULL while the path cannot be opened.
-	struct stat file;
+	struct db_files *files; // Likewise.
 	struct map statements; // By their text.
 	struct error *failure;
 	int64_t data_version, max_log_bytes, largest_write_bytes;
+	int64_t checkpoint_us, blocked_since_us; // The second by a reader, or 0.
 	uint64_t epoch;
 	bool corrupt;
 };
-
-static int64_t file_bytes(const char *path)
-{
-	struct stat st;
-	return path && stat(path, &st) == 0 ? st.st_size : 0;
-}
 
 static void keep_failure(struct writer *writer, struct error *err)
 {
@@ -41,38 +41,44 @@ static void keep_failure(struct writer *writer, struct error *err)
 		writer->failure = err;
 }
 
-static void apply_log_limit(struct writer *writer)
+static int64_t usual_log_bytes(const struct writer *writer)
 {
-	int64_t half = writer->max_log_bytes / 2;
-	int64_t bytes = half < USUAL_LOG_BYTES ? half : USUAL_LOG_BYTES;
-	AUTO(free) char *sql = xasprintf("PRAGMA journal_size_limit = %d", (int)bytes);
-	error_free(sql_exec(writer->db, sql));
-	sqlite3_wal_autocheckpoint(writer->db, (int)(bytes / PAGE_BYTES) + 1);
+	return MIN(writer->max_log_bytes / 2, USUAL_LOG_BYTES);
+}
+
+void writer_limit_log(struct writer *writer, int64_t max_bytes)
+{
+	writer->max_log_bytes = max_bytes;
+	AUTO(free)
+	char *sql = xasprintf("PRAGMA journal_size_limit = %d", (int)usual_log_bytes(writer));
+	if (writer->db)
+		error_free(sql_exec(writer->db, sql));
 }
 
 static struct error *connect_to_path(struct writer *writer)
 {
-	struct error *err = store_open_writer(writer->path, &writer->db);
-	if (err)
+	struct error *err = writer->db ? NULL : store_open_writer(writer->path, &writer->db);
+	if (err || writer->files)
 		return err;
-	stat(writer->path, &writer->file);
-	free(writer->log_path);
-	writer->log_path = xasprintf("%s-wal", sqlite3_db_filename(writer->db, "main"));
+	writer->files = db_files_open(writer->db);
 	writer->corrupt = false;
 	writer->epoch++;
-	// A checkpoint needs the turn.
+	writer->checkpoint_us = clock_us(CLOCK_MONOTONIC);
+	// A checkpoint needs the write lock, and a look at the files first.
 	sqlite3_db_config(writer->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	sqlite3_wal_autocheckpoint(writer->db, 0);
 	sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS);
-	apply_log_limit(writer);
+	writer_limit_log(writer, writer->max_log_bytes);
 	return NULL;
 }
 
-static void disconnect(struct writer *writer)
+static void disconnect(struct writer *writer, enum mishap mishap)
 {
 	MAP_EACH(sqlite3_stmt *, stmt, &writer->statements)
 		sqlite3_finalize(*stmt);
 	map_clear(&writer->statements);
 	store_close(TAKE(writer->db));
+	db_files_close(TAKE(writer->files), mishap);
 }
 
 struct error *writer_open(const char *path, struct writer **out)
@@ -80,7 +86,8 @@ struct error *writer_open(const char *path, struct writer **out)
 	AUTO(writer_close) struct writer *writer = NEW(struct writer);
 	writer->path = xstrdup(path);
 	writer->max_log_bytes = INT64_MAX;
-	struct error *err = connect_to_path(writer);
+	struct error *err = locks_check_older_recorder(path);
+	err = err ? err : connect_to_path(writer);
 	err = err ? err : locks_open(path, &writer->locks);
 	if (!err)
 		*out = TAKE(writer);
@@ -94,29 +101,93 @@ void writer_close(struct writer *writer)
 	// So that a copy of the main file alone is complete.
 	if (writer->locks)
 		writer_checkpoint(writer);
-	disconnect(writer);
+	disconnect(writer, MISHAP_NONE);
 	locks_close(writer->locks);
 	error_free(writer->failure);
 	free(writer->path);
-	free(writer->log_path);
 	free(writer);
 }
 
-static bool still_named(const struct writer *writer)
+// Fails after a mishap that is worse than `bearable`.
+static struct error *check_usable(const struct writer *writer, enum mishap bearable)
 {
-	struct stat st;
-	if (stat(writer->path, &st))
-		return errno != ENOENT && errno != ENOTDIR;
-	return st.st_dev == writer->file.st_dev && st.st_ino == writer->file.st_ino;
+	bool is_gone = !writer->db || db_files_check(writer->files, writer->path) > bearable;
+	if (!is_gone && !writer->corrupt)
+		return NULL;
+	struct error *err = error_new(is_gone ? "database is gone" : "database is corrupt");
+	err->code = is_gone ? ENOENT : EBADMSG;
+	return err;
+}
+
+// With the write lock. It waits for no reader, since one may never finish, and copies all of the
+// log or none: a part would leave the main file malformed if the log were then lost.
+static struct error *checkpoint(struct writer *writer, int mode, bool ignore_readers)
+{
+	struct error *err = check_usable(writer, MISHAP_LOG_MOVED);
+	if (err)
+		return err;
+	if (!ignore_readers && db_files_have_reader(writer->files, true))
+		return error_errno(EBUSY, "a reader has not finished");
+	sqlite3_busy_timeout(writer->db, 0);
+	syscalls_ignore_readers(ignore_readers);
+	if (sqlite3_wal_checkpoint_v2(writer->db, "main", mode, NULL, NULL))
+		err = sql_error(writer->db);
+	syscalls_ignore_readers(false);
+	sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS);
+	writer->checkpoint_us = clock_us(CLOCK_MONOTONIC);
+	return err;
+}
+
+// For when recording cannot go on otherwise. Whoever may read the database could stop it for good.
+static struct error *empty_log(struct writer *writer)
+{
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	struct error *err = checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, false);
+	if (!err || err->code != EBUSY)
+		return err;
+	writer->blocked_since_us = writer->blocked_since_us ? writer->blocked_since_us : now_us;
+	if (now_us - writer->blocked_since_us < READER_PATIENCE_US)
+		return err;
+	error_free(err);
+	return checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, true);
+}
+
+// With the write lock. It stays with files whose log holds samples that cannot be saved yet.
+static bool leave_files(struct writer *writer)
+{
+	static const char *const news[] = {
+		[MISHAP_MOVED] = " was moved, deleted or replaced; starting again at that path",
+		[MISHAP_LOG_MOVED] = "-wal or -shm was moved or deleted; making it again",
+		[MISHAP_INDEX_EMPTIED] = "-shm was emptied; making it again",
+		[MISHAP_LOG_EMPTIED] =
+			"-wal was emptied, and the last seconds are lost; carrying on",
+		[MISHAP_EMPTIED] = " was emptied; starting again",
+	};
+	enum mishap mishap = db_files_check(writer->files, writer->path);
+	if (!mishap)
+		return false;
+	if (mishap <= MISHAP_LOG_MOVED && !writer->corrupt &&
+	    !db_files_are_deleted(writer->files)) {
+		AUTO(error_free) struct error *err = empty_log(writer);
+		if (err && err->code != EBADMSG)
+			return false;
+	}
+	log_notice("%s%s", writer->path, news[mishap]);
+	disconnect(writer, mishap);
+	return true;
 }
 
 struct error *writer_follow_path(struct writer *writer, bool *replaced)
 {
-	*replaced = writer->db && !still_named(writer);
-	if (*replaced)
-		disconnect(writer);
-	struct error *err = writer->db ? NULL : connect_to_path(writer);
-	return err ? err : locks_renew(writer->locks);
+	struct error *err = NULL;
+	*replaced = false;
+	if (writer->db && db_files_check(writer->files, writer->path)) {
+		err = locks_begin_write(writer->locks);
+		*replaced = !err && leave_files(writer);
+		err = err ? err : connect_to_path(writer);
+		locks_end_write(writer->locks);
+	}
+	return err || !writer->db ? err : locks_renew(writer->locks);
 }
 
 static sqlite3_stmt *prepared(struct writer *writer, const char *sql)
@@ -179,22 +250,18 @@ bool writer_next(struct writer *writer, sqlite3_stmt *rows)
 	return false;
 }
 
-// Waits for no reader: one that is in the way may never finish.
-static int empty_log(struct writer *writer)
+static struct error *bound_log(struct writer *writer)
 {
-	sqlite3_busy_timeout(writer->db, 0);
-	int result =
-		sqlite3_wal_checkpoint_v2(writer->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-	sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS);
-	return result;
-}
-
-static struct error *check_log(struct writer *writer)
-{
-	if (file_bytes(writer->log_path) <= writer->max_log_bytes || empty_log(writer) == SQLITE_OK)
+	if (writer->blocked_since_us && !db_files_have_reader(writer->files, false))
+		writer->blocked_since_us = 0;
+	if (db_files_log_bytes(writer->files) <= writer->max_log_bytes) {
+		if (db_files_pending_pages(writer->files) * PAGE_BYTES > usual_log_bytes(writer) ||
+		    clock_us(CLOCK_MONOTONIC) > writer->checkpoint_us + CHECKPOINT_INTERVAL_US)
+			error_free(checkpoint(writer, SQLITE_CHECKPOINT_PASSIVE, false));
 		return NULL;
-	struct error *err = sql_error(writer->db);
-	if (err->code != EBUSY)
+	}
+	struct error *err = empty_log(writer);
+	if (!err || err->code != EBUSY)
 		return err;
 	error_free(err);
 	err = error_new("a reader has not finished, and the log has grown to its limit of %s",
@@ -204,20 +271,12 @@ static struct error *check_log(struct writer *writer)
 			    writer->path);
 }
 
-static struct error *check_usable(const struct writer *writer)
-{
-	if (writer->db && !writer->corrupt)
-		return NULL;
-	struct error *err = error_new(writer->db ? "database is corrupt" : "database is gone");
-	err->code = writer->db ? EBADMSG : ENOENT;
-	return err;
-}
-
 void writer_begin(struct writer *writer)
 {
-	struct error *err = check_usable(writer);
-	err = err ? err : locks_begin_turn(writer->locks, TURN_TIMEOUT_US);
-	keep_failure(writer, err ? err : check_log(writer));
+	struct error *err = locks_begin_write(writer->locks);
+	err = err ? err : connect_to_path(writer);
+	err = err ? err : check_usable(writer, MISHAP_MOVED);
+	keep_failure(writer, err ? err : bound_log(writer));
 	writer_run(writer, "BEGIN IMMEDIATE", "");
 	// Another writer may have pruned.
 	int64_t version = writer_run(writer, "PRAGMA data_version", "");
@@ -230,15 +289,15 @@ static struct error *roll_back(struct writer *writer, struct error *err)
 	writer->epoch++;
 	if (writer->db && !sqlite3_get_autocommit(writer->db))
 		error_free(sql_exec(writer->db, "ROLLBACK"));
-	if (err->code == EBADMSG) {
+	if (err->code == EBADMSG && writer->db) {
 		writer->corrupt = true;
 		err = error_remedy(err,
 				   "pmpd will not write to it. Move it away to start a new one.");
 	} else if (err->code == ENOSPC) {
-		empty_log(writer);
+		error_free(checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, false));
 		err = error_remedy(err, "Free some space, or lower the cap with --max-size.");
 	}
-	return error_wrap(err, "%s", writer->path);
+	return writer->db ? error_wrap(err, "%s", writer->path) : err;
 }
 
 static void note_write(struct writer *writer)
@@ -251,10 +310,11 @@ static void note_write(struct writer *writer)
 
 struct error *writer_commit(struct writer *writer)
 {
+	keep_failure(writer, check_usable(writer, MISHAP_LOG_MOVED));
 	writer_run(writer, "COMMIT", "");
 	note_write(writer);
 	struct error *err = writer->failure ? roll_back(writer, TAKE(writer->failure)) : NULL;
-	locks_end_turn(writer->locks);
+	locks_end_write(writer->locks);
 	return err;
 }
 
@@ -268,31 +328,21 @@ void writer_rows_removed(struct writer *writer)
 	writer->epoch++;
 }
 
-void writer_limit_log(struct writer *writer, int64_t max_bytes)
-{
-	bool changed = writer->max_log_bytes != max_bytes;
-	writer->max_log_bytes = max_bytes;
-	if (writer->db && changed)
-		apply_log_limit(writer);
-}
-
 void writer_checkpoint(struct writer *writer)
 {
-	AUTO(error_free) struct error *err = check_usable(writer);
-	if (err || (err = locks_begin_turn(writer->locks, TURN_TIMEOUT_US)))
-		return;
-	empty_log(writer);
-	locks_end_turn(writer->locks);
+	struct error *err = locks_begin_write(writer->locks);
+	error_free(err ? err : checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, false));
+	locks_end_write(writer->locks);
 }
 
 int64_t writer_file_bytes(const struct writer *writer)
 {
-	return file_bytes(writer->path);
+	return db_files_main_bytes(writer->files);
 }
 
 int64_t writer_disk_bytes(const struct writer *writer)
 {
-	return file_bytes(writer->path) + file_bytes(writer->log_path);
+	return db_files_main_bytes(writer->files) + db_files_log_bytes(writer->files);
 }
 
 int64_t writer_largest_write_bytes(const struct writer *writer)

@@ -1,4 +1,4 @@
-// A connection that writes in turn with other pmpd, and survives the deletion of its file.
+// A connection that shares the database with other pmpd, and survives the loss of its files.
 //
 // The first failure in a transaction is kept, makes the calls after it do nothing, and is returned
 // by writer_commit(). So code between begin and commit needs no checks.
@@ -12,7 +12,8 @@ MUST_USE struct error *writer_open(const char *path, struct writer **out);
 void writer_close(struct writer *writer); // Accepts NULL.
 DEFINE_AUTO(struct writer *, writer_close)
 
-// Opens the path again if it no longer names the open file, and then sets *replaced.
+// Opens the path again if its files were moved, deleted or emptied. Then it tells the user, and
+// sets *replaced: rows that were written before may be gone.
 MUST_USE struct error *writer_follow_path(struct writer *writer, bool *replaced);
 
 // Every begin needs a commit, which rolls back instead if anything failed.
@@ -33,7 +34,8 @@ bool writer_next(struct writer *writer, sqlite3_stmt *rows);
 uint64_t writer_epoch(const struct writer *writer);
 void writer_rows_removed(struct writer *writer);
 
-// While a reader holds on to old data the log can only grow. Past this size, transactions fail.
+// While a reader holds on to old data the log can only grow. Past this size, transactions fail
+// for some seconds, and then the reader's data is overwritten.
 void writer_limit_log(struct writer *writer, int64_t max_bytes);
 // Moves the log into the main file and empties it, if no reader is in the way.
 void writer_checkpoint(struct writer *writer);

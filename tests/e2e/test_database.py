@@ -1,10 +1,13 @@
 """The database under bad luck, and among other users."""
+import fcntl
 import grp
 import os
 import random
 import shutil
 import signal
 import stat
+import struct
+import sys
 import time
 
 import pytest
@@ -147,6 +150,134 @@ def test_a_deleted_database_is_made_again(lab, pattern):
     assert_whole(lab)
 
 
+@pytest.mark.parametrize("pattern", ["pmp.db", "pmp.db*"])
+def test_a_database_that_is_moved_keeps_its_samples(lab, busy, pattern):
+    (lab.dir / "old").mkdir()
+    with lab.watch(busy) as pmpd:
+        wait_for(lambda: lab.recorded("sixty"))
+        samples = lab.samples()
+        lab.run("sh", "-c", f"mv {pattern} old")
+        wait_for(lambda: "was moved" in pmpd.errors())
+        wait_for(lambda: lab.recorded("sixty"))
+    assert_whole(lab)
+    lab.db = lab.dir / "old/pmp.db"
+    assert lab.samples() >= samples > 0
+    assert_whole(lab)
+
+
+@pytest.mark.parametrize("command, news, loses_samples", [
+    (": >pmp.db", "pmp.db was emptied", True),
+    ("echo >pmp.db", "pmp.db was emptied", True),
+    (": >pmp.db; : >pmp.db-wal; : >pmp.db-shm; : >pmp.db-lock", "was emptied", True),
+    (": >pmp.db-wal", "-wal was emptied", True),
+    (": >pmp.db-shm", "-shm was emptied", False),
+    ("rm pmp.db-wal pmp.db-shm", "was moved or deleted", False),
+])
+def test_a_file_that_is_emptied_is_a_warning_and_the_database_is_sound(
+        lab, busy, command, news, loses_samples):
+    other = lab.start(program("family")).pid
+    with lab.watch(busy) as pmpd, lab.watch(other) as second:
+        wait_for(lambda: len(watched(lab)) == 2 and lab.recorded("sixty"))
+        samples = lab.samples()
+        lab.run("sh", "-c", command)
+        wait_for(lambda: news in pmpd.errors() + second.errors())
+        now_us = time.time() * 1e6
+        wait_for(lambda: len(lab.sql("SELECT 1 FROM run WHERE alive_us > ?", now_us)) >= 2)
+        wait_for(lambda: "sixty" in lab.pmp("top", status=None).stdout)
+    assert_whole(lab)
+    [(kept,)] = lab.sql("SELECT total(n) FROM sample JOIN bucket ON id = bucket WHERE run <= 2")
+    assert loses_samples or kept >= samples
+
+
+def test_emptying_the_index_in_mid_transaction_does_not_kill_pmpd(lab):
+    with lab.watch(lab.start(program("maze")).pid, "--rate", 49, "--max-size", "1M") as pmpd:
+        wait_for(lab.samples)
+        with open(f"{lab.db}-shm", "r+b") as index:
+            for emptied in range(1, 4):
+                # Byte 120 is locked for as long as a transaction lasts.
+                while not is_write_locked(index, 120):
+                    assert pmpd.alive()
+                index.truncate(0)
+                wait_for(lambda: pmpd.errors().count("-shm was emptied") >= emptied)
+        await_heartbeats(lab, 1)
+    assert_whole(lab)
+
+
+def is_write_locked(file, offset):
+    answer = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack("hhqqi", fcntl.F_RDLCK, 0, offset, 1, 0))
+    return struct.unpack_from("h", answer)[0] != fcntl.F_UNLCK
+
+
+def test_the_cap_holds_when_every_stack_is_deep_and_new(lab):
+    cap = 2 << 20
+
+    def has_turned_over():
+        assert disk_bytes(lab) <= cap
+        return lab.sql("SELECT 1 WHERE (SELECT min(id) FROM bucket) > 3")
+    with lab.watch(lab.start(program("maze")).pid, "--rate", 49, "--max-size", "2M") as pmpd:
+        wait_for(has_turned_over)
+    assert pmpd.errors() == ""
+    assert_whole(lab)
+
+
+LOCK_ALL = """
+import fcntl, glob, sys
+files = []
+for path in glob.glob("pmp.db*"):
+    try:
+        files.append(open(path))
+        fcntl.lockf(files[-1], fcntl.LOCK_SH)
+    except PermissionError:
+        pass
+print("ready", len(files), flush=True)
+sys.stdin.read()
+"""
+
+
+def lock_as_reader(lab):
+    """Another user, who can only read, puts a read lock on all of every file that opens."""
+    user = ordinary_user()
+    lab.start(sys.executable, "-c", LOCK_ALL, user=user.pw_uid, group=user.pw_gid, ready="ready 3")
+
+
+def test_a_reader_cannot_stop_recording_by_locking_the_files(lab, busy):
+    need_root()
+    lab.db.touch()
+    lab.db.chmod(0o644)
+    lab.pmpd("sample", busy, "--for", 0)
+    lock_as_reader(lab)
+    with lab.watch(busy) as pmpd:
+        wait_for(lambda: watched(lab) and lab.recorded("sixty"))
+        await_heartbeats(lab, 1)
+        assert len(lab.json("status")["recorders"]) == 1
+    assert pmpd.errors() == ""
+    assert_whole(lab)
+
+
+def test_a_lock_file_that_readers_could_open_is_replaced(lab, busy):
+    lock = lab.dir / "pmp.db-lock"
+    lock.touch()
+    lock.chmod(0o640)
+    with open(lock) as held:
+        fcntl.lockf(held, fcntl.LOCK_SH)
+        lab.pmpd("sample", busy, "--for", 0)
+    assert lab.threads() and mode(lock) == 0o600
+
+
+@pytest.mark.large
+def test_a_reader_that_never_finishes_only_delays_recording(lab, busy):
+    with lab.watch(busy, "--max-size", "512K") as pmpd:
+        wait_for(lab.samples)
+        with connect(lab) as db:
+            db.execute("BEGIN")
+            db.execute("SELECT * FROM run").fetchall()
+            wait_for(lambda: RECOVERY in pmpd.errors())
+            await_heartbeats(lab, 5)
+            assert disk_bytes(lab) <= 512 << 10
+    assert counter(lab, "dropped") == 0
+    assert_whole(lab)
+
+
 def foreign_database(lab):
     with connect(lab) as db:
         db.execute("CREATE TABLE precious(x)")
@@ -231,7 +362,7 @@ def test_the_group_can_read_the_system_database_with_or_without_pmpd(lab, busy):
     assert "sixty" in query(f"--groups={gid}").stdout
     assert "usermod -aG pmp" in query("--clear-groups").stderr
     modes = lab.run(*enter, "sh", "-c", "stat -c '%a %u:%G' /var/lib/pmp/*").stdout
-    assert modes == "640 0:pmp\n" * 4
+    assert modes == "640 0:pmp\n" + "600 0:pmp\n" + "640 0:pmp\n" * 2  # The second is the lock file.
 
 
 @pytest.mark.parametrize("planted", ["d", "d/db", "d/db-wal", "d/db-shm", "d/db-lock"])
