@@ -40,10 +40,20 @@ static void weigh_wait(struct symptoms *out, const struct subject *subject, int6
 {
 	const struct wait_fact *wait = &subject->facts.wait;
 	struct wait meaning = catalog_wait(subject->catalog, wait->stack, wait->state);
-	size_t own = stack_own_index(wait->stack);
+	size_t own = stack_own_index(wait->stack), lasting = own;
+	// Requests that follow one another and sleep in the same place look like one wait that
+	// keeps being woken. Only the calls tell them from one request.
+	if (wait->wakes && subject->facts.calls.count) {
+		const struct call_fact *call = deepest_call(&subject->facts, cutoff_us, false);
+		lasting = MAX(own, stack_index_at_depth(wait->stack, call ? call->depth : 0));
+	}
 	if (meaning.activity == ACTIVITY_IDLE && !meaning.is_certain &&
 	    !(meaning.traits & TRAIT_RESTING) && !marks_around(wait->stack, 0).background)
-		out->home = homes_left_for(subject, wait->stack, own, cutoff_us);
+		out->home = homes_left_for(subject, wait->stack, lasting, cutoff_us);
+	if (meaning.activity == ACTIVITY_OTHER && meaning.in_request && !meaning.is_certain &&
+	    lasting > own && !marks_around(wait->stack, lasting).request)
+		meaning.activity = ACTIVITY_IDLE;
+
 	// A wait that has been woken is covered by a watch on the call around it.
 	const struct call_fact *call = deepest_call(&subject->facts, cutoff_us, true);
 	bool watched = call && call->depth + (wait->wakes > 0) > stack_depth_of(wait->stack, own);

@@ -21,6 +21,8 @@ struct thread_spec {
 	unsigned flags;
 	int checked_s, sent_s, moved_s; // Ago. By default it was checked just now.
 	bool woken, seen_once, named, bystander, dropped;
+	bool core; // It is from a core file, so it has no facts and was looked at once.
+	const char *syscall; // If the kind of its wait does not say.
 };
 
 // clang-format off
@@ -103,6 +105,19 @@ static const struct example {
 	{ "an orphan that holds the pipe open is a hang, whatever it does",
 	  { { 10, 60, END_CHILD, { 30 }, VERDICT_BLOCKED, 20 }, RUNNER(20),
 	    { 30, 60, END_PIPE_READ, { 20 }, VERDICT_BLOCKED, 20, .flags = END_ORPHAN } } },
+	{ "nor is one with a process that waits for a client",
+	  { { 10, 60, END_CHILD, { 20, 30 }, VERDICT_WAITING, .named = true },
+	    { 20, 60, END_KIND_COUNT, { 0 }, VERDICT_WAITING, .syscall = "accept4" },
+	    { 30, 60, END_PIPE_READ, { 20 }, VERDICT_WAITING, .flags = END_SIBLING } } },
+	{ "in a core file a cycle is a deadlock, and no other wait is a finding",
+	  { { 10, 1, END_MUTEX, { 11 }, VERDICT_DEADLOCK, 10, .core = true },
+	    { 11, 1, END_MUTEX, { 10 }, VERDICT_DEADLOCK, 10, .core = true },
+	    { 12, 1, END_MUTEX, { 10 }, VERDICT_BLOCKED, 10, .core = true },
+	    { 13, 1, END_MUTEX, { 14 }, VERDICT_WAITING, .core = true },
+	    { 14, 0, END_KIND_COUNT, { 0 }, VERDICT_BUSY, .core = true } } },
+	{ "with a timeout in it, that cycle is only suspected",
+	  { { 10, 1, END_MUTEX, { 11 }, VERDICT_DEADLOCK, 10, true, END_TIMED, .core = true },
+	    { 11, 1, END_MUTEX, { 10 }, VERDICT_DEADLOCK, 10, true, .core = true } } },
 	{ "a process that was not asked about is shown only if it holds things up",
 	  { { 10, 60, END_FLOCK, { 20 }, VERDICT_BLOCKED, 20 },
 	    { 20, 0, END_KIND_COUNT, { 0 }, VERDICT_BUSY, .bystander = true },
@@ -114,8 +129,9 @@ static void add_ends(struct subject *subject, const struct thread_spec *spec)
 {
 	struct ends *ends = &subject->ends;
 	ends->start_us = AGO(spec->age_s);
-	ends->checked_us = spec->seen_once ? ends->start_us : NOW_US - spec->checked_s * SECOND_US;
-	ends->steady_us = spec->woken ? 0 : ends->start_us;
+	ends->checked_us = spec->seen_once || spec->core ? ends->start_us
+							 : NOW_US - spec->checked_s * SECOND_US;
+	ends->steady_us = spec->woken || spec->core ? 0 : ends->start_us;
 	ends->moved_us = AGO(spec->moved_s);
 	for (size_t i = 0; i < ARRAY_SIZE(spec->holders) && (!i || spec->holders[i]); i++)
 		PUSH(ends, { spec->kind, spec->flags, "thing", spec->holders[i] / 10 * 10,
@@ -126,8 +142,8 @@ static void add_ends(struct subject *subject, const struct thread_spec *spec)
 static const char *syscall_of(const struct thread_spec *spec)
 {
 	const struct end end = { spec->kind };
-	if (!spec->age_s)
-		return NULL;
+	if (!spec->age_s || spec->syscall)
+		return spec->syscall;
 	return end_is_lock(&end) ? "flock" : end_is_write(&end) ? "connect" : "pause";
 }
 
@@ -145,11 +161,12 @@ static struct subject make_subject(struct catalog *catalog, const struct thread_
 		.at_us = NOW_US,
 		.catalog = catalog,
 		.latency.recheck_parts = 8,
+		.is_instant = spec->core,
 		.is_named = spec->named,
 		.is_bystander = spec->bystander,
 	};
 	subject.wait = catalog_wait(catalog, subject.stack, subject.state);
-	if (spec->age_s)
+	if (spec->age_s && !spec->core)
 		subject.facts.wait = (struct wait_fact){ AGO(spec->age_s), AGO(spec->age_s),
 							 subject.stack, subject.state };
 	if (spec->kind != END_KIND_COUNT)
@@ -169,6 +186,8 @@ static void check(const struct findings *findings, const struct thread_spec *spe
 	assert_string_equal(verdict_names[found->verdict], verdict_names[spec->verdict]);
 	assert_int_equal(found->cause ? found->cause->subject->thread->tid : 0, spec->cause);
 	assert_int_equal(!found->observed, spec->suspected);
+	if (spec->core)
+		assert_int_equal(window_length_us(found->window), 0);
 }
 
 static void judge_example(void **state)
