@@ -5,6 +5,7 @@ threads = dependency('threads')
 daemon_sources = []
 daemon_dependencies = [common, libdw, libelf, threads]
 subdir('arch')
+subdir('elf')
 subdir('target')
 subdir('select')
 subdir('capture')

@@ -1,43 +1,75 @@
-// The little that pmpd reads out of machine code.
+// The little that pmpd reads out of machine code. Any thread may call these.
 #pragma once
-#include "common/macros.h"
+#include "daemon/arch/rule.h"
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,
+	FLOW_JUMP,
+	FLOW_BRANCH, // It may jump.
+	FLOW_RETURN,
+	FLOW_SYSCALL,
+	FLOW_TRAP, // Or padding: nothing runs after it.
+};
+
+enum sp_effect {
+	SP_ADDS, // `sp_change`, which is mostly 0.
+	SP_FROM_FP, // An epilogue.
+	SP_COMPUTED, // alloca, a realignment, or a loop that probes a large frame.
+};
+
+struct instruction {
+	unsigned length; // 0 if the bytes are no instruction.
+	enum flow flow;
+	uint64_t target; // Where it leads, if it says so itself.
+	uint64_t slot; // Or where that is stored, if the address is fixed.
+	enum sp_effect sp_effect;
+	int64_t sp_change;
+	bool sets_fp; // From SP, as a prologue does.
+	// It loads this callee-saved register from so far above SP.
+	bool restores;
+	unsigned restored;
+	int64_t restored_from;
+};
+
+// The instruction at the start of `code`, which is at `address`. This takes half a microsecond.
+struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_t address);
+
+// The rest knows the idioms of compilers, linkers and JITs.
 
 enum {
-	LONGEST_CALL = 8
+	IDIOM_BYTES = 16
+};
+
+// Where instructions differ in length, decoding backwards may leave the start in doubt.
+enum call_start {
+	START_DOUBTFUL,
+	START_LIKELY,
+	START_CERTAIN,
 };
 
 struct call_instruction {
 	unsigned length; // 0 if there is no call.
-	// Decoding backwards cannot tell a prefix from the last byte of the instruction before.
-	// If this is set, the call may be one byte longer.
-	bool maybe_prefixed;
-	bool direct;
-	int32_t displacement; // Of a direct call's target, from the return address.
-	bool likely_prefixed; // The byte selects r8 to r15, and few instructions end in it.
+	enum call_start start;
+	uint64_t target; // 0 if it goes through a pointer.
 };
 
-// The length of the instruction at `bytes`. It may be more than `size`, past which nothing is read.
-size_t instructions_length(const uint8_t *bytes, size_t size);
-// The call that ends where `bytes` end.
-struct call_instruction instructions_call_before(const uint8_t bytes[LONGEST_CALL]);
-// Decodes forwards from the start of a function. True if an instruction starts at `offset`.
-bool instructions_start_at(const uint8_t *code, size_t offset);
-// Whether `code` only jumps on through a pointer, as a PLT entry does.
-bool instructions_are_stub(const uint8_t code[LONGEST_CALL]);
-
-// Whether a jump somewhere in `code` may lead to `offset` from its start.
-bool instructions_jump_to(const uint8_t *code, size_t size, int64_t offset);
-// Where `code`, which is at `address`, leads if it begins with a long jump; or 0.
+// The call that ends where `code` ends, which is at `return_address`.
+struct call_instruction instructions_call_before(const uint8_t code[IDIOM_BYTES],
+						 uint64_t return_address);
+// If `code` only jumps on through a pointer, as a PLT entry does: where that is stored. Or 0.
+uint64_t instructions_stub_slot(const uint8_t *code, size_t size, uint64_t address);
+// The size of each entry, given all of a PLT.
+size_t instructions_stub_size(const uint8_t *code, size_t size);
+// Where `code` leads if it begins with a jump that can reach another function; or 0.
 uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t address);
-
-// `code` runs from the start of a function that keeps a frame pointer to a point in it.
-// Returns how far SP is below the frame pointer there, not counting pushed arguments, or -1 if the
-// prologue does not say or the function moves SP by an amount that it computes.
-long instructions_frame_size(const uint8_t *code, size_t size);
-
-// For generated code at the edge of a function, where the frame pointer is still or again the
-// caller's: how far above SP the return address is. Otherwise -1.
-int instructions_edge_offset(const uint8_t code[LONGEST_CALL], bool after_call);
+// Whether this is what a signal handler returns to.
+bool instructions_end_signal(const uint8_t code[IDIOM_BYTES]);
+// Whether `code`, which follows a call, hands the result straight to another function.
+bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES]);
+// Whether generated code is at the edge of a function, where the frame pointer is still or again
+// the caller's. If so, sets *out.
+bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, struct rule *out);
 
 // Whether `code` ends with a system call. *number is -1 if the code does not show which.
 bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number);

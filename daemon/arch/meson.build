@@ -15,5 +15,4 @@ foreach name : ['AArch64', 'ARM', 'BPF', 'EVM', 'M680X', 'M68K', 'MOS65XX', 'Mip
 endforeach
 daemon_dependencies += declare_dependency(dependencies: capstone, link_args: left_out)
 
-daemon_sources += files('way_out.c')
 subdir(machine)

@@ -2,6 +2,7 @@
 // Each machine implements the headers of this folder in a folder of its own.
 #pragma once
 #include "common/macros.h"
+#include <sys/procfs.h>
 #include <sys/types.h>
 
 #if defined(__x86_64__)
@@ -37,10 +38,9 @@ bool registers_after_syscall(const struct registers *registers);
 uint64_t registers_perf_mask(void);
 void registers_from_perf(const uint64_t *values, struct registers *out);
 
-// The code that a signal handler returns to: mov $SYS_rt_sigreturn,%rax; syscall.
-#define ARCH_SIGNAL_TRAMPOLINE "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"
-// Where the kernel saved an interrupted register, counting from SP in that code.
-size_t registers_signal_offset(unsigned number);
+// From the `pr_reg` of a core file's NT_PRSTATUS. Also gives the system call that the thread was
+// in, with its arguments, or -1.
+long registers_from_core(const elf_gregset_t values, struct registers *out, uint64_t arguments[6]);
 
 // The next two are for a thread in a ptrace stop.
 

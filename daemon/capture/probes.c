@@ -26,9 +26,7 @@ static void disarm(struct probes *probes, size_t slot)
 // A signal handler has no call instruction, but it cannot run again without passing its start.
 static uint64_t place_for_call(const struct space *space, const struct breakpoint *watch)
 {
-	const struct mapping *caller = space_find(space, watch->address - 1);
-	if (!caller || !caller->module->code ||
-	    !code_site(caller->module->code, watch->address - 1 - caller->bias)->is_signal_frame)
+	if (!calls_into_handler(space, watch->address))
 		return calls_address(space, watch->address);
 	const struct mapping *handler = space_find(space, watch->callee_pc);
 	uint64_t start, end;

@@ -1,6 +1,6 @@
 #include "daemon/record/renaming.h"
 #include "daemon/record/naming.h"
-#include "daemon/unwind/image.h"
+#include "daemon/target/target.h"
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/param.h>
@@ -72,7 +72,7 @@ static int open_if_trusted(const char *path, uid_t owner)
 		return -1;
 	if (file.st_uid != owner && file.st_uid != 0 && file.st_uid != geteuid())
 		return -1;
-	return image_reopen(handle);
+	return target_reopen(handle);
 }
 
 static void wake(void *answered)

@@ -8,6 +8,7 @@
 #include "daemon/runtimes/host.h"
 #include "daemon/unwind/source_frame.h"
 #include "daemon/unwind/walk.h"
+#include <libelf.h>
 
 enum expansion {
 	EXPANSION_NONE, // It has nothing to say about any code of this process.
@@ -41,8 +42,7 @@ struct provider {
 	// For frames on the native stack.
 
 	// The caller of the walk's last frame, if that is this runtime's.
-	enum step (*step)(void *self, struct host *host, struct walk *walk,
-			  struct registers *caller);
+	enum step (*step)(void *self, struct host *host, struct walk *walk, struct rule *rule);
 	// Appends the frames that the programmer wrote for a frame of generated code, innermost
 	// first. Their places need only last until the next tick.
 	enum expansion (*expand)(void *self, struct host *host, const struct frame *frame,

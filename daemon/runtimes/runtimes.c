@@ -127,13 +127,13 @@ bool runtimes_prepare(struct runtimes *runtimes)
 	return any;
 }
 
-static enum step step(void *context, struct walk *walk, struct registers *caller)
+static enum step step(void *context, struct walk *walk, struct rule *rule)
 {
 	struct runtimes *runtimes = context;
 	detect(runtimes); // The walk may have come upon a new library.
 	EACH_WITH(it, runtimes, step) {
 		enter(runtimes, it->provider);
-		enum step answer = it->provider->step(it->self, &runtimes->host, walk, caller);
+		enum step answer = it->provider->step(it->self, &runtimes->host, walk, rule);
 		if (answer != STEP_DECLINED)
 			return answer;
 	}

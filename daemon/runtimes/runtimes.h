@@ -2,6 +2,7 @@
 // is there. The calls below are about the thread that the space's target is set to.
 #pragma once
 #include "daemon/runtimes/interpreter.h"
+#include <libelf.h>
 
 // What the runtimes keep about one thread. All zero is empty.
 struct runtimes_thread {

@@ -1,11 +1,11 @@
 #include "daemon/symbols/binary.h"
 #include "common/text.h"
+#include "daemon/elf/image.h"
+#include "daemon/elf/unwind_table.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/symbols/debug_files.h"
 #include "daemon/symbols/debug_info.h"
 #include "daemon/symbols/symtab.h"
-#include "daemon/unwind/image.h"
-#include "daemon/unwind/table_entries.h"
 
 struct binary {
 	char *build_id, *path;
@@ -16,8 +16,7 @@ struct binary {
 	struct symtab *symtab;
 	struct debug_info *debug_info; // Or NULL.
 	struct name_table names; // A runtime's own, which is asked first.
-	struct intervals unwind_ranges; // Read when first needed.
-	bool has_unwind_ranges;
+	struct unwind_table *unwind_table; // Read when first needed.
 	const char *problem;
 };
 
@@ -48,9 +47,9 @@ static void read_symbol_tables(struct binary *binary)
 {
 	binary->symtab = symtab_new();
 	if (binary->debug)
-		symtab_add_file(binary->symtab, binary->debug->elf);
+		symtab_add_file(binary->symtab, binary->debug);
 	if (binary->module)
-		symtab_add_file(binary->symtab, binary->module->elf);
+		symtab_add_file(binary->symtab, binary->module);
 	symtab_finish(binary->symtab, binary->module ? binary->module->elf : NULL);
 }
 
@@ -84,7 +83,7 @@ void binary_close(struct binary *binary)
 	symtab_free(binary->symtab);
 	elf_file_close(binary->module);
 	elf_file_close(binary->debug);
-	free(binary->unwind_ranges.items);
+	unwind_table_free(binary->unwind_table);
 	free(binary->build_id);
 	free(binary->path);
 	free(binary);
@@ -102,13 +101,18 @@ bool binary_is_stale(const struct binary *binary)
 	       elf_file_changed(binary->module) || elf_file_changed(binary->debug);
 }
 
-static const struct interval *find_unwind_range(struct binary *binary, uint64_t address)
+static bool find_unwind_range(struct binary *binary, uint64_t address, struct interval *out)
 {
-	if (!binary->has_unwind_ranges && binary->module) {
-		table_entries_read(binary->module->elf, &binary->unwind_ranges);
-		binary->has_unwind_ranges = true;
+	struct image image;
+	if (!binary->unwind_table && binary->module && image_open(&image, binary->module->fd)) {
+		binary->unwind_table = unwind_table_read(&image);
+		image_close(&image);
 	}
-	return intervals_find(&binary->unwind_ranges, address);
+	struct unwind_entry entry;
+	if (!binary->unwind_table || !unwind_table_find(binary->unwind_table, address, &entry))
+		return false;
+	*out = (struct interval){ entry.start, entry.end };
+	return true;
 }
 
 // The symbol table has the name that callers know, where DWARF has "__GI___libc_read", or just
@@ -120,9 +124,10 @@ static uint64_t name_outermost(struct binary *binary, uint64_t address, struct s
 		frame->name = name;
 	if (frame->name)
 		return address;
-	const struct interval *range = find_unwind_range(binary, address);
-	frame->name = symtab_find_label(binary->symtab, address, range);
-	return range ? range->start : address;
+	struct interval range = { address };
+	bool has_range = find_unwind_range(binary, address, &range);
+	frame->name = symtab_find_label(binary->symtab, address, has_range ? &range : NULL);
+	return range.start;
 }
 
 static uint64_t find_native(struct binary *binary, uint64_t address, struct source_frames *frames)

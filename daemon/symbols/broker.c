@@ -2,14 +2,12 @@
 #include "common/text.h"
 #include "daemon/symbols/debug_index.h"
 #include "daemon/symbols/downloads.h"
-#include "daemon/unwind/image.h"
+#include "daemon/target/procfs.h"
+#include "daemon/target/target.h"
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 struct broker {
 	const char *const *debug_dirs;
@@ -58,7 +56,7 @@ static bool may_read(const struct module *module, const struct stat *file)
 
 static int reopen_elf(int handle)
 {
-	AUTO(close) int fd = image_reopen(handle);
+	AUTO(close) int fd = target_reopen(handle);
 	char magic[SELFMAG];
 	if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return -1;
@@ -94,17 +92,8 @@ static int find_here(const char *directory, const char *path)
 
 static int find_in_target(pid_t pid, const char *directory, const char *path)
 {
-	AUTO(free) char *root_path = xasprintf("/proc/%d/root", pid);
-	AUTO(close) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (root < 0)
-		return -1;
 	AUTO(free) char *whole = xasprintf(".%s/%s", directory, path);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int handle = (int)syscall(SYS_openat2, root, whole, &how, sizeof how);
-	// Before Linux 5.6 an absolute link leads into our root, where may_read still applies.
-	if (handle < 0 && (errno == ENOSYS || errno == EPERM))
-		return openat(root, whole, O_PATH | O_CLOEXEC);
-	return handle;
+	return pid ? proc_locate(pid, whole, 0) : -1;
 }
 
 static void search_debug_directories(struct search *search, const char *const *directories,

@@ -1,6 +1,6 @@
 #include "daemon/symbols/debug_index.h"
 #include "common/clock.h"
-#include "daemon/unwind/image.h"
+#include "daemon/elf/image.h"
 #include <fcntl.h>
 #include <fts.h>
 

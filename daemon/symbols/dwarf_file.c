@@ -2,8 +2,8 @@
 // package. So the sections are prepared here, and libdw finds plain bytes in their place.
 #include "daemon/symbols/dwarf_file.h"
 #include "common/text.h"
+#include "daemon/elf/inflate.h"
 #include "daemon/symbols/dwarf_package.h"
-#include "daemon/symbols/inflate.h"
 #include <dwarf.h>
 #include <uthash.h>
 
@@ -63,7 +63,7 @@ static struct error *prepare(struct dwarf_file *file, struct section *section, c
 		return error_new("cannot read %s: %s", section->name, elf_errmsg(-1));
 	struct cursor bytes = cursor_over(data->d_buf, data->d_size);
 	if (section->header.sh_flags & SHF_COMPRESSED) {
-		struct error *err = inflate_section(&bytes);
+		struct error *err = inflate_section(&bytes, UINT64_C(2) << 30);
 		if (err)
 			return error_wrap(err, "cannot read %s", section->name);
 		PUSH(&file->inflated, (void *)bytes.at);
@@ -92,8 +92,7 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 		return error_new("the unit is not in the package");
 	for (struct section section = { 0 }; section_next(elf, &section);) {
 		AUTO(free) char *kind = section_kind(section.name);
-		// .debug_frame is left for table_entries_read.
-		if (!kind || section.header.sh_type == SHT_NOBITS || text_equal(kind, "frame"))
+		if (!kind || section.header.sh_type == SHT_NOBITS)
 			continue;
 		struct error *err =
 			is_needed(kind) ? prepare(file, &section, kind, &package) : NULL;

@@ -1,7 +1,7 @@
 // A .dwp file holds many split units, with an index of which part of each section is whose
 // (DWARF 5, section 7.3.5).
 #pragma once
-#include "daemon/unwind/cursor.h"
+#include "daemon/elf/cursor.h"
 
 // One unit's row of the index. With no columns, the file is not a package.
 struct dwarf_package {

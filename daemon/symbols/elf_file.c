@@ -1,15 +1,6 @@
 #include "daemon/symbols/elf_file.h"
 #include "common/alloc.h"
 #include <elfutils/libdwelf.h>
-#include <stdio.h>
-
-char *build_id_format(const uint8_t *bytes, size_t size)
-{
-	char *text = xcalloc(size + 1, 2);
-	for (size_t i = 0; i < size; i++)
-		snprintf(text + 2 * i, 3, "%02x", bytes[i]);
-	return text;
-}
 
 struct elf_file *elf_file_open(int fd)
 {

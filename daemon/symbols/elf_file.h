@@ -1,6 +1,7 @@
 // An ELF file that is mapped into memory. If it is truncated meanwhile, reading it raises SIGBUS.
 #pragma once
-#include "daemon/unwind/section.h"
+#include "daemon/elf/image.h"
+#include "daemon/elf/section.h"
 #include <sys/stat.h>
 
 struct elf_file {
@@ -18,5 +19,3 @@ DEFINE_AUTO(struct elf_file *, elf_file_close)
 void elf_file_drop_descriptor(struct elf_file *file);
 // Whether it was written to since it was opened. Accepts NULL.
 bool elf_file_changed(const struct elf_file *file);
-
-char *build_id_format(const uint8_t *bytes, size_t size);

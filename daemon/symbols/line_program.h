@@ -1,7 +1,7 @@
 // The byte code that generates a line table's rows (DWARF 5, section 6.2.5).
 #pragma once
-#include "daemon/unwind/cursor.h"
-#include "daemon/unwind/intervals.h"
+#include "daemon/elf/cursor.h"
+#include "daemon/elf/intervals.h"
 
 struct line_program {
 	struct cursor opcodes;

@@ -3,9 +3,9 @@
 // libdw merges all of a unit's sequences into one sorted array. That is most of the cost of a cold
 // lookup, and it mixes the rows of functions that the linker discarded into those of real code.
 #pragma once
+#include "daemon/elf/cursor.h"
+#include "daemon/elf/intervals.h"
 #include "daemon/symbols/symbols.h"
-#include "daemon/unwind/cursor.h"
-#include "daemon/unwind/intervals.h"
 
 struct line_sections {
 	struct cursor line, line_str, str;

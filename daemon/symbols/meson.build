@@ -1,5 +1,3 @@
-daemon_dependencies += [dependency('libdeflate'), dependency('liblzma'), dependency('libzstd')]
-
 daemon_sources += files(
   'binary.c',
   'broker.c',
@@ -9,11 +7,9 @@ daemon_sources += files(
   'downloads.c',
   'dwarf_file.c',
   'dwarf_package.c',
-  'dynamic.c',
   'elf_file.c',
   'function_name.c',
   'helper.c',
-  'inflate.c',
   'line_program.c',
   'line_table.c',
   'plt.c',

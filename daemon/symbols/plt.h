@@ -14,5 +14,5 @@ struct plt_stubs {
 	size_t count, capacity;
 };
 
-// Accepts NULL. The caller frees `items`. Only x86-64 stubs are recognised.
+// Accepts NULL. The caller frees `items`.
 struct plt_stubs plt_read(Elf *elf);

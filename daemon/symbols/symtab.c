@@ -1,7 +1,7 @@
 #include "daemon/symbols/symtab.h"
-#include "daemon/symbols/dynamic.h"
+#include "daemon/elf/dynamic.h"
+#include "daemon/elf/section.h"
 #include "daemon/symbols/plt.h"
-#include "daemon/unwind/section.h"
 #include <inttypes.h>
 #include <lzma.h>
 #include <pthread.h>
@@ -108,10 +108,7 @@ static void add_table(struct symtab *symtab, Elf *elf, struct symbol_table table
 
 static void add_tables(struct symtab *symtab, Elf *elf)
 {
-	struct section section = { 0 };
-	if (!section_next(elf, &section))
-		add_table(symtab, elf, dynamic_symbols(elf), SYMBOLS_EXPORTED);
-	for (section.handle = NULL; section_next(elf, &section);) {
+	for (struct section section = { 0 }; section_next(elf, &section);) {
 		bool is_full = section.header.sh_type == SHT_SYMTAB;
 		struct section names = { elf_getscn(elf, section.header.sh_link) };
 		if ((is_full || section.header.sh_type == SHT_DYNSYM) &&
@@ -141,8 +138,17 @@ static void add_minidebuginfo(struct symtab *symtab, struct cursor packed)
 		add_tables(symtab, symtab->mini);
 }
 
-void symtab_add_file(struct symtab *symtab, Elf *elf)
+void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
 {
+	Elf *elf = file->elf;
+	struct image image;
+	if (!section_next(elf, &(struct section){ 0 }) && image_open(&image, file->fd)) {
+		size_t size = 0;
+		const char *bytes = elf_rawfile(elf, &size);
+		add_table(symtab, elf, dynamic_table(&image, cursor_over(bytes, size)),
+			  SYMBOLS_EXPORTED);
+		image_close(&image);
+	}
 	add_tables(symtab, elf);
 	struct cursor packed = section_bytes_named(elf, ".gnu_debugdata");
 	if (cursor_left(&packed) && symtab->quality < SYMBOLS_ALL_NAMES && !symtab->mini)

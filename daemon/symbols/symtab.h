@@ -1,15 +1,15 @@
 // The functions and variables that a module's symbol tables name.
 #pragma once
+#include "daemon/elf/intervals.h"
+#include "daemon/symbols/elf_file.h"
 #include "daemon/symbols/symbols.h"
-#include "daemon/unwind/intervals.h"
-#include <gelf.h>
 
 struct symtab;
 
 struct symtab *symtab_new(void);
 void symtab_free(struct symtab *symtab); // Accepts NULL.
-// Adds .symtab, .dynsym and MiniDebugInfo. `elf` must outlive the table.
-void symtab_add_file(struct symtab *symtab, Elf *elf);
+// Adds .symtab, .dynsym and MiniDebugInfo. The file must outlive the table.
+void symtab_add_file(struct symtab *symtab, const struct elf_file *file);
 // Adds "name@plt" for each PLT stub, and sorts. Call it once, last. `elf` may be NULL.
 void symtab_finish(struct symtab *symtab, Elf *elf);
 

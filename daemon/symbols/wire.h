@@ -7,8 +7,8 @@
 // The worker parses hostile files, so pmpd believes nothing that it sends.
 #pragma once
 #include "common/alloc.h"
+#include "daemon/elf/cursor.h"
 #include "daemon/symbols/symbols.h"
-#include "daemon/unwind/cursor.h"
 
 enum message_type {
 	MESSAGE_LOOKUP, // use_dwarf, owner, build_id, path, then addresses to the end.

@@ -39,6 +39,9 @@ struct target *target_open_live(struct identity *identity, pid_t tid);
 void target_close(struct target *target); // Accepts NULL.
 DEFINE_AUTO(struct target *, target_close)
 
+// Opens for reading what an O_PATH descriptor refers to, once that is known to be a regular file.
+int target_reopen(int handle);
+
 // Copies as much as is mapped from `address` on, and returns how much that was.
 size_t target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 

@@ -3,36 +3,58 @@
 
 struct call_instruction calls_find(const struct space *space, uint64_t return_address)
 {
-	uint8_t bytes[LONGEST_CALL];
-	if (!space_read_code(space, return_address - sizeof bytes, bytes, sizeof bytes))
-		return (struct call_instruction){ 0 };
-	return instructions_call_before(bytes);
+	uint8_t bytes[IDIOM_BYTES] = { 0 };
+	// Generated code may begin with a call, and have nothing mapped before it.
+	for (size_t size = sizeof bytes; size >= sizeof bytes / 2; size /= 2)
+		if (space_read_code(space, return_address - size, bytes + sizeof bytes - size,
+				    size))
+			return instructions_call_before(bytes, return_address);
+	return (struct call_instruction){ 0 };
+}
+
+bool calls_into_handler(const struct space *space, uint64_t return_address)
+{
+	const struct mapping *mapping = space_find(space, return_address - 1);
+	return mapping && mapping->module->code &&
+	       code_site(mapping->module->code, return_address - 1 - mapping->bias).is_signal_frame;
 }
 
 static bool jumps_to(struct code *code, uint64_t from, uint64_t target)
 {
 	uint64_t start, end;
-	size_t size;
 	if (!code_function(code, from, &start, &end))
 		return false;
+	struct site site = code_site(code, from);
+	if (site.tail_call == target)
+		return site.tail_call_found;
+	site.tail_call = target;
+	site.tail_call_found = false;
+	size_t size;
 	AUTO(free) uint8_t *bytes = code_read_function(code, end - 1, &size);
-	return bytes && instructions_jump_to(bytes, size, (int64_t)(target - start));
+	struct instruction next = { .length = 1 };
+	for (size_t at = 0; bytes && next.length && !site.tail_call_found; at += next.length) {
+		next = instructions_decode(bytes + at, size - at, start + at);
+		site.tail_call_found = next.flow != FLOW_CALL && next.target == target;
+	}
+	code_remember(code, &site);
+	return site.tail_call_found;
 }
 
 enum call_fit calls_check(const struct space *space, uint64_t return_address, uint64_t callee_pc)
 {
 	struct call_instruction call = calls_find(space, return_address);
-	if (!call.direct)
+	if (!call.target)
 		return call.length ? CALL_POSSIBLE : CALL_NONE;
-	uint64_t target = return_address + call.displacement, start, end;
-	uint8_t bytes[LONGEST_CALL];
-	if (space_read_code(space, target, bytes, sizeof bytes) && instructions_are_stub(bytes))
+	uint8_t bytes[IDIOM_BYTES];
+	if (space_read_code(space, call.target, bytes, sizeof bytes) &&
+	    instructions_stub_slot(bytes, sizeof bytes, call.target))
 		return CALL_POSSIBLE;
 	const struct mapping *callee = space_find(space, callee_pc);
 	struct code *code = callee ? callee->module->code : NULL;
+	uint64_t start, end;
 	if (!code || !code_function(code, callee_pc - callee->bias, &start, &end))
 		return CALL_POSSIBLE;
-	target -= callee->bias;
+	uint64_t target = call.target - callee->bias;
 	return target == start || jumps_to(code, target, start) ? CALL_CERTAIN : CALL_ELSEWHERE;
 }
 
@@ -42,21 +64,17 @@ uint64_t calls_address(const struct space *space, uint64_t return_address)
 	const struct mapping *mapping = space_find(space, return_address - 1);
 	if (!call.length || !mapping)
 		return 0;
-	if (call.direct && !call.maybe_prefixed)
-		return return_address - call.length;
 	// A breakpoint in the middle of an instruction would never fire, and that would look like
 	// a call that never returns. So decode the function from its start to make sure.
 	size_t size = 0;
 	AUTO(free) uint8_t *code = NULL;
-	if (mapping->module->code)
+	if (call.start != START_CERTAIN && mapping->module->code)
 		code = code_read_function(mapping->module->code, return_address - 1 - mapping->bias,
 					  &size);
-	if (!mapping->module->code && call.likely_prefixed)
-		return return_address - call.length - 1; // Generated code has no known start.
 	if (!code)
-		return call.direct || !call.maybe_prefixed ? return_address - call.length : 0;
-	for (size_t length = call.length; length <= LONGEST_CALL && length <= size; length++)
-		if (instructions_start_at(code, size - length))
-			return return_address - length;
-	return 0;
+		return call.start == START_DOUBTFUL ? 0 : return_address - call.length;
+	struct instruction last = { .length = 1 };
+	for (size_t at = 0; at < size && last.length; at += last.length)
+		last = instructions_decode(code + at, size - at, 0);
+	return last.flow == FLOW_CALL ? return_address - last.length : 0;
 }

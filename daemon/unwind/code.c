@@ -1,56 +1,46 @@
 #include "daemon/unwind/code.h"
 #include "common/alloc.h"
-#include "daemon/arch/registers.h"
-#include "daemon/unwind/image.h"
-#include "daemon/unwind/table_entries.h"
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <string.h>
+#include "daemon/arch/instructions.h"
+#include "daemon/unwind/cfi.h"
+#include "daemon/unwind/way_out.h"
+#include <pthread.h>
+#include <stdatomic.h>
 
 enum {
-	PAGE = 4096,
-	FEWEST_SITES = 256,
+	FEWEST_SITES = 64,
 	MOST_SITES = 16384,
 	LONGEST_FUNCTION = 1 << 20,
 };
 
 struct code {
 	struct image image;
-	bool tables_loaded, functions_listed;
-	Dwarf_CFI *eh_frame;
-	Dwarf *dwarf; // For .debug_frame.
-	struct intervals functions;
+	_Atomic(struct unwind_table *) table; // NULL until it is needed.
 	// A cache: each address has one slot. It grows with the number of misses.
+	pthread_mutex_t lock;
 	struct site *sites;
 	size_t site_slots, site_misses;
 };
 
-struct code *code_open(int fd, size_t size)
+struct code *code_open(int fd)
 {
 	AUTO(free) struct code *code = NEW(struct code);
-	return image_open(&code->image, fd, size) ? TAKE(code) : NULL;
+	pthread_mutex_init(&code->lock, NULL);
+	return image_open(&code->image, fd) ? TAKE(code) : NULL;
 }
 
 void code_free(struct code *code)
 {
 	if (!code)
 		return;
-	dwarf_cfi_end(code->eh_frame);
-	dwarf_end(code->dwarf);
+	unwind_table_free(code->table);
 	image_close(&code->image);
-	free(code->functions.items);
 	free(code->sites);
 	free(code);
 }
 
-char *code_identify(const struct code *code)
+const struct image *code_image(const struct code *code)
 {
-	return image_identify(&code->image);
-}
-
-Elf *code_elf(struct code *code)
-{
-	return image_elf(&code->image);
+	return &code->image;
 }
 
 bool code_read(const struct code *code, uint64_t address, void *buffer, size_t size)
@@ -62,88 +52,76 @@ bool code_bias(const struct code *code, uint64_t start, uint64_t offset, uint64_
 {
 	// lld puts several segments in one page of the file, so the offset alone does not say
 	// which this is.
-	for (size_t i = 0; i < code->image.header.e_phnum; i++) {
-		const Elf64_Phdr *segment = &code->image.segments[i];
+	uint64_t page = getpagesize();
+	FOR_EACH(segment, &code->image.segments)
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-		    offset >= segment->p_offset / PAGE * PAGE &&
+		    offset >= segment->p_offset / page * page &&
 		    offset < segment->p_offset + segment->p_filesz) {
 			*out = start - offset + segment->p_offset - segment->p_vaddr;
 			return true;
 		}
-	}
 	return false;
 }
 
-void code_extent(const struct code *code, uint64_t *start, uint64_t *end)
+// Two threads may both read it, which wastes a little and keeps neither waiting for the other.
+static const struct unwind_table *table_of(struct code *code)
 {
-	*start = *end = 0;
-	for (size_t i = 0; i < code->image.header.e_phnum; i++) {
-		const Elf64_Phdr *segment = &code->image.segments[i];
-		if (segment->p_type != PT_LOAD)
-			continue;
-		if (!*end)
-			*start = segment->p_vaddr & -segment->p_align;
-		if (!*end || (segment->p_flags & PF_X))
-			*end = segment->p_vaddr + segment->p_memsz;
-	}
+	struct unwind_table *none = NULL, *table = code->table;
+	if (table)
+		return table;
+	table = unwind_table_read(&code->image);
+	if (!atomic_compare_exchange_strong(&code->table, &none, table))
+		unwind_table_free(table);
+	return code->table;
 }
 
-static void load_tables(struct code *code)
+struct cursor code_expressions(struct code *code)
 {
-	if (code->tables_loaded)
-		return;
-	code->tables_loaded = true;
-	Elf *elf = code_elf(code);
-	code->eh_frame = dwarf_getcfi_elf(elf);
-	code->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	return unwind_table_bytes(table_of(code));
 }
 
-static bool is_based_on_fp(const Dwarf_Op *op)
+static struct site *slot_of(const struct code *code, uint64_t address)
 {
-	return op->atom == DW_OP_breg0 + REGISTER_FP ||
-	       (op->atom == DW_OP_bregx && op->number == REGISTER_FP);
+	return &code->sites[(address * 0x9e3779b97f4a7c15 >> 40) % code->site_slots];
 }
 
-static bool is_signal_trampoline(const struct code *code, uint64_t address)
+void code_remember(struct code *code, const struct site *site)
 {
-	char bytes[sizeof ARCH_SIGNAL_TRAMPOLINE - 1];
-	return code_read(code, address, bytes, sizeof bytes) &&
-	       !memcmp(bytes, ARCH_SIGNAL_TRAMPOLINE, sizeof bytes);
-}
-
-static void read_rule(struct code *code, struct site *site)
-{
-	load_tables(code);
-	AUTO(free) Dwarf_Frame *rule = NULL;
-	if (dwarf_cfi_addrframe(code->eh_frame, site->address, &rule) &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(code->dwarf), site->address, &rule)) {
-		site->is_signal_frame = is_signal_trampoline(code, site->address + 1);
-		return;
-	}
-	site->has_rule = true;
-	int return_register = dwarf_frame_info(rule, NULL, NULL, &site->is_signal_frame);
-	Dwarf_Op room[3], *ops;
-	size_t count;
-	// No operations mean "undefined" with `ops` set, and "unchanged" without.
-	site->is_outermost =
-		!dwarf_frame_register(rule, return_register, room, &ops, &count) && !count && ops;
-	site->needs_fp = !dwarf_frame_cfa(rule, &ops, &count) && count && is_based_on_fp(ops);
-}
-
-struct site *code_site(struct code *code, uint64_t address)
-{
+	pthread_mutex_lock(&code->lock);
 	if (2 * code->site_misses >= code->site_slots && code->site_slots < MOST_SITES) {
 		code->site_slots = code->site_slots ? 4 * code->site_slots : FEWEST_SITES;
 		code->site_misses = 0;
 		free(code->sites);
 		code->sites = xcalloc(code->site_slots, sizeof *code->sites);
 	}
-	struct site *site = &code->sites[(address * 0x9e3779b97f4a7c15 >> 40) % code->site_slots];
-	if (site->address != address) {
-		*site = (struct site){ .address = address, .seen_size = SIZE_UNKNOWN };
-		read_rule(code, site);
-		code->site_misses++;
+	struct site *slot = slot_of(code, site->address);
+	code->site_misses += slot->address != site->address;
+	*slot = *site;
+	pthread_mutex_unlock(&code->lock);
+}
+
+struct site code_site(struct code *code, uint64_t address)
+{
+	pthread_mutex_lock(&code->lock);
+	struct site site = code->sites ? *slot_of(code, address) : (struct site){ 0 };
+	pthread_mutex_unlock(&code->lock);
+	if (address && site.address == address)
+		return site;
+
+	site = (struct site){ .address = address, .seen_size = SIZE_UNKNOWN };
+	struct cursor expressions = code_expressions(code);
+	struct unwind_entry entry;
+	uint8_t bytes[IDIOM_BYTES];
+	if (unwind_table_find(table_of(code), address, &entry) &&
+	    cfi_rule(&entry, expressions, address, &site.rule)) {
+		site.in_table = site.has_rule = true;
+		site.is_signal_frame = entry.is_signal_frame;
+		site.is_outermost = site.rule.kind[REGISTER_PC] == RULE_LOST;
+		site.needs_fp = cfi_cfa_needs(&site.rule, expressions, REGISTER_FP);
+	} else if (code_read(code, address + 1, bytes, sizeof bytes)) {
+		site.is_signal_frame = instructions_end_signal(bytes);
 	}
+	code_remember(code, &site);
 	return site;
 }
 
@@ -152,31 +130,28 @@ static bool read_for_way_out(const void *code, uint64_t address, void *buffer, s
 	return code_read(code, address, buffer, size);
 }
 
-struct site *code_way_out(struct code *code, uint64_t address, bool interrupted)
+struct site code_way_out(struct code *code, uint64_t address, bool interrupted)
 {
-	struct site *site = code_site(code, address);
+	struct site site = code_site(code, address);
 	uint64_t pc = address + !interrupted;
-	if (site->way_out_pc != pc) {
-		site->way_out_pc = pc;
-		site->way_out = way_out_find(read_for_way_out, code, pc, !interrupted);
-		site->is_outermost = !site->way_out.found && !interrupted &&
-				     way_out_is_exit(read_for_way_out, code, pc);
-	}
+	if (site.in_table || site.way_out_pc == pc)
+		return site;
+	site.way_out_pc = pc;
+	site.has_rule = way_out_find(read_for_way_out, code, pc, !interrupted, &site.rule);
+	site.is_outermost =
+		!site.has_rule && !interrupted && way_out_is_exit(read_for_way_out, code, pc);
+	code_remember(code, &site);
 	return site;
 }
 
 bool code_function(struct code *code, uint64_t address, uint64_t *start, uint64_t *end)
 {
-	if (!code->functions_listed) {
-		code->functions_listed = true;
-		table_entries_read(code_elf(code), &code->functions);
-	}
-	const struct interval *found = intervals_find(&code->functions, address);
-	if (found) {
-		*start = found->start;
-		*end = found->end;
-	}
-	return found;
+	struct unwind_entry entry;
+	if (!unwind_table_find(table_of(code), address, &entry))
+		return false;
+	*start = entry.start;
+	*end = entry.end;
+	return true;
 }
 
 uint8_t *code_read_function(struct code *code, uint64_t address, size_t *size)

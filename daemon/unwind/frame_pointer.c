@@ -11,32 +11,53 @@ enum {
 	CALLS_CHECKED = 16,
 };
 
-static long prologue_size(const struct walk *walk)
+long frame_pointer_distance(const uint8_t *code, size_t size)
+{
+	long distance = SIZE_UNKNOWN;
+	bool in_prologue = false;
+	struct instruction next = { .length = 1 };
+	for (size_t at = 0; next.length; at += next.length) {
+		next = instructions_decode(code + at, size - at, at);
+		if (next.sp_effect == SP_COMPUTED)
+			return SIZE_UNKNOWN;
+		if (next.sets_fp && distance == SIZE_UNKNOWN) {
+			in_prologue = true;
+			distance = 0;
+		}
+		in_prologue &= next.flow == FLOW_NEXT || next.flow == FLOW_SYSCALL;
+		distance -= in_prologue ? next.sp_change : 0;
+	}
+	return distance;
+}
+
+static long prologue_size(struct walk *walk)
 {
 	struct code *code = walk_last(walk)->place.module->code;
-	struct site *site = code_site(code, walk->site.address);
+	struct site *site = &walk->site;
 	if (!site->prologue_read) {
 		size_t size;
 		AUTO(free) uint8_t *bytes = code_read_function(code, site->address, &size);
-		site->prologue_size = bytes ? instructions_frame_size(bytes, size) : SIZE_UNKNOWN;
+		site->prologue_size = bytes ? frame_pointer_distance(bytes, size) : SIZE_UNKNOWN;
 		site->prologue_read = true;
+		code_remember(code, site);
 	}
 	return site->prologue_size;
 }
 
-static enum call_fit fit_of(struct walk *walk, uint64_t fp)
+// Where the return address is, if `fp` is the frame pointer.
+static uint64_t return_slot(uint64_t fp)
+{
+	struct rule rule = rule_by_frame_pointer();
+	return fp + rule.cfa_offset + rule.value[REGISTER_PC];
+}
+
+static enum call_fit fit_of(struct walk *walk, uint64_t slot)
 {
 	uint64_t caller;
-	if (!walk_read(walk, fp + WORD, &caller))
-		return CALL_NONE;
-	const struct mapping *mapping = space_find(walk->space, caller - 1);
-	if (!mapping)
+	if (!walk_read(walk, slot, &caller) || !space_find(walk->space, caller - 1))
 		return CALL_NONE;
 	enum call_fit fit = calls_check(walk->space, caller, walk_last(walk)->pc - 1);
-	bool is_handler =
-		!fit && mapping->module->code &&
-		code_site(mapping->module->code, caller - 1 - mapping->bias)->is_signal_frame;
-	return is_handler ? CALL_POSSIBLE : fit;
+	return !fit && calls_into_handler(walk->space, caller) ? CALL_POSSIBLE : fit;
 }
 
 static bool calls_check_out(const struct walk *trial)
@@ -54,7 +75,7 @@ static bool calls_check_out(const struct walk *trial)
 static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 {
 	struct trace trace = { 0 };
-	struct walk trial = { walk->space, walk->stepper, walk->capture, &trace };
+	struct walk trial = { walk->space, walk->stepper, walk->capture, &trace, walk->budget };
 	struct registers registers = walk->registers;
 	walk_start(&trial, &registers, walk_last(walk)->interrupted);
 	registers_set(&trial.registers, REGISTER_FP, fp);
@@ -71,9 +92,11 @@ static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 static uint64_t search(struct walk *walk, uint64_t low, uint64_t high, enum call_fit least)
 {
 	uint64_t answer = 0, word;
-	for (uint64_t fp = low; fp <= high && capture_word(walk->capture, fp + WORD, &word);
-	     fp += WORD) {
-		if (fit_of(walk, fp) < least || !leads_out(walk, fp, true))
+	for (uint64_t fp = low, slot = return_slot(low);
+	     fp <= high && capture_word(walk->capture, slot, &word); fp += WORD, slot += WORD) {
+		if (budget_is_spent(walk->budget))
+			return 0;
+		if (fit_of(walk, slot) < least || !leads_out(walk, fp, true))
 			continue;
 		if (answer)
 			return 0;
@@ -86,10 +109,10 @@ static uint64_t find(struct walk *walk)
 {
 	uint64_t sp = walk_last(walk)->sp;
 	long size = prologue_size(walk), seen = walk->site.seen_size;
-	enum call_fit fit = size < 0 ? CALL_NONE : fit_of(walk, sp + size);
+	enum call_fit fit = size < 0 ? CALL_NONE : fit_of(walk, return_slot(sp + size));
 	if (fit == CALL_CERTAIN || (fit && leads_out(walk, sp + size, false)))
 		return sp + size;
-	if (seen >= 0 && fit_of(walk, sp + seen) >= CALL_POSSIBLE &&
+	if (seen >= 0 && fit_of(walk, return_slot(sp + seen)) >= CALL_POSSIBLE &&
 	    leads_out(walk, sp + seen, size < 0))
 		return sp + seen;
 	if (size >= 0) {
@@ -99,7 +122,8 @@ static uint64_t find(struct walk *walk)
 	// Every outer frame that was called through a pointer would be an answer too, so here the
 	// call has to name this very function.
 	uint64_t answer = search(walk, sp, sp + LONGEST_SEARCH, CALL_CERTAIN);
-	walk->trace->copy_too_short |= !answer && walk->capture->ranges[0].size < LONGEST_SEARCH;
+	walk->trace->copy_too_short |= !answer && !walk->budget->is_spent &&
+				       walk->capture->ranges[0].size < LONGEST_SEARCH;
 	return answer;
 }
 

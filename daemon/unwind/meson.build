@@ -1,15 +1,13 @@
 daemon_sources += files(
   'calls.c',
+  'cfi.c',
   'code.c',
   'frame_pointer.c',
-  'image.c',
-  'intervals.c',
   'module.c',
   'modules.c',
-  'section.c',
   'space.c',
   'stack.c',
-  'table_entries.c',
   'trace.c',
   'walk.c',
+  'way_out.c',
 )

@@ -29,10 +29,11 @@ static struct module *from_descriptor(int taken, const char *path, pid_t pid, co
 {
 	AUTO(close) int fd = taken;
 	struct stat file;
-	struct code *code = fstat(fd, &file) ? NULL : code_open(fd, file.st_size);
+	struct code *code = fstat(fd, &file) ? NULL : code_open(fd);
 	if (!code)
 		return NULL;
-	struct module *module = create(code_identify(code), owner ? *owner : file.st_uid, path);
+	struct module *module =
+		create(image_identify(code_image(code)), owner ? *owner : file.st_uid, path);
 	module->is_elf = true;
 	module->fd = TAKE_FD(fd);
 	module->pid = pid;

@@ -1,5 +1,5 @@
 // A file of code, shared by every process that maps it. Any thread may hold a reference and read
-// the fields above `code`, which never change.
+// the fields, which never change.
 #pragma once
 #include "common/macros.h"
 #include <stdatomic.h>
@@ -14,8 +14,7 @@ struct module {
 	bool is_elf; // If not, its addresses are only keys.
 	int fd; // Open for reading, or -1. The offset is shared: use pread.
 	pid_t pid; // A process that mapped it, in whose root its debug files may be.
-
-	struct code *code; // For the sampler only. NULL if it is not ELF.
+	struct code *code; // NULL if it is not ELF, or was recalled.
 	_Atomic(struct derived *) derived;
 };
 

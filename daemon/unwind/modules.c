@@ -1,18 +1,19 @@
 #include "daemon/unwind/modules.h"
 #include "common/alloc.h"
+#include "common/background.h"
+#include "common/map.h"
 #include "common/text.h"
+#include "daemon/elf/cursor.h"
 #include "daemon/target/turn.h"
-#include "daemon/unwind/cursor.h"
-#include "daemon/unwind/image.h"
 #include <elf.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <uthash.h>
 
 #define DELETED " (deleted)"
 enum {
-	LARGEST_COPY = 256 << 20
+	LARGEST_COPY = 256 << 20,
+	MOST_COPIED_BYTES = 512 << 20, // From one process.
 };
 
 // An inode number is reused, and a file can be rewritten in place.
@@ -20,48 +21,57 @@ struct file_key {
 	uint64_t device, inode, size, modified_ns;
 };
 
-struct open_file {
-	struct file_key key;
-	struct module *module;
-	UT_hash_handle hh;
-};
+static struct map open_files; // Of `struct module *`, each a reference.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static struct open_file *open_files;
-
-static struct module *recall(const struct file_key *key)
+// The module that is known by this key, or failing that `fresh`, which is taken and may be NULL.
+static struct module *share(struct file_key key, struct module *fresh)
 {
-	struct open_file *file;
-	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): read as bytes.
-	HASH_FIND(hh, open_files, key, sizeof *key, file);
-	return file ? module_ref(file->module) : NULL;
+	AUTO(module_unref) struct module *spare = fresh; // Closed once the lock is free.
+	LOCK_SCOPE(&lock);
+	struct module **known = MAP_FIND(&open_files, key);
+	if (!known && fresh) {
+		known = MAP_ADD(&open_files, key, struct module *);
+		*known = TAKE(spare);
+	}
+	return known ? module_ref(*known) : NULL;
 }
 
-static struct module *remember(const struct file_key *key, struct module *module)
+static void *release_all(void *list)
 {
-	if (module) {
-		struct open_file *file = NEW(struct open_file);
-		*file = (struct open_file){ *key, module_ref(module) };
-		HASH_ADD(hh, open_files, key, sizeof *key, file);
-	}
-	return module;
+	for (struct module **module = list; *module; module++)
+		module_unref(*module);
+	free(list);
+	return NULL;
 }
 
 void modules_sweep(void)
 {
-	struct open_file *file, *next;
-	HASH_ITER(hh, open_files, file, next) {
-		if (file->module->references > 1)
-			continue;
-		HASH_DEL(open_files, file); // NOLINT(clang-analyzer-unix.Malloc)
-		module_unref(file->module);
-		free(file);
-	}
+	VEC(struct module *) unused = { 0 };
+	pthread_mutex_lock(&lock);
+	MAP_EACH(struct module *, module, &open_files)
+		if ((*module)->references == 1) {
+			PUSH(&unused, *module);
+			map_remove(&open_files, module);
+		}
+	pthread_mutex_unlock(&lock);
+	if (!unused.count)
+		return;
+	// Even close() waits for a file system that has hung.
+	PUSH(&unused, NULL);
+	pthread_t thread;
+	AUTO(error_free)
+	struct error *err = background_start("close", release_all, unused.items, &thread);
+	if (err)
+		release_all(unused.items);
+	else
+		pthread_detach(thread);
 }
 
 static struct module *load(int handle, const char *name, pid_t tid)
 {
 	MAY_BLOCK;
-	return module_from_file(image_reopen(handle), name, tid);
+	return module_from_file(target_reopen(handle), name, tid);
 }
 
 static struct module *from_file(struct target *target, const struct map_line *mapping,
@@ -73,8 +83,7 @@ static struct module *from_file(struct target *target, const struct map_line *ma
 		return NULL;
 	struct file_key key = { file.st_dev, file.st_ino, file.st_size,
 				file.st_mtim.tv_sec * UINT64_C(1000000000) + file.st_mtim.tv_nsec };
-	struct module *module = recall(&key);
-	return module ? module : remember(&key, load(handle, name, target->tid));
+	return share(key, NULL) ?: share(key, load(handle, name, target->tid));
 }
 
 // glibc's loader adds the load address to the pointers in the dynamic section.
@@ -98,7 +107,7 @@ static void unrelocate(uint8_t *bytes, size_t size, uint64_t base)
 
 // Puts a file that cannot be opened together again from its mappings. Only exported names are left.
 static struct module *from_mappings(struct target *target, const struct map_line *mapping,
-				    const char *name, const struct maps *all)
+				    const char *name, const struct maps *all, size_t *copied_bytes)
 {
 	AUTO(free) uint8_t *bytes = NULL;
 	size_t size = 0;
@@ -108,6 +117,14 @@ static struct module *from_mappings(struct target *target, const struct map_line
 		if (part->inode != mapping->inode || part->device != mapping->device ||
 		    !part->readable || end <= size || end > LARGEST_COPY)
 			continue;
+		char magic[SELFMAG];
+		if (!size &&
+		    (part->offset || !target_read_all(target, part->start, magic, SELFMAG) ||
+		     memcmp(magic, ELFMAG, SELFMAG) != 0))
+			continue;
+		*copied_bytes += end - size;
+		if (*copied_bytes > MOST_COPIED_BYTES)
+			return NULL;
 		base = size ? base : part->start;
 		bytes = xreallocarray(bytes, end, 1);
 		memset(bytes + size, 0, end - size);
@@ -123,31 +140,31 @@ static struct module *from_mappings(struct target *target, const struct map_line
 	return module_from_memory(bytes, size, name, target->identity->uid);
 }
 
-// Every process has the same vdso, and ours is one that no target can have tampered with.
+// Every live process has the same vdso, and ours is one that no target can have tampered with.
 static struct module *from_own_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	struct file_key key = { 0 };
-	struct module *module = recall(&key);
+	struct module *module = share(key, NULL);
 	if (module || !header)
 		return module;
 	size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
-	return remember(&key, module_from_memory(header, size, "[vdso]", 0));
+	return share(key, module_from_memory(header, size, "[vdso]", 0));
 }
 
 struct module *modules_find(struct target *target, const struct map_line *mapping,
-			    const struct maps *all)
+			    const struct maps *all, size_t *copied_bytes)
 {
 	size_t length = strlen(mapping->path), suffix = strlen(DELETED);
 	if (length > suffix && text_equal(mapping->path + length - suffix, DELETED))
 		length -= suffix;
 	AUTO(free) char *name = xstrndup(mapping->path, length);
 	struct module *module = NULL;
-	if (text_equal(name, "[vdso]"))
-		module = from_own_vdso();
-	else if (mapping->inode)
+	if (mapping->inode)
 		module = from_file(target, mapping, name);
-	if (!module && mapping->inode && !text_starts_with(name, "/memfd:"))
-		module = from_mappings(target, mapping, name, all);
+	else if (text_equal(name, "[vdso]"))
+		module = from_own_vdso();
+	if (!module && mapping->inode && mapping->readable && !text_starts_with(name, "/memfd:"))
+		module = from_mappings(target, mapping, name, all, copied_bytes);
 	return module ? module : module_named(length ? name : "[anon]");
 }

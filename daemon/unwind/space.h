@@ -3,7 +3,6 @@
 #include "common/alloc.h"
 #include "daemon/target/target.h"
 #include "daemon/unwind/module.h"
-#include <elfutils/libdwfl.h>
 
 struct mapping {
 	uint64_t start, end;
@@ -20,8 +19,7 @@ struct space {
 	VEC(struct mapping) mappings; // Sorted.
 	unsigned generation; // Changes with them.
 	int64_t read_us, read_cost_us;
-	Dwfl *dwfl; // NULL until space_dwfl().
-	void *walk; // The unwinding under way, for libdw's callbacks.
+	size_t copied_bytes; // Of the modules that had to be copied out of its memory.
 };
 
 void space_clear(struct space *space); // Keeps the target.
@@ -36,5 +34,3 @@ bool space_still_maps(struct space *space, uint64_t address, int64_t now_us);
 const struct mapping *space_find(const struct space *space, uint64_t address); // Or NULL.
 // Reads code from its file, or from the process if it has none.
 bool space_read_code(const struct space *space, uint64_t address, void *buffer, size_t size);
-// libdw's view of the space. `callbacks` get the space as their argument. NULL on failure.
-Dwfl *space_dwfl(struct space *space, const Dwfl_Thread_Callbacks *callbacks);

@@ -24,7 +24,7 @@ static void leave_out_middle(struct trace *trace)
 void trace_unwind(struct trace *trace, struct space *space, struct stepper stepper,
 		  const struct capture *capture)
 {
-	struct walk walk = { space, stepper, capture, trace };
+	struct walk walk = { space, stepper, capture, trace, &(struct budget){ 0 } };
 	walk_start(&walk, &capture->registers, true);
 	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
 		;

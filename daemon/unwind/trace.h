@@ -1,5 +1,6 @@
 // The frames found in one capture, while they still have addresses in their process.
 #pragma once
+#include "daemon/arch/rule.h"
 #include "daemon/capture/capture.h"
 #include "daemon/unwind/space.h"
 #include "daemon/unwind/stack.h"
@@ -45,10 +46,10 @@ enum step {
 };
 
 // Knows frames that no unwind table describes. It is asked first, about each frame as the walk
-// reaches it, and fills in the registers of the caller. walk.h has what it may use.
+// reaches it, and fills in the rule that gives its caller. walk.h has what it may use.
 struct walk;
 struct stepper {
-	enum step (*step)(void *context, struct walk *walk, struct registers *caller);
+	enum step (*step)(void *context, struct walk *walk, struct rule *rule);
 	void *context;
 };
 

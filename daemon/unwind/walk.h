@@ -1,8 +1,9 @@
 // Stepping from frame to frame through a copied stack.
 //
-// libdw makes every step that an unwind table describes. It stops early without saying so when it
-// has lost a register, so each frame's registers are kept here, and it is started again from them.
+// Each step applies a rule to the last frame's registers. The rule comes from a language's runtime,
+// from an unwind table, or failing those from the code and the calling convention.
 #pragma once
+#include "daemon/unwind/budget.h"
 #include "daemon/unwind/code.h"
 #include "daemon/unwind/trace.h"
 
@@ -11,16 +12,11 @@ struct walk {
 	struct stepper stepper;
 	const struct capture *capture;
 	struct trace *trace;
+	struct budget *budget; // When it is spent, the stack is cut.
 	// Of the last frame.
 	struct registers registers;
 	struct site site;
-	enum step step; // What the stepper said, and the registers that it gave.
-	struct registers caller;
-	// The latest addresses that were read to leave it. One had the return address.
-	uint64_t reads[32];
-	size_t read_count;
-	bool restarted; // libdw is about to report the last frame again.
-	bool ended;
+	enum step step; // What the stepper said.
 };
 
 enum walk_outcome {

@@ -3,7 +3,6 @@
 #include "daemon/arch/glibc.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/unwind/code.h"
-#include <gelf.h>
 #include <inttypes.h>
 #include <linux/futex.h>
 #include <stdio.h>
@@ -252,15 +251,6 @@ const char *futex_object(const struct proc_syscall *call, const struct space *sp
 	return futex_read(call, space, &wait) ? names[wait.kind] : "";
 }
 
-static bool has_data_at(struct code *code, uint64_t address)
-{
-	GElf_Phdr segment;
-	for (int i = 0; code && gelf_getphdr(code_elf(code), i, &segment); i++)
-		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_memsz)
-			return true;
-	return false;
-}
-
 // It is stored as a stack, so that it gets its name as frames do. Data follows its module's code.
 struct stack *futex_variable(const struct futex_wait *wait, const struct space *space)
 {
@@ -269,8 +259,8 @@ struct stack *futex_variable(const struct futex_wait *wait, const struct space *
 	FOR_EACH(mapping, &space->mappings)
 		if (mapping->start <= address)
 			below = mapping;
-	if (wait->kind == END_THREAD || !below ||
-	    !has_data_at(below->module->code, address - below->bias))
+	if (wait->kind == END_THREAD || !below || !below->module->code ||
+	    !image_segment_at(code_image(below->module->code), address - below->bias))
 		return NULL;
 	return stack_new(&(struct place){ below->module, address - below->bias }, 1, false);
 }

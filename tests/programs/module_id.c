@@ -1,5 +1,5 @@
 // Prints the identity under which pmpd stores a file: its build-id, or a hash if it has none.
-#include "daemon/unwind/image.h"
+#include "daemon/elf/image.h"
 #include <fcntl.h>
 #include <stdio.h>
 

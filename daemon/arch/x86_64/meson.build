@@ -1,5 +1,7 @@
 daemon_sources += files(
-  'instructions.c',
+  'decode.c',
+  'idioms.c',
   'registers.c',
+  'rule.c',
   'syscalls.c',
 )

@@ -4,13 +4,15 @@
 #include <asm/perf_regs.h>
 #include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/ucontext.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
+// The kernel's own results for a call that a signal or a stop has interrupted.
 enum {
-	ERESTARTNOHAND = 514
-}; // The kernel's own: restart, unless a signal handler runs.
+	ERESTARTSYS = 512,
+	ERESTARTNOHAND = 514, // Restart, unless a signal handler runs.
+	ERESTARTBLOCK = 516,
+};
 
 #define REGISTER(perf, user)                                                                       \
 	{                                                                                          \
@@ -51,6 +53,28 @@ void registers_from_perf(const uint64_t *values, struct registers *out)
 	}
 }
 
+static void from_user(const struct user_regs_struct *user, struct registers *out)
+{
+	for (unsigned i = 0; i < REGISTER_COUNT; i++) {
+		uint64_t value;
+		memcpy(&value, (const char *)user + layout[i].user_offset, sizeof value);
+		registers_set(out, i, value);
+	}
+}
+
+long registers_from_core(const elf_gregset_t values, struct registers *out, uint64_t arguments[6])
+{
+	struct user_regs_struct user;
+	memcpy(&user, values, sizeof user);
+	from_user(&user, out);
+	const uint64_t passed[6] = { user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9 };
+	memcpy(arguments, passed, sizeof passed);
+	// A call that was not cut short had finished, and the thread was on its way back.
+	long result = (long)user.rax;
+	bool cut_short = result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTARTBLOCK);
+	return cut_short && (long)user.orig_rax >= 0 ? (long)user.orig_rax : -1;
+}
+
 bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
 {
 	struct user_regs_struct user;
@@ -61,11 +85,7 @@ bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
 	if (interrupted && (long)user.rax == -EINTR && syscall_may_restart((long)user.orig_rax))
 		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
 		       (long)-ERESTARTNOHAND);
-	for (unsigned i = 0; i < REGISTER_COUNT; i++) {
-		uint64_t value;
-		memcpy(&value, (const char *)&user + layout[i].user_offset, sizeof value);
-		registers_set(out, i, value);
-	}
+	from_user(&user, out);
 	return true;
 }
 
@@ -86,13 +106,4 @@ uint64_t registers_hash_vectors(pid_t tid)
 	uint64_t hash = hash_bytes(0, area.legacy.st_space, sizeof area.legacy.st_space);
 	hash = hash_bytes(hash, area.legacy.xmm_space, sizeof area.legacy.xmm_space);
 	return hash_bytes(hash, area.bytes + EXTENSIONS_OFFSET, vector.iov_len - EXTENSIONS_OFFSET);
-}
-
-size_t registers_signal_offset(unsigned number)
-{
-	static const int slots[REGISTER_COUNT] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-	};
-	return offsetof(ucontext_t, uc_mcontext.gregs) + slots[number] * sizeof(greg_t);
 }

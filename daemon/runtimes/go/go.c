@@ -11,34 +11,27 @@ static void *read_frames(struct module *module)
 
 // Go runs its own runtime, C and the vdso on the thread's stack. The frame pointer leads back to
 // the goroutine's.
-static enum step step_to_goroutine(struct walk *walk, struct registers *caller)
+static enum step step_to_goroutine(struct walk *walk, struct rule *rule)
 {
-	uint64_t fp = walk_last(walk)->fp, pc, saved_fp;
-	if (!fp)
+	if (!walk_last(walk)->fp)
 		return STEP_FAILED;
-	walk_note_stack(walk, fp);
-	if (!walk_read(walk, fp, &saved_fp) || !walk_read(walk, fp + sizeof fp, &pc))
-		return STEP_FAILED;
-	registers_set(caller, REGISTER_FP, saved_fp);
-	registers_set(caller, REGISTER_PC, pc);
-	registers_set(caller, REGISTER_SP, fp + 2 * sizeof fp);
+	walk_note_stack(walk, walk_last(walk)->fp);
+	*rule = rule_by_frame_pointer();
 	return STEP_SWITCHED;
 }
 
-// A function that has a frame keeps its caller's frame pointer just below the return address.
-static enum step step_to_caller(struct walk *walk, struct go_frame frame, struct registers *caller)
+// A function that has a frame saves its caller's frame pointer as C does, and no other register.
+static enum step step_to_caller(struct go_frame frame, struct rule *rule)
 {
-	uint64_t slot = walk_last(walk)->sp + frame.size, fp = walk_last(walk)->fp, pc;
-	if (!walk_read(walk, slot, &pc) || (frame.size && !walk_read(walk, slot - sizeof fp, &fp)))
-		return STEP_FAILED;
-	if (fp)
-		registers_set(caller, REGISTER_FP, fp);
-	registers_set(caller, REGISTER_PC, pc);
-	registers_set(caller, REGISTER_SP, slot + sizeof pc);
+	*rule = rule_by_frame_pointer();
+	rule->cfa_register = REGISTER_SP;
+	rule->cfa_offset = rule_at_entry(frame.size).cfa_offset;
+	if (!frame.size)
+		rule_set(rule, REGISTER_FP, RULE_USUAL, 0);
 	return frame.kind == GO_INJECTED ? STEP_INTERRUPTED : STEP_CALLER;
 }
 
-static enum step step(void *self, struct host *host, struct walk *walk, struct registers *caller)
+static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
 {
 	static const struct derivation table = { read_frames, go_frames_free };
 	const struct place *place = &walk_last(walk)->place;
@@ -56,9 +49,9 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	case GO_OUTERMOST:
 		return STEP_OUTERMOST;
 	case GO_SWITCH:
-		return step_to_goroutine(walk, caller);
+		return step_to_goroutine(walk, rule);
 	default:
-		return step_to_caller(walk, frame, caller);
+		return step_to_caller(frame, rule);
 	}
 }
 

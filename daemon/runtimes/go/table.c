@@ -1,7 +1,7 @@
 // The format is that of pcHeader, _func, inlinedCall and moduledata in Go's runtime package.
 #include "daemon/runtimes/go/table.h"
 #include "common/alloc.h"
-#include "daemon/unwind/section.h"
+#include "daemon/elf/section.h"
 
 enum {
 	POINTER = sizeof(uint64_t)

@@ -1,6 +1,6 @@
 // The table from which Go's runtime prints its own tracebacks. Stripping leaves it in place.
 #pragma once
-#include "daemon/unwind/cursor.h"
+#include "daemon/elf/cursor.h"
 #include <gelf.h>
 
 enum {

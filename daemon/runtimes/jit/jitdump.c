@@ -1,8 +1,8 @@
 // jit-PID.dump, as in perf's jitdump-specification.txt. A process maps it, so that it can be found.
 #include "common/text.h"
+#include "daemon/elf/cursor.h"
 #include "daemon/runtimes/jit/listing.h"
 #include "daemon/runtimes/jit/names.h"
-#include "daemon/unwind/cursor.h"
 #include <fnmatch.h>
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/runtimes/jit/side_file.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "daemon/target/target.h"
 #include "daemon/target/turn.h"
-#include "daemon/unwind/image.h"
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -74,7 +74,7 @@ static int open_checked(const struct side_file *file, struct host *host, struct 
 		host_notice(host, "%s was not read: %s.", file->path, why);
 		return -1;
 	}
-	return image_reopen(handle);
+	return target_reopen(handle);
 }
 
 static bool read_status(int fd, struct stat *status)

@@ -1,5 +1,5 @@
 #include "daemon/runtimes/python/lines.h"
-#include "daemon/unwind/cursor.h"
+#include "daemon/elf/cursor.h"
 #include <limits.h>
 
 // 3.9: pairs of the distance to the next change of line, and the change.

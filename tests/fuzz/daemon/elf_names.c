@@ -1,7 +1,7 @@
 // All that the symbol worker parses. The input is a module, and after it perhaps a second ELF file
 // that is handed over whenever any is asked for.
+#include "daemon/elf/image.h"
 #include "daemon/symbols/binary.h"
-#include "daemon/unwind/image.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

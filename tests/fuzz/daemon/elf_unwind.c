@@ -1,6 +1,8 @@
 // What the unwinder reads from a module. This runs inside pmpd, where a crash would cost more.
-#include "daemon/arch/instructions.h"
+#include "daemon/elf/dynamic.h"
+#include "daemon/unwind/cfi.h"
 #include "daemon/unwind/code.h"
+#include "daemon/unwind/frame_pointer.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -8,26 +10,34 @@ enum {
 	STRIDE = 13
 };
 
+static bool read_anything(void *context, uint64_t address, uint64_t *out)
+{
+	*out = address;
+	return address % 3;
+}
+
 static void look_at(struct code *code, uint64_t address)
 {
-	if (!code_site(code, address)->has_rule)
-		code_way_out(code, address, address % 2);
+	struct site site = code_way_out(code, address, address % 2);
+	struct cfi_frame frame = { &(struct registers){ .known = address }, read_anything };
+	uint64_t value;
+	if (site.rule.cfa_register == CFA_BY_EXPRESSION)
+		cfi_evaluate(cursor_from(code_expressions(code), site.rule.cfa_offset), &frame,
+			     NULL, &value);
 	size_t size = 0;
 	AUTO(free) uint8_t *bytes = code_read_function(code, address, &size);
-	if (!bytes)
-		return;
-	instructions_frame_size(bytes, size);
-	instructions_jump_to(bytes, size, 0);
-	instructions_start_at(bytes, size);
+	if (bytes)
+		frame_pointer_distance(bytes, size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(close) int fd = fuzz_file(data, size);
-	struct code *code = code_open(fd, size);
+	struct code *code = code_open(fd);
 	if (!code)
 		return 0;
-	free(code_identify(code));
+	free(image_identify(code_image(code)));
+	dynamic_find(code_image(code), "main", &(Elf64_Sym){ 0 });
 	Elf64_Ehdr header;
 	memcpy(&header, data, sizeof header);
 	for (size_t i = 0; i < ADDRESSES; i++)

@@ -1,20 +1,24 @@
 // The decoders of instructions, which also meet data and code that a JIT is still writing.
 #include "daemon/arch/instructions.h"
+#include "daemon/unwind/frame_pointer.h"
 #include "tests/fuzz/fuzz.h"
 #include <sys/syscall.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (size < LONGEST_CALL)
+	if (size < IDIOM_BYTES)
 		return 0;
-	const uint8_t *last = data + size - LONGEST_CALL;
-	instructions_call_before(last);
-	instructions_are_stub(last);
-	instructions_edge_offset(last, size % 2);
-	instructions_start_at(data, size);
-	instructions_jump_to(data, size, -1);
+	const uint8_t *last = data + size - IDIOM_BYTES;
+	struct rule rule;
+	instructions_call_before(last, size);
+	instructions_stub_slot(last, IDIOM_BYTES, size);
+	instructions_stub_size(data, size);
+	instructions_at_edge(last, size % 2, &rule);
 	instructions_far_jump(data, size, UINT64_MAX);
-	instructions_frame_size(data, size);
+	frame_pointer_distance(data, size);
+	for (size_t at = 0; at < size; at++)
+		if (instructions_decode(data + at, size - at, at).length > size - at)
+			abort();
 	instructions_end_in_syscall(data, size, &(long){ 0 });
 	for (size_t offset = 0; instructions_find_syscall(data, size, SYS_futex, &offset);)
 		if (offset > size)

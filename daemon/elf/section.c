@@ -1,4 +1,4 @@
-#include "daemon/unwind/section.h"
+#include "daemon/elf/section.h"
 
 bool section_next(Elf *elf, struct section *section)
 {

@@ -1,4 +1,4 @@
-#include "daemon/unwind/intervals.h"
+#include "daemon/elf/intervals.h"
 #include <sys/param.h>
 
 void intervals_add(struct intervals *intervals, uint64_t start, uint64_t end, uint64_t value)

@@ -1,28 +1,15 @@
 // How a function that has no unwind table returns, read from its code. musl has no tables, nor
 // does much assembly, nor the PLT of most linkers.
 #pragma once
-#include "common/macros.h"
-
-enum {
-	WAY_OUT_REGISTERS = 6
-};
-
-// Offsets count up from SP.
-struct way_out {
-	bool found;
-	int32_t return_offset;
-	uint8_t restored_count;
-	struct {
-		uint16_t number, offset;
-	} restored[WAY_OUT_REGISTERS];
-};
+#include "daemon/arch/rule.h"
 
 // Returns false if the bytes are not all there.
 typedef bool code_reader(const void *code, uint64_t address, void *buffer, size_t size);
 
-// Follows the instructions from `pc` to a return, keeping count of SP. `after_call` says that `pc`
-// is a return address.
-struct way_out way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_call);
+// Follows the instructions from `pc` to a return, keeping count of SP, and sets *out if it gets
+// there. `after_call` says that `pc` is a return address.
+bool way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_call,
+		  struct rule *out);
 // Whether the code at a return address hands the call's result to a function that does not return,
 // as in exit(main(...)) and pthread_exit(start(...)). To be asked when there is no way out.
 bool way_out_is_exit(code_reader *read, const void *code, uint64_t return_address);

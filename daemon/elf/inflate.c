@@ -1,15 +1,14 @@
 // Inflating libc's debug file is most of the time a first dump takes. libdeflate does it in a third
 // of the time of zlib, which libelf uses.
-#include "daemon/symbols/inflate.h"
+#include "daemon/elf/inflate.h"
 #include <elf.h>
+#include <endian.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
-
-#define MAX_SECTION_BYTES (UINT64_C(2) << 30)
 
 static bool inflate_zlib(struct cursor packed, void *out, size_t size)
 {
@@ -27,15 +26,21 @@ static bool inflate_zstd(struct cursor packed, void *out, size_t size)
 	return ZSTD_decompress(out, size, packed.at, cursor_left(&packed)) == size;
 }
 
-struct error *inflate_section(struct cursor *bytes)
+struct error *inflate_section(struct cursor *bytes, uint64_t most_bytes)
 {
 	struct cursor packed = *bytes;
-	struct cursor header = cursor_split(&packed, sizeof(Elf64_Chdr));
-	unsigned type = (unsigned)cursor_element(header, 0, sizeof(Elf64_Word));
-	uint64_t size = cursor_element(header, 1, sizeof(Elf64_Xword));
+	unsigned type = (unsigned)cursor_uint(&packed, sizeof(Elf64_Word));
+	uint64_t size;
+	if (!memcmp(&type, "ZLIB", sizeof type)) { // The format of 2010.
+		type = ELFCOMPRESS_ZLIB;
+		size = be64toh(cursor_uint(&packed, sizeof size));
+	} else {
+		packed = *bytes;
+		size = cursor_element(cursor_split(&packed, sizeof(Elf64_Chdr)), 1, sizeof size);
+	}
 	if (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD)
 		return error_new("unknown compression type %u", type);
-	AUTO(free) void *plain = size < MAX_SECTION_BYTES ? malloc(size + 1) : NULL;
+	AUTO(free) void *plain = size < most_bytes ? malloc(size + 1) : NULL;
 	if (!plain)
 		return error_new("it is too large");
 	if (!(type == ELFCOMPRESS_ZLIB ? inflate_zlib : inflate_zstd)(packed, plain, size))

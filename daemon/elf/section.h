@@ -1,6 +1,6 @@
 // The sections of an ELF file, by name.
 #pragma once
-#include "daemon/unwind/cursor.h"
+#include "daemon/elf/cursor.h"
 #include <gelf.h>
 
 struct section {

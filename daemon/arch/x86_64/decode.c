@@ -1,0 +1,160 @@
+// Capstone's account of an instruction, boiled down to what it does to PC and the stack.
+#include "daemon/arch/instructions.h"
+#include <capstone.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+	WORD = 8
+};
+
+// A handle serves one thread at a time, and Capstone sorts tables of its own on first use.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static csh handle;
+static cs_insn *decoded;
+
+static bool disassemble(const uint8_t *code, size_t size, uint64_t address)
+{
+	if (!decoded) {
+		if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+			abort();
+		cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+		decoded = cs_malloc(handle);
+	}
+	size = MIN(size, ARCH_LONGEST_INSTRUCTION);
+	return cs_disasm_iter(handle, &code, &size, &address, decoded);
+}
+
+// Capstone 4 lacks much of AVX-512, which glibc's string functions use, and the instructions for
+// shadow stacks and protection keys. None of them jumps or moves SP, and each has its operands
+// encoded as a mov has, so that is measured in its place.
+static unsigned length_of_newer(const uint8_t *code, size_t size)
+{
+	uint8_t bytes[2 * ARCH_LONGEST_INSTRUCTION] = { 0 };
+	memcpy(bytes, code, MIN(size, ARCH_LONGEST_INSTRUCTION));
+	size_t at = bytes[0] == 0x66 || bytes[0] == 0xf2 || bytes[0] == 0xf3;
+	at += (bytes[at] & 0xf0) == 0x40;
+	uint8_t escape = bytes[at], next = bytes[at + 1];
+	unsigned map = 1;
+	if (escape == 0x62 || escape == 0xc4) { // EVEX, and the long VEX.
+		map = next & 7;
+		at += escape == 0x62 ? 4 : 3;
+	} else if (escape == 0x0f && (next == 0x38 || next == 0x3a)) {
+		map = next == 0x38 ? 2 : 3;
+		at += 2;
+	} else if (escape == 0x0f || escape == 0xc5) {
+		at += escape == 0x0f ? 1 : 2;
+	} else {
+		return 0;
+	}
+	bool has_immediate =
+		map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", bytes[at], 8));
+	bytes[at] = 0x8b;
+	size_t length = disassemble(bytes + at, sizeof bytes - at, 0) ? decoded->size : 0;
+	length += length ? at + has_immediate : 0;
+	return length <= size ? length : 0;
+}
+
+static enum flow flow_of(const cs_insn *insn)
+{
+	switch (insn->id) {
+	case X86_INS_CALL:
+		return FLOW_CALL;
+	case X86_INS_JMP:
+		return FLOW_JUMP;
+	case X86_INS_RET:
+		return FLOW_RETURN;
+	case X86_INS_SYSCALL:
+		return FLOW_SYSCALL;
+	case X86_INS_HLT:
+	case X86_INS_INT3:
+	case X86_INS_UD2:
+	case X86_INS_LJMP:
+		return FLOW_TRAP;
+	default:
+		if (!insn->bytes[0] && !insn->bytes[1])
+			return FLOW_TRAP;
+		return cs_insn_group(handle, insn, CS_GRP_JUMP) ? FLOW_BRANCH : FLOW_NEXT;
+	}
+}
+
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+	return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static bool is_offset_from(const cs_x86_op *operand, x86_reg base)
+{
+	return operand->type == X86_OP_MEM && operand->mem.base == base && !operand->mem.index;
+}
+
+static void note_restored(struct instruction *out, const cs_x86_op *to, int64_t offset)
+{
+	static const x86_reg callee_saved[] = {
+		[3] = X86_REG_RBX,  [6] = X86_REG_RBP,  [12] = X86_REG_R12,
+		[13] = X86_REG_R13, [14] = X86_REG_R14, [15] = X86_REG_R15
+	};
+	for (unsigned i = 0; i < ARRAY_SIZE(callee_saved); i++)
+		if (callee_saved[i] && is_register(to, callee_saved[i])) {
+			out->restores = true;
+			out->restored = i;
+			out->restored_from = offset;
+		}
+}
+
+static void note_stack(struct instruction *out, unsigned id, const cs_x86_op *to,
+		       const cs_x86_op *from)
+{
+	if (id == X86_INS_PUSH || id == X86_INS_PUSHFQ) {
+		out->sp_change = -WORD;
+	} else if (id == X86_INS_POP || id == X86_INS_POPFQ) {
+		out->sp_change = WORD;
+		note_restored(out, to, 0);
+	} else if (id == X86_INS_LEAVE) {
+		out->sp_effect = SP_FROM_FP;
+	} else if (id == X86_INS_MOV && is_register(to, X86_REG_RBP)) {
+		out->sets_fp = is_register(from, X86_REG_RSP);
+		if (is_offset_from(from, X86_REG_RSP))
+			note_restored(out, to, from->mem.disp);
+	} else if (!is_register(to, X86_REG_RSP) || id == X86_INS_TEST ||
+		   (id == X86_INS_CMP && from->type != X86_OP_REG)) {
+		return;
+	} else if ((id == X86_INS_ADD || id == X86_INS_SUB) && from->type == X86_OP_IMM) {
+		out->sp_change = id == X86_INS_ADD ? from->imm : -from->imm;
+	} else if (id == X86_INS_LEA && is_offset_from(from, X86_REG_RSP)) {
+		out->sp_change = from->mem.disp;
+	} else if (id == X86_INS_LEA ? is_offset_from(from, X86_REG_RBP)
+				     : id == X86_INS_MOV && is_register(from, X86_REG_RBP)) {
+		out->sp_effect = SP_FROM_FP;
+	} else {
+		out->sp_effect = SP_COMPUTED;
+	}
+}
+
+static struct instruction summarise(const cs_insn *insn)
+{
+	static const cs_x86_op none;
+	const cs_x86 *x86 = &insn->detail->x86;
+	const cs_x86_op *first = x86->op_count ? &x86->operands[0] : &none;
+	struct instruction out = { .length = insn->size, .flow = flow_of(insn) };
+	if (out.flow == FLOW_NEXT)
+		note_stack(&out, insn->id, first, x86->op_count > 1 ? &x86->operands[1] : &none);
+	else if (first->type == X86_OP_IMM && out.flow != FLOW_RETURN)
+		out.target = first->imm;
+	else if (is_offset_from(first, X86_REG_RIP))
+		out.slot = insn->address + insn->size + first->mem.disp;
+	return out;
+}
+
+struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_t address)
+{
+	pthread_mutex_lock(&lock);
+	struct instruction out = { 0 };
+	if (disassemble(code, size, address))
+		out = summarise(decoded);
+	else
+		out.length = length_of_newer(code, size);
+	pthread_mutex_unlock(&lock);
+	return out;
+}

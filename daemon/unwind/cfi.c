@@ -1,0 +1,235 @@
+#include "daemon/unwind/cfi.h"
+#include <dwarf.h>
+
+enum {
+	OPERAND_MASK = 0x3f, // Three operations have theirs in the opcode.
+	MOST_REMEMBERED = 16,
+	LONGEST_EXPRESSION = 64,
+};
+
+struct state {
+	const struct unwind_entry *entry;
+	const uint8_t *table;
+	uint64_t address; // That the rule has got to.
+	struct rule rule, initial, remembered[MOST_REMEMBERED];
+	size_t depth;
+};
+
+// Steps over an expression, and returns where it is.
+static int32_t take_expression(const struct state *state, struct cursor *program)
+{
+	int32_t offset = (int32_t)(program->at - state->table);
+	cursor_take(program, cursor_uleb(program));
+	return offset;
+}
+
+static int64_t take_offset(const struct state *state, struct cursor *program, bool is_signed)
+{
+	uint64_t factored = is_signed ? (uint64_t)cursor_sleb(program) : cursor_uleb(program);
+	return (int64_t)(factored * (uint64_t)state->entry->data_factor);
+}
+
+// Runs an operation whose first operand is register `number`.
+static bool run_on_register(struct state *state, unsigned op, uint64_t number,
+			    struct cursor *program)
+{
+	struct rule *rule = &state->rule;
+	switch (op) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		rule_set(rule, number, RULE_SAVED,
+			 take_offset(state, program, op == DW_CFA_offset_extended_sf));
+		return true;
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		rule_set(rule, number, RULE_OFFSET,
+			 take_offset(state, program, op == DW_CFA_val_offset_sf));
+		return true;
+	case DW_CFA_restore_extended:
+		if (number < REGISTER_COUNT)
+			rule_set(rule, number, state->initial.kind[number],
+				 state->initial.value[number]);
+		return true;
+	case DW_CFA_undefined:
+		rule_set(rule, number, RULE_LOST, 0);
+		return true;
+	case DW_CFA_same_value:
+	case DW_CFA_register:
+		rule_set(rule, number, RULE_REGISTER,
+			 (int64_t)(op == DW_CFA_register ? cursor_uleb(program) : number));
+		return true;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		rule_set(rule, number,
+			 op == DW_CFA_expression ? RULE_SAVED_EXPRESSION : RULE_EXPRESSION,
+			 take_expression(state, program));
+		return true;
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+		rule->cfa_offset = op == DW_CFA_def_cfa
+					   ? (int32_t)cursor_uleb(program)
+					   : (int32_t)take_offset(state, program, true);
+		__attribute__((fallthrough));
+	case DW_CFA_def_cfa_register:
+		rule->cfa_register = number < REGISTER_COUNT ? number : REGISTER_COUNT;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool run_operation(struct state *state, struct cursor *program)
+{
+	unsigned op = cursor_uint(program, 1), operand = op & OPERAND_MASK;
+	switch (op > OPERAND_MASK ? op - operand : op) {
+	case DW_CFA_nop:
+		return true;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb(program);
+		return true;
+	case DW_CFA_advance_loc:
+		state->address += operand * state->entry->code_factor;
+		return true;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		state->address += cursor_uint(program, 1U << (op - DW_CFA_advance_loc1)) *
+				  state->entry->code_factor;
+		return true;
+	case DW_CFA_offset:
+		return run_on_register(state, DW_CFA_offset_extended, operand, program);
+	case DW_CFA_restore:
+		return run_on_register(state, DW_CFA_restore_extended, operand, program);
+	case DW_CFA_remember_state:
+		if (state->depth == MOST_REMEMBERED)
+			return false;
+		state->remembered[state->depth++] = state->rule;
+		return true;
+	case DW_CFA_restore_state:
+		if (!state->depth)
+			return false;
+		state->rule = state->remembered[--state->depth];
+		return true;
+	case DW_CFA_def_cfa_offset:
+		state->rule.cfa_offset = (int32_t)cursor_uleb(program);
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		state->rule.cfa_offset = (int32_t)take_offset(state, program, true);
+		return true;
+	case DW_CFA_def_cfa_expression:
+		state->rule.cfa_register = CFA_BY_EXPRESSION;
+		state->rule.cfa_offset = take_expression(state, program);
+		return true;
+	default:
+		return run_on_register(state, op, cursor_uleb(program), program);
+	}
+}
+
+static bool run(struct state *state, struct cursor program, uint64_t address)
+{
+	while (cursor_left(&program) && state->address <= address)
+		if (!run_operation(state, &program))
+			return false;
+	return !program.failed;
+}
+
+bool cfi_rule(const struct unwind_entry *entry, struct cursor table, uint64_t address,
+	      struct rule *out)
+{
+	struct state state = { entry, table.at, entry->start, { .cfa_register = REGISTER_COUNT } };
+	uint64_t link = entry->return_register;
+	if (link >= REGISTER_COUNT || !run(&state, entry->initial, address))
+		return false;
+	state.initial = state.rule;
+	if (!run(&state, entry->program, address))
+		return false;
+	*out = state.rule;
+	if (link != REGISTER_PC && out->kind[link] == RULE_USUAL)
+		rule_set(out, REGISTER_PC, RULE_REGISTER, (int64_t)link);
+	else
+		rule_set(out, REGISTER_PC, out->kind[link], out->value[link]);
+	return true;
+}
+
+bool cfi_cfa_needs(const struct rule *rule, struct cursor table, unsigned number)
+{
+	if (rule->cfa_register != CFA_BY_EXPRESSION)
+		return rule->cfa_register == number;
+	struct cursor expression = cursor_from(table, rule->cfa_offset);
+	cursor_uleb(&expression);
+	return cursor_uint(&expression, 1) == DW_OP_breg0 + number;
+}
+
+// Sets *out if the operation only pushes a value.
+static bool read_operand(unsigned op, struct cursor *code, const struct registers *registers,
+			 uint64_t *out)
+{
+	if (op >= DW_OP_lit0 && op <= DW_OP_lit31) {
+		*out = op - DW_OP_lit0;
+	} else if (op >= DW_OP_const1u && op <= DW_OP_const8s) {
+		// They come in pairs, unsigned and then signed, of 1, 2, 4 and 8 bytes.
+		unsigned size = 1U << (op - DW_OP_const1u) / 2, unused = 64 - 8 * size;
+		*out = cursor_uint(code, size);
+		if ((op - DW_OP_const1u) % 2)
+			*out = (uint64_t)((int64_t)(*out << unused) >> unused);
+	} else if (op == DW_OP_constu || op == DW_OP_consts) {
+		*out = op == DW_OP_constu ? cursor_uleb(code) : (uint64_t)cursor_sleb(code);
+	} else if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_bregx) {
+		unsigned number = op == DW_OP_bregx ? cursor_uleb(code) : op - DW_OP_breg0;
+		code->failed |= !registers_have(registers, number);
+		*out = code->failed ? 0 : registers->value[number] + cursor_sleb(code);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static bool combine(unsigned op, uint64_t *left, uint64_t right)
+{
+	if (op == DW_OP_plus)
+		*left += right;
+	else if (op == DW_OP_minus)
+		*left -= right;
+	else if (op == DW_OP_mul)
+		*left *= right;
+	else if (op == DW_OP_and)
+		*left &= right;
+	else if (op == DW_OP_or)
+		*left |= right;
+	else if (op == DW_OP_shl)
+		*left <<= right % 64;
+	else if (op == DW_OP_ge)
+		*left = (int64_t)*left >= (int64_t)right;
+	else
+		return false;
+	return true;
+}
+
+// These are the operations that compilers, linkers and OpenSSL's assembly use. None branches.
+bool cfi_evaluate(struct cursor expression, const struct cfi_frame *frame, const uint64_t *initial,
+		  uint64_t *out)
+{
+	struct cursor code = cursor_split(&expression, cursor_uleb(&expression));
+	uint64_t stack[LONGEST_EXPRESSION + 1] = { initial ? *initial : 0 }, value;
+	size_t depth = initial ? 1 : 0;
+	bool good = cursor_left(&code) <= LONGEST_EXPRESSION;
+	while (good && cursor_left(&code)) {
+		unsigned op = cursor_uint(&code, 1);
+		if (read_operand(op, &code, frame->registers, &value)) {
+			stack[depth++] = value;
+		} else if (!depth) {
+			good = false;
+		} else if (op == DW_OP_deref) {
+			good = frame->read(frame->context, stack[depth - 1], &stack[depth - 1]);
+		} else if (op == DW_OP_plus_uconst) {
+			stack[depth - 1] += cursor_uleb(&code);
+		} else {
+			depth--;
+			good = op == DW_OP_drop ||
+			       (depth && combine(op, &stack[depth - 1], stack[depth]));
+		}
+		good &= !code.failed;
+	}
+	*out = depth ? stack[depth - 1] : 0;
+	return good && depth;
+}
