@@ -3,4 +3,5 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   subdir('unit')
   subdir('fuzz')
+  subdir('replay')
 endif

@@ -1,6 +1,7 @@
 """Programs whose health is known get the right verdict from `pmp stuck`.
 
 Each case is built in one of six ways, in turn. With PMP_TEST_EVERY_BUILD=1 it is built in all.
+tests/replay plays every case from a recording, so only a few are run live unless --all is given.
 """
 import os
 import re
@@ -11,97 +12,28 @@ from datetime import datetime, timezone
 import pytest
 
 from harness import functions, need_perf, program, wait_for
+from harness.hangs import BUILDS, CASES, start
 from harness.stuck import THRESHOLD, ask, ask_until, assert_stays_silent, describe, watch_for
 
-# PROGRAM/SCENARIO: a VERDICT[|VERDICT]@FUNCTION[*THREADS] for each finding.
-STUCK = {
-    "loops/find_root": "spinning@find_root",
-    "loops/poll_flag": "spinning@poll_flag",
-    "loops/miss_bound": "long-call@miss_bound",
-    "loops/branch_out": "long-call@count_paths",
-    "loops/walk_ring": "spinning@walk_ring",
-    "loops/retry_read": "spinning@retry_read",
-    "loops/ignore_hangup": "spinning@ignore_hangup",
-    "loops/iterate": "long-call@iterate",
-    "loops/spin_in_request": "spinning@poll_flag",
-    "loops/log_in_request": "long-call@retry_aloud",
-    "loops/one_among_many": "spinning@find_root",
-    "loops/spin_in_handler": "spinning@poll_flag",
-    "loops/spin_under_timer": "spinning@poll_flag",
-    "loops/spin_deep_down": "spinning@poll_flag",
-    "loops/recurse": "long-call@recurse",
-    "loops/churn_heap": "spinning@churn_heap",
-    "loops/jump_back": "spinning@jump_back",
-    "loops/sum_series": "long-call@sum_series",
-    "loops/lose_precision": "spinning@lose_precision",
-    "loops/yield_for_flag": "spinning@yield_for_flag",
-    "loops/relock_spinlock": "spinning@pthread_spin_lock",
-    "sleeps/cross_plain": "deadlock@lock_both*2",
-    "sleeps/cross_recursive": "deadlock@lock_both*2",
-    "sleeps/cross_checked": "deadlock@lock_both*2",
-    "sleeps/cross_adaptive": "deadlock@lock_both*2",
-    "sleeps/cross_robust": "deadlock@lock_both*2",
-    "sleeps/cross_shared": "deadlock@lock_both*2",
-    "sleeps/relock": "deadlock@look_up",
-    "sleeps/outlive_owner": "blocked@look_up",
-    "sleeps/behind_inheriting": "blocked@look_up",
-    "sleeps/behind_spinner": "spinning@rebuild blocked@look_up*8",
-    "sleeps/crowd_behind_sleeper": "blocked@look_up*200",
-    "sleeps/join_holding_lock": "deadlock@join_holding_lock deadlock@look_up",
-    "sleeps/behind_writer": "blocked@read_table*2",
-    "sleeps/behind_reader": "blocked@write_table",
-    "sleeps/woken_by_timeouts": "blocked@look_up_patiently",
-    "sleeps/woken_by_signals": "blocked@look_up",
-    "sleeps/lock_in_handler": "deadlock@look_up",
-    "sleeps/lock_file_twice": "blocked|deadlock@lock_file_twice",
-    "sleeps/fill_pipe": "blocked|deadlock@fill",
-    "sleeps/fill_socket": "blocked|deadlock@fill",
-    "sleeps/suspend": "stopped@suspend",
-    "sleeps/unanswered_request": "blocked@ask_backend",
-    "sleeps/lost_wakeup_in_request": "blocked@await_result",
-    "library/cross_mutexes": "deadlock@transfer*2",
-    "library/behind_writer": "blocked@read_rates",
-    "library/behind_initialiser": "blocked@use_settings",
-    "library/retry_parse": "spinning|long-call@retry_parse",
-    # Rust's locks do not record their owner, so no cycle can be shown.
-    "bank/cross_mutexes": "blocked@bank::transfer*2",
-    "bank/upgrade": "blocked@bank::upgrade",
-}
-HEALTHY = [f"healthy/{name}" for name in """
-    idle_pool working_pool backlogged_pool idle_epoll ticker quick_jobs slow_jobs contended
-    streaming joining datagrams timers_run_out saturated start_up_then_idle start_up_then_work
-    warm_up_then_serve long_connection kept_alive slow_reader supervisor idle_semaphore rejecting
-    short_lived_threads
-""".split()] + ["library/throwing_requests", "library/idle_waits", "bank/idle_waits"]
+STUCK = {case: findings for case, findings in CASES.items() if findings}
+# That one has a test of its own.
+HEALTHY = [case for case in CASES if case not in STUCK and case != "healthy/compute_then_send"]
 # Those that are also recorded in bursts, as from cron, and without perf.
 SAMPLED_STUCK = ["loops/find_root", "loops/miss_bound", "loops/spin_in_request",
                  "sleeps/cross_plain", "sleeps/behind_spinner", "sleeps/suspend"]
 SAMPLED_HEALTHY = ["healthy/idle_pool", "healthy/quick_jobs", "healthy/contended",
                    "healthy/saturated"]
-BUILDS = [(compiler, flags) for flags in ("-O2", "-O0", "-O2 -fno-omit-frame-pointer")
-          for compiler in ("gcc", "clang")]
 CUE_SECONDS = 1
 
 
-def with_builds(cases):
+def with_builds(cases, quick):
+    """All but the `quick` cases are large."""
     every = os.environ.get("PMP_TEST_EVERY_BUILD")
     return pytest.mark.parametrize("case, build", [
-        pytest.param(case, build, id=f"{case}-{''.join(build).replace(' ', '')}")
-        for turn, case in enumerate(cases)
-        for build in (BUILDS if every else [BUILDS[turn % len(BUILDS)]])])
-
-
-def start(lab, case, build):
-    name, scenario = case.split("/")
-    compiler, flags = build
-    if name == "bank":
-        path = program("hangs/bank", flags="-g" if flags == "-O0" else "-O -g")
-    elif name == "library":
-        cxx = {"gcc": "g++", "clang": "clang++"}[compiler]
-        path = program("hangs/library", cc=cxx, flags=f"-std=c++17 -g {flags}")
-    else:
-        path = program(f"hangs/{name}", cc=compiler, flags=f"-g {flags}")
-    return lab.start(path, scenario)
+        pytest.param(case, build, id=f"{case}-{''.join(build).replace(' ', '')}",
+                     marks=[] if case in quick else [pytest.mark.large])
+        for index, case in enumerate(cases)
+        for build in (BUILDS if every else [BUILDS[index % len(BUILDS)]])])
 
 
 def is_right(answer, case, anywhere=False):
@@ -121,7 +53,9 @@ def cue(lab, target):
     target.send()
 
 
-@with_builds(STUCK)
+# Between them, these use every kind of probe.
+@with_builds(STUCK, quick=["loops/iterate", "loops/spin_in_handler", "loops/sum_widely",
+                           "sleeps/cross_plain", "sleeps/woken_through_a_pipe"])
 def test_a_hang_is_observed_and_blamed_on_the_right_call(lab, case, build):
     need_perf(lab)
     target = start(lab, case, build)
@@ -133,7 +67,7 @@ def test_a_hang_is_observed_and_blamed_on_the_right_call(lab, case, build):
     assert target.alive()
 
 
-@with_builds(HEALTHY)
+@with_builds(HEALTHY, quick=["healthy/datagrams"])
 def test_a_healthy_program_never_has_a_finding(lab, case, build):
     need_perf(lab)
     target = start(lab, case, build)
@@ -143,6 +77,7 @@ def test_a_healthy_program_never_has_a_finding(lab, case, build):
     assert target.alive()
 
 
+@pytest.mark.large
 def test_a_loop_that_computes_and_then_sends_is_busy_once_its_socket_call_is_found(lab):
     need_perf(lab)
     target = start(lab, "healthy/compute_then_send", BUILDS[0])
@@ -173,13 +108,13 @@ def start_in_bursts(lab, case, build):
     return target
 
 
-@with_builds(SAMPLED_STUCK)
-def test_evidence_of_a_hang_carries_across_bursts(lab, case, build):
+@with_builds(SAMPLED_STUCK, quick=["sleeps/suspend"])
+def test_the_age_of_a_hang_carries_across_bursts(lab, case, build):
     target = start_in_bursts(lab, case, build)
     wait_for(lambda: is_right(burst(lab, target), case, anywhere=True), timeout=10 * THRESHOLD)
 
 
-@with_builds(SAMPLED_HEALTHY)
+@with_builds(SAMPLED_HEALTHY, quick=[])
 def test_bursts_leave_a_healthy_program_alone(lab, case, build):
     target = start_in_bursts(lab, case, build)
     wait_for(lambda: burst(lab, target)["watched_seconds"] > 2.5 * THRESHOLD)
@@ -211,11 +146,21 @@ def test_runaway_recursion_is_named_with_its_depth(lab):
     assert re.search(r"recursion.*\d+", evidence_of(lab, "loops/recurse"))
 
 
+def test_without_a_stop_a_spin_is_only_suspected(lab):
+    need_perf(lab)
+    target = start(lab, "loops/sum_series", BUILDS[0])
+    with lab.watch(target.pid, "--capture", "no-stop"):
+        watch_for(lab, THRESHOLD + 1)
+        finding, = ask_until(lab, lambda answer: answer["findings"])["findings"]
+    assert (finding["verdict"], finding["certainty"], finding["severity"]) == (
+        "spinning", "suspected", "warning")
+
+
 def watch_without_perf(lab, target):
     return lab.start(program("without_perf"), lab.pmpd_path, "watch", target.pid, ready=None)
 
 
-@with_builds(SAMPLED_STUCK[:3])
+@with_builds(SAMPLED_STUCK[:3], quick=["loops/find_root"])
 def test_without_perf_a_loop_is_suspected_and_the_remedy_is_named(lab, case, build):
     target = start(lab, case, build)
     with watch_without_perf(lab, target):
@@ -226,7 +171,7 @@ def test_without_perf_a_loop_is_suspected_and_the_remedy_is_named(lab, case, bui
     assert "perf_event_paranoid" in "\n".join(finding["evidence"])
 
 
-@with_builds(SAMPLED_HEALTHY[:3])
+@with_builds(SAMPLED_HEALTHY[:3], quick=[])
 def test_without_perf_a_healthy_program_is_left_alone(lab, case, build):
     target = start(lab, case, build)
     with watch_without_perf(lab, target):
@@ -234,6 +179,7 @@ def test_without_perf_a_healthy_program_is_left_alone(lab, case, build):
         assert_stays_silent(lab)
 
 
+@pytest.mark.large
 def test_a_gap_in_which_pmpd_was_stopped_is_not_observed(lab):
     need_perf(lab)
     target = start(lab, "loops/poll_flag", BUILDS[0])

@@ -1,4 +1,4 @@
-// Programs whose health is known. Each file is run as `NAME SCENARIO`, and test_verdicts.py has the
+// Programs whose health is known. Each file is run as `NAME SCENARIO`, and cases.txt has the
 // right answers.
 #pragma once
 #include "../program.h"

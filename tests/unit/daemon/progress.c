@@ -1,0 +1,115 @@
+// Observations made by hand, for what the recordings in tests/replay do not show.
+#include "daemon/progress/progress.h"
+#include "common/clock.h"
+#include "tests/unit/unit.h"
+#include <errno.h>
+#include <sys/syscall.h>
+
+#define AT(seconds) ((int64_t)((seconds)*SECOND_US))
+enum {
+	IN_SELECT = 0x100,
+	IN_LOCK = 0x200,
+	COMPUTING = 0x300
+};
+
+// A thread whose main() calls one function or another.
+struct bench {
+	struct progress *progress;
+	struct probe_request request;
+	struct proc_schedstat counts;
+	int64_t io_bytes;
+	int64_t wake_result; // What a breakpoint on the last sleep would give.
+};
+
+static void look(struct bench *bench, int64_t now_us, uint64_t pc)
+{
+	AUTO(module_unref) struct module *module = module_named("[test]");
+	const struct frame frames[] = { { pc, 0x7000, .interrupted = true,
+					  .place = { module, pc } },
+					{ pc + 0x1000, 0x7100, .place = { module, pc + 0x1000 } } };
+	AUTO(stack_unref)
+	struct stack *stack =
+		stack_new((struct place[]){ frames[0].place, frames[1].place }, 2, false);
+	const struct proc_syscall call = { SYS_pselect6, .pc = pc };
+	bench->counts.switches++;
+	bench->counts.cpu_ns += 100000;
+	struct observation seen = {
+		.now_us = now_us,
+		.counts = bench->counts,
+		.state.kind = pc == COMPUTING ? STATE_RUNNING : STATE_SLEEPING,
+		.call = pc == COMPUTING ? NULL : &call,
+		.stack = stack,
+		.frames = frames,
+		.frame_count = 2,
+		.complete = true,
+		.probes.io_bytes = bench->io_bytes,
+	};
+	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++)
+		if (bench->request.breakpoints[i].use == BREAKPOINT_WAKE)
+			seen.probes.breakpoints[i] =
+				(struct breakpoint_result){ BREAKPOINT_FIRED, bench->wake_result };
+	bench->request = *progress_step(bench->progress, &seen);
+}
+
+static void a_home_was_last_visited_when_the_thread_left_it(void **state)
+{
+	struct bench bench = { progress_new(), .wake_result = 1 };
+	for (int second = 1; second <= 4; second++)
+		look(&bench, AT(second), IN_SELECT);
+	look(&bench, AT(64), COMPUTING);
+	look(&bench, AT(79), COMPUTING);
+	struct facts facts = progress_facts(bench.progress, AT(79));
+	assert_int_equal(facts.homes.count, 1);
+	assert_int_equal(facts.homes.items[0].last_us, AT(64));
+	assert_int_equal(facts.homes.items[0].slept_us, AT(63));
+	facts_clear(&facts);
+	progress_free(bench.progress);
+}
+
+// It goes into a lock wait at 2 s, and is woken at 3 s and 12 s, each time reading a few bytes.
+static int64_t start_of_a_wait_woken_with(int64_t result)
+{
+	struct bench bench = { progress_new(), .wake_result = result };
+	look(&bench, AT(1), IN_SELECT);
+	look(&bench, AT(2), IN_LOCK);
+	bench.io_bytes += 128;
+	look(&bench, AT(3), IN_LOCK);
+	bench.io_bytes += 128;
+	look(&bench, AT(12), IN_LOCK);
+	struct facts facts = progress_facts(bench.progress, AT(49));
+	int64_t start_us = facts.wait.start_us;
+	facts_clear(&facts);
+	progress_free(bench.progress);
+	return start_us;
+}
+
+static void signals_do_not_split_a_wait_even_if_they_go_through_a_pipe(void **state)
+{
+	assert_int_equal(start_of_a_wait_woken_with(-EINTR), AT(2));
+}
+
+static void data_moved_after_any_other_wake_does(void **state)
+{
+	assert_int_equal(start_of_a_wait_woken_with(1), AT(12));
+	assert_int_equal(start_of_a_wait_woken_with(0), AT(12));
+}
+
+static void a_thread_that_was_asleep_from_the_first_gets_no_breakpoint(void **state)
+{
+	struct bench bench = { progress_new() };
+	look(&bench, AT(1), IN_SELECT);
+	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++)
+		assert_int_equal(bench.request.breakpoints[i].use, BREAKPOINT_FREE);
+	progress_free(bench.progress);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_home_was_last_visited_when_the_thread_left_it),
+		cmocka_unit_test(signals_do_not_split_a_wait_even_if_they_go_through_a_pipe),
+		cmocka_unit_test(data_moved_after_any_other_wake_does),
+		cmocka_unit_test(a_thread_that_was_asleep_from_the_first_gets_no_breakpoint),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
