@@ -1,4 +1,5 @@
 #include "cli/query/stored_facts.h"
+#include "cli/query/slack.h"
 #include "common/store/fact_reader.h"
 
 // The threads of a process that exits go one by one, so those that went with it still count.
@@ -37,12 +38,6 @@ struct loader {
 	struct error *err;
 };
 
-// A database from elsewhere may hold any number.
-static int64_t column(sqlite3_stmt *row, int index)
-{
-	return MAX(0, MIN(sqlite3_column_int64(row, index), WINDOW_ALL.until_us));
-}
-
 static const struct stack *find_stack(void *lookup, int64_t id)
 {
 	return lookup_stack(lookup, id);
@@ -58,11 +53,12 @@ static void load_facts(struct loader *loader, struct subject *subject)
 	int64_t run = fact_reader_read(&loader->reader, subject->thread->id, subject->ended_us,
 				       subject->at_us, 0, &subject->facts, &loader->err);
 	sqlite3_stmt *row = loader->run;
-	for (sql_bind(row, "i", run ? run : column(loader->threads, 5));
+	for (sql_bind(row, "i", run ? run : column_bounded(loader->threads, 5));
 	     sql_next(row, &loader->err);) {
-		subject->is_burst = column(row, 0);
-		subject->has_watches = column(row, 1);
-		subject->latency = (struct latency){ column(row, 2), MAX(column(row, 3), 1) };
+		subject->is_burst = column_bounded(row, 0);
+		subject->has_watches = column_bounded(row, 1);
+		subject->latency =
+			(struct latency){ column_bounded(row, 2), MAX(column_bounded(row, 3), 1) };
 	}
 }
 
@@ -114,7 +110,7 @@ static void add_past(struct loader *loader, struct subject subject, int64_t exit
 	sql_bind(loader->ends, "iiii", subject.thread->id, MAX(request->query->window.since_us, 1),
 		 request->at_us, own_us ? MIN(own_us, request->shortest_us) : request->shortest_us);
 	while (sql_next(loader->ends, &loader->err)) {
-		subject.at_us = subject.ended_us = column(loader->ends, 0);
+		subject.at_us = subject.ended_us = column_bounded(loader->ends, 0);
 		add_subject(loader, subject, false, request->past);
 	}
 	subject.at_us = exited_us;
@@ -129,15 +125,15 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 	struct subject subject = {
 		.catalog = request->catalog,
 		.latency.recheck_parts = 1,
-		.thread = lookup_thread(request->lookup, column(row, 0)),
-		.stack = lookup_stack(request->lookup, column(row, 1)),
-		.state = lookup_state(request->lookup, column(row, 2)),
+		.thread = lookup_thread(request->lookup, column_bounded(row, 0)),
+		.stack = lookup_stack(request->lookup, column_bounded(row, 1)),
+		.state = lookup_state(request->lookup, column_bounded(row, 2)),
 		.at_us = request->at_us,
 		.has_watches = true,
 	};
 	if (!query_wants_thread(request->query, subject.thread))
 		return;
-	int64_t exited_us = column(row, 4);
+	int64_t exited_us = column_bounded(row, 4);
 	bool alive =
 		!exited_us || exited_us > request->at_us - (request->exited ? EXIT_SLACK_US : 0);
 	alive &= request->present != NULL;
@@ -147,9 +143,9 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 		return;
 	sql_bind(loader->set, "ii", subject.thread->id, request->at_us);
 	while (sql_next(loader->set, &loader->err))
-		subject.ended_us = column(loader->set, 0);
+		subject.ended_us = column_bounded(loader->set, 0);
 	// A live recording moves on while it is being read.
-	bool is_newest = !subject.ended_us && column(row, 3) <= request->at_us + 2 * SECOND_US;
+	bool is_newest = !subject.ended_us && column_bounded(row, 3) <= request->at_us + NOTICE_US;
 	add_subject(loader, subject, is_newest, request->present);
 }
 
