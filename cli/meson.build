@@ -5,6 +5,7 @@ libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 cli_sources = []
 cli_dependencies = [common, json_c, libiberty, ncurses]
 subdir('rules')
+subdir('runtimes')
 subdir('query')
 subdir('verdict')
 subdir('render')

@@ -1,7 +1,7 @@
 #include "cli/query/catalog.h"
 #include "cli/query/cmdline_shown.h"
-#include "cli/query/julia_names.h"
 #include "cli/query/names.h"
+#include "cli/runtimes/runtimes.h"
 #include "common/hash.h"
 #include "common/map.h"
 #include <inttypes.h>
@@ -82,14 +82,14 @@ const struct function *catalog_function(struct catalog *catalog, const struct mo
 	struct function function = { .symbol = catalog_text(catalog, symbol),
 				     .module = module->name,
 				     .file = catalog_text(catalog, file) };
-	char *julia;
+	char *demangled;
 	if (!function.symbol) {
 		function.kind = FUNCTION_UNNAMED;
 		function.start = start;
 		function.name = take_text(catalog, name_by_address(module, start));
 		function.short_name = function.name;
-	} else if ((julia = name_of_julia(symbol, file))) {
-		function.name = function.short_name = take_text(catalog, julia);
+	} else if ((demangled = runtimes_demangle(symbol, file))) {
+		function.name = function.short_name = take_text(catalog, demangled);
 	} else if (!module->is_elf && (symbol[0] != '_' || !strchr("ZR", symbol[1]))) {
 		function.name = function.short_name = function.symbol;
 	} else {

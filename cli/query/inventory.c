@@ -120,6 +120,8 @@ struct error *inventory_load(sqlite3 *db, const struct query *query, bool any_re
 	inventory->catalog = catalog_new(query->rules, false);
 	struct error *err = lookup_new(db, inventory->catalog, &lookup);
 	err = err ? err : watches_load(db, query, query->window, &watches);
+	if (!err)
+		lookup_titles_at(lookup, query->window.until_us);
 	FOR_EACH(watch, &watches)
 		watch->is_live &= any_recorder;
 	err = err ? err : lookup_finish(lookup, add_watches(inventory, db, lookup, &watches));

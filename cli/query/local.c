@@ -99,10 +99,7 @@ static struct window read_window(sqlite3_stmt *row, int column)
 static struct error *prepare_for_window(struct scan *scan, const char *sql, sqlite3_stmt **out)
 {
 	struct window window = scan->profile->query.window;
-	struct error *err = sql_prepare(scan->db, sql, out);
-	if (!err)
-		sql_bind(*out, "ii", window.since_us, window.until_us);
-	return err;
+	return sql_query(scan->db, out, sql, "ii", window.since_us, window.until_us);
 }
 
 static struct error *scan_buckets(struct scan *scan)
@@ -132,17 +129,6 @@ static struct error *scan_buckets(struct scan *scan)
 	AUTO(error_free) struct error *late = sideline_finish(sideline, sum, scan->sums);
 	flush_sums(scan);
 	return err ? err : TAKE(late);
-}
-
-static struct error *scan_samples(struct scan *scan)
-{
-	// So that buckets which are read after their list still exist.
-	struct error *err = sql_exec(scan->db, "SAVEPOINT samples");
-	if (err)
-		return err;
-	err = scan_buckets(scan);
-	error_free(sql_exec(scan->db, "RELEASE samples"));
-	return err;
 }
 
 static struct error *scan_spans(struct scan *scan)
@@ -176,6 +162,7 @@ static struct error *scan_watches(struct scan *scan)
 {
 	const struct query *query = &scan->profile->query;
 	AUTO(watches_clear) struct watches watches = { 0 };
+	lookup_titles_at(scan->lookup, query->window.until_us);
 	struct error *err = watches_load(scan->db, query, query->window, &watches);
 	FOR_EACH(watch, &watches) {
 		coverage_add(&scan->profile->coverage,
@@ -188,7 +175,7 @@ static struct error *scan_watches(struct scan *scan)
 
 static struct error *fill(struct source *source, struct profile *profile)
 {
-	static struct error *(*const steps[])(struct scan *) = { scan_watches, scan_samples,
+	static struct error *(*const steps[])(struct scan *) = { scan_watches, scan_buckets,
 								 scan_spans, scan_notices };
 	struct local *local = (struct local *)source;
 	struct scan scan = { .db = local->db, .profile = profile, .sums = &local->sums };

@@ -23,8 +23,11 @@ static const char *const selects[TABLE_COUNT] = {
 	[MODULE] = "SELECT path, build_id, note, is_elf FROM module WHERE id = ?",
 	[STATE] = "SELECT kind, syscall, wchan, object FROM state WHERE id = ?",
 	[THREAD] = "SELECT process, tid, name, id FROM thread WHERE id = ?",
-	[PROCESS] = "SELECT pid, name, command, (SELECT host FROM watch JOIN run ON run.id = run"
-		    " WHERE process = ?1), id FROM process WHERE id = ?1",
+	[PROCESS] =
+		"SELECT pid, name, ifnull((SELECT text FROM title WHERE process = ?1 AND at_us < ?2"
+		" ORDER BY at_us DESC LIMIT 1), command),"
+		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id"
+		" FROM process WHERE id = ?1",
 };
 
 struct frames {
@@ -171,6 +174,11 @@ const struct thread *lookup_thread(struct lookup *lookup, int64_t id)
 const struct process *lookup_process(struct lookup *lookup, int64_t id)
 {
 	return find(lookup, PROCESS, id, read_process);
+}
+
+void lookup_titles_at(struct lookup *lookup, int64_t at_us)
+{
+	sql_bind(lookup->selects[PROCESS], "di", 0, at_us);
 }
 
 struct error *lookup_finish(struct lookup *lookup, struct error *err)

@@ -15,6 +15,9 @@ MUST_USE struct error *lookup_new(sqlite3 *db, struct catalog *catalog, struct l
 void lookup_free(struct lookup *lookup); // Accepts NULL.
 DEFINE_AUTO(struct lookup *, lookup_free)
 
+// From here on, a process's command is the title that it had at this time, and not its first.
+void lookup_titles_at(struct lookup *lookup, int64_t at_us);
+
 const struct stack *lookup_stack(struct lookup *lookup, int64_t id);
 const struct state *lookup_state(struct lookup *lookup, int64_t id);
 const struct thread *lookup_thread(struct lookup *lookup, int64_t id);

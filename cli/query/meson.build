@@ -6,7 +6,6 @@ cli_sources += files(
   'evidence.c',
   'inventory.c',
   'listing.c',
-  'julia_names.c',
   'local.c',
   'lookup.c',
   'loop.c',

@@ -1,4 +1,5 @@
-#include "cli/query/julia_names.h"
+// The symbols of compiled Julia methods: "julia_climb_19" is "climb".
+#include "cli/runtimes/runtimes.h"
 #include "common/alloc.h"
 #include "common/text.h"
 #include <fnmatch.h>
@@ -54,7 +55,7 @@ static bool may_be_julia(const char *file)
 	       text_equal(basename(file), "none");
 }
 
-char *name_of_julia(const char *symbol, const char *file)
+char *julia_demangle(const char *symbol, const char *file)
 {
 	// The last is a wrapper that unpacks arguments, and keeps its prefix to tell it apart.
 	static const struct {

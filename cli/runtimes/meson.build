@@ -1,0 +1,4 @@
+cli_sources += files(
+  'julia.c',
+  'runtimes.c',
+)
