@@ -28,6 +28,7 @@ common_sources += embed.process(
   'store/format1.sql',
   'store/format2/durations.sql',
   'store/format2/facts.sql',
+  'store/format2/pidfiles.sql',
   'store/format2/states.sql',
   'store/format2/tasks.sql',
   'store/views.sql',

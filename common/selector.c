@@ -144,6 +144,8 @@ struct error *selectors_refresh(struct selectors *selectors)
 		if (selector->kind != SELECT_PIDFILE)
 			continue;
 		struct error *err = read_pidfile(selector->text, &selector->pid);
+		free(selector->pattern);
+		selector->pattern = realpath(selector->text, NULL);
 		if (first)
 			error_free(err);
 		else
@@ -188,7 +190,8 @@ bool selector_matches(const struct selector *selector, const struct selectable *
 	switch (selector->kind) {
 	case SELECT_PID:
 	case SELECT_PIDFILE:
-		return selector->pid && selector->pid == process->pid;
+		return (selector->pid && selector->pid == process->pid) ||
+		       (process->pidfile && text_equal(selector->pattern, process->pidfile));
 	case SELECT_NAME:
 		return has_name(process, selector->text);
 	case SELECT_UNIT:

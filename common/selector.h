@@ -18,7 +18,8 @@ enum selector_kind {
 struct selector {
 	enum selector_kind kind;
 	char *text; // As the user gave it.
-	char *pattern; // The unit's full name, or the cgroup's path within its hierarchy.
+	// The unit's full name, the cgroup's path within its hierarchy, or the pidfile's real path.
+	char *pattern;
 	pid_t pid; // For SELECT_PID and SELECT_PIDFILE.
 	regex_t *regex; // For SELECT_MATCH.
 };
@@ -33,6 +34,7 @@ struct selectors {
 struct selectable {
 	pid_t pid;
 	const char *name, *executable, *command, *cgroups;
+	const char *pidfile; // The real path of the one by which it was recorded.
 };
 
 MUST_USE struct error *selectors_add(struct selectors *selectors, enum selector_kind kind,

@@ -13,7 +13,9 @@ The views are stable: later versions may add columns, but no column goes or
 changes its meaning. The tables under them are private and may change.
 
 Open the file with *sqlite3 -readonly*. That is safe while *pmpd* writes, but do
-not leave a transaction open, because the log cannot shrink until it ends. To
+not leave a transaction open: the log cannot shrink until it ends. Once the log
+is at its limit, *pmpd* waits 15 seconds and then overwrites what that
+transaction is reading, so its later results may be wrong. To
 copy a database that is being written, use *pmp export --format sqlite* and not
 *cp*(1): the newest samples are in the _-wal_ file beside it.
 
@@ -173,7 +175,9 @@ It never holds stack memory, registers or the environment.
 # FORMAT
 
 *PRAGMA application_id* is 0x706d7064, and *PRAGMA user_version* is the format,
-now 1. *pmpd* upgrades an older file when it opens it.
+now 2. *pmp* reads a file of an older format without changing it. *pmpd* upgrades
+one when it opens it, in a single transaction, but refuses while an older *pmpd*
+is recording to it. Older versions cannot open the file afterwards.
 
 # SEE ALSO
 

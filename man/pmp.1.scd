@@ -29,7 +29,8 @@ _TARGET_, a report covers every recorded process.
 	The same as a bare PID.
 
 *--pidfile* _FILE_
-	The process whose PID is in _FILE_ now.
+	The process whose PID is in _FILE_ now, and those that *pmpd* recorded
+	through the same file before a restart.
 
 *--unit* _UNIT_
 	The processes of a systemd unit.

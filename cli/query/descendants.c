@@ -30,7 +30,10 @@ static struct error *copy_targets(const struct selectors *targets, struct select
 		struct error *err = selectors_add(out, target->kind, target->text);
 		if (err)
 			return err;
-		out->items[out->count - 1].pid = target->pid;
+		struct selector *copy = &out->items[out->count - 1];
+		copy->pid = target->pid;
+		if (target->kind == SELECT_PIDFILE)
+			copy->pattern = xstrdup(target->pattern);
 	}
 	return NULL;
 }

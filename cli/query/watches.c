@@ -4,7 +4,8 @@
 static const char select_watches[] =
 	"SELECT process.pid, name, executable, command, cgroups, process.id, run.id,"
 	"  watch.start_us, max(coalesce(end_us, alive_us), watch.start_us + 1) AS until_us,"
-	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL"
+	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL,"
+	"  (SELECT path FROM pidfile WHERE pidfile.process = process.id)"
 	" FROM run CROSS JOIN watch ON watch.run = run.id JOIN process ON process.id = "
 	"watch.process"
 	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND until_us > ?1"
@@ -21,8 +22,8 @@ struct error *watches_load(sqlite3 *db, const struct query *query, struct window
 		 clock_us(CLOCK_REALTIME) - LONGEST_SILENCE_US, WINDOW_ALL.until_us);
 	while (sql_next(row, &err)) {
 		struct selectable process = { sqlite3_column_int(row, 0), sql_text(row, 1),
-					      sql_text(row, 2), sql_text(row, 3),
-					      sql_text(row, 4) };
+					      sql_text(row, 2),           sql_text(row, 3),
+					      sql_text(row, 4),           sql_text(row, 12) };
 		if (!query_wants_process(query, &process))
 			continue;
 		struct watch watch = {

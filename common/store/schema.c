@@ -1,15 +1,15 @@
 #include "common/store/schema.h"
 #include "common/alloc.h"
 
-extern const char format1_sql[], durations_sql[], facts_sql[], states_sql[], tasks_sql[],
-	views_sql[];
+extern const char format1_sql[], durations_sql[], facts_sql[], pidfiles_sql[], states_sql[],
+	tasks_sql[], views_sql[];
 
 static const struct {
 	int format;
 	const char *sql;
 } scripts[] = {
-	{ 1, format1_sql }, { 2, durations_sql }, { 2, facts_sql },
-	{ 2, states_sql },  { 2, tasks_sql },
+	{ 1, format1_sql },  { 2, durations_sql }, { 2, facts_sql },
+	{ 2, pidfiles_sql }, { 2, states_sql },    { 2, tasks_sql },
 };
 
 struct error *schema_upgrade(sqlite3 *db, int64_t version)
@@ -47,6 +47,8 @@ struct error *schema_overlay(sqlite3 *db, int64_t version)
 		"SELECT group_concat('DROP TABLE temp.' || name, ';') FROM temp.sqlite_schema"
 		" WHERE type = 'table' AND name NOT LIKE ?",
 		"sqlite%");
+	// Only beyond these 64 MB do the tables need a folder for temporary files.
+	err = err ? err : sql_exec(db, "PRAGMA temp.cache_size = -65536");
 	for (size_t i = 0; i < ARRAY_SIZE(scripts) && !err; i++)
 		if (scripts[i].format > version)
 			err = exec_result(db,

@@ -299,6 +299,9 @@ static struct error *try_writer(const char *path, sqlite3 **out)
 	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	sqlite3_busy_timeout(db, 0);
 	err = read_version(db, &version);
+	// A kill in mid-upgrade would otherwise leave a journal that no reader may roll back.
+	if (!err && version > 0)
+		err = sql_exec(db, "PRAGMA journal_mode = WAL");
 	if (!err && version < STORE_VERSION)
 		err = migrate(db);
 	err = err ? err

@@ -73,6 +73,10 @@ static void store_watch(const struct rows *rows, const struct watch_record *watc
 		   "UPDATE process SET exited_us = ?, name = ifnull(?, name),"
 		   " cgroups = ifnull(?, cgroups) WHERE id = ?",
 		   "nssi", watch->exited ? end_us : 0, identity->name, identity->cgroups, process);
+	if (identity->pidfile)
+		writer_run(rows->writer,
+			   "INSERT OR REPLACE INTO pidfile(process, path) VALUES(?, ?)", "is",
+			   process, identity->pidfile);
 }
 
 static void store_thread(const struct rows *rows, const struct thread_record *record)

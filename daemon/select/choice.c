@@ -52,6 +52,7 @@ static struct error *explain_pidfile(const char *path)
 	struct selector pidfile = { .kind = SELECT_PIDFILE, .text = (char *)path };
 	struct error *err = selectors_refresh(&(struct selectors){ &pidfile, 1, 1 });
 	struct proc_stat process;
+	free(pidfile.pattern);
 	if (err)
 		return err;
 	if (census_read_stat(pidfile.pid, &process) && is_stale(path, &process))

@@ -1,5 +1,6 @@
 #include "daemon/target/identity.h"
 #include "common/alloc.h"
+#include "common/background.h"
 #include "common/cmdline.h"
 #include "common/text.h"
 #include "daemon/target/procfs.h"
@@ -13,6 +14,35 @@ static struct {
 	bool whole;
 	struct selectors patterns;
 } commands = { PTHREAD_MUTEX_INITIALIZER };
+
+struct pidfile {
+	char *path;
+	pid_t pid;
+	uint64_t start_ticks;
+};
+
+static VEC(struct pidfile) pidfiles; // Under the same lock.
+
+void identity_note_pidfile(const char *path, pid_t pid, uint64_t start_ticks)
+{
+	LOCK_SCOPE(&commands.lock);
+	FOR_EACH(known, &pidfiles) {
+		if (text_equal(known->path, path)) {
+			*known = (struct pidfile){ known->path, pid, start_ticks };
+			return;
+		}
+	}
+	PUSH(&pidfiles, { xstrdup(path), pid, start_ticks });
+}
+
+static char *find_pidfile(pid_t pid, uint64_t start_ticks)
+{
+	LOCK_SCOPE(&commands.lock);
+	FOR_EACH(known, &pidfiles)
+		if (known->pid == pid && known->start_ticks == start_ticks)
+			return xstrdup(known->path);
+	return NULL;
+}
 
 void identity_configure_commands(bool whole, struct selectors patterns)
 {
@@ -76,6 +106,7 @@ struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 		.executable = proc_read_link(tid, "exe"),
 		.command = with_command ? identity_read_command(tid) : NULL,
 		.cgroups = read_cgroups(tid),
+		.pidfile = find_pidfile(pid, start_ticks),
 	};
 	return identity;
 }
@@ -94,5 +125,6 @@ void identity_unref(struct identity *identity)
 	free(identity->executable);
 	free(identity->command);
 	free(identity->cgroups);
+	free(identity->pidfile);
 	free(identity);
 }

@@ -12,9 +12,10 @@ struct identity {
 	pid_t parent_pid;
 	uid_t uid;
 	char *name;
-	char *executable; // This and the next two may be NULL.
+	char *executable; // This and the rest may be NULL.
 	char *command;
 	char *cgroups;
+	char *pidfile; // The one by which it was found.
 };
 
 struct identity *identity_ref(struct identity *identity);
@@ -30,3 +31,5 @@ struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 char *identity_read_command(pid_t tid);
 // For all of pmpd. Takes over `patterns`, the --match selectors that must find the lines again.
 void identity_configure_commands(bool whole, struct selectors patterns);
+// Says which process a pidfile names now, for the identities that are read from here on.
+void identity_note_pidfile(const char *path, pid_t pid, uint64_t start_ticks);

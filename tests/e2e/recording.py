@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 
 from harness import program, wait_for
+from harness.handmade import create_tables
 
 
 def unique_name(length=12):
@@ -60,8 +61,10 @@ def connect(lab):
 def assert_whole(lab):
     """Nothing in the database refers to a row that is not there."""
     assert lab.sql("PRAGMA integrity_check") == [("ok",)]
-    declared = lab.sql('SELECT t.name, "from", "table" FROM sqlite_schema t,'
-                       " pragma_foreign_key_list(t.name)")
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        create_tables(db)
+        declared = db.execute('SELECT t.name, "from", "table" FROM sqlite_schema t,'
+                              " pragma_foreign_key_list(t.name)").fetchall()
     assert ("sample", "stack", "stack") in declared
     for table, column, target in declared:
         query = (f"SELECT j.value FROM {table} t, json_each(t.{column}) j"

@@ -1,7 +1,7 @@
 """A database in each released format still opens, whole.
 
 tests/formats/N.db.gz was recorded by a release that wrote format N, and N.json is what it said.
-Neither is ever regenerated once that is released. tests/formats/make writes a new pair.
+Neither is ever regenerated once that is released. tests/formats/make.py writes a new pair.
 """
 import contextlib
 import fcntl
@@ -110,7 +110,8 @@ def test_a_kill_at_any_write_of_an_upgrade_loses_nothing(lab, journal, stride):
             break
         assert status == -signal.SIGKILL
         assert answers(lab) == expected, write
-        versions |= {version for version, in lab.sql("PRAGMA user_version")}
+        with connect(lab) as db:
+            versions.add(db.execute("PRAGMA user_version").fetchone()[0])
         upgrade(lab)
         assert (answers(lab), views(lab)) == (expected, before), write
     assert versions == {1, RELEASED[-1]}
@@ -151,6 +152,6 @@ def test_an_older_pmpd_is_left_to_record_in_its_own_format(lab):
 def test_the_tables_do_not_change_without_a_new_version(lab):
     lab.pmpd("watch", lab.start(program("split")).pid, "--for", 0)
     version, tables = layout(lab.db)
-    assert version in RELEASED, "add a fixture of the new format to tests/formats"
+    assert version in RELEASED, "add a fixture with tests/formats/make.py"
     unpack(version, lab.dir / "released.db")
     assert layout(lab.dir / "released.db") == (version, tables)

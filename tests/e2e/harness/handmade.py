@@ -26,13 +26,17 @@ def micros(seconds):
     return round((START + seconds) * 1e6)
 
 
+def create_tables(db):
+    store = ROOT / "common/store"
+    for script in store / "format1.sql", *sorted(store.glob("format2/*.sql")):
+        db.executescript(f"BEGIN; {script.read_text()}; COMMIT")
+
+
 class Handmade:
     def __init__(self, path, build="1", source="/src/app.c"):
         self.build, self.source = build, source
         self.db = sqlite3.connect(path)
-        store = ROOT / "common/store"
-        for script in store / "format1.sql", *sorted(store.glob("format2/*.sql")):
-            self.db.executescript(f"BEGIN; {script.read_text()}; COMMIT")
+        create_tables(self.db)
         self.db.executescript("PRAGMA application_id = 0x706d7064; PRAGMA user_version = 2")
         self.ids = {}
         self.run = self.process = None
