@@ -79,6 +79,12 @@ void *map_add(struct map *map, const void *key, size_t key_size, size_t value_si
 	return link + 1;
 }
 
+void *map_get(struct map *map, const void *key, size_t key_size, size_t value_size)
+{
+	void *value = map_find(map, key, key_size);
+	return value ? value : map_add(map, key, key_size, value_size);
+}
+
 void map_remove(struct map *map, void *value)
 {
 	struct map_link *link = (struct map_link *)value - 1;

@@ -15,13 +15,17 @@ struct map {
 void *map_find(const struct map *map, const void *key, size_t key_size);
 // Adds a key that is not there yet, and returns its zeroed value, which never moves.
 void *map_add(struct map *map, const void *key, size_t key_size, size_t value_size);
+// The key's value, which is added if need be.
+void *map_get(struct map *map, const void *key, size_t key_size, size_t value_size);
 // Removes and frees a value that is in the map. What the value points to is the caller's to free.
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
+#define map_clear_auto map_clear // For `AUTO(map_clear) struct map`.
 
 // The same for keys that are variables.
 #define MAP_FIND(map, key) map_find(map, &(key), sizeof(key))
 #define MAP_ADD(map, key, type) ((type *)map_add(map, &(key), sizeof(key), sizeof(type)))
+#define MAP_GET(map, key, type) ((type *)map_get(map, &(key), sizeof(key), sizeof(type)))
 
 // The value that was added after `value`, or the first if that is NULL. NULL after the last.
 void *map_next(const struct map *map, const void *value);

@@ -3,6 +3,10 @@
 #include "cli/query/search.h"
 #include "cli/views/summary.h"
 
+enum {
+	MOST_LEVELS = 2000 // The views recurse.
+};
+
 struct settings {
 	bool callers;
 	double least_percent;
@@ -18,28 +22,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static void print(const struct invocation *call, const struct session *session,
-		  const struct tree *tree)
-{
-	const struct settings *settings = call->settings;
-	double least_us = 0;
-	FOR_EACH(node, &tree->root.children)
-		least_us += (*node)->total_us * settings->least_percent / 100;
-	if (call->json) {
-		AUTO(json_object_put) json_object *document = summary_document(tree->profile);
-		document_set(document, "direction",
-			     document_text(settings->callers ? "callers" : "callees"));
-		document_set(document, "rows", calls_json(tree, least_us));
-		document_print(document);
-		return;
-	}
-	AUTO(page_free) struct page *page = page_for_stdout();
-	summary_draw(page, session->source->name, tree->profile);
-	calls_draw(tree, least_us, page);
-	summary_draw_notes(page, tree->profile);
-	page_print(page);
-}
-
 static struct error *run(struct invocation *call)
 {
 	const struct settings *settings = call->settings;
@@ -54,8 +36,28 @@ static struct error *run(struct invocation *call)
 	if (err)
 		return err;
 	enum direction direction = settings->callers ? TOWARD_CALLERS : TOWARD_CALLEES;
-	AUTO(tree_free) struct tree *tree = tree_new(profile, chosen, direction);
-	print(call, session, tree);
+	AUTO(tree_free)
+	struct tree *tree =
+		tree_new(profile, chosen, direction, settings->least_percent, MOST_LEVELS);
+	AUTO(free)
+	char *cut = xasprintf(
+		"The tree is too large, so it ends at level %zu. Raise --min, or name a FUNCTION.",
+		tree->cut_level);
+	if (tree->cut_level)
+		profile_add_notice(profile, cut);
+	if (call->json) {
+		AUTO(json_object_put) json_object *document = summary_document(profile);
+		document_set(document, "direction",
+			     document_text(settings->callers ? "callers" : "callees"));
+		document_set(document, "rows", calls_json(tree));
+		document_print(document);
+		return NULL;
+	}
+	AUTO(page_free) struct page *page = page_for_stdout();
+	summary_draw(page, session->source->name, profile);
+	calls_draw(tree, page);
+	summary_draw_notes(page, profile);
+	page_print(page);
 	return NULL;
 }
 

@@ -62,8 +62,7 @@ static struct table *build_table(const struct comparison *comparison, enum group
 		{ by == BY_MODULE ? NULL : "MODULE", "module", COLUMN_SHRINKS | COLUMN_OPTIONAL,
 		  STYLE_DIM },
 	};
-	struct table *table = table_new();
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
+	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	for (size_t i = 0; i < MIN(comparison->rows.count, limit); i++)
 		add_row(table, comparison, by, &comparison->rows.items[i]);
 	return table;

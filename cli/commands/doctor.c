@@ -37,10 +37,9 @@ static void print_json(const struct checks *checks)
 	static const struct column columns[] = {
 		{ .key = "name" }, { .key = "status" }, { .key = "detail" }, { .key = "fix" }
 	};
-	AUTO(table_free) struct table *table = table_new();
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	AUTO(json_object_put)
 	json_object *document = document_new((struct window){ 0 }, &(struct coverage){ 0 });
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
 	FOR_EACH(check, checks)
 		TABLE_ADD(table, TEXT_CELL(check->name),
 			  TEXT_CELL(check_status_names[check->status]), TEXT_CELL(check->detail),

@@ -1,6 +1,6 @@
-#include "cli/formats/export/export.h"
 #include "cli/commands/session.h"
 #include "cli/formats/export/extract.h"
+#include "cli/formats/export/writers.h"
 #include "cli/query/cmdline_shown.h"
 #include "cli/query/local.h"
 #include "cli/render/output.h"

@@ -1,5 +1,5 @@
 #include "cli/commands/baseline.h"
-#include "cli/formats/flame/caption.h"
+#include "cli/formats/flame/graph.h"
 #include "cli/query/local.h"
 #include "cli/query/timeline.h"
 #include "cli/render/output.h"
@@ -65,12 +65,11 @@ static struct error *write_graph(const struct settings *settings, const char *so
 	struct error *err = output_open(settings->output, &output);
 	if (err)
 		return err;
-	AUTO(graph_free) struct graph *graph = graph_new(before, after);
-	AUTO(page_free) struct page *caption = caption_new(graph, names);
+	AUTO(graph_free) struct graph *graph = graph_new(before, after, names);
 	if (settings->format == FORMAT_SVG)
-		graph_write_svg(graph, caption, output->file);
+		graph_write_svg(graph, output->file);
 	else
-		graph_write_html(graph, caption, output->file);
+		graph_write_html(graph, output->file);
 	summary_warn_if_empty(after);
 	return output_commit(output);
 }

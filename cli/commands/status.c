@@ -54,8 +54,7 @@ static struct table *process_table(const struct inventory *inventory, size_t lim
 		  STYLE_DIM },
 		{ NULL, "host" },
 	};
-	struct table *table = table_new();
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
+	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	for (size_t i = 0; i < MIN(inventory->processes.count, limit); i++) {
 		const struct recorded_process *row = &inventory->processes.items[i];
 		TABLE_ADD(table, CELL(ID, row->process->pid), TEXT_CELL(row->process->name),
@@ -73,8 +72,7 @@ static json_object *recorders_json(const struct inventory *inventory)
 	static const struct column columns[] = {
 		{ .key = "pid" }, { .key = "capture" }, { .key = "rate_hz" }, { .key = "since" }
 	};
-	AUTO(table_free) struct table *table = table_new();
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	FOR_EACH(recorder, &inventory->recorders)
 		TABLE_ADD(table, CELL(ID, recorder->pid), TEXT_CELL(recorder->capture),
 			  CELL(NUMBER, recorder->rate_hz), CELL(TIME, recorder->start_us));

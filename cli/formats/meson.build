@@ -6,7 +6,6 @@ cli_sources += files(
   'export/pprof.c',
   'export/protobuf.c',
   'export/speedscope.c',
-  'flame/caption.c',
   'flame/graph.c',
   'flame/html.c',
   'flame/svg.c',

@@ -1,17 +1,21 @@
 #include "cli/query/tree.h"
 
 enum {
-	LONGEST_CYCLE = 16
+	LONGEST_CYCLE = 16,
+	MOST_NODES = 100000, // No level is begun beyond this.
 };
 
 struct step {
-	const struct function *function;
-	bool recursive;
+	uint32_t function : 31, recursive : 1; // The function is its index in the catalog.
 };
 
+// The way that one stack takes through the tree.
 struct path {
 	struct step *items;
 	size_t count, capacity;
+	double weight_us;
+	bool has_innermost;
+	struct node *reached;
 };
 
 static bool ends_in_repeat(const struct path *path, size_t length)
@@ -25,7 +29,7 @@ static bool ends_in_repeat(const struct path *path, size_t length)
 
 static void extend(struct path *path, const struct function *function)
 {
-	PUSH(path, (struct step){ function });
+	PUSH(path, (struct step){ function->index });
 	for (size_t length = 1; length <= LONGEST_CYCLE && 2 * length <= path->count; length++)
 		if (ends_in_repeat(path, length)) {
 			path->count -= length;
@@ -34,21 +38,17 @@ static void extend(struct path *path, const struct function *function)
 		}
 }
 
-// Returns whether the path includes the innermost frame.
-static bool trace(struct path *path, const struct stack *stack, const bool *chosen,
+static void trace(struct path *path, const struct stack *stack, const bool *chosen,
 		  enum direction direction)
 {
-	bool has_innermost = false;
-	path->count = 0;
 	for (size_t i = 0; i < stack->depth; i++) {
 		size_t index = direction == TOWARD_CALLERS ? i : stack->depth - 1 - i;
 		const struct function *function = stack->frames[index]->function;
 		if (path->count || !chosen || chosen[function->index]) {
 			extend(path, function);
-			has_innermost |= !index;
+			path->has_innermost |= !index;
 		}
 	}
-	return has_innermost;
 }
 
 static struct node *find_child(struct tree *tree, struct map *edges, struct node *parent,
@@ -81,26 +81,45 @@ static void sort_children(struct node *node)
 		qsort(node->children.items, node->children.count, sizeof(void *), by_weight);
 }
 
-struct tree *tree_new(const struct profile *profile, const bool *chosen, enum direction direction)
+// It grows a level at a time, so that a branch's weight is known before anything is added to it.
+struct tree *tree_new(const struct profile *profile, const bool *chosen, enum direction direction,
+		      double least_percent, size_t most_levels)
 {
 	struct tree *tree = NEW(struct tree);
-	struct map edges = { 0 };
-	struct path path = { 0 };
 	tree->profile = profile;
+	AUTO(map_clear) struct map edges = { 0 }, paths = { 0 };
 	FOR_EACH(sample, &profile->samples) {
-		bool has_innermost = trace(&path, sample->stack, chosen, direction);
-		struct node *node = &tree->root;
-		for (size_t i = 0; i < path.count; i++) {
-			node = find_child(tree, &edges, node, path.items[i].function);
-			node->total_us += sample->weight_us;
-			node->recursive |= path.items[i].recursive;
-			if (has_innermost &&
-			    i == (direction == TOWARD_CALLERS ? 0 : path.count - 1))
-				node->self_us += sample->weight_us;
+		struct path *path = MAP_GET(&paths, sample->stack->index, struct path);
+		if (!path->reached)
+			trace(path, sample->stack, chosen, direction);
+		path->reached = &tree->root;
+		path->weight_us += sample->weight_us;
+		tree->root.total_us += path->count ? sample->weight_us : 0;
+	}
+	tree->least_us = tree->root.total_us * least_percent / 100;
+	for (size_t level = 0; paths.count; level++) {
+		bool is_full = level == most_levels || tree->nodes.count > MOST_NODES;
+		MAP_EACH(struct path, path, &paths) {
+			bool goes_on =
+				level < path->count && path->reached->total_us >= tree->least_us;
+			if (goes_on && is_full)
+				tree->cut_level = level;
+			if (!goes_on || is_full) {
+				free(path->items);
+				map_remove(&paths, path);
+				continue;
+			}
+			struct step step = path->items[level];
+			struct node *node = path->reached =
+				find_child(tree, &edges, path->reached,
+					   catalog_function_at(profile->catalog, step.function));
+			node->total_us += path->weight_us;
+			node->recursive |= step.recursive;
+			if (path->has_innermost &&
+			    level == (direction == TOWARD_CALLERS ? 0 : path->count - 1))
+				node->self_us += path->weight_us;
 		}
 	}
-	free(path.items);
-	map_clear(&edges);
 	sort_children(&tree->root);
 	FOR_EACH(node, &tree->nodes)
 		sort_children(*node);

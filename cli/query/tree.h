@@ -21,10 +21,14 @@ struct node {
 struct tree {
 	const struct profile *profile;
 	struct node root;
+	double least_us; // A lighter node has no children.
+	size_t cut_level; // If not 0, it has only this many levels, and there would be more.
 	VEC(struct node *) nodes;
 };
 
 // It starts from the functions in `chosen` (see search.h), or from the ends of stacks if NULL.
-struct tree *tree_new(const struct profile *profile, const bool *chosen, enum direction direction);
+// Branches below `least_percent` of it are not followed. It is cut sooner if it grows very large.
+struct tree *tree_new(const struct profile *profile, const bool *chosen, enum direction direction,
+		      double least_percent, size_t most_levels);
 void tree_free(struct tree *tree); // Accepts NULL.
 DEFINE_AUTO(struct tree *, tree_free)

@@ -14,9 +14,11 @@ struct table {
 	VEC(struct cell) cells;
 };
 
-struct table *table_new(void)
+struct table *table_new(const struct column *columns, size_t count)
 {
-	return NEW(struct table);
+	struct table *table = NEW(struct table);
+	table_add_columns(table, columns, count);
+	return table;
 }
 
 void table_free(struct table *table)

@@ -49,11 +49,11 @@ struct cell {
 
 struct table;
 
-struct table *table_new(void);
+struct table *table_new(const struct column *columns, size_t count); // Copies them.
 void table_free(struct table *table); // Accepts NULL.
 DEFINE_AUTO(struct table *, table_free)
 
-// Copies them. All columns come before the first cell.
+// All columns come before the first cell.
 void table_add_columns(struct table *table, const struct column *columns, size_t count);
 // Cells fill each row in turn.
 void table_add_cells(struct table *table, const struct cell *cells, size_t count);

@@ -1,8 +1,6 @@
-// The middle of the screen, for each kind of view.
+#include "cli/screen/body.h"
 #include "cli/query/tree.h"
 #include "cli/render/frames.h"
-#include "cli/screen/content.h"
-#include "cli/screen/keys.h"
 #include "cli/views/dump.h"
 #include "cli/views/lines.h"
 #include "cli/views/stuck/stuck.h"
@@ -17,11 +15,6 @@ enum {
 	FRAMES_PER_THREAD = 6,
 };
 
-static size_t next_line(const struct content *content)
-{
-	return content->body->lines.count;
-}
-
 static struct view view_of_row(enum grouping by, const struct sample *sample,
 			       const struct frame *frame)
 {
@@ -32,74 +25,46 @@ static struct view view_of_row(enum grouping by, const struct sample *sample,
 			      by == BY_THREAD || by == BY_PROCESS ? id : 0 };
 }
 
-static void apply_filter(struct ranking *ranking, const char *filter)
+static void add_top(struct body *body, const struct model *model)
 {
+	AUTO(ranking_free)
+	struct ranking *ranking = ranking_new(model->profile, model->by, model->order);
 	size_t kept = 0;
 	FOR_EACH(row, &ranking->rows) {
-		AUTO(free) char *label = ranking_label(ranking->by, row->sample, row->frame);
-		if (strcasestr(label, filter))
+		AUTO(free)
+		char *label =
+			*model->filter ? ranking_label(ranking->by, row->sample, row->frame) : NULL;
+		if (!label || strcasestr(label, model->filter))
 			ranking->rows.items[kept++] = *row;
 	}
 	ranking->rows.count = kept;
-}
-
-static void add_top(struct content *content, const struct model *model)
-{
-	AUTO(ranking_free) struct ranking *ranking = NULL;
-	ranking = ranking_new(model->profile, model->by, model->order);
-	if (*model->filter)
-		apply_filter(ranking, model->filter);
 	AUTO(table_free) struct table *table = top_table(ranking, MOST_ROWS);
-	table_draw(table, content->body);
-	content->has_titles = ranking->rows.count;
+	table_draw(table, body->page);
+	body->has_titles = ranking->rows.count;
 	for (size_t i = 0; i < MIN(ranking->rows.count, MOST_ROWS); i++) {
 		const struct rank *row = &ranking->rows.items[i];
-		content_add_link(content, i + 1, view_of_row(model->by, row->sample, row->frame));
+		PUSH(&body->links,
+		     (struct link){ i + 1, view_of_row(model->by, row->sample, row->frame) });
 	}
 	if (!model->profile->samples.count) {
-		summary_draw_notes(content->body, model->profile);
-		page_add_wrapped(content->body, STYLE_PLAIN,
-				 "Press t to see where the threads are.");
+		summary_draw_notes(body->page, model->profile);
+		page_add_wrapped(body->page, STYLE_PLAIN, "Press t to see where the threads are.");
 	} else if (!ranking->rows.count) {
-		page_add_wrapped(content->body, STYLE_YELLOW, "No row matches the filter.");
+		page_add_wrapped(body->page, STYLE_YELLOW, "No row matches the filter.");
 	}
-}
-
-static void add_thread_row(struct table *table, const struct sighting *seen, const char *stack,
-			   double percent)
-{
-	AUTO(free) char *wait = wait_describe(seen->wait);
-	TABLE_ADD(table, CELL(ID, seen->thread->process->pid), CELL(ID, seen->thread->tid),
-		  TEXT_CELL(seen->thread->name), CELL(PERCENT, percent),
-		  STYLED_CELL(wait, style_of_activity(seen->wait.activity)),
-		  seen->asleep_us ? CELL(DURATION, seen->asleep_us) : TEXT_CELL(NULL),
-		  TEXT_CELL(stack));
-}
-
-static double *weight_of(struct map *weights, const struct thread *thread)
-{
-	double *weight_us = MAP_FIND(weights, thread->id);
-	return weight_us ? weight_us : MAP_ADD(weights, thread->id, double);
 }
 
 static int by_weight(const void *left, const void *right, void *weights)
 {
 	const struct sighting *a = left, *b = right;
-	double a_us = *weight_of(weights, a->thread), b_us = *weight_of(weights, b->thread);
+	double a_us = *MAP_GET(weights, a->thread->id, double),
+	       b_us = *MAP_GET(weights, b->thread->id, double);
 	if (a_us != b_us)
 		return a_us > b_us ? -1 : 1;
 	return (a->thread->tid > b->thread->tid) - (a->thread->tid < b->thread->tid);
 }
 
-static char *summarise_own_frames(const struct stack *stack)
-{
-	size_t first = 0;
-	while (stack->frames[first] != stack_own_frame(stack))
-		first++;
-	return stack_summary(stack, first, FRAMES_PER_THREAD, false);
-}
-
-static void add_threads(struct content *content, const struct model *model)
+static void add_threads(struct body *body, const struct model *model)
 {
 	static const struct column columns[] = {
 		{ "PID", NULL, COLUMN_RIGHT | COLUMN_OPTIONAL },
@@ -110,33 +75,41 @@ static void add_threads(struct content *content, const struct model *model)
 		{ "FOR", NULL, COLUMN_RIGHT },
 		{ "IN", NULL, COLUMN_SHRINKS | COLUMN_KEEPS_START },
 	};
-	AUTO(table_free) struct table *table = table_new();
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct snapshot *snapshot = model->snapshot;
-	struct map weights = { 0 };
+	AUTO(map_clear) struct map weights = { 0 };
 	FOR_EACH(sample, &model->profile->samples)
-		*weight_of(&weights, sample->thread) += sample->weight_us;
+		*MAP_GET(&weights, sample->thread->id, double) += sample->weight_us;
 	if (snapshot->threads.count)
 		qsort_r(snapshot->threads.items, snapshot->threads.count, sizeof(struct sighting),
 			by_weight, &weights);
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
 	FOR_EACH(seen, &snapshot->threads) {
-		AUTO(free) char *stack = summarise_own_frames(seen->stack);
+		size_t own = 0;
+		while (seen->stack->frames[own] != stack_own_frame(seen->stack))
+			own++;
+		AUTO(free) char *stack = stack_summary(seen->stack, own, FRAMES_PER_THREAD, false);
 		if (!strcasestr(seen->thread->name, model->filter) &&
 		    !strcasestr(stack, model->filter))
 			continue;
-		add_thread_row(table, seen, stack,
-			       profile_percent(model->profile, *weight_of(&weights, seen->thread)));
-		content_add_link(content, content->links.count + 1,
-				 (struct view){ VIEW_THREAD, .id = seen->thread->id });
+		double weight_us = *MAP_GET(&weights, seen->thread->id, double);
+		AUTO(free) char *wait = wait_describe(seen->wait);
+		TABLE_ADD(table, CELL(ID, seen->thread->process->pid), CELL(ID, seen->thread->tid),
+			  TEXT_CELL(seen->thread->name),
+			  CELL(PERCENT, profile_percent(model->profile, weight_us)),
+			  STYLED_CELL(wait, style_of_activity(seen->wait.activity)),
+			  seen->asleep_us ? CELL(DURATION, seen->asleep_us) : TEXT_CELL(NULL),
+			  TEXT_CELL(stack));
+		PUSH(&body->links,
+		     (struct link){ body->links.count + 1,
+				    (struct view){ VIEW_THREAD, .id = seen->thread->id } });
 	}
-	map_clear(&weights);
-	table_draw(table, content->body);
-	content->has_titles = content->links.count;
-	if (!content->links.count)
-		page_add_wrapped(content->body, STYLE_YELLOW, "No thread matches.");
+	table_draw(table, body->page);
+	body->has_titles = body->links.count;
+	if (!body->links.count)
+		page_add_wrapped(body->page, STYLE_YELLOW, "No thread matches.");
 }
 
-static void add_thread(struct content *content, const struct model *model)
+static void add_thread(struct body *body, const struct model *model)
 {
 	struct snapshot one = { 0 };
 	FOR_EACH(seen, &model->snapshot->threads)
@@ -144,22 +117,24 @@ static void add_thread(struct content *content, const struct model *model)
 			one.threads.items = seen;
 			one.threads.count = 1;
 		}
-	dump_draw(&one, content->body);
+	dump_draw(&one, body->page);
 	if (!one.threads.count)
-		page_add_wrapped(content->body, STYLE_YELLOW,
+		page_add_wrapped(body->page, STYLE_YELLOW,
 				 "The thread was not there at this time.");
 }
 
-static void add_neighbours(struct content *content, const struct profile *profile,
+static void add_neighbours(struct body *body, const struct profile *profile,
 			   const struct node *node, const char *title)
 {
-	struct page *page = content->body;
+	struct page *page = body->page;
 	page_skip_line(page);
 	page_add_wrapped(page, STYLE_BOLD, "%s%s", title, node->children.count ? "" : " none");
 	for (size_t i = 0; i < MIN(node->children.count, MOST_NEIGHBOURS); i++) {
 		const struct node *child = node->children.items[i];
-		content_add_link(content, next_line(content),
-				 (struct view){ VIEW_FUNCTION, xstrdup(child->function->name) });
+		PUSH(&body->links,
+		     (struct link){
+			     page->lines.count,
+			     (struct view){ VIEW_FUNCTION, xstrdup(child->function->name) } });
 		page_add(page, STYLE_PLAIN, "%5.1f%%  ", profile_percent(profile, child->total_us));
 		page_add_name(page, function_style(child->function), child->function->name, 0);
 		page_end_line(page);
@@ -177,7 +152,7 @@ static const struct node *node_of(const struct tree *tree, const struct function
 	return &tree->root;
 }
 
-static void add_function(struct content *content, const struct model *model)
+static void add_function(struct body *body, const struct model *model)
 {
 	const struct profile *profile = model->profile;
 	const char *name = model_view(model)->name;
@@ -185,24 +160,23 @@ static void add_function(struct content *content, const struct model *model)
 	AUTO(free) bool *chosen = xcalloc(count, sizeof *chosen);
 	for (size_t i = 0; i < count; i++)
 		chosen[i] = text_equal(catalog_function_at(profile->catalog, i)->name, name);
-	AUTO(tree_free) struct tree *callers = tree_new(profile, chosen, TOWARD_CALLERS);
-	AUTO(tree_free) struct tree *callees = tree_new(profile, chosen, TOWARD_CALLEES);
+	AUTO(tree_free) struct tree *callers = tree_new(profile, chosen, TOWARD_CALLERS, 0, 2);
+	AUTO(tree_free) struct tree *callees = tree_new(profile, chosen, TOWARD_CALLEES, 0, 2);
 	AUTO(ranking_free) struct ranking *lines = ranking_new(profile, BY_LINE, ORDER_SELF);
 	if (!callers->root.children.count)
-		page_add_wrapped(content->body, STYLE_YELLOW, "%s has no time in this window.",
-				 name);
+		page_add_wrapped(body->page, STYLE_YELLOW, "%s has no time in this window.", name);
 	FOR_EACH(node, &callers->root.children) {
 		const struct function *function = (*node)->function;
-		page_skip_line(content->body);
-		page_add_wrapped(content->body, STYLE_CYAN, "%s in %s: %.1f%% self, %.1f%% total%s",
+		page_skip_line(body->page);
+		page_add_wrapped(body->page, STYLE_CYAN, "%s in %s: %.1f%% self, %.1f%% total%s",
 				 name, function->module ? function->module : "no module",
 				 profile_percent(profile, (*node)->self_us),
 				 profile_percent(profile, (*node)->total_us),
 				 (*node)->recursive ? ", recursive" : "");
-		add_neighbours(content, profile, *node, "Callers:");
-		add_neighbours(content, profile, node_of(callees, function), "Callees:");
+		add_neighbours(body, profile, *node, "Callers:");
+		add_neighbours(body, profile, node_of(callees, function), "Callees:");
 	}
-	lines_draw(&(struct lines_request){ lines, chosen }, content->body);
+	lines_draw(&(struct lines_request){ lines, chosen }, body->page);
 }
 
 static bool is_behind_row(const struct model *model, const struct sample *sample)
@@ -221,7 +195,7 @@ static bool is_behind_row(const struct model *model, const struct sample *sample
 	return false;
 }
 
-static void add_row(struct content *content, const struct model *model)
+static void add_row(struct body *body, const struct model *model)
 {
 	// The same totals, so that shares stay shares of the whole.
 	struct profile part = *model->profile;
@@ -232,32 +206,30 @@ static void add_row(struct content *content, const struct model *model)
 	AUTO(ranking_free) struct ranking *ranking = ranking_new(&part, BY_STACK, ORDER_SELF);
 	ranking->rows.count = MIN(ranking->rows.count, MOST_STACKS);
 	if (model->by != BY_STACK)
-		page_add_wrapped(content->body, STYLE_CYAN, "The heaviest stacks of %s",
+		page_add_wrapped(body->page, STYLE_CYAN, "The heaviest stacks of %s",
 				 model_view(model)->name);
-	top_draw(ranking, MOST_STACKS, content->body);
+	top_draw(ranking, MOST_STACKS, body->page);
 	if (!ranking->rows.count)
-		page_add_wrapped(content->body, STYLE_YELLOW, "It has no time in this window.");
+		page_add_wrapped(body->page, STYLE_YELLOW, "It has no time in this window.");
 	free(part.samples.items);
 }
 
-static void add_stuck(struct content *content, const struct model *model)
+static void add_stuck(struct body *body, const struct model *model)
 {
 	if (!model->assessment)
 		return;
 	AUTO(free) char *reason = explain_answer(model->assessment);
-	page_add_wrapped(content->body, STYLE_BOLD, "%s", reason);
-	stuck_draw(model->assessment, content->body);
+	page_add_wrapped(body->page, STYLE_BOLD, "%s", reason);
+	stuck_draw(model->assessment, body->page);
 }
 
-void content_add_body(struct content *content, const struct model *model)
+void body_fill(struct body *body, const struct model *model)
 {
-	static void (*const builders[])(struct content *, const struct model *) = {
+	static void (*const builders[])(struct body *, const struct model *) = {
 		[VIEW_TOP] = add_top, [VIEW_THREADS] = add_threads, [VIEW_FUNCTION] = add_function,
 		[VIEW_ROW] = add_row, [VIEW_THREAD] = add_thread,   [VIEW_STUCK] = add_stuck,
 	};
 	enum view_kind kind = model_view(model)->kind;
-	if (kind == VIEW_HELP)
-		keys_draw_help(content->body);
-	else if (model->profile && (model->snapshot || !view_needs_snapshot(kind)))
-		builders[kind](content, model);
+	if (model->profile && (model->snapshot || !view_needs_snapshot(kind)))
+		builders[kind](body, model);
 }

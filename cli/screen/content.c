@@ -1,5 +1,6 @@
 #include "cli/screen/content.h"
 #include "cli/render/terminal.h"
+#include "cli/screen/keys.h"
 #include "cli/views/stuck/explain.h"
 #include "cli/views/summary.h"
 #include "common/times.h"
@@ -94,9 +95,12 @@ static void add_foot(struct page *page, const struct model *model)
 struct content *content_new(const struct model *model, size_t width)
 {
 	struct content *content = NEW(struct content);
-	*content = (struct content){ page_new(width), page_new(width), page_new(width) };
+	*content = (struct content){ page_new(width), page_new(width), { page_new(width) } };
 	add_head(content->head, model);
-	content_add_body(content, model);
+	if (model_view(model)->kind == VIEW_HELP)
+		keys_draw_help(content->body.page);
+	else
+		body_fill(&content->body, model);
 	add_foot(content->foot, model);
 	return content;
 }
@@ -105,24 +109,11 @@ void content_free(struct content *content)
 {
 	if (!content)
 		return;
-	FOR_EACH(link, &content->links)
+	FOR_EACH(link, &content->body.links)
 		free(link->view.name);
-	free(content->links.items);
+	free(content->body.links.items);
 	page_free(content->head);
-	page_free(content->body);
+	page_free(content->body.page);
 	page_free(content->foot);
 	free(content);
-}
-
-void content_add_link(struct content *content, size_t line, struct view view)
-{
-	PUSH(&content->links, (struct link){ line, view });
-}
-
-const struct view *content_link_at(const struct content *content, size_t line)
-{
-	FOR_EACH(link, &content->links)
-		if (link->line == line)
-			return &link->view;
-	return NULL;
 }

@@ -8,60 +8,73 @@ enum {
 	DELETE = 127,
 };
 
-struct press {
-	struct model *model;
-	const struct content *content;
-	ptrdiff_t rows;
-	int sign; // -1 or 1, for keys that come in pairs.
+enum action {
+	MOVE_LINE,
+	MOVE_PAGE,
+	MOVE_TO_END,
+	OPEN_ROW,
+	GO_BACK,
+	SHOW_THREADS,
+	SHOW_STUCK,
+	START_FILTER,
+	CHANGE_ORDER,
+	CHANGE_MODE,
+	CHANGE_GROUPING,
+	TOGGLE_PAUSE,
+	STEP_BUCKET,
+	STEP_WINDOW,
+	CHANGE_LENGTH,
+	SHOW_HELP,
+	QUIT,
+};
+
+static const struct binding {
+	enum action action;
+	const char *names, *help;
+	int forward[3], backward[3];
+} bindings[] = {
+	{ MOVE_LINE, "Up Down", "Move; also k and j", { KEY_DOWN, 'j' }, { KEY_UP, 'k' } },
+	{ MOVE_PAGE, "PgUp PgDn", "Move by a page", { KEY_NPAGE }, { KEY_PPAGE } },
+	{ MOVE_TO_END, "Home End", "Move to an end", { KEY_END, 'G' }, { KEY_HOME, 'g' } },
+	{ OPEN_ROW, "Enter", "Open a row: callers, callees, lines", { '\r', '\n', KEY_ENTER } },
+	{ GO_BACK, "Esc", "Go back, or clear the filter", { ESCAPE, KEY_BACKSPACE, DELETE } },
+	{ SHOW_THREADS, "t", "Show the threads", { 't' } },
+	{ SHOW_STUCK, "!", "Show what is stuck, and why", { '!' } },
+	{ START_FILTER, "/", "Filter the rows by name", { '/' } },
+	{ CHANGE_ORDER, "s", "Sort by self or total", { 's' } },
+	{ CHANGE_MODE, "m", "Change the mode: active, cpu, wall", { 'm' } },
+	{ CHANGE_GROUPING, "b B", "Change what a row is: function, line...", { 'b' }, { 'B' } },
+	{ TOGGLE_PAUSE, "p Space", "Pause, or return to the present", { 'p', ' ' } },
+	{ STEP_BUCKET,
+	  "Left Right",
+	  "Step 10s in time; also [ and ]",
+	  { KEY_RIGHT, ']' },
+	  { KEY_LEFT, '[' } },
+	{ STEP_WINDOW, "< >", "Step a whole window in time", { '>' }, { '<' } },
+	{ CHANGE_LENGTH, "- +", "Shorten or lengthen the window", { '+', '=' }, { '-' } },
+	{ SHOW_HELP, "?", "Show these keys", { '?', 'h', KEY_F(1) } },
+	{ QUIT, "q", "Quit", { 'q', KEY_F(10) } },
 };
 
 // The cursor moves through lines that open something. Elsewhere the keys scroll.
-static enum effect move_by(const struct press *press, ptrdiff_t lines)
+static enum effect move_by(struct view *view, const struct body *body, ptrdiff_t lines)
 {
-	struct view *view = model_view(press->model);
-	size_t *position = press->content->links.count ? &view->cursor : &view->scroll;
-	*position = MAX((ptrdiff_t)*position + press->sign * lines, 0);
+	size_t *position = body->links.count ? &view->cursor : &view->scroll;
+	*position = MAX((ptrdiff_t)*position + lines, 0);
 	return EFFECT_REPAINT;
 }
 
-static enum effect move_line(const struct press *press)
+// Text between two links is skipped, but text after the last can be reached.
+static ptrdiff_t lines_to_link(const struct view *view, const struct body *body, ptrdiff_t rows,
+			       int sign)
 {
-	ptrdiff_t cursor = (ptrdiff_t)model_view(press->model)->cursor, nearest = PTRDIFF_MAX;
-	FOR_EACH(link, &press->content->links) {
-		ptrdiff_t distance = press->sign * ((ptrdiff_t)link->line - cursor);
+	ptrdiff_t nearest = PTRDIFF_MAX;
+	FOR_EACH(link, &body->links) {
+		ptrdiff_t distance = sign * ((ptrdiff_t)link->line - (ptrdiff_t)view->cursor);
 		if (distance > 0)
 			nearest = MIN(nearest, distance);
 	}
-	// Text between two links is skipped, but text after the last can be reached.
-	return move_by(press, nearest < press->rows / 2 ? nearest : 1);
-}
-
-static enum effect move_page(const struct press *press)
-{
-	return move_by(press, press->rows);
-}
-
-static enum effect move_to_end(const struct press *press)
-{
-	return move_by(press, (ptrdiff_t)press->content->body->lines.count);
-}
-
-static enum effect open_row(const struct press *press)
-{
-	const struct view *view = content_link_at(press->content, model_view(press->model)->cursor);
-	if (!view)
-		return EFFECT_REPAINT;
-	model_open(press->model, view);
-	return EFFECT_REBUILD;
-}
-
-static enum effect go_back(const struct press *press)
-{
-	struct model *model = press->model;
-	if (model->views.count == 1)
-		*model->filter = '\0';
-	model_close_view(model);
-	return EFFECT_REBUILD;
+	return sign * (nearest < rows / 2 ? nearest : 1);
 }
 
 static enum effect toggle_view(struct model *model, enum view_kind kind)
@@ -73,125 +86,83 @@ static enum effect toggle_view(struct model *model, enum view_kind kind)
 	return EFFECT_REBUILD;
 }
 
-static enum effect show_threads(const struct press *press)
-{
-	return toggle_view(press->model, VIEW_THREADS);
-}
-
-static enum effect show_stuck(const struct press *press)
-{
-	return toggle_view(press->model, VIEW_STUCK);
-}
-
-static enum effect show_help(const struct press *press)
-{
-	return toggle_view(press->model, VIEW_HELP);
-}
-
-static enum effect start_filter(const struct press *press)
-{
-	struct model *model = press->model;
-	while (model_view(model)->kind != VIEW_TOP && model_view(model)->kind != VIEW_THREADS)
-		model_close_view(model);
-	model->is_typing = true;
-	return EFFECT_REBUILD;
-}
-
-static enum effect change_order(const struct press *press)
-{
-	press->model->order = press->model->order == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF;
-	return EFFECT_REBUILD;
-}
-
-static enum effect change_mode(const struct press *press)
-{
-	press->model->query.mode = (press->model->query.mode + 1) % MODE_COUNT;
-	return EFFECT_RELOAD;
-}
-
-static enum effect change_grouping(const struct press *press)
-{
-	struct model *model = press->model;
-	while (model->views.count > 1)
-		model_close_view(model);
-	model->by = ((int)model->by + GROUPING_COUNT + press->sign) % GROUPING_COUNT;
-	model_view(model)->cursor = 0;
-	return EFFECT_REBUILD;
-}
-
-static enum effect toggle_pause(const struct press *press)
-{
-	struct model *model = press->model;
-	model->held_us = model->held_us ? 0 : model->query.window.until_us;
-	return model->held_us ? EFFECT_REBUILD : EFFECT_RELOAD;
-}
-
-static enum effect step_bucket(const struct press *press)
-{
-	model_step(press->model, press->sign * WINDOW_RESOLUTION_US);
-	return EFFECT_RELOAD;
-}
-
-static enum effect step_window(const struct press *press)
-{
-	model_step(press->model, press->sign * MAX(press->model->length_us, WINDOW_RESOLUTION_US));
-	return EFFECT_RELOAD;
-}
-
-static enum effect change_length(const struct press *press)
+static int64_t next_length_us(int64_t now_us, int sign)
 {
 	static const int64_t lengths_us[] = { 10 * SECOND_US, 30 * SECOND_US, MINUTE_US,
 					      5 * MINUTE_US,  15 * MINUTE_US, HOUR_US };
-	size_t count = ARRAY_SIZE(lengths_us);
-	for (size_t i = 0; i < count; i++) {
-		int64_t length_us = lengths_us[press->sign > 0 ? i : count - 1 - i];
-		if (press->sign * (length_us - press->model->length_us) > 0) {
-			press->model->length_us = length_us;
-			break;
-		}
+	for (size_t i = 0; i < ARRAY_SIZE(lengths_us); i++) {
+		int64_t length_us = lengths_us[sign > 0 ? i : ARRAY_SIZE(lengths_us) - 1 - i];
+		if (sign * (length_us - now_us) > 0)
+			return length_us;
 	}
-	return EFFECT_RELOAD;
+	return now_us;
 }
 
-static enum effect quit(const struct press *press)
+// `sign` is -1 for the backward key of a pair, and otherwise 1.
+static enum effect act(struct model *model, const struct body *body, ptrdiff_t rows,
+		       enum action action, int sign)
 {
+	struct view *view = model_view(model);
+	switch (action) {
+	case MOVE_LINE:
+		return move_by(view, body, lines_to_link(view, body, rows, sign));
+	case MOVE_PAGE:
+		return move_by(view, body, sign * rows);
+	case MOVE_TO_END:
+		return move_by(view, body, sign * (ptrdiff_t)body->page->lines.count);
+	case OPEN_ROW:
+		FOR_EACH(link, &body->links)
+			if (link->line == view->cursor) {
+				model_open(model, &link->view);
+				return EFFECT_REBUILD;
+			}
+		return EFFECT_REPAINT;
+	case GO_BACK:
+		if (model->views.count == 1)
+			*model->filter = '\0';
+		model_close_view(model);
+		return EFFECT_REBUILD;
+	case SHOW_THREADS:
+		return toggle_view(model, VIEW_THREADS);
+	case SHOW_STUCK:
+		return toggle_view(model, VIEW_STUCK);
+	case SHOW_HELP:
+		return toggle_view(model, VIEW_HELP);
+	case START_FILTER:
+		while (model_view(model)->kind != VIEW_TOP &&
+		       model_view(model)->kind != VIEW_THREADS)
+			model_close_view(model);
+		model->is_typing = true;
+		return EFFECT_REBUILD;
+	case CHANGE_ORDER:
+		model->order = model->order == ORDER_SELF ? ORDER_TOTAL : ORDER_SELF;
+		return EFFECT_REBUILD;
+	case CHANGE_MODE:
+		model->query.mode = (model->query.mode + 1) % MODE_COUNT;
+		return EFFECT_RELOAD;
+	case CHANGE_GROUPING:
+		while (model->views.count > 1)
+			model_close_view(model);
+		model->by = ((int)model->by + GROUPING_COUNT + sign) % GROUPING_COUNT;
+		model_view(model)->cursor = 0;
+		return EFFECT_REBUILD;
+	case TOGGLE_PAUSE:
+		model->held_us = model->held_us ? 0 : model->query.window.until_us;
+		return model->held_us ? EFFECT_REBUILD : EFFECT_RELOAD;
+	case STEP_BUCKET:
+		model_step(model, sign * WINDOW_RESOLUTION_US);
+		return EFFECT_RELOAD;
+	case STEP_WINDOW:
+		model_step(model, sign * MAX(model->length_us, WINDOW_RESOLUTION_US));
+		return EFFECT_RELOAD;
+	case CHANGE_LENGTH:
+		model->length_us = next_length_us(model->length_us, sign);
+		return EFFECT_RELOAD;
+	case QUIT:
+		break;
+	}
 	return EFFECT_QUIT;
 }
-
-static const struct binding {
-	const char *names, *help;
-	enum effect (*apply)(const struct press *press);
-	int forward[3], backward[3];
-} bindings[] = {
-	{ "Up Down", "Move; also k and j", move_line, { KEY_DOWN, 'j' }, { KEY_UP, 'k' } },
-	{ "PgUp PgDn", "Move by a page", move_page, { KEY_NPAGE }, { KEY_PPAGE } },
-	{ "Home End", "Move to an end", move_to_end, { KEY_END, 'G' }, { KEY_HOME, 'g' } },
-	{ "Enter",
-	  "Open a row: callers, callees and hot lines",
-	  open_row,
-	  { '\r', '\n', KEY_ENTER } },
-	{ "Esc", "Go back, or clear the filter", go_back, { ESCAPE, KEY_BACKSPACE, DELETE } },
-	{ "t", "Show the threads", show_threads, { 't' } },
-	{ "!", "Show what is stuck, and why", show_stuck, { '!' } },
-	{ "/", "Filter the rows by name", start_filter, { '/' } },
-	{ "s", "Sort by self or total", change_order, { 's' } },
-	{ "m", "Change the mode: active, cpu, wall", change_mode, { 'm' } },
-	{ "b B",
-	  "Change what a row is: function, line, wait...",
-	  change_grouping,
-	  { 'b' },
-	  { 'B' } },
-	{ "p Space", "Pause, or return to the present", toggle_pause, { 'p', ' ' } },
-	{ "Left Right",
-	  "Step 10s in time; also [ and ]",
-	  step_bucket,
-	  { KEY_RIGHT, ']' },
-	  { KEY_LEFT, '[' } },
-	{ "< >", "Step a whole window in time", step_window, { '>' }, { '<' } },
-	{ "- +", "Shorten or lengthen the window", change_length, { '+', '=' }, { '-' } },
-	{ "?", "Show these keys", show_help, { '?', 'h', KEY_F(1) } },
-	{ "q", "Quit", quit, { 'q', KEY_F(10) } },
-};
 
 void keys_draw_help(struct page *page)
 {
@@ -217,7 +188,7 @@ static void type_into_filter(struct model *model, int key)
 	model_view(model)->cursor = 0;
 }
 
-enum effect keys_apply(struct model *model, const struct content *content, size_t rows, int key)
+enum effect keys_apply(struct model *model, const struct body *body, size_t rows, int key)
 {
 	if (model->is_typing) {
 		type_into_filter(model, key);
@@ -226,7 +197,7 @@ enum effect keys_apply(struct model *model, const struct content *content, size_
 	for (const struct binding *b = bindings; b < bindings + ARRAY_SIZE(bindings); b++)
 		for (size_t i = 0; key && i < ARRAY_SIZE(b->forward); i++)
 			if (key == b->forward[i] || key == b->backward[i])
-				return b->apply(&(struct press){ model, content, (ptrdiff_t)rows,
-								 key == b->forward[i] ? 1 : -1 });
+				return act(model, body, (ptrdiff_t)rows, b->action,
+					   key == b->forward[i] ? 1 : -1);
 	return EFFECT_REPAINT;
 }

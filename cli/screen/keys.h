@@ -1,6 +1,6 @@
 // What each key does to the model.
 #pragma once
-#include "cli/screen/content.h"
+#include "cli/screen/body.h"
 
 // What the screen has to do next. Each includes those before it, except the last.
 enum effect {
@@ -11,5 +11,5 @@ enum effect {
 };
 
 // `key` is from ncurses' getch. `rows` is how many lines of the body are in sight.
-enum effect keys_apply(struct model *model, const struct content *content, size_t rows, int key);
+enum effect keys_apply(struct model *model, const struct body *body, size_t rows, int key);
 void keys_draw_help(struct page *page);

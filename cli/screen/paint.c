@@ -117,9 +117,9 @@ static void paint_page(const struct page *page, size_t first, size_t count, size
 // `view->scroll` becomes the first line in sight, after any titles.
 static void follow_cursor(const struct content *content, struct view *view, size_t rows)
 {
-	size_t count = content->body->lines.count, first = content->has_titles;
-	if (content->links.count) {
-		size_t top = content->links.items->line;
+	size_t count = content->body.page->lines.count, first = content->body.has_titles;
+	if (content->body.links.count) {
+		size_t top = content->body.links.items->line;
 		view->cursor = MIN(MAX(view->cursor, top), count - 1);
 		view->scroll = view->cursor == top ? 0 : MIN(view->scroll, view->cursor);
 		view->scroll = MAX(view->scroll + rows, view->cursor + 1) - rows;
@@ -130,16 +130,16 @@ static void follow_cursor(const struct content *content, struct view *view, size
 size_t paint_content(const struct content *content, struct view *view)
 {
 	// On a small screen the head and the foot yield to the body.
-	size_t height = MAX(LINES, 1), titles = content->has_titles;
+	size_t height = MAX(LINES, 1), titles = content->body.has_titles;
 	size_t head = MIN(content->head->lines.count, height / 2);
 	size_t foot = MIN(content->foot->lines.count, MAX(height / 6, 1));
 	size_t rows = height - MIN(height, head + foot + titles);
 	follow_cursor(content, view, rows);
 	werase(stdscr);
 	paint_page(content->head, 0, head, 0, SIZE_MAX);
-	paint_page(content->body, 0, titles, head, SIZE_MAX);
-	paint_page(content->body, view->scroll, rows, head + titles,
-		   content->links.count ? view->cursor : SIZE_MAX);
+	paint_page(content->body.page, 0, titles, head, SIZE_MAX);
+	paint_page(content->body.page, view->scroll, rows, head + titles,
+		   content->body.links.count ? view->cursor : SIZE_MAX);
 	paint_page(content->foot, 0, foot - 1, height - foot, SIZE_MAX);
 	paint_page(content->foot, content->foot->lines.count - 1, 1, height - 1, SIZE_MAX);
 	wrefresh(stdscr);

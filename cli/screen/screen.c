@@ -45,7 +45,7 @@ static enum effect wait_for_change(struct screen *screen, size_t rows)
 	if (key == PAINT_RESIZED)
 		return EFFECT_REBUILD;
 	if (key != PAINT_NO_KEY)
-		return keys_apply(&screen->model, screen->content, rows, key);
+		return keys_apply(&screen->model, &screen->content->body, rows, key);
 	bool is_due = !screen->model.held_us && clock_us(CLOCK_MONOTONIC) >= screen->refresh_us;
 	return is_due ? EFFECT_RELOAD : EFFECT_REPAINT;
 }

@@ -6,95 +6,82 @@
 #include <math.h>
 
 enum {
-	DEEPEST_LEVEL = 2000, // Keeps a damaged stack from exhausting ours.
 	WIDEST_CHAIN = 20, // Beyond this, a function's only callee is drawn right below it.
 	WIDEST_PREFIX = 120,
 };
 
-struct drawing {
-	const struct profile *profile;
-	double least_us;
-	struct page *page;
-};
-
-static size_t shown_children(const struct node *node, double least_us, size_t depth)
+static size_t shown_children(const struct tree *tree, const struct node *node)
 {
 	size_t count = 0;
-	while (depth < DEEPEST_LEVEL && count < node->children.count &&
-	       node->children.items[count]->total_us >= least_us)
+	while (count < node->children.count &&
+	       node->children.items[count]->total_us >= tree->least_us)
 		count++;
 	return count;
 }
 
-static void draw_shares(const struct drawing *drawing, const struct node *node)
+static void draw_node(const struct tree *tree, const struct node *node, const char *prefix,
+		      const char *branch, struct page *page)
 {
-	const struct profile *profile = drawing->profile;
-	page_add(drawing->page, STYLE_BOLD, "%5.1f%%", profile_percent(profile, node->total_us));
-	page_add(drawing->page, STYLE_PLAIN, " %6s", duration_format(llround(node->total_us)).text);
+	const struct profile *profile = tree->profile;
+	page_add(page, STYLE_BOLD, "%5.1f%%", profile_percent(profile, node->total_us));
+	page_add(page, STYLE_PLAIN, " %6s", duration_format(llround(node->total_us)).text);
 	if (node->self_us > 0)
-		page_add(drawing->page, STYLE_PLAIN, " %5.1f%%  ",
-			 profile_percent(profile, node->self_us));
+		page_add(page, STYLE_PLAIN, " %5.1f%%  ", profile_percent(profile, node->self_us));
 	else
-		page_add(drawing->page, STYLE_PLAIN, "%9s", "");
-}
-
-static void draw_node(const struct drawing *drawing, const struct node *node, const char *prefix,
-		      const char *branch, size_t shown)
-{
+		page_add(page, STYLE_PLAIN, "%9s", "");
+	page_add(page, STYLE_DIM, "%s%s", prefix, branch);
+	page_add_name(page, function_style(node->function), node->function->name, 0);
+	if (node->recursive)
+		page_add(page, STYLE_CYAN, " (recursive)");
+	size_t shown = shown_children(tree, node);
 	double pruned_us = 0;
 	for (size_t i = shown; i < node->children.count; i++)
 		pruned_us += node->children.items[i]->total_us;
-	draw_shares(drawing, node);
-	page_add(drawing->page, STYLE_DIM, "%s%s", prefix, branch);
-	page_add_name(drawing->page, function_style(node->function), node->function->name, 0);
-	if (node->recursive)
-		page_add(drawing->page, STYLE_CYAN, " (recursive)");
-	if (pruned_us > 0 && pruned_us >= drawing->least_us)
-		page_add(drawing->page, STYLE_DIM, " (%.1f%% in %zu small branches)",
-			 profile_percent(drawing->profile, pruned_us),
-			 node->children.count - shown);
-	page_end_line(drawing->page);
+	if (pruned_us > 0 && pruned_us >= tree->least_us)
+		page_add(page, STYLE_DIM, " (%.1f%% in %zu small branches)",
+			 profile_percent(profile, pruned_us), node->children.count - shown);
+	page_end_line(page);
 }
 
-static void draw_children(const struct drawing *drawing, const struct node *parent,
-			  const char *prefix, size_t depth)
+static void draw_children(const struct tree *tree, const struct node *parent, const char *prefix,
+			  struct page *page)
 {
-	size_t count = shown_children(parent, drawing->least_us, depth);
+	size_t count = shown_children(tree, parent);
 	size_t columns = terminal_columns(prefix);
+	bool is_inner = parent != &tree->root;
 	for (size_t i = 0; i < count; i++) {
 		const struct node *node = parent->children.items[i];
-		const char *branch = depth && columns < WIDEST_CHAIN ? " " : "", *below = branch;
-		if (depth && count > 1) {
+		const char *branch = is_inner && columns < WIDEST_CHAIN ? " " : "", *below = branch;
+		if (is_inner && count > 1) {
 			bool last = i + 1 == count;
 			branch = last ? terminal_glyph("└ ", "`-") : terminal_glyph("├ ", "|-");
 			below = last ? "  " : terminal_glyph("│ ", "| ");
 		}
-		draw_node(drawing, node, prefix, branch,
-			  shown_children(node, drawing->least_us, depth + 1));
+		draw_node(tree, node, prefix, branch, page);
 		AUTO(free) char *next = xasprintf("%s%s", prefix, below);
-		draw_children(drawing, node, columns < WIDEST_PREFIX ? next : prefix, depth + 1);
+		draw_children(tree, node, columns < WIDEST_PREFIX ? next : prefix, page);
 	}
 }
 
-void calls_draw(const struct tree *tree, double least_us, struct page *page)
+void calls_draw(const struct tree *tree, struct page *page)
 {
-	size_t shown = shown_children(&tree->root, least_us, 0);
+	size_t shown = shown_children(tree, &tree->root);
 	if (!tree->root.children.count)
 		return;
 	page_skip_line(page);
 	page_add(page, STYLE_BOLD, "%6s %6s %6s  FUNCTION", "TOTAL", "TIME", "SELF");
 	page_end_line(page);
-	draw_children(&(struct drawing){ tree->profile, least_us, page }, &tree->root, "", 0);
+	draw_children(tree, &tree->root, "", page);
 	if (shown < tree->root.children.count)
 		page_add_wrapped(page, STYLE_DIM, "... and %zu small branches; --min 0 shows all",
 				 tree->root.children.count - shown);
 }
 
-static void add_rows(struct table *table, const struct drawing *drawing, const struct node *parent,
+static void add_rows(struct table *table, const struct tree *tree, const struct node *parent,
 		     size_t depth)
 {
-	const struct profile *profile = drawing->profile;
-	size_t count = shown_children(parent, drawing->least_us, depth);
+	const struct profile *profile = tree->profile;
+	size_t count = shown_children(tree, parent);
 	for (size_t i = 0; i < count; i++) {
 		const struct node *node = parent->children.items[i];
 		TABLE_ADD(table, CELL(COUNT, depth), TEXT_CELL(node->function->name),
@@ -105,11 +92,11 @@ static void add_rows(struct table *table, const struct drawing *drawing, const s
 			  CELL(DURATION, node->total_us),
 			  CELL(PERCENT, profile_percent(profile, node->self_us)),
 			  CELL(DURATION, node->self_us));
-		add_rows(table, drawing, node, depth + 1);
+		add_rows(table, tree, node, depth + 1);
 	}
 }
 
-json_object *calls_json(const struct tree *tree, double least_us)
+json_object *calls_json(const struct tree *tree)
 {
 	static const struct column columns[] = {
 		{ .key = "depth" },        { .key = "function" },      { .key = "module" },
@@ -117,8 +104,7 @@ json_object *calls_json(const struct tree *tree, double least_us)
 		{ .key = "total_margin" }, { .key = "total_seconds" }, { .key = "self_percent" },
 		{ .key = "self_seconds" },
 	};
-	AUTO(table_free) struct table *table = table_new();
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
-	add_rows(table, &(struct drawing){ tree->profile, least_us }, &tree->root, 0);
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
+	add_rows(table, tree, &tree->root, 0);
 	return table_json(table);
 }

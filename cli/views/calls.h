@@ -1,9 +1,9 @@
-// A call tree as rows, without the branches that weigh less than `least_us`.
+// A call tree as rows, without the branches that weigh less than its `least_us`.
 #pragma once
 #include "cli/query/tree.h"
 #include "cli/render/document.h"
 #include "cli/render/page.h"
 
-void calls_draw(const struct tree *tree, double least_us, struct page *page);
+void calls_draw(const struct tree *tree, struct page *page);
 // An array in the same order, each with its "depth".
-json_object *calls_json(const struct tree *tree, double least_us);
+json_object *calls_json(const struct tree *tree);

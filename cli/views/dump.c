@@ -1,6 +1,5 @@
 #include "cli/views/dump.h"
 #include "cli/render/frames.h"
-#include "common/hash.h"
 #include "common/map.h"
 #include "common/text.h"
 #include "common/times.h"
@@ -24,12 +23,6 @@ static bool is_stale(const struct snapshot *snapshot, const struct sighting *see
 	return seen->at_us < snapshot->at_us - WINDOW_RESOLUTION_US;
 }
 
-static uint64_t group_key(const struct snapshot *snapshot, const struct sighting *seen)
-{
-	uint64_t key = hash_word(stack_signature(seen->stack, true), (uintptr_t)seen->state);
-	return hash_word(key, (uintptr_t)seen->thread->process->name) + is_stale(snapshot, seen);
-}
-
 static int by_interest(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
@@ -44,18 +37,15 @@ static int by_interest(const void *left, const void *right)
 static struct groups group_threads(const struct snapshot *snapshot)
 {
 	struct groups groups = { 0 };
-	struct map positions = { 0 };
+	AUTO(map_clear) struct map by_key = { 0 };
 	FOR_EACH(seen, &snapshot->threads) {
-		uint64_t key = group_key(snapshot, seen);
-		size_t *position = MAP_FIND(&positions, key);
-		if (!position || !groups.items) {
-			position = MAP_ADD(&positions, key, size_t);
-			*position = groups.count;
-			PUSH(&groups, (struct group){ 0 });
-		}
-		PUSH(&groups.items[*position].members, seen);
+		uint64_t key[] = { stack_signature(seen->stack, true), (uintptr_t)seen->state,
+				   (uintptr_t)seen->thread->process->name,
+				   is_stale(snapshot, seen) };
+		PUSH(&MAP_GET(&by_key, key, struct group)->members, seen);
 	}
-	map_clear(&positions);
+	MAP_EACH(struct group, group, &by_key)
+		PUSH(&groups, *group);
 	if (groups.count)
 		qsort(groups.items, groups.count, sizeof *groups.items, by_interest);
 	return groups;

@@ -52,23 +52,23 @@ bool lines_are_known(const struct lines_request *request)
 	return rows.count;
 }
 
-static void for_each_section(const struct lines_request *request,
-			     void (*visit)(const struct profile *, const struct section *, void *),
-			     void *context)
+// Moves on to the section after this one, or to the first if it is all zero. False at the end.
+static bool next_section(const struct lines_request *request, const struct rows *rows,
+			 struct section *section)
 {
-	struct rows rows = select_rows(request);
-	for (size_t first = 0, end = 0; first < rows.count; first = end) {
-		const struct frame *frame = rows.items[first].frame;
-		while (end < rows.count && rows.items[end].frame->function == frame->function &&
-		       rows.items[end].frame->file == frame->file)
-			end++;
-		struct section section = { &rows.items[first], end - first,
-					   listing_find(frame->file, request->folders,
-							request->folder_count) };
-		visit(request->by_line->profile, &section, context);
-		listing_free(section.listing);
-	}
-	free(rows.items);
+	size_t first = section->rows ? section->rows - rows->items + section->count : 0,
+	       end = first;
+	listing_free(section->listing);
+	if (first == rows->count)
+		return false;
+	const struct frame *frame = rows->items[first].frame;
+	while (end < rows->count && rows->items[end].frame->function == frame->function &&
+	       rows->items[end].frame->file == frame->file)
+		end++;
+	*section = (struct section){ &rows->items[first], end - first,
+				     listing_find(frame->file, request->folders,
+						  request->folder_count) };
+	return true;
 }
 
 // The database does not say where a function begins, so this looks upward for its name.
@@ -136,34 +136,22 @@ static void draw_heading(const struct profile *profile, const struct section *se
 	page_end_line(page);
 }
 
-static void draw_section(const struct profile *profile, const struct section *section, void *page)
-{
-	int next = find_start(section);
-	draw_heading(profile, section, page);
-	for (const struct rank *row = section->rows; row < section->rows + section->count; row++) {
-		draw_plain(section, next, row->frame->line - 1, page);
-		draw_sampled(profile, section, row, page);
-		next = row->frame->line + 1;
-	}
-	draw_plain(section, next, next + CONTEXT_LINES - 1, page);
-}
-
 void lines_draw(const struct lines_request *request, struct page *page)
 {
-	for_each_section(request, draw_section, page);
-}
-
-static void add_rows(const struct profile *profile, const struct section *section, void *table)
-{
-	for (const struct rank *row = section->rows; row < section->rows + section->count; row++) {
-		const struct frame *frame = row->frame;
-		TABLE_ADD(table, TEXT_CELL(frame->function->name),
-			  TEXT_CELL(frame->function->module), TEXT_CELL(frame->file),
-			  CELL(ID, frame->line),
-			  TEXT_CELL(listing_line(section->listing, frame->line)));
-		top_add_share(table, profile, row->self_us);
-		top_add_share(table, profile, row->total_us);
+	const struct profile *profile = request->by_line->profile;
+	struct rows rows = select_rows(request);
+	for (struct section section = { 0 }; next_section(request, &rows, &section);) {
+		int next = find_start(&section);
+		draw_heading(profile, &section, page);
+		for (const struct rank *row = section.rows; row < section.rows + section.count;
+		     row++) {
+			draw_plain(&section, next, row->frame->line - 1, page);
+			draw_sampled(profile, &section, row, page);
+			next = row->frame->line + 1;
+		}
+		draw_plain(&section, next, next + CONTEXT_LINES - 1, page);
 	}
+	free(rows.items);
 }
 
 json_object *lines_json(const struct lines_request *request)
@@ -174,8 +162,19 @@ json_object *lines_json(const struct lines_request *request)
 		{ .key = "self_margin" },  { .key = "self_seconds" },  { .key = "total_percent" },
 		{ .key = "total_margin" }, { .key = "total_seconds" },
 	};
-	AUTO(table_free) struct table *table = table_new();
-	table_add_columns(table, columns, ARRAY_SIZE(columns));
-	for_each_section(request, add_rows, table);
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
+	struct rows rows = select_rows(request);
+	for (struct section section = { 0 }; next_section(request, &rows, &section);)
+		for (const struct rank *row = section.rows; row < section.rows + section.count;
+		     row++) {
+			const struct frame *frame = row->frame;
+			TABLE_ADD(table, TEXT_CELL(frame->function->name),
+				  TEXT_CELL(frame->function->module), TEXT_CELL(frame->file),
+				  CELL(ID, frame->line),
+				  TEXT_CELL(listing_line(section.listing, frame->line)));
+			top_add_share(table, request->by_line->profile, row->self_us);
+			top_add_share(table, request->by_line->profile, row->total_us);
+		}
+	free(rows.items);
 	return table_json(table);
 }

@@ -5,9 +5,7 @@
 
 void notices_want(struct map *processes, const struct process *process)
 {
-	int64_t id = process->id;
-	if (!MAP_FIND(processes, id))
-		MAP_ADD(processes, id, bool);
+	MAP_GET(processes, process->id, bool);
 }
 
 void notices_draw(struct page *page, struct source *source, struct map *processes)

@@ -43,23 +43,18 @@ void summary_draw_window(struct page *page, const char *source_name, struct wind
 static char *describe_processes(const struct profile *profile)
 {
 	const struct process *first = profile->samples.items->thread->process;
-	struct map seen = { 0 };
-	size_t count = 0;
+	AUTO(map_clear) struct map seen = { 0 };
 	bool same_name = true;
 	FOR_EACH(sample, &profile->samples) {
 		uintptr_t key = (uintptr_t)sample->thread->process;
-		if (MAP_FIND(&seen, key))
-			continue;
-		MAP_ADD(&seen, key, bool);
-		count++;
+		MAP_GET(&seen, key, bool);
 		same_name &= sample->thread->process->name == first->name;
 	}
-	map_clear(&seen);
-	if (count == 1)
+	if (seen.count == 1)
 		return first->pid ? xasprintf("%s %d", first->name, first->pid)
 				  : xstrdup(first->name);
-	return same_name ? xasprintf("%zu %s processes", count, first->name)
-			 : xasprintf("%zu processes", count);
+	return same_name ? xasprintf("%zu %s processes", seen.count, first->name)
+			 : xasprintf("%zu processes", seen.count);
 }
 
 // Without this, a wait for a lock inside epoll_wait would look like an idle one.
@@ -145,7 +140,7 @@ static void note_damage(struct notes *notes, const struct profile *profile)
 // Of the module in which the most time is spent without a name.
 static void note_missing_names(struct notes *notes, const struct profile *profile)
 {
-	struct map modules = { 0 };
+	AUTO(map_clear) struct map modules = { 0 };
 	const struct module *worst = NULL;
 	double worst_us = 0;
 	FOR_EACH(sample, &profile->samples) {
@@ -153,13 +148,11 @@ static void note_missing_names(struct notes *notes, const struct profile *profil
 		if (!module)
 			continue;
 		uintptr_t key = (uintptr_t)module;
-		double *sum_us = MAP_FIND(&modules, key);
-		sum_us = sum_us ? sum_us : MAP_ADD(&modules, key, double);
+		double *sum_us = MAP_GET(&modules, key, double);
 		*sum_us += sample->weight_us;
 		worst = *sum_us > worst_us ? module : worst;
 		worst_us = MAX(worst_us, *sum_us);
 	}
-	map_clear(&modules);
 	if (!worst || profile_percent(profile, worst_us) < NOTABLE_PERCENT)
 		return;
 	AUTO(free) char *remedy = unnamed_remedy(worst);
@@ -170,7 +163,7 @@ static void note_missing_names(struct notes *notes, const struct profile *profil
 // Debug information that is there but could not be read.
 static void note_module_problems(struct notes *notes, const struct profile *profile)
 {
-	struct map seen = { 0 };
+	AUTO(map_clear) struct map seen = { 0 };
 	FOR_EACH(sample, &profile->samples) {
 		const struct module *module = stack_own_frame(sample->stack)->module;
 		uintptr_t key = (uintptr_t)module;
@@ -179,7 +172,6 @@ static void note_module_problems(struct notes *notes, const struct profile *prof
 		MAP_ADD(&seen, key, bool);
 		PUSH(notes, xasprintf("%s: %s.", module->name, module->note));
 	}
-	map_clear(&seen);
 }
 
 static void note_cut_text(struct notes *notes, const struct profile *profile)
@@ -202,37 +194,26 @@ static void note_cut_text(struct notes *notes, const struct profile *profile)
 			     name ? "function or file name" : "command line"));
 }
 
-static const char *phase_of(const struct stack *stack)
-{
-	for (size_t i = 0; i < stack->depth; i++)
-		if (stack->frames[i]->function->marks.phase)
-			return stack->frames[i]->function->marks.phase;
-	return NULL;
-}
-
 // A compiler's time is spread over hundreds of functions, none of which stands out.
 static void note_phases(struct notes *notes, const struct profile *profile)
 {
-	struct map sums = { 0 };
-	VEC(const char *) phases = { 0 };
+	struct phase {
+		const char *name;
+		double weight_us;
+	};
+	AUTO(map_clear) struct map phases = { 0 };
 	FOR_EACH(sample, &profile->samples) {
-		const char *phase = phase_of(sample->stack);
-		uintptr_t key = (uintptr_t)phase;
-		if (phase && !MAP_FIND(&sums, key)) {
-			MAP_ADD(&sums, key, double);
-			PUSH(&phases, phase);
-		}
-		if (phase)
-			*(double *)MAP_FIND(&sums, key) += sample->weight_us;
+		const char *name = NULL;
+		for (size_t i = 0; i < sample->stack->depth && !name; i++)
+			name = sample->stack->frames[i]->function->marks.phase;
+		struct phase *phase = MAP_GET(&phases, name, struct phase);
+		*phase = (struct phase){ name, phase->weight_us + sample->weight_us };
 	}
-	FOR_EACH(phase, &phases) {
-		uintptr_t key = (uintptr_t)*phase;
-		double percent = profile_percent(profile, *(double *)MAP_FIND(&sums, key));
-		if (percent >= 1)
-			PUSH(notes, xasprintf("%.0f%% of the time is %s.", percent, *phase));
+	MAP_EACH(struct phase, phase, &phases) {
+		double percent = profile_percent(profile, phase->weight_us);
+		if (phase->name && percent >= 1)
+			PUSH(notes, xasprintf("%.0f%% of the time is %s.", percent, phase->name));
 	}
-	free(phases.items);
-	map_clear(&sums);
 }
 
 // The caller frees each note and the array.
@@ -272,14 +253,12 @@ void summary_draw_notes(struct page *page, const struct profile *profile)
 
 void summary_warn_if_empty(const struct profile *profile)
 {
-	if (profile->samples.count)
-		return;
 	if (!profile->coverage.count)
 		log_notice("nothing was sampled in this window; `pmp status` shows what was");
-	else if (profile->idle_us > 0)
-		log_notice("no samples: the threads were waiting, which --mode wall shows");
-	else
-		log_notice("no samples match");
+	else if (!profile->samples.count)
+		log_notice(profile->idle_us > 0
+				   ? "no samples: the threads were waiting, which --mode wall shows"
+				   : "no samples match");
 }
 
 json_object *summary_document(const struct profile *profile)

@@ -1,5 +1,7 @@
 """pmp flame: the page in headless Chromium, used with mouse and keys, and the SVG."""
+import json
 import random
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from formats import HOSTILE, assert_plain, import_hostile_names, import_text, record_shop
 from harness import Lab
 from harness.browser import Browser
+from harness.handmade import Handmade
 
 ROW = 19
 STACKS = "main;parse;copy 600\nmain;reply;copy 100\nmain;reply;send 300\n"
@@ -215,3 +218,37 @@ def test_svg_draws_the_difference_from_a_baseline(lab):
 
 def test_a_picture_format_that_it_cannot_write_is_refused(lab):
     assert ".svg" in lab.pmp("flame", "-o", "flame.png", status=2).stderr
+
+
+@pytest.fixture
+def deep(lab):
+    """761 stacks of 8,000 frames, which have only their outermost in common."""
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        names = [db.location(f"f{number}") for number in range(8000)]
+        place, root = db.place("main"), db.location("main")
+        for number in range(761):
+            frames = json.dumps(names[number + 1:] + names[:number] + [root])
+            place["stack"] = db.row("stack", hash=number, cut=0, locations=frames)
+            db.row("sample", bucket=db.bucket(0), n=1, wall_us=10**4, cpu_us=10**4, **place)
+    return lab
+
+
+def run_measured(lab, *args):
+    """The output, and the most memory that it took, in MB."""
+    script = ("import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+              "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)")
+    result = lab.run(sys.executable, "-c", script, lab.pmp_path, *args)
+    return result.stdout, int(result.stderr) / 1000
+
+
+@pytest.mark.large
+def test_millions_of_frames_make_a_small_picture_and_a_small_tree(deep):
+    _, loading = run_measured(deep, "top")
+    picture, drawing = run_measured(deep, "flame", "--format", "svg")
+    assert len(picture) < 8e6 and "Only the outermost 67 frames" in picture
+    tree, pruning = run_measured(deep, "calls")
+    assert "main (100.0% in 761 small branches)" in tree
+    tree, cutting = run_measured(deep, "calls", "--min", 0)
+    assert len(tree) < 2e7 and "ends at level 133" in tree
+    assert max(drawing, pruning, cutting) < 3 * loading

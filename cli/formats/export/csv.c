@@ -1,4 +1,4 @@
-#include "cli/formats/export/export.h"
+#include "cli/formats/export/writers.h"
 #include "common/text.h"
 #include <inttypes.h>
 
@@ -66,37 +66,29 @@ static int heaviest_first(const void *left, const void *right)
 	return (a->stack->index > b->stack->index) - (a->stack->index < b->stack->index);
 }
 
-// Sums the samples that would print alike. Returns how many rows that leaves.
-static size_t merge(const struct profile *profile, struct sample *rows)
+void export_csv(const struct profile *profile, FILE *file)
 {
-	struct map known = { 0 };
-	size_t count = 0;
+	// Samples that would print alike are one row.
+	AUTO(free) struct sample *rows = xcalloc(profile->samples.count, sizeof *rows);
+	AUTO(map_clear) struct map known = { 0 };
 	FOR_EACH(sample, &profile->samples) {
 		uint64_t key[] = { (uintptr_t)sample->thread, stack_signature(sample->stack, false),
 				   sample->stack->frames[0]->line, sample->wait.activity,
 				   (uintptr_t)sample->wait.name };
-		const size_t *index = MAP_FIND(&known, key);
-		if (!index) {
-			*MAP_ADD(&known, key, size_t) = count;
-			rows[count++] = *sample;
+		struct sample **row = MAP_GET(&known, key, struct sample *);
+		if (!*row) {
+			*row = &rows[known.count - 1];
+			**row = *sample;
 			continue;
 		}
-		rows[*index].weight_us += sample->weight_us;
-		rows[*index].amount.n += sample->amount.n;
-		rows[*index].amount.wall_us += sample->amount.wall_us;
-		rows[*index].amount.cpu_us += sample->amount.cpu_us;
+		(*row)->weight_us += sample->weight_us;
+		(*row)->amount.n += sample->amount.n;
+		(*row)->amount.wall_us += sample->amount.wall_us;
+		(*row)->amount.cpu_us += sample->amount.cpu_us;
 	}
-	map_clear(&known);
-	return count;
-}
-
-void export_csv(const struct profile *profile, FILE *file)
-{
-	AUTO(free) struct sample *rows = xcalloc(profile->samples.count + 1, sizeof *rows);
-	size_t count = merge(profile, rows);
 	double carries[4] = { 0 };
-	qsort(rows, count, sizeof *rows, heaviest_first);
+	qsort(rows, known.count, sizeof *rows, heaviest_first);
 	fputs(header, file);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < known.count; i++)
 		put_row(file, &rows[i], carries);
 }

@@ -1,4 +1,4 @@
-#include "cli/formats/export/export.h"
+#include "cli/formats/export/writers.h"
 #include "common/text.h"
 #include <inttypes.h>
 #include <math.h>
@@ -7,14 +7,6 @@ struct folded {
 	char *stack;
 	double weight_us;
 };
-
-// flamegraph.pl takes a number at the end of the stack for a second count.
-static void join_final_number(char *text)
-{
-	char *space = strrchr(text, ' ');
-	if (space && !space[1 + strspn(space + 1, "0123456789.")])
-		*space = '_';
-}
 
 char *export_fold_stack(const struct stack *stack)
 {
@@ -31,7 +23,10 @@ char *export_fold_stack(const struct stack *stack)
 		out += i > 0;
 	}
 	*out = '\0';
-	join_final_number(joined);
+	// flamegraph.pl takes a number at the end of the stack for a second count.
+	char *space = strrchr(joined, ' ');
+	if (space && !space[1 + strspn(space + 1, "0123456789.")])
+		*space = '_';
 	return text_printable(joined);
 }
 

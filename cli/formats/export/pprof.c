@@ -1,7 +1,7 @@
 // pprof's profile.proto, in gzip. Its tables may be interleaved, so each entry is written when it
 // is first needed.
-#include "cli/formats/export/export.h"
 #include "cli/formats/export/protobuf.h"
+#include "cli/formats/export/writers.h"
 #include "cli/formats/gzip.h"
 #include "common/text.h"
 #include <zlib.h>
@@ -19,25 +19,19 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 // clang-format on
 
-struct table {
-	struct map ids;
-	uint64_t count;
-};
-
 struct pprof {
 	struct message profile;
-	struct table strings, mappings, functions, locations;
+	struct map strings, mappings, functions, locations; // Their ids.
 	double n_carry, weight_carry;
 };
 
 // Returns true if the key is new. Ids count from 1.
-static bool assign_id(struct table *table, const void *key, size_t size, uint64_t *id)
+static bool assign_id(struct map *ids, const void *key, size_t size, uint64_t *id)
 {
-	const uint64_t *known = map_find(&table->ids, key, size);
-	*id = known ? *known : ++table->count;
-	if (!known)
-		*(uint64_t *)map_add(&table->ids, key, size, sizeof *id) = *id;
-	return !known;
+	uint64_t *known = map_get(ids, key, size, sizeof *id);
+	bool is_new = !*known;
+	*id = *known = is_new ? ids->count : *known;
+	return is_new;
 }
 
 static uint64_t string_id(struct pprof *pprof, const char *text)
@@ -207,8 +201,8 @@ void export_pprof(const struct profile *profile, FILE *file)
 				     Z_DEFAULT_COMPRESSION, &size);
 	fwrite(packed, 1, size, file);
 	free(pprof.profile.items);
-	map_clear(&pprof.strings.ids);
-	map_clear(&pprof.mappings.ids);
-	map_clear(&pprof.functions.ids);
-	map_clear(&pprof.locations.ids);
+	map_clear(&pprof.strings);
+	map_clear(&pprof.mappings);
+	map_clear(&pprof.functions);
+	map_clear(&pprof.locations);
 }

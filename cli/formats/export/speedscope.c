@@ -1,5 +1,5 @@
 // https://www.speedscope.app/file-format-schema.json: a sampled profile for each thread.
-#include "cli/formats/export/export.h"
+#include "cli/formats/export/writers.h"
 #include "cli/formats/quote.h"
 #include <inttypes.h>
 
@@ -10,35 +10,10 @@ struct lane {
 	VEC(const struct sample *) samples;
 };
 
-struct lanes {
-	struct lane *items;
-	size_t count, capacity;
-};
-
 static int heaviest_first(const void *left, const void *right)
 {
 	const struct lane *a = left, *b = right;
 	return (a->weight_us < b->weight_us) - (a->weight_us > b->weight_us);
-}
-
-static struct lanes split_by_thread(const struct profile *profile)
-{
-	struct lanes lanes = { 0 };
-	struct map positions = { 0 };
-	FOR_EACH(sample, &profile->samples) {
-		uintptr_t key = (uintptr_t)sample->thread;
-		size_t *position = MAP_FIND(&positions, key);
-		if (!position || !lanes.items) {
-			*(position = MAP_ADD(&positions, key, size_t)) = lanes.count;
-			PUSH(&lanes, (struct lane){ sample->thread });
-		}
-		lanes.items[*position].weight_us += sample->weight_us;
-		PUSH(&lanes.items[*position].samples, sample);
-	}
-	map_clear(&positions);
-	if (lanes.count)
-		qsort(lanes.items, lanes.count, sizeof *lanes.items, heaviest_first);
-	return lanes;
 }
 
 // Lists the functions that are used, and sets `numbers` to one more than their positions.
@@ -63,17 +38,6 @@ static void put_frames(FILE *file, const struct profile *profile, size_t *number
 	}
 }
 
-static void put_stacks(FILE *file, const struct lane *lane, const size_t *numbers)
-{
-	FOR_EACH(sample, &lane->samples) {
-		const struct stack *stack = (*sample)->stack;
-		fputs(sample == lane->samples.items ? "[" : ",[", file);
-		for (size_t i = stack->depth; i--;)
-			fprintf(file, i ? "%zu," : "%zu]",
-				numbers[stack->frames[i]->function->index] - 1);
-	}
-}
-
 static void put_lane(FILE *file, const struct lane *lane, const size_t *numbers, double *carry)
 {
 	const struct thread *thread = lane->thread;
@@ -84,7 +48,13 @@ static void put_lane(FILE *file, const struct lane *lane, const size_t *numbers,
 	fputs("\n{\"type\":\"sampled\",\"unit\":\"microseconds\",\"name\":", file);
 	quote_json(file, name);
 	fputs(",\"samples\":[", file);
-	put_stacks(file, lane, numbers);
+	FOR_EACH(sample, &lane->samples) {
+		const struct stack *stack = (*sample)->stack;
+		fputs(sample == lane->samples.items ? "[" : ",[", file);
+		for (size_t i = stack->depth; i--;)
+			fprintf(file, i ? "%zu," : "%zu]",
+				numbers[stack->frames[i]->function->index] - 1);
+	}
 	fputs("],\"weights\":[", file);
 	uint64_t total_us = 0;
 	FOR_EACH(sample, &lane->samples) {
@@ -106,7 +76,19 @@ void export_speedscope(const struct profile *profile, FILE *file)
 		mode_names[profile->query.mode]);
 	put_frames(file, profile, numbers);
 	fputs("]},\"profiles\":[", file);
-	struct lanes lanes = split_by_thread(profile);
+	AUTO(map_clear) struct map by_thread = { 0 };
+	FOR_EACH(sample, &profile->samples) {
+		uintptr_t key = (uintptr_t)sample->thread;
+		struct lane *lane = MAP_GET(&by_thread, key, struct lane);
+		lane->thread = sample->thread;
+		lane->weight_us += sample->weight_us;
+		PUSH(&lane->samples, sample);
+	}
+	VEC(struct lane) lanes = { 0 };
+	MAP_EACH(struct lane, lane, &by_thread)
+		PUSH(&lanes, *lane);
+	if (lanes.count)
+		qsort(lanes.items, lanes.count, sizeof *lanes.items, heaviest_first);
 	double carry = 0;
 	FOR_EACH(lane, &lanes) {
 		fputs(lane == lanes.items ? "" : ",", file);

@@ -1,12 +1,8 @@
 // What a flame graph is drawn from: the stacks of a profile, and of its baseline, merged by name.
 #pragma once
 #include "cli/query/comparison.h"
+#include "cli/render/page.h"
 #include <stdio.h>
-
-// One name in one module, on either side.
-struct graph_function {
-	const char *name, *module, *file;
-};
 
 struct graph_stack {
 	size_t position; // Once they are sorted.
@@ -17,18 +13,21 @@ struct graph_stack {
 
 struct graph {
 	const struct profile *profiles[SIDE_COUNT]; // BEFORE is NULL if there is no baseline.
-	VEC(struct graph_function) functions; // Sorted by name.
+	VEC(const struct function *) functions; // One for each name in a module, sorted.
 	// Sorted by their functions, so those with the same callers are neighbours.
 	VEC(struct graph_stack *) stacks;
 	struct graph_stack **by_index[SIDE_COUNT]; // For each stack that the side's samples have.
+	// A line for each side's window and sums, and in STYLE_YELLOW the warnings. Each is one
+	// piece.
+	struct page *caption;
 };
 
 // The profiles must outlive it.
-struct graph *graph_new(const struct profile *before, const struct profile *after);
+struct graph *graph_new(const struct profile *before, const struct profile *after,
+			const char *const source_names[SIDE_COUNT]);
 void graph_free(struct graph *graph); // Accepts NULL.
 DEFINE_AUTO(struct graph *, graph_free)
 
-// These write a whole document around a caption from caption_new.
-struct page;
-void graph_write_html(const struct graph *graph, const struct page *caption, FILE *file);
-void graph_write_svg(const struct graph *graph, const struct page *caption, FILE *file);
+// These write a whole document.
+void graph_write_html(const struct graph *graph, FILE *file);
+void graph_write_svg(const struct graph *graph, FILE *file);

@@ -1,7 +1,6 @@
 // page.html, with its styles, its scripts and the data that model.js describes put in.
 #include "cli/formats/flame/graph.h"
 #include "cli/formats/quote.h"
-#include "cli/render/page.h"
 #include "common/text.h"
 #include <math.h>
 
@@ -10,7 +9,6 @@ extern const char page_html[], page_css[], model_js[], colours_js[], flames_js[]
 
 struct writer {
 	const struct graph *graph;
-	const struct page *caption;
 	FILE *file;
 	struct map thread_numbers;
 	VEC(const char *) threads; // By name, so that a pool is one choice, and on both sides.
@@ -27,11 +25,11 @@ static void put_functions(const struct writer *writer)
 {
 	FOR_EACH(function, &writer->graph->functions) {
 		fputs(function == writer->graph->functions.items ? "[" : ",\n[", writer->file);
-		quote_json(writer->file, function->name);
+		quote_json(writer->file, (*function)->name);
 		putc(',', writer->file);
-		quote_json(writer->file, function->module);
+		quote_json(writer->file, (*function)->module);
 		putc(',', writer->file);
-		quote_json(writer->file, function->file);
+		quote_json(writer->file, (*function)->file);
 		putc(']', writer->file);
 	}
 }
@@ -63,42 +61,33 @@ static size_t thread_number(struct writer *writer, const char *name)
 	return *number = writer->threads.count - 1;
 }
 
-static struct cell cell_of(struct writer *writer, enum side side, const struct sample *sample)
-{
-	size_t interval = MIN(sample->interval, writer->end_interval - 1);
-	return (struct cell){
-		.stack = writer->graph->by_index[side][sample->stack->index]->position,
-		.side = side,
-		.activity = sample->wait.activity,
-		.interval = side == AFTER ? interval - MIN(interval, writer->first_interval) : 0,
-		.thread = thread_number(writer, sample->thread->name),
-	};
-}
-
 static void put_cells(struct writer *writer)
 {
-	const size_t key_size = offsetof(struct cell, weight_us);
-	struct map known = { 0 };
-	VEC(struct cell *) cells = { 0 };
+	AUTO(map_clear) struct map cells = { 0 };
 	for (int side = AFTER; side >= BEFORE && writer->graph->profiles[side]; side--) {
 		FOR_EACH(sample, &writer->graph->profiles[side]->samples) {
-			struct cell key = cell_of(writer, side, sample);
-			struct cell *cell = map_find(&known, &key, key_size);
-			if (!cell) {
-				*(cell = map_add(&known, &key, key_size, sizeof key)) = key;
-				PUSH(&cells, cell);
-			}
-			cell->weight_us += sample->weight_us;
+			size_t interval = MIN(sample->interval, writer->end_interval - 1);
+			interval -= MIN(interval, writer->first_interval);
+			struct cell key = {
+				.stack = writer->graph->by_index[side][sample->stack->index]
+						 ->position,
+				.side = side,
+				.activity = sample->wait.activity,
+				.interval = side == AFTER ? interval : 0,
+				.thread = thread_number(writer, sample->thread->name),
+			};
+			struct cell *cell = MAP_GET(&cells, key, struct cell);
+			key.weight_us = cell->weight_us + sample->weight_us;
+			*cell = key;
 		}
 	}
-	FOR_EACH(item, &cells) {
-		const struct cell *cell = *item;
-		fprintf(writer->file, "%s%zu,%zu,%zu,%zu,%zu,%.0f", item == cells.items ? "" : ",",
-			cell->stack, cell->side, cell->activity, cell->interval, cell->thread,
+	const char *separator = "";
+	MAP_EACH(struct cell, cell, &cells) {
+		fprintf(writer->file, "%s%zu,%zu,%zu,%zu,%zu,%.0f", separator, cell->stack,
+			cell->side, cell->activity, cell->interval, cell->thread,
 			fmin(cell->weight_us, 1e18));
+		separator = ",";
 	}
-	free(cells.items);
-	map_clear(&known);
 }
 
 static void put_intervals(const struct writer *writer)
@@ -149,7 +138,7 @@ static void put_data(struct writer *writer)
 
 static void put_caption(const struct writer *writer)
 {
-	FOR_EACH(line, &writer->caption->lines) {
+	FOR_EACH(line, &writer->graph->caption->lines) {
 		enum style style = line->pieces.items->style;
 		fprintf(writer->file, "<p class=\"%s\">",
 			style == STYLE_YELLOW ? "warning"
@@ -173,9 +162,9 @@ static void put_part(struct writer *writer, const char *name)
 			page_js);
 }
 
-void graph_write_html(const struct graph *graph, const struct page *caption, FILE *file)
+void graph_write_html(const struct graph *graph, FILE *file)
 {
-	struct writer writer = { graph, caption, file, .end_interval = 1 };
+	struct writer writer = { graph, file, .end_interval = 1 };
 	const struct profile *profile = graph->profiles[AFTER];
 	const struct coverage *sampled = &profile->coverage;
 	if (sampled->count) {

@@ -1,7 +1,6 @@
 // A still picture with no script, so that it shows in a ticket or a wiki. Callers are below.
 #include "cli/formats/flame/graph.h"
 #include "cli/formats/quote.h"
-#include "cli/render/page.h"
 #include "cli/render/terminal.h"
 #include "common/hash.h"
 #include "common/text.h"
@@ -13,8 +12,8 @@ enum {
 	MARGIN = 10,
 	ROW = 17,
 	COLUMN_TENTHS = 67, // The width of a character of the 11 px font.
+	MOST_BOXES = 50000, // About 6 MB. No row is begun beyond this.
 };
-static const double narrowest = 0.3;
 
 struct colour {
 	int hue, saturation, lightness;
@@ -39,6 +38,8 @@ struct box {
 struct boxes {
 	struct box *items;
 	size_t count, capacity;
+	double narrowest;
+	bool is_cut; // There would be more rows.
 };
 
 // With a baseline a width is the mean of both shares, so that what has vanished is drawn too.
@@ -75,7 +76,7 @@ static void add_callees(const struct graph *graph, struct box caller, struct box
 		       stacks[box.end]->functions[depth] == stacks[first]->functions[depth])
 			box.end++;
 		measure(graph, &box);
-		if (box.width >= narrowest)
+		if (box.width >= boxes->narrowest)
 			PUSH(boxes, box);
 		x += box.width;
 		first = box.end;
@@ -83,15 +84,18 @@ static void add_callees(const struct graph *graph, struct box caller, struct box
 }
 
 // Row by row, so the last is among the deepest.
-static struct boxes lay_out(const struct graph *graph)
+static struct boxes lay_out(const struct graph *graph, double narrowest)
 {
-	struct boxes boxes = { 0 };
+	struct boxes boxes = { .narrowest = narrowest };
 	struct box root = { .end = graph->stacks.count, .x = MARGIN };
 	measure(graph, &root);
 	if (root.end)
 		PUSH(&boxes, root);
-	for (size_t i = 0; i < boxes.count; i++)
-		add_callees(graph, boxes.items[i], &boxes);
+	for (size_t i = 0; i < boxes.count && !boxes.is_cut;) {
+		for (size_t row_end = boxes.count; i < row_end; i++)
+			add_callees(graph, boxes.items[i], &boxes);
+		boxes.is_cut = i < boxes.count && boxes.count > MOST_BOXES;
+	}
 	return boxes;
 }
 
@@ -169,7 +173,7 @@ static void put_box(const struct graph *graph, const struct box *box, size_t y, 
 {
 	const struct graph_stack *stack = graph->stacks.items[box->first];
 	const char *name =
-		box->depth ? graph->functions.items[stack->functions[box->depth - 1]].name : "all";
+		box->depth ? graph->functions.items[stack->functions[box->depth - 1]]->name : "all";
 	fputs("<g>", file);
 	put_tooltip(graph, box, name, file);
 	put_rectangle(file, box->x, y, box->width, colour_of(graph, box, name));
@@ -198,10 +202,21 @@ static void put_legend(const struct graph *graph, size_t y, FILE *file)
 		put_key(file, &x, y, activity_colours[activity], activity_names[activity]);
 }
 
-void graph_write_svg(const struct graph *graph, const struct page *caption, FILE *file)
+void graph_write_svg(const struct graph *graph, FILE *file)
 {
-	struct boxes boxes = lay_out(graph);
+	// In a graph that is too large, boxes that can hardly be seen go before any row does.
+	struct page *caption = graph->caption;
+	struct boxes boxes = lay_out(graph, 0.3);
+	if (boxes.is_cut) {
+		free(boxes.items);
+		boxes = lay_out(graph, 1.2);
+	}
 	size_t rows = boxes.count ? boxes.items[boxes.count - 1].depth + 1 : 0;
+	if (boxes.is_cut)
+		page_add_wrapped(
+			caption, STYLE_YELLOW,
+			"Only the outermost %zu frames fit in a picture. A .html file has all.",
+			rows - 1);
 	size_t height = (caption->lines.count + 2 + rows) * ROW + 2 * (size_t)MARGIN, y = MARGIN;
 	fprintf(file,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
