@@ -124,14 +124,10 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 	right. The default is 2%, or no limit (0) if any rate is given.
 
 *--capture* auto|ptrace|no-stop
-	How a running thread is captured. *auto* uses perf events, which do not stop
-	it, and ptrace where they are refused or not enough, as for the thread
-	that has Python's GIL. *ptrace* stops the
-	thread for some tens of microseconds. *no-stop* never uses ptrace. Sleeping
-	threads are not stopped on any route.
-
-	On kernels whose perf timers are unsafe, which *pmp doctor* points out, perf
-	counts as refused.
+	How a running thread is captured; see *CAPTURE*. *auto* stops only a thread
+	that does nothing but compute, and only for what perf cannot give. *no-stop*
+	never stops one. *ptrace* stops every running thread for each sample, which can
+	make a large write return a short count.
 
 *--whole-commands*
 	Store command lines whole, with any secrets in them. See *COMMAND LINES*.
@@ -169,6 +165,48 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 
 *-h*, *--help*, *--version*
 	Show help, for *pmpd* or for a verb, or the version.
+
+# CAPTURE
+
+A sleeping thread is read from _/proc_ and never woken. A running thread is sampled
+with perf events, which do not stop it. An interpreter's frames are read from
+memory.
+
+Time that has no stack is reported as *[lost]*, with the command that would get
+it. There are two causes, and *pmp doctor* says which applies:
+
+- With *kernel.perf_event_paranoid* at 2, an ordinary user cannot sample a thread
+  while it is in the kernel.
+- perf is refused, as in most containers, or its timers are unsafe on this kernel.
+  Then only a thread that does nothing but compute is stopped to be sampled. Other
+  threads keep their CPU time, their sleeping stacks and their interpreter's frames.
+
+A stop cuts short a large *write*, *send* or *read* that is under way, so a thread
+must first show that it makes none. It must have gone without sleeping, reading,
+writing or working in the kernel for this much CPU time:
+
+- 20 ms if it has never done much else, and otherwise 1 s;
+- four times the longest such stretch that was seen to end, up to a minute.
+
+A thread that has written more than 4 KB at once is never stopped for its stack.
+The few stops that confirm a spin follow the same rules, but allow calls that
+neither sleep nor move data, and a large write that was 10 s of CPU time ago.
+
+One risk remains without perf. If a thread that has only ever computed begins its
+first large transfer within some 50 microseconds of a stop, that call is cut
+short: one chance in a thousand at 19 Hz. *--capture no-stop* rules it out.
+
+A stop lasts some tens of microseconds and copies at most 1 MB. It is made at
+real-time priority if that is allowed, and not at all while *pmpd* is short of
+CPU. If *pmpd* is killed, the kernel lets the thread go. If it is sent SIGSTOP
+during a stop, it continues by itself within 5 ms. *pmp status* shows the longest
+stop.
+
+perf copies 64 KB of one stack. The rest is read from memory before and after the
+sample, and the stack is *[cut]* where the calls there were seen to change.
+
+If reading a process blocks, as on a dead file server, that process has a gap until
+the read returns. The others are delayed by half a second at most.
 
 # RETENTION
 

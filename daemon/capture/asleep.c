@@ -17,7 +17,7 @@ bool asleep_still(struct task *task, const struct proc_schedstat *before,
 	return same_sleep;
 }
 
-bool asleep_capture(struct task *task, const struct proc_schedstat *before,
+bool asleep_capture(struct task *task, struct target *target, const struct proc_schedstat *before,
 		    const struct capture_plan *plan, struct proc_syscall *call, struct capture *out)
 {
 	if (!task_read_syscall(task, call))
@@ -26,6 +26,6 @@ bool asleep_capture(struct task *task, const struct proc_schedstat *before,
 	out->hidden_hash = 0;
 	registers_set(&out->registers, REGISTER_SP, call->sp);
 	registers_set(&out->registers, REGISTER_PC, call->pc);
-	capture_copy(out, task->tid, plan);
+	capture_copy(out, target, plan);
 	return asleep_still(task, before, call);
 }

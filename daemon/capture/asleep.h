@@ -5,7 +5,7 @@
 
 // `before` was read earlier than anything else that the caller knows about this sleep. Fails with
 // EAGAIN if the thread has run since then.
-bool asleep_capture(struct task *task, const struct proc_schedstat *before,
+bool asleep_capture(struct task *task, struct target *target, const struct proc_schedstat *before,
 		    const struct capture_plan *plan, struct proc_syscall *call,
 		    struct capture *out);
 // Whether it is still in that sleep, so that what has been read since belongs with the capture.

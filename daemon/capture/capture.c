@@ -1,56 +1,50 @@
 #include "daemon/capture/capture.h"
 #include "common/alloc.h"
-#include "daemon/capture/route.h"
-#include "daemon/target/procfs.h"
 #include <string.h>
 
-const char *const route_names[ROUTE_COUNT] = {
-	[ROUTE_AUTO] = "auto",
-	[ROUTE_PTRACE] = "ptrace",
-	[ROUTE_NO_STOP] = "no-stop",
-};
-
-static void reserve(struct range *range, uint64_t start, size_t size)
+void range_resize(struct range *range, size_t size)
 {
 	if (size > range->capacity || !range->bytes) {
-		free(range->bytes);
-		range->bytes = xmalloc(size);
+		range->bytes = xreallocarray(range->bytes, size + 1, 1);
 		range->capacity = size;
 	}
-	range->start = start;
 	range->size = size;
 }
 
-static void copy_range(struct range *range, pid_t tid, uint64_t start, size_t size)
+void range_read(struct range *range, struct target *target, uint64_t start, size_t size)
 {
-	reserve(range, start, size);
-	range->size = proc_read_memory(tid, start, range->bytes, size);
+	range_resize(range, size);
+	range->start = start;
+	range->size = target_read(target, start, range->bytes, size);
 	range->reaches_end = range->size < size;
 }
 
-void capture_copy(struct capture *capture, pid_t tid, const struct capture_plan *plan)
+void capture_prepare(struct capture *capture, const struct capture_plan *plan)
 {
-	copy_range(&capture->ranges[0], tid, capture->registers.value[REGISTER_SP], plan->bytes);
+	for (size_t i = 0; i < (plan->second_start ? 2 : 1); i++) {
+		struct range *range = &capture->ranges[i];
+		if (range->capacity >= plan->bytes)
+			continue;
+		range_resize(range, plan->bytes);
+		memset(range->bytes, 0, range->size);
+	}
+}
+
+void capture_copy(struct capture *capture, struct target *target, const struct capture_plan *plan)
+{
+	range_read(&capture->ranges[0], target, capture->registers.value[REGISTER_SP], plan->bytes);
 	capture->ranges[1].size = 0;
 	if (plan->second_start)
-		copy_range(&capture->ranges[1], tid, plan->second_start, plan->bytes);
+		range_read(&capture->ranges[1], target, plan->second_start, plan->bytes);
 }
 
-uint8_t *capture_reserve(struct capture *capture, size_t size, bool reaches_end)
+uint8_t *capture_reserve(struct capture *capture, size_t size)
 {
-	reserve(&capture->ranges[0], capture->registers.value[REGISTER_SP], size);
-	capture->ranges[0].reaches_end = reaches_end;
+	range_resize(&capture->ranges[0], size);
+	capture->ranges[0].start = capture->registers.value[REGISTER_SP];
 	capture->ranges[1].size = 0;
-	capture->ranges[1].reaches_end = false;
+	capture->ranges[0].reaches_end = capture->ranges[1].reaches_end = false;
 	return capture->ranges[0].bytes;
-}
-
-void capture_check_end(struct capture *capture, pid_t tid)
-{
-	struct range *range = &capture->ranges[0];
-	uint8_t byte;
-	if (range->reaches_end && proc_read_memory(tid, range->start + range->size, &byte, 1))
-		range->reaches_end = false;
 }
 
 void capture_clear(struct capture *capture)

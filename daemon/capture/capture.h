@@ -1,6 +1,7 @@
 // A thread's registers and a copy of its stack, taken at one instant.
 #pragma once
 #include "daemon/arch/registers.h"
+#include "daemon/target/target.h"
 
 enum {
 	CAPTURE_USUAL_BYTES = 16 << 10,
@@ -14,6 +15,9 @@ struct range {
 	size_t capacity;
 	uint8_t *bytes;
 };
+
+void range_resize(struct range *range, size_t size); // Keeps the bytes that it has.
+void range_read(struct range *range, struct target *target, uint64_t start, size_t size);
 
 // All zero is empty. Its buffers are reused from one capture to the next.
 struct capture {
@@ -30,11 +34,11 @@ struct capture_plan {
 };
 
 // Copies the stack that the registers point to.
-void capture_copy(struct capture *capture, pid_t tid, const struct capture_plan *plan);
+void capture_copy(struct capture *capture, struct target *target, const struct capture_plan *plan);
+// After this, such a copy needs no new memory.
+void capture_prepare(struct capture *capture, const struct capture_plan *plan);
 // Takes the stack from bytes that the kernel copied. The caller fills in the returned buffer.
-uint8_t *capture_reserve(struct capture *capture, size_t size, bool reaches_end);
-// The kernel's copy also ends at a page that was never touched. This finds out which it was.
-void capture_check_end(struct capture *capture, pid_t tid);
+uint8_t *capture_reserve(struct capture *capture, size_t size);
 void capture_clear(struct capture *capture);
 
 // The copy of `size` bytes at `address`, or NULL if they are not all there.

@@ -4,10 +4,10 @@
 #include "common/clock.h"
 #include "daemon/capture/kernel.h"
 #include "daemon/target/procfs.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,14 +18,13 @@
 enum {
 	PAGE = 4096,
 	SAMPLE_OVERHEAD = 512,
-	// A timer that may not sample the kernel keeps interrupting until it lands in user code.
-	SHORTEST_USER_DELAY_NS = 100000,
 };
 
 struct event {
 	int fd;
 	struct perf_event_mmap_page *ring; // NULL for a tripwire.
 	size_t ring_bytes;
+	uint64_t period;
 };
 
 struct sample_head {
@@ -40,13 +39,12 @@ static bool allowed, kernel_allowed, timers_unsafe;
 // While any thread in the system has an event, every context switch goes through perf's hooks. The
 // kernel patches them out a second after the last one closes, and to patch them in again it waits
 // for every CPU. So an event on ourselves bridges short pauses, and only those.
-static int anchor = -1;
+static atomic_int anchor = -1;
 static _Atomic int64_t used_us;
 #define ANCHOR_LASTS_US (5 * SECOND_US)
 
 static int open_event(struct perf_event_attr *attr, pid_t tid)
 {
-	MAY_BLOCK; // It waits for an exec in the target.
 	attr->size = sizeof *attr;
 	attr->disabled = 1;
 	attr->exclude_hv = 1;
@@ -75,18 +73,18 @@ static void try_events(void)
 bool events_allowed(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	static atomic_bool tried;
-	if (!tried) {
-		MAY_BLOCK;
-		pthread_once(&once, try_events);
-		tried = true;
-	}
+	pthread_once(&once, try_events);
 	return allowed;
 }
 
 bool event_timers_allowed(void)
 {
 	return events_allowed() && !timers_unsafe;
+}
+
+bool event_timers_see_kernel(void)
+{
+	return event_timers_allowed() && kernel_allowed;
 }
 
 static void *prepare(void *unused)
@@ -103,18 +101,23 @@ void events_prepare(void)
 		pthread_detach(thread);
 }
 
+static void set_anchor(int fd)
+{
+	int old = atomic_exchange(&anchor, fd);
+	close_auto(&old);
+}
+
 static void keep_anchor(void)
 {
 	used_us = clock_us(CLOCK_MONOTONIC);
-	AUTO(close) int fd = anchor < 0 ? open_dummy(true) : -1;
-	if (anchor < 0) // Still, though the turn was given up.
-		anchor = TAKE_FD(fd);
+	if (anchor < 0)
+		set_anchor(open_dummy(true));
 }
 
 void events_tidy(void)
 {
 	if (used_us && clock_us(CLOCK_MONOTONIC) - used_us > ANCHOR_LASTS_US)
-		close_auto(&anchor);
+		set_anchor(-1);
 }
 
 void event_close(struct event *event)
@@ -142,6 +145,7 @@ static size_t request_capture(struct perf_event_attr *attr, size_t stack_bytes)
 	while (ring_bytes - SAMPLE_OVERHEAD < MIN(stack_bytes, EVENT_MOST_BYTES))
 		ring_bytes *= 2;
 	attr->sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->wakeup_events = 1;
 	attr->sample_regs_user = registers_perf_mask();
 	attr->sample_stack_user = ring_bytes - SAMPLE_OVERHEAD;
 	return ring_bytes;
@@ -150,6 +154,7 @@ static size_t request_capture(struct perf_event_attr *attr, size_t stack_bytes)
 static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes)
 {
 	AUTO(event_close) struct event *event = NEW(struct event);
+	event->period = attr->sample_period;
 	event->fd = open_event(attr, tid);
 	if (event->fd < 0 || !proc_may_keep(event->fd))
 		return NULL;
@@ -174,7 +179,7 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = delay_ns + (kernel_allowed ? 0 : SHORTEST_USER_DELAY_NS),
+		.sample_period = delay_ns,
 		.exclude_kernel = !kernel_allowed,
 	};
 	return arm(&attr, tid, request_capture(&attr, stack_bytes));
@@ -232,7 +237,7 @@ static bool read_sample(const struct event *event, uint64_t position, struct cap
 	filled = MIN(filled, head.stack_bytes);
 	// The kernel's copy also ends at a page that is mapped but was never touched, so a short
 	// one does not show that the stack ends there.
-	copy_from_ring(event, stack, capture_reserve(out, filled, false), filled);
+	copy_from_ring(event, stack, capture_reserve(out, filled), filled);
 	return true;
 }
 
@@ -248,4 +253,27 @@ bool event_collect(struct event *event, struct capture *out)
 	}
 	__atomic_store_n(&event->ring->data_tail, head, __ATOMIC_RELEASE);
 	return found;
+}
+
+// A timer that falls due in the kernel, and may not sample there, tries again a period later.
+enum event_result event_collect_timer(struct event *timer, struct capture *out)
+{
+	if (!event_collect(timer, out))
+		return EVENT_PENDING;
+	uint64_t ran_ns = 0;
+	if (!kernel_allowed && read(timer->fd, &ran_ns, sizeof ran_ns) < 0)
+		return EVENT_LATE;
+	return ran_ns < 2 * timer->period ? EVENT_ON_TIME : EVENT_LATE;
+}
+
+void event_wait(const struct event *event, int64_t timeout_us)
+{
+	struct pollfd ready = { event->fd, POLLIN };
+	struct timespec timeout = clock_timespec(timeout_us);
+	// The first wake-up may be left over from a sample that nobody waited for.
+	for (int i = 0; i < 2; i++)
+		if (__atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE) !=
+			    event->ring->data_tail ||
+		    ppoll(&ready, 1, &timeout, NULL) <= 0)
+			return;
 }

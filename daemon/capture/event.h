@@ -15,6 +15,16 @@ bool event_rearm(struct event *timer);
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
 // True, once, if the event has captured the thread.
 bool event_collect(struct event *event, struct capture *out);
+void event_wait(const struct event *event, int64_t timeout_us); // Until there is such a capture.
+
+enum event_result {
+	EVENT_PENDING,
+	EVENT_ON_TIME,
+	EVENT_LATE, // The thread was in the kernel, and was captured only after it came out.
+};
+
+// event_collect() for a timer. Unless timers see the kernel, it must not have been rearmed.
+enum event_result event_collect_timer(struct event *timer, struct capture *out);
 
 // A breakpoint that only notes whether `address` is executed.
 struct event *event_tripwire(pid_t tid, uint64_t address);
@@ -26,6 +36,8 @@ void event_close(struct event *event); // Accepts NULL.
 bool events_allowed(void);
 // Whether timers are also safe on this kernel.
 bool event_timers_allowed(void);
+// Whether they may also fire while the thread is in the kernel.
+bool event_timers_see_kernel(void);
 // Spends the first call's milliseconds on another thread.
 void events_prepare(void);
 // Call it now and then, so that the host pays nothing for perf while no thread needs an event.

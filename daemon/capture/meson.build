@@ -1,9 +1,12 @@
 daemon_sources += files(
   'asleep.c',
   'capture.c',
+  'deep.c',
   'event.c',
   'kernel.c',
   'probes.c',
+  'route.c',
   'socket_sites.c',
+  'timer.c',
   'tracer.c',
 )

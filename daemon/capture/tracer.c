@@ -1,43 +1,61 @@
 // A tracee belongs to the thread that seized it, and is released cleanly when that thread exits.
 // That is the only sure way out when a tracee does not stop (it went into vfork), dies in the hold,
 // or takes over the leader's id in an exec. So a disposable thread does the tracing: it serves one
-// request after another, and exits at the first surprise or is cancelled at the deadline.
+// request after another, and exits at the first surprise.
 //
 // If pmpd is killed instead, the kernel does the same release. No signal is lost then either,
 // because stops are only ever looked at with WNOWAIT and never consumed.
+//
+// The pause lasts until the tracer lets go, and even to die it needs a CPU. So:
+// - It runs at real-time priority where that is allowed, and else at the best there is.
+// - While it holds a thread it takes no lock, allocates nothing and touches no fresh page.
+// - It does not begin if it was slow to get a CPU, and rests after a pause that was long.
+// - During a hold, a kernel timer keeps sending it SIGCONT. That resumes a pmpd that was sent
+//   SIGSTOP just then, and ends a wait for a thread that does not stop.
 #include "daemon/capture/tracer.h"
 #include "common/alloc.h"
+#include "common/background.h"
 #include "common/clock.h"
 #include "common/hash.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
-#include <pthread.h>
+#include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define POLL_US 50
+#define WATCHDOG_US (5 * MILLISECOND_US)
 #define DEADLINE_US (80 * MILLISECOND_US)
+#define STARVED_US (2 * MILLISECOND_US)
+#define LONG_PAUSE_US (5 * MILLISECOND_US)
+enum {
+	REST_PER_PAUSE = 20,
+	SLICE_NS = 500000,
+};
 
 struct tracer {
 	pthread_t thread;
 	sem_t asked, answered;
-	struct task *task;
-	const struct capture_plan *plan;
-	struct errand errand;
+	timer_t watchdog;
+	int schedstat; // Its own.
+
+	struct stop *stop; // NULL asks it to exit.
 	struct capture *capture;
-	int64_t stopped_ns;
+	int64_t asked_us;
 	int failure; // An errno.
-	bool tainted; // It may still have a tracee.
+	bool tainted; // It may still have a tracee, so it exits.
 };
 
 static _Thread_local struct tracer *own_tracer;
+static _Atomic int64_t rest_until_us;
 static atomic_int holds;
 static atomic_bool suspending;
 
-// A suspended tracer would freeze the thread that it holds, so Ctrl-Z waits for the release.
+// The watchdog would undo a Ctrl-Z that came during a hold, so that waits for the release.
 static void suspend_between_holds(int signal)
 {
 	int saved = errno;
@@ -49,65 +67,119 @@ static void suspend_between_holds(int signal)
 	errno = saved;
 }
 
-static bool wait_for_stop(pid_t tid, siginfo_t *stop)
+static void end_wait(int signal)
 {
-	const int flags = WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD;
-	// The tracee would have to wait for us to wake, which takes longer than a stop usually
-	// does.
-	int64_t until_us = clock_us(CLOCK_MONOTONIC) + POLL_US;
-	stop->si_pid = 0;
-	while (!waitid(P_ALL, 0, stop, flags | WNOHANG) && !stop->si_pid &&
-	       clock_us(CLOCK_MONOTONIC) < until_us)
-		;
-	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-	int failed = stop->si_pid ? 0 : waitid(P_ALL, 0, stop, flags);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-	return !failed && stop->si_pid == tid && stop->si_code == CLD_TRAPPED;
 }
 
-static uint64_t hash_hidden(pid_t tid, const struct capture *capture)
+static void raise_priority(void)
 {
-	uint8_t zone[ARCH_RED_ZONE];
-	uint64_t below = capture->registers.value[REGISTER_SP] - sizeof zone;
-	size_t size = proc_read_memory(tid, below, zone, sizeof zone);
-	uint64_t vectors = registers_hash_vectors(tid);
-	return vectors ? hash_bytes(vectors, zone, size) : 0;
+	if (!pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }))
+		return;
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	// Since Linux 6.12 anyone may ask for a short slice, and is then run sooner after a wake.
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attr = { sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+		   .runtime_ns = SLICE_NS };
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-static bool copy_stopped(struct tracer *tracer, bool interrupted)
+static void set_watchdog(const struct tracer *tracer, int64_t period_us)
 {
-	struct capture *capture = tracer->capture;
-	pid_t tid = tracer->task->tid;
-	if (!registers_from_tracee(tid, interrupted, &capture->registers))
+	struct itimerspec every = { clock_timespec(period_us), clock_timespec(period_us) };
+	timer_settime(tracer->watchdog, 0, &every, NULL);
+}
+
+static struct proc_schedstat own_counts(const struct tracer *tracer)
+{
+	char text[80];
+	struct proc_schedstat counts = { 0 };
+	proc_pread(tracer->schedstat, text, sizeof text);
+	proc_parse_schedstat(text, &counts);
+	return counts;
+}
+
+static bool has_moved_on(const struct stop *stop)
+{
+	struct proc_stat stat;
+	if (!stop->usage)
+		return !task_read_stat(stop->task, &stat) || stat.state != 'R';
+	struct task_usage now;
+	return !task_read_usage(stop->task, &now) || !now.running ||
+	       now.sleeps != stop->usage->sleeps || now.read_bytes != stop->usage->read_bytes ||
+	       now.written_bytes != stop->usage->written_bytes;
+}
+
+static int wait_for_stop(pid_t tid, int64_t asked_us, siginfo_t *info)
+{
+	info->si_pid = 0;
+	while (!info->si_pid) {
+		int64_t waited_us = clock_us(CLOCK_MONOTONIC) - asked_us;
+		if (waited_us > DEADLINE_US)
+			return ETIMEDOUT;
+		// The tracee would have to wait for us to wake, which takes longer than most stops.
+		int flags = WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD;
+		if (waitid(P_ALL, 0, info, flags | (waited_us < POLL_US ? WNOHANG : 0)) &&
+		    errno != EINTR)
+			return ESRCH;
+	}
+	return info->si_pid == tid && info->si_code == CLD_TRAPPED ? 0 : ESRCH;
+}
+
+static bool copy_stopped(const struct stop *stop, bool is_ours, struct capture *out)
+{
+	pid_t tid = stop->task->tid;
+	if (!registers_from_tracee(tid, is_ours, &out->registers))
 		return false;
-	capture_copy(capture, tid, tracer->plan);
-	capture->hidden_hash = tracer->errand.wants_hidden ? hash_hidden(tid, capture) : 0;
-	if (tracer->errand.run)
-		tracer->errand.run(tracer->errand.argument);
+	capture_copy(out, stop->target, &stop->plan);
+	out->hidden_hash = 0;
+	if (stop->wants_hidden) {
+		uint8_t zone[ARCH_RED_ZONE];
+		uint64_t below = out->registers.value[REGISTER_SP] - sizeof zone;
+		size_t size = target_read(stop->target, below, zone, sizeof zone);
+		uint64_t vectors = registers_hash_vectors(tid);
+		out->hidden_hash = vectors ? hash_bytes(vectors, zone, size) : 0;
+	}
 	return true;
 }
 
 static int hold(struct tracer *tracer)
 {
-	pid_t tid = tracer->task->tid;
-	// The last look comes as late as it can: a stop harms some calls that sleep.
-	if (!task_is_running(tracer->task))
+	struct stop *stop = tracer->stop;
+	pid_t tid = stop->task->tid;
+	if (stop->usage && clock_us(CLOCK_MONOTONIC) - tracer->asked_us > STARVED_US)
+		return EBUSY;
+	// The last look comes as late as it can, and is void if we lose the CPU after it.
+	struct proc_schedstat before = own_counts(tracer);
+	if (has_moved_on(stop))
 		return EAGAIN;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
 		return errno;
 	tracer->tainted = true;
-	siginfo_t stop;
-	int64_t asked_us = clock_us(CLOCK_MONOTONIC);
-	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) || !wait_for_stop(tid, &stop))
-		return ESRCH;
-	// A thread that is waiting for a CPU loses nothing until it gets one and stops.
-	int64_t stopped_us = clock_us(CLOCK_MONOTONIC);
-	stopped_us = stopped_us - asked_us > MILLISECOND_US ? stopped_us : asked_us;
+	if (own_counts(tracer).switches != before.switches)
+		return EBUSY;
 
-	bool copied = copy_stopped(tracer, stop.si_status == (SIGTRAP | PTRACE_EVENT_STOP << 8));
+	int64_t began_us = clock_us(CLOCK_MONOTONIC);
+	stop->interrupted = !ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	siginfo_t info;
+	int failure = stop->interrupted ? wait_for_stop(tid, began_us, &info) : ESRCH;
+	if (failure)
+		return failure;
+	// A thread that is waiting for a CPU loses nothing until it gets one and stops. It may have
+	// been stopped for as long as we then had to wait for one.
+	int64_t waited_us = clock_us(CLOCK_MONOTONIC) - began_us;
+	if (waited_us > MILLISECOND_US)
+		began_us += waited_us - (own_counts(tracer).queued_ns - before.queued_ns) / 1000;
+
+	bool is_ours = info.si_status == (SIGTRAP | PTRACE_EVENT_STOP << 8);
+	bool copied = copy_stopped(stop, is_ours, tracer->capture);
 	// A signal may have stopped it before we did, and has to be passed on.
-	long signal = stop.si_status >> 8 ? 0 : stop.si_status;
-	tracer->stopped_ns = (clock_us(CLOCK_MONOTONIC) - stopped_us) * 1000;
+	long signal = info.si_status >> 8 ? 0 : info.si_status;
+	stop->pause_us = clock_us(CLOCK_MONOTONIC) - began_us;
 	tracer->tainted = ptrace(PTRACE_DETACH, tid, NULL, signal);
 	return copied ? 0 : ESRCH;
 }
@@ -115,93 +187,89 @@ static int hold(struct tracer *tracer)
 static void *serve(void *argument)
 {
 	struct tracer *tracer = argument;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	AUTO(close) int schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	tracer->schedstat = schedstat;
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGCONT };
+	event._sigev_un._tid = gettid();
+	bool has_watchdog = !timer_create(CLOCK_MONOTONIC, &event, &tracer->watchdog);
+	sigset_t wanted;
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGCONT);
+	pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
+	raise_priority();
+
 	for (bool more = true; more;) {
 		while (sem_wait(&tracer->asked))
 			;
-		if (!tracer->task)
+		if (!tracer->stop)
 			break;
-		tracer->failure = hold(tracer);
-		more = !tracer->tainted;
+		tracer->failure = ENOMEM;
+		if (has_watchdog) {
+			set_watchdog(tracer, WATCHDOG_US);
+			tracer->failure = hold(tracer);
+		}
+		// One that may have a tracee keeps the watchdog until the last moment.
+		more = has_watchdog && !tracer->tainted;
+		tracer->tainted = !more;
+		if (more)
+			set_watchdog(tracer, 0);
 		sem_post(&tracer->answered);
 	}
+	if (has_watchdog)
+		timer_delete(tracer->watchdog);
 	return NULL;
 }
 
 static struct tracer *start(void)
 {
-	struct tracer *tracer = NEW(struct tracer);
+	AUTO(free) struct tracer *tracer = NEW(struct tracer);
 	sem_init(&tracer->asked, 0, 0);
 	sem_init(&tracer->answered, 0, 0);
-	sigaction(
-		SIGTSTP,
-		&(struct sigaction){ .sa_handler = suspend_between_holds, .sa_flags = SA_RESTART },
-		NULL);
-	if (pthread_create(&tracer->thread, NULL, serve, tracer))
-		free(TAKE(tracer));
-	return tracer;
-}
-
-static void discard(void)
-{
-	pthread_join(own_tracer->thread, NULL);
-	free(TAKE(own_tracer));
+	struct sigaction suspend = { .sa_handler = suspend_between_holds, .sa_flags = SA_RESTART };
+	sigaction(SIGTSTP, &suspend, NULL);
+	sigaction(SIGCONT, &(struct sigaction){ .sa_handler = end_wait }, NULL);
+	AUTO(error_free)
+	struct error *err = background_start("pmpd-tracer", serve, tracer, &tracer->thread);
+	return err ? NULL : TAKE(tracer);
 }
 
 void tracer_finish(void)
 {
 	if (!own_tracer)
 		return;
-	own_tracer->task = NULL;
+	own_tracer->stop = NULL;
 	sem_post(&own_tracer->asked);
-	discard();
+	pthread_join(own_tracer->thread, NULL);
+	free(TAKE(own_tracer));
 }
 
-static int ask(struct tracer *tracer)
+static int ask(struct stop *stop, struct capture *out)
 {
-	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + DEADLINE_US;
-	struct timespec deadline = clock_timespec(deadline_us);
+	if (suspending || (stop->usage && clock_us(CLOCK_MONOTONIC) < rest_until_us))
+		return EBUSY;
+	struct tracer *tracer = own_tracer = own_tracer ? own_tracer : start();
+	if (!tracer)
+		return ENOMEM;
+	capture_prepare(out, &stop->plan);
+	tracer->stop = stop;
+	tracer->capture = out;
+	tracer->asked_us = clock_us(CLOCK_MONOTONIC);
 	sem_post(&tracer->asked);
-	while (sem_clockwait(&tracer->answered, CLOCK_MONOTONIC, &deadline)) {
-		if (errno != ETIMEDOUT)
-			continue;
-		// Cancelling takes effect only in the wait for a stop. If the tracer is past that,
-		// it answers, and then finds that there is nothing more to do.
-		pthread_cancel(tracer->thread);
-		while (sem_trywait(&tracer->answered)) {
-			if (!pthread_tryjoin_np(tracer->thread, NULL)) {
-				free(TAKE(own_tracer));
-				return ETIMEDOUT;
-			}
-			nanosleep(&(struct timespec){ .tv_nsec = 200000 }, NULL);
-		}
-		int failure = tracer->failure;
-		tracer_finish();
-		return failure;
-	}
+	while (sem_wait(&tracer->answered))
+		;
 	int failure = tracer->failure;
 	if (tracer->tainted)
-		discard();
+		tracer_finish();
+	if (stop->pause_us > LONG_PAUSE_US)
+		rest_until_us = clock_us(CLOCK_MONOTONIC) + REST_PER_PAUSE * stop->pause_us;
 	return failure;
 }
 
-bool tracer_capture(struct task *task, const struct capture_plan *plan, struct errand errand,
-		    struct capture *out, int64_t *stopped_ns)
+bool tracer_capture(struct stop *stop, struct capture *out)
 {
-	MAY_BLOCK;
-	if (!own_tracer)
-		own_tracer = start();
-	int failure = ETIMEDOUT;
 	holds++;
-	if (own_tracer && !suspending) {
-		own_tracer->task = task;
-		own_tracer->plan = plan;
-		own_tracer->errand = errand;
-		own_tracer->capture = out;
-		failure = ask(own_tracer);
-	}
+	int failure = ask(stop, out);
 	holds--;
-	*stopped_ns = !failure && own_tracer ? own_tracer->stopped_ns : 0;
 	errno = failure;
 	return !failure;
 }

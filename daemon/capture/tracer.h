@@ -3,16 +3,22 @@
 #include "daemon/capture/capture.h"
 #include "daemon/target/task.h"
 
-// More to read while the thread is stopped. It is called on another thread, without the turn.
-struct errand {
-	void (*run)(void *argument); // Or NULL.
-	void *argument;
+struct stop {
+	struct task *task;
+	struct target *target;
+	struct capture_plan plan;
 	bool wants_hidden; // Set the capture's hidden_hash.
+	// The reading that justified the stop, which is called off if the thread has slept or moved
+	// data since, or if pmpd is short of CPU. NULL if the user asked for stops.
+	const struct task_usage *usage;
+
+	bool interrupted; // The thread was told to stop, whatever came of it.
+	int64_t pause_us;
 };
 
-// Fails with EAGAIN if the thread is no longer running, with ETIMEDOUT if it did not stop in time,
-// and otherwise as ptrace does. The thread is never left stopped or traced.
-bool tracer_capture(struct task *task, const struct capture_plan *plan, struct errand errand,
-		    struct capture *out, int64_t *stopped_ns);
+// Fails with EAGAIN if the thread has moved on, with EBUSY if pmpd could not count on a CPU, with
+// ETIMEDOUT if the thread did not stop in time, and otherwise as ptrace does. The thread is never
+// left stopped or traced. SIGCONT must be blocked in all of pmpd's threads.
+bool tracer_capture(struct stop *stop, struct capture *out);
 // Ends the helper thread that the calling thread's captures have used, if any.
 void tracer_finish(void);

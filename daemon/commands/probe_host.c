@@ -12,6 +12,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#define WITHOUT_TIMERS "a running thread has no stack unless it does nothing but compute"
 #define CONTAINER_ADVICE "In a container, allow it with `--cap-add %s`."
 
 enum {
@@ -107,25 +108,28 @@ static void probe_perf(struct checks *checks)
 	char level[16] = "";
 	proc_read_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
 	long paranoid = strtol(level, NULL, 10);
-	if (event_timers_allowed()) {
+	AUTO(free) char *grant = xasprintf(CONTAINER_ADVICE, "PERFMON");
+	if (event_timers_see_kernel())
 		checks_add(checks, CHECK_OK, "perf", NULL,
 			   "running threads are sampled without being stopped");
-		return;
-	}
-	if (events_allowed()) {
+	else if (event_timers_allowed())
+		checks_add(checks, CHECK_LIMITED, "perf",
+			   geteuid()
+				   ? "Use sudo, or run `sudo sysctl kernel.perf_event_paranoid=1`."
+				   : grant,
+			   "user code only (perf_event_paranoid is %ld), so time in the kernel has "
+			   "no stack",
+			   paranoid);
+	else if (events_allowed())
 		checks_add(checks, CHECK_LIMITED, "perf",
 			   "Upgrade to Linux " KERNEL_WITH_SAFE_TIMERS " or later.",
-			   "perf timers can crash this kernel, so each sample stops a running "
-			   "thread");
-		return;
-	}
-	AUTO(free) char *fix = xasprintf(CONTAINER_ADVICE, "PERFMON");
-	checks_add(checks, CHECK_LIMITED, "perf",
-		   paranoid > 2 ? "Use sudo, grant CAP_SYS_ADMIN, or run `sudo sysctl "
-				  "kernel.perf_event_paranoid=2`."
-				: fix,
-		   "refused (perf_event_paranoid is %ld), so each sample stops a running thread",
-		   paranoid);
+			   "perf timers can crash this kernel, so " WITHOUT_TIMERS);
+	else
+		checks_add(checks, CHECK_LIMITED, "perf",
+			   paranoid > 2 ? "Use sudo, grant CAP_SYS_ADMIN, or run `sudo sysctl "
+					  "kernel.perf_event_paranoid=1`."
+					: grant,
+			   "refused (perf_event_paranoid is %ld), so " WITHOUT_TIMERS, paranoid);
 }
 
 __attribute__((noinline)) static void trip(void)

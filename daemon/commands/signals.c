@@ -19,6 +19,7 @@ struct error *signals_open(sigset_t *before, int *out_fd)
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGXFSZ);
 	sigaddset(&set, SIGTTOU);
+	sigaddset(&set, SIGCONT); // It still continues pmpd. The tracer has a handler for it.
 	pthread_sigmask(SIG_BLOCK, &set, before);
 	// If it was left ignored, no child could be waited for.
 	signal(SIGCHLD, SIG_DFL);

@@ -84,7 +84,7 @@ static void warn(struct targets *targets, struct error *err)
 	error_free(err);
 }
 
-static void forget_exited(struct targets *targets, const struct sampler *sampler)
+static void forget_exited(struct targets *targets, struct sampler *sampler)
 {
 	size_t kept = 0;
 	FOR_EACH(pid, &targets->added)
@@ -93,7 +93,7 @@ static void forget_exited(struct targets *targets, const struct sampler *sampler
 	targets->added.count = kept;
 }
 
-static void note_added(struct targets *targets, const struct sampler *sampler, pid_t pid)
+static void note_added(struct targets *targets, struct sampler *sampler, pid_t pid)
 {
 	if (targets->added.count == targets->added.capacity)
 		forget_exited(targets, sampler);

@@ -1,6 +1,5 @@
 #include "daemon/record/batch.h"
 #include "common/hash.h"
-#include <uthash.h>
 
 const char *const counter_names[COUNTER_COUNT] = {
 	[COUNTER_TICKS] = "ticks",
@@ -15,12 +14,6 @@ const char *const counter_names[COUNTER_COUNT] = {
 	[COUNTER_LONGEST_STOP_US] = "longest_stop_us",
 	[COUNTER_CPU_US] = "cpu_us",
 	[COUNTER_WATCHES_REFUSED] = "watches_refused",
-};
-
-struct sample_slot {
-	uint64_t key;
-	size_t index;
-	UT_hash_handle hh;
 };
 
 struct batch *batch_new(const struct run *run, int64_t start_us)
@@ -52,17 +45,6 @@ static void free_texts(struct text_record *texts, size_t count)
 	free(texts);
 }
 
-static void free_index(struct sample_slot *index)
-{
-	struct sample_slot *slot = index;
-	HASH_CLEAR(hh, index);
-	while (slot) {
-		struct sample_slot *next = slot->hh.next;
-		free(slot);
-		slot = next;
-	}
-}
-
 void batch_free(struct batch *batch)
 {
 	if (!batch)
@@ -91,7 +73,7 @@ void batch_free(struct batch *batch)
 	free(batch->spans.items);
 	free_texts(batch->titles.items, batch->titles.count);
 	free_texts(batch->notices.items, batch->notices.count);
-	free_index(batch->sample_index);
+	map_clear(&batch->sample_index);
 	free(batch);
 }
 
@@ -117,18 +99,15 @@ static uint64_t sample_key(const struct sample_record *sample)
 void batch_add_sample(struct batch *batch, const struct sample_record *sample)
 {
 	uint64_t key = sample_key(sample);
-	struct sample_slot *slot;
-	HASH_FIND(hh, batch->sample_index, &key, sizeof key, slot);
-	if (slot) {
-		struct sample_record *sum = &batch->samples.items[slot->index];
+	const size_t *index = MAP_FIND(&batch->sample_index, key);
+	if (index) {
+		struct sample_record *sum = &batch->samples.items[*index];
 		sum->n += sample->n;
 		sum->wall_us += sample->wall_us;
 		sum->cpu_us += sample->cpu_us;
 		return;
 	}
-	slot = NEW(struct sample_slot);
-	*slot = (struct sample_slot){ .key = key, .index = batch->samples.count };
-	HASH_ADD(hh, batch->sample_index, key, sizeof key, slot);
+	*MAP_ADD(&batch->sample_index, key, size_t) = batch->samples.count;
 	retain(&sample->thread, sample->stack);
 	PUSH(&batch->samples, *sample);
 }
@@ -160,4 +139,25 @@ void batch_add_facts(struct batch *batch, const struct facts_record *record)
 {
 	identity_ref(record->thread.process);
 	PUSH(&batch->facts, *record);
+}
+
+#define MOVE(list)                                                                                 \
+	do {                                                                                       \
+		FOR_EACH(record, &from->list)                                                      \
+			PUSH(&to->list, *record);                                                  \
+		free(from->list.items);                                                            \
+	} while (0)
+
+void batch_move(struct batch *to, struct batch *from)
+{
+	MOVE(watches);
+	MOVE(threads);
+	MOVE(samples);
+	MOVE(spans);
+	MOVE(facts);
+	MOVE(ends);
+	MOVE(titles);
+	MOVE(notices);
+	map_clear(&from->sample_index);
+	*from = (struct batch){ .run = from->run };
 }

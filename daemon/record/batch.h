@@ -5,6 +5,7 @@
 #pragma once
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/map.h"
 #include "daemon/progress/facts.h"
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
@@ -49,6 +50,7 @@ struct watch_record {
 	struct identity *process;
 	int64_t start_us, end_us;
 	bool exited;
+	bool abandoned; // Its open spans and waits end with it, and will not be sent again.
 };
 
 // A thread's newest capture. Every thread has one in the first batch that mentions it.
@@ -111,12 +113,14 @@ struct batch {
 	VEC(struct facts_record) facts;
 	VEC(struct ends_record) ends;
 	VEC(struct text_record) titles, notices;
-	struct sample_slot *sample_index; // Merges equal samples.
+	struct map sample_index; // Merges equal samples.
 };
 
 struct batch *batch_new(const struct run *run, int64_t start_us);
 void batch_free(struct batch *batch); // Accepts NULL.
 DEFINE_AUTO(struct batch *, batch_free)
+// Appends all the records of `from`, which is left empty.
+void batch_move(struct batch *to, struct batch *from);
 
 // These copy their argument and take references to what it points to.
 void batch_add_watch(struct batch *batch, const struct watch_record *watch);

@@ -1,162 +1,161 @@
 #include "daemon/sampler/account.h"
-#include "daemon/sampler/evidence.h"
 #include <sys/param.h>
 
 #define SMOOTHING_US 25000.0
-#define SHORTEST_SPAN_US (2 * SECOND_US)
+#define LEAST_OWED_US 10000 // More than the kernel's count can lag.
+#define MOST_REMAINDER 3 // In samples.
 
-static struct batch *batch_of(const struct thread *thread)
+static void advance(struct account *account, int64_t to_us, int64_t tick)
 {
-	return thread->process->session->batch;
+	account->accounted_us = to_us;
+	account->accounted_tick = tick;
+	account->in_span = false;
 }
 
-static void advance(struct thread *thread, int64_t to_us, int64_t tick)
+void account_start(struct account *account, const struct tick *tick)
 {
-	thread->accounted_us = to_us;
-	thread->accounted_tick = tick;
-	thread->in_span = false;
+	advance(account, tick->previous_us, tick->number - 1);
+	account->accounted_cpu_ns = account->cpu_ns;
+	account->owed_wall_us = 0;
 }
 
-void account_start(struct thread *thread)
+void account_clear(struct account *account)
 {
-	advance(thread, thread->process->previous_us, thread->process->tick - 1);
-	thread->accounted_cpu_ns = thread->counts.cpu_ns;
-	thread->owed_wall_us = 0;
-	thread->changed = true;
-	observer_note_gap(&thread->observer, thread->process->now_us);
+	stack_unref(TAKE(account->stack));
+	stack_unref(TAKE(account->sampled));
 }
 
-static void add_span(struct thread *thread, int64_t end_us)
+void account_count_cpu(struct account *account, uint64_t cpu_ns)
 {
-	batch_add_span(batch_of(thread),
-		       &(struct span_record){ thread_key(thread), thread->stack, thread->state,
-					      thread->accounted_us, end_us });
+	account->cpu_ns = cpu_ns;
 }
 
-static void add_sample(struct thread *thread, int64_t n, int64_t wall_us, int64_t cpu_us)
+void account_skip_cpu(struct account *account, int64_t spared_us)
 {
-	batch_add_sample(batch_of(thread),
-			 &(struct sample_record){ thread_key(thread), thread->stack, thread->state,
-						  n, wall_us, cpu_us });
+	account->accounted_cpu_ns =
+		account->cpu_ns - MIN(account->cpu_ns, (uint64_t)spared_us * 1000);
 }
 
-static void account_sleep(struct thread *thread, int64_t to_us, int64_t tick)
+// It can be a little below 0.
+static int64_t owed_cpu_us(const struct account *account)
 {
-	if (!thread->asleep || (tick <= thread->accounted_tick && !thread->in_span))
+	return (int64_t)(account->cpu_ns - account->accounted_cpu_ns) / 1000;
+}
+
+static int64_t worth_a_sample_us(const struct tick *tick)
+{
+	return MAX((int64_t)(SECOND_US / tick->rate_hz), LEAST_OWED_US);
+}
+
+bool account_owes_cpu(const struct account *account, const struct tick *tick)
+{
+	return owed_cpu_us(account) >= worth_a_sample_us(tick);
+}
+
+void account_sleep(struct account *account, struct stack *stack, const struct state *state)
+{
+	stack_unref(account->stack);
+	account->stack = stack_ref(stack);
+	account->state = *state;
+	account->asleep = true;
+}
+
+static void add_span(const struct account *account, const struct tick *tick, int64_t end_us)
+{
+	batch_add_span(tick->batch,
+		       &(struct span_record){ account->thread, account->stack, account->state,
+					      account->accounted_us, end_us });
+}
+
+static void add_sleep(struct account *account, const struct tick *tick, int64_t to_us,
+		      int64_t to_tick)
+{
+	if (!account->asleep || (to_tick <= account->accounted_tick && !account->in_span))
 		return;
-	if (thread->in_span)
-		add_span(thread, to_us);
+	if (account->in_span)
+		add_span(account, tick, to_us);
 	else
-		add_sample(thread, tick - thread->accounted_tick, to_us - thread->accounted_us, 0);
-	advance(thread, to_us, tick);
+		batch_add_sample(tick->batch,
+				 &(struct sample_record){ account->thread, account->stack,
+							  account->state,
+							  to_tick - account->accounted_tick,
+							  to_us - account->accounted_us });
+	advance(account, to_us, to_tick);
 }
 
-void account_wake(struct thread *thread)
+void account_wake(struct account *account, const struct tick *tick)
 {
-	account_sleep(thread, thread->process->previous_us, thread->process->tick - 1);
-	thread->asleep = false;
+	add_sleep(account, tick, tick->previous_us, tick->number - 1);
+	account->asleep = false;
 }
 
-void account_running(struct thread *thread)
+void account_running(struct account *account, const struct tick *tick)
 {
-	const struct process *process = thread->process;
-	thread->owed_wall_us += process->now_us - thread->accounted_us;
-	advance(thread, process->now_us, process->tick);
+	account->owed_wall_us += tick->now_us - account->accounted_us;
+	advance(account, tick->now_us, tick->number);
 }
 
-int64_t account_owed_cpu_us(const struct thread *thread)
-{
-	return (int64_t)(thread->counts.cpu_ns - thread->accounted_cpu_ns) / 1000;
-}
-
-static int64_t take_cpu_us(struct thread *thread, int64_t cpu_us)
+static void add_running(struct account *account, const struct tick *tick, struct stack *stack,
+			const struct state *state, int64_t n, int64_t cpu_us)
 {
 	cpu_us = MAX(cpu_us, 0);
-	thread->accounted_cpu_ns += cpu_us * 1000;
-	return cpu_us;
+	if (n || cpu_us || account->owed_wall_us)
+		batch_add_sample(tick->batch,
+				 &(struct sample_record){ account->thread, stack, *state, n,
+							  account->owed_wall_us, cpu_us });
+	account->accounted_cpu_ns += cpu_us * 1000;
+	account->owed_wall_us = 0;
 }
 
 // The kernel adds to a running thread's CPU time only at its own ticks. At a high rate, all of it
 // would go to the samples just after those, and so to whatever the program does in step with them.
 // So a sample gets the thread's usual share of its time, and the error is made up gradually.
-static int64_t fair_cpu_us(struct thread *thread)
+static int64_t fair_cpu_us(struct account *account)
 {
-	double wall_us = (double)thread->owed_wall_us,
-	       owed_us = (double)account_owed_cpu_us(thread);
-	double expected_us = wall_us * (1 - thread->queued_share);
+	double wall_us = (double)account->owed_wall_us, owed_us = (double)owed_cpu_us(account);
+	double expected_us = wall_us * (1 - account->queued_share);
 	double error_us = (owed_us - expected_us) * (wall_us ? MIN(wall_us / SMOOTHING_US, 1) : 1);
-	thread->queued_share = MAX(0, MIN(thread->queued_share - error_us / (4 * SMOOTHING_US), 1));
+	account->queued_share =
+		MAX(0, MIN(account->queued_share - error_us / (4 * SMOOTHING_US), 1));
 	return (int64_t)(expected_us + error_us);
 }
 
-void account_skip_cpu(struct thread *thread, int64_t spared_us)
+void account_sample(struct account *account, const struct tick *tick, struct stack *stack,
+		    const struct state *state)
 {
-	uint64_t cpu_ns = thread->counts.cpu_ns;
-	thread->accounted_cpu_ns = cpu_ns - MIN(cpu_ns, (uint64_t)spared_us * 1000);
+	stack_unref(account->sampled);
+	account->sampled = stack ? stack_ref(stack) : stack_new(NULL, 0, true);
+	add_running(account, tick, account->sampled, state, 1, fair_cpu_us(account));
 }
 
-void account_capture(struct thread *thread)
+// A remainder goes to where the thread was last seen. More than that would be a guess.
+void account_unclaimed(struct account *account, const struct tick *tick)
 {
-	add_sample(thread, 1, thread->owed_wall_us, take_cpu_us(thread, fair_cpu_us(thread)));
-	thread->owed_wall_us = 0;
+	static const struct state running = { STATE_RUNNING };
+	int64_t cpu_us = owed_cpu_us(account);
+	AUTO(stack_unref) struct stack *lost = stack_new(NULL, 0, true);
+	if (account->sampled && cpu_us <= MOST_REMAINDER * worth_a_sample_us(tick))
+		add_running(account, tick, account->sampled, &running, 0, cpu_us);
+	else if (account->stack && cpu_us <= LEAST_OWED_US)
+		add_running(account, tick, account->stack, &account->state, 0, cpu_us);
+	else
+		add_running(account, tick, lost, &running, 0, cpu_us);
 }
 
-void account_unclaimed(struct thread *thread)
+void account_flush(struct account *account, const struct tick *tick, bool lasting)
 {
-	int64_t cpu_us = thread->stack ? take_cpu_us(thread, account_owed_cpu_us(thread)) : 0;
-	if (thread->stack && (cpu_us || thread->owed_wall_us))
-		add_sample(thread, 0, thread->owed_wall_us, cpu_us);
-	thread->owed_wall_us = 0;
-}
-
-static void add_thread(struct thread *thread, int64_t exited_us)
-{
-	struct thread_record record = {
-		.thread = thread_key(thread),
-		.stack = thread->stack,
-		.state = thread->state,
-		.at_us = thread->captured_us,
-		.exited_us = exited_us,
-		.cpu_ns = thread->counts.cpu_ns,
-		.switches = thread->counts.switches,
-		.io_bytes = thread->observer.io_bytes,
-	};
-	memcpy(record.name, *thread->snapshot.view.name ? thread->snapshot.view.name : thread->name,
-	       sizeof record.name);
-	batch_add_thread(batch_of(thread), &record);
-	thread->changed = false;
-}
-
-static void flush(struct thread *thread, bool closing)
-{
-	const struct process *process = thread->process;
-	if (!thread->stack)
+	if (!account->asleep || account->in_span)
 		return;
-	if (thread->changed)
-		add_thread(thread, 0);
-	evidence_flush(thread, closing);
-	if (!thread->asleep || thread->in_span)
-		return;
-	if (thread->active_us && process->now_us - thread->active_us < SHORTEST_SPAN_US) {
-		account_sleep(thread, process->now_us, process->tick);
-	} else if (process->now_us > thread->accounted_us) {
-		add_span(thread, 0);
-		thread->in_span = true;
+	if (!lasting) {
+		add_sleep(account, tick, tick->now_us, tick->number);
+	} else if (tick->now_us > account->accounted_us) {
+		add_span(account, tick, 0);
+		account->in_span = true;
 	}
 }
 
-void account_flush(struct thread *thread)
+void account_close(struct account *account, const struct tick *tick)
 {
-	flush(thread, false);
-}
-
-void account_close(struct thread *thread, int64_t exited_us)
-{
-	if (!thread->stack)
-		return;
-	flush(thread, !exited_us);
-	account_sleep(thread, thread->process->now_us, thread->process->tick);
-	account_unclaimed(thread);
-	if (exited_us)
-		add_thread(thread, exited_us);
+	add_sleep(account, tick, tick->now_us, tick->number);
+	account_unclaimed(account, tick);
 }

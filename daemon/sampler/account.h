@@ -1,22 +1,48 @@
-// Turns a thread's captures into samples and spans.
+// Turns a thread's captures into samples and spans, so that each instant of its time and all of
+// its CPU time go into exactly one. It does no I/O.
 #pragma once
-#include "daemon/sampler/thread.h"
+#include "daemon/sampler/tick.h"
+
+struct account {
+	struct thread_key thread; // Set by the owner.
+	// For reading only.
+	bool asleep; // It is still in the sleep that it was last seen in, as far as is known.
+	bool in_span; // That sleep has been given an open span.
+	int64_t owed_wall_us; // Spent running, and waiting for a capture to say where.
+
+	// The rest is private.
+	struct stack *stack; // Of that sleep.
+	struct state state;
+	struct stack *sampled; // Where it last ran, or NULL.
+	int64_t accounted_us, accounted_tick;
+	uint64_t cpu_ns, accounted_cpu_ns;
+	double queued_share; // Of the time that it is runnable, how much it waits for a CPU.
+};
 
 // Starts the thread's time afresh from the previous tick.
-void account_start(struct thread *thread);
-// The thread's sleep lasted until the previous tick.
-void account_wake(struct thread *thread);
-// The thread is running at this tick.
-void account_running(struct thread *thread);
-// The CPU time on its counter goes into no sample, except for the last `spared_us`.
-void account_skip_cpu(struct thread *thread, int64_t spared_us);
-// The CPU time that is in no sample yet. It can be a little below 0.
-int64_t account_owed_cpu_us(const struct thread *thread);
-// Gives the time that it has run to its newest stack.
-void account_capture(struct thread *thread);
-// Gives that time to where it was last seen, because no capture is coming.
-void account_unclaimed(struct thread *thread);
-// Puts its time up to this tick in the batch.
-void account_flush(struct thread *thread);
-// The same, and ends its span. `exited_us` is 0 if the thread lives on.
-void account_close(struct thread *thread, int64_t exited_us);
+void account_start(struct account *account, const struct tick *tick);
+void account_clear(struct account *account);
+
+// The thread's CPU counter now reads `cpu_ns`.
+void account_count_cpu(struct account *account, uint64_t cpu_ns);
+// The CPU time on that counter goes into no sample, except for the last `spared_us`.
+void account_skip_cpu(struct account *account, int64_t spared_us);
+// Whether enough CPU time is in no sample yet to be worth one of its own.
+bool account_owes_cpu(const struct account *account, const struct tick *tick);
+
+// The thread is asleep at this tick.
+void account_sleep(struct account *account, struct stack *stack, const struct state *state);
+// Its sleep lasted until the previous tick.
+void account_wake(struct account *account, const struct tick *tick);
+// It is running at this tick.
+void account_running(struct account *account, const struct tick *tick);
+// Gives the time that it has run to a stack. With NULL, that is [lost].
+void account_sample(struct account *account, const struct tick *tick, struct stack *stack,
+		    const struct state *state);
+// Settles that time, because no capture is coming.
+void account_unclaimed(struct account *account, const struct tick *tick);
+
+// Puts its sleep up to this tick in the batch: as an open span if it is `lasting`.
+void account_flush(struct account *account, const struct tick *tick, bool lasting);
+// Puts all that is left in the batch, and ends its span.
+void account_close(struct account *account, const struct tick *tick);

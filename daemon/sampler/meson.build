@@ -1,8 +1,6 @@
 daemon_sources += files(
   'account.c',
-  'evidence.c',
   'observer.c',
-  'opener.c',
   'process.c',
   'runner.c',
   'running.c',

@@ -20,7 +20,7 @@ bool observer_look(struct observer *observer, struct observation *seen, struct t
 	seen->sp = capture->registers.value[REGISTER_SP];
 	seen->stack_copy = capture->ranges[0].bytes;
 	seen->stack_copy_size = capture->ranges[0].size;
-	const struct capture *running = !seen->call && seen->stack->depth ? capture : NULL;
+	const struct capture *running = !seen->call && trace->frames.count ? capture : NULL;
 	probes_read(&observer->probes, task, space, running, seen->now_us, seen->counts.cpu_ns,
 		    &seen->probes);
 	observer->io_bytes = seen->probes.io_bytes;

@@ -1,18 +1,34 @@
 #include "daemon/sampler/process.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "daemon/sampler/account.h"
+#include "daemon/capture/event.h"
+#include "daemon/capture/kernel.h"
 #include "daemon/sampler/visits.h"
 #include "daemon/target/access.h"
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/param.h>
-#include <utlist.h>
 
-#define MEMORIES_LAST_US (2 * SECOND_US)
+#define EARLIER_LASTS_US (2 * SECOND_US)
 enum {
-	MOST_IDLE_BUFFER = 64 << 10
+	MOST_IDLE_BUFFER = 64 << 10,
+	// Time with no stack is explained once it is one sample in 20, of enough to tell.
+	NOTABLE_SHARE = 20,
+	ENOUGH_STACKLESS = 5,
+};
+
+struct process {
+	pid_t pid;
+	uint64_t start_ticks;
+	struct group group;
+	struct visits visits;
+	int64_t watched_us; // Since when, in this run; 0 while it is not being watched.
+	bool exited;
+
+	int64_t chores_us; // What is done only once a second.
+	char *title, *freezer;
+	bool explained_stackless;
 };
 
 static struct error *gone(pid_t pid, const char *how)
@@ -33,17 +49,17 @@ static struct error *out_of_descriptors(pid_t pid)
 static struct error *check_task(const struct process *process, pid_t tid)
 {
 	struct task task;
-	task_init(&task, process->directory, process->pid, tid);
+	task_init(&task, process->group.directory, process->pid, tid);
 	struct error *err = access_check(&task);
 	task_close(&task);
 	return err;
 }
 
 // Learns which program the process is running.
-static struct error *identify(struct process *process)
+static struct error *identify(struct process *process, const struct sampler_options *options)
 {
 	struct proc_stat stat;
-	pid_t tid = task_find_live(process->directory, &stat);
+	pid_t tid = task_find_live(process->group.directory, &stat);
 	if (tid < 0)
 		return out_of_descriptors(process->pid);
 	if (!tid)
@@ -55,13 +71,13 @@ static struct error *identify(struct process *process)
 	struct error *err = check_task(process, tid);
 	if (err)
 		return err;
-	struct identity *identity = identity_read(process->pid, process->start_ticks, tid, &stat,
-						  process->session->titles);
-	identity_unref(process->identity);
-	process->identity = identity;
+	struct tick *tick = &process->group.tick;
+	identity_unref(tick->identity);
+	tick->identity =
+		identity_read(process->pid, process->start_ticks, tid, &stat, options->titles);
 	free(TAKE(process->title));
-	program_free(process->program);
-	process->program = program_new(target_open_live(identity, tid));
+	program_free(tick->program);
+	tick->program = program_new(target_open_live(tick->identity, tid));
 	return NULL;
 }
 
@@ -84,36 +100,43 @@ static struct error *open_directory(struct process *process)
 		return error_remedy(error_new("%d is a thread of process %d", process->pid, leader),
 				    "Watch %d, and pick the thread with `pmp top --tid %d`.",
 				    leader, process->pid);
-	process->directory = openat(top, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (process->directory < 0)
+	process->group.directory = openat(top, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (process->group.directory < 0)
 		return error_errno(errno, "open %s/task", path);
-	return proc_may_keep(process->directory) ? NULL : out_of_descriptors(process->pid);
+	return proc_may_keep(process->group.directory) ? NULL : out_of_descriptors(process->pid);
 }
 
 // Another tracer is in the way only if running threads have to be stopped.
-static struct error *check_stoppable(const struct session *session, pid_t pid)
+static struct error *check_stoppable(enum route route, pid_t pid)
 {
-	if (session->route == ROUTE_NO_STOP)
+	if (route == ROUTE_NO_STOP)
 		return NULL;
 	AUTO(error_free) struct error *err = access_check_untraced(pid, pid);
-	if (err && (session->route == ROUTE_PTRACE || !event_timers_allowed()))
+	if (err && (route == ROUTE_PTRACE || !event_timers_allowed()))
 		return TAKE(err);
 	return NULL;
 }
 
-struct error *process_open(struct session *session, pid_t pid, struct process **out)
+struct error *process_open(pid_t pid, const struct sampler_options *options,
+			   const struct process_services *services, struct process **out)
 {
 	AUTO(process_free) struct process *process = NEW(struct process);
-	*process = (struct process){ .pid = pid, .session = session, .directory = -1, .credit = 1 };
+	*process = (struct process){
+		.pid = pid,
+		.group = { .tick.batch = batch_new(&(struct run){ 0 }, 0),
+			   .directory = -1,
+			   .waits = waits_new(services->resolver, pid),
+			   .foresee = services->foresee,
+			   .argument = services->argument },
+	};
+	visits_init(&process->visits, &process->group, pid);
 	struct error *err = open_directory(process);
 	if (!err)
-		err = identify(process);
+		err = identify(process, options);
 	if (!err)
-		err = check_stoppable(session, pid);
+		err = check_stoppable(options->route, pid);
 	if (err)
 		return err;
-	process->waits = waits_new(session->resolver, pid);
-	process->has_clock = !clock_getcpuclockid(pid, &process->clock);
 	process->freezer = state_find_freezer(pid);
 	*out = TAKE(process);
 	return NULL;
@@ -123,58 +146,66 @@ void process_free(struct process *process)
 {
 	if (!process)
 		return;
-	visits_forget(process);
-	program_free(process->program);
-	capture_clear(&process->capture);
-	identity_unref(process->identity);
-	waits_free(process->waits);
-	close_auto(&process->directory);
+	struct group *group = &process->group;
+	visits_clear(&process->visits);
+	earlier_threads_clear(&group->earlier);
+	waits_free(group->waits);
+	program_free(group->tick.program);
+	capture_clear(&group->tick.capture);
+	batch_free(group->tick.batch);
+	identity_unref(group->tick.identity);
+	close_auto(&group->directory);
 	free(process->title);
 	free(process->freezer);
 	free(process);
 }
 
+void process_recall(struct process *process, struct recorder *recorder)
+{
+	recorder_recall(recorder, process->group.tick.identity, &process->group.earlier);
+}
+
+struct watch_record process_watch(const struct process *process)
+{
+	const struct tick *tick = &process->group.tick;
+	return (struct watch_record){ tick->identity, process->watched_us, tick->now_us,
+				      process->exited || process->group.new_image };
+}
+
 static void start_watch(struct process *process)
 {
-	process->watched_us = process->previous_us = process->now_us;
-	process->ran = process->newly_resting = true;
-	for (struct thread *thread = process->threads; thread; thread = thread->hh.next) {
-		account_start(thread);
-		thread_observe_wait(thread);
-	}
-	batch_add_watch(process->session->batch,
-			&(struct watch_record){ process->identity, process->watched_us });
+	struct tick *tick = &process->group.tick;
+	process->watched_us = tick->previous_us = tick->now_us;
+	process->group.ran = true;
+	visits_start_watch(&process->visits);
+	batch_add_watch(tick->batch, &(struct watch_record){ tick->identity, process->watched_us });
 }
 
-static void add_ends(void *context, const struct wait_record *record)
+static void add_wait(void *argument, const struct wait_record *record)
 {
-	const struct process *process = context;
-	struct thread_key key = { process->identity, record->tid, record->start_ticks };
-	batch_add_ends(process->session->batch,
-		       &(struct ends_record){ key, record->seen, record->end_us });
+	const struct tick *tick = argument;
+	struct thread_key thread = { tick->identity, record->tid, record->start_ticks };
+	batch_add_ends(tick->batch, &(struct ends_record){ thread, record->seen, record->end_us });
 }
 
-void process_end_watch(struct process *process)
+static void end_watch(struct process *process)
 {
-	if (!process->watched_us)
-		return;
-	bool over = process->exited || process->new_image;
-	for (struct thread *thread = process->threads; thread; thread = thread->hh.next)
-		account_close(thread, over ? process->now_us : 0);
-	waits_clear(process->waits, process->now_us);
-	waits_flush(process->waits, add_ends, process);
-	batch_add_watch(process->session->batch,
-			&(struct watch_record){ process->identity, process->watched_us,
-						process->now_us, over });
+	struct group *group = &process->group;
+	struct watch_record watch = process_watch(process);
+	visits_end_watch(&process->visits, watch.exited);
+	waits_clear(group->waits, group->tick.now_us);
+	waits_flush(group->waits, add_wait, &group->tick);
+	batch_add_watch(group->tick.batch, &watch);
 	process->watched_us = 0;
 }
 
-static void follow_exec(struct process *process)
+static void follow_exec(struct process *process, const struct sampler_options *options)
 {
-	process_end_watch(process);
-	visits_forget(process);
-	process->new_image = false;
-	struct error *err = identify(process);
+	end_watch(process);
+	visits_clear(&process->visits);
+	earlier_threads_clear(&process->group.earlier);
+	process->group.new_image = false;
+	struct error *err = identify(process, options);
 	// After a shortage the old identity stays, so the next tick notices the exec again.
 	process->exited = err && !proc_is_shortage(err->code);
 	if (process->exited && err->code != ESRCH)
@@ -184,69 +215,139 @@ static void follow_exec(struct process *process)
 
 static void note_title(struct process *process)
 {
-	AUTO(free) char *title = identity_read_command(process->threads->task.tid);
+	const struct tick *tick = &process->group.tick;
+	AUTO(free) char *title = identity_read_command(tick->program->target->tid);
 	if (!title || text_equal(title, process->title))
 		return;
-	batch_add_title(process->session->batch, process->identity, process->now_us, title);
+	batch_add_title(tick->batch, tick->identity, tick->now_us, title);
 	free(process->title);
 	process->title = TAKE(title);
 }
 
 // Returns whether every thread has to be looked at again.
-static bool do_chores(struct process *process)
+static bool do_chores(struct process *process, const struct sampler_options *options)
 {
-	process->chores_us = process->now_us;
-	if (process->now_us - process->watched_us > MEMORIES_LAST_US)
-		earlier_threads_clear(&process->earlier);
-	if (process->ran && process->threads && process->session->titles)
+	struct group *group = &process->group;
+	bool has_threads = process->visits.members.count;
+	process->chores_us = group->tick.now_us;
+	if (process->chores_us - process->watched_us > EARLIER_LASTS_US)
+		earlier_threads_clear(&group->earlier);
+	if (group->ran && has_threads && options->titles)
 		note_title(process);
-	if (process->capture.ranges[0].capacity > MOST_IDLE_BUFFER || !process->ran)
-		capture_clear(&process->capture);
-	process->ran = !process->threads;
-	if (!process->freezer || state_is_frozen(process->freezer) == process->frozen)
+	if (group->tick.capture.ranges[0].capacity > MOST_IDLE_BUFFER || !group->ran)
+		capture_clear(&group->tick.capture);
+	group->ran = !has_threads;
+	if (!process->freezer || state_is_frozen(process->freezer) == group->frozen)
 		return false;
-	process->frozen = !process->frozen;
-	process->newly_resting = true; // Freezing can change a sleeper without running it.
-	for (struct thread *thread = process->threads; thread; thread = thread->hh.next)
-		account_wake(thread);
+	group->frozen = !group->frozen;
+	visits_doubt_sleeps(&process->visits); // Freezing can change a sleeper without running it.
 	return true;
 }
 
-void process_tick(struct process *process, int64_t now_us)
+static bool is_alive(const struct process *process)
 {
-	process->previous_us = process->now_us;
-	process->now_us = now_us;
-	process->tick++;
+	return task_find_live(process->group.directory, &(struct proc_stat){ 0 });
+}
+
+void process_tick(struct process *process, const struct tick_request *request)
+{
+	struct tick *tick = &process->group.tick;
+	tick->number++;
+	tick->previous_us = tick->now_us;
+	tick->now_us = request->now_us;
+	tick->rate_hz = request->rate_hz;
+	tick->route = request->options.route;
+	tick->counters = request->counters;
 	bool all = !process->watched_us;
 	if (all)
 		start_watch(process);
-	if (now_us - process->chores_us >= SECOND_US || process->tick == 2)
-		all |= do_chores(process);
-	visits_make(process, all);
-	if (process->watched_us)
-		waits_tick(process->waits, &process->program->space, now_us);
-	process->session->counters[COUNTER_KEPT] +=
-		HASH_COUNT(process->threads) -
-		MIN(process->looked_at, HASH_COUNT(process->threads));
-	process->looked_at = 0;
-	if (process->new_image)
-		follow_exec(process);
-	else if (!process->threads && !task_find_live(process->directory, &(struct proc_stat){ 0 }))
-		process->exited = true;
+	if (tick->now_us - process->chores_us >= SECOND_US || tick->number == 2)
+		all |= do_chores(process, &request->options);
+	visits_make(&process->visits, all);
+	waits_tick(process->group.waits, &tick->program->space, tick->now_us);
+	if (process->group.new_image)
+		follow_exec(process, &request->options);
+	else if (!process->visits.members.count)
+		process->exited = !is_alive(process);
 }
 
-void process_flush(struct process *process)
+void process_settle(struct process *process, const struct tick_request *request)
 {
 	if (!process->watched_us)
 		return;
-	visits_flush(process);
-	waits_flush(process->waits, add_ends, process);
+	process->group.tick.counters = request->counters;
+	visits_settle(&process->visits);
+	process->exited = !is_alive(process);
 }
 
-void process_settle(struct process *process)
+// A name serves for the workers of a server alike, and for its next run.
+static char *name_for_command(const struct identity *identity)
 {
-	struct thread *thread;
-	DL_FOREACH(process->active, thread)
-		thread_settle(thread);
-	process->exited = !task_find_live(process->directory, &(struct proc_stat){ 0 });
+	const char *name = identity->name;
+	bool is_plain = isalpha((unsigned char)*name);
+	for (const char *c = name; *c; c++)
+		is_plain &= isalnum((unsigned char)*c) || strchr("._-", *c);
+	return is_plain ? xstrdup(name) : xasprintf("%d", identity->pid);
+}
+
+static void explain_stackless(struct process *process, bool is_last_chance)
+{
+	const struct group *group = &process->group;
+	if (process->explained_stackless || group->tick.route == ROUTE_PTRACE ||
+	    group->stackless_samples < (is_last_chance ? 1 : ENOUGH_STACKLESS) ||
+	    group->stackless_samples * NOTABLE_SHARE < group->samples || event_timers_see_kernel())
+		return;
+	process->explained_stackless = true;
+	const char *cause =
+		event_timers_allowed()
+			? "Time in the kernel has no stack, because perf may not sample it."
+			: "Perf is unavailable, so a running thread has no stack unless "
+			  "it does nothing but compute.";
+	AUTO(free) char *name = name_for_command(group->tick.identity);
+	AUTO(free)
+	char *text =
+		geteuid() && !kernel_timers_are_unsafe()
+			? xasprintf("%s To get it, run `sudo pmpd watch %s`.", cause, name)
+			: xasprintf("%s To get it, at the risk of cutting a large write short, run "
+				    "`pmpd watch --capture ptrace %s`.",
+				    cause, name);
+	batch_add_notice(group->tick.batch, group->tick.identity, text);
+}
+
+void process_flush(struct process *process, bool end, struct batch *batch)
+{
+	struct group *group = &process->group;
+	explain_stackless(process, end);
+	if (process->watched_us && end) {
+		end_watch(process);
+	} else if (process->watched_us) {
+		visits_flush(&process->visits);
+		waits_flush(group->waits, add_wait, &group->tick);
+	}
+	batch_move(batch, group->tick.batch);
+}
+
+void process_forget_watch(struct process *process)
+{
+	if (process->watched_us)
+		end_watch(process);
+	process->exited = false; // The next tick finds that out again, and records it.
+	AUTO(batch_free) struct batch *stale = process->group.tick.batch;
+	struct batch *batch = process->group.tick.batch = batch_new(&stale->run, 0);
+	FOR_EACH(thread, &stale->threads)
+		batch_add_thread(batch, thread);
+	FOR_EACH(title, &stale->titles)
+		batch_add_title(batch, title->process, title->at_us, title->text);
+	FOR_EACH(notice, &stale->notices)
+		batch_add_notice(batch, notice->process, notice->text);
+}
+
+size_t process_thread_count(const struct process *process)
+{
+	return process->visits.members.count;
+}
+
+bool process_has_exited(const struct process *process)
+{
+	return process->exited;
 }

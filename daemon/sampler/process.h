@@ -1,17 +1,42 @@
-// Follows one process through exec until it exits.
+// Follows one process through exec until it exits. It belongs to one thread at a time.
 #pragma once
-#include "common/error.h"
-#include "daemon/sampler/thread.h"
+#include "daemon/sampler/sampler.h"
 
-MUST_USE struct error *process_open(struct session *session, pid_t pid, struct process **out);
+struct process;
+
+// What the sampler offers to all its processes. Any thread may use these.
+struct process_services {
+	struct resolver *resolver;
+	void (*foresee)(void *argument, const struct stack *stack); // See recorder_foresee().
+	void *argument;
+};
+
+struct tick_request {
+	int64_t now_us;
+	double rate_hz;
+	struct sampler_options options;
+	int64_t *counters; // To add to.
+};
+
+// These may block.
+
+MUST_USE struct error *process_open(pid_t pid, const struct sampler_options *options,
+				    const struct process_services *services, struct process **out);
 void process_free(struct process *process); // Accepts NULL.
 DEFINE_AUTO(struct process *, process_free)
-
-// Sets `exited` when there is nothing left to look at.
-void process_tick(struct process *process, int64_t now_us);
-// Puts everything up to its last tick in the batch. This never blocks.
-void process_flush(struct process *process);
+// Reads what an earlier pmpd knew about it.
+void process_recall(struct process *process, struct recorder *recorder);
+void process_tick(struct process *process, const struct tick_request *request);
 // Takes delivery of the captures that are on their way.
-void process_settle(struct process *process);
-// Ends its watch at the last tick, without blocking. A later tick starts another.
-void process_end_watch(struct process *process);
+void process_settle(struct process *process, const struct tick_request *request);
+
+// These never do.
+
+// Moves everything up to its last tick to `batch`. After an `end`, a tick starts another watch.
+void process_flush(struct process *process, bool end, struct batch *batch);
+// Its watch was ended for it at the last flush, so the time since then is dropped.
+void process_forget_watch(struct process *process);
+// The present watch, up to the last tick. Its `start_us` is 0 if there is none.
+struct watch_record process_watch(const struct process *process);
+size_t process_thread_count(const struct process *process);
+bool process_has_exited(const struct process *process);

@@ -1,80 +1,74 @@
 #include "daemon/sampler/runner.h"
-#include "common/alloc.h"
 #include "common/background.h"
 #include "common/clock.h"
 #include "daemon/capture/tracer.h"
 #include "daemon/target/procfs.h"
-#include "daemon/target/turn.h"
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
+#include <sys/param.h>
 
 #define BLOCKED_AFTER_US (250 * MILLISECOND_US)
 #define STARVED_AFTER_US (5 * SECOND_US)
+#define LONGEST_JOB_US (10 * SECOND_US) // Of CPU time.
 
-struct runner {
-	struct runners *all;
-	unsigned id;
-};
-
-static void sleep_until(const struct runners *runners, int64_t until_us)
+static bool is_current(const struct runners *runners)
 {
-	struct pollfd wake = { runners->wake, POLLIN };
-	MAY_BLOCK;
-	int64_t left_us = until_us - clock_us(CLOCK_MONOTONIC);
-	struct timespec left = clock_timespec(left_us);
-	if (left_us > 0)
-		ppoll(&wake, 1, &left, NULL);
+	return pthread_equal(runners->current, pthread_self());
+}
+
+static void sleep_until(struct runners *runners, int64_t until_us)
+{
+	// Even a runner that is late lets the others have the mutex.
+	while (!runners->stopping && background_wait(&runners->changed, &runners->mutex,
+						     until_us - clock_us(CLOCK_MONOTONIC)))
+		;
 }
 
 static void *run(void *argument)
 {
-	AUTO(free) struct runner *self = argument;
-	struct runners *runners = self->all;
-	turn_count_mine(true);
-	turn_take();
+	struct runners *runners = argument;
+	LOCK_SCOPE(&runners->mutex);
 	runners->tid = gettid();
-	while (runners->current == self->id && !runners->finished) {
-		runners->working = true;
-		int64_t next_us = runners->work(runners->argument, self->id);
-		if (runners->current != self->id)
-			break;
-		runners->working = false;
-		if (!runners->stopping)
+	do {
+		int64_t next_us = runners->work(runners->argument);
+		if (is_current(runners))
 			sleep_until(runners, next_us);
-		if (runners->stopping) {
-			runners->working = true;
-			runners->finish(runners->argument);
-			runners->finished = true;
-		}
-	}
+	} while (is_current(runners) && !runners->stopping);
+	if (is_current(runners))
+		runners->finish(runners->argument);
+	runners->finished |= is_current(runners);
 	tracer_finish();
 	runners->alive--;
-	sem_post(&runners->left);
-	turn_give();
+	pthread_cond_broadcast(&runners->changed);
 	return NULL;
 }
 
 bool runners_start(struct runners *runners)
 {
-	if (!runners->current) {
-		runners->wake = eventfd(0, EFD_CLOEXEC);
-		sem_init(&runners->left, 0, 0);
-	}
-	struct runner *runner = NEW(struct runner);
-	*runner = (struct runner){ runners, runners->current + 1 };
 	pthread_t thread;
-	AUTO(error_free) struct error *err = background_start("pmpd-sampler", run, runner, &thread);
-	if (err) {
-		free(runner);
+	AUTO(error_free)
+	struct error *err = background_start("pmpd-sampler", run, runners, &thread);
+	if (err)
 		return false;
-	}
 	pthread_detach(thread);
-	runners->current++;
+	runners->current = thread;
+	runners->started++;
 	runners->alive++;
-	runners->working = false;
+	runners->jobs += runners->jobs % 2;
 	return true;
+}
+
+void runners_begin_job(struct runners *runners)
+{
+	runners->jobs++;
+	pthread_mutex_unlock(&runners->mutex);
+}
+
+bool runners_end_job(struct runners *runners)
+{
+	pthread_mutex_lock(&runners->mutex);
+	runners->jobs += is_current(runners);
+	return is_current(runners);
 }
 
 static bool wants_cpu(pid_t tid)
@@ -86,37 +80,31 @@ static bool wants_cpu(pid_t tid)
 	return proc_parse_stat(text, &stat) && stat.state == 'R';
 }
 
-static int64_t stood_still_us(struct runners *runners)
-{
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (!runners->working || runners->turns != turn_count()) {
-		runners->turns = turn_count();
-		runners->progress_us = now_us;
-	}
-	return now_us - runners->progress_us;
-}
-
-// On an overloaded machine, a runner that gets nowhere is mostly just waiting for a CPU.
 bool runners_blocked(struct runners *runners)
 {
-	if (stood_still_us(runners) <= BLOCKED_AFTER_US)
+	clockid_t clock;
+	if (runners->jobs % 2 == 0 || pthread_getcpuclockid(runners->current, &clock))
 		return false;
+	// On an overloaded machine, a runner that gets nowhere is mostly just waiting for a CPU.
 	int64_t patience_us = wants_cpu(runners->tid) ? STARVED_AFTER_US : BLOCKED_AFTER_US;
-	return stood_still_us(runners) > patience_us;
+	int64_t now_us = clock_us(CLOCK_MONOTONIC), cpu_us = clock_us(clock);
+	__typeof__(runners->checked) *last = &runners->checked;
+	if (last->job != runners->jobs)
+		*last = (__typeof__(*last)){ .job = runners->jobs, .first_cpu_us = cpu_us };
+	// A long time between checks means that all of pmpd stood still.
+	last->still_us = cpu_us == last->cpu_us
+				 ? last->still_us + MIN(now_us - last->at_us, BLOCKED_AFTER_US)
+				 : 0;
+	last->at_us = now_us;
+	last->cpu_us = cpu_us;
+	return last->still_us >= patience_us || cpu_us - last->first_cpu_us > LONGEST_JOB_US;
 }
 
 bool runners_stop(struct runners *runners)
 {
-	if (!runners->current)
-		return true;
 	runners->stopping = true;
-	eventfd_write(runners->wake, 1);
-	while (!runners->finished && !runners_blocked(runners)) {
-		MAY_BLOCK;
-		int64_t until_us = clock_us(CLOCK_MONOTONIC) + BLOCKED_AFTER_US / 10;
-		struct timespec until = clock_timespec(until_us);
-		sem_clockwait(&runners->left, CLOCK_MONOTONIC, &until);
-	}
-	close_auto(&runners->wake);
-	return !runners->alive;
+	pthread_cond_broadcast(&runners->changed);
+	if (runners->started && !runners->finished)
+		background_wait(&runners->changed, &runners->mutex, BLOCKED_AFTER_US / 10);
+	return runners->finished || !runners->started;
 }

@@ -1,221 +1,199 @@
+// A perf timer fires some time after it is set, so its capture is usually collected at the next
+// tick. We wait for it instead when it must be close in time to something that is read from memory
+// (an interpreter's frames, the outer part of a deep stack), or when the open timer is a burden.
+//
+// Samples are weighted by time, so a tick that gives no capture loses nothing: its time goes to the
+// next. That is fair only while the wait is short and has nothing to do with where the thread is.
+// Otherwise the time is recorded with no native stack.
 #include "daemon/sampler/running.h"
-#include "common/log.h"
 #include "daemon/capture/tracer.h"
-#include "daemon/sampler/account.h"
-#include "daemon/sampler/evidence.h"
-#include "daemon/target/access.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 
-enum {
-	SHORTEST_DELAY_NS = 10000,
-	LONGEST_DELAY_NS = 2000000,
-	BRIEF_BURST_NS = 100000,
-	MOST_ATTEMPTS = 5,
-	TIMER_WAIT_US = 40,
-	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
-	INCIDENTAL_SLEEPS = 2, // Page faults and the like.
-};
 #define LONGEST_WAIT_US SECOND_US
+#define WAIT_FOR_PROOF_US (250 * MILLISECOND_US)
+enum {
+	MOST_STOPS = 5, // For one stack, each copying more.
+	MOST_PAUSED_BYTES = 1 << 20, // That a stop copies, unless the user asked for stops.
+	DEEP_RETRIES = 40,
+	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
+};
 
-static void deliver(struct thread *thread, bool has_trace, enum counter route)
+void running_init(struct running *running, struct task *task, struct snapshot *snapshot,
+		  struct capture_plan *plan)
 {
-	thread->state = (struct state){ .kind = STATE_RUNNING };
-	thread_adopt(thread, has_trace, NULL, route);
-	account_capture(thread);
-	evidence_observe(thread);
+	*running = (struct running){ task, snapshot, plan, .retries = DEEP_RETRIES };
 }
 
-static void explain_refusal(struct process *process, pid_t tid)
+void running_rest(struct running *running)
 {
-	if (process->warned_ptrace)
-		return;
-	struct error *err = access_check_untraced(process->pid, tid);
-	process->warned_ptrace = err;
-	log_error(error_wrap(err, "cannot capture running threads"));
+	timer_cancel(&running->timer);
+	deep_clear(&running->deep);
 }
 
-static bool stop(struct thread *thread, struct errand errand)
+static enum outcome take(struct running *running, struct tick *tick, const struct capture *capture)
 {
-	struct process *process = thread->process;
-	int64_t stopped_ns, *counters = process->session->counters;
-	if (!tracer_capture(&thread->task, &thread->plan, errand, &process->capture, &stopped_ns)) {
-		int failure = errno;
-		if (failure == EPERM)
-			explain_refusal(process, thread->task.tid);
-		errno = failure;
-		return false;
+	if (!capture) // What is there is another thread's.
+		capture_clear(&tick->capture);
+	struct moment moment = { .capture = capture };
+	return snapshot_take(tick->program, running->snapshot, &moment, NULL, tick->now_us)
+		       ? OUTCOME_CAPTURED
+		       : OUTCOME_PENDING;
+}
+
+static bool needs_more(struct running *running, const struct tick *tick)
+{
+	return trace_adjust_plan(&running->snapshot->trace, &tick->capture, running->plan);
+}
+
+static enum method choose_without_timer(struct running *running, const struct tick *tick,
+					enum purpose purpose)
+{
+	struct task_usage usage;
+	if (tick->route == ROUTE_AUTO) {
+		if (!task_read_usage(running->task, &usage))
+			return METHOD_NONE;
+		history_add(&running->history, &usage, tick->now_us);
 	}
-	thread->stops++;
-	counters[COUNTER_PTRACE]++;
-	counters[COUNTER_STOPPED_US] += stopped_ns / 1000;
-	counters[COUNTER_LONGEST_STOP_US] =
-		MAX(counters[COUNTER_LONGEST_STOP_US], stopped_ns / 1000);
-	return true;
+	return route_choose(tick->route, purpose, false, &running->history, tick->now_us);
 }
 
-bool running_stop(struct thread *thread)
+static struct capture_plan plan_for_stop(const struct running *running, const struct tick *tick)
 {
-	return stop(thread, (struct errand){ .wants_hidden = true });
+	size_t most = tick->route == ROUTE_PTRACE ? CAPTURE_MOST_BYTES : MOST_PAUSED_BYTES;
+	return (struct capture_plan){ MIN(running->plan->bytes, most),
+				      running->plan->second_start };
 }
 
-bool running_may_stop(struct thread *thread)
+// Only after METHOD_STOP. Returns 0 or an errno of tracer_capture().
+static int stop(struct running *running, struct tick *tick, enum purpose purpose)
 {
-	int64_t before = thread->sleeps;
-	if (thread->process->session->route == ROUTE_NO_STOP)
-		return false;
-	thread->sleeps = task_read_sleeps(&thread->task) - thread->stops;
-	bool slept = before && thread->sleeps - before > INCIDENTAL_SLEEPS;
-	return !slept && thread->process->now_us - thread->slept_us > SECOND_US;
+	struct stop request = {
+		.task = running->task,
+		.target = tick->program->target,
+		.plan = plan_for_stop(running, tick),
+		.wants_hidden = purpose == PURPOSE_SPIN,
+		.usage = tick->route == ROUTE_PTRACE ? NULL : &running->history.usage,
+	};
+	int failure = tracer_capture(&request, &tick->capture) ? 0 : errno;
+	running->stops += request.interrupted;
+	running->history.stops += request.interrupted;
+	tick->counters[COUNTER_PTRACE] += !failure;
+	tick->counters[COUNTER_STOPPED_US] += request.pause_us;
+	tick->counters[COUNTER_LONGEST_STOP_US] =
+		MAX(tick->counters[COUNTER_LONGEST_STOP_US], request.pause_us);
+	return failure;
 }
 
-// A stop in the middle of a large transfer would make it return a short count.
-static bool ptrace_is_allowed(const struct thread *thread)
+static enum outcome capture_without_timer(struct running *running, struct tick *tick,
+					  bool interpreted, int64_t owed_us)
 {
-	return thread->process->session->route != ROUTE_NO_STOP &&
-	       thread->process->now_us > thread->transfer_us + 2 * SECOND_US;
-}
-
-static bool capture_by_ptrace(struct thread *thread)
-{
-	bool allowed = ptrace_is_allowed(thread), captured = false, taken = true, more;
-	for (int attempt = 0; allowed && attempt < MOST_ATTEMPTS; attempt++) {
-		if (!stop(thread, (struct errand){ 0 })) {
-			if (errno == EAGAIN && !captured)
-				return false;
-			break;
-		}
-		captured = true;
-		taken = thread_snapshot(thread, &(struct moment){ &thread->process->capture },
-					&more);
-		if (!more)
-			break;
+	enum purpose purpose = interpreted ? PURPOSE_NATIVE_CALLS : PURPOSE_STACK;
+	enum method method;
+	int failure = 0, stops = 0;
+	while ((method = choose_without_timer(running, tick, purpose)) == METHOD_STOP &&
+	       !(failure = stop(running, tick, purpose))) {
+		struct capture_plan used = plan_for_stop(running, tick);
+		if (take(running, tick, &tick->capture) == OUTCOME_PENDING)
+			return OUTCOME_PENDING;
+		bool more = needs_more(running, tick);
+		struct capture_plan next = plan_for_stop(running, tick);
+		if (!more || ++stops == MOST_STOPS || !memcmp(&used, &next, sizeof next))
+			return OUTCOME_CAPTURED;
 	}
-	account_running(thread);
-	if (taken)
-		deliver(thread, captured, COUNTER_COUNT);
-	return true;
+	if (stops)
+		return OUTCOME_CAPTURED;
+	if (failure == EAGAIN)
+		return OUTCOME_MOVED_ON;
+	int64_t patience_us = failure == EBUSY || failure == ETIMEDOUT ? LONGEST_WAIT_US
+			      : method == METHOD_SOON                  ? WAIT_FOR_PROOF_US
+								       : 0;
+	if (!interpreted && owed_us < patience_us)
+		return OUTCOME_PENDING;
+	enum outcome outcome = take(running, tick, NULL);
+	return outcome == OUTCOME_CAPTURED && failure == EPERM ? OUTCOME_TRACED : outcome;
 }
 
-// The thread has often left the code that it was seen running by the time a timer is set, and a
-// fixed delay would then favour the start of its next burst. A random one favours nothing.
-static uint64_t choose_delay_ns(const struct thread *thread)
+// True if a capture is on its way.
+static bool arm(struct running *running, struct tick *tick, enum timer_aim aim)
 {
-	bool in_bursts = thread->burst_ns < LONGEST_DELAY_NS || thread->asleep;
-	uint64_t range =
-		MIN(in_bursts ? 2 * thread->burst_ns : 0, LONGEST_DELAY_NS) + SHORTEST_DELAY_NS;
-	// The sum of two spreads more evenly over a burst whose length is only roughly known.
-	return SHORTEST_DELAY_NS + random() % range + random() % range;
-}
-
-static bool arm_timer(struct thread *thread, uint64_t delay_ns)
-{
-	if (thread->timer_armed_us)
+	if (route_choose(tick->route, PURPOSE_STACK, true, &running->history, tick->now_us) !=
+	    METHOD_PERF)
+		return false;
+	if (running->timer.armed_us)
 		return true;
-	if (thread->process->session->route == ROUTE_PTRACE)
+	bool is_deep = deep_prepare(&running->deep, tick->program->target);
+	if (!timer_arm(&running->timer, running->task->tid, aim, running->plan->bytes,
+		       tick->now_us))
 		return false;
-	if (thread->timer && !event_rearm(thread->timer))
-		event_close(TAKE(thread->timer));
-	size_t bytes = thread->timer_is_costly ? thread->plan.bytes : EVENT_MOST_BYTES;
-	if (!thread->timer)
-		thread->timer = event_timer(thread->task.tid, delay_ns, bytes);
-	if (thread->timer)
-		thread->timer_armed_us = thread->process->now_us;
-	return thread->timer;
-}
-
-static void collect_after(struct thread *thread, uint64_t delay_ns)
-{
-	{
-		MAY_BLOCK;
-		usleep(delay_ns / 1000 + TIMER_WAIT_US);
-	}
-	running_collect(thread);
-}
-
-// The interpreter's frames are read on both sides of the capture, which should be close together.
-static bool capture_interpreted(struct thread *thread)
-{
-	if (!arm_timer(thread, SHORTEST_DELAY_NS))
-		return false;
-	account_running(thread);
-	collect_after(thread, 0);
+	bool asleep = aim == TIMER_NEXT_BURST;
+	if (timer_is_in_the_way(&running->timer, asleep))
+		timer_wait(&running->timer, 0);
+	else if (!asleep && (aim == TIMER_NOW || is_deep || tick->rate_hz < SLOW_RATE_HZ))
+		timer_wait(&running->timer, MILLISECOND_US);
 	return true;
 }
 
-// False if there is no timer to be had, or the stack has just proved too deep for one.
-static bool capture_by_timer(struct thread *thread)
+enum outcome running_capture(struct running *running, struct tick *tick, int64_t owed_us)
 {
-	uint64_t delay_ns = choose_delay_ns(thread);
-	if (!arm_timer(thread, delay_ns))
-		return false;
-	account_running(thread);
-	// Even after it has fired, an open timer adds to each of the thread's context switches.
-	bool in_the_way = thread->timer_is_costly && thread->burst_ns < BRIEF_BURST_NS;
-	int64_t needed_ptrace_us = thread->needs_ptrace_us;
-	if (in_the_way || thread->process->rate_hz < SLOW_RATE_HZ)
-		collect_after(thread, 2 * delay_ns);
-	return thread->needs_ptrace_us == needed_ptrace_us;
-}
-
-bool running_capture(struct thread *thread)
-{
-	struct process *process = thread->process;
-	thread->snapshot.tid = thread->task.tid;
-	bool interpreted = snapshot_prepare(process->program, &thread->snapshot, process->now_us);
-	if (process->now_us < thread->needs_ptrace_us && running_may_stop(thread))
-		return capture_by_ptrace(thread);
-	return (interpreted ? capture_interpreted(thread) : capture_by_timer(thread)) ||
-	       capture_by_ptrace(thread);
-}
-
-void running_catch_next(struct thread *thread)
-{
-	uint64_t delay_ns = choose_delay_ns(thread);
-	if (arm_timer(thread, delay_ns) && thread->bustling)
-		collect_after(thread, 2 * delay_ns);
-}
-
-static void disarm_timer(struct thread *thread, bool keep)
-{
-	thread->timer_armed_us = 0;
-	if (!keep)
-		event_close(TAKE(thread->timer));
-}
-
-// A thread that has gone back to sleep may not run again for hours, and without privilege one
-// that stays in the kernel is never sampled.
-static bool give_up(struct thread *thread)
-{
-	if (thread->process->now_us - thread->timer_armed_us < LONGEST_WAIT_US)
-		return false;
-	disarm_timer(thread, false);
-	if (thread->asleep || !thread->owed_wall_us) {
-		account_unclaimed(thread);
-		return false;
+	bool interpreted = snapshot_prepare(tick->program, running->snapshot, tick->now_us);
+	while (arm(running, tick, interpreted ? TIMER_NOW : TIMER_THIS_BURST)) {
+		int retries = running->retries;
+		enum outcome outcome = running_collect(running, tick, false);
+		if (outcome != OUTCOME_PENDING || retries == running->retries)
+			return outcome;
 	}
-	deliver(thread, false, COUNTER_PERF);
-	return true;
+	return capture_without_timer(running, tick, interpreted, owed_us);
 }
 
-bool running_collect(struct thread *thread)
+bool running_catch_next(struct running *running, struct tick *tick)
 {
-	struct process *process = thread->process;
-	if (!thread->timer_armed_us)
-		return false;
-	if (!event_collect(thread->timer, &process->capture))
-		return give_up(thread);
-	disarm_timer(thread, thread->burst_ns >= LONGEST_DELAY_NS && !thread->asleep);
-	bool more;
-	if (!thread_snapshot(thread, &(struct moment){ &process->capture }, &more))
-		return false; // The time owed goes to the next capture.
-	account_wake(thread);
-	bool beyond_perf = thread->plan.bytes > EVENT_MOST_BYTES || thread->plan.second_start;
-	if (more && beyond_perf && running_may_stop(thread)) {
-		thread->needs_ptrace_us = process->now_us + SECOND_US;
-		return false; // The time owed goes to this tick's capture instead.
+	return arm(running, tick, TIMER_NEXT_BURST);
+}
+
+enum outcome running_collect(struct running *running, struct tick *tick, bool asleep)
+{
+	if (!running->timer.armed_us)
+		return OUTCOME_PENDING;
+	enum event_result result = timer_collect(&running->timer, asleep, &tick->capture);
+	if (result == EVENT_PENDING) {
+		// A thread that has gone back to sleep may not run again for hours, and without
+		// privilege one that stays in the kernel is never sampled.
+		if (tick->now_us - running->timer.armed_us < LONGEST_WAIT_US)
+			return OUTCOME_PENDING;
+		timer_cancel(&running->timer);
+		return asleep ? OUTCOME_EXPIRED : take(running, tick, NULL);
 	}
-	deliver(thread, true, COUNTER_PERF);
-	return true;
+	const struct capture_plan *plan = running->plan;
+	bool is_beyond_perf;
+	do {
+		if (take(running, tick, &tick->capture) == OUTCOME_PENDING)
+			return OUTCOME_PENDING;
+		is_beyond_perf = needs_more(running, tick) &&
+				 (plan->bytes > EVENT_MOST_BYTES || plan->second_start);
+	} while (is_beyond_perf &&
+		 deep_extend(&running->deep, tick->program->target, plan, &tick->capture));
+	// Later, trying again would give the time of deep stacks to shallow ones.
+	if (is_beyond_perf && running->retries) {
+		running->retries--;
+		return OUTCOME_PENDING;
+	}
+	running->retries = 0;
+	tick->counters[COUNTER_PERF]++;
+	if (result == EVENT_LATE && running->snapshot->view.interpreted.present)
+		return take(running, tick, NULL);
+	return result == EVENT_LATE ? OUTCOME_LATE : OUTCOME_CAPTURED;
+}
+
+enum outcome running_give_up(struct running *running, struct tick *tick)
+{
+	timer_cancel(&running->timer);
+	return take(running, tick, NULL);
+}
+
+bool running_stop_for_spin(struct running *running, struct tick *tick)
+{
+	return choose_without_timer(running, tick, PURPOSE_SPIN) == METHOD_STOP &&
+	       !stop(running, tick, PURPOSE_SPIN);
 }

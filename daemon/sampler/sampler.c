@@ -1,15 +1,30 @@
+// One thread, the runner, ticks every process in turn, so a thousand processes cost one thread.
+//
+// Reading a process can block for as long as it likes: its address space may be locked, or its
+// memory or its binary may be on a dead server. So the runner takes a process out of the table,
+// works on it with no lock held, and puts it back. While it is out nobody else touches it, and it
+// writes to a batch of its own. If the runner does not come back, the main thread starts another,
+// which carries on with the rest. The process has a gap until the old runner returns it and exits.
+// Opening a process blocks in the same ways, and is done on a short-lived thread.
+//
+// The runners' mutex guards everything in this file's structs.
 #include "daemon/sampler/sampler.h"
+#include "common/background.h"
 #include "common/log.h"
-#include "daemon/sampler/opener.h"
+#include "common/map.h"
+#include "daemon/capture/event.h"
+#include "daemon/sampler/process.h"
 #include "daemon/sampler/runner.h"
-#include "daemon/target/turn.h"
 #include "daemon/unwind/modules.h"
+#include "daemon/waits/resolver.h"
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define BATCH_US SECOND_US
 #define SUPERVISE_US (250 * MILLISECOND_US)
+#define OPEN_BLOCKED_US (500 * MILLISECOND_US)
 #define STALL_US SECOND_US
 #define CLOCK_STEP_US (500 * MILLISECOND_US)
 #define BUDGET_WINDOW_US (5 * SECOND_US)
@@ -18,27 +33,50 @@ enum {
 	MOST_PROCESSES = 10000
 };
 
+// A row of the table. Only the current runner removes one.
+struct entry {
+	struct sampler *sampler;
+	pid_t pid;
+	struct process *process; // NULL until it is open.
+	bool out; // Some thread is opening the process or working on it.
+	bool removed;
+	double rate_hz, credit;
+	// For when the process is out.
+	size_t threads;
+	struct watch_record watch; // Up to what the recorder has been given. It holds a reference.
+	bool is_awaited; // sampler_add() is still waiting for it to be opened, and takes `err`.
+	struct error *err;
+};
+
 struct sampler {
-	struct sampler_options options;
-	struct session session;
 	struct runners runners;
-	struct opener opener;
-	struct process *processes; // By pid.
-	struct process *current; // The one that the current runner is in the middle of.
-	int64_t earlier_counters[COUNTER_COUNT]; // Of the runs before this one.
+	struct sampler_options options;
+	struct recorder *recorder; // NULL once the sampler has been freed, as far as it can be.
+	struct resolver *resolver;
+	struct map entries; // By pid.
+	struct entry *current; // The one that the current runner has out.
+	pthread_cond_t opened;
+	unsigned opening;
 	uint64_t start_ticks; // As a process's start time is given.
+
+	struct batch *batch; // NULL before the first tick.
+	int64_t counters[COUNTER_COUNT], earlier_counters[COUNTER_COUNT]; // This run's, the rest.
 	int64_t tick_us, due_us;
 	bool stalled, reconfigured, warned_budget;
 	double throttle; // What the CPU budget leaves of each rate, from 0 to 1.
 	int64_t budget_us, budget_cpu_us; // The start of the budget's window.
 };
 
+static bool is_watched(const struct entry *entry)
+{
+	return entry && !entry->removed && (entry->process || entry->out);
+}
+
 static double highest_rate(const struct sampler *sampler)
 {
 	double rate_hz = 0;
-	for (const struct process *process = sampler->processes; process;
-	     process = process->hh.next)
-		rate_hz = fmax(rate_hz, process->rate_hz);
+	MAP_EACH(struct entry, entry, &sampler->entries)
+		rate_hz = fmax(rate_hz, entry->process ? entry->rate_hz : 0);
 	return rate_hz ? rate_hz : sampler->options.rate_hz;
 }
 
@@ -52,51 +90,54 @@ static int64_t bucket_of(const struct run *run, int64_t at_us)
 	return (at_us - run->start_mono_us + run->start_us) / BUCKET_US;
 }
 
-static void count_own_cpu(struct sampler *sampler)
+static void note_watch(struct entry *entry)
 {
-	sampler->session.counters[COUNTER_CPU_US] =
-		clock_us(CLOCK_PROCESS_CPUTIME_ID) - sampler->earlier_counters[COUNTER_CPU_US];
+	identity_unref(entry->watch.process);
+	entry->watch = process_watch(entry->process);
+	identity_ref(entry->watch.process);
 }
 
 static void submit(struct sampler *sampler, bool ends_run)
 {
-	struct session *session = &sampler->session;
-	for (struct process *process = sampler->processes; process; process = process->hh.next)
-		(ends_run ? process_end_watch : process_flush)(process);
-	count_own_cpu(sampler);
-	struct batch *batch = session->batch;
-	memcpy(batch->counters, session->counters, sizeof batch->counters);
+	struct batch *batch = sampler->batch;
+	MAP_EACH(struct entry, entry, &sampler->entries) {
+		if (entry->out || !entry->process)
+			continue;
+		process_flush(entry->process, ends_run, batch);
+		note_watch(entry);
+	}
+	sampler->counters[COUNTER_CPU_US] =
+		clock_us(CLOCK_PROCESS_CPUTIME_ID) - sampler->earlier_counters[COUNTER_CPU_US];
+	memcpy(batch->counters, sampler->counters, sizeof batch->counters);
 	batch->end_us = sampler->tick_us;
 	batch->ends_run = ends_run;
-	session->batch = batch_new(&batch->run, sampler->tick_us);
-	recorder_submit(sampler->session.recorder, batch);
-	modules_sweep();
-	events_tidy();
+	sampler->batch = batch_new(&batch->run, sampler->tick_us);
+	recorder_submit(sampler->recorder, batch);
 }
 
 static void start_run(struct sampler *sampler, int64_t now_us)
 {
-	struct session *session = &sampler->session;
-	if (session->batch)
+	if (sampler->batch)
 		submit(sampler, true);
-	sampler->reconfigured = false;
+	sampler->reconfigured = sampler->stalled = false;
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		sampler->earlier_counters[i] += session->counters[i];
-	memset(session->counters, 0, sizeof session->counters);
+		sampler->earlier_counters[i] += sampler->counters[i];
+	memset(sampler->counters, 0, sizeof sampler->counters);
 	struct run run = { now_us, now_us + utc_offset_us(), highest_rate(sampler),
 			   sampler->options.burst ? "sample" : "watch",
-			   route_names[session->route] };
-	batch_free(session->batch);
-	session->batch = batch_new(&run, now_us);
+			   route_names[sampler->options.route] };
+	batch_free(sampler->batch);
+	sampler->batch = batch_new(&run, now_us);
+	sampler->due_us = now_us;
 }
 
 static bool run_is_broken(struct sampler *sampler, int64_t now_us)
 {
-	const struct run *run = &sampler->session.batch->run;
+	const struct run *run = &sampler->batch->run;
 	return sampler->stalled || sampler->reconfigured || run->rate_hz != highest_rate(sampler) ||
 	       now_us - sampler->due_us > STALL_US ||
 	       llabs(utc_offset_us() - (run->start_us - run->start_mono_us)) > CLOCK_STEP_US ||
-	       recorder_needs_new_run(sampler->session.recorder);
+	       recorder_needs_new_run(sampler->recorder);
 }
 
 // Weights are times, so a lower rate widens the margins and biases nothing.
@@ -107,71 +148,87 @@ static void keep_to_budget(struct sampler *sampler, int64_t now_us)
 	int64_t cpu_us = clock_us(CLOCK_PROCESS_CPUTIME_ID);
 	double used =
 		(double)(cpu_us - sampler->budget_cpu_us) / (double)(now_us - sampler->budget_us);
-	double before = sampler->throttle, lowest = fmin(1, LOWEST_RATE_HZ / highest_rate(sampler));
+	double rate_hz = sampler->batch->run.rate_hz, lowest = fmin(1, LOWEST_RATE_HZ / rate_hz);
 	if (sampler->budget_us) {
 		double factor = fmin(0.9 * sampler->options.max_cpu / used, 2);
-		sampler->throttle = fmax(lowest, fmin(1, before * factor));
+		sampler->throttle = fmax(lowest, fmin(1, sampler->throttle * factor));
 	}
 	if (sampler->throttle < 0.9 && !sampler->warned_budget) {
 		sampler->warned_budget = true;
 		log_notice("lowering the rate to %.1f Hz to stay within %g%% of a core (--max-cpu)",
-			   sampler->throttle * highest_rate(sampler),
-			   100 * sampler->options.max_cpu);
+			   sampler->throttle * rate_hz, 100 * sampler->options.max_cpu);
 	}
 	sampler->budget_us = now_us;
 	sampler->budget_cpu_us = cpu_us;
 }
 
-static void drop(struct sampler *sampler, struct process *process)
+// This and the next three are false if the runner was replaced in the meantime.
+static bool work_on(struct sampler *sampler, struct entry *entry,
+		    void (*work)(struct process *process, const struct tick_request *request))
 {
-	if (sampler->session.batch)
-		process_end_watch(process);
-	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot follow uthash's links.
-	HASH_DEL(sampler->processes, process);
-	recorder_release(sampler->session.recorder, process->pid);
-	process_free(process);
+	int64_t counters[COUNTER_COUNT] = { 0 };
+	struct tick_request request = { sampler->tick_us, entry->rate_hz, sampler->options,
+					counters };
+	sampler->current = entry;
+	entry->out = true;
+	runners_begin_job(&sampler->runners);
+	work(entry->process, &request);
+	bool is_current = runners_end_job(&sampler->runners);
+	entry->out = false;
+	entry->threads = process_thread_count(entry->process);
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		sampler->counters[i] = i == COUNTER_LONGEST_STOP_US
+					       ? MAX(sampler->counters[i], counters[i])
+					       : sampler->counters[i] + counters[i];
+	if (is_current)
+		sampler->current = NULL;
+	else
+		process_forget_watch(entry->process);
+	return is_current;
 }
 
-// False if this runner was replaced while it was in the process.
-static bool tick_process(struct sampler *sampler, struct process *process, unsigned runner)
+// Even closing a file can wait for its server.
+static bool release(struct sampler *sampler, struct process *process)
 {
-	sampler->current = process;
-	process->busy = true;
-	process_tick(process, sampler->tick_us);
-	process->busy = false;
-	if (sampler->runners.current != runner)
-		return false;
-	sampler->current = NULL;
-	return true;
+	runners_begin_job(&sampler->runners);
+	if (process) {
+		process_free(process);
+	} else {
+		modules_sweep();
+		events_tidy();
+	}
+	return runners_end_job(&sampler->runners);
 }
 
-static bool tick_processes(struct sampler *sampler, unsigned runner)
+static bool drop(struct sampler *sampler, struct entry *entry)
 {
-	double rate_hz = highest_rate(sampler);
-	for (struct process *process = sampler->processes, *next; process; process = next) {
-		if (!process->busy && !process->removed && process->credit >= 0.999) {
-			process->credit -= 1;
-			if (!tick_process(sampler, process, runner))
+	struct process *process = entry->process;
+	if (process) {
+		process_flush(process, true, sampler->batch);
+		recorder_release(sampler->recorder, entry->pid);
+	}
+	identity_unref(entry->watch.process);
+	map_remove(&sampler->entries, entry);
+	return !process || release(sampler, process);
+}
+
+static bool tick_processes(struct sampler *sampler)
+{
+	MAP_EACH(struct entry, entry, &sampler->entries) {
+		if (entry->out || entry->is_awaited)
+			continue;
+		if (is_watched(entry) && entry->credit >= 0.999) {
+			entry->credit -= 1;
+			if (!work_on(sampler, entry, process_tick))
 				return false;
 		}
-		process->credit = fmin(process->credit + process->rate_hz / rate_hz, 2);
-		next = process->hh.next;
-		if (!process->busy && (process->exited || process->removed))
-			drop(sampler, process);
+		entry->credit =
+			fmin(entry->credit + entry->rate_hz / sampler->batch->run.rate_hz, 2);
+		if ((!is_watched(entry) || process_has_exited(entry->process)) &&
+		    !drop(sampler, entry))
+			return false;
 	}
 	return true;
-}
-
-// Jitter keeps the ticks from falling into step with work that repeats.
-static void schedule(struct sampler *sampler)
-{
-	double period_us = SECOND_US / (highest_rate(sampler) * sampler->throttle);
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	sampler->due_us += (int64_t)(period_us * (0.5 + drand48()));
-	if ((double)(now_us - sampler->due_us) > period_us) {
-		sampler->session.counters[COUNTER_LATE_TICKS]++;
-		sampler->due_us = now_us;
-	}
 }
 
 // Being held up in the middle of a tick is a stall too. The CPU time is as of the batch before.
@@ -181,77 +238,64 @@ static bool was_held_up(int64_t began_us, int64_t cpu_us)
 	return excess_us > 0 && excess_us > clock_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_us;
 }
 
-static int64_t tick(void *argument, unsigned runner)
+static int64_t tick(void *argument)
 {
 	struct sampler *sampler = argument;
-	struct session *session = &sampler->session;
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (!session->batch || run_is_broken(sampler, now_us)) {
+	int64_t now_us = clock_us(CLOCK_MONOTONIC), *counters = sampler->counters;
+	if (!sampler->batch || run_is_broken(sampler, now_us))
 		start_run(sampler, now_us);
-		sampler->due_us = now_us;
-	}
-	int64_t cpu_us =
-		sampler->earlier_counters[COUNTER_CPU_US] + session->counters[COUNTER_CPU_US];
+	int64_t cpu_us = sampler->earlier_counters[COUNTER_CPU_US] + counters[COUNTER_CPU_US];
 	sampler->tick_us = now_us;
-	session->counters[COUNTER_TICKS]++;
-	if (!tick_processes(sampler, runner))
+	counters[COUNTER_TICKS]++;
+	if (!tick_processes(sampler))
 		return 0;
-	resolver_run(session->resolver, now_us);
-	const struct batch *batch = session->batch;
-	int64_t period_us = (int64_t)(SECOND_US / (highest_rate(sampler) * sampler->throttle));
-	if (now_us + period_us - batch->start_us > BATCH_US ||
-	    session->counters[COUNTER_TICKS] == 2 ||
+	resolver_run(sampler->resolver, now_us);
+
+	const struct batch *batch = sampler->batch;
+	int64_t period_us = (int64_t)(SECOND_US / (batch->run.rate_hz * sampler->throttle));
+	if (now_us + period_us - batch->start_us > BATCH_US || counters[COUNTER_TICKS] == 2 ||
 	    bucket_of(&batch->run, now_us) != bucket_of(&batch->run, batch->start_us)) {
 		submit(sampler, false);
 		keep_to_budget(sampler, now_us);
+		if (!release(sampler, NULL))
+			return 0;
 	}
 	sampler->stalled = was_held_up(now_us, cpu_us);
-	schedule(sampler);
+
+	// Jitter keeps the ticks from falling into step with work that repeats.
+	sampler->due_us += (int64_t)((double)period_us * (0.5 + drand48()));
+	now_us = clock_us(CLOCK_MONOTONIC);
+	if (now_us - sampler->due_us > period_us) {
+		counters[COUNTER_LATE_TICKS]++;
+		sampler->due_us = now_us;
+	}
 	return sampler->due_us;
 }
 
-static void settle(void *argument)
+static void finish(void *argument)
 {
 	struct sampler *sampler = argument;
-	for (struct process *process = sampler->processes; process; process = process->hh.next)
-		if (!process->busy && process->watched_us)
-			process_settle(process);
+	MAP_EACH(struct entry, entry, &sampler->entries)
+		if (entry->process && !entry->out && !work_on(sampler, entry, process_settle))
+			return;
 }
 
-static void recall(const struct sampler *sampler, struct process *process)
-{
-	MAY_BLOCK;
-	if (process->start_ticks < sampler->start_ticks)
-		recorder_recall(sampler->session.recorder, process->identity, &process->earlier);
-}
-
-static struct error *admit(void *argument, struct process *process)
+static void foresee(void *argument, const struct stack *stack)
 {
 	struct sampler *sampler = argument;
-	pid_t pid = process->pid;
-	if (!recorder_claim(sampler->session.recorder, pid)) {
-		process_free(process);
-		struct error *err = error_new(
-			"another pmpd is already recording process %d in this database", pid);
-		err->code = EBUSY;
-		return error_remedy(err, "Query it with pmp, or end it with `pmpd stop %d`.", pid);
-	}
-	recall(sampler, process);
-	HASH_ADD(hh, sampler->processes, pid, sizeof pid, process);
-	return NULL;
+	LOCK_SCOPE(&sampler->runners.mutex);
+	if (sampler->recorder)
+		recorder_foresee(sampler->recorder, stack);
 }
 
 struct sampler *sampler_new(const struct sampler_options *options, struct recorder *recorder)
 {
 	struct sampler *sampler = NEW(struct sampler);
 	*sampler = (struct sampler){
+		.runners = { .work = tick, .finish = finish, .argument = sampler },
 		.options = *options,
-		.session = { .route = options->route,
-			     .titles = options->titles,
-			     .recorder = recorder,
-			     .resolver = resolver_new() },
-		.runners = { .work = tick, .finish = settle, .argument = sampler },
-		.opener = { .session = &sampler->session, .accept = admit, .argument = sampler },
+		.recorder = recorder,
+		.resolver = resolver_new(),
 		.start_ticks = clock_us(CLOCK_BOOTTIME) * sysconf(_SC_CLK_TCK) / SECOND_US,
 		.throttle = 1,
 	};
@@ -261,122 +305,182 @@ struct sampler *sampler_new(const struct sampler_options *options, struct record
 
 void sampler_configure(struct sampler *sampler, const struct sampler_options *options)
 {
-	turn_take();
+	LOCK_SCOPE(&sampler->runners.mutex);
 	sampler->options = *options;
-	sampler->session.route = options->route;
-	sampler->session.titles = options->titles;
 	sampler->throttle = 1;
 	sampler->reconfigured = true;
-	turn_give();
-}
-
-void sampler_free(struct sampler *sampler)
-{
-	if (!sampler)
-		return;
-	turn_take();
-	bool all_stopped = runners_stop(&sampler->runners) && !sampler->opener.pending;
-	if (sampler->session.batch)
-		submit(sampler, true);
-	// A blocked runner must never come back, so it is denied the turn until pmpd exits.
-	if (!all_stopped) {
-		turn_abandon();
-		return;
-	}
-	while (sampler->processes)
-		drop(sampler, sampler->processes); // NOLINT(clang-analyzer-unix.Malloc)
-	batch_free(sampler->session.batch);
-	resolver_free(sampler->session.resolver);
-	modules_sweep();
-	turn_give();
-	free(sampler);
-}
-
-static struct process *find(const struct sampler *sampler, pid_t pid)
-{
-	struct process *process;
-	HASH_FIND(hh, sampler->processes, &pid, sizeof pid, process);
-	return process;
-}
-
-static struct error *add(struct sampler *sampler, pid_t pid, double rate_hz)
-{
-	struct process *process = find(sampler, pid);
-	if (process) {
-		process->rate_hz = rate_hz;
-		process->removed = false;
-		return NULL;
-	}
-	if (HASH_COUNT(sampler->processes) + sampler->opener.pending_count >= MOST_PROCESSES)
-		return error_remedy(
-			error_new("cannot watch more than %d processes", MOST_PROCESSES),
-			"Narrow the targets, or split them between several pmpd.");
-	return opener_open(&sampler->opener, pid, rate_hz);
-}
-
-struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz)
-{
-	turn_take();
-	struct error *err = add(sampler, pid, rate_hz ? rate_hz : sampler->options.rate_hz);
-	turn_give();
-	return err;
-}
-
-void sampler_remove(struct sampler *sampler, pid_t pid)
-{
-	turn_take();
-	struct process *process = find(sampler, pid);
-	if (process)
-		process->removed = true;
-	turn_give();
-}
-
-struct resolver *sampler_resolver(const struct sampler *sampler)
-{
-	return sampler->session.resolver;
-}
-
-bool sampler_has(const struct sampler *sampler, pid_t pid)
-{
-	turn_take();
-	const struct process *process = find(sampler, pid);
-	bool has = process ? !process->removed : opener_is_pending(&sampler->opener, pid);
-	turn_give();
-	return has;
 }
 
 // Nothing is known about a process while a read of it is blocked, so its watch ends.
-static void leave_blocked(struct sampler *sampler)
+static void replace_blocked_runner(struct sampler *sampler)
 {
-	struct process *process = sampler->current;
-	if (!process || !runners_start(&sampler->runners))
+	if (!runners_blocked(&sampler->runners) || !runners_start(&sampler->runners))
 		return;
-	sampler->current = NULL;
-	process_end_watch(process);
-	batch_add_notice(sampler->session.batch, process->identity,
+	sampler->due_us = clock_us(CLOCK_MONOTONIC);
+	struct entry *entry = TAKE(sampler->current);
+	if (!entry)
+		return;
+	entry->watch.abandoned = true;
+	if (entry->watch.start_us)
+		batch_add_watch(sampler->batch, &entry->watch);
+	entry->watch.start_us = 0;
+	batch_add_notice(sampler->batch, entry->watch.process,
 			 "reading this process blocked, and it was not sampled meanwhile");
 }
 
 int64_t sampler_step(struct sampler *sampler)
 {
-	turn_take();
-	if (!sampler->runners.current && !runners_start(&sampler->runners))
+	LOCK_SCOPE(&sampler->runners.mutex);
+	if (!sampler->runners.started && !runners_start(&sampler->runners))
 		log_notice("cannot start the sampling thread");
-	else if (runners_blocked(&sampler->runners))
-		leave_blocked(sampler);
-	turn_give();
+	replace_blocked_runner(sampler);
 	return clock_us(CLOCK_MONOTONIC) + SUPERVISE_US;
 }
 
-void sampler_status(const struct sampler *sampler, struct sampler_status *out)
+// False if some thread is still blocked, and will want the sampler again some day.
+static bool stop(struct sampler *sampler)
 {
-	turn_take();
-	*out = (struct sampler_status){ .processes = HASH_COUNT(sampler->processes) +
-						     sampler->opener.pending_count };
-	for (const struct process *process = sampler->processes; process;
-	     process = process->hh.next)
-		out->threads += HASH_COUNT(process->threads);
+	LOCK_SCOPE(&sampler->runners.mutex);
+	while (!runners_stop(&sampler->runners))
+		replace_blocked_runner(sampler);
+	if (sampler->batch)
+		submit(sampler, true);
+	sampler->recorder = NULL;
+	return !sampler->runners.alive && !sampler->opening;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler || !stop(sampler))
+		return;
+	MAP_EACH(struct entry, entry, &sampler->entries) {
+		process_free(entry->process);
+		identity_unref(entry->watch.process);
+	}
+	map_clear(&sampler->entries);
+	batch_free(sampler->batch);
+	resolver_free(sampler->resolver);
+	modules_sweep();
+	free(sampler);
+}
+
+static struct error *claim(struct sampler *sampler, pid_t pid)
+{
+	if (recorder_claim(sampler->recorder, pid))
+		return NULL;
+	struct error *err =
+		error_new("another pmpd is already recording process %d in this database", pid);
+	err->code = EBUSY;
+	return error_remedy(err, "Query it with pmp, or end it with `pmpd stop %d`.", pid);
+}
+
+static void *open_entry(void *argument)
+{
+	struct entry *entry = argument;
+	struct sampler *sampler = entry->sampler;
+	pthread_mutex_t *mutex = &sampler->runners.mutex;
+	pthread_mutex_lock(mutex);
+	struct sampler_options options = sampler->options;
+	pthread_mutex_unlock(mutex);
+
+	AUTO(process_free) struct process *process = NULL;
+	struct process_services services = { sampler->resolver, foresee, sampler };
+	AUTO(error_free)
+	struct error *err = process_open(entry->pid, &options, &services, &process);
+
+	LOCK_SCOPE(mutex);
+	if (!sampler->recorder)
+		return NULL;
+	err = err ? err : claim(sampler, entry->pid);
+	if (!err) {
+		if (process_watch(process).process->start_ticks < sampler->start_ticks) {
+			struct recorder *recorder = sampler->recorder;
+			pthread_mutex_unlock(mutex);
+			process_recall(process, recorder);
+			pthread_mutex_lock(mutex);
+		}
+		entry->process = TAKE(process);
+		note_watch(entry);
+	}
+	if (entry->is_awaited)
+		entry->err = TAKE(err);
+	log_error(TAKE(err));
+	entry->out = false;
+	sampler->opening--;
+	pthread_cond_broadcast(&sampler->opened);
+	return NULL;
+}
+
+// If the reads block, it warns and succeeds, and the process is recorded once they return.
+static struct error *open_and_wait(struct sampler *sampler, struct entry *entry)
+{
+	pthread_t thread;
+	struct error *err = background_start("pmpd-open", open_entry, entry, &thread);
+	if (err)
+		return err;
+	entry->out = entry->is_awaited = true;
+	sampler->opening++;
+	// A thread that is merely slow still uses some CPU.
+	clockid_t clock = CLOCK_MONOTONIC;
+	pthread_getcpuclockid(thread, &clock);
+	for (int64_t used_us = -1; entry->out && used_us != clock_us(clock);) {
+		used_us = clock_us(clock);
+		while (entry->out &&
+		       background_wait(&sampler->opened, &sampler->runners.mutex, OPEN_BLOCKED_US))
+			;
+	}
+	pthread_detach(thread);
+	entry->is_awaited = false;
+	if (entry->out)
+		log_notice("reading process %d blocks; it will be recorded once that ends",
+			   entry->pid);
+	return TAKE(entry->err);
+}
+
+struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz)
+{
+	LOCK_SCOPE(&sampler->runners.mutex);
+	struct entry *entry = MAP_FIND(&sampler->entries, pid);
+	if (!entry && sampler->entries.count >= MOST_PROCESSES)
+		return error_remedy(
+			error_new("cannot watch more than %d processes", MOST_PROCESSES),
+			"Narrow the targets, or split them between several pmpd.");
+	if (!entry) {
+		entry = MAP_ADD(&sampler->entries, pid, struct entry);
+		*entry = (struct entry){ sampler, pid, .credit = 1 };
+	}
+	entry->rate_hz = rate_hz ? rate_hz : sampler->options.rate_hz;
+	entry->removed = false;
+	return is_watched(entry) ? NULL : open_and_wait(sampler, entry);
+}
+
+void sampler_remove(struct sampler *sampler, pid_t pid)
+{
+	LOCK_SCOPE(&sampler->runners.mutex);
+	struct entry *entry = MAP_FIND(&sampler->entries, pid);
+	if (entry)
+		entry->removed = true;
+}
+
+bool sampler_has(struct sampler *sampler, pid_t pid)
+{
+	LOCK_SCOPE(&sampler->runners.mutex);
+	return is_watched(MAP_FIND(&sampler->entries, pid));
+}
+
+struct resolver *sampler_resolver(const struct sampler *sampler)
+{
+	return sampler->resolver;
+}
+
+void sampler_status(struct sampler *sampler, struct sampler_status *out)
+{
+	LOCK_SCOPE(&sampler->runners.mutex);
+	*out = (struct sampler_status){ 0 };
+	MAP_EACH(struct entry, entry, &sampler->entries) {
+		out->processes += is_watched(entry);
+		out->threads += entry->threads;
+	}
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		out->counters[i] = sampler->earlier_counters[i] + sampler->session.counters[i];
-	turn_give();
+		out->counters[i] = sampler->earlier_counters[i] + sampler->counters[i];
 }

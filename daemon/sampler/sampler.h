@@ -33,10 +33,10 @@ void sampler_configure(struct sampler *sampler, const struct sampler_options *op
 MUST_USE struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz);
 void sampler_remove(struct sampler *sampler, pid_t pid);
 struct resolver *sampler_resolver(const struct sampler *sampler);
-bool sampler_has(const struct sampler *sampler, pid_t pid);
+bool sampler_has(struct sampler *sampler, pid_t pid);
 
 // The first call starts the sampling thread, which makes at least one tick. Later calls replace
 // that thread if a target has blocked it. Returns the CLOCK_MONOTONIC time at which to call it
 // again.
 int64_t sampler_step(struct sampler *sampler);
-void sampler_status(const struct sampler *sampler, struct sampler_status *out);
+void sampler_status(struct sampler *sampler, struct sampler_status *out);

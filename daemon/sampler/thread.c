@@ -3,249 +3,431 @@
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/asleep.h"
 #include "daemon/sampler/account.h"
-#include "daemon/sampler/evidence.h"
+#include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
 #include "daemon/target/access.h"
-#include "daemon/target/turn.h"
+#include "daemon/waits/futex.h"
 #include <errno.h>
 #include <stdio.h>
-#include <sys/param.h>
+#include <string.h>
 
+#define SHORTEST_SPAN_US (2 * SECOND_US)
+#define TOO_YOUNG_US (400 * MILLISECOND_US) // For a busy thread's facts to be worth storing.
+#define SETTLE_STEP_US 500
 enum {
 	MOST_ATTEMPTS = 6,
-	COSTLY_BURST_NS = 1000000,
-	LEAST_OWED_US = 10000, // More than the kernel's count can lag.
-	BUSTLING_SWITCHES_HZ = 5000, // Above this, any open perf event slows the thread.
-	SETTLE_STEPS = 100,
+	SETTLE_STEPS = 10,
+	SETTLE_STEPS_FOR_FIRST = 100,
 };
 
-bool thread_snapshot(struct thread *thread, const struct moment *moment, bool *more)
+struct thread {
+	struct group *group;
+	struct task task;
+	bool identified; // Its key has its start time.
+	char name[64];
+	struct proc_schedstat counts;
+	int64_t active_us; // When it was last seen to have run.
+
+	struct capture_plan plan;
+	struct snapshot snapshot; // Of the last attempt, which may have been dropped.
+	// The newest capture.
+	struct stack *stack; // NULL before the first.
+	struct state state;
+	struct proc_syscall call; // If it was not running.
+	int64_t captured_us;
+	bool changed; // Since the last batch.
+
+	struct account account;
+	struct running running;
+	struct observer observer;
+};
+
+static const struct state running_state = { STATE_RUNNING };
+
+struct thread *thread_new(struct group *group, pid_t tid)
 {
-	struct process *process = thread->process;
-	const struct trace *trace = &thread->snapshot.trace;
-	thread->snapshot.tid = thread->task.tid;
-	bool taken = snapshot_take(process->program, &thread->snapshot, moment,
-				   process->resting ? &process->resting->snapshot : NULL,
-				   process->now_us);
-	if (trace->copy_too_short)
-		capture_check_end(&process->capture, thread->task.tid);
-	*more = moment->capture && trace_adjust_plan(trace, moment->capture, &thread->plan);
-	return taken;
+	struct thread *thread = NEW(struct thread);
+	thread->group = group;
+	thread->plan.bytes = CAPTURE_USUAL_BYTES;
+	thread->snapshot.tid = tid;
+	thread->account.thread = (struct thread_key){ group->tick.identity, tid };
+	task_init(&thread->task, group->directory, group->tick.identity->pid, tid);
+	running_init(&thread->running, &thread->task, &thread->snapshot, &thread->plan);
+	account_start(&thread->account, &group->tick);
+	return thread;
 }
 
-void thread_adopt(struct thread *thread, bool has_trace, const struct proc_syscall *call,
-		  enum counter route)
+void thread_free(struct thread *thread)
 {
-	struct process *process = thread->process;
-	if (!has_trace)
-		thread_snapshot(thread, &(struct moment){ 0 }, &(bool){ false });
+	waits_remove(thread->group->waits, thread->task.tid, thread->group->tick.now_us);
+	running_rest(&thread->running);
+	observer_clear(&thread->observer);
+	account_clear(&thread->account);
+	snapshot_clear(&thread->snapshot);
+	stack_unref(thread->stack);
+	task_close(&thread->task);
+	free(thread);
+}
+
+static const struct proc_syscall *call_of(const struct thread *thread)
+{
+	return thread->account.asleep ? &thread->call : NULL;
+}
+
+// Makes the snapshot the thread's newest capture.
+static void adopt(struct thread *thread, const struct state *state)
+{
+	struct group *group = thread->group;
+	struct tick *tick = &group->tick;
 	struct stack *stack = stack_ref(thread->snapshot.stack);
-	for (const char *notice; (notice = runtimes_take_notice(process->program->runtimes));)
-		batch_add_notice(process->session->batch, process->identity, notice);
-	if (process->tick == 1)
-		recorder_foresee(process->session->recorder, stack);
+	for (const char *notice; (notice = runtimes_take_notice(tick->program->runtimes));)
+		batch_add_notice(tick->batch, tick->identity, notice);
+	if (tick->number == 1)
+		group->foresee(group->argument, stack);
 	stack_unref(thread->stack);
 	thread->stack = stack;
-	thread->captured_us = process->now_us;
+	thread->state = *state;
+	thread->captured_us = tick->now_us;
 	thread->changed = true;
-	if (!stack->depth || stack->cut)
-		thread_count(thread, stack->depth ? COUNTER_CUT : COUNTER_LOST);
-	if (stack->depth && route != COUNTER_COUNT)
-		thread_count(thread, route);
+	tick->counters[COUNTER_CUT] += stack->depth && stack->cut;
 }
 
-// A stop cannot harm any other wait, such as a page fault.
-static void note_sleep_in_call(struct thread *thread)
+static void observe_progress(struct thread *thread)
 {
-	if (thread->asleep && thread->call.number >= 0)
-		thread->slept_us = thread->process->now_us;
+	struct tick *tick = &thread->group->tick;
+	struct observation seen = {
+		.now_us = tick->now_us,
+		.counts = thread->counts,
+		.stops = thread->running.stops,
+		.state = thread->state,
+		.call = call_of(thread),
+		.stack = thread->stack,
+		.earlier = earlier_threads_find(&thread->group->earlier, thread->task.tid,
+						thread->account.thread.start_ticks),
+	};
+	if (!observer_look(&thread->observer, &seen, &thread->task, &tick->program->space,
+			   &tick->capture, &thread->snapshot.trace, &thread->snapshot.view))
+		tick->counters[COUNTER_WATCHES_REFUSED]++;
+	struct probes *probes = &thread->observer.probes;
+	if (!seen.call && probes_want_stop(probes, thread->counts.cpu_ns) &&
+	    running_stop_for_spin(&thread->running, tick))
+		probes_add_stop(probes, &thread->task, tick->capture.hidden_hash);
+}
+
+static void observe_wait(const struct thread *thread)
+{
+	struct wait_thread seen = { thread->task.tid, thread->account.thread.start_ticks,
+				    call_of(thread), &thread->state,
+				    thread->stack ? thread->stack->hash : 0 };
+	waits_observe(thread->group->waits, &seen, thread->group->tick.now_us);
+}
+
+// `stack` is NULL if the time has none.
+static void add_sample(struct thread *thread, struct stack *stack)
+{
+	struct group *group = thread->group;
+	bool is_lost = !stack || !stack->depth;
+	account_sample(&thread->account, &group->tick, stack, &running_state);
+	group->tick.counters[COUNTER_LOST] += is_lost;
+	group->stackless_samples += is_lost;
+	group->samples++;
+}
+
+static void deliver(struct thread *thread, enum outcome outcome)
+{
+	struct group *group = thread->group;
+	if (outcome == OUTCOME_EXPIRED)
+		account_unclaimed(&thread->account, &group->tick);
+	if (outcome == OUTCOME_PENDING || outcome == OUTCOME_EXPIRED)
+		return;
+	if (outcome == OUTCOME_TRACED && !group->warned_traced) {
+		struct error *err = access_check_untraced(thread->task.pid, thread->task.tid);
+		group->warned_traced = err;
+		log_error(error_wrap(err, "cannot capture running threads"));
+	}
+	account_wake(&thread->account, &group->tick);
+	adopt(thread, &running_state);
+	add_sample(thread, outcome == OUTCOME_LATE ? NULL : thread->stack);
+	observe_progress(thread);
+}
+
+static void collect(struct thread *thread)
+{
+	deliver(thread,
+		running_collect(&thread->running, &thread->group->tick, thread->account.asleep));
+}
+
+// False if it has gone to sleep instead.
+static bool capture_running(struct thread *thread)
+{
+	struct tick *tick = &thread->group->tick;
+	enum outcome outcome =
+		running_capture(&thread->running, tick, thread->account.owed_wall_us);
+	if (outcome == OUTCOME_MOVED_ON)
+		return false;
+	account_running(&thread->account, tick);
+	deliver(thread, outcome);
+	return true;
 }
 
 static void adopt_sleep(struct thread *thread, enum state_kind kind,
 			const struct proc_syscall *call)
 {
-	struct process *process = thread->process;
-	uint64_t hash_before = thread->stack ? thread->stack->hash : 0;
-	thread_adopt(thread, true, call, COUNTER_ASLEEP);
-	struct state before = thread->state;
-	bool same_stack = thread->stack->hash == hash_before;
-	bool same_wait = same_stack && kind == STATE_SLEEPING && before.kind == kind &&
+	struct tick *tick = &thread->group->tick;
+	struct state state = thread->state;
+	bool same_stack = thread->stack && thread->stack->hash == thread->snapshot.stack->hash;
+	bool same_wait = same_stack && kind == STATE_SLEEPING && state.kind == kind &&
 			 call->number == thread->call.number &&
 			 call->arguments[0] == thread->call.arguments[0];
-	if (!same_wait) {
-		struct state state;
-		state_read(&thread->task, kind, call, same_stack ? &before : NULL, &state);
-		thread->state = state;
-	}
-	if (futex_is_candidate(call) && !thread->state.object[0])
-		snprintf(thread->state.object, sizeof thread->state.object, "%s",
-			 futex_object(call, &process->program->space));
+	if (!same_wait)
+		state_read(&thread->task, kind, call, same_stack ? &thread->state : NULL, &state);
+	if (futex_is_candidate(call) && !state.object[0])
+		snprintf(state.object, sizeof state.object, "%s",
+			 futex_object(call, &tick->program->space));
+	adopt(thread, &state);
 	thread->call = *call;
-	thread->asleep = true;
-	note_sleep_in_call(thread);
-	if (syscall_is_large_transfer(call->number, call->arguments))
-		thread->transfer_us = process->now_us;
-	evidence_observe(thread);
+	tick->counters[thread->stack->depth ? COUNTER_ASLEEP : COUNTER_LOST]++;
+	account_sleep(&thread->account, thread->stack, &state);
+	history_add_sleep(&thread->running.history, call, tick->now_us);
+	observe_progress(thread);
+}
+
+// A thread that works in short bursts is seldom seen running, yet its CPU time is spent somewhere.
+// An interpreter's frames would have moved on by the time that capture was collected.
+static void sample_bursts(struct thread *thread)
+{
+	struct tick *tick = &thread->group->tick;
+	if (!account_owes_cpu(&thread->account, tick) || thread->snapshot.view.interpreted.present)
+		return;
+	if (running_catch_next(&thread->running, tick))
+		collect(thread);
+	else if (tick->route != ROUTE_PTRACE) // There, the next stop will say where.
+		add_sample(thread, NULL);
 }
 
 // False, with errno set, if no capture was made.
-static bool capture_sleeper(struct thread *thread, enum state_kind kind)
+static bool capture_sleeper(struct thread *thread, enum state_kind kind, const struct thread *model)
 {
-	struct process *process = thread->process;
+	struct tick *tick = &thread->group->tick;
 	struct proc_syscall call;
 	for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-		if (!asleep_capture(&thread->task, &thread->counts, &thread->plan, &call,
-				    &process->capture))
+		if (!asleep_capture(&thread->task, tick->program->target, &thread->counts,
+				    &thread->plan, &call, &tick->capture))
 			return false;
-		bool more;
-		thread_snapshot(thread, &(struct moment){ &process->capture, &call, true }, &more);
-		if (!more)
+		snapshot_take(tick->program, &thread->snapshot,
+			      &(struct moment){ &tick->capture, &call, .still = true },
+			      model ? &model->snapshot : NULL, tick->now_us);
+		if (!trace_adjust_plan(&thread->snapshot.trace, &tick->capture, &thread->plan))
 			break;
 	}
 	if (thread->snapshot.view.interpreted.present &&
 	    !asleep_still(&thread->task, &thread->counts, &call))
 		return false;
-	adopt_sleep(thread, process->frozen ? STATE_FROZEN : kind, &call);
+	adopt_sleep(thread, thread->group->frozen ? STATE_FROZEN : kind, &call);
+	sample_bursts(thread);
 	return true;
 }
 
 // The process may have become off limits, by changing its user or by a set-user-ID exec.
 static void note_denied(struct thread *thread, enum state_kind kind)
 {
-	struct process *process = thread->process;
-	thread->state = (struct state){ .kind = kind };
-	thread_adopt(thread, false, NULL, COUNTER_LOST);
+	struct group *group = thread->group;
+	struct tick *tick = &group->tick;
+	snapshot_take(tick->program, &thread->snapshot, &(struct moment){ 0 }, NULL, tick->now_us);
+	adopt(thread, &(struct state){ kind });
 	observer_clear(&thread->observer);
-	account_running(thread);
-	account_capture(thread);
-	if (!process->warned_denied)
-		log_error(access_explain(process->pid, thread->task.tid, EPERM));
-	process->warned_denied = true;
+	account_running(&thread->account, tick);
+	account_sample(&thread->account, tick, thread->stack, &thread->state);
+	tick->counters[COUNTER_LOST]++;
+	if (!group->warned_denied)
+		log_error(access_explain(thread->task.pid, thread->task.tid, EPERM));
+	group->warned_denied = true;
+}
+
+// For when a read has just failed.
+static void note_failure(struct visit *visit)
+{
+	visit->unread = proc_is_shortage(errno);
+	visit->gone = !visit->unread;
+}
+
+// False if the thread changed state in the middle, and needs another look.
+static bool look(struct thread *thread, const struct thread *model, bool last_try,
+		 struct visit *visit)
+{
+	struct group *group = thread->group;
+	uint64_t *start_ticks = &thread->account.thread.start_ticks;
+	struct proc_stat stat;
+	if (!task_read_stat(&thread->task, &stat)) {
+		note_failure(visit);
+		return true;
+	}
+	visit->gone = stat.state == 'Z' || stat.state == 'X';
+	if (!visit->gone && stat.image && stat.image != group->tick.identity->image) {
+		group->new_image = true;
+		account_skip_cpu(&thread->account, 0); // These may be another thread's counters.
+	}
+	if (visit->gone || group->new_image || (!stat.image && !stat.denied && !stat.is_exiting))
+		return true; // It is in exec, or past it.
+	visit->gone = thread->identified && stat.start_ticks != *start_ticks;
+	if (visit->gone)
+		return true;
+	thread->identified = true;
+	*start_ticks = stat.start_ticks;
+	memcpy(thread->name, stat.name, sizeof thread->name);
+	if (stat.is_exiting && !stat.image)
+		return true;
+
+	enum state_kind kind = state_kind_of(stat.state);
+	if (!stat.denied) {
+		if (kind == STATE_RUNNING || last_try)
+			return capture_running(thread);
+		if (capture_sleeper(thread, kind, model))
+			return true;
+		if (errno != EPERM && errno != EACCES)
+			return false;
+	}
+	note_denied(thread, kind);
+	return true;
 }
 
 // True if the thread has been given a CPU since the last look.
-static bool update_counts(struct thread *thread, const struct proc_schedstat *counts)
+static bool update_counts(struct thread *thread, const struct proc_schedstat *counts,
+			  struct visit *visit)
 {
-	uint64_t ran_ns = counts->cpu_ns - thread->counts.cpu_ns;
+	const struct tick *tick = &thread->group->tick;
+	int64_t ran_ns = (int64_t)(counts->cpu_ns - thread->counts.cpu_ns);
 	uint64_t switches = counts->switches - thread->counts.switches;
-	thread->process->explained_ns += (int64_t)ran_ns;
+	visit->ran_ns += ran_ns;
 	thread->counts = *counts;
+	account_count_cpu(&thread->account, counts->cpu_ns);
 	// Counters go back when another thread takes over the id, as one that execs does.
-	if (!thread->start_ticks || (int64_t)ran_ns < 0) {
-		account_skip_cpu(thread, thread->process->now_us - thread->process->previous_us);
+	if (!thread->identified || ran_ns < 0) {
+		account_skip_cpu(&thread->account, tick->now_us - tick->previous_us);
 		return true;
 	}
 	if (!ran_ns && !switches && counts->switches)
 		return false;
-	// Averaged over the last few bursts, of which a tick may see thousands or none.
-	uint64_t weight = MIN(switches, 8),
-		 burst_ns = (thread->unswitched_ns + ran_ns) / MAX(switches, 1);
-	thread->unswitched_ns = switches ? 0 : burst_ns;
-	thread->burst_ns = switches ? (thread->burst_ns * (8 - weight) + burst_ns * weight) / 8
-				    : MAX(thread->burst_ns, burst_ns);
-	thread->timer_is_costly = thread->burst_ns < COSTLY_BURST_NS;
-	thread->bustling = (int64_t)switches * SECOND_US >
-			   BUSTLING_SWITCHES_HZ * (thread->process->now_us - thread->active_us);
-	thread->active_us = thread->process->now_us;
-	thread->process->ran = true;
+	timer_note_run(&thread->running.timer, ran_ns, switches, tick->now_us - thread->active_us);
+	thread->active_us = tick->now_us;
+	thread->group->ran = true;
 	return true;
 }
 
-// A thread that works in short bursts is seldom seen running, yet its CPU time is spent somewhere.
-static bool owes_a_sample(const struct thread *thread)
+struct visit thread_visit(struct thread *thread, const struct thread *model)
 {
-	double enough_us = MAX(SECOND_US / thread->process->rate_hz, LEAST_OWED_US);
-	// An interpreter's frames would have moved on by the time that capture was collected.
-	return (double)account_owed_cpu_us(thread) >= enough_us &&
-	       !thread->snapshot.view.interpreted.present;
-}
-
-// For when a read has just failed.
-static bool is_gone(struct thread *thread)
-{
-	bool shortage = proc_is_shortage(errno);
-	thread->process->unread |= shortage;
-	return !shortage;
-}
-
-enum look {
-	LOOK_DONE,
-	LOOK_AGAIN,
-	LOOK_GONE
-};
-
-static enum look look(struct thread *thread, bool last_try)
-{
-	struct process *process = thread->process;
-	struct proc_stat stat;
-	if (!task_read_stat(&thread->task, &stat))
-		return is_gone(thread) ? LOOK_GONE : LOOK_DONE;
-	if (stat.state == 'Z' || stat.state == 'X')
-		return LOOK_GONE;
-	if (stat.image && stat.image != process->identity->image) {
-		process->new_image = true;
-		account_skip_cpu(thread, 0); // These may be the counters of another thread.
-	}
-	if (process->new_image || (!stat.image && !stat.denied && !stat.is_exiting))
-		return LOOK_DONE; // It is in exec, or past it.
-	if (thread->start_ticks && stat.start_ticks + 1 != thread->start_ticks)
-		return LOOK_GONE;
-	thread->start_ticks = stat.start_ticks + 1;
-	memcpy(thread->name, stat.name, sizeof thread->name);
-
-	enum state_kind kind = state_kind_of(stat.state);
-	if (stat.is_exiting && !stat.image)
-		return LOOK_DONE;
-	if (stat.denied) {
-		note_denied(thread, kind);
-		return LOOK_DONE;
-	}
-	if (kind == STATE_RUNNING || last_try)
-		return running_capture(thread) ? LOOK_DONE : LOOK_AGAIN;
-	if (capture_sleeper(thread, kind)) {
-		if (owes_a_sample(thread))
-			running_catch_next(thread);
-		return LOOK_DONE;
-	}
-	if (errno != EPERM && errno != EACCES)
-		return LOOK_AGAIN;
-	note_denied(thread, kind);
-	return LOOK_DONE;
-}
-
-bool thread_tick(struct thread *thread)
-{
-	for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+	struct tick *tick = &thread->group->tick;
+	struct visit visit = { 0 };
+	tick->program->target->tid = thread->task.tid;
+	for (int attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
 		struct proc_schedstat counts;
-		if (!task_read_schedstat(&thread->task, &counts))
-			return !is_gone(thread);
-		bool ran = update_counts(thread, &counts);
-		note_sleep_in_call(thread);
-		running_collect(thread);
-		if (!ran && thread->asleep)
-			return true;
-		account_wake(thread);
-		thread->process->looked_at += !attempt;
-		enum look outcome = look(thread, attempt == MOST_ATTEMPTS - 1);
-		if (outcome != LOOK_AGAIN)
-			return outcome == LOOK_DONE;
+		if (!task_read_schedstat(&thread->task, &counts)) {
+			note_failure(&visit);
+			break;
+		}
+		bool ran = update_counts(thread, &counts, &visit);
+		collect(thread);
+		if (!ran && thread->account.asleep)
+			break;
+		account_wake(&thread->account, tick);
+		visit.looked = true;
+		if (look(thread, model, attempt == MOST_ATTEMPTS, &visit))
+			break;
 	}
-	return true;
+	bool asleep = thread->account.asleep;
+	if (visit.gone) {
+		collect(thread); // A capture outlives its thread.
+		thread_end_watch(thread, true);
+	} else if (!asleep || thread->captured_us == tick->now_us) {
+		observe_wait(thread);
+	}
+	visit.active = !asleep || thread->active_us == tick->now_us;
+	visit.never_ran = asleep && !thread->active_us;
+	return visit;
 }
 
 void thread_settle(struct thread *thread)
 {
-	for (int step = 0; !thread->asleep && thread->timer_armed_us && step < SETTLE_STEPS;
-	     step++) {
-		if (running_collect(thread))
+	struct tick *tick = &thread->group->tick;
+	tick->program->target->tid = thread->task.tid;
+	for (int step = 0; thread->identified && !thread->account.asleep; step++) {
+		collect(thread);
+		if (thread->stack && (!thread->running.timer.armed_us || step == SETTLE_STEPS))
 			return;
-		if (!thread->timer_armed_us) { // perf's copy was too short.
-			running_capture(thread);
-			continue;
+		if (step == SETTLE_STEPS_FOR_FIRST) {
+			deliver(thread, running_give_up(&thread->running, tick));
+			return;
 		}
-		MAY_BLOCK;
-		usleep(thread->stack && step > 10 ? 0 : 500);
+		if (!thread->stack && thread_visit(thread, NULL).gone)
+			return;
+		usleep(SETTLE_STEP_US);
 	}
-	if (!thread->stack && thread->start_ticks)
-		thread_tick(thread);
+}
+
+static void add_record(struct thread *thread, int64_t exited_us)
+{
+	struct thread_record record = {
+		.thread = thread->account.thread,
+		.stack = thread->stack,
+		.state = thread->state,
+		.at_us = thread->captured_us,
+		.exited_us = exited_us,
+		.cpu_ns = thread->counts.cpu_ns,
+		.switches = thread->counts.switches,
+		.io_bytes = thread->observer.io_bytes,
+	};
+	const char *own_name = thread->snapshot.view.name;
+	memcpy(record.name, *own_name ? own_name : thread->name, sizeof record.name);
+	batch_add_thread(thread->group->tick.batch, &record);
+	thread->changed = false;
+}
+
+static void flush(struct thread *thread, bool all_facts)
+{
+	const struct tick *tick = &thread->group->tick;
+	int64_t idle_us = thread->active_us ? tick->now_us - thread->active_us : INT64_MAX;
+	if (thread->changed)
+		add_record(thread, 0);
+	observer_flush(&thread->observer, tick->batch, thread->account.thread,
+		       all_facts || idle_us > TOO_YOUNG_US ? INT64_MAX / 8
+							   : tick->now_us - TOO_YOUNG_US);
+	account_flush(&thread->account, tick, idle_us >= SHORTEST_SPAN_US);
+}
+
+bool thread_flush(struct thread *thread)
+{
+	if (thread->stack)
+		flush(thread, false);
+	return thread->account.in_span && !thread->running.timer.armed_us;
+}
+
+void thread_start_watch(struct thread *thread)
+{
+	const struct tick *tick = &thread->group->tick;
+	account_start(&thread->account, tick);
+	observer_note_gap(&thread->observer, tick->now_us);
+	observe_wait(thread);
+	thread->changed = true;
+}
+
+void thread_end_watch(struct thread *thread, bool exited)
+{
+	const struct tick *tick = &thread->group->tick;
+	if (!thread->stack)
+		return;
+	flush(thread, !exited);
+	account_close(&thread->account, tick);
+	if (exited)
+		add_record(thread, tick->now_us);
+}
+
+void thread_rest(struct thread *thread)
+{
+	running_rest(&thread->running);
+	task_rest(&thread->task);
+}
+
+void thread_doubt_sleep(struct thread *thread)
+{
+	account_wake(&thread->account, &thread->group->tick);
 }

@@ -3,11 +3,8 @@
 // ones cannot have run.
 #include "daemon/sampler/visits.h"
 #include "common/log.h"
-#include "daemon/sampler/account.h"
-#include "daemon/sampler/running.h"
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <utlist.h>
 
 #define QUIET_AFTER_US (2 * SECOND_US)
 #define LONG_QUIET_US (10 * SECOND_US)
@@ -19,193 +16,222 @@ enum {
 	MOST_THREADS = 100000,
 };
 
-static void add_thread(struct process *process, pid_t tid)
+struct member {
+	struct thread *thread;
+	pid_t tid;
+	bool resting;
+	int64_t visited_tick;
+	TAILQ_ENTRY(member) link;
+};
+
+// The body may move or remove `member`.
+#define EACH_MEMBER(member, list)                                                                  \
+	for (struct member *member = TAILQ_FIRST(list), *next_;                                    \
+	     member && (next_ = TAILQ_NEXT(member, link), true); member = next_)
+
+void visits_init(struct visits *visits, struct group *group, pid_t pid)
 {
-	struct thread *thread = NEW(struct thread);
-	thread->process = process;
-	thread->plan.bytes = CAPTURE_USUAL_BYTES;
-	task_init(&thread->task, process->directory, process->pid, tid);
-	account_start(thread);
-	HASH_ADD(hh, process->threads, task.tid, sizeof tid, thread);
-	DL_APPEND(process->active, thread);
+	*visits = (struct visits){ .group = group };
+	TAILQ_INIT(&visits->active);
+	TAILQ_INIT(&visits->resting);
+	visits->has_clock = !clock_getcpuclockid(pid, &visits->clock);
 }
 
-static void unlist(struct thread *thread)
+static void unlist(struct visits *visits, struct member *member)
 {
-	struct thread **list =
-		thread->resting ? &thread->process->resting : &thread->process->active;
-	DL_DELETE(*list, thread);
+	struct members *list = member->resting ? &visits->resting : &visits->active;
+	TAILQ_REMOVE(list, member, link);
 }
 
-static void free_thread(struct thread *thread)
+static void remove_member(struct visits *visits, struct member *member)
 {
-	waits_remove(thread->process->waits, thread->task.tid, thread->process->now_us);
-	unlist(thread);
-	HASH_DEL(thread->process->threads, thread);
-	event_close(thread->timer);
-	observer_clear(&thread->observer);
-	task_close(&thread->task);
-	stack_unref(thread->stack);
-	snapshot_clear(&thread->snapshot);
-	free(thread);
+	thread_free(member->thread);
+	unlist(visits, member);
+	map_remove(&visits->members, member);
 }
 
-void visits_forget(struct process *process)
+void visits_clear(struct visits *visits)
 {
-	while (process->threads)
-		free_thread(process->threads); // NOLINT(clang-analyzer-unix.Malloc)
-	earlier_threads_clear(&process->earlier);
-	process->explained_ns = process->unexplained_ns = 0;
+	MAP_EACH(struct member, member, &visits->members)
+		remove_member(visits, member);
+	map_clear(&visits->members);
+	visits->explained_ns = visits->unexplained_ns = 0;
 }
 
 // The most recently active come first, as the likeliest to run again.
-static void set_resting(struct thread *thread, bool resting)
+static void set_resting(struct visits *visits, struct member *member, bool resting)
 {
-	struct process *process = thread->process;
-	unlist(thread);
-	thread->resting = resting;
-	if (!resting) {
-		DL_APPEND(process->active, thread);
+	unlist(visits, member);
+	member->resting = resting;
+	if (resting) {
+		TAILQ_INSERT_HEAD(&visits->resting, member, link);
+		thread_rest(member->thread);
+	} else {
+		TAILQ_INSERT_TAIL(&visits->active, member, link);
+	}
+}
+
+static void visit(struct visits *visits, struct member *member)
+{
+	const struct tick *tick = &visits->group->tick;
+	if (visits->group->new_image || member->visited_tick == tick->number)
 		return;
-	}
-	DL_PREPEND(process->resting, thread);
-	task_rest(&thread->task);
-	event_close(TAKE(thread->timer));
-	thread->timer_armed_us = 0;
-}
-
-static void visit(struct thread *thread)
-{
-	struct process *process = thread->process;
-	thread->visited_tick = process->tick;
-	if (!thread_tick(thread)) {
-		running_collect(thread); // A capture outlives its thread.
-		account_close(thread, process->now_us);
-		process->leader_exited |= thread->task.tid == process->pid;
-		free_thread(thread);
-		return;
-	}
-	if (!thread->asleep || thread->captured_us == process->now_us)
-		thread_observe_wait(thread);
-	if (thread->resting && (!thread->asleep || thread->active_us == process->now_us)) {
-		set_resting(thread, false);
-		process->rescan_us = process->now_us;
-	} else if (!thread->active_us && thread->asleep && !thread->resting) {
-		set_resting(thread, true);
-		process->newly_resting = true;
+	member->visited_tick = tick->number;
+	const struct member *model = TAILQ_FIRST(&visits->resting);
+	struct visit found = thread_visit(member->thread, model ? model->thread : NULL);
+	visits->explained_ns += found.ran_ns;
+	visits->looked_at += found.looked;
+	visits->unread |= found.unread;
+	if (found.gone) {
+		visits->leader_exited |= member->tid == tick->identity->pid;
+		remove_member(visits, member);
+	} else if (member->resting && found.active) {
+		set_resting(visits, member, false);
+		visits->woke_us = tick->now_us;
+	} else if (!member->resting && found.never_ran) {
+		set_resting(visits, member, true);
+		visits->newly_resting = true;
 	}
 }
 
-static void visit_active(struct process *process)
+static void visit_active(struct visits *visits)
 {
-	struct thread *thread, *next;
-	DL_FOREACH_SAFE(process->active, thread, next)
-		if (!process->new_image && thread->visited_tick != process->tick)
-			visit(thread);
+	EACH_MEMBER(member, &visits->active)
+	visit(visits, member);
 }
 
-static void find_new_threads(struct process *process)
+static void find_new_threads(struct visits *visits)
 {
+	struct group *group = visits->group;
+	const size_t *count = &visits->members.count;
+	pid_t pid = group->tick.identity->pid;
 	struct stat directory; // Its link count is two more than the number of threads.
 	// A leader that has exited stays listed, until an exec ends the rest and takes its id.
-	process->leader_exited &= process->threads != NULL;
-	if (process->threads && !fstat(process->directory, &directory) &&
-	    directory.st_nlink == 2 + process->leader_exited + HASH_COUNT(process->threads))
+	visits->leader_exited &= *count > 0;
+	if (*count && !fstat(group->directory, &directory) &&
+	    directory.st_nlink == 2 + visits->leader_exited + *count)
 		return;
-	AUTO(closedir) DIR *listing = task_list(process->directory);
-	process->unread |= !listing;
+	AUTO(closedir) DIR *listing = task_list(group->directory);
+	visits->unread |= !listing;
 	for (pid_t tid; (tid = task_next(listing));) {
-		struct thread *known;
-		HASH_FIND(hh, process->threads, &tid, sizeof tid, known);
-		if (known || (tid == process->pid && process->leader_exited))
+		if (MAP_FIND(&visits->members, tid) || (tid == pid && visits->leader_exited))
 			continue;
-		if (HASH_COUNT(process->threads) < MOST_THREADS) {
-			add_thread(process, tid);
-		} else if (!process->warned_threads) {
-			process->warned_threads = true;
+		if (*count < MOST_THREADS) {
+			struct member *member = MAP_ADD(&visits->members, tid, struct member);
+			*member = (struct member){ thread_new(group, tid), tid };
+			TAILQ_INSERT_TAIL(&visits->active, member, link);
+		} else if (!visits->warned) {
+			visits->warned = true;
 			log_notice("process %d has more than %d threads; the rest are left out",
-				   process->pid, MOST_THREADS);
+				   pid, MOST_THREADS);
 		}
 	}
-	visit_active(process);
+	visit_active(visits);
 }
 
-static int64_t unexplained(const struct process *process, int64_t clock_ns)
+static int64_t unexplained(const struct visits *visits, int64_t clock_ns)
 {
-	return clock_ns - process->explained_ns - process->unexplained_ns;
-}
-
-static void visit_resting(struct process *process, int64_t clock_ns)
-{
-	struct thread *thread, *next;
-	DL_FOREACH_SAFE(process->resting, thread, next) {
-		if (process->new_image || (clock_ns && unexplained(process, clock_ns) <= 0))
-			return;
-		if (thread->visited_tick != process->tick)
-			visit(thread);
-	}
+	return clock_ns - visits->explained_ns - visits->unexplained_ns;
 }
 
 // Active threads ran on after the clock was read, which can hide a little time that a resting one
 // used. So those are also checked in rotation, each about once a second.
-static void visit_some_resting(struct process *process)
+static void visit_some_resting(struct visits *visits)
 {
-	size_t count = 1 + (size_t)(HASH_COUNT(process->threads) / process->rate_hz);
-	while (count-- && process->resting && !process->new_image) {
-		struct thread *thread = process->resting->prev;
-		if (thread->visited_tick == process->tick)
+	const struct tick *tick = &visits->group->tick;
+	size_t count = 1 + (size_t)((double)visits->members.count / tick->rate_hz);
+	while (count-- && !TAILQ_EMPTY(&visits->resting)) {
+		struct member *member = TAILQ_LAST(&visits->resting, members);
+		if (member->visited_tick == tick->number)
 			return;
-		set_resting(thread, true);
-		visit(thread);
+		set_resting(visits, member, true);
+		visit(visits, member);
 	}
 }
 
 // The longer no sleeper has woken, the later the next one may be noticed.
-static bool clock_is_due(const struct process *process)
+static bool clock_is_due(const struct visits *visits)
 {
-	int64_t quiet_us = process->now_us - MAX(process->rescan_us, process->watched_us);
-	int64_t skipped = HASH_COUNT(process->threads) / THREADS_PER_SKIPPED_TICK;
+	const struct tick *tick = &visits->group->tick;
+	int64_t quiet_us = tick->now_us - MAX(visits->woke_us, visits->watched_us);
+	int64_t skipped = (int64_t)visits->members.count / THREADS_PER_SKIPPED_TICK;
 	skipped = MIN(skipped, MOST_SKIPPED_TICKS) * (quiet_us > LONG_QUIET_US ? 2 : 1);
-	skipped = MIN(skipped, (int64_t)(process->rate_hz / SLOWEST_CLOCK_HZ));
-	return process->now_us - process->rescan_us <= QUIET_AFTER_US ||
-	       process->tick % (1 + skipped) == 0;
+	skipped = MIN(skipped, (int64_t)(tick->rate_hz / SLOWEST_CLOCK_HZ));
+	return tick->now_us - visits->woke_us <= QUIET_AFTER_US ||
+	       tick->number % (1 + skipped) == 0;
 }
 
-void visits_make(struct process *process, bool all)
+static void visit_by_clock(struct visits *visits, bool all)
 {
-	if (!all && !clock_is_due(process)) {
-		visit_active(process);
-		return;
-	}
 	struct timespec used = { 0 };
-	if (process->has_clock)
-		clock_gettime(process->clock, &used);
+	if (visits->has_clock)
+		clock_gettime(visits->clock, &used);
 	int64_t clock_ns = used.tv_sec * 1000000000 + used.tv_nsec;
-	size_t known = HASH_COUNT(process->threads);
-	visit_active(process);
+	size_t known = visits->members.count;
+	visit_active(visits);
 	all |= !clock_ns;
-	if (all || unexplained(process, clock_ns) > 0)
-		visit_resting(process, all ? 0 : clock_ns);
-	else if (unexplained(process, clock_ns) < 0)
-		visit_some_resting(process);
-	if (all || unexplained(process, clock_ns) || known != HASH_COUNT(process->threads))
-		find_new_threads(process);
+	if (!all && unexplained(visits, clock_ns) < 0)
+		visit_some_resting(visits);
+	EACH_MEMBER(member, &visits->resting)
+	{
+		if (!all && unexplained(visits, clock_ns) <= 0)
+			break;
+		visit(visits, member);
+	}
+	if (all || unexplained(visits, clock_ns) || known != visits->members.count)
+		find_new_threads(visits);
 	// What remains was used by threads that have exited.
-	if (clock_ns && !process->unread)
-		process->unexplained_ns += MAX(unexplained(process, clock_ns), 0);
-	process->unread = false;
+	if (clock_ns && !visits->unread)
+		visits->unexplained_ns += MAX(unexplained(visits, clock_ns), 0);
+	visits->unread = false;
 }
 
-void visits_flush(struct process *process)
+void visits_make(struct visits *visits, bool all)
 {
-	struct thread *thread, *next;
-	if (process->newly_resting)
-		DL_FOREACH(process->resting, thread)
-			account_flush(thread);
-	process->newly_resting = false;
-	DL_FOREACH_SAFE(process->active, thread, next) {
-		account_flush(thread);
-		if (thread->in_span && !thread->timer_armed_us)
-			set_resting(thread, true);
-	}
+	visits->looked_at = 0;
+	if (all || clock_is_due(visits))
+		visit_by_clock(visits, all);
+	else
+		visit_active(visits);
+	size_t count = visits->members.count;
+	visits->group->tick.counters[COUNTER_KEPT] +=
+		(int64_t)(count - MIN(visits->looked_at, count));
+}
+
+void visits_settle(struct visits *visits)
+{
+	EACH_MEMBER(member, &visits->active)
+	thread_settle(member->thread);
+}
+
+void visits_start_watch(struct visits *visits)
+{
+	visits->watched_us = visits->group->tick.now_us;
+	visits->newly_resting = true;
+	MAP_EACH(struct member, member, &visits->members)
+		thread_start_watch(member->thread);
+}
+
+void visits_end_watch(struct visits *visits, bool exited)
+{
+	MAP_EACH(struct member, member, &visits->members)
+		thread_end_watch(member->thread, exited);
+}
+
+void visits_flush(struct visits *visits)
+{
+	if (visits->newly_resting)
+		EACH_MEMBER(member, &visits->resting)
+	thread_flush(member->thread);
+	visits->newly_resting = false;
+	EACH_MEMBER(member, &visits->active)
+	if (thread_flush(member->thread))
+		set_resting(visits, member, true);
+}
+
+void visits_doubt_sleeps(struct visits *visits)
+{
+	visits->newly_resting = true;
+	MAP_EACH(struct member, member, &visits->members)
+		thread_doubt_sleep(member->thread);
 }

@@ -1,11 +1,36 @@
 // Keeps a process's list of threads, and spends time only on those that have run.
 #pragma once
+#include "common/map.h"
 #include "daemon/sampler/thread.h"
+#include <sys/queue.h>
+
+struct visits {
+	struct map members; // By tid. Only its count is public.
+	struct group *group;
+	TAILQ_HEAD(members, member) active, resting;
+	bool newly_resting; // Some thread has joined that list without being in a batch.
+	bool leader_exited, warned;
+	size_t looked_at; // Threads whose stacks could not be kept, in this tick.
+
+	// How much of the process's CPU clock the threads' own counters explain.
+	clockid_t clock;
+	bool has_clock;
+	int64_t explained_ns, unexplained_ns;
+	bool unread; // A shortage kept some of those from being read in this tick.
+	int64_t watched_us, woke_us; // The last is when a resting thread turned out to have run.
+};
+
+void visits_init(struct visits *visits, struct group *group, pid_t pid);
+// Frees all the threads.
+void visits_clear(struct visits *visits);
 
 // Looks at the threads that may have run since the last tick, or at `all`. Adds those that have
 // started and frees those that have exited.
-void visits_make(struct process *process, bool all);
-// Puts their time in the batch, and lets the long sleepers rest. This never blocks.
-void visits_flush(struct process *process);
-// Frees them all.
-void visits_forget(struct process *process);
+void visits_make(struct visits *visits, bool all);
+void visits_settle(struct visits *visits);
+
+// These do for every thread what thread.h says, and never block.
+void visits_start_watch(struct visits *visits);
+void visits_end_watch(struct visits *visits, bool exited);
+void visits_flush(struct visits *visits); // And lets the long sleepers rest.
+void visits_doubt_sleeps(struct visits *visits);

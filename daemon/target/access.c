@@ -1,7 +1,6 @@
 #include "daemon/target/access.h"
 #include "common/alloc.h"
 #include "daemon/arch/registers.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>

@@ -158,6 +158,9 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->parent_pid = (pid_t)field[4];
 	out->is_kernel = field[9] & PF_KTHREAD;
 	out->is_exiting = (field[9] & PF_EXITING) || out->state == 'Z' || out->state == 'X';
+	out->major_faults = field[12];
+	out->user_ticks = field[14];
+	out->system_ticks = field[15];
 	out->start_ticks = field[22];
 	out->denied = field[26] == 1;
 	if (field[26] > 1 && field[27] && field[28]) // Where the code and the stack begin and end.
@@ -175,7 +178,7 @@ bool proc_parse_schedstat(const char *text, struct proc_schedstat *out)
 			return false;
 		text = end;
 	}
-	*out = (struct proc_schedstat){ field[0], field[2] };
+	*out = (struct proc_schedstat){ field[0], field[2], field[1] };
 	return true;
 }
 

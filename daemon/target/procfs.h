@@ -1,4 +1,4 @@
-// Reading and parsing /proc. Readers set errno when they fail, and may block (see turn.h).
+// Reading and parsing /proc. Readers set errno when they fail, and may block.
 #pragma once
 #include "common/macros.h"
 #include <sys/types.h>
@@ -30,6 +30,7 @@ struct proc_stat {
 	char state;
 	pid_t parent_pid;
 	bool is_kernel, is_exiting;
+	uint64_t major_faults, user_ticks, system_ticks;
 	uint64_t start_ticks;
 	uint64_t image; // Differs after exec. 0 during exec and exit, and if access is denied.
 	bool denied;
@@ -38,6 +39,7 @@ struct proc_stat {
 struct proc_schedstat {
 	uint64_t cpu_ns;
 	uint64_t switches; // Times it was given a CPU. 0 on kernels that do not count.
+	uint64_t queued_ns; // Spent waiting for one.
 };
 
 struct proc_syscall {

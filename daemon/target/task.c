@@ -1,7 +1,9 @@
 #include "daemon/target/task.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -9,12 +11,12 @@ static const char *const file_names[TASK_FILE_COUNT] = {
 	"schedstat", "stat", "syscall", "wchan", "io", "status",
 };
 
-static size_t open_files;
+static atomic_size_t open_files;
 
 // Each open file also holds a page of kernel memory.
 static bool may_keep_another(void)
 {
-	static size_t allowed;
+	static atomic_size_t allowed;
 	struct rlimit limit;
 	if (!allowed && !getrlimit(RLIMIT_NOFILE, &limit))
 		allowed = MIN(limit.rlim_cur / 4, 4096);
@@ -73,16 +75,6 @@ bool task_read_stat(struct task *task, struct proc_stat *out)
 	return task_read(task, TASK_STAT, text, sizeof text) > 0 && proc_parse_stat(text, out);
 }
 
-bool task_is_running(const struct task *task)
-{
-	int kept = task->fds[TASK_STAT];
-	AUTO(close) int own = kept < 0 ? open_file(task, TASK_STAT) : -1;
-	char text[1024];
-	struct proc_stat stat;
-	return proc_pread(kept < 0 ? own : kept, text, sizeof text) > 0 &&
-	       proc_parse_stat(text, &stat) && stat.state == 'R';
-}
-
 bool task_read_schedstat(struct task *task, struct proc_schedstat *out)
 {
 	char text[80];
@@ -118,6 +110,29 @@ int64_t task_read_sleeps(struct task *task)
 	if (task_read(task, TASK_STATUS, text, sizeof text) <= 0)
 		return -1;
 	return proc_parse_field(text, "voluntary_ctxt_switches");
+}
+
+bool task_read_usage(struct task *task, struct task_usage *out)
+{
+	struct proc_stat stat;
+	char io[256], status[8192];
+	if (!task_read_stat(task, &stat) || task_read(task, TASK_IO, io, sizeof io) <= 0 ||
+	    task_read(task, TASK_STATUS, status, sizeof status) <= 0)
+		return false;
+	int64_t tick_ns = 1000000000 / sysconf(_SC_CLK_TCK);
+	const char *state = proc_find_field(status, "State");
+	*out = (struct task_usage){
+		.running = state && state[strspn(state, " \t")] == 'R',
+		.cpu_ns = (int64_t)(stat.user_ticks + stat.system_ticks) * tick_ns,
+		.system_ns = (int64_t)stat.system_ticks * tick_ns,
+		.major_faults = (int64_t)stat.major_faults,
+		.sleeps = proc_parse_field(status, "voluntary_ctxt_switches"),
+		.reads = proc_parse_field(io, "syscr"),
+		.writes = proc_parse_field(io, "syscw"),
+		.read_bytes = proc_parse_field(io, "rchar"),
+		.written_bytes = proc_parse_field(io, "wchar"),
+	};
+	return out->sleeps >= 0 && out->writes >= 0;
 }
 
 DIR *task_list(int directory)

@@ -29,12 +29,22 @@ ssize_t task_read(struct task *task, enum task_file file, char *buffer, size_t s
 bool task_read_stat(struct task *task, struct proc_stat *out);
 bool task_read_schedstat(struct task *task, struct proc_schedstat *out);
 bool task_read_syscall(struct task *task, struct proc_syscall *out); // EAGAIN if it is running.
-// Whether it has a CPU or is waiting for one. Unlike the others, it does not need the turn.
-bool task_is_running(const struct task *task);
 
 // Bytes read and written, which leaves out send() and recv(). -1 if unknown.
 int64_t task_read_io_bytes(struct task *task);
 int64_t task_read_sleeps(struct task *task); // Voluntary context switches, or -1.
+
+// What a thread has done in its whole life.
+struct task_usage {
+	bool running; // It has a CPU or is waiting for one.
+	int64_t cpu_ns, system_ns; // In steps of 10 ms.
+	int64_t major_faults;
+	int64_t sleeps;
+	int64_t reads, writes, read_bytes, written_bytes; // Calls count when they return.
+};
+
+// Reads `running` and `sleeps` last. False if the kernel does not keep all of it.
+bool task_read_usage(struct task *task, struct task_usage *out);
 
 // Lists the threads in a /proc/PID/task. NULL on failure.
 DIR *task_list(int directory);

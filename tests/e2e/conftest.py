@@ -24,9 +24,9 @@ def any_lab(request):
         yield lab
 
 
-@pytest.fixture(params=["no-stop", "ptrace"], ids=["perf", "ptrace"])
+@pytest.fixture(params=["auto", "ptrace"])
 def route(request):
-    if request.param == "no-stop":
+    if request.param != "ptrace":
         name = next(n for n in ("any_lab", "user_lab", "lab") if n in request.fixturenames)
         need_perf(request.getfixturevalue(name))
     return request.param

@@ -78,7 +78,10 @@ def test_stacks_are_whole_however_the_program_was_built(lab, cc, flags):
     assert_known_stacks(record_known(lab, target))
 
 
+@pytest.mark.parametrize("route", ["no-stop", "ptrace"])
 def test_the_route_asked_for_is_the_one_taken(lab, route):
+    if route == "no-stop":
+        need_perf(lab)
     target = lab.start(program("split"))
     lab.record(target.pid, "--rate", 99, "--capture", route, until=lambda: lab.samples() >= 20)
     taken, other = ("ptrace", "perf") if route == "ptrace" else ("perf", "ptrace")

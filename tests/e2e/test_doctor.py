@@ -26,7 +26,8 @@ def test_the_host_is_described_as_it_is_and_nothing_is_written(any_lab):
     has_perf = any_lab.run(program("perf_allowed"), status=None).returncode == 0
     is_root = not any_lab.user and os.geteuid() == 0
     restricted = bool(sysctl("kernel.yama.ptrace_scope")) and not is_root
-    assert (find(found, "perf")["status"] == "ok") == has_perf
+    sees_kernel = is_root or sysctl("kernel.perf_event_paranoid") < 2
+    assert (find(found, "perf")["status"] == "ok") == (has_perf and sees_kernel)
     assert (find(found, "other users")["status"] == "ok") == is_root
     assert (find(found, "Yama")["status"] == "limited") == restricted
     assert all(bool(check["fix"]) == (check["status"] != "ok") for check in found)

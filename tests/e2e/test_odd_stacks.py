@@ -88,14 +88,13 @@ def test_a_wait_outside_any_system_call_cuts_no_stack(lab):
     assert lab.json("status")["cut"] == 0
 
 
-@pytest.mark.parametrize("nap_ms", [30, 1200])
-def test_a_thread_that_sleeps_in_calls_is_cut_rather_than_stopped(lab, nap_ms):
+def test_a_thread_that_sleeps_in_calls_is_whole_without_a_stop(lab):
     need_perf(lab)
-    target = lab.start(program("odd_stacks"), "has_big_frame", 2, nap_ms)
+    target = lab.start(program("odd_stacks"), "has_big_frame", 2, 30)
     lab.record(target.pid, "--rate", 99, until=lambda: lab.sql(
         "SELECT sum(value) n FROM counter WHERE name IN ('perf', 'ptrace') HAVING n >= 40"))
     status = lab.json("status")
-    assert status["routes"]["ptrace"] < status["cut"]
+    assert status["routes"]["ptrace"] == status["cut"] == 0
 
 
 def stacks(lab):

@@ -1,22 +1,27 @@
 // The soak's target. It forks, execs, exits, loads libraries, takes signals and keeps entering
-// calls that a stop would spoil, and counts every harm it can see.
+// calls that a stop would spoil, some of them after long computing, and counts every harm it can
+// see. One thread only computes, and is the one that pmpd may stop by default.
 // After a line on stdin, every thread must finish its turn; then it prints "NAME COUNT" lines.
 #include "program.h"
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 enum {
 	CHILD_STATUS = 42,
+	FIRST_CALLS = 20,
 	WRITE_SIZE = 256 * 1024,
 };
 
 static atomic_long calls, interrupted, short_writes, sent, received, children, dead_children;
+static atomic_size_t started;
 static atomic_bool finished;
-static int epoll_fd, timed_socket[2], drain[2];
+static int epoll_fd, zeros, timed_socket[2], drain[2], stream[2];
 static pthread_t receiver;
 static _Thread_local unsigned seed;
 
@@ -51,18 +56,38 @@ static void in_timed_recv(void)
 	check_call(recv(timed_socket[0], &byte, 1, 0));
 }
 
+static void check_transfer(ssize_t moved)
+{
+	check_call(moved);
+	short_writes += moved >= 0 && moved < WRITE_SIZE;
+}
+
 static void in_large_write(void)
 {
 	static char block[WRITE_SIZE];
-	ssize_t written = write(drain[1], block, sizeof block);
-	check_call(written);
-	short_writes += written >= 0 && written < WRITE_SIZE;
+	check_transfer(write(drain[1], block, sizeof block));
 }
 
-static void *keep_draining(void *unused)
+// The kernel's counts of I/O leave this one out.
+static void in_large_send(void)
 {
 	static char block[WRITE_SIZE];
-	while (read(drain[0], block, sizeof block) != 0)
+	check_transfer(send(stream[1], block, sizeof block, 0));
+}
+
+// This one never blocks, and is cut short all the same.
+static void in_large_read(void)
+{
+	static char block[WRITE_SIZE];
+	check_transfer(read(zeros, block, sizeof block));
+	if (rand_r(&seed) % 8 == 0)
+		usleep(5000);
+}
+
+static void *keep_draining(void *fd)
+{
+	static char block[WRITE_SIZE];
+	while (read(*(int *)fd, block, sizeof block) != 0)
 		usleep(200);
 	return NULL;
 }
@@ -78,8 +103,15 @@ static void count_signal(int number)
 	received++;
 }
 
+// The threads that are always running leave most of the CPU to the others, and to pmpd.
+static void be_nice(void)
+{
+	setpriority(PRIO_PROCESS, 0, 15);
+}
+
 static void *take_signals(void *unused)
 {
+	be_nice();
 	for (;;)
 		burn(1000);
 	return NULL;
@@ -118,23 +150,45 @@ static void start_loader(void)
 static struct activity {
 	const char *name;
 	void (*turn)(void);
+	bool is_slow; // It computes for tens of milliseconds between calls.
 	unsigned seed;
 	pthread_t thread;
 } activities[] = {
-	{ "epoll_wait", in_epoll_wait }, { "sigtimedwait", in_sigtimedwait },
-	{ "recv", in_timed_recv },       { "write", in_large_write },
-	{ "sender", send_signal },       { "forker", fork_and_exec },
+	{ "epoll_wait", in_epoll_wait },
+	{ "sigtimedwait", in_sigtimedwait },
+	{ "recv", in_timed_recv },
+	{ "write", in_large_write },
+	{ "sender", send_signal },
+	{ "forker", fork_and_exec },
 	{ "starter", start_loader },
+	{ "read", in_large_read },
+	{ "slow_write", in_large_write, true },
+	{ "slow_send", in_large_send, true },
+	{ "slow_epoll_wait", in_epoll_wait, true },
 };
 
 static void *repeat(void *data)
 {
 	struct activity *activity = data;
 	seed = activity->seed;
+	// Nothing can tell that a thread will make a call that it has never made.
+	for (int i = 0; i < FIRST_CALLS; i++)
+		activity->turn();
+	started++;
+	if (activity->is_slow)
+		be_nice();
 	while (!finished) {
-		work_a_while();
+		for (int i = activity->is_slow ? rand_r(&seed) % 1000 : 0; i >= 0 && !finished; i--)
+			work_a_while();
 		activity->turn();
 	}
+	return NULL;
+}
+
+static void *compute(void *unused)
+{
+	for (;;)
+		burn(1000);
 	return NULL;
 }
 
@@ -156,7 +210,11 @@ static void prepare(void)
 	CHECK(setsockopt(timed_socket[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0);
 	CHECK(sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = count_signal }, NULL) == 0);
 	receiver = start_thread("receiver", take_signals, NULL);
-	start_thread("drain", keep_draining, NULL);
+	CHECK((zeros = open("/dev/zero", O_RDONLY)) >= 0);
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, stream) == 0);
+	start_thread("drain", keep_draining, &drain[0]);
+	start_thread("drain", keep_draining, &stream[0]);
+	start_thread("compute", compute, NULL);
 }
 
 static void report(void)
@@ -178,6 +236,8 @@ int main(int argc, char **argv)
 		activities[i].seed = argument(argc, argv, 1, 0) + i;
 		activities[i].thread = start_thread(activities[i].name, repeat, &activities[i]);
 	}
+	while (started < count)
+		usleep(1000);
 	ready();
 	await_line();
 	finished = true;

@@ -6,7 +6,7 @@ import sys
 from . import endurance, harm, kernel, silence
 
 PARTS = {"harm": harm, "endurance": endurance, "silence": silence, "kernel": kernel}
-ROUTES = ("no-stop", "auto", "ptrace")
+ROUTES = ("auto", "auto-without-perf", "no-stop", "ptrace")
 FULL = dict(captures=1_000_000, kills=1000, minutes=30, seconds=300, seed=random.randrange(10**6))
 SHORT = dict(captures=10_000, kills=30, minutes=1.5, seconds=20, seed=1)
 

@@ -1,20 +1,22 @@
 """Counts harm to a target under heavy capture, while pmpd is killed at random.
 
-Any harm fails the run, but for one kind: where ptrace is used, a thread can enter a fragile call
+Any harm fails the run, but for one kind: under `--capture ptrace` a thread can enter a fragile call
 just before its stop lands, and those EINTRs and short writes are reported as measured.
 """
 import os
 import random
 import signal
+import sys
 import time
 from collections import Counter
 from pathlib import Path
 
-from harness import Lab, program, wait_for
+from harness import PROGRAMS, Lab, program, wait_for
 from harness.usage import family, gone
 
 HARMS = ("EINTRs", "short_writes", "lost_signals", "threads_left_stopped", "dead_targets")
 RISKS_OF_PTRACE = ("EINTRs", "short_writes")
+RATE_HZ = 5000
 
 
 def counters(lab):
@@ -23,7 +25,7 @@ def counters(lab):
 
 def running_captures(lab):
     counts = counters(lab)
-    return counts["perf"] + counts["ptrace"]
+    return counts["perf"] + counts["ptrace"] + counts["lost"]
 
 
 def stopped_threads(target):
@@ -51,25 +53,29 @@ def release_stopped(target):
     return len(stopped)
 
 
-def kill_repeatedly(watch, target, kills, moments):
+def all_alive(targets):
+    return all(target.alive() for target in targets)
+
+
+def kill_repeatedly(watch, targets, kills, moments):
     left_stopped = 0
     for _ in range(kills):
         pmpd = watch()
         # Most come early, to keep the run short; some come after the first commits.
         time.sleep(moments.uniform(0, 2 if moments.random() < 0.03 else 0.15))
-        if not target.alive():
+        if not all_alive(targets):
             break
         assert pmpd.stop(signal.SIGKILL) == -signal.SIGKILL, pmpd.errors()
-        left_stopped += release_stopped(target)
+        left_stopped += sum(map(release_stopped, targets))
         pmpd.kill()
     return left_stopped
 
 
-def capture_until(lab, watch, target, captures, deadline):
+def capture_until(lab, watch, targets, captures, deadline):
     with watch():
-        while ((so_far := running_captures(lab)) < captures and target.alive()
+        while ((so_far := running_captures(lab)) < captures and all_alive(targets)
                and time.monotonic() < deadline):
-            wait_for(lambda: running_captures(lab) > so_far or not target.alive())
+            wait_for(lambda: running_captures(lab) > so_far or not all_alive(targets))
             time.sleep(1)
 
 
@@ -82,16 +88,20 @@ def report_of(target):
 
 
 def soak(lab, route, options):
-    target = lab.start(program("victim"), options.seed)
+    targets = [lab.start(program("victim"), options.seed),
+               lab.start(sys.executable, PROGRAMS / "victim.py")]
     deadline = time.monotonic() + 60 * options.limit
+    capture, without_perf, _ = route.partition("-without-perf")
 
     def watch():
-        return lab.watch(target.pid, "--children", "--rate", 1000, "--capture", route)
+        return lab.start(*[program("without_perf")] * bool(without_perf), lab.pmpd_path, "watch",
+                         *(target.pid for target in targets), "--children", "--rate", RATE_HZ,
+                         "--capture", capture, ready=None)
 
-    stopped = kill_repeatedly(watch, target, options.kills, random.Random(options.seed))
-    capture_until(lab, watch, target, options.captures, deadline)
-    stopped += release_stopped(target)
-    return report_of(target) + Counter(threads_left_stopped=stopped)
+    stopped = kill_repeatedly(watch, targets, options.kills, random.Random(options.seed))
+    capture_until(lab, watch, targets, options.captures, deadline)
+    stopped += sum(map(release_stopped, targets))
+    return sum(map(report_of, targets), Counter(threads_left_stopped=stopped))
 
 
 def listing(counts, names):
@@ -100,16 +110,22 @@ def listing(counts, names):
 
 def run_route(lab, route, options):
     has_perf = lab.run(program("perf_allowed"), status=None).returncode == 0
-    if route == "no-stop" and not has_perf:
-        print("  no-stop: skipped, since perf events are refused here")
+    if route in ("auto", "no-stop") and not has_perf:
+        print(f"  {route}: skipped, since perf events are refused here")
         return
     start = time.monotonic()
     seen = soak(lab, route, options)
+    counts = counters(lab)
+    [(pause_us,)] = lab.sql("SELECT ifnull(max(value), 0) FROM counter"
+                            " WHERE name = 'longest_stop_us'")
     print(f"  {route}: {options.kills:,} kills in {time.monotonic() - start:.0f} s\n"
-          f"    captures: {listing(counters(lab), ('perf', 'ptrace', 'asleep', 'lost', 'cut'))}\n"
+          f"    captures: {listing(counts, ('perf', 'ptrace', 'lost', 'asleep', 'cut'))}\n"
+          f"    stops:    {counts['ptrace']:,}, the longest for {pause_us / 1000:.2f} ms\n"
           f"    against:  {listing(seen, ('fragile_calls', 'signals', 'children'))}\n"
           f"    harm:     {listing(seen, HARMS)}")
-    excused = RISKS_OF_PTRACE if route == "ptrace" or not has_perf else ()
+    if route == "auto-without-perf" and not counts["ptrace"]:
+        yield f"{route}: the thread that only computes was never stopped"
+    excused = RISKS_OF_PTRACE if route == "ptrace" else ()
     yield from (f"{route}: {listing(seen, [harm])}" for harm in HARMS
                 if seen[harm] and harm not in excused)
     if lab.sql("PRAGMA integrity_check") != [("ok",)]:

@@ -15,7 +15,7 @@ Fixtures (conftest.py)
     lab        a Lab: a folder, a database in $PMP_DB, and processes that end with the test
     user_lab   the same, with everything run as an ordinary user
     any_lab    runs the test twice, as root and as an ordinary user
-    route      runs the test twice, with each --capture value that forces perf or ptrace
+    route      runs the test twice: with --capture auto where that uses perf, and with ptrace
 
 A Lab (lab.py) has
     dir, db, env                  its folder, its database, the environment of its processes

@@ -51,7 +51,7 @@ static size_t look_at(struct program *program, pid_t tid, bool still)
 	struct capture capture = { 0 };
 	registers_set(&capture.registers, REGISTER_SP, call.sp);
 	registers_set(&capture.registers, REGISTER_PC, call.pc);
-	uint8_t *bytes = capture_reserve(&capture, STACK_BYTES, true);
+	uint8_t *bytes = capture_reserve(&capture, STACK_BYTES);
 	capture.ranges[0].size = target_read(program->target, call.sp, bytes, STACK_BYTES);
 
 	struct snapshot snapshot = { tid };
