@@ -1,7 +1,6 @@
 // The back end for a process that is alive.
 #include "daemon/target/procfs.h"
 #include "daemon/target/target.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,7 +9,6 @@
 static size_t read_pieces(struct target *target, const struct iovec *pieces, size_t count,
 			  void *buffer)
 {
-	MAY_BLOCK;
 	struct iovec whole = { buffer, 0 };
 	for (size_t i = 0; i < count; i++)
 		whole.iov_len += pieces[i].iov_len;
@@ -36,7 +34,6 @@ static bool still_maps(struct target *target, uint64_t start, uint64_t end, cons
 
 static int locate_regular(const char *path, uint64_t inode)
 {
-	MAY_BLOCK;
 	struct stat file;
 	AUTO(close) int handle = open(path, O_PATH | O_CLOEXEC);
 	if (handle < 0 || fstat(handle, &file) || !S_ISREG(file.st_mode))

@@ -7,5 +7,4 @@ daemon_sources += files(
   'state.c',
   'target.c',
   'task.c',
-  'turn.c',
 )

@@ -4,7 +4,6 @@
 #include "common/cmdline.h"
 #include "common/hash.h"
 #include "common/text.h"
-#include "daemon/target/turn.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -23,7 +22,6 @@ enum {
 
 ssize_t proc_pread(int fd, char *buffer, size_t size)
 {
-	MAY_BLOCK;
 	ssize_t length = pread(fd, buffer, size - 1, 0);
 	buffer[length < 0 ? 0 : length] = '\0';
 	return length;
@@ -31,7 +29,6 @@ ssize_t proc_pread(int fd, char *buffer, size_t size)
 
 ssize_t proc_read_at(int directory, const char *path, char *buffer, size_t size)
 {
-	MAY_BLOCK;
 	buffer[0] = '\0';
 	AUTO(close) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? -1 : proc_pread(fd, buffer, size);
@@ -39,7 +36,6 @@ ssize_t proc_read_at(int directory, const char *path, char *buffer, size_t size)
 
 char *proc_read_all(pid_t id, const char *name, size_t *length)
 {
-	MAY_BLOCK;
 	AUTO(free) char *path = xasprintf("/proc/%d/%s", id, name);
 	AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -67,7 +63,6 @@ char *proc_read_link(pid_t id, const char *name, ...)
 	va_start(args, name);
 	vsnprintf(path + prefix, sizeof path - prefix, name, args);
 	va_end(args);
-	MAY_BLOCK;
 	ssize_t length = readlink(path, target, sizeof target);
 	return length < 0 ? NULL : xstrndup(target, length);
 }
@@ -92,7 +87,6 @@ char *proc_read_command(pid_t id)
 
 size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
 {
-	MAY_BLOCK;
 	// The manual denies it, but a read stops short at the end of a mapping. In case that ever
 	// changes, the first page is a piece of its own.
 	size_t first = 4096 - address % 4096;
@@ -106,7 +100,6 @@ size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
 
 int proc_locate(pid_t id, const char *path, int flags)
 {
-	MAY_BLOCK;
 	AUTO(free) char *root_path = xasprintf("/proc/%d/root", id);
 	AUTO(close) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT };

@@ -4,7 +4,6 @@
 #include "common/map.h"
 #include "common/text.h"
 #include "daemon/elf/cursor.h"
-#include "daemon/target/turn.h"
 #include <elf.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
@@ -70,7 +69,6 @@ void modules_sweep(void)
 
 static struct module *load(int handle, const char *name, pid_t tid)
 {
-	MAY_BLOCK;
 	return module_from_file(target_reopen(handle), name, tid);
 }
 

@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/target/target.h"
-#include "daemon/target/turn.h"
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -26,7 +25,6 @@ void side_file_clear(struct side_file *file)
 
 size_t side_file_read(const struct side_file *file, uint64_t offset, void *buffer, size_t size)
 {
-	MAY_BLOCK;
 	ssize_t got = pread(file->fd, buffer, size, (off_t)offset);
 	return got < 0 ? 0 : got;
 }
@@ -65,7 +63,6 @@ static const char *objection(const struct stat *status, const struct identity *p
 // The path is only looked at until it is known to be safe to open.
 static int open_checked(const struct side_file *file, struct host *host, struct stat *status)
 {
-	MAY_BLOCK;
 	AUTO(close) int handle = host->target->ops->locate(host->target, file->path);
 	if (handle < 0 || fstat(handle, status))
 		return -1;
@@ -79,7 +76,6 @@ static int open_checked(const struct side_file *file, struct host *host, struct 
 
 static bool read_status(int fd, struct stat *status)
 {
-	MAY_BLOCK;
 	return !fstat(fd, status);
 }
 
