@@ -477,7 +477,8 @@ A frame
 	*raw_function*: the symbol before it was shortened
 
 *top*
-	*mode*, *by*, *samples*, *seconds*, *notes*, and *rows* of *function*,
+	*mode*, *by*, *samples*, *seconds*, *lost_percent* (the time with no stack),
+	*notes*, and *rows* of *function*,
 	*module*, *file*, *line*, *samples*, *self_percent*, *self_seconds*,
 	*self_margin*, *total_percent*, *total_seconds*, *total_margin*. By thread
 	a row adds *pid*, *tid*, *name*, *host*; by process *pid*, *name*,

@@ -119,17 +119,27 @@ static void note_precision(struct notes *notes, const struct profile *profile)
 				    "`pmp top --mode wall --by stack` shows where."));
 }
 
+static bool is_lost(const struct stack *stack)
+{
+	return stack->frames[0]->function->kind == FUNCTION_LOST;
+}
+
+static double lost_percent(const struct profile *profile)
+{
+	double lost_us = 0;
+	FOR_EACH(sample, &profile->samples)
+		lost_us += is_lost(sample->stack) ? sample->weight_us : 0;
+	return profile_percent(profile, lost_us);
+}
+
 static void note_damage(struct notes *notes, const struct profile *profile)
 {
-	double lost_us = 0, cut_us = 0;
+	double cut_us = 0;
 	FOR_EACH(sample, &profile->samples)
-		if (sample->stack->frames[0]->function->kind == FUNCTION_LOST)
-			lost_us += sample->weight_us;
-		else if (sample->stack->cut)
-			cut_us += sample->weight_us;
-	if (profile_percent(profile, lost_us) >= NOTABLE_PERCENT)
+		cut_us += sample->stack->cut && !is_lost(sample->stack) ? sample->weight_us : 0;
+	if (lost_percent(profile) >= NOTABLE_PERCENT)
 		PUSH(notes, xasprintf("%.0f%% of the time is [lost]: no stack could be captured.",
-				      profile_percent(profile, lost_us)));
+				      lost_percent(profile)));
 	if (profile_percent(profile, cut_us) >= NOTABLE_PERCENT)
 		PUSH(notes,
 		     xasprintf("%.0f%% of the time is in stacks that were cut, so the totals "
@@ -274,6 +284,7 @@ json_object *summary_document(const struct profile *profile)
 	document_set(document, "mode", document_text(mode_names[profile->query.mode]));
 	document_set(document, "samples", json_object_new_int64(llround(profile->n)));
 	document_set(document, "seconds", document_seconds(profile->weight_us));
+	document_set(document, "lost_percent", document_number(lost_percent(profile)));
 	document_set(document, "notes", texts);
 	return document;
 }

@@ -73,7 +73,7 @@ static void end_wait(int signal)
 
 static void raise_priority(void)
 {
-	if (!pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 }))
+	if (!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
 		return;
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	// Since Linux 6.12 anyone may ask for a short slice, and is then run sooner after a wake.

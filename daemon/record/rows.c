@@ -6,6 +6,9 @@
 
 // Pruning moves the start of a run, and with it the key of a span or watch that is still open.
 #define UNLESS_PRUNED(start) "max(" start ", (SELECT start_us FROM run WHERE id = ?1))"
+#define END_OPEN(table)                                                                            \
+	"UPDATE " table " SET end_us = max(?3, start_us) WHERE run = ?1 AND end_us IS NULL"        \
+	" AND thread IN (SELECT id FROM thread WHERE process = ?2)"
 
 struct rows {
 	struct writer *writer;
@@ -77,6 +80,12 @@ static void store_watch(const struct rows *rows, const struct watch_record *watc
 		writer_run(rows->writer,
 			   "INSERT OR REPLACE INTO pidfile(process, path) VALUES(?, ?)", "is",
 			   process, identity->pidfile);
+	if (watch->abandoned) {
+		writer_run(rows->writer, END_OPEN("span"), "iii", rows->at->run_id, process,
+			   end_us);
+		writer_run(rows->writer, END_OPEN("other_end"), "iii", rows->at->run_id, process,
+			   end_us);
+	}
 }
 
 static void store_thread(const struct rows *rows, const struct thread_record *record)

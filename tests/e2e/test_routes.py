@@ -37,7 +37,7 @@ def test_without_perf_a_thread_that_computes_between_calls_is_not_stopped(user_l
         wait_for(lambda: counter(user_lab, "lost") >= 200)
     assert target.alive() and counter(user_lab, "ptrace") == 0
     report = user_lab.json("top", "--mode", "cpu")
-    assert shares(report)["[lost]"] > 95
+    assert shares(report)["[lost]"] > 95 and report["lost_percent"] > 95
     assert any("`sudo pmpd watch alternates`" in note for note in report["notes"])
     text = " ".join(user_lab.pmp("top").stdout.split())
     assert "of the time is [lost]" in text and "sudo pmpd watch alternates" in text
@@ -122,6 +122,7 @@ def test_a_target_that_blocks_a_read_stalls_only_itself(lab, recovers):
         first = wait_for(lambda: spans() and watches())
         hung.send()
         wait_for(lambda: not watches())
+        assert not spans()
         before = lab.samples()
         wait_for(lambda: lab.samples() > before + 20)
         if recovers:
