@@ -9,12 +9,8 @@
 #include <inttypes.h>
 
 #define MAGIC "# pmp stuck state 1:"
-
-enum {
-	LARGEST_FILE = 64 << 20
-};
-
-static const int64_t kept_us = 30 * DAY_US;
+#define LARGEST_FILE (64 << 20)
+#define KEPT_US (30 * DAY_US)
 
 struct entry {
 	int64_t pid, tid, severity;
@@ -28,35 +24,16 @@ struct ledger {
 	VEC(struct entry) entries;
 };
 
-static bool parse_entry(char *line, struct entry *entry)
+// The host is missing in older files.
+static bool parse_entry(char *line, struct entry *out)
 {
-	int64_t *fields[] = { &entry->pid,
-			      &entry->tid,
-			      &entry->severity,
-			      &entry->ongoing,
-			      &entry->window.since_us,
-			      &entry->window.until_us,
-			      &entry->host };
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		const char *start = line;
-		*fields[i] = strtoll(start, &line, 10);
-		if (line == start && fields[i] != &entry->host)
-			return false;
-	}
-	return !*line;
-}
-
-static bool parse(struct ledger *ledger, char *text)
-{
-	if (*text && !text_starts_with(text, MAGIC))
-		return false;
-	for (char *line; (line = strsep(&text, "\n"));) {
-		struct entry entry;
-		// A damaged line costs one repeated report, which is better than no reports.
-		if (parse_entry(line, &entry))
-			PUSH(&ledger->entries, entry);
-	}
-	return true;
+	int64_t fields[7] = { 0 };
+	size_t count = 0;
+	while (*line && count < ARRAY_SIZE(fields))
+		fields[count++] = strtoll(line, &line, 10);
+	*out = (struct entry){ fields[0], fields[1], fields[2], fields[3], { fields[4], fields[5] },
+			       fields[6] };
+	return !*line && count >= ARRAY_SIZE(fields) - 1;
 }
 
 struct error *ledger_load(const char *path, struct ledger **out)
@@ -68,9 +45,15 @@ struct error *ledger_load(const char *path, struct ledger **out)
 	if (err && err->code != ENOENT)
 		return error_wrap(err, "--state");
 	error_free(err);
-	if (text && !parse(ledger, text))
+	if (text && *text && !text_starts_with(text, MAGIC))
 		return error_remedy(error_new("%s is not a state file of pmp stuck", path),
 				    "Give --state a file of its own.");
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		struct entry entry;
+		// A damaged line costs one repeated report, which is better than no reports.
+		if (parse_entry(line, &entry))
+			PUSH(&ledger->entries, entry);
+	}
 	*out = TAKE(ledger);
 	return NULL;
 }
@@ -78,14 +61,9 @@ struct error *ledger_load(const char *path, struct ledger **out)
 static struct entry entry_for(const struct finding *finding, const struct report *report)
 {
 	const struct thread *thread = finding->subject->thread;
-	return (struct entry){
-		thread->process->pid,
-		thread->tid,
-		finding->severity,
-		!finding->ended,
-		finding->window,
-		report->hosts.count ? (int64_t)hash_text(0, thread->process->host) : 0
-	};
+	int64_t host = report->hosts.count ? (int64_t)hash_text(0, thread->process->host) : 0;
+	return (struct entry){ thread->process->pid, thread->tid,     finding->severity,
+			       !finding->ended,      finding->window, host };
 }
 
 // An entry with no host may be about any, so there the very start has to agree.
@@ -109,7 +87,7 @@ static bool note(struct ledger *ledger, const struct finding *finding, const str
 {
 	struct entry now = entry_for(finding, report);
 	FOR_EACH(entry, &ledger->entries) {
-		if (!continues(entry, &now, report->evidence.began_us))
+		if (!continues(entry, &now, report->evidence.watched.since_us))
 			continue;
 		bool is_worse = now.severity > entry->severity;
 		entry->severity = MAX(entry->severity, now.severity);
@@ -132,7 +110,7 @@ static size_t sift(struct ledger *ledger, struct selection *selection, const str
 	for (size_t i = 0; i < count; i++) {
 		const struct finding *finding = selection->items[i], *root = finding_root(finding);
 		const bool *is_news = MAP_FIND(&news, root);
-		if (is_news ? *is_news : *(bool *)MAP_FIND(&news, finding))
+		if (is_news ? *is_news : *MAP_GET(&news, finding, bool))
 			selection->items[selection->count++] = finding;
 	}
 	map_clear(&news);
@@ -165,7 +143,7 @@ struct error *ledger_save(const struct ledger *ledger)
 		newest_us = MAX(newest_us, entry->window.until_us);
 	fputs(MAGIC " pid tid severity ongoing since_us until_us host\n", output->file);
 	FOR_EACH(entry, &ledger->entries)
-		if (entry->window.until_us > newest_us - kept_us)
+		if (entry->window.until_us > newest_us - KEPT_US)
 			fprintf(output->file, "%d %d %d %d %" PRId64 " %" PRId64 " %" PRId64 "\n",
 				(int)entry->pid, (int)entry->tid, (int)entry->severity,
 				(int)entry->ongoing, entry->window.since_us, entry->window.until_us,

@@ -37,7 +37,7 @@ static void print_text(const struct invocation *call, const struct session *sess
 	const struct evidence *evidence = &assessment->report->evidence;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	bool found_nothing = !assessment->stuck.count && !assessment->past.count;
-	bool is_named = call->query.targets.count || evidence->is_instant;
+	bool is_named = call->query.targets.count || evidence->watched.is_instant;
 	stuck_draw(assessment, page);
 	if (settings->all || (found_nothing && is_named && !settings->state))
 		stuck_draw_healthy(assessment, page);
@@ -49,7 +49,7 @@ static void print_text(const struct invocation *call, const struct session *sess
 		notices_draw(page, session->source, &processes);
 	map_clear(&processes);
 
-	if (session && page->lines.count && !evidence->is_instant) {
+	if (session && page->lines.count && !evidence->watched.is_instant) {
 		page_skip_line(page);
 		if (evidence->exited)
 			page_add_wrapped(page, STYLE_YELLOW,
@@ -62,21 +62,6 @@ static void print_text(const struct invocation *call, const struct session *sess
 }
 
 // `session` is NULL if there is only an error to tell.
-static void print(const struct invocation *call, const struct session *session,
-		  const struct assessment *assessment)
-{
-	const struct settings *settings = call->settings;
-	if (format_of(call) == FORMAT_PROMETHEUS)
-		stuck_print_metrics(assessment);
-	else if (settings->quiet && assessment->status == SEVERITY_OK && !assessment->past.count)
-		return;
-	else if (format_of(call) == FORMAT_JSON)
-		stuck_print_json(assessment, session ? session->query.window : (struct window){ 0 },
-				 settings->all);
-	else
-		print_text(call, session, assessment);
-}
-
 static struct error *present(const struct invocation *call, const struct session *session,
 			     const struct assessment *assessment)
 {
@@ -87,7 +72,15 @@ static struct error *present(const struct invocation *call, const struct session
 		return err;
 	if (output)
 		output_take_stdout(output);
-	print(call, session, assessment);
+	bool is_silent =
+		settings->quiet && assessment->status == SEVERITY_OK && !assessment->past.count;
+	if (format_of(call) == FORMAT_PROMETHEUS)
+		stuck_print_metrics(assessment);
+	else if (format_of(call) == FORMAT_JSON && !is_silent)
+		stuck_print_json(assessment, session ? session->query.window : (struct window){ 0 },
+				 settings->all);
+	else if (!is_silent)
+		print_text(call, session, assessment);
 	if (output)
 		return output_commit(output);
 	if (fflush(stdout) || ferror(stdout))
@@ -119,25 +112,42 @@ static struct error *load(const struct session *session, struct criteria criteri
 // Once the threshold has passed, the other threads are about to get their verdicts too.
 static bool has_early_deadlock(struct source *source, const struct query *query, void *context)
 {
-	const struct settings *settings = context;
 	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
 	so_far.query.window = WINDOW_ALL;
 	AUTO(assessment_free) struct assessment *now = NULL;
-	AUTO(error_free) struct error *err = load(&so_far, settings->criteria, &now);
-	if (err || assessment_knows_any(now))
-		return false;
-	FOR_EACH(finding, &now->stuck)
-		if ((*finding)->verdict == VERDICT_DEADLOCK)
-			return true;
-	return false;
+	AUTO(error_free) struct error *err = load(&so_far, *(struct criteria *)context, &now);
+	return !err && !assessment_knows_any(now) && now->counts[VERDICT_DEADLOCK];
 }
 
-// Fresh data on one target must not vouch for another.
-static struct error *find_unseen_target(const struct session *session, struct criteria *criteria)
+static struct error *open_session(struct invocation *call, struct criteria *criteria,
+				  struct session **out)
 {
+	struct recording recording = {
+		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
+		.arguments = (const char *const[]){ "--children", "--follow-waits", NULL },
+		.is_enough = has_early_deadlock,
+		.context = criteria
+	};
+	struct session_plan plan = { .recording = &recording,
+				     .burst_age_us = criteria->max_age_us };
+	struct error *err = session_open(call, &plan, out);
+	if (err)
+		return err;
+	struct session *session = *out;
+	if (call->at_us)
+		session->query.window =
+			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
+	criteria->options.episodes = call->since_us;
+	criteria->options.loops = true;
+	criteria->now_us = clock_us(CLOCK_REALTIME);
+	if (call->at_us || call->until_us)
+		criteria->now_us = MIN(criteria->now_us, session->query.window.until_us);
+	if (criteria->now_us > session->extent.until_us)
+		criteria->failure = local_failure(session->source).cause;
+	// Fresh data on one target must not vouch for another.
 	struct query one = session->query;
-	struct error *err = NULL;
-	for (size_t i = 0; i < session->query.targets.count && !err; i++) {
+	for (size_t i = 0; i < session->query.targets.count && !session->is_temporary && !err;
+	     i++) {
 		struct window extent = { 0 };
 		one.targets = (struct selectors){ &session->query.targets.items[i], 1 };
 		err = session->source->extent(session->source, &one, &extent);
@@ -147,54 +157,19 @@ static struct error *find_unseen_target(const struct session *session, struct cr
 	return err;
 }
 
-static struct error *open_session(struct invocation *call, struct session **out)
-{
-	struct settings *settings = call->settings;
-	struct recording recording = {
-		.duration_us = settings->criteria.options.thresholds.stuck_us + START_UP_US,
-		.arguments = (const char *const[]){ "--children", "--follow-waits", NULL },
-		.is_enough = has_early_deadlock,
-		.context = settings
-	};
-	struct session_plan plan = { .recording = &recording,
-				     .burst_age_us = settings->criteria.max_age_us };
-	struct error *err = session_open(call, &plan, out);
-	if (err)
-		return err;
-	if (call->at_us)
-		(*out)->query.window =
-			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
-	settings->criteria.options.episodes = call->since_us;
-	settings->criteria.options.loops = true;
-	settings->criteria.now_us = clock_us(CLOCK_REALTIME);
-	if (call->at_us || call->until_us)
-		settings->criteria.now_us =
-			MIN(settings->criteria.now_us, (*out)->query.window.until_us);
-	return (*out)->is_temporary ? NULL : find_unseen_target(*out, &settings->criteria);
-}
-
-static struct error *check_settings(const struct invocation *call)
-{
-	const struct settings *settings = call->settings;
-	if (settings->criteria.options.thresholds.stuck_us <= 0)
-		return error_usage("--threshold must be more than 0");
-	if (call->json && settings->format == FORMAT_PROMETHEUS)
-		return error_usage("--json cannot be combined with --format prometheus");
-	if (settings->state && settings->format == FORMAT_PROMETHEUS)
-		return error_usage("--state cannot be combined with --format prometheus");
-	return NULL;
-}
-
 static struct error *run(struct invocation *call)
 {
 	struct settings *settings = call->settings;
 	AUTO(ledger_free) struct ledger *ledger = NULL;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(assessment_free) struct assessment *assessment = NULL;
-	struct error *err = check_settings(call);
-	if (!err && settings->state)
-		err = ledger_load(settings->state, &ledger);
-	err = err ? err : open_session(call, &session);
+	if (settings->criteria.options.thresholds.stuck_us <= 0)
+		return error_usage("--threshold must be more than 0");
+	if ((call->json || settings->state) && settings->format == FORMAT_PROMETHEUS)
+		return error_usage("%s cannot be combined with --format prometheus",
+				   call->json ? "--json" : "--state");
+	struct error *err = settings->state ? ledger_load(settings->state, &ledger) : NULL;
+	err = err ? err : open_session(call, &settings->criteria, &session);
 	err = err ? err : load(session, settings->criteria, &assessment);
 	if (err)
 		return err;
@@ -258,6 +233,10 @@ static void release_patterns(void *field)
 
 static const struct flag_type flag_patterns = { parse_patterns, release_patterns };
 
+static const struct settings defaults = { .criteria = { .options.thresholds.stuck_us =
+								DEFAULT_THRESHOLD_US,
+							.max_age_us = LONGEST_ABSENCE_US } };
+
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct flag flags[] = {
@@ -298,9 +277,7 @@ const struct command command_stuck = {
 	.examples = examples,
 	.takes = TAKES_REPORT,
 	.flags = flags,
-	.defaults = &(
-		struct settings){ .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
-						.max_age_us = 15 * MINUTE_US } },
+	.defaults = &defaults,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 	.fail = fail,

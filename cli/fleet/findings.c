@@ -52,7 +52,9 @@ static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outb
 {
 	AUTO(buffer_clear) struct buffer text = { 0 };
 	size_t before = rows->length;
+	int64_t threads = 0;
 	FOR_EACH(finding, &report->findings) {
+		threads += !finding->ended;
 		if (!finding->ended)
 			continue;
 		encode(&text, outbox, finding, 0);
@@ -69,8 +71,7 @@ static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outb
 	bool any = rows->length > before || text.length;
 	push_begin_row(push, rows);
 	fields_add(rows, "idiiis\n", threshold_us, 0, report->evidence.at_us,
-		   report->evidence.watched_us,
-		   report->evidence.exited ? 0 : (int64_t)report->evidence.subjects.count,
+		   report->evidence.watched.length_us, report->evidence.exited ? 0 : threads,
 		   text.text);
 	return any;
 }
@@ -166,8 +167,8 @@ static void note_host(struct report *report, struct host host)
 	coverage_add(&evidence->coverage,
 		     (struct window){ host.at_us - host.watched_us, host.at_us });
 	evidence->at_us = MAX(evidence->at_us, host.at_us);
-	evidence->watched_us = MAX(evidence->watched_us, host.watched_us);
-	evidence->began_us = evidence->at_us - evidence->watched_us;
+	evidence->watched.length_us = MAX(evidence->watched.length_us, host.watched_us);
+	evidence->watched.since_us = evidence->at_us - evidence->watched.length_us;
 	FOR_EACH(known, &report->hosts)
 		if (known->name == host.name) {
 			*known = host.at_us > known->at_us ? host : *known;

@@ -1,7 +1,6 @@
 #include "cli/query/evidence.h"
 #include "cli/query/other_ends.h"
 #include "cli/query/slack.h"
-#include "cli/query/watched.h"
 #include "common/map.h"
 
 // Each process is judged as of its own last watch.
@@ -44,21 +43,6 @@ static int latest_first(const void *left, const void *right)
 	return (a->at_us < b->at_us) - (a->at_us > b->at_us);
 }
 
-static void split_into_moments(struct evidence *evidence, struct subjects *past)
-{
-	if (past->count)
-		qsort(past->items, past->count, sizeof *past->items, latest_first);
-	struct subjects *moment = NULL;
-	FOR_EACH(subject, past) {
-		if (!moment || moment->items->at_us - subject->at_us > SAME_MOMENT_US) {
-			PUSH(&evidence->past, (struct subjects){ 0 });
-			moment = &evidence->past.items[evidence->past.count - 1];
-		}
-		PUSH(moment, *subject);
-	}
-	free(past->items);
-}
-
 struct error *evidence_load(sqlite3 *db, struct catalog *catalog, const struct query *query,
 			    const struct selectors *named, int64_t shortest_us,
 			    struct evidence *out)
@@ -89,28 +73,32 @@ struct error *evidence_load(sqlite3 *db, struct catalog *catalog, const struct q
 			err = stored_facts_load(db, &request);
 	}
 
-	struct watched watched = { 0 };
-	err = err ? err : watched_load(db, &present, &watched);
-	out->began_us = watched.since_us;
-	out->watched_us = watched.length_us;
-	out->least_watched = watched.process ? lookup_process(lookup, watched.process) : NULL;
-	out->is_instant = watched.is_instant;
+	err = err ? err : watched_load(db, lookup, &present, &out->watched);
 	FOR_EACH(subject, &out->subjects) {
 		subject->is_named = named && is_named(subject->thread->process, named);
-		subject->is_instant = watched.is_instant;
+		subject->is_instant = out->watched.is_instant;
 	}
 
+	if (past.count)
+		qsort(past.items, past.count, sizeof *past.items, latest_first);
+	size_t episode = 0;
+	int64_t ended_us = 0;
+	FOR_EACH(subject, &past) {
+		if (!episode || ended_us - subject->at_us > SAME_MOMENT_US) {
+			episode++;
+			ended_us = subject->at_us;
+		}
+		subject->episode = episode;
+		PUSH(&out->subjects, *subject);
+	}
+	free(past.items);
 	request.present = &out->subjects;
 	err = err ? err : other_ends_load(db, &request);
-	split_into_moments(out, &past);
 	return lookup_finish(lookup, err);
 }
 
 void evidence_clear(struct evidence *evidence)
 {
 	subjects_clear(&evidence->subjects);
-	FOR_EACH(moment, &evidence->past)
-		subjects_clear(moment);
-	free(evidence->past.items);
 	free(evidence->coverage.items);
 }

@@ -120,13 +120,12 @@ struct error *other_ends_load(sqlite3 *db, const struct facts_request *request)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
 	struct error *err = sql_prepare(db, select_ends, &rows);
-	for (size_t i = 0; request->past && i < request->past->count && !err; i++)
-		err = load_ends(rows, request, &request->past->items[i]);
-
 	struct subjects *subjects = request->present;
 	struct map threads = { 0 }, pids = { 0 }; // Those that have been loaded.
 	bool is_filtered = request->query->thread || request->query->tid || request->query->focus;
 	FOR_EACH(subject, subjects) {
+		if (subject->episode)
+			break;
 		add_id(&threads, subject->thread->id);
 		if (!is_filtered)
 			add_id(&pids, subject->thread->process->pid);
@@ -135,7 +134,7 @@ struct error *other_ends_load(sqlite3 *db, const struct facts_request *request)
 		err = load_ends(rows, request, &subjects->items[i]);
 		const struct subject waiter = subjects->items[i]; // The array grows.
 		FOR_EACH(end, &waiter.ends)
-			if (!err && end->pid && add_id(&pids, end->pid))
+			if (!err && !waiter.episode && end->pid && add_id(&pids, end->pid))
 				err = add_holder(db, *request, &waiter, end->pid, &threads);
 	}
 	map_clear(&threads);

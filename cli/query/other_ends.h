@@ -2,6 +2,6 @@
 #pragma once
 #include "cli/query/stored_facts.h"
 
-// Sets the `ends` of the request's `present` and `past` subjects. Adds to `present`, as bystanders,
-// the recorded threads that those wait for, and the threads that these wait for in turn.
+// Sets the `ends` of the subjects in `request->present`. Adds, as bystanders, the recorded threads
+// that they are waiting for now, and the threads that those wait for in turn.
 MUST_USE struct error *other_ends_load(sqlite3 *db, const struct facts_request *request);

@@ -24,6 +24,8 @@ struct subject {
 	const char *title; // Its process's command line at that moment, or NULL.
 	struct policy policy;
 	int64_t at_us; // The moment.
+	// 0 for the present. Threads whose episodes ended together share a number, latest first.
+	size_t episode;
 	int64_t ended_us; // When these facts stopped holding, or 0 if they are the newest.
 	bool has_watches; // pmpd could set call watches.
 	bool is_burst; // By `pmpd sample`.

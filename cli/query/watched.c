@@ -1,5 +1,4 @@
 #include "cli/query/watched.h"
-#include "cli/query/lookup.h"
 #include "cli/query/slack.h"
 #include "common/map.h"
 
@@ -71,7 +70,8 @@ static struct error *load_history(sqlite3_stmt *row, const struct watch *last, i
 	return err;
 }
 
-struct error *watched_load(sqlite3 *db, const struct watches *last, struct watched *out)
+struct error *watched_load(sqlite3 *db, struct lookup *lookup, const struct watches *last,
+			   struct watched *out)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(free) struct history *histories = xcalloc(last->count, sizeof *histories);
@@ -82,11 +82,8 @@ struct error *watched_load(sqlite3 *db, const struct watches *last, struct watch
 	for (size_t i = 0; i < last->count && !err; i++) {
 		const struct history *history = &histories[i];
 		err = load_history(row, &last->items[i], newest_us, &histories[i]);
-		int64_t *start_us = MAP_FIND(&starts, last->items[i].run);
-		if (!start_us)
-			*MAP_ADD(&starts, last->items[i].run, int64_t) = history->since_us;
-		else
-			*start_us = MIN(*start_us, history->since_us);
+		int64_t *start_us = MAP_GET(&starts, last->items[i].run, int64_t);
+		*start_us = *start_us ? MIN(*start_us, history->since_us) : history->since_us;
 		out->length_us = MAX(out->length_us, history->length_us);
 		out->since_us = MIN(out->since_us, history->since_us);
 		out->is_instant &= history->is_instant;
@@ -97,12 +94,12 @@ struct error *watched_load(sqlite3 *db, const struct watches *last, struct watch
 		int64_t known_us = history->length_us + history->lead_us;
 		// Each burst is a new run, so there only its birth tells a worker from a new
 		// target.
-		int64_t start_us = *(int64_t *)MAP_FIND(&starts, watch->run);
+		int64_t start_us = *MAP_GET(&starts, watch->run, int64_t);
 		if (watch->is_burst && history->born_us > start_us)
 			known_us = MAX(known_us, watch->window.until_us - start_us);
 		if (known_us < out->length_us && !history->was_dropped) {
 			out->length_us = known_us;
-			out->process = watch->process;
+			out->least = lookup_process(lookup, watch->process);
 		}
 	}
 	map_clear(&starts);

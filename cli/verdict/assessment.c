@@ -1,4 +1,5 @@
 #include "cli/verdict/assessment.h"
+#include <string.h>
 
 static bool is_ignored(const struct finding *finding, const struct criteria *criteria)
 {
@@ -31,8 +32,8 @@ struct error *assessment_load(struct source *source, const struct query *query,
 	if (err)
 		return err;
 	struct assessment *assessment = *out = NEW(struct assessment);
-	*assessment =
-		(struct assessment){ report, *criteria, .watched_us = report->evidence.watched_us };
+	*assessment = (struct assessment){ report, *criteria,
+					   .watched_us = report->evidence.watched.length_us };
 	FOR_EACH(host, &report->hosts) {
 		if (criteria->now_us - host->at_us > criteria->max_age_us) {
 			PUSH(&assessment->silent, host);
@@ -58,7 +59,7 @@ struct error *assessment_load(struct source *source, const struct query *query,
 bool assessment_knows_any(const struct assessment *assessment)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
-	return evidence->at_us - evidence->began_us >=
+	return evidence->at_us - evidence->watched.since_us >=
 	       assessment->criteria.options.thresholds.stuck_us;
 }
 
@@ -67,8 +68,9 @@ static enum answer find_answer(const struct assessment *assessment)
 	const struct criteria *criteria = &assessment->criteria;
 	const struct report *report = assessment->report;
 	const struct evidence *evidence = &report->evidence;
-	int64_t age_us =
-		criteria->now_us && !evidence->is_instant ? criteria->now_us - evidence->at_us : 0;
+	int64_t age_us = criteria->now_us && !evidence->watched.is_instant
+				 ? criteria->now_us - evidence->at_us
+				 : 0;
 	if (criteria->failure && (!assessment->stuck.count || age_us > criteria->max_age_us))
 		return ANSWER_FAILING;
 	if (!evidence->at_us)
@@ -81,7 +83,7 @@ static enum answer find_answer(const struct assessment *assessment)
 		return ANSWER_NO_THREAD;
 	if (assessment->stuck.count)
 		return ANSWER_STUCK;
-	if (evidence->is_instant)
+	if (evidence->watched.is_instant)
 		return ANSWER_INSTANT;
 	if (criteria->unseen_target)
 		return ANSWER_UNSEEN_TARGET;
@@ -100,12 +102,15 @@ void assessment_conclude(struct assessment *assessment)
 	enum answer answer = assessment->answer = find_answer(assessment);
 	bool is_well =
 		(answer == ANSWER_CALM || answer == ANSWER_EXITED) && !assessment->silent.count;
-	assessment->status = is_well ? SEVERITY_OK : SEVERITY_UNKNOWN;
-	if (answer != ANSWER_STUCK)
-		return;
-	assessment->status = SEVERITY_WARNING;
-	FOR_EACH(finding, &assessment->stuck)
-		assessment->status = MAX(assessment->status, (*finding)->severity);
+	memset(assessment->counts, 0, sizeof assessment->counts);
+	enum severity worst = SEVERITY_WARNING;
+	FOR_EACH(finding, &assessment->stuck) {
+		assessment->counts[(*finding)->verdict]++;
+		worst = MAX(worst, (*finding)->severity);
+	}
+	assessment->status = answer == ANSWER_STUCK ? worst
+			     : is_well              ? SEVERITY_OK
+						    : SEVERITY_UNKNOWN;
 }
 
 void assessment_free(struct assessment *assessment)

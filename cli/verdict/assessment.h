@@ -48,6 +48,7 @@ struct assessment {
 	int64_t watched_us; // Of the process or host that is least known.
 	const struct host *least_watched; // That host, or NULL.
 
+	size_t counts[VERDICT_COUNT]; // Of `stuck`.
 	enum answer answer;
 	enum severity status;
 	const char *error; // For ANSWER_ERROR.

@@ -1,6 +1,5 @@
 #include "cli/verdict/chains.h"
 #include "common/hash.h"
-#include "common/map.h"
 
 static void note_chain(struct graph *graph, struct node *head)
 {
@@ -23,7 +22,7 @@ static void note_chain(struct graph *graph, struct node *head)
 	}
 }
 
-// `places` has, for each holder and lock, its index in that holder's `held`.
+// `places` has, for each holder and lock, its place in that holder's `held`, from 1.
 static void note_wanted_lock(struct map *places, const struct node *waiter)
 {
 	if (!waiter->next || waiter->next == waiter || !end_is_lock(waiter->via) ||
@@ -31,13 +30,12 @@ static void note_wanted_lock(struct map *places, const struct node *waiter)
 		return;
 	struct finding *holder = &waiter->next->finding;
 	uint64_t key = hash_text(hash_word(0, (uintptr_t)holder), waiter->via->name);
-	const size_t *place = MAP_FIND(places, key);
-	if (place) {
-		holder->held.items[*place].count++;
-	} else {
-		*MAP_ADD(places, key, size_t) = holder->held.count;
-		PUSH(&holder->held, { waiter->subject, waiter->via, 1 });
+	size_t *place = MAP_GET(places, key, size_t);
+	if (!*place) {
+		PUSH(&holder->held, { waiter->subject, waiter->via });
+		*place = holder->held.count;
 	}
+	holder->held.items[*place - 1].count++;
 }
 
 // A thread that the user filtered out stays out. Another process is shown if it holds up a stuck

@@ -1,11 +1,7 @@
 #include "cli/verdict/cycles.h"
 
-struct search {
-	struct graph *graph;
-	bool strict; // For confirmed cycles.
-};
-
-static bool may_be_trapped(const struct search *search, const struct node *node)
+// `strict` is for the cycles that are confirmed.
+static bool may_be_trapped(const struct node *node, bool strict)
 {
 	const struct ends *ends = node->ends;
 	bool is_instant = node_has(node, INSTANT);
@@ -14,7 +10,7 @@ static bool may_be_trapped(const struct search *search, const struct node *node)
 	const struct end *end = ends->items;
 	if (end->flags & END_LOOSE || end->kind == END_SOCKET_READ)
 		return false;
-	if (!search->strict)
+	if (!strict)
 		return is_instant || node_has_waited(node);
 	// A reader may be a healthy server whose input comes by way of a signal handler.
 	return !(end->flags & END_TIMED) && end->kind != END_PIPE_READ &&
@@ -24,19 +20,19 @@ static bool may_be_trapped(const struct search *search, const struct node *node)
 
 // A file lock belongs to a process, and nothing says which thread is meant to let go of it. If one
 // has long been waiting for a file lock itself, that is the likeliest.
-static bool holder_is_trapped(const struct search *search, const struct node *node,
-			      const struct end *end)
+static bool holder_is_trapped(const struct graph *graph, const struct node *node,
+			      const struct end *end, bool strict)
 {
 	bool is_own = end->pid == node->pid;
 	if (is_own && end->kind == END_PIPE_READ)
 		return false;
-	bool one_will_do = !search->strict && !is_own && end_is_lock(end);
-	struct nodes threads = graph_holders(search->graph, node, end);
+	bool one_will_do = !strict && !is_own && end_is_lock(end);
+	struct nodes threads = graph_holders(graph, node, end);
 	size_t trapped = 0;
 	FOR_EACH(thread, &threads) {
 		// Seen holding it after it had fallen asleep for good, it holds it still.
 		if (thread->trapped &&
-		    (!search->strict || node->ends->checked_us >= thread->ends->steady_us))
+		    (!strict || node->ends->checked_us >= thread->ends->steady_us))
 			trapped++;
 		else if (!one_will_do)
 			return false;
@@ -48,32 +44,17 @@ static bool holder_is_trapped(const struct search *search, const struct node *no
 }
 
 // Each holder of a lock has to let go, whereas any child or reader can end the wait.
-static bool stays_trapped(const struct search *search, const struct node *node)
+static bool stays_trapped(const struct graph *graph, const struct node *node, bool strict)
 {
 	bool any = false, all = true;
 	FOR_EACH(end, node->ends) {
 		if (end->kind == END_KERNEL)
 			continue;
-		bool trapped = holder_is_trapped(search, node, end);
+		bool trapped = holder_is_trapped(graph, node, end, strict);
 		any |= trapped;
 		all &= trapped;
 	}
 	return any && (all || end_is_lock(node->ends->items));
-}
-
-static void find_trapped(const struct search *search)
-{
-	FOR_EACH(node, &search->graph->nodes)
-		node->trapped = may_be_trapped(search, node);
-	for (bool freed = true; freed;) {
-		freed = false;
-		FOR_EACH(node, &search->graph->nodes) {
-			if (node->trapped && !stays_trapped(search, node)) {
-				node->trapped = false;
-				freed = true;
-			}
-		}
-	}
 }
 
 // A thread that joins or waits for another of its own process does not speak for that process.
@@ -105,7 +86,17 @@ static bool leads_back(struct graph *graph, struct node *start)
 
 static void mark_cycles(struct graph *graph, bool strict)
 {
-	find_trapped(&(struct search){ graph, strict });
+	FOR_EACH(node, &graph->nodes)
+		node->trapped = may_be_trapped(node, strict);
+	for (bool freed = true; freed;) {
+		freed = false;
+		FOR_EACH(node, &graph->nodes) {
+			if (node->trapped && !stays_trapped(graph, node, strict)) {
+				node->trapped = false;
+				freed = true;
+			}
+		}
+	}
 	FOR_EACH(node, &graph->nodes) {
 		if (!node->trapped || node_has(node, ON_CYCLE))
 			continue;

@@ -1,57 +1,62 @@
 #include "cli/verdict/graph.h"
 #include "cli/query/slack.h"
 
-static int64_t key_of(pid_t pid, pid_t tid)
-{
-	return (int64_t)pid * (INT64_C(1) << 32) + tid;
-}
+// `tid` is 0 for a whole process.
+struct holder {
+	size_t episode;
+	pid_t pid, tid;
+};
 
 static int compare_nodes(const void *left, const void *right)
 {
 	const struct node *a = left, *b = right;
-	int64_t one = key_of(a->pid, a->tid), other = key_of(b->pid, b->tid);
-	return one != other ? (one > other ? 1 : -1)
-			    : (a->subject > b->subject) - (a->subject < b->subject);
+	if (a->subject->episode != b->subject->episode)
+		return a->subject->episode < b->subject->episode ? -1 : 1;
+	if (a->pid != b->pid)
+		return a->pid < b->pid ? -1 : 1;
+	if (a->tid != b->tid)
+		return a->tid < b->tid ? -1 : 1;
+	return (a->subject > b->subject) - (a->subject < b->subject);
 }
 
 struct graph graph_build(const struct subjects *subjects, int64_t threshold_us)
 {
-	struct nodes nodes = { xcalloc(subjects->count, sizeof(struct node)) };
+	struct graph graph = { { xcalloc(subjects->count, sizeof(struct node)) } };
 	FOR_EACH(subject, subjects) {
 		int64_t own_us = subject->policy.threshold_us;
-		nodes.items[nodes.count++] =
+		graph.nodes.items[graph.nodes.count++] =
 			(struct node){ subject, &subject->ends, subject->thread->process->pid,
 				       subject->thread->tid,
 				       symptoms_find(subject, own_us ? own_us : threshold_us) };
 	}
-	qsort(nodes.items, nodes.count, sizeof *nodes.items, compare_nodes);
-	return (struct graph){ nodes };
+	qsort(graph.nodes.items, graph.nodes.count, sizeof(struct node), compare_nodes);
+	FOR_EACH(node, &graph.nodes) {
+		struct holder process = { node->subject->episode, node->pid };
+		struct nodes *threads = MAP_GET(&graph.holders, process, struct nodes);
+		*threads = (struct nodes){ threads->count ? threads->items : node,
+					   threads->count + 1 };
+		struct holder thread = { process.episode, node->pid, node->tid };
+		if (!MAP_FIND(&graph.holders, thread))
+			*MAP_ADD(&graph.holders, thread, struct nodes) = (struct nodes){ node, 1 };
+	}
+	return graph;
 }
 
-static struct node *first_from(const struct nodes *nodes, int64_t key)
+void graph_clear(struct graph *graph)
 {
-	struct node *low = nodes->items;
-	for (struct node *high = low + nodes->count; low < high;) {
-		struct node *middle = low + (high - low) / 2;
-		if (key_of(middle->pid, middle->tid) < key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	map_clear(&graph->holders);
+	free(graph->nodes.items);
 }
 
 struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 			   const struct end *end)
 {
-	if (!end->pid || end->flags & END_HOLDER_GONE)
+	struct holder holder = { waiter->subject->episode, end->pid, end->tid };
+	const struct nodes *threads = MAP_FIND(&graph->holders, holder);
+	if (!threads || !end->pid || end->flags & END_HOLDER_GONE ||
+	    llabs(threads->items->subject->at_us - waiter->subject->at_us) > SAME_VIEW_US)
 		return (struct nodes){ 0 };
-	struct node *first = first_from(&graph->nodes, key_of(end->pid, end->tid));
-	struct node *last =
-		first_from(&graph->nodes, key_of(end->pid, end->tid ? end->tid : INT32_MAX) + 1);
-	if (first >= last || llabs(first->subject->at_us - waiter->subject->at_us) > SAME_VIEW_US)
-		return (struct nodes){ 0 };
-	return (struct nodes){ first, end->tid ? 1 : last - first };
+	return *threads;
 }
 
 bool node_has_waited(const struct node *node)

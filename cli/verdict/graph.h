@@ -3,6 +3,7 @@
 #pragma once
 #include "cli/verdict/finding.h"
 #include "cli/verdict/symptoms.h"
+#include "common/map.h"
 
 struct node {
 	const struct subject *subject;
@@ -20,19 +21,20 @@ struct node {
 	struct finding *listed; // Its place in the result, or NULL.
 };
 
-// Sorted by pid, then tid.
 struct nodes {
 	struct node *items;
 	size_t count;
 };
 
 struct graph {
-	struct nodes nodes;
+	struct nodes nodes; // The threads of a process are together.
+	struct map holders; // Of `struct nodes`.
 	size_t visit; // A search takes a new number, and marks nodes with it.
 };
 
-// Each node has the symptoms that it shows by itself. Release it with free(nodes.items).
+// Each node has the symptoms that it shows by itself.
 struct graph graph_build(const struct subjects *subjects, int64_t threshold_us);
+void graph_clear(struct graph *graph);
 // The threads of the holder that `end` names, where they were seen at the same time as `waiter`.
 struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 			   const struct end *end);

@@ -15,20 +15,14 @@ const struct frame *homes_loop_frame(const struct home_fact *home)
 	return home->stack->frames[stack_index_at_depth(home->stack, loop_depth(home))];
 }
 
-// A scheduler waits for work too, but the tasks that it runs are not meant to return.
-static bool is_in_background(const struct stack *stack)
-{
-	for (size_t i = 0; i < stack->depth; i++)
-		if (stack->frames[i]->function->marks.background)
-			return true;
-	return false;
-}
-
 static bool is_home(const struct subject *subject, const struct home_fact *fact)
 {
-	return fact->sleeps >= FEWEST_SLEEPS &&
-	       catalog_wait(subject->catalog, fact->stack, fact->state).activity == ACTIVITY_IDLE &&
-	       fact->kept_depth >= loop_depth(fact) && !is_in_background(fact->stack);
+	// A scheduler waits for work too, but the tasks that it runs are not meant to return.
+	for (size_t i = 0; i < fact->stack->depth; i++)
+		if (fact->stack->frames[i]->function->marks.background)
+			return false;
+	return fact->sleeps >= FEWEST_SLEEPS && fact->kept_depth >= loop_depth(fact) &&
+	       catalog_wait(subject->catalog, fact->stack, fact->state).activity == ACTIVITY_IDLE;
 }
 
 bool homes_any(const struct subject *subject)
@@ -56,17 +50,8 @@ static bool supersedes(const struct subject *subject, const struct home_fact *ot
 	return !is_there || other->slept_us - this_time_us >= home->slept_us;
 }
 
-static bool is_superseded(const struct subject *subject, const struct home_fact *home,
-			  int64_t since_us)
-{
-	FOR_EACH(other, &subject->facts.homes)
-		if (supersedes(subject, other, home, since_us))
-			return true;
-	return false;
-}
-
 // One function may wait with a timeout or without, as there is something due or not.
-static bool is_same_resting_place(const struct stack *a, const struct stack *b)
+static bool is_same_place(const struct stack *a, const struct stack *b)
 {
 	size_t i = stack_own_index(a), j = stack_own_index(b);
 	if (a->depth - i != b->depth - j)
@@ -83,10 +68,12 @@ const struct home_fact *homes_left_for(const struct subject *subject, const stru
 	const struct wait_fact *wait = &subject->facts.wait;
 	FOR_EACH(home, &subject->facts.homes) {
 		if (!is_home(subject, home) || home->last_us > since_us ||
-		    (wait->start_us && is_same_resting_place(wait->stack, home->stack)))
+		    (wait->start_us && is_same_place(wait->stack, home->stack)))
 			continue;
-		if (index < stack_index_at_depth(stack, loop_depth(home)) &&
-		    !is_superseded(subject, home, since_us))
+		bool has_left = index < stack_index_at_depth(stack, loop_depth(home));
+		FOR_EACH(other, &subject->facts.homes)
+			has_left &= !supersedes(subject, other, home, since_us);
+		if (has_left)
 			return home;
 	}
 	return NULL;

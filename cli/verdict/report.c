@@ -1,56 +1,8 @@
 #include "cli/verdict/report.h"
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
-#include "common/map.h"
 
 #define LONGEST_LOOP_WINDOW_US (5 * MINUTE_US)
-
-// Evidence is kept whenever a part of it ends, so one episode can show up at several moments.
-static bool is_part_of_later(struct map *starts, const struct finding *finding)
-{
-	int64_t thread = finding->subject->thread->id;
-	int64_t *start_us = MAP_FIND(starts, thread);
-	if (start_us && finding->window.until_us > *start_us + SAME_MOMENT_US)
-		return true;
-	*(start_us ? start_us : MAP_ADD(starts, thread, int64_t)) = finding->window.since_us;
-	return false;
-}
-
-// `all` has room for them. Findings move when they are joined, so `cause` has to be set again.
-static void add_findings(struct findings *all, struct findings *part, bool ended,
-			 struct map *starts)
-{
-	AUTO(free) struct finding **moved = xcalloc(part->count, sizeof(struct finding *));
-	struct finding *first = all->items + all->count;
-	FOR_EACH(finding, part) {
-		finding->ended = ended;
-		bool is_fresh = finding_is_stuck(finding) && !is_part_of_later(starts, finding);
-		if (ended && !is_fresh)
-			finding_clear(finding);
-		else
-			*(moved[finding - part->items] = &all->items[all->count++]) = *finding;
-	}
-	for (struct finding *kept = first; kept < all->items + all->count; kept++)
-		kept->cause = kept->cause ? moved[kept->cause - part->items] : NULL;
-	free(part->items);
-}
-
-static void judge_moments(struct report *report, const struct thresholds *thresholds)
-{
-	const struct evidence *evidence = &report->evidence;
-	size_t most = evidence->subjects.count;
-	FOR_EACH(moment, &evidence->past)
-		most += moment->count;
-	report->findings = (struct findings){ xcalloc(most, sizeof(struct finding)), 0, most };
-	struct map starts = { 0 };
-	for (size_t i = 0; i <= evidence->past.count; i++) {
-		struct findings part;
-		verdict_judge(i ? &evidence->past.items[i - 1] : &evidence->subjects, thresholds,
-			      &part);
-		add_findings(&report->findings, &part, i > 0, &starts);
-	}
-	map_clear(&starts);
-}
 
 static struct error *find_loops(struct report *report, struct source *source, struct query query)
 {
@@ -83,7 +35,7 @@ static struct error *fill_from_evidence(struct source *source, const struct quer
 					  &report->evidence);
 	if (err)
 		return error_wrap(err, "cannot read %s", source->name);
-	judge_moments(report, &options->thresholds);
+	verdict_judge(&report->evidence.subjects, &options->thresholds, &report->findings);
 	return options->loops ? find_loops(report, source, *query) : NULL;
 }
 

@@ -12,8 +12,6 @@ struct host {
 struct report {
 	struct catalog *catalog;
 	struct evidence evidence;
-	// For the present subjects, healthy ones too. Then the episodes that ended within the
-	// window, if they were asked for.
 	struct findings findings;
 	// Only a fleet has these. Its healthy threads are counted, and not listed.
 	VEC(struct host) hosts;

@@ -4,6 +4,7 @@
 // To tell a new kind of hang, add a symptom, a row, and the reason's words in
 // views/stuck/explain.c.
 #include "cli/verdict/verdict.h"
+#include "cli/query/slack.h"
 #include "cli/verdict/chains.h"
 #include "cli/verdict/cycles.h"
 #include "cli/verdict/pipelines.h"
@@ -75,6 +76,7 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 				   row->reason,
 				   .observed = symptom->observed,
 				   .window = { symptom->since_us, subject->at_us },
+				   .ended = subject->episode,
 				   .home = node->symptoms.home };
 	finding.severity = severity_of(&finding, thresholds);
 
@@ -100,11 +102,48 @@ static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = &(*(struct node *const *)left)->finding;
 	const struct finding *b = &(*(struct node *const *)right)->finding;
+	if (a->subject->episode != b->subject->episode)
+		return a->subject->episode < b->subject->episode ? -1 : 1;
 	if (a->verdict != b->verdict)
 		return a->verdict < b->verdict ? -1 : 1;
 	if (a->window.since_us != b->window.since_us)
 		return a->window.since_us < b->window.since_us ? -1 : 1;
 	return (a->subject > b->subject) - (a->subject < b->subject);
+}
+
+// Facts are kept whenever one of them ends, so one hang can show up in several episodes. `starts`
+// has, for each thread, the start of the earliest hang so far.
+static bool is_new_hang(struct map *starts, const struct finding *finding)
+{
+	if (!finding_is_stuck(finding))
+		return false;
+	int64_t *start_us = MAP_GET(starts, finding->subject->thread->id, int64_t);
+	if (*start_us && finding->window.until_us > *start_us + SAME_MOMENT_US)
+		return false;
+	*start_us = finding->window.since_us;
+	return true;
+}
+
+static void list_findings(struct graph *graph, struct findings *out)
+{
+	size_t count = graph->nodes.count;
+	AUTO(free) struct node **order = xcalloc(count, sizeof(struct node *));
+	for (size_t i = 0; i < count; i++)
+		order[i] = &graph->nodes.items[i];
+	qsort(order, count, sizeof(struct node *), compare_findings);
+	*out = (struct findings){ xcalloc(count, sizeof *out->items), 0, count };
+	struct map starts = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		struct node *node = order[i];
+		if (node->is_relevant &&
+		    (is_new_hang(&starts, &node->finding) || !node->finding.ended)) {
+			node->listed = &out->items[out->count++];
+			*node->listed = node->finding;
+		} else {
+			finding_clear(&node->finding);
+		}
+	}
+	map_clear(&starts);
 }
 
 void verdict_judge(const struct subjects *subjects, const struct thresholds *thresholds,
@@ -120,23 +159,9 @@ void verdict_judge(const struct subjects *subjects, const struct thresholds *thr
 	FOR_EACH(node, &graph.nodes)
 		node->finding = judge(node, thresholds);
 	chains_follow(&graph);
-
-	AUTO(free) struct node **order = xcalloc(graph.nodes.count, sizeof(struct node *));
-	size_t count = 0;
-	FOR_EACH(node, &graph.nodes) {
-		if (node->is_relevant)
-			order[count++] = node;
-		else
-			finding_clear(&node->finding);
-	}
-	qsort(order, count, sizeof(struct node *), compare_findings);
-	*out = (struct findings){ xcalloc(count, sizeof *out->items), count, count };
-	for (size_t i = 0; i < count; i++) {
-		out->items[i] = order[i]->finding;
-		order[i]->listed = &out->items[i];
-	}
-	for (size_t i = 0; i < count; i++)
-		if (finding_is_stuck(&out->items[i]))
-			out->items[i].cause = chains_cause(&graph, order[i]);
-	free(graph.nodes.items);
+	list_findings(&graph, out);
+	FOR_EACH(node, &graph.nodes)
+		if (node->listed && finding_is_stuck(node->listed))
+			node->listed->cause = chains_cause(&graph, node);
+	graph_clear(&graph);
 }

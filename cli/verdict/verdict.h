@@ -9,7 +9,8 @@ struct thresholds {
 	int64_t critical_us; // Or 0.
 };
 
-// A finding for every subject, healthy ones too, but for the bystanders that explain nothing.
-// Causes come first, and then the oldest. The findings point into `subjects`.
+// A finding for every present subject, healthy ones too, but for bystanders that explain nothing.
+// Then those of past episodes, latest first. Within each, causes come first and then the oldest.
+// The findings point into `subjects`.
 void verdict_judge(const struct subjects *subjects, const struct thresholds *thresholds,
 		   struct findings *out);

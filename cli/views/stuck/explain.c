@@ -10,11 +10,6 @@ enum {
 
 #define SAY(out, ...) (fprintf(out, __VA_ARGS__), putc('\0', out))
 
-static const char *certainty(const struct finding *finding)
-{
-	return finding->observed ? "observed" : "suspected";
-}
-
 static void tell_home(FILE *out, const struct home_fact *home)
 {
 	if (home)

@@ -21,6 +21,11 @@ void explain_ends(FILE *out, const struct finding *finding);
 // What follows "CRITICAL: " and the like. The caller frees it.
 char *explain_answer(const struct assessment *assessment);
 
+static inline const char *certainty(const struct finding *finding)
+{
+	return finding->observed ? "observed" : "suspected";
+}
+
 static inline const char *syscall_or_kernel(const struct state *state)
 {
 	return state->syscall ? state->syscall : "the kernel";

@@ -29,7 +29,7 @@ static void tell_findings(FILE *out, const struct selection *stuck)
 static void tell_too_short(FILE *out, const struct assessment *assessment, int64_t threshold_us)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
-	const struct process *process = evidence->least_watched;
+	const struct process *process = evidence->watched.least;
 	if (assessment->least_watched && assessment_knows_any(assessment))
 		fprintf(out, "%s was ", assessment->least_watched->name);
 	else if (process && assessment_knows_any(assessment))
@@ -115,7 +115,7 @@ char *explain_answer(const struct assessment *assessment)
 		fprintf(out, "%s %s", i ? "," : "",
 			i < MOST_NAMED ? assessment->silent.items[i]->name : "and more");
 	const struct evidence *evidence = &assessment->report->evidence;
-	if (evidence->exited && !evidence->is_instant && assessment->stuck.count)
+	if (evidence->exited && !evidence->watched.is_instant && assessment->stuck.count)
 		fputs("; the process has since exited", out);
 	if (past)
 		fprintf(out, "; %zu past episode%s", past, plural(past));

@@ -1,31 +1,25 @@
 #include "cli/views/stuck/groups.h"
 #include "common/hash.h"
-#include "common/map.h"
 #include <ctype.h>
 
-struct groups groups_by(const struct selection *findings, group_key *key_of)
+void groups_add(struct map *groups, uint64_t key, const struct finding *finding)
 {
-	struct groups groups = { 0 };
-	struct map positions = { 0 };
-	FOR_EACH(finding, findings) {
-		uint64_t key = key_of(*finding);
-		size_t *position = MAP_FIND(&positions, key);
-		if (!position || !groups.items) {
-			position = MAP_ADD(&positions, key, size_t);
-			*position = groups.count;
-			PUSH(&groups, (struct selection){ 0 });
-		}
-		PUSH(&groups.items[*position], *finding);
-	}
-	map_clear(&positions);
+	PUSH(MAP_GET(groups, key, struct selection), finding);
+}
+
+struct map groups_by(const struct selection *findings, group_key *key_of)
+{
+	struct map groups = { 0 };
+	FOR_EACH(finding, findings)
+		groups_add(&groups, key_of(*finding), *finding);
 	return groups;
 }
 
-void groups_clear_auto(struct groups *groups)
+void groups_clear_auto(struct map *groups)
 {
-	FOR_EACH(group, groups)
+	MAP_EACH(struct selection, group, groups)
 		free(group->items);
-	free(groups->items);
+	map_clear(groups);
 }
 
 uint64_t group_key_place(const struct finding *finding)

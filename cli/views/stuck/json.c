@@ -2,61 +2,45 @@
 #include "cli/views/stuck/stuck.h"
 #include <inttypes.h>
 
-static void set_subject(json_object *object, const struct subject *subject)
+static json_object *finding_json(const struct finding *finding)
 {
-	const struct thread *thread = subject->thread;
+	json_object *object = json_object_new_object();
+	const struct thread *thread = finding->subject->thread;
 	document_set(object, "pid", document_id(thread->process->pid));
 	document_set(object, "tid", document_id(thread->tid));
 	document_set(object, "name", document_text(thread->name));
 	document_set(object, "process", document_text(thread->process->name));
-	document_set(object, "title", document_text(subject->title));
+	document_set(object, "title", document_text(finding->subject->title));
 	document_set(object, "host", document_text(thread->process->host));
-}
 
-static void set_verdict(json_object *object, const struct finding *finding)
-{
 	document_set(object, "verdict", document_text(verdict_names[finding->verdict]));
 	document_set(object, "severity", document_text(severity_names[finding->severity]));
-	document_set(object, "certainty",
-		     document_text(finding->observed ? "observed" : "suspected"));
+	document_set(object, "certainty", document_text(certainty(finding)));
 	document_set(object, "since", document_time(finding->window.since_us));
 	document_set(object, "until", document_time(finding->ended ? finding->window.until_us : 0));
 	document_set(object, "seconds",
 		     document_seconds((double)window_length_us(finding->window)));
-}
 
-static void set_place(json_object *object, const struct finding *finding)
-{
 	const struct frame *frame = finding_frame(finding);
 	document_set(object, "function", document_text(frame->function->name));
 	document_set(object, "module", document_text(frame->function->module));
 	document_set(object, "file", document_text(frame->file));
 	document_set(object, "line", document_id(frame->line));
-}
 
-static void set_waits(json_object *object, const struct finding *finding)
-{
 	const struct thread *cause = finding->cause ? finding->cause->subject->thread : NULL;
 	document_set(object, "wait", document_text(finding->subject->wait.name));
 	document_set(object, "waits_for_pid", document_id(finding->waits_for_pid));
 	document_set(object, "waits_for_tid", document_id(finding->waits_for_tid));
 	document_set(object, "cause_pid", document_id(cause ? cause->process->pid : 0));
 	document_set(object, "cause_tid", document_id(cause ? cause->tid : 0));
-}
+	AUTO(free) char *group = xasprintf("%016" PRIx64, group_key_bug(finding));
+	document_set(object, "group", document_text(group));
 
-static json_object *finding_json(const struct finding *finding)
-{
-	json_object *object = json_object_new_object(), *evidence = json_object_new_array();
+	json_object *evidence = json_object_new_array();
 	struct sentences sentences = explain_finding(finding);
 	FOR_EACH_SENTENCE(sentence, &sentences)
 		document_append(evidence, document_text(sentence));
 	free(sentences.text);
-	set_subject(object, finding->subject);
-	set_verdict(object, finding);
-	set_place(object, finding);
-	set_waits(object, finding);
-	AUTO(free) char *group = xasprintf("%016" PRIx64, group_key_bug(finding));
-	document_set(object, "group", document_text(group));
 	document_set(object, "evidence", evidence);
 	document_set(object, "truncated", json_object_new_boolean(finding->stack->cut));
 	document_set(object, "stack", document_stack(finding->stack));

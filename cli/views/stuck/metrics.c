@@ -48,24 +48,14 @@ static void print_findings(const struct selection *stuck)
 {
 	static const char age[] = "pmp_stuck_finding_seconds";
 	static const char threads[] = "pmp_stuck_finding_threads";
-	AUTO(groups_clear) struct groups groups = groups_by(stuck, key_of_series);
+	AUTO(groups_clear) struct map groups = groups_by(stuck, key_of_series);
 	print_header(age, "For how long the oldest of these threads has been stuck.");
-	FOR_EACH(group, &groups)
+	MAP_EACH(struct selection, group, &groups)
 		print_series(age, group->items[0],
 			     (double)window_length_us(group_oldest(group)->window) / SECOND_US);
 	print_header(threads, "Threads with this verdict in this function.");
-	FOR_EACH(group, &groups)
+	MAP_EACH(struct selection, group, &groups)
 		print_series(threads, group->items[0], (double)group->count);
-}
-
-static void print_counts(const struct selection *stuck)
-{
-	size_t counts[VERDICT_COUNT] = { 0 };
-	FOR_EACH(finding, stuck)
-		counts[(*finding)->verdict]++;
-	print_header("pmp_stuck_threads", "Threads that are stuck, by verdict.");
-	for (size_t i = 0; i < VERDICT_BUSY; i++)
-		printf("pmp_stuck_threads{verdict=\"%s\"} %zu\n", verdict_names[i], counts[i]);
 }
 
 void stuck_print_metrics(const struct assessment *assessment)
@@ -86,7 +76,10 @@ void stuck_print_metrics(const struct assessment *assessment)
 	}
 	if (assessment->status == SEVERITY_UNKNOWN)
 		return;
-	print_counts(&assessment->stuck);
+	print_header("pmp_stuck_threads", "Threads that are stuck, by verdict.");
+	for (size_t i = 0; i < VERDICT_BUSY; i++)
+		printf("pmp_stuck_threads{verdict=\"%s\"} %zu\n", verdict_names[i],
+		       assessment->counts[i]);
 	if (assessment->stuck.count)
 		print_findings(&assessment->stuck);
 }

@@ -13,7 +13,7 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page);
 // An array of what is stuck, then the past episodes, then perhaps the healthy threads.
 json_object *stuck_findings_json(const struct assessment *assessment, bool with_healthy);
 
-// A monitoring plugin's output: its first line, and then `details`, which may be NULL.
+// A monitoring plugin's output: its first line, and then the ended lines of `details`.
 // On a terminal there is no performance data.
 void stuck_print_plugin(const struct assessment *assessment, struct page *details);
 void stuck_print_json(const struct assessment *assessment, struct window window, bool with_healthy);

@@ -18,59 +18,54 @@ static const struct thread *thread_of(const struct finding *finding)
 	return finding->subject->thread;
 }
 
-// Leaves out what it has in common with the one `before`, which may be NULL.
-static void name_thread(FILE *out, const struct thread *thread, const struct thread *before)
+// 32 threads: indexd 4121, thread 4130 "merge", 4131 and 30 more
+static void draw_threads(struct page *page, enum style style, const char *preamble,
+			 const struct selection *group)
 {
-	const struct process *process = thread->process;
-	if (before && before->process == process)
-		fprintf(out, ", %d", thread->tid);
-	else
-		fprintf(out, "%s%s %d", before ? "; " : "", process->name, process->pid);
-	if ((!before || before->process != process) && thread->tid != process->pid)
-		fprintf(out, ", thread %d", thread->tid);
-	if (thread->name != process->name && (!before || before->name != thread->name))
-		fprintf(out, " \"%s\"", thread->name);
-}
-
-// indexd 4121, thread 4130 "merge", 4131 and 30 more
-static char *name_threads(const struct finding *const *findings, size_t count)
-{
-	char *text = NULL;
+	AUTO(free) char *text = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
 	if (!out)
 		abort();
-	for (size_t i = 0; i < MIN(count, MOST_LISTED_THREADS); i++)
-		name_thread(out, thread_of(findings[i]), i ? thread_of(findings[i - 1]) : NULL);
-	if (count > MOST_LISTED_THREADS)
-		fprintf(out, " and %zu more", count - MOST_LISTED_THREADS);
-	fclose(out);
-	return text;
-}
-
-static void draw_threads(struct page *page, enum style style, const struct selection *group)
-{
-	AUTO(free) char *names = name_threads(group->items, group->count);
 	if (group->count > 1)
-		page_add_wrapped(page, style, "%zu threads: %s", group->count, names);
-	else
-		page_add_wrapped(page, style, "%s", names);
+		fprintf(out, "%zu threads: ", group->count);
+	// Each leaves out what it has in common with the one before.
+	const struct thread *before = &(struct thread){ 0 };
+	for (size_t i = 0; i < MIN(group->count, MOST_LISTED_THREADS); i++) {
+		const struct thread *thread = thread_of(group->items[i]);
+		const struct process *process = thread->process;
+		if (before->process == process)
+			fprintf(out, ", %d", thread->tid);
+		else
+			fprintf(out, "%s%s %d", i ? "; " : "", process->name, process->pid);
+		if (before->process != process && thread->tid != process->pid)
+			fprintf(out, ", thread %d", thread->tid);
+		if (thread->name != process->name && thread->name != before->name)
+			fprintf(out, " \"%s\"", thread->name);
+		before = thread;
+	}
+	if (group->count > MOST_LISTED_THREADS)
+		fprintf(out, " and %zu more", group->count - MOST_LISTED_THREADS);
+	fclose(out);
+	page_add_wrapped(page, style, "%s%s", preamble, text);
 }
 
-static void draw_label(struct page *page, const char *label, const struct finding *finding)
+// "blocked 12s"
+static void draw_label(struct page *page, const char *preamble, const struct finding *finding)
 {
 	int64_t age_us = window_length_us(finding->window);
-	page_add(page, severity_styles[finding->severity], "%s %s", label,
+	page_add(page, severity_styles[finding->severity], "%s%s%s%s", preamble,
+		 verdict_names[finding->verdict], age_us ? " " : "",
 		 age_us ? duration_format(age_us).text : "");
-	page_add(page, STYLE_PLAIN, "%*s ", MAX(HEADING_COLUMNS - (int)page->open.columns, 0), "");
 }
 
 static void draw_heading(struct page *page, const struct selection *group)
 {
 	const struct finding *oldest = group_oldest(group);
 	page_skip_line(page);
-	draw_label(page, verdict_names[oldest->verdict], oldest);
-	draw_threads(page, STYLE_BOLD, group);
+	draw_label(page, "", oldest);
+	page_add(page, STYLE_PLAIN, "%*s ", MAX(HEADING_COLUMNS - (int)page->open.columns, 0), "");
+	draw_threads(page, STYLE_BOLD, "", group);
 	if (oldest->ended) {
 		page_add(page, STYLE_BOLD, "  from %s to %s",
 			 time_format_local(oldest->window.since_us).text,
@@ -125,12 +120,11 @@ static void draw_cycle(struct page *page, const struct selection *cycle)
 {
 	draw_heading(page, cycle);
 	FOR_EACH(member, cycle) {
-		AUTO(free) char *name = name_threads(member, 1);
+		bool is_first = member == cycle->items;
 		page_add(page, STYLE_PLAIN, "  %s ",
-			 member == cycle->items ? terminal_glyph("┌▶", "+>")
-						: terminal_glyph("│ ", ": "));
-		page_add_wrapped(page, STYLE_BOLD, "%s%s",
-				 member == cycle->items ? "" : "waits for ", name);
+			 is_first ? terminal_glyph("┌▶", "+>") : terminal_glyph("│ ", ": "));
+		draw_threads(page, STYLE_BOLD, is_first ? "" : "waits for ",
+			     &(struct selection){ member, 1 });
 		draw_details(page, *member, terminal_glyph("  │    ", "  :    "));
 	}
 	page_add(page, STYLE_PLAIN, "  %s ", terminal_glyph("└─", "+-"));
@@ -141,20 +135,6 @@ static void draw_cycle(struct page *page, const struct selection *cycle)
 static uint64_t key_of_victim(const struct finding *finding)
 {
 	return hash_word(group_key_place(finding), finding->waits_for_tid);
-}
-
-static void draw_victims(struct page *page, const struct selection *victims)
-{
-	AUTO(groups_clear) struct groups groups = groups_by(victims, key_of_victim);
-	FOR_EACH(group, &groups) {
-		const struct finding *oldest = group_oldest(group);
-		int64_t age_us = window_length_us(oldest->window);
-		page_add(page, severity_styles[oldest->severity],
-			 "  behind it, %s%s%s: ", verdict_names[oldest->verdict], age_us ? " " : "",
-			 age_us ? duration_format(age_us).text : "");
-		draw_threads(page, STYLE_PLAIN, group);
-		draw_details(page, oldest, "    ");
-	}
 }
 
 static bool contains(const struct selection *selection, const struct finding *finding)
@@ -185,7 +165,13 @@ static void draw_family(struct page *page, const struct selection *family)
 		draw_heading(page, &causes);
 		draw_details(page, group_oldest(&causes), "  ");
 	}
-	draw_victims(page, &victims);
+	AUTO(groups_clear) struct map groups = groups_by(&victims, key_of_victim);
+	MAP_EACH(struct selection, group, &groups) {
+		draw_label(page, "  behind it, ", group_oldest(group));
+		page_add(page, STYLE_PLAIN, ": ");
+		draw_threads(page, STYLE_PLAIN, "", group);
+		draw_details(page, group_oldest(group), "    ");
+	}
 	free(cycle.items);
 	free(causes.items);
 	free(victims.items);
@@ -196,35 +182,22 @@ static uint64_t key_of_root(const struct finding *finding)
 	return (uintptr_t)finding_root(finding);
 }
 
-static uint64_t key_of_loner(const struct finding *finding)
-{
-	int64_t end_s = finding->ended ? finding->window.until_us / SECOND_US : 0;
-	return hash_word(key_of_victim(finding), end_s);
-}
-
-static bool is_loner(const struct selection *family)
-{
-	const struct finding *first = family->items[0];
-	return family->count == 1 && finding_root(first) == first &&
-	       first->verdict != VERDICT_DEADLOCK;
-}
-
-// Threads with no cause and no victims share a paragraph if they are stuck alike.
+// A paragraph for each cause. Threads with no cause and no victims share one if they are alike.
 static void draw_findings(struct page *page, const struct selection *findings)
 {
-	AUTO(groups_clear) struct groups families = groups_by(findings, key_of_root);
-	struct selection loners = { 0 };
-	FOR_EACH(family, &families)
-		if (is_loner(family))
-			PUSH(&loners, family->items[0]);
-	AUTO(groups_clear) struct groups alike = groups_by(&loners, key_of_loner);
-	size_t next = 0;
-	FOR_EACH(family, &families)
-		if (!is_loner(family))
-			draw_family(page, family);
-		else if (next < alike.count && alike.items[next].items[0] == family->items[0])
-			draw_family(page, &alike.items[next++]);
-	free(loners.items);
+	AUTO(groups_clear) struct map families = groups_by(findings, key_of_root);
+	AUTO(groups_clear) struct map paragraphs = { 0 };
+	FOR_EACH(item, findings) {
+		const struct finding *finding = *item;
+		uint64_t key = key_of_root(finding);
+		if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
+		    finding->verdict != VERDICT_DEADLOCK)
+			key = hash_word(key_of_victim(finding),
+					finding->ended ? finding->window.until_us / SECOND_US : 0);
+		groups_add(&paragraphs, key, finding);
+	}
+	MAP_EACH(struct selection, paragraph, &paragraphs)
+		draw_family(page, paragraph);
 }
 
 static void draw_section(struct page *page, const char *title)
@@ -246,16 +219,16 @@ static uint64_t key_of_trouble(const struct finding *finding)
 // Each kind of trouble is told once, as it is on the first host that has it.
 static void draw_across_hosts(struct page *page, const struct selection *findings)
 {
-	AUTO(groups_clear) struct groups troubles = groups_by(findings, key_of_trouble);
-	FOR_EACH(trouble, &troubles) {
-		AUTO(groups_clear) struct groups hosts = groups_by(trouble, key_of_host);
+	AUTO(groups_clear) struct map troubles = groups_by(findings, key_of_trouble);
+	MAP_EACH(struct selection, trouble, &troubles) {
+		AUTO(groups_clear) struct map hosts = groups_by(trouble, key_of_host);
 		AUTO(free) char *names = xstrdup("");
-		FOR_EACH(host, &hosts) {
+		MAP_EACH(struct selection, host, &hosts) {
 			AUTO(free) char *before = names;
 			names = xasprintf("%s%s%s", before, *before ? ", " : "",
 					  thread_of(host->items[0])->process->host);
 		}
-		draw_findings(page, hosts.items);
+		draw_findings(page, map_next(&hosts, NULL));
 		page_add(page, STYLE_PLAIN, "  ");
 		page_add_wrapped(page, STYLE_BOLD,
 				 hosts.count > 1 ? "on %zu hosts, shown for the first: %s"
@@ -281,11 +254,12 @@ void stuck_draw(const struct assessment *assessment, struct page *page)
 
 void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 {
-	AUTO(groups_clear) struct groups groups = groups_by(&assessment->healthy, group_key_place);
+	AUTO(groups_clear) struct map groups = groups_by(&assessment->healthy, group_key_place);
 	if (groups.count && page->lines.count)
-		draw_section(page, assessment->report->evidence.is_instant ? "The other threads:"
-									   : "Not stuck:");
-	FOR_EACH(group, &groups) {
+		draw_section(page, assessment->report->evidence.watched.is_instant
+					   ? "The other threads:"
+					   : "Not stuck:");
+	MAP_EACH(struct selection, group, &groups) {
 		draw_heading(page, group);
 		draw_details(page, group_oldest(group), "  ");
 	}
