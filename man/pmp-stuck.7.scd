@@ -24,6 +24,9 @@ processes that they wait for, for the threshold and 1.5 s more.
 It returns at once when it has confirmed a deadlock.
 Ctrl-C shows what there is so far.
 
+A core file shows one instant. A cycle of locks in it is a *deadlock*, with no
+duration. Otherwise the status is 3, and the threads are listed.
+
 # OPTIONS
 
 *pmp*(1) has the options that choose processes, threads and times.
@@ -54,7 +57,8 @@ Ctrl-C shows what there is so far.
 *--state* _FILE_
 	Report each episode once, and once more if it turns critical. What has been
 	reported before does not count towards the exit status, so this is for mail
-	and scripts, and not for a monitor that tracks the status itself.
+	and scripts, and not for a monitor that tracks the status itself. With
+	*--from*, each host's episodes are kept apart.
 
 *-q*, *--quiet*
 	Print nothing if the status is 0 and no episode is listed.
@@ -70,33 +74,40 @@ Ctrl-C shows what there is so far.
 
 # VERDICTS
 
-Each must have held for the whole threshold, but for a cycle that has been
-confirmed, which cannot end.
+A thread gets the first of these that applies. It must have applied for the whole
+threshold, except for a confirmed deadlock, which cannot end.
 
 *deadlock* (critical)
 	The thread is on a cycle of waits for mutexes, rwlock writers, joins, file
-	locks, children or pipes, within a process or across several. The cycle is
-	drawn.
+	locks, children or pipes, within a process or across several. The report
+	draws the cycle. Keep the report, and restart the process.
+
+*stopped* (warning)
+	It was stopped by a signal, a debugger or a frozen cgroup.
+
+*blocked* (warning)
+	It is in one wait that should be short: for a lock, the disk, a full pipe or
+	socket, *connect*(2), a reply, or anything inside a request. Look at whom it
+	waits for.
 
 *spinning* (critical)
 	One call has not returned, the thread has not slept or moved data, and its
-	registers and stack keep taking the same values.
+	registers and stack keep taking the same values. The report names the lines
+	of the loop.
 
 *long-call* (warning)
-	One call has not returned, but its state keeps changing, so it may be slow
-	and not endless. Either it is a request, and then I/O does not clear it; or
-	the thread has no home, and has neither slept nor moved data. A recursion is
-	named with its depth, and as runaway if it is growing.
-
-*blocked* (warning)
-	One wait that should be short: for a lock, the disk, a full pipe or socket,
-	*connect*(2), a reply, or anything inside a request.
-
-*stopped* (warning)
-	By a signal, a debugger or a frozen cgroup.
+	One call has not returned, but its state keeps changing. It may be slow
+	rather than stuck: run *pmp top* _PID_ to see where its time goes. A request
+	counts whatever I/O it does. Any other call counts only if the thread has no
+	main loop, and has neither slept nor moved data. A recursion is named with
+	its depth, and as runaway if it is growing.
 
 *waiting*, *busy*
-	Healthy: waiting for work, or getting it done.
+	It is healthy: waiting for work, or getting it done.
+
+A _main loop_ is the code around a wait for work that a thread has gone back to at
+least three times. It is not meant to return. A _request_ is a call made from that
+loop, or one that a rule marks, and is meant to return.
 
 A loop is blamed on the deepest call that has not returned, and not on the
 function that is hottest. The report gives the lines that it covers and what it
@@ -114,16 +125,14 @@ cause may be healthy in itself, such as a thread that sleeps while it holds a lo
 
 *The repeat test*
 	The registers, and the stack up to that call, are compared at one hot
-	instruction. A few short stops add the vector registers and the red zone,
-	except under *--capture no-stop*.
+	instruction. A few short stops add the vector registers and the red zone.
+	Where *pmpd* may not stop the thread, a spin is only suspected.
 
-*Home*
-	A wait that a thread has gone back to at least three times is its home, and
-	the frames under it are its main loop, which is not meant to return. A call
-	made from that loop is a request, which is. A loop further in that finds
-	work in a wait of its own, as one for a connection does, becomes the new
-	home. *pause*(2), *sigwait*(3) and *accept*(2) are taken for where a program
-	settles after its start-up.
+*Main loops*
+	*pmpd* counts the places where a thread sleeps. A request may have a loop of
+	its own, such as one that serves a connection. Once that has waited for work
+	and got some, it counts as the main loop. A thread that settles in *pause*(2),
+	*sigwait*(3) or *accept*(2) after its start-up is not in a request.
 
 *Rules*
 	They mark the locks, requests and background work of common libraries and
@@ -176,12 +185,15 @@ thread, and into any other process that was recorded; see *--children* and
 *Uninterruptible waits*
 	The file, and the kernel's stack if *pmpd* has CAP_SYS_ADMIN.
 
-A cycle is *confirmed* when its waits have no timeout and *pmpd* has seen them all
-unwoken at once, twice, which takes about 0.6 s. It is then an observed deadlock
-whatever the threshold, even within one burst from cron, and those who want its
-locks are blocked. A cycle with a timeout, a pipe read or a socket in it has to
-last for the threshold. A process holds a pipe or a file lock as a whole, so all
-of its threads must be caught. Crossed file locks are *suspected* if they are not.
+A cycle is *confirmed* when none of its waits has a timeout, and two looks show that
+none of its threads has woken. That takes about 0.6 s. It is then an observed
+deadlock whatever the threshold, even within one burst from cron, and threads that
+want its locks are blocked. A cycle with a timeout, a pipe read or a socket in it
+has to last for the threshold.
+
+A pipe or a file lock belongs to a whole process, and any of its threads could let
+go. So it is part of a cycle only if all of them are waiting in that cycle or
+behind it. If not, crossed file locks are a *suspected* deadlock.
 
 Joining a thread or waiting for a child is no finding by itself. A shell is
 *blocked* if a pipeline that it waits for has been still for the threshold, and
@@ -201,7 +213,24 @@ what would make it observed.
 
 An age is a lower bound. Nothing is known from before the recording began.
 
+# WHEN THE ANSWER IS OK
+
+Status 0 needs every process to have been watched for the threshold. Otherwise it
+is 3, and the first line says for how much longer to record.
+
+- Gaps in the recording do not count. Nor does the time before a gap, until
+  *pmpd* has been back for as long as it was away.
+- The time between regular bursts of *pmpd sample* does count.
+- A process that appears while *pmpd* is watching its service, such as a new
+  worker, counts as watched for as long as the service.
+
+The status is also 3 while *pmpd* cannot store what it samples, as when the disk
+is full, and the first line gives the cause. A hang that was stored before then is
+still reported.
+
 # WHAT CANNOT BE TOLD APART
+
+pmp cannot tell:
 
 - A busy-poller from a spin on a flag that nobody will set. Both are *spinning*.
   Use *--ignore* or a rule.
@@ -219,8 +248,8 @@ An age is a lower bound. Nothing is known from before the recording began.
   goes for a loop that sleeps and retries, and for one that keeps doing I/O.
 - A request from the main loop, if *pmpd* arrived after the hang began and no rule
   marks it. Only a hang that is a spin, a lock or a stall in itself is found then.
-- A main loop from a request, if the function that polled during start-up goes on
-  to call it, and it never sleeps. Mark it with *frame = background*.
+- A main loop that never sleeps from a request, if it is called by a function that
+  polled during start-up. Mark it with *frame = background*; see *pmp-rules*(5).
 - A deadlock from a long wait, when the lock does not record its owner: Rust's and
   Java's locks, semaphores, the readers of an rwlock, and the locks of a database.
   These are *blocked*, or for semaphores idle.
@@ -259,14 +288,17 @@ thread, with these keys:
 	The rule that names the wait, whom it waits for, and who is at the end of
 	that chain.
 
-*--format prometheus* prints these gauges. On status 3 only the first three
-appear.
+*--format prometheus* prints these gauges. On status 3 those about
+threads and findings are left out.
 
 *pmp_stuck_status*, *pmp_stuck_threshold_seconds*
 	The exit status and the threshold.
 
 *pmp_stuck_last_sample_timestamp_seconds*
 	The newest observation, if there is one.
+
+*pmp_stuck_recording_failure*{cause}
+	1, and there only while *pmpd* cannot store what it samples.
 
 *pmp_stuck_threads*{verdict}
 	How many threads are stuck.
@@ -286,8 +318,9 @@ appear.
 	Something is critical.
 
 *3*
-	It cannot tell: wrong usage, no data, data older than *--max-age*, or a
-	recording shorter than the threshold that shows nothing yet.
+	It cannot tell: wrong usage, no data, data older than *--max-age*, a
+	recording that is failing or is shorter than the threshold, or a core file
+	without a deadlock.
 
 # EXAMPLES
 

@@ -229,6 +229,22 @@ def test_a_thread_that_recovered_is_a_past_episode_and_its_next_hang_is_news(lab
         assert again["since"] > past["until"]
 
 
+def test_a_recording_that_is_failing_is_unknown_with_its_cause(lab):
+    cause = "another program has locked the database"
+    target = lab.start(program("hangs/healthy"), "idle_pool")
+    with lab.watch(target.pid):
+        well = ask_until(lab, lambda answer: answer["status"] == 0)
+        with closing(sqlite3.connect(lab.db, timeout=60)) as db:
+            db.execute("BEGIN IMMEDIATE")
+            assert cause in ask_until(lab, lambda answer: answer["status"] == 3)["reason"]
+            assert stuck(lab, status=3) == f"UNKNOWN: the recording is failing: {cause}\n"
+            metrics = stuck(lab, "--format", "prometheus", status=3).splitlines()
+            assert "pmp_stuck_status 3" in metrics
+            assert f'pmp_stuck_recording_failure{{cause="{cause}"}} 1' in metrics
+            assert ask(lab, "--at", well["at"], "--threshold", "1s")["status"] == 0
+        ask_until(lab, lambda answer: answer["status"] == 0)
+
+
 def test_a_target_includes_its_recorded_descendants(lab):
     parent = lab.start("sh", "-c", '("$0" outlive_owner; :) & exec sleep 1000',
                        program("hangs/sleeps"))
