@@ -102,7 +102,7 @@ static bool note(struct ledger *ledger, const struct finding *finding, const str
 
 static size_t sift(struct ledger *ledger, struct selection *selection, const struct report *report)
 {
-	struct map news = { 0 }; // By finding.
+	AUTO(map_clear) struct map news = { 0 }; // By finding.
 	FOR_EACH(finding, selection)
 		*MAP_ADD(&news, *finding, bool) = note(ledger, *finding, report);
 	size_t count = selection->count;
@@ -113,7 +113,6 @@ static size_t sift(struct ledger *ledger, struct selection *selection, const str
 		if (is_news ? *is_news : *MAP_GET(&news, finding, bool))
 			selection->items[selection->count++] = finding;
 	}
-	map_clear(&news);
 	return count - selection->count;
 }
 

@@ -42,12 +42,11 @@ static void print_text(const struct invocation *call, const struct session *sess
 	if (settings->all || (found_nothing && is_named && !settings->state))
 		stuck_draw_healthy(assessment, page);
 
-	struct map processes = { 0 };
+	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(finding, &assessment->stuck)
 		notices_want(&processes, (*finding)->subject->thread->process);
 	if (session)
 		notices_draw(page, session->source, &processes);
-	map_clear(&processes);
 
 	if (session && page->lines.count && !evidence->watched.is_instant) {
 		page_skip_line(page);

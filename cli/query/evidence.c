@@ -7,7 +7,7 @@
 static void keep_last_watches(struct evidence *evidence, const struct query *query,
 			      struct watches *watches)
 {
-	struct map seen = { 0 };
+	AUTO(map_clear) struct map seen = { 0 };
 	struct watches last = { 0 };
 	evidence->exited = watches->count;
 	for (size_t i = watches->count; i--;) {
@@ -22,7 +22,6 @@ static void keep_last_watches(struct evidence *evidence, const struct query *que
 		evidence->at_us = MAX(evidence->at_us, watch.window.until_us);
 		evidence->exited &= watch.exited;
 	}
-	map_clear(&seen);
 	free(watches->items);
 	*watches = last;
 }

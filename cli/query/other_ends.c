@@ -121,7 +121,8 @@ struct error *other_ends_load(sqlite3 *db, const struct facts_request *request)
 	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
 	struct error *err = sql_prepare(db, select_ends, &rows);
 	struct subjects *subjects = request->present;
-	struct map threads = { 0 }, pids = { 0 }; // Those that have been loaded.
+	AUTO(map_clear) struct map threads = { 0 }; // Those that have been loaded.
+	AUTO(map_clear) struct map pids = { 0 };
 	bool is_filtered = request->query->thread || request->query->tid || request->query->focus;
 	FOR_EACH(subject, subjects) {
 		if (subject->episode)
@@ -137,7 +138,5 @@ struct error *other_ends_load(sqlite3 *db, const struct facts_request *request)
 			if (!err && !waiter.episode && end->pid && add_id(&pids, end->pid))
 				err = add_holder(db, *request, &waiter, end->pid, &threads);
 	}
-	map_clear(&threads);
-	map_clear(&pids);
 	return err;
 }

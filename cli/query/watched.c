@@ -2,8 +2,7 @@
 #include "cli/query/slack.h"
 #include "common/map.h"
 
-// The watches of a process up to ?2, latest first. Its birth is in hundredths of a second from
-// boot.
+// The watches of a process up to ?2, latest first. A tick is a hundredth of a second, from boot.
 static const char select_history[] =
 	"SELECT watch.start_us, min(ifnull(end_us, alive_us), ?2), kind = 'sample', run.start_us,"
 	"  run.start_us - start_mono_us + start_ticks * 10000, kind = 'core', min(alive_us, ?3)"
@@ -75,7 +74,8 @@ struct error *watched_load(sqlite3 *db, struct lookup *lookup, const struct watc
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(free) struct history *histories = xcalloc(last->count, sizeof *histories);
-	struct map starts = { 0 }; // By run: since when its best-known process has been watched.
+	// By run: since when its best-known process has been watched.
+	AUTO(map_clear) struct map starts = { 0 };
 	int64_t newest_us = watches_extent(last).until_us;
 	*out = (struct watched){ .since_us = newest_us, .is_instant = last->count };
 	struct error *err = sql_prepare(db, select_history, &row);
@@ -92,16 +92,15 @@ struct error *watched_load(sqlite3 *db, struct lookup *lookup, const struct watc
 		const struct watch *watch = &last->items[i];
 		const struct history *history = &histories[i];
 		int64_t known_us = history->length_us + history->lead_us;
-		// Each burst is a new run, so there only its birth tells a worker from a new
-		// target.
+		// A new run, as each burst is, hides the lead. The birth then tells a worker.
 		int64_t start_us = *MAP_GET(&starts, watch->run, int64_t);
-		if (watch->is_burst && history->born_us > start_us)
+		if ((watch->is_burst || history->lead_us > SAME_MOMENT_US) &&
+		    history->born_us > start_us)
 			known_us = MAX(known_us, watch->window.until_us - start_us);
 		if (known_us < out->length_us && !history->was_dropped) {
 			out->length_us = known_us;
 			out->least = lookup_process(lookup, watch->process);
 		}
 	}
-	map_clear(&starts);
 	return err;
 }

@@ -54,14 +54,13 @@ static void mark_relevant(struct graph *graph, struct node *head)
 
 void chains_follow(struct graph *graph)
 {
-	struct map places = { 0 };
+	AUTO(map_clear) struct map places = { 0 };
 	FOR_EACH(node, &graph->nodes) {
 		note_chain(graph, node);
 		note_wanted_lock(&places, node);
 		if (!node->subject->is_bystander)
 			mark_relevant(graph, node);
 	}
-	map_clear(&places);
 }
 
 // A holder that is not stuck itself ends the chain, unless it only waits for one that is.

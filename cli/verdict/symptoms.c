@@ -105,11 +105,11 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 		return;
 	// Native calls that cannot be watched, such as those of a recursion, yield to one that was.
 	const struct call_fact *watched = deepest_call(facts, cutoff_us, true);
-	if (watched && !call->observed_us &&
-	    !frame_is_interpreted(
-		    call->stack->frames[stack_index_at_depth(call->stack, call->depth)]))
-		call = watched;
 	size_t index = stack_index_at_depth(call->stack, call->depth);
+	if (watched && !call->observed_us && !frame_is_interpreted(call->stack->frames[index])) {
+		call = watched;
+		index = stack_index_at_depth(call->stack, call->depth);
+	}
 	out->call = call;
 	out->home = homes_left_for(subject, call->stack, index, cutoff_us);
 
@@ -167,8 +167,7 @@ static void weigh_ends(struct symptoms *out, const struct subject *subject, int6
 	}
 	if (!ends->count || subject->wait.is_certain)
 		return;
-	// If the thread keeps waking, nothing is known since the last look, which is not very
-	// recent.
+	// Of a thread that keeps waking, nothing is known since the last look, which lags.
 	int64_t known_us = ends->steady_us ? subject->at_us : ends->checked_us;
 	int64_t lag_us = threshold_us / MAX(subject->latency.recheck_parts, 1);
 	FOR_EACH(end, ends) {

@@ -1,8 +1,7 @@
 // The judge. First come the symptoms: each thread's own, and then those that only the graph of
 // waits can show. Each thread then gets the first row of the table that it meets, and keeps it.
 //
-// To tell a new kind of hang, add a symptom, a row, and the reason's words in
-// views/stuck/explain.c.
+// For a new kind of hang, add a symptom, a row, and its reason's words in views/stuck/explain.c.
 #include "cli/verdict/verdict.h"
 #include "cli/query/slack.h"
 #include "cli/verdict/chains.h"
@@ -89,8 +88,7 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 			node_has(node, LONG_WAIT) ? subject->facts.wait.stack : subject->stack;
 		finding.blamed = stack_own_index(finding.stack);
 	}
-	// Generated code with no name says less about a wait than the runtime's function that it
-	// called.
+	// Nameless generated code says less about a wait than the function that it called.
 	const struct frame *frame = finding_frame(&finding);
 	if (!node_has(node, RUNNING) && finding.blamed &&
 	    frame->function->kind == FUNCTION_UNNAMED && !frame->module->is_elf)
@@ -132,7 +130,7 @@ static void list_findings(struct graph *graph, struct findings *out)
 		order[i] = &graph->nodes.items[i];
 	qsort(order, count, sizeof(struct node *), compare_findings);
 	*out = (struct findings){ xcalloc(count, sizeof *out->items), 0, count };
-	struct map starts = { 0 };
+	AUTO(map_clear) struct map starts = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		struct node *node = order[i];
 		if (node->is_relevant &&
@@ -143,7 +141,6 @@ static void list_findings(struct graph *graph, struct findings *out)
 			finding_clear(&node->finding);
 		}
 	}
-	map_clear(&starts);
 }
 
 void verdict_judge(const struct subjects *subjects, const struct thresholds *thresholds,

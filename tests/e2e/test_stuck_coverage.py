@@ -58,6 +58,8 @@ def test_the_process_that_is_unknown_is_named(lab):
     pytest.param([(10, HOUR, {1: 0, 2: HOUR - 2})], id="a new worker"),
     pytest.param([(10, HOUR, {1: 0, 2: HOUR - 2}), (HOUR + 1, HOUR + 5, {1: 0, 2: HOUR - 2})],
                  id="a new worker and a stall"),
+    pytest.param([(10, HOUR, {1: 0}), (HOUR + 1, HOUR + 9, {1: 0, 2: HOUR + 7})],
+                 id="a stall and a new worker"),
     pytest.param(cron(60, 2, {1: 0}), id="two bursts"),
     pytest.param(cron(HOUR, 3, {1: 0}), id="hourly bursts"),
     pytest.param(cron(60, 5, {1: 0}) + cron(60, 1, {1: 0, 2: 260}, 310), id="a worker in a burst")])
