@@ -1,6 +1,22 @@
 #include "common/background.h"
+#include "common/alloc.h"
 #include "common/clock.h"
 #include <signal.h>
+
+struct start {
+	const char *name;
+	void *(*run)(void *);
+	void *argument;
+};
+
+// It names itself, since naming another thread takes a write to /proc.
+static void *begin(void *argument)
+{
+	struct start start = *(struct start *)argument;
+	free(argument);
+	pthread_setname_np(pthread_self(), start.name);
+	return start.run(start.argument);
+}
 
 struct error *background_start(const char *name, void *(*run)(void *), void *argument,
 			       pthread_t *out)
@@ -10,12 +26,14 @@ struct error *background_start(const char *name, void *(*run)(void *), void *arg
 	// A fault that is blocked kills the process, whatever its handler.
 	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int code = pthread_create(out, NULL, run, argument);
+	struct start *start = NEW(struct start);
+	*start = (struct start){ name, run, argument };
+	int code = pthread_create(out, NULL, begin, start);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (code)
-		return error_errno(code, "start a thread");
-	pthread_setname_np(*out, name);
-	return NULL;
+	if (!code)
+		return NULL;
+	free(start);
+	return error_errno(code, "start a thread");
 }
 
 bool background_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t timeout_us)

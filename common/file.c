@@ -103,8 +103,17 @@ static bool walk_to_file(struct walk *walk, const char *path)
 	return true;
 }
 
+static typeof(file_open) *open_for_writing;
+
+void file_delegate_writing(int (*delegate)(const char *path, int flags, mode_t mode))
+{
+	open_for_writing = delegate;
+}
+
 int file_open(const char *path, int flags, mode_t mode)
 {
+	if (open_for_writing && flags & (O_ACCMODE | O_CREAT))
+		return open_for_writing(path, flags, mode);
 	__attribute__((cleanup(walk_end))) struct walk walk = { 0 };
 	if (!walk_to_file(&walk, path))
 		return -1;

@@ -9,6 +9,8 @@
 int file_open(const char *path, int flags, mode_t mode);
 // A folder, with the same care, for use with openat(2).
 int file_open_folder(const char *path);
+// For a process that may not open files for writing: file_open() passes such calls to `delegate`.
+void file_delegate_writing(int (*delegate)(const char *path, int flags, mode_t mode));
 // Why file_open() failed with `code`.
 RETURNS_ERROR struct error *file_error(int code, const char *path);
 // Creates the missing folders above `path`, with the same care.

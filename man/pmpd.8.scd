@@ -90,7 +90,9 @@ target until it exits.
 *--follow-waits*
 	Also the processes that a recorded thread is found waiting for: a child, the
 	holder of a lock or of a pipe's other end, or a local server that owes a
-	reply. Each is recorded until it exits.
+	reply. Each is recorded until it exits. It goes at most 16 processes deep, and
+	into 64 at a time, and says so when it stops there. It never follows a wait
+	into PID 1 or an ancestor of *pmpd*.
 
 A process that cannot be inspected is a warning, unless no target is left.
 
@@ -99,6 +101,7 @@ A process that cannot be inspected is a warning, unless no target is left.
 With *--* _COMMAND_, *pmpd* starts the command, records it and all its
 descendants, orphans included, and exits as it does. Signals that are sent to
 *pmpd* are passed on. If recording ends first, *pmpd* waits for the command.
+If it cannot record at all, it warns and still runs the command.
 
 *--timeout* _DURATION_
 	After this long, store the last stacks of the whole process tree, send it

@@ -1,6 +1,7 @@
 #include "daemon/commands/child.h"
 #include "common/clock.h"
 #include "daemon/runtimes/runtimes.h"
+#include "daemon/sandbox/launcher.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,7 +10,7 @@
 
 #define GRACE_US (2 * SECOND_US)
 #define POLL_US (20 * MILLISECOND_US)
-// The symbol worker and the tracees belong to other threads, which wait for them themselves.
+// Tracees belong to other threads, which wait for them themselves.
 #define PEEK (WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD)
 
 _Noreturn static void execute(char **argv, const struct inheritance *inheritance, int report_fd)
@@ -66,20 +67,18 @@ void child_reap(struct child *child)
 	}
 }
 
-bool child_is_foreign(const struct found *found)
-{
-	return !found->is_own_child || waitid(P_PID, found->pid, &(siginfo_t){ 0 }, PEEK) == 0;
-}
-
 // Returns how many there were. Signal 0 only counts.
 static size_t signal_tree(struct child *child, struct finder *finder, int signal)
 {
 	child_reap(child);
 	struct found_list tree = { 0 };
-	finder_list(finder, &tree);
+	if (finder)
+		finder_list(finder, &tree);
+	else if (!child->exited)
+		PUSH(&tree, { child->pid });
 	size_t count = 0;
 	FOR_EACH(found, &tree)
-		count += child_is_foreign(found) && kill(found->pid, signal) == 0;
+		count += launcher_signal(found->pid, signal);
 	free(tree.items);
 	return count;
 }

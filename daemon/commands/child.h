@@ -23,7 +23,6 @@ MUST_USE struct error *child_start(struct child *child, char **argv,
 				   const struct inheritance *inheritance);
 // Collects whatever has exited.
 void child_reap(struct child *child);
-// False for pmpd's own helpers.
-bool child_is_foreign(const struct found *found);
-// Asks the command and all its descendants to end, and kills those that do not.
+// Asks the command and all its descendants to end, and kills those that do not. Without a
+// finder, only the command itself is known.
 void child_end_tree(struct child *child, struct finder *finder);

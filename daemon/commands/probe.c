@@ -3,10 +3,13 @@
 #include "common/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/probe_host.h"
+#include "daemon/sandbox/filter.h"
 #include "daemon/select/finder.h"
 #include "daemon/target/access.h"
 #include <errno.h>
 #include <libgen.h>
+#include <string.h>
+#include <sys/wait.h>
 
 // pmpd creates missing folders, so the nearest one that exists decides.
 static struct error *check_writable(const char *path)
@@ -37,6 +40,25 @@ static void probe_database(struct checks *checks, const char *path)
 		checks_add(checks, CHECK_LIMITED, "database",
 			   "Run `sudo usermod -aG pmp $USER`, and log in again.",
 			   "the system's, %s, cannot be read", STORE_SYSTEM_PATH);
+}
+
+static void probe_sandbox(struct checks *checks)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		struct error *err = filter_recorder();
+		_exit(err ? err->code : 0);
+	}
+	int status = 0;
+	int code = child < 0 || waitpid(child, &status, 0) < 0 ? errno
+		   : WIFEXITED(status)                         ? WEXITSTATUS(status)
+							       : EPERM;
+	if (code)
+		checks_add(checks, CHECK_LIMITED, "sandbox", FILTER_REMEDY,
+			   "no seccomp filter (%s), so " FILTER_MISSING, strerror(code));
+	else
+		checks_add(checks, CHECK_OK, "sandbox", NULL,
+			   "pmpd cannot write to a process, run a program or use the network");
 }
 
 // Hundreds of workers would all fail alike, so only the first of each kind is told.
@@ -82,6 +104,7 @@ struct error *cmd_probe(struct invocation *invocation)
 	struct settings *settings = invocation->settings;
 	AUTO(checks_clear) struct checks checks = { 0 };
 	probe_host(&checks);
+	probe_sandbox(&checks);
 	probe_database(&checks, settings->database);
 	struct error *err =
 		settings->choices.count ? probe_targets(&checks, &settings->choices) : NULL;

@@ -43,7 +43,7 @@ static int await_start(pid_t child, int ready_fd)
 								   : EXIT_FAILURE;
 }
 
-struct error *service_detach(int *ready_fd)
+struct error *service_detach(struct detachment *out)
 {
 	// Whoever reads a pipe that the shell left open would wait for as long as pmpd runs.
 	closefrom(STDERR_FILENO + 1);
@@ -55,13 +55,14 @@ struct error *service_detach(int *ready_fd)
 	if (child)
 		_exit(await_start(child, ends[0]));
 	setsid();
-	*ready_fd = ends[1];
+	*out = (struct detachment){ ends[1], open("/dev/null", O_RDWR | O_CLOEXEC) };
 	return NULL;
 }
 
-void service_detached(int ready_fd)
+void service_detached(const struct detachment *detachment)
 {
-	AUTO(close) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	AUTO(close) int null = detachment->null_fd;
+	AUTO(close) int ready_fd = detachment->ready_fd;
 	struct stat st;
 	bool to_file = fstat(STDERR_FILENO, &st) == 0 && S_ISREG(st.st_mode);
 	for (int fd = STDIN_FILENO; null >= 0 && fd <= (to_file ? STDOUT_FILENO : STDERR_FILENO);
@@ -71,5 +72,4 @@ void service_detached(int ready_fd)
 		log_to_syslog();
 	if (write(ready_fd, "", 1) != 1)
 		log_notice("the command that started pmpd is gone");
-	close(ready_fd);
 }

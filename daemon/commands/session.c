@@ -8,6 +8,7 @@
 #include "daemon/commands/signals.h"
 #include "daemon/commands/status_line.h"
 #include "daemon/commands/targets.h"
+#include "daemon/sandbox/launcher.h"
 #include "daemon/target/identity.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,8 @@ struct session {
 	struct invocation *invocation;
 	struct settings *first_settings; // After a reload; the recorder still borrows from them.
 	struct inheritance inheritance;
-	int signal_fd, ready_fd;
+	int signal_fd;
+	struct detachment detachment;
 	struct recorder *recorder; // This and the sampler are NULL once recording has ended.
 	struct sampler *sampler;
 	struct targets targets;
@@ -72,21 +74,7 @@ static void configure_commands(const struct settings *settings)
 	identity_configure_commands(settings->whole_commands, patterns);
 }
 
-static struct error *start_command(struct session *session)
-{
-	struct error *err =
-		child_start(&session->child, settings_of(session)->command, &session->inheritance);
-	if (err) {
-		session->invocation->status =
-			err->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-		return err;
-	}
-	targets_offer(&session->targets, session->sampler,
-		      &(struct found){ .pid = session->child.pid, .again = true });
-	return NULL;
-}
-
-static struct error *start_recording(struct session *session)
+static struct error *open_recording(struct session *session)
 {
 	const struct settings *settings = settings_of(session);
 	const struct recorder_options options = {
@@ -105,8 +93,7 @@ static struct error *start_recording(struct session *session)
 	struct sampler_options sampling = sampler_options_for(settings, session->targets.burst);
 	configure_commands(settings);
 	session->sampler = sampler_new(&sampling, session->recorder);
-	return settings->command ? start_command(session)
-				 : targets_hand_over(&session->targets, settings, session->sampler);
+	return NULL;
 }
 
 static struct error *end_recording(struct session *session)
@@ -136,7 +123,7 @@ static void announce(struct session *session)
 		log_notice("recording to %s as process %d; end it with `pmpd stop`",
 			   settings->database, getpid());
 	if (settings->detach)
-		service_detached(TAKE_FD(session->ready_fd));
+		service_detached(&session->detachment);
 	session->shows_status = !settings->quiet && !settings->command && !session->targets.burst &&
 				status_line_possible();
 }
@@ -191,7 +178,7 @@ static void handle_signal(struct session *session, const struct signal_event *ev
 	if (child->pid && !event->from_stop) {
 		session->interrupted |= event->from_terminal && number == SIGINT;
 		if (!event->from_terminal && !child->exited)
-			kill(child->pid, number);
+			launcher_signal(child->pid, number);
 	} else if (number == SIGHUP && settings_of(session)->config) {
 		reload(session);
 	} else if (number == SIGINT || number == SIGTERM || number == SIGQUIT ||
@@ -286,7 +273,8 @@ static struct error *time_out(struct session *session)
 	child_end_tree(&session->child, session->targets.finder);
 	log_notice("%s timed out after %s, and was ended", settings->command[0],
 		   duration_format(settings->timeout_us).text);
-	log_notice("to see where it was: pmp dump --db %s", settings->database);
+	if (session->targets.any_recorded)
+		log_notice("to see where it was: pmp dump --db %s", settings->database);
 	session->invocation->status = EXIT_TIMEOUT;
 	return err;
 }
@@ -316,24 +304,45 @@ static struct error *follow_targets(struct session *session)
 	return error_new("nothing was recorded: no such process was running");
 }
 
-static struct error *prepare(struct session *session)
+// Everything that needs more than the filter allows comes before launcher_confine().
+static struct error *start(struct session *session)
 {
+	struct settings *settings = settings_of(session);
 	// Every thread and mapped file costs descriptors.
 	struct rlimit *files = &session->inheritance.open_files;
 	getrlimit(RLIMIT_NOFILE, files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
-	struct error *err =
-		settings_of(session)->detach ? service_detach(&session->ready_fd) : NULL;
+	struct error *err = settings->detach ? service_detach(&session->detachment) : NULL;
+	err = err ? err : signals_open(&session->inheritance.blocked, &session->signal_fd);
+	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
 	// Once there are threads, each doubling of the table of descriptors waits for every CPU.
 	close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
 		    (int)MIN(files->rlim_max, USUAL_DESCRIPTORS) - 1));
-	return err ? err : signals_open(&session->inheritance.blocked, &session->signal_fd);
+	err = err ? err : TAKE(settings->failure);
+	err = err ? err : open_recording(session);
+	if (settings->command) {
+		// The job matters more than its recording.
+		log_error(error_wrap(err, "running %s without recording it", *settings->command));
+		err = child_start(&session->child, settings->command, &session->inheritance);
+		if (err)
+			session->invocation->status =
+				err->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	}
+	if (err || !session->sampler)
+		return err;
+	launcher_confine();
+	if (!settings->command)
+		return targets_hand_over(&session->targets, settings, session->sampler);
+	targets_offer(&session->targets, session->sampler,
+		      &(struct found){ .pid = session->child.pid, .again = true });
+	return NULL;
 }
 
 static void clean_up(struct session *session)
 {
 	targets_clear(&session->targets);
 	settings_free(session->first_settings);
+	launcher_stop();
 	close_auto(&session->signal_fd);
 	close_auto(&session->child.pidfd);
 	// A shell leaves its loop or script only if the program died of the Ctrl-C.
@@ -348,12 +357,10 @@ struct error *session_run(struct invocation *invocation)
 	struct session session = {
 		.invocation = invocation,
 		.signal_fd = -1,
-		.ready_fd = -1,
 		.targets.burst = invocation->verb == IN_SAMPLE,
 		.child.pidfd = -1,
 	};
-	struct error *err = prepare(&session);
-	err = err ? err : start_recording(&session);
+	struct error *err = start(&session);
 	if (!err) {
 		announce(&session);
 		err = session.child.pid ? follow_command(&session) : follow_targets(&session);

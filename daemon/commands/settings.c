@@ -16,6 +16,7 @@ void settings_free(struct settings *settings)
 		return;
 	free(settings->database);
 	free(settings->config);
+	error_free(settings->failure);
 	choices_clear(&settings->choices);
 	FOR_EACH(dir, &settings->debug_dirs)
 		free(*dir);
@@ -67,10 +68,14 @@ struct error *settings_load(enum place_of_use verb, int argc, char **argv, struc
 	AUTO(settings_free) struct settings *given = settings_new();
 	AUTO(settings_free) struct settings *settings = settings_new();
 	struct error *err = read_arguments(verb, argc, argv, given);
-	err = err ? err : read_with_config(verb, argc, argv, given, settings);
+	if (err)
+		return err;
+	err = read_with_config(verb, argc, argv, given, settings);
 	if (!err && !settings->database && !settings->help)
 		err = store_default_path(&settings->database);
-	if (!err)
-		*out = TAKE(settings);
-	return err;
+	if (err && (!given->command || given->check))
+		return err;
+	given->failure = err;
+	*out = err ? TAKE(given) : TAKE(settings);
+	return NULL;
 }

@@ -23,6 +23,8 @@ struct settings {
 	char *database, *config;
 	struct choices choices;
 	char **command; // In argv, or NULL.
+	struct error
+		*failure; // Why the configuration or database is unknown. The COMMAND still runs.
 	enum route route;
 	double rate_hz; // Or 0.
 	double max_cpu; // A share of one core, 0 for no limit, or UNSET.

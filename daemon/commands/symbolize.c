@@ -57,7 +57,12 @@ struct error *cmd_symbolize(struct invocation *invocation)
 						    settings->debuginfod };
 	struct renamed_modules modules = { 0 };
 	struct error *err = check_paths(settings);
-	err = err ? err : renaming_run(settings->database, &options, &modules);
+	if (err)
+		return err;
+	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
+	launcher_confine();
+	err = renaming_run(settings->database, &options, &modules);
+	launcher_stop();
 	if (!err && !settings->quiet)
 		print_outcome(&modules);
 	renamed_modules_clear(&modules);

@@ -1,8 +1,9 @@
 #include "daemon/commands/targets.h"
 #include "common/log.h"
-#include "daemon/commands/child.h"
+#include "daemon/sandbox/launcher.h"
 #include "daemon/waits/resolver.h"
 #include <errno.h>
+#include <signal.h>
 
 // A server that keeps forking what pmpd may not inspect must not flood the log.
 #define WARNING_INTERVAL_US (10 * MINUTE_US)
@@ -105,6 +106,10 @@ static struct error *add(struct targets *targets, struct sampler *sampler,
 {
 	if (found->pid == getpid())
 		return error_new("process %d is pmpd itself", found->pid);
+	struct proc_stat stat;
+	if (launcher_pid() && census_read_stat(found->pid, &stat) &&
+	    stat.parent_pid == launcher_pid())
+		return NULL; // One of pmpd's own helpers.
 	bool is_new = !sampler_has(sampler, found->pid);
 	struct error *err = sampler_add(sampler, found->pid, found->rate_hz);
 	if (!err && is_new)
@@ -120,8 +125,7 @@ static struct error *add(struct targets *targets, struct sampler *sampler,
 
 void targets_offer(struct targets *targets, struct sampler *sampler, const struct found *found)
 {
-	AUTO(error_free)
-	struct error *err = child_is_foreign(found) ? add(targets, sampler, found) : NULL;
+	AUTO(error_free) struct error *err = add(targets, sampler, found);
 	if (err && err->code != ESRCH && !found->again)
 		warn(targets, TAKE(err));
 }
@@ -166,8 +170,7 @@ static struct error *add_all(struct targets *targets, const struct settings *set
 {
 	struct error *first = NULL;
 	FOR_EACH(found, list) {
-		AUTO(error_free)
-		struct error *err = child_is_foreign(found) ? add(targets, sampler, found) : NULL;
+		AUTO(error_free) struct error *err = add(targets, sampler, found);
 		if (!err || (err->code == ESRCH && !was_given(settings, found->pid)))
 			continue;
 		if (first)

@@ -6,7 +6,6 @@
 struct found {
 	pid_t pid;
 	double rate_hz;
-	bool is_own_child; // Of any of pmpd's threads, or an orphan that it has adopted.
 	bool again; // After finder_retry().
 };
 

@@ -185,21 +185,11 @@ static bool inherit(const struct roster *roster, struct member *member)
 	return true;
 }
 
-static struct found found_for(const struct roster *roster, const struct member *member)
-{
-	return (struct found){
-		.pid = member->pid,
-		.rate_hz = member->choice->rate_hz,
-		.is_own_child = member->parent_pid == roster->own_pid,
-		.again = member->reported,
-	};
-}
-
 static void report(const struct roster *roster, struct member *member, struct found_list *out)
 {
 	if (!member->choice || member->report_us > roster->now_us)
 		return;
-	PUSH(out, found_for(roster, member));
+	PUSH(out, (struct found){ member->pid, member->choice->rate_hz, member->reported });
 	member->report_us = NEVER;
 	member->reported = true;
 }
@@ -251,7 +241,8 @@ void roster_list(const struct roster *roster, struct found_list *out)
 {
 	MAP_EACH(const struct member, member, &roster->members)
 		if (member->choice)
-			PUSH(out, found_for(roster, member));
+			PUSH(out, (struct found){ member->pid, member->choice->rate_hz,
+						  member->reported });
 }
 
 bool roster_has_matched(const struct roster *roster, size_t choice, size_t selector)

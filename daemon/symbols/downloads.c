@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "daemon/symbols/helper.h"
+#include "daemon/sandbox/launcher.h"
 #include <limits.h>
 #include <sys/socket.h>
 
@@ -51,27 +51,12 @@ void downloads_free(struct downloads *downloads)
 	free(downloads);
 }
 
-// getenv finds the first of two settings, so the user's own win. By default a silent server is
-// given 90 seconds, three times.
-static char **make_environment(void)
-{
-	VEC(char *) entries = { 0 };
-	for (char **entry = environ; entry && *entry; entry++)
-		PUSH(&entries, *entry);
-	PUSH(&entries, "DEBUGINFOD_TIMEOUT=8");
-	PUSH(&entries, "DEBUGINFOD_RETRY_LIMIT=0");
-	PUSH(&entries, NULL);
-	return entries.items;
-}
-
 static void start(struct downloads *downloads, struct download *download)
 {
 	download->state = DOWNLOAD_FAILED;
 	if (downloads->is_impossible)
 		return;
-	char *arguments[] = { "debuginfod-find", "debuginfo", download->build_id, NULL };
-	AUTO(free) char **environment = make_environment();
-	struct error *err = helper_start(&download->helper, arguments[0], arguments, environment);
+	struct error *err = helper_start(&download->helper, download->build_id);
 	if (err) {
 		log_error(error_remedy(err,
 				       "--debuginfod needs it: install the debuginfod package."));

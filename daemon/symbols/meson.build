@@ -9,7 +9,6 @@ daemon_sources += files(
   'dwarf_package.c',
   'elf_file.c',
   'function_name.c',
-  'helper.c',
   'line_program.c',
   'line_table.c',
   'plt.c',

@@ -1,11 +1,9 @@
 #include "daemon/symbols/sandbox.h"
+#include "daemon/sandbox/filter.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -57,46 +55,6 @@ static bool parent_can_kill_anyone(void)
 	return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & CAP_TO_MASK(CAP_KILL);
 }
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(SECCOMP_RET_ALLOW)
-
-// Leaves only memory and the descriptors it is given: no files, no network, no other processes.
-// Where the kernel has no seccomp, the rest of the sandbox still holds.
-static void restrict_system_calls(void)
-{
-#ifdef __x86_64__
-	struct sock_filter filter[] = {
-		LOAD(arch),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
-		RETURN(SECCOMP_RET_KILL),
-		LOAD(nr),
-		ALLOW(brk),
-		ALLOW(mmap),
-		ALLOW(munmap),
-		ALLOW(mremap),
-		ALLOW(madvise),
-		ALLOW(sendmsg),
-		ALLOW(recvmsg),
-		ALLOW(poll),
-		ALLOW(ppoll),
-		ALLOW(restart_syscall),
-		ALLOW(pread64),
-		ALLOW(fstat),
-		ALLOW(newfstatat),
-		ALLOW(fcntl),
-		ALLOW(close),
-		ALLOW(clock_gettime),
-		ALLOW(futex),
-		ALLOW(sysinfo),
-		ALLOW(exit_group),
-		RETURN(SECCOMP_RET_ERRNO | EPERM),
-	};
-	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-	      &(struct sock_fprog){ ARRAY_SIZE(filter), filter });
-#endif
-}
-
 bool sandbox_enter(void)
 {
 	volunteer_for_oom_kill();
@@ -110,7 +68,8 @@ bool sandbox_enter(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (!drop_capabilities() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return false;
-	if (!SANITIZED)
-		restrict_system_calls();
-	return true;
+	// But for a shortage, whatever refuses this filter has refused pmpd's too, and pmpd has
+	// said so. The rest of the sandbox still holds.
+	AUTO(error_free) struct error *err = SANITIZED ? NULL : filter_worker();
+	return !err || err->code != ENOMEM;
 }

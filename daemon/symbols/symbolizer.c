@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "daemon/symbols/broker.h"
-#include "daemon/symbols/helper.h"
 #include "daemon/symbols/wire.h"
 #include <errno.h>
 #include <sys/param.h>
@@ -138,27 +137,6 @@ static void leave_unnamed(const struct request *request, struct symbols *symbols
 		symbols_add(symbols, i, &(struct source_frame){ 0 }, request->addresses[i]);
 }
 
-// Only what it takes to load the program: the rest may hold secrets.
-static char **make_environment(void)
-{
-	VEC(char *) kept = { 0 };
-	for (char **entry = environ; entry && *entry; entry++)
-		if (text_starts_with(*entry, "LD_LIBRARY_PATH=") || strstr(*entry, "SAN_OPTIONS="))
-			PUSH(&kept, *entry);
-	PUSH(&kept, NULL);
-	return kept.items;
-}
-
-static struct error *ensure_worker(struct symbolizer *symbolizer)
-{
-	symbolizer_tidy(symbolizer);
-	if (symbolizer->worker.pid)
-		return NULL;
-	char *arguments[] = { "pmpd", SYMBOL_WORKER_ARGUMENT, NULL };
-	AUTO(free) char **environment = make_environment();
-	return helper_start(&symbolizer->worker, "/proc/self/exe", arguments, environment);
-}
-
 static void replace_failed_worker(struct symbolizer *symbolizer, const struct module *module,
 				  int code)
 {
@@ -172,7 +150,9 @@ static struct error *answer(struct symbolizer *symbolizer, const struct request 
 {
 	int strikes = 0;
 	while ((strikes = strikes_against(symbolizer, request->module)) < STRIKES_TO_GIVE_UP) {
-		struct error *err = ensure_worker(symbolizer);
+		symbolizer_tidy(symbolizer);
+		struct error *err =
+			symbolizer->worker.pid ? NULL : helper_start(&symbolizer->worker, NULL);
 		if (err)
 			return err;
 		int code = converse(symbolizer, request, strikes < STRIKES_WITHOUT_DWARF, symbols);

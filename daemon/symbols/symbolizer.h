@@ -1,7 +1,7 @@
 // Addresses to names, in a worker process that has no privileges and may die.
 // One thread at a time may use a symbolizer. Calls block, so never make them while sampling.
 #pragma once
-#include "common/error.h"
+#include "daemon/sandbox/launcher.h"
 #include "daemon/symbols/symbols.h"
 #include "daemon/unwind/module.h"
 
@@ -22,6 +22,5 @@ MUST_USE struct error *symbolizer_lookup(struct symbolizer *symbolizer, const st
 // Collects a worker that has left for lack of work. Call it now and then; it does not block.
 void symbolizer_tidy(struct symbolizer *symbolizer);
 
-// The worker is pmpd itself, run with this as its only argument. main() hands over to it.
-#define SYMBOL_WORKER_ARGUMENT "symbol-worker"
+// main() hands over to this when it is given SYMBOL_WORKER_ARGUMENT.
 int symbol_worker_main(void);

@@ -7,15 +7,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 enum {
 	SPARE_DESCRIPTORS = 64,
+	DEEPEST_PATH = 128,
+	MOST_LINKS = 40,
 	PF_EXITING = 0x4,
 	PF_KTHREAD = 0x200000,
 };
@@ -98,21 +98,43 @@ size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size)
 	return got < 0 ? 0 : got;
 }
 
+// This is openat2's RESOLVE_IN_ROOT, which the sandbox cannot allow. ".." goes back to a folder
+// that is still open, so not even a rename in the meantime leads out of the root.
 int proc_locate(pid_t id, const char *path, int flags)
 {
-	AUTO(free) char *root_path = xasprintf("/proc/%d/root", id);
-	AUTO(close) int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT };
-	int handle = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-	// Without openat2, an absolute link would lead into our own root. So none is followed.
-	if (handle >= 0 || root < 0 || (errno != ENOSYS && errno != EPERM) || strstr(path, "../"))
-		return handle;
-	AUTO(free) char *copy = xstrdup(path);
-	for (char *rest = copy, *name; root >= 0 && (name = strsep(&rest, "/"));) {
-		AUTO(close) int parent = root;
-		root = openat(parent, *name ? name : ".", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO(free) char *root = xasprintf("/proc/%d/root", id);
+	AUTO(free) char *names = xstrdup(path);
+	int opened[DEEPEST_PATH] = { open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+	int depth = 0, links = 0;
+	for (char *rest = names; rest && opened[depth] >= 0;) {
+		const char *name = strsep(&rest, "/");
+		if (!strcmp(name, "..") && depth)
+			close(opened[depth--]);
+		if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+			continue;
+		if (depth + 1 == DEEPEST_PATH || links > MOST_LINKS) {
+			close_auto(&opened[depth]);
+			errno = ELOOP;
+			break;
+		}
+		opened[depth + 1] = openat(opened[depth], name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		char link[PATH_MAX];
+		if (opened[++depth] < 0 || (!rest && flags & O_NOFOLLOW))
+			break;
+		int length = (int)readlinkat(opened[depth], "", link, sizeof link);
+		if (length <= 0)
+			continue;
+		links++;
+		do
+			close(opened[depth--]);
+		while (depth && *link == '/');
+		AUTO(free) char *old = names;
+		rest = names =
+			xasprintf("%.*s%s%s", length, link, rest ? "/" : "", rest ? rest : "");
 	}
-	return TAKE_FD(root);
+	for (int i = 0; i < depth; i++)
+		close(opened[i]);
+	return opened[depth];
 }
 
 bool proc_is_shortage(int code)

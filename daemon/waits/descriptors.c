@@ -4,7 +4,6 @@
 #include "daemon/select/census.h"
 #include <dirent.h>
 #include <limits.h>
-#include <sys/syscall.h>
 
 #define LONGEST_SEARCH_US (250 * MILLISECOND_US) // Of CPU time.
 
@@ -98,10 +97,4 @@ char *descriptor_read_info(pid_t id, int fd)
 {
 	AUTO(free) char *name = xasprintf("fdinfo/%d", fd);
 	return proc_read_all(id, name, NULL);
-}
-
-int descriptor_borrow(pid_t pid, int fd)
-{
-	AUTO(close) int process = (int)syscall(SYS_pidfd_open, pid, 0);
-	return process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 }

@@ -29,5 +29,3 @@ struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, cons
 void descriptors_free(struct descriptors *descriptors); // Accepts NULL.
 
 char *descriptor_read_info(pid_t id, int fd); // Its fdinfo, or NULL.
-// A duplicate of it, or -1. Close it at once: until then the target cannot close the file.
-int descriptor_borrow(pid_t pid, int fd);

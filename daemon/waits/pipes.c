@@ -1,9 +1,9 @@
 #include "daemon/waits/pipes.h"
 #include "common/text.h"
+#include "daemon/sandbox/launcher.h"
 #include "daemon/select/census.h"
 #include "daemon/waits/namespace.h"
 #include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 enum {
@@ -29,10 +29,9 @@ static bool is_opposite(const struct descriptor *descriptor, bool writing, int64
 // the pipe cannot be measured, any reading that the readers do has to count as progress.
 static void measure(const struct awaited *awaited, const struct pids *readers, struct end *end)
 {
-	AUTO(close) int fd = descriptor_borrow(awaited->pid, awaited->fd);
-	int bytes;
-	if (fd >= 0 && !ioctl(fd, FIONREAD, &bytes)) {
-		end->progress = end->unsent_bytes = bytes;
+	struct measurement pipe;
+	if (launcher_measure(awaited->pid, awaited->fd, &pipe) && pipe.unread_bytes >= 0) {
+		end->progress = end->unsent_bytes = pipe.unread_bytes;
 		return;
 	}
 	FOR_EACH(pid, readers) {

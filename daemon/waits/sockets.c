@@ -1,5 +1,6 @@
 #include "daemon/waits/sockets.h"
 #include "common/text.h"
+#include "daemon/sandbox/launcher.h"
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <netinet/tcp.h>
@@ -115,13 +116,10 @@ static bool has_network_cgroup(pid_t id)
 
 static void borrow_times(const struct awaited *awaited, struct inet_socket *socket)
 {
-	if (has_network_cgroup(awaited->pid) || has_network_cgroup(getpid()))
-		return;
-	AUTO(close) int fd = descriptor_borrow(awaited->pid, awaited->fd);
-	char info[256];
-	socklen_t size = sizeof info;
-	if (fd >= 0 && !getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &size))
-		inet_socket_add_info(socket, info, size);
+	struct measurement copy;
+	if (!has_network_cgroup(awaited->pid) && !has_network_cgroup(getpid()) &&
+	    launcher_measure(awaited->pid, awaited->fd, &copy) && copy.tcp_info_size)
+		inet_socket_add_info(socket, copy.tcp_info, copy.tcp_info_size);
 }
 
 static struct end socket_end(const struct awaited *awaited, const char *name)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, functions, need, need_root, program, skip, wait_for
-from harness.binaries import (LAYER_NAMES, LAYERS, by_build_id, children, copy, frames_of, note_of,
-                              own_frames, record_once, split_off, start_asleep)
+from harness.binaries import (LAYER_NAMES, LAYERS, by_build_id, children, copy, frames_of, helpers,
+                              note_of, own_frames, record_once, split_off, start_asleep)
 
 OTHER_BUILD = "-O0 -g -Dbottom=impostor"
 
@@ -140,7 +140,7 @@ def test_files_truncated_under_pmpd_cost_nothing_else(lab):
 
 def worker_of(pmpd):
     return wait_for(lambda: next(
-        (pid for pid, name in children(pmpd.pid).items() if name == "pmpd-symbols"), None))
+        (pid for pid, name in helpers(pmpd.pid).items() if name == "pmpd-symbols"), None))
 
 
 @pytest.fixture
@@ -201,7 +201,7 @@ def test_the_worker_dies_with_pmpd(lab):
 @pytest.mark.large
 def test_the_worker_leaves_when_idle_and_comes_back(lab, late):
     worker = worker_of(late)
-    wait_for(lambda: worker not in children(late.pid))
+    wait_for(lambda: worker not in helpers(late.pid))
     late.begin()
     wait_for(lambda: lab.recorded("bottom", "inner"))
 

@@ -9,8 +9,8 @@ import socket
 import pytest
 
 from harness import need, need_root, program, skip, wait_for
-from harness.binaries import (LAYER_NAMES, LAYERS, build_id, by_build_id, children, copy,
-                              frames_of, note_of, own_frames, record_once, split_off, start_asleep)
+from harness.binaries import (LAYER_NAMES, LAYERS, build_id, by_build_id, copy, frames_of,
+                              helpers, note_of, own_frames, record_once, split_off, start_asleep)
 
 NO_BUILD_ID = "-O2 -g -Wl,--build-id=none"
 
@@ -197,7 +197,7 @@ def test_a_silent_debuginfod_delays_no_name_and_is_given_up(lab, app, silent_ser
     env = asking(lab, silent_server.getsockname()[1])
     with lab.watch(start_asleep(lab, app).pid, "--debuginfod", env=env) as pmpd:
         wait_for(lambda: has_caller(silent_server) and lab.recorded("bottom", "pause"))
-        assert "debuginfod-find" in children(pmpd.pid).values()
+        assert "debuginfod-find" in helpers(pmpd.pid).values()
     assert own_frames(lab.threads()[0]["stack"]) == LAYER_NAMES
 
 

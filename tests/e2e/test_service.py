@@ -43,7 +43,7 @@ def start_deleted_program(user_lab):
 def assert_fully_recorded(lab, pmpd_pid):
     wait_for(lambda: lab.recorded("in_plugin", "survivor") and counter(lab, "perf"))
     assert counter(lab, "ptrace") == 0
-    [worker] = family(pmpd_pid)[1:]
+    [_launcher, worker] = family(pmpd_pid)[1:]
     with open(f"/proc/{worker}/status") as status:
         assert re.search(r"Uid:\t65534\t.*CapEff:\t0+\n", status.read(), re.DOTALL)
 

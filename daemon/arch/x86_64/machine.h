@@ -12,6 +12,9 @@ enum {
 	ARCH_RED_ZONE = 128, // Bytes below SP that a leaf function may use.
 	ARCH_BREAKPOINTS = 3, // Of a thread's four, one is left for debuggers.
 	ARCH_LONGEST_INSTRUCTION = 15,
+	// To restart a system call, PTRACE_POKEUSER puts -ERESTARTNOHAND in rax.
+	ARCH_RESULT_OFFSET = 80,
+	ARCH_RESTART_CODE = -514,
 };
 
 enum {

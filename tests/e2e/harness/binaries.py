@@ -88,3 +88,8 @@ def children(pid):
             if int(tail.split()[1]) == pid:
                 found[int(stat.parent.name)] = head.partition("(")[2]
     return found
+
+
+def helpers(pmpd_pid):
+    """The same for the processes that pmpd's launcher has started."""
+    return {pid: name for child in children(pmpd_pid) for pid, name in children(child).items()}

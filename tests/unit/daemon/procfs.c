@@ -1,6 +1,10 @@
 #include "daemon/target/procfs.h"
 #include "daemon/target/maps.h"
 #include "tests/unit/unit.h"
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #define STAT_TAIL " 7 1 1 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 555 1000 10 99 "
 
@@ -59,9 +63,48 @@ static void mapped_path_may_contain_spaces(void **state)
 	assert_false(maps_next(&cursor, &line));
 }
 
+static ino_t inode_at(pid_t pid, const char *path, int flags)
+{
+	AUTO(close) int fd = proc_locate(pid, path, flags);
+	struct stat st;
+	return fd >= 0 && !fstat(fd, &st) ? st.st_ino : 0;
+}
+
+static void links_stay_inside_a_process_root(void **state)
+{
+	static const char *const links[][2] = { { "absolute", "/in" },
+						{ "up", "../../.." },
+						{ "etc", "/../etc" },
+						{ "in/self", "." } };
+	if (geteuid())
+		skip();
+	char root[] = "/tmp/pmp-root-XXXXXX";
+	AUTO(close) int folder = open(mkdtemp(root), O_PATH);
+	assert_int_equal(mkdirat(folder, "in", 0700), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		assert_int_equal(symlinkat(links[i][1], folder, links[i][0]), 0);
+	pid_t pid = fork();
+	if (pid == 0)
+		_exit(chroot(root) || raise(SIGSTOP));
+	waitpid(pid, NULL, WUNTRACED);
+	ino_t in = inode_at(pid, "/in", 0), link = inode_at(pid, "/absolute", O_NOFOLLOW);
+	ino_t winding = inode_at(pid, "/../up/absolute/self/../absolute", 0);
+	ino_t outside = inode_at(pid, "/etc/passwd", 0) | inode_at(pid, "up/proc", 0);
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		unlinkat(folder, links[i][0], 0);
+	unlinkat(folder, "in", AT_REMOVEDIR);
+	rmdir(root);
+	assert_true(in && link && link != in);
+	assert_int_equal(winding, in);
+	assert_int_equal(outside, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(links_stay_inside_a_process_root),
 		cmocka_unit_test(thread_name_may_contain_parentheses),
 		cmocka_unit_test(image_differs_after_exec_and_is_hidden_without_permission),
 		cmocka_unit_test(syscall_file_has_three_forms),

@@ -1,0 +1,183 @@
+#include "daemon/sandbox/launcher.h"
+#include "common/alloc.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "daemon/sandbox/filter.h"
+#include "daemon/sandbox/requests.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static struct {
+	struct launcher_options options;
+	pid_t pid, recorder;
+	int socket;
+} launcher = { .options.debuginfod = true };
+
+struct pending {
+	struct request request;
+	int reply_socket;
+};
+
+static void *answer(void *argument)
+{
+	AUTO(free) struct pending *pending = argument;
+	AUTO(close) int socket = pending->reply_socket;
+	struct reply reply = { 0 };
+	AUTO(close)
+	int fd = request_serve(&launcher.options, launcher.recorder, &pending->request, &reply);
+	packet_send(socket, &reply, sizeof reply, fd);
+	return NULL;
+}
+
+// It holds none of pmpd's files, and is deaf to what a terminal or a service manager sends to the
+// whole group. It ends when pmpd does.
+_Noreturn static void run_launcher(int socket)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	setpgid(0, 0);
+	prctl(PR_SET_NAME, "pmpd-launcher");
+	dup2(socket, STDIN_FILENO);
+	int null = open("/dev/null", O_WRONLY);
+	dup2(null, STDOUT_FILENO);
+	if (!SANITIZED)
+		dup2(null, STDERR_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	for (;;) {
+		struct pending *pending = NEW(struct pending);
+		struct request *request = &pending->request;
+		if (!packet_receive(STDIN_FILENO, request, sizeof *request, &pending->reply_socket))
+			_exit(EXIT_SUCCESS);
+		request->text[sizeof request->text - 1] = '\0';
+		// A file or a target may hang, so each request has a thread. But the worker dies
+		// with the thread that started it.
+		pthread_t thread;
+		if (request->kind == REQUEST_START ||
+		    pthread_create(&thread, NULL, answer, pending))
+			answer(pending);
+		else
+			pthread_detach(thread);
+	}
+}
+
+// Returns the reply's descriptor or -1, and sets errno to its code.
+static int ask(struct request *request, const char *text, struct reply *reply)
+{
+	*reply = (struct reply){ 0 };
+	int ends[2], fd = -1;
+	if (snprintf(request->text, sizeof request->text, "%s", text) >=
+	    (int)sizeof request->text) {
+		reply->code = ENAMETOOLONG;
+	} else if (!launcher.pid) {
+		fd = request_serve(&launcher.options, getpid(), request, reply);
+	} else if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
+		reply->code = errno;
+	} else {
+		bool sent = packet_send(launcher.socket, request, sizeof *request, ends[1]);
+		close(ends[1]);
+		if (!sent || !packet_receive(ends[0], reply, sizeof *reply, &fd))
+			reply->code = EPIPE;
+		close(ends[0]);
+	}
+	errno = reply->code;
+	return fd;
+}
+
+static int open_for_writing(const char *path, int flags, mode_t mode)
+{
+	return ask(&(struct request){ REQUEST_OPEN, .flags = flags, .mode = (int)mode }, path,
+		   &(struct reply){ 0 });
+}
+
+void launcher_start(const struct launcher_options *options)
+{
+	launcher.options = *options;
+	launcher.recorder = getpid();
+	int ends[2] = { -1, -1 };
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+	if (pid == 0)
+		run_launcher(ends[1]);
+	if (pid < 0) {
+		log_notice("cannot start the sandbox (%s), so " FILTER_MISSING, strerror(errno));
+		close_auto(&ends[0]);
+	} else {
+		launcher.pid = pid;
+		launcher.socket = ends[0];
+		file_delegate_writing(open_for_writing);
+	}
+	close_auto(&ends[1]);
+}
+
+void launcher_confine(void)
+{
+	AUTO(error_free) struct error *err = launcher.pid ? filter_recorder() : NULL;
+	if (err)
+		log_error(error_remedy(error_new("%s; " FILTER_MISSING, err->message),
+				       FILTER_REMEDY));
+}
+
+void launcher_stop(void)
+{
+	if (!launcher.pid)
+		return;
+	// A thread that was left behind may still use the descriptor.
+	shutdown(launcher.socket, SHUT_RDWR);
+	waitpid(launcher.pid, NULL, 0);
+}
+
+pid_t launcher_pid(void)
+{
+	return launcher.pid;
+}
+
+bool launcher_signal(pid_t pid, int signal)
+{
+	struct reply reply;
+	ask(&(struct request){ REQUEST_SIGNAL, pid, .signal = signal }, "", &reply);
+	return !reply.code;
+}
+
+bool launcher_measure(pid_t pid, int fd, struct measurement *out)
+{
+	struct reply reply;
+	ask(&(struct request){ REQUEST_MEASURE, pid, .fd = fd }, "", &reply);
+	*out = reply.measurement;
+	return !reply.code;
+}
+
+struct error *helper_start(struct helper *helper, const char *build_id)
+{
+	struct reply reply;
+	int socket = ask(&(struct request){ REQUEST_START }, build_id ? build_id : "", &reply);
+	if (socket < 0)
+		return error_errno(reply.code ? reply.code : EMFILE, "start %s",
+				   build_id ? "debuginfod-find" : "the symbol worker");
+	*helper = (struct helper){ reply.pid, socket };
+	return NULL;
+}
+
+bool helper_has_ended(const struct helper *helper)
+{
+	return helper->pid && poll(&(struct pollfd){ helper->socket, POLLRDHUP }, 1, 0) > 0;
+}
+
+bool helper_end(struct helper *helper)
+{
+	if (!helper->pid)
+		return false;
+	struct reply reply;
+	ask(&(struct request){ REQUEST_END, helper->pid }, "", &reply);
+	close(helper->socket);
+	*helper = (struct helper){ 0 };
+	return !reply.code && reply.status == 0;
+}

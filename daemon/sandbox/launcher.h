@@ -1,0 +1,47 @@
+// What the filter forbids and pmpd still needs is done by the launcher: a process that is forked
+// beforehand, parses nothing of a target's, and grants only the requests below. Any thread may make
+// them. Where no launcher was started, the caller's own thread does the same.
+#pragma once
+#include "common/error.h"
+#include <sys/types.h>
+
+#define SYMBOL_WORKER_ARGUMENT "symbol-worker" // The worker is pmpd, with this as its argument.
+
+struct launcher_options {
+	const char *database; // The one file that may be written, with those named after it.
+	bool debuginfod; // Whether debuginfod-find may be run.
+};
+
+// If one of these two fails, it says so in the log and pmpd goes on unconfined.
+// Forks, so call it before there are threads. From then on file_open() asks the launcher for any
+// file that is to be written.
+void launcher_start(const struct launcher_options *options);
+// Installs pmpd's filter. Call it before reading a target.
+void launcher_confine(void);
+void launcher_stop(void);
+pid_t launcher_pid(void); // Or 0.
+
+// Signals a descendant of pmpd. False if there is no such process, or it may not be signalled.
+bool launcher_signal(pid_t pid, int signal);
+
+struct measurement {
+	int unread_bytes; // In a pipe or socket; or -1.
+	unsigned tcp_info_size; // 0 unless it is a TCP socket.
+	char tcp_info[256];
+};
+
+// Asks the kernel about another process's descriptor, which takes a moment's copy of it.
+bool launcher_measure(pid_t pid, int fd, struct measurement *out);
+
+// A process that works for the symbolizer. All zero when there is none.
+struct helper {
+	pid_t pid;
+	int socket; // Its standard input and output, and the only descriptor that it inherits.
+};
+
+// Starts debuginfod-find for `build_id`, or the symbol worker if that is NULL.
+MUST_USE struct error *helper_start(struct helper *helper, const char *build_id);
+// Whether it has ended by itself. Does not block.
+bool helper_has_ended(const struct helper *helper);
+// Kills and forgets the helper, if any. Returns true if it had exited with status 0.
+bool helper_end(struct helper *helper);
