@@ -462,3 +462,25 @@ def test_no_value_from_an_older_database_is_pushed_or_shown(lab, url, shards):
         shown, whole = (lab.pmp(*report, "--from", url, "--host", "whole", *more, status=None).stdout
                         for more in ([], ["--whole-commands"]))
         assert "hunter2" in whole and "hunter2" not in shown
+
+
+def test_the_tables_of_the_first_release_are_read_and_pushed_to(lab, url, shards):
+    """1.clickhouse.sql.gz is what that release pushed from 1.db.gz. It is never regenerated."""
+    formats = ROOT / "tests/formats"
+    expected = json.loads((formats / "1.json").read_text())
+    for statement in gzip.decompress((formats / "1.clickhouse.sql.gz").read_bytes()).splitlines():
+        shards[0].sql(statement.decode())
+
+    def assert_answers(host):
+        rows = lab.json("top", "indexd", "--from", url, "--host", host, "--mode", "wall")["rows"]
+        assert {row["function"]: row["total_seconds"] for row in rows} == pytest.approx(
+            expected["seconds"], abs=2e-3)
+        stuck = lab.json("stuck", "indexd", "--from", url, "--host", host, "--threshold", "3s",
+                         "--max-age", "36500d", status=2)
+        keys = "tid", "verdict", "function", "line", "waits_for_tid"
+        assert sorted([row[key] for key in keys] for row in stuck["findings"]) == expected["findings"]
+    assert_answers("old")
+    lab.db.write_bytes(gzip.decompress((formats / "1.db.gz").read_bytes()))
+    for host in "old", "new":
+        lab.pmp("push", "--to", url, "--host", host)
+        assert_answers(host)
