@@ -128,7 +128,7 @@ static bool is_plain(const char *word, const char *marks)
 
 static bool is_path(const char *word)
 {
-	return is_plain(word, "/:@~[]()") && !strstr(word, "://");
+	return is_plain(word, "/:@~") && !strstr(word, "://");
 }
 
 static bool is_tag(const char *word)
@@ -162,8 +162,10 @@ static void keep_if(struct reducer *reducer, const char *word, bool is_allowed)
 
 static void take_program(struct reducer *reducer, const char *word)
 {
-	const char *name = is_path(word) ? basename(word) : "";
-	keep_if(reducer, word, is_path(word));
+	// "(sd-pam)" is a title, but in `rake task[SECRET]` the brackets hold arguments.
+	bool is_name = is_path(word) || (reducer->words == 1 && is_plain(word, ":[]()"));
+	const char *name = is_name ? basename(word) : "";
+	keep_if(reducer, word, is_name);
 	reducer->launcher = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
 		if (is_among(name, launchers[i].programs))
@@ -172,7 +174,7 @@ static void take_program(struct reducer *reducer, const char *word)
 		if (is_among(name, servers[i].programs))
 			reducer->server = &servers[i];
 	reducer->is_certain = true;
-	reducer->has_operand = !*name;
+	reducer->has_operand = !is_name;
 	reducer->options_ended = false;
 }
 

@@ -66,6 +66,7 @@ static void names_are_kept_and_values_dropped(void **state)
 		  "node --max-old-space-size=*** dist/main.js" },
 		{ "perl|-ne|secret", "perl -ne ***" },
 		{ "ruby|bin/rails|server|-p|3000", "ruby bin/rails server -p ***" },
+		{ "rake|login[SECRET]|secret", "rake ***" },
 		{ "php|-r|secret", "php -r ***" },
 		{ "php|artisan|queue:work", "php artisan queue:work" },
 		{ "java|-Xmx4g|-XX:+UseG1GC|-Ddb.password=SECRET|-jar|shop.jar|secret",
