@@ -30,6 +30,12 @@ static bool is_control(uint32_t point)
 	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
+size_t text_control_length(const char *text, uint32_t *point)
+{
+	size_t length = decode((const unsigned char *)text, point);
+	return is_control(*point) ? length : 0;
+}
+
 static char *escape(const char *text, bool controls_too)
 {
 	char *copy = xmalloc(4 * strlen(text) + 1), *out = copy;

@@ -6,6 +6,8 @@
 // A copy that is safe on a terminal: control characters, direction overrides and bytes that are
 // not UTF-8 become \xNN.
 char *text_printable(const char *text);
+// If the text begins with such a character, sets *point to it and returns its bytes. Otherwise 0.
+size_t text_control_length(const char *text, uint32_t *point);
 // A copy that is valid UTF-8: only the bytes that are not become \xNN.
 char *text_valid_utf8(const char *text);
 // A copy that is shorter than `limit`. If it had to be cut it ends in "...[cut]", which is what

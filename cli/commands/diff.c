@@ -29,22 +29,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static void add_row(struct table *table, const struct comparison *comparison, enum grouping by,
-		    const struct change *row)
-{
-	enum style style = row->is_noise ? STYLE_DIM : row->points > 0 ? STYLE_RED : STYLE_GREEN;
-	TABLE_ADD(table, (struct cell){ CELL_CHANGE, row->points, .style = style },
-		  CELL(MARGIN, row->margin),
-		  (struct cell){ CELL_FLAG, row->is_noise, .text = "noise" });
-	for (enum side side = BEFORE; side < SIDE_COUNT; side++)
-		TABLE_ADD(table,
-			  CELL(PERCENT,
-			       profile_percent(comparison->profiles[side], row->weight_us[side])),
-			  CELL(DURATION, row->weight_us[side]));
-	TABLE_ADD(table, STYLED_CELL(row->name, row->is_noise ? STYLE_DIM : STYLE_PLAIN),
-		  TEXT_CELL(by == BY_FUNCTION ? row->name : NULL), TEXT_CELL(row->module));
-}
-
 static struct table *build_table(const struct comparison *comparison, enum grouping by,
 				 size_t limit)
 {
@@ -63,8 +47,22 @@ static struct table *build_table(const struct comparison *comparison, enum group
 		  STYLE_DIM },
 	};
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
-	for (size_t i = 0; i < MIN(comparison->rows.count, limit); i++)
-		add_row(table, comparison, by, &comparison->rows.items[i]);
+	for (size_t i = 0; i < MIN(comparison->rows.count, limit); i++) {
+		const struct change *row = &comparison->rows.items[i];
+		enum style style = row->is_noise     ? STYLE_DIM
+				   : row->points > 0 ? STYLE_RED
+						     : STYLE_GREEN;
+		TABLE_ADD(table, { CELL_CHANGE, row->points, .style = style },
+			  CELL(MARGIN, row->margin), { CELL_FLAG, row->is_noise, .text = "noise" });
+		for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
+			double percent =
+				profile_percent(comparison->profiles[side], row->weight_us[side]);
+			TABLE_ADD(table, CELL(PERCENT, percent),
+				  CELL(DURATION, row->weight_us[side]));
+		}
+		TABLE_ADD(table, STYLED_CELL(row->name, row->is_noise ? STYLE_DIM : STYLE_PLAIN),
+			  TEXT_CELL(by == BY_FUNCTION ? row->name : NULL), TEXT_CELL(row->module));
+	}
 	return table;
 }
 

@@ -9,13 +9,6 @@ enum {
 	CANNOT_EXEC = 127
 };
 
-static char *find_neighbour(void)
-{
-	AUTO(free) char *self = realpath("/proc/self/exe", NULL);
-	AUTO(free) char *path = self ? xasprintf("%s/pmpd", dirname(self)) : NULL;
-	return path && access(path, X_OK) == 0 ? TAKE(path) : NULL;
-}
-
 void pmpd_exec(const char *const *arguments, const char *const *more,
 	       const struct selectors *targets)
 {
@@ -30,20 +23,12 @@ void pmpd_exec(const char *const *arguments, const char *const *more,
 		PUSH(&argv, target->text);
 	}
 	PUSH(&argv, NULL);
-	char *path = find_neighbour();
-	execvp(path ? path : "pmpd", (char **)argv.items);
+	char *self = realpath("/proc/self/exe", NULL);
+	char *beside = self ? xasprintf("%s/pmpd", dirname(self)) : NULL;
+	execvp(beside && access(beside, X_OK) == 0 ? beside : "pmpd", (char **)argv.items);
 	dprintf(STDERR_FILENO, "pmpd: cannot run pmpd: %s\n  %s\n", strerror(errno),
 		"Install it beside pmp, or on PATH.");
 	_exit(CANNOT_EXEC);
-}
-
-static void read_checks(int fd, struct checks *checks)
-{
-	FILE *file = fdopen(fd, "r");
-	if (!file)
-		abort(); // Out of memory.
-	checks_read(file, checks);
-	fclose(file);
 }
 
 struct error *pmpd_probe(const struct selectors *targets, const char *database,
@@ -62,7 +47,11 @@ struct error *pmpd_probe(const struct selectors *targets, const char *database,
 			  NULL, targets);
 	}
 	close_auto(&write_end);
-	read_checks(TAKE_FD(read_end), checks);
+	FILE *file = fdopen(TAKE_FD(read_end), "r");
+	if (!file)
+		abort(); // Out of memory.
+	checks_read(file, checks);
+	fclose(file);
 	waitpid(pid, &status, 0);
 	if (WIFSIGNALED(status))
 		return error_new("pmpd was killed by signal %d", WTERMSIG(status));

@@ -14,32 +14,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *check_folders(const struct texts *folders)
-{
-	FOR_EACH(folder, folders) {
-		AUTO(free) char *inside = xasprintf("%s/.", *folder);
-		if (access(inside, X_OK))
-			return error_errno(errno, "--source-dir %s", *folder);
-	}
-	return NULL;
-}
-
-static void print(const struct session *session, const struct lines_request *request, bool json)
-{
-	const struct profile *profile = request->by_line->profile;
-	if (json) {
-		AUTO(json_object_put) json_object *document = summary_document(profile);
-		document_set(document, "rows", lines_json(request));
-		document_print(document);
-		return;
-	}
-	AUTO(page_free) struct page *page = page_for_stdout();
-	summary_draw(page, session->source->name, profile);
-	lines_draw(request, page);
-	summary_draw_notes(page, profile);
-	page_print(page);
-}
-
 static struct error *run(struct invocation *call)
 {
 	const struct texts *folders = &((struct settings *)call->settings)->folders;
@@ -47,8 +21,12 @@ static struct error *run(struct invocation *call)
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(free) bool *chosen = NULL;
-	struct error *err = check_folders(folders);
-	err = err ? err : session_open_with_function(call, true, &function, &session);
+	FOR_EACH(folder, folders) {
+		AUTO(free) char *inside = xasprintf("%s/.", *folder);
+		if (access(inside, X_OK))
+			return error_errno(errno, "--source-dir %s", *folder);
+	}
+	struct error *err = session_open_with_function(call, true, &function, &session);
 	err = err ? err : profile_load(session->source, &session->query, &profile);
 	err = err ? err : search_functions(profile, function, &chosen);
 	if (err)
@@ -59,7 +37,17 @@ static struct error *run(struct invocation *call)
 		return error_remedy(
 			error_new("no line numbers were recorded for %s", function),
 			"Build it with -g, or install its debug symbols, and record again.");
-	print(session, &request, call->json);
+	if (call->json) {
+		AUTO(json_object_put) json_object *document = summary_document(profile);
+		document_set(document, "rows", lines_json(&request));
+		document_print(document);
+		return NULL;
+	}
+	AUTO(page_free) struct page *page = page_for_stdout();
+	summary_draw(page, session->source->name, profile);
+	lines_draw(&request, page);
+	summary_draw_notes(page, profile);
+	page_print(page);
 	return NULL;
 }
 

@@ -37,27 +37,6 @@ static struct error *choose_interval(struct session *session, int64_t given_us)
 	return NULL;
 }
 
-static void print_json(const struct profile *profile, const struct timeline *timeline,
-		       const struct assessment *episodes)
-{
-	AUTO(json_object_put) json_object *document = summary_document(profile);
-	document_set(document, "interval_seconds",
-		     document_seconds((double)profile->query.interval_us));
-	document_set(document, "rows", timeline_json(timeline));
-	document_set(document, "episodes", episodes ? stuck_findings_json(episodes, false) : NULL);
-	document_print(document);
-}
-
-static void print_text(const struct session *session, const struct profile *profile,
-		       const struct timeline *timeline, const struct assessment *episodes)
-{
-	AUTO(page_free) struct page *page = page_for_stdout();
-	summary_draw(page, session->source->name, profile);
-	timeline_draw(timeline, episodes, page);
-	summary_draw_notes(page, profile);
-	page_print(page);
-}
-
 static struct error *run(struct invocation *call)
 {
 	const struct settings *settings = call->settings;
@@ -74,10 +53,21 @@ static struct error *run(struct invocation *call)
 	if (err)
 		return err;
 	AUTO(timeline_free) struct timeline *timeline = timeline_new(profile);
-	if (call->json)
-		print_json(profile, timeline, episodes);
-	else
-		print_text(session, profile, timeline, episodes);
+	if (call->json) {
+		AUTO(json_object_put) json_object *document = summary_document(profile);
+		document_set(document, "interval_seconds",
+			     document_seconds((double)profile->query.interval_us));
+		document_set(document, "rows", timeline_json(timeline));
+		document_set(document, "episodes",
+			     episodes ? stuck_findings_json(episodes, false) : NULL);
+		document_print(document);
+		return NULL;
+	}
+	AUTO(page_free) struct page *page = page_for_stdout();
+	summary_draw(page, session->source->name, profile);
+	timeline_draw(timeline, episodes, page);
+	summary_draw_notes(page, profile);
+	page_print(page);
 	return NULL;
 }
 

@@ -39,23 +39,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static size_t row_limit(const struct invocation *call)
-{
-	const struct settings *settings = call->settings;
-	if (settings->rows >= 0 || call->json)
-		return settings->rows > 0 ? (size_t)settings->rows : SIZE_MAX;
-	return settings->by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
-}
-
-static void print_json(const struct ranking *ranking, size_t limit)
-{
-	AUTO(json_object_put) json_object *document = summary_document(ranking->profile);
-	AUTO(table_free) struct table *table = top_table(ranking, limit);
-	document_set(document, "by", document_text(grouping_names[ranking->by]));
-	document_set(document, "rows", table_json(table));
-	document_print(document);
-}
-
 static struct error *draw_idle_threads(const struct session *session, struct page *page)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
@@ -70,40 +53,34 @@ static struct error *draw_idle_threads(const struct session *session, struct pag
 	return NULL;
 }
 
-static struct error *print_text(const struct session *session, const struct ranking *ranking,
-				size_t limit)
-{
-	const struct profile *profile = ranking->profile;
-	AUTO(page_free) struct page *page = page_for_stdout();
-	summary_draw(page, session->source->name, profile);
-	top_draw(ranking, limit, page);
-	summary_draw_notes(page, profile);
-	bool all_idle = !profile->samples.count && profile->idle_us > 0;
-	struct error *err = all_idle ? draw_idle_threads(session, page) : NULL;
-	page_print(page);
-	return err;
-}
-
 static struct error *print_once(const struct invocation *call, const struct session *session)
 {
 	const struct settings *settings = call->settings;
 	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO(ranking_free) struct ranking *ranking = NULL;
 	struct error *err = profile_load(session->source, &session->query, &profile);
 	if (err)
 		return err;
-	ranking = ranking_new(profile, settings->by, settings->order);
-	if (!call->json)
-		return print_text(session, ranking, row_limit(call));
-	print_json(ranking, row_limit(call));
-	return NULL;
-}
-
-static bool wants_screen(const struct invocation *call, const struct session *session)
-{
-	const struct settings *settings = call->settings;
-	return session->is_live && !settings->once && !call->json && !call->until_us &&
-	       !call->at_us && screen_is_possible();
+	AUTO(ranking_free)
+	struct ranking *ranking = ranking_new(profile, settings->by, settings->order);
+	size_t limit = settings->rows > 0 ? (size_t)settings->rows : SIZE_MAX;
+	if (call->json) {
+		AUTO(json_object_put) json_object *document = summary_document(profile);
+		AUTO(table_free) struct table *table = top_table(ranking, limit);
+		document_set(document, "by", document_text(grouping_names[ranking->by]));
+		document_set(document, "rows", table_json(table));
+		document_print(document);
+		return NULL;
+	}
+	if (settings->rows < 0)
+		limit = settings->by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
+	AUTO(page_free) struct page *page = page_for_stdout();
+	summary_draw(page, session->source->name, profile);
+	top_draw(ranking, limit, page);
+	summary_draw_notes(page, profile);
+	if (!profile->samples.count && profile->idle_us > 0)
+		err = draw_idle_threads(session, page);
+	page_print(page);
+	return err;
 }
 
 static struct error *run(struct invocation *call)
@@ -115,13 +92,14 @@ static struct error *run(struct invocation *call)
 	struct error *err = session_open(call, &(struct session_plan){ &recording }, &session);
 	if (err)
 		return err;
-	if (!wants_screen(call, session))
-		return print_once(call, session);
-	struct screen_options options = { settings->by, settings->order, settings->threshold_us };
-	err = screen_run(session->source, &session->query, &options);
-	if (!err || err->code != ENOTTY)
-		return err;
-	error_free(err);
+	if (session->is_live && !settings->once && !call->json && !call->until_us && !call->at_us &&
+	    screen_is_possible()) {
+		err = screen_run(session->source, &session->query, settings->by, settings->order,
+				 settings->threshold_us);
+		if (!err || err->code != ENOTTY)
+			return err;
+		error_free(err);
+	}
 	return print_once(call, session);
 }
 

@@ -184,19 +184,6 @@ static struct error *server_error(long status, const char *body)
 	return err;
 }
 
-static struct error *attempt(struct client *client, struct buffer *answer)
-{
-	long status = 0;
-	answer->length = 0;
-	buffer_add(answer, "", 0);
-	curl.easy_setopt(client->handle, CURLOPT_WRITEDATA, answer);
-	CURLcode result = curl.easy_perform(client->handle);
-	if (result)
-		return transport_error(client, result);
-	curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &status);
-	return status == 200 ? NULL : server_error(status, answer->text);
-}
-
 static struct error *post(struct client *client, const char *parameters, const struct buffer *body,
 			  bool compressed, struct buffer *answer)
 {
@@ -212,9 +199,19 @@ static struct error *post(struct client *client, const char *parameters, const s
 	curl.easy_setopt(client->handle, CURLOPT_HTTPHEADER, &headers);
 	curl.easy_setopt(client->handle, CURLOPT_POSTFIELDS, body->text);
 	curl.easy_setopt(client->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length);
+	answer = answer ? answer : &ignored;
+	curl.easy_setopt(client->handle, CURLOPT_WRITEDATA, answer);
 	for (int tried = 1;; tried++) {
-		struct error *err = attempt(client, answer ? answer : &ignored);
-		if (!err || err->code != EAGAIN || tried == ATTEMPTS)
+		long status = 0;
+		answer->length = 0;
+		buffer_add(answer, "", 0);
+		CURLcode result = curl.easy_perform(client->handle);
+		curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &status);
+		if (!result && status == 200)
+			return NULL;
+		struct error *err = result ? transport_error(client, result)
+					   : server_error(status, answer->text);
+		if (err->code != EAGAIN || tried == ATTEMPTS)
 			return error_wrap(err, "%s", client->url);
 		error_free(err);
 		usleep(FIRST_PAUSE_US * tried * tried);

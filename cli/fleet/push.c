@@ -181,17 +181,6 @@ static struct error *push_steps(struct push *push, struct mark mark)
 	return err;
 }
 
-static struct error *create_tables(const struct fleet_options *options)
-{
-	struct error *err = NULL;
-	for (size_t i = 0; i < options->urls.count && !err; i++) {
-		AUTO(client_close) struct client *client = NULL;
-		err = client_open(options->urls.items[i], options->credentials, &client);
-		err = err ? err : tables_create(client, options->cluster);
-	}
-	return err;
-}
-
 static struct error *reach(struct push *push, const struct fleet_options *options,
 			   struct mark *mark)
 {
@@ -205,8 +194,12 @@ static struct error *reach(struct push *push, const struct fleet_options *option
 	}
 	if (!err || err->code != ENOENT)
 		return err;
-	error_free(err);
-	err = create_tables(options);
+	error_free(TAKE(err));
+	for (size_t i = 0; i < options->urls.count && !err; i++) {
+		AUTO(client_close) struct client *client = NULL;
+		err = client_open(options->urls.items[i], options->credentials, &client);
+		err = err ? err : tables_create(client, options->cluster);
+	}
 	err = err ? err : read_mark(push, mark);
 	if (err && err->code == ENOENT)
 		return error_remedy(

@@ -65,45 +65,40 @@ static int64_t key_of(const struct push *push, int64_t id)
 	return (int64_t)hash_word(push->source, id);
 }
 
-static int64_t stack_key(struct sender *sender, int64_t id)
-{
-	int64_t *known = MAP_FIND(&sender->stacks, id), hash = 0;
-	if (known)
-		return *known;
-	sql_bind(sender->stack_hash, "i", id);
-	while (sql_next(sender->stack_hash, &sender->err))
-		hash = sqlite3_column_int64(sender->stack_hash, 0);
-	return *MAP_ADD(&sender->stacks, id, int64_t) =
-		       outbox_add_stack(&sender->outbox, lookup_stack(sender->lookup, id), hash);
-}
-
-static int64_t state_key(struct sender *sender, int64_t id)
-{
-	int64_t *known = MAP_FIND(&sender->states, id);
-	if (known)
-		return *known;
-	return *MAP_ADD(&sender->states, id, int64_t) =
-		       outbox_add_state(&sender->outbox, lookup_state(sender->lookup, id));
-}
-
 static struct piece read_piece(struct sender *sender, sqlite3_stmt *row)
 {
 	struct piece piece = { sqlite3_column_int64(row, 0) };
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		piece.value[i] = sqlite3_column_int64(row, i + 1);
-	piece.value[STACK] = stack_key(sender, piece.value[STACK]);
-	piece.value[STATE] = state_key(sender, piece.value[STATE]);
+	int64_t *stack = MAP_GET(&sender->stacks, piece.value[STACK], int64_t);
+	int64_t *state = MAP_GET(&sender->states, piece.value[STATE], int64_t);
+	if (!*stack) {
+		int64_t hash = 0;
+		sql_bind(sender->stack_hash, "i", piece.value[STACK]);
+		while (sql_next(sender->stack_hash, &sender->err))
+			hash = sqlite3_column_int64(sender->stack_hash, 0);
+		*stack = outbox_add_stack(&sender->outbox,
+					  lookup_stack(sender->lookup, piece.value[STACK]), hash);
+	}
+	if (!*state)
+		*state = outbox_add_state(&sender->outbox,
+					  lookup_state(sender->lookup, piece.value[STATE]));
+	piece.value[STACK] = *stack;
+	piece.value[STATE] = *state;
 	return piece;
+}
+
+static void send_rows(struct sender *sender, const char *table, struct buffer *rows)
+{
+	if (!sender->err)
+		sender->err = client_insert(sender->push->client, table, rows);
 }
 
 // Names go first, so that no sample is ever without them.
 static void send_batch(struct sender *sender)
 {
-	struct client *client = sender->push->client;
-	if (!sender->err)
-		sender->err = client_insert(client, "pmp_text", &sender->outbox.rows);
-	if (!sender->err)
-		sender->err = client_insert(client, "pmp_sample", &sender->rows);
+	send_rows(sender, "pmp_text", &sender->outbox.rows);
+	send_rows(sender, "pmp_sample", &sender->rows);
 }
 
 static void end_thread(struct sender *sender)
@@ -192,11 +187,10 @@ static void find_lacking(struct sender *sender)
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	if (!query_window(sender, select_totals, sender->step->changed, &row))
 		return;
-	struct map totals = { 0 };
+	AUTO(map_clear) struct map totals = { 0 };
 	sender->err = fetch_totals(sender->push, sender->step, &totals);
 	while (!sender->err && sql_next(row, &sender->err))
 		keep_lacking(sender, read_piece(sender, row), &totals);
-	map_clear(&totals);
 }
 
 static void send_pieces(struct sender *sender)
@@ -227,19 +221,18 @@ static void send_watches(struct sender *sender)
 		window = (struct window){ sender->step->hour_us,
 					  MAX(window.until_us, sender->step->changed.until_us) };
 	bool any = query_window(sender, select_watches, window, &row);
-	for (bool more = any; more && !sender->err;) {
-		if ((more = sql_next(row, &sender->err))) {
-			AUTO(free) char *command = cmdline_shown(sql_text(row, 6));
-			push_begin_row(push, &sender->rows);
-			fields_add(&sender->rows, "iiiidsssss\n", sender->step->from_us,
-				   key_of(push, sqlite3_column_int64(row, 0)),
-				   sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-				   sqlite3_column_int(row, 3), sql_text(row, 4), sql_text(row, 5),
-				   command, sql_text(row, 7), sql_text(row, 8));
-		}
-		if (!sender->err && (!more || sender->rows.length > BATCH_BYTES))
-			sender->err = client_insert(push->client, "pmp_watch", &sender->rows);
+	while (any && !sender->err && sql_next(row, &sender->err)) {
+		AUTO(free) char *command = cmdline_shown(sql_text(row, 6));
+		push_begin_row(push, &sender->rows);
+		fields_add(&sender->rows, "iiiidsssss\n", sender->step->from_us,
+			   key_of(push, sqlite3_column_int64(row, 0)), sqlite3_column_int64(row, 1),
+			   sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
+			   sql_text(row, 4), sql_text(row, 5), command, sql_text(row, 7),
+			   sql_text(row, 8));
+		if (sender->rows.length > BATCH_BYTES)
+			send_rows(sender, "pmp_watch", &sender->rows);
 	}
+	send_rows(sender, "pmp_watch", &sender->rows);
 }
 
 static void sender_clear_auto(struct sender *sender)

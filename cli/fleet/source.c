@@ -83,8 +83,7 @@ static void add_watch(struct scan *scan, char *row)
 	const struct process *known = catalog_process(profile->catalog, &process);
 	*MAP_ADD(&scan->processes, process.id, const struct process *) = known;
 	uintptr_t host = (uintptr_t)known->host;
-	if (!MAP_FIND(&scan->hosts, host))
-		MAP_ADD(&scan->hosts, host, bool);
+	MAP_GET(&scan->hosts, host, bool);
 	for (char *rest = fields_next_text(&row), *notice; (notice = fields_next_row(&rest));)
 		profile_add_notice(profile, notice);
 }

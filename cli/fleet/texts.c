@@ -21,8 +21,8 @@ int64_t outbox_add_state(struct outbox *outbox, const struct state *state)
 static int64_t add_frame(struct outbox *outbox, const struct frame *frame)
 {
 	uintptr_t address = (uintptr_t)frame;
-	int64_t *known = MAP_FIND(&outbox->frames, address);
-	if (known)
+	int64_t *known = MAP_GET(&outbox->frames, address, int64_t);
+	if (*known)
 		return *known;
 	const struct module *module = frame->module;
 	const struct function *function = frame->function;
@@ -30,7 +30,7 @@ static int64_t add_frame(struct outbox *outbox, const struct frame *frame)
 	fields_add(&text, "sssdssisidd", module->path, module->build_id, module->note,
 		   module->is_elf, function->symbol, function->file, function->start, frame->file,
 		   frame->address, frame->line, frame->inlined);
-	return *MAP_ADD(&outbox->frames, address, int64_t) = add(outbox, 0, 0, text.text);
+	return *known = add(outbox, 0, 0, text.text);
 }
 
 int64_t outbox_add_stack(struct outbox *outbox, const struct stack *stack, int64_t key)

@@ -4,7 +4,6 @@ cli_sources += files(
   'export/extract.c',
   'export/folded.c',
   'export/pprof.c',
-  'export/protobuf.c',
   'export/speedscope.c',
   'flame/graph.c',
   'flame/html.c',

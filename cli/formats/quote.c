@@ -13,17 +13,12 @@ void quote_json(FILE *file, const char *text)
 	putc('"', file);
 }
 
-// U+FFFE and U+FFFF are valid UTF-8, but XML forbids them.
-static bool is_noncharacter(const char *at)
-{
-	return text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf");
-}
-
 void quote_xml(FILE *file, const char *text)
 {
 	AUTO(free) char *printable = text_printable(text);
 	for (const char *c = printable; *c; c++) {
-		if (is_noncharacter(c)) {
+		// U+FFFE and U+FFFF are valid UTF-8, but XML forbids them.
+		if (text_starts_with(c, "\xef\xbf\xbe") || text_starts_with(c, "\xef\xbf\xbf")) {
 			fputs("&#xfffd;", file);
 			c += 2;
 		} else if (strchr("<>&\"'", *c)) {

@@ -93,26 +93,14 @@ json_object *document_stack(const struct stack *stack)
 	return frames;
 }
 
-// json-c escapes the ASCII controls, but not these, which a terminal also obeys: DEL, the C1
-// controls and the direction overrides. Returns the bytes of one at `s`, or 0.
-static int decode_control(const unsigned char *s, unsigned *point)
-{
-	int length = s[0] == 0x7f ? 1 : s[0] == 0xc2 ? 2 : s[0] == 0xe2 ? 3 : 0;
-	*point = length == 3 ? 0x2000 | (s[1] & 0x3fU) << 6 | (s[2] & 0x3fU)
-		 : length    ? s[length - 1]
-			     : 0;
-	bool is_control = *point < 0xa0 || (*point >= 0x2028 && *point <= 0x202e) ||
-			  (*point >= 0x2066 && *point <= 0x2069);
-	return is_control ? length : 0;
-}
-
+// json-c escapes the ASCII controls, but not the others that a terminal obeys.
 void document_print(json_object *document)
 {
 	int flags =
 		JSON_C_TO_STRING_NOSLASHESCAPE | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_PRETTY;
 	for (const char *at = json_object_to_json_string_ext(document, flags); *at;) {
-		unsigned point;
-		int length = decode_control((const unsigned char *)at, &point);
+		uint32_t point;
+		size_t length = (unsigned char)*at >= 0x7f ? text_control_length(at, &point) : 0;
 		if (length)
 			printf("\\u%04x", point);
 		else

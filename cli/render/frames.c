@@ -56,17 +56,6 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 	return best;
 }
 
-static size_t name_column(const struct stack *stack)
-{
-	size_t widest = 0;
-	for (size_t i = 0; i < stack->depth; i++) {
-		size_t columns = strlen(stack->frames[i]->function->name);
-		if (columns <= WIDEST_PADDING)
-			widest = MAX(widest, columns);
-	}
-	return widest;
-}
-
 static void draw_frame(const struct frame *frame, struct page *page, size_t name_end,
 		       bool with_lines)
 {
@@ -84,28 +73,28 @@ static void draw_frame(const struct frame *frame, struct page *page, size_t name
 	page_end_line(page);
 }
 
-static void draw_repeats(struct cycle cycle, struct page *page, int indent)
-{
-	page_add(page, STYLE_CYAN, "%*s... ", indent, "");
-	if (cycle.length == 1)
-		page_add(page, STYLE_CYAN, "this frame");
-	else
-		page_add(page, STYLE_CYAN, "these %zu frames", cycle.length);
-	page_add(page, STYLE_CYAN, " %zu times in all (recursion)", cycle.rounds);
-	page_end_line(page);
-}
-
 void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines)
 {
-	size_t name_end = indent + name_column(stack);
+	size_t name_end = indent;
+	for (size_t i = 0; i < stack->depth; i++) {
+		size_t columns = strlen(stack->frames[i]->function->name);
+		if (columns <= WIDEST_PADDING)
+			name_end = MAX(name_end, indent + columns);
+	}
 	for (size_t first = 0; first < stack->depth;) {
 		struct cycle cycle = find_cycle(stack, first, with_lines);
 		for (size_t i = first; i < first + cycle.length; i++) {
 			page_add(page, STYLE_PLAIN, "%*s", indent, "");
 			draw_frame(stack->frames[i], page, name_end, with_lines);
 		}
-		if (cycle.rounds > 1)
-			draw_repeats(cycle, page, indent);
+		if (cycle.rounds > 1) {
+			page_add(page, STYLE_CYAN,
+				 cycle.length == 1 ? "%*s... this frame"
+						   : "%*s... these %zu frames",
+				 indent, "", cycle.length);
+			page_add(page, STYLE_CYAN, " %zu times in all (recursion)", cycle.rounds);
+			page_end_line(page);
+		}
 		first += cycle.length * cycle.rounds;
 	}
 }
@@ -131,15 +120,6 @@ static enum interest interest_of(const struct frame *frame)
 								      : INTEREST_RUNTIME;
 }
 
-static enum interest most_interest(const struct stack *stack, size_t first)
-{
-	enum interest most = INTEREST_RUNTIME;
-	for (size_t i = first; i < stack->depth && most < INTEREST_OWN; i++)
-		if (stack->frames[i]->function->kind != FUNCTION_CUT)
-			most = MAX(most, interest_of(stack->frames[i]));
-	return most;
-}
-
 char *stack_summary(const struct stack *stack, size_t first, size_t most_frames, bool with_lines)
 {
 	char *text = NULL;
@@ -147,7 +127,10 @@ char *stack_summary(const struct stack *stack, size_t first, size_t most_frames,
 	FILE *out = open_memstream(&text, &size);
 	if (!out)
 		abort();
-	enum interest wanted = most_interest(stack, first);
+	enum interest wanted = INTEREST_RUNTIME;
+	for (size_t i = first; i < stack->depth && wanted < INTEREST_OWN; i++)
+		if (stack->frames[i]->function->kind != FUNCTION_CUT)
+			wanted = MAX(wanted, interest_of(stack->frames[i]));
 	for (size_t next = first; next < stack->depth && shown <= most_frames;) {
 		struct cycle cycle = find_cycle(stack, next, with_lines);
 		for (size_t i = next; i < next + cycle.length && shown <= most_frames; i++) {

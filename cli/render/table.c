@@ -120,18 +120,6 @@ json_object *table_json(const struct table *table)
 
 // In the functions below, `widths` has an entry for each column, and 0 hides it.
 
-static void measure(const struct table *table, size_t *widths)
-{
-	for (size_t i = 0; i < table->cells.count; i++) {
-		size_t index = i % table->columns.count;
-		const char *title = table->columns.items[index].title;
-		AUTO(free) char *text = title ? cell_format(&table->cells.items[i]) : NULL;
-		if (text && *text)
-			widths[index] = MAX(MAX(widths[index], terminal_columns(text)),
-					    terminal_columns(title));
-	}
-}
-
 static size_t gap_before(const struct column *column)
 {
 	return column->flags & COLUMN_JOINED ? 1 : 2;
@@ -196,7 +184,13 @@ void table_draw(const struct table *table, struct page *page)
 	if (!table->cells.count)
 		return;
 	AUTO(free) size_t *widths = xcalloc(count, sizeof *widths);
-	measure(table, widths);
+	for (size_t i = 0; i < table->cells.count; i++) {
+		const char *title = table->columns.items[i % count].title;
+		AUTO(free) char *text = title ? cell_format(&table->cells.items[i]) : NULL;
+		if (text && *text)
+			widths[i % count] = MAX(MAX(widths[i % count], terminal_columns(text)),
+						terminal_columns(title));
+	}
 	if (page->width)
 		fit(table, widths, page->width);
 	draw_row(table, widths, NULL, page);

@@ -146,17 +146,12 @@ size_t paint_content(const struct content *content, struct view *view)
 	return rows;
 }
 
-static bool has_hung_up(void)
-{
-	struct pollfd input = { .fd = STDIN_FILENO };
-	return poll(&input, 1, 0) > 0;
-}
-
 int paint_read_key(int64_t timeout_us)
 {
 	wtimeout(stdscr, (int)(MAX(timeout_us + MILLISECOND_US - 1, 0) / MILLISECOND_US));
 	int key = ending_signal ? ERR : wgetch(stdscr);
+	struct pollfd hang_up = { .fd = STDIN_FILENO };
 	if (key == ERR)
-		return ending_signal || has_hung_up() ? PAINT_ENDED : PAINT_NO_KEY;
+		return ending_signal || poll(&hang_up, 1, 0) > 0 ? PAINT_ENDED : PAINT_NO_KEY;
 	return key == KEY_RESIZE ? PAINT_RESIZED : key;
 }

@@ -8,13 +8,8 @@
 // Whether input and output are a terminal that has us in its foreground.
 bool screen_is_possible(void);
 
-struct screen_options {
-	enum grouping by;
-	enum order order;
-	int64_t threshold_us; // How long counts as stuck.
-};
-
 // Runs until the user quits or a signal ends it, and always restores the terminal. The query's
 // window gives the length to start with. The code is ENOTTY if the terminal is of an unusable kind.
+// `threshold_us` is how long counts as stuck.
 MUST_USE struct error *screen_run(struct source *source, const struct query *query,
-				  const struct screen_options *options);
+				  enum grouping by, enum order order, int64_t threshold_us);

@@ -46,17 +46,6 @@ static struct chart plan_chart(const struct timeline *timeline, struct page *pag
 	return chart;
 }
 
-static void draw_titles(const struct chart *chart)
-{
-	page_add(chart->page, STYLE_BOLD, "%-*s  ", chart->time_columns, "TIME");
-	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-		if (chart->shown[i])
-			page_add(chart->page, style_of_activity(i), "%*s", NUMBER_COLUMNS,
-				 kinds[i].title);
-	page_add(chart->page, STYLE_BOLD, "  %-*s  TOP FUNCTION", chart->bar_columns, "THREADS");
-	page_end_line(chart->page);
-}
-
 static void draw_bar(const struct chart *chart, const struct period *period)
 {
 	double threads = 0;
@@ -89,17 +78,6 @@ static void draw_period(const struct chart *chart, const struct period *period)
 	if (period->sampled_us < window_length_us(period->window) * 9 / 10)
 		page_add(page, STYLE_YELLOW, " (%s sampled)",
 			 duration_format(period->sampled_us).text);
-}
-
-static void draw_legend(const struct chart *chart)
-{
-	page_add(chart->page, STYLE_DIM,
-		 "Threads on average; a full bar is %.1f:", chart->most_threads);
-	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-		if (chart->shown[i])
-			page_add(chart->page, style_of_activity(i), " %c %s", kinds[i].mark,
-				 activity_names[i]);
-	page_end_line(chart->page);
 }
 
 static int by_start(const void *left, const void *right)
@@ -176,7 +154,13 @@ void timeline_draw(const struct timeline *timeline, const struct assessment *epi
 	struct chart chart = plan_chart(timeline, page);
 	struct selection stuck = list_episodes(episodes);
 	page_skip_line(page);
-	draw_titles(&chart);
+	page_add(page, STYLE_BOLD, "%-*s  ", chart.time_columns, "TIME");
+	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+		if (chart.shown[i])
+			page_add(page, style_of_activity(i), "%*s", NUMBER_COLUMNS, kinds[i].title);
+	page_add(page, STYLE_BOLD, "  %-*s  TOP FUNCTION", chart.bar_columns, "THREADS");
+	page_end_line(page);
+
 	FOR_EACH(period, &timeline->periods) {
 		page_add(page, STYLE_PLAIN, "%*s", chart.time_columns,
 			 time_format_local(period->window.since_us).text);
@@ -189,7 +173,13 @@ void timeline_draw(const struct timeline *timeline, const struct assessment *epi
 				 duration_format(window_length_us(period->window)).text);
 		page_end_line(page);
 	}
-	draw_legend(&chart);
+
+	page_add(page, STYLE_DIM, "Threads on average; a full bar is %.1f:", chart.most_threads);
+	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+		if (chart.shown[i])
+			page_add(page, style_of_activity(i), " %c %s", kinds[i].mark,
+				 activity_names[i]);
+	page_end_line(page);
 	draw_episodes(&stuck, page);
 	free(stuck.items);
 }

@@ -44,9 +44,10 @@ static int by_stack(const void *a, const void *b)
 	return strcmp(((const struct folded *)a)->stack, ((const struct folded *)b)->stack);
 }
 
-// One for each stack of the catalog that has any weight, sorted. Returns how many.
-static size_t fold(const struct profile *profile, struct folded *lines)
+void export_folded(const struct profile *profile, enum unit unit, FILE *file)
 {
+	AUTO(free)
+	struct folded *lines = xcalloc(catalog_stack_count(profile->catalog) + 1, sizeof *lines);
 	FOR_EACH(sample, &profile->samples) {
 		struct folded *line = &lines[sample->stack->index];
 		line->stack = line->stack ? line->stack : export_fold_stack(sample->stack);
@@ -57,14 +58,6 @@ static size_t fold(const struct profile *profile, struct folded *lines)
 		if (lines[i].stack)
 			lines[count++] = lines[i];
 	qsort(lines, count, sizeof *lines, by_stack);
-	return count;
-}
-
-void export_folded(const struct profile *profile, enum unit unit, FILE *file)
-{
-	AUTO(free)
-	struct folded *lines = xcalloc(catalog_stack_count(profile->catalog) + 1, sizeof *lines);
-	size_t count = fold(profile, lines);
 	bool in_samples = unit == UNIT_SAMPLES || (unit == UNIT_AUTO && weigh_the_same(profile));
 	double scale = in_samples && count ? profile->n / profile->weight_us : 1, carry = 0;
 	int64_t sum = 0;

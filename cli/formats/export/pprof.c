@@ -1,6 +1,5 @@
 // pprof's profile.proto, in gzip. Its tables may be interleaved, so each entry is written when it
 // is first needed.
-#include "cli/formats/export/protobuf.h"
 #include "cli/formats/export/writers.h"
 #include "cli/formats/gzip.h"
 #include "common/text.h"
@@ -18,6 +17,49 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 // clang-format on
+
+// A protocol buffer. All zero is an empty one.
+struct message {
+	unsigned char *items;
+	size_t count, capacity;
+};
+
+enum wire_type {
+	VARINT = 0,
+	LENGTH_DELIMITED = 2,
+};
+
+// With no field number: an element of a packed array, which is then added like a message.
+static void message_varint(struct message *message, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		PUSH(message, (unsigned char)(value | 0x80));
+	PUSH(message, (unsigned char)value);
+}
+
+static void message_number(struct message *message, int field, uint64_t value)
+{
+	if (!value)
+		return;
+	message_varint(message, field << 3 | VARINT);
+	message_varint(message, value);
+}
+
+static void message_bytes(struct message *message, int field, const void *bytes, size_t size)
+{
+	message_varint(message, field << 3 | LENGTH_DELIMITED);
+	message_varint(message, size);
+	for (size_t i = 0; i < size; i++)
+		PUSH(message, ((const unsigned char *)bytes)[i]);
+}
+
+// Adds `inner` and frees it.
+static void message_nest(struct message *message, int field, struct message *inner)
+{
+	message_bytes(message, field, inner->items, inner->count);
+	free(inner->items);
+	*inner = (struct message){ 0 };
+}
 
 struct pprof {
 	struct message profile;
@@ -112,20 +154,6 @@ static void add_label(struct pprof *pprof, struct message *sample, const char *k
 	message_nest(sample, SAMPLE_LABEL, &label);
 }
 
-static void add_labels(struct pprof *pprof, struct message *message, const struct sample *sample)
-{
-	const struct thread *thread = sample->thread;
-	AUTO(free) char *pid = xasprintf("%d", thread->process->pid);
-	AUTO(free) char *tid = xasprintf("%d", thread->tid);
-	add_label(pprof, message, "process", thread->process->name);
-	add_label(pprof, message, "thread", thread->name);
-	add_label(pprof, message, "activity", activity_names[sample->wait.activity]);
-	if (thread->process->pid)
-		add_label(pprof, message, "pid", pid);
-	if (thread->tid)
-		add_label(pprof, message, "tid", tid);
-}
-
 static void add_sample(struct pprof *pprof, const struct sample *sample)
 {
 	const struct stack *stack = sample->stack;
@@ -140,7 +168,16 @@ static void add_sample(struct pprof *pprof, const struct sample *sample)
 	message_varint(&packed, export_round(&pprof->n_carry, sample->amount.n));
 	message_varint(&packed, export_round(&pprof->weight_carry, sample->weight_us * 1000));
 	message_nest(&message, SAMPLE_VALUES, &packed);
-	add_labels(pprof, &message, sample);
+	const struct thread *thread = sample->thread;
+	AUTO(free) char *pid = xasprintf("%d", thread->process->pid);
+	AUTO(free) char *tid = xasprintf("%d", thread->tid);
+	add_label(pprof, &message, "process", thread->process->name);
+	add_label(pprof, &message, "thread", thread->name);
+	add_label(pprof, &message, "activity", activity_names[sample->wait.activity]);
+	if (thread->process->pid)
+		add_label(pprof, &message, "pid", pid);
+	if (thread->tid)
+		add_label(pprof, &message, "tid", tid);
 	message_nest(&pprof->profile, PROFILE_SAMPLE, &message);
 }
 

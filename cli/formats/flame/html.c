@@ -53,12 +53,12 @@ static void put_stacks(const struct writer *writer)
 
 static size_t thread_number(struct writer *writer, const char *name)
 {
-	size_t *number = map_find(&writer->thread_numbers, name, strlen(name));
-	if (number)
-		return *number;
-	number = map_add(&writer->thread_numbers, name, strlen(name), sizeof *number);
-	PUSH(&writer->threads, name);
-	return *number = writer->threads.count - 1;
+	size_t *number = map_get(&writer->thread_numbers, name, strlen(name), sizeof *number);
+	if (writer->thread_numbers.count > writer->threads.count) {
+		*number = writer->threads.count;
+		PUSH(&writer->threads, name);
+	}
+	return *number;
 }
 
 static void put_cells(struct writer *writer)
@@ -149,19 +149,6 @@ static void put_caption(const struct writer *writer)
 	}
 }
 
-static void put_part(struct writer *writer, const char *name)
-{
-	if (text_starts_with(name, "{{styles}}"))
-		fputs(page_css, writer->file);
-	else if (text_starts_with(name, "{{caption}}"))
-		put_caption(writer);
-	else if (text_starts_with(name, "{{data}}"))
-		put_data(writer);
-	else if (text_starts_with(name, "{{scripts}}"))
-		fprintf(writer->file, "%s%s%s%s%s", model_js, colours_js, flames_js, timeline_js,
-			page_js);
-}
-
 void graph_write_html(const struct graph *graph, FILE *file)
 {
 	struct writer writer = { graph, file, .end_interval = 1 };
@@ -176,7 +163,15 @@ void graph_write_html(const struct graph *graph, FILE *file)
 	const char *at = page_html;
 	for (const char *part; (part = strstr(at, "{{")); at = strstr(part, "}}") + strlen("}}")) {
 		fwrite(at, 1, part - at, file);
-		put_part(&writer, part);
+		if (text_starts_with(part, "{{styles}}"))
+			fputs(page_css, file);
+		else if (text_starts_with(part, "{{caption}}"))
+			put_caption(&writer);
+		else if (text_starts_with(part, "{{data}}"))
+			put_data(&writer);
+		else if (text_starts_with(part, "{{scripts}}"))
+			fprintf(file, "%s%s%s%s%s", model_js, colours_js, flames_js, timeline_js,
+				page_js);
 	}
 	fputs(at, file);
 	map_clear(&writer.thread_numbers);

@@ -137,19 +137,6 @@ static struct colour colour_of(const struct graph *graph, const struct box *box,
 	return colour;
 }
 
-static void put_tooltip(const struct graph *graph, const struct box *box, const char *name,
-			FILE *file)
-{
-	fputs("<title>", file);
-	quote_xml(file, name);
-	fprintf(file, " (%s, %.2f%%", duration_format(llround(box->weight_us[AFTER])).text,
-		profile_percent(graph->profiles[AFTER], box->weight_us[AFTER]));
-	if (graph->profiles[BEFORE])
-		fprintf(file, ", was %.2f%%",
-			profile_percent(graph->profiles[BEFORE], box->weight_us[BEFORE]));
-	fputs(")</title>", file);
-}
-
 static void put_text(FILE *file, double x, size_t y, double width, const char *raw)
 {
 	size_t columns = (size_t)(fmax(width, 0) * 10 / COLUMN_TENTHS);
@@ -174,8 +161,14 @@ static void put_box(const struct graph *graph, const struct box *box, size_t y, 
 	const struct graph_stack *stack = graph->stacks.items[box->first];
 	const char *name =
 		box->depth ? graph->functions.items[stack->functions[box->depth - 1]]->name : "all";
-	fputs("<g>", file);
-	put_tooltip(graph, box, name, file);
+	fputs("<g><title>", file);
+	quote_xml(file, name);
+	fprintf(file, " (%s, %.2f%%", duration_format(llround(box->weight_us[AFTER])).text,
+		profile_percent(graph->profiles[AFTER], box->weight_us[AFTER]));
+	if (graph->profiles[BEFORE])
+		fprintf(file, ", was %.2f%%",
+			profile_percent(graph->profiles[BEFORE], box->weight_us[BEFORE]));
+	fputs(")</title>", file);
 	put_rectangle(file, box->x, y, box->width, colour_of(graph, box, name));
 	put_text(file, box->x + 3, y, box->width - 5, name);
 	fputs("</g>\n", file);
