@@ -2,9 +2,11 @@
 #include "cli/query/lookup.h"
 #include "cli/query/summing.h"
 #include "cli/query/watches.h"
+#include "common/sizes.h"
 #include "common/store/locks.h"
 #include "common/store/store.h"
 #include <errno.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 struct local {
@@ -115,18 +117,18 @@ static struct error *scan_buckets(struct scan *scan)
 	if (err)
 		return err;
 	struct window whole = profile_interval(scan->profile, 0);
-	struct sideline *sideline =
-		scan->profile->interval_count == 1 ? sideline_start(scan->db, whole) : NULL;
+	struct helper *helper =
+		scan->profile->interval_count == 1 ? helper_start(scan->db, whole) : NULL;
 	while (!err && sql_next(bucket, &err)) {
 		int64_t id = sqlite3_column_int64(bucket, 0);
-		if (sideline_takes(sideline, id, read_window(bucket, 1)))
+		if (helper_takes(helper, id, read_window(bucket, 1)))
 			continue;
 		begin_bucket(scan, read_window(bucket, 1));
 		err = summing_add_bucket(sum, id);
 	}
-	if (sideline)
+	if (helper)
 		begin_bucket(scan, whole);
-	AUTO(error_free) struct error *late = sideline_finish(sideline, sum, scan->sums);
+	AUTO(error_free) struct error *late = helper_finish(helper, sum, scan->sums);
 	flush_sums(scan);
 	return err ? err : TAKE(late);
 }
@@ -212,8 +214,11 @@ sqlite3 *local_db(const struct source *source)
 static bool is_disk_full(const char *path)
 {
 	struct statvfs disk;
-	return statvfs(path, &disk) == 0 && disk.f_blocks && !disk.f_bfree &&
-	       !(disk.f_flag & ST_RDONLY);
+	struct stat file;
+	if (statvfs(path, &disk) || stat(path, &file) || disk.f_flag & ST_RDONLY || !disk.f_blocks)
+		return false;
+	// Root may use the reserve, but for the 16 MB that ext4 keeps for itself.
+	return !disk.f_bavail && (file.st_uid || disk.f_bfree * disk.f_frsize <= 16 * MIB);
 }
 
 struct recording_failure local_failure(const struct source *source)

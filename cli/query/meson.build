@@ -20,7 +20,6 @@ cli_sources += files(
   'stored_facts.c',
   'subject.c',
   'summing.c',
-  'sums.c',
   'timeline.c',
   'tree.c',
   'watched.c',

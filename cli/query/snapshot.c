@@ -50,11 +50,8 @@ static void sort_threads(struct snapshot *snapshot)
 static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct lookup *lookup)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(db, select_sleeps, &row);
-	if (err || !snapshot->threads.count)
-		return err;
-	sql_bind(row, "i", snapshot->at_us);
-	while (sql_next(row, &err)) {
+	struct error *err = sql_query(db, &row, select_sleeps, "i", snapshot->at_us);
+	while (!err && snapshot->threads.count && sql_next(row, &err)) {
 		struct sighting key = { lookup_thread(lookup, sqlite3_column_int64(row, 0)) };
 		struct sighting *seen = bsearch(&key, snapshot->threads.items,
 						snapshot->threads.count, sizeof key, by_thread);

@@ -1,11 +1,12 @@
 #include "cli/query/summing.h"
 #include "common/background.h"
+#include "common/hash.h"
 #include "common/store/store.h"
 #include <string.h>
 
 #define WORTH_A_THREAD_US (2 * HOUR_US)
 
-struct sideline {
+struct helper {
 	sqlite3 *db;
 	pthread_t thread;
 	struct window window;
@@ -16,6 +17,45 @@ struct sideline {
 	struct sums sums;
 	struct error *err;
 };
+
+// The entry with these ids, or the free one where it belongs. The capacity is a power of two.
+static struct sum *find(const struct sums *sums, const struct sum *row)
+{
+	// Ids are small, so one round of mixing will do.
+	uint64_t ids = (uint64_t)row->state << 48 ^ (uint64_t)row->thread << 28 ^ row->stack;
+	for (size_t i = hash_word(0, ids);; i++) {
+		struct sum *entry = &sums->entries[i & (sums->capacity - 1)];
+		if (!entry->thread || (entry->thread == row->thread && entry->stack == row->stack &&
+				       entry->state == row->state))
+			return entry;
+	}
+}
+
+static void grow(struct sums *sums)
+{
+	AUTO(free) struct sum *old = sums->entries;
+	size_t old_capacity = sums->capacity;
+	sums->capacity = old_capacity ? 2 * old_capacity : 256;
+	sums->entries = xcalloc(sums->capacity, sizeof *old);
+	for (size_t i = 0; i < old_capacity; i++)
+		if (old[i].thread)
+			*find(sums, &old[i]) = old[i];
+}
+
+static void sums_add(struct sums *sums, const struct sum *row)
+{
+	if (3 * sums->count >= sums->capacity)
+		grow(sums);
+	struct sum *entry = find(sums, row);
+	if (!entry->thread) {
+		*entry = *row;
+		sums->count++;
+		return;
+	}
+	entry->amount.n += row->amount.n;
+	entry->amount.wall_us += row->amount.wall_us;
+	entry->amount.cpu_us += row->amount.cpu_us;
+}
 
 // An SQL aggregate gets a row in two thirds of the time that stepping to it would take.
 static void take_row(sqlite3_context *context, int count, sqlite3_value **values)
@@ -54,20 +94,18 @@ struct error *summing_add_bucket(sqlite3_stmt *stmt, int64_t bucket)
 	return sql_run(stmt, NULL);
 }
 
-static struct error *read_share(struct sideline *sideline)
+static struct error *read_share(struct helper *helper)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *bucket = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *sum = NULL;
-	struct error *err = summing_prepare(sideline->db, &sum);
-	err = err ? err
-		  : sql_prepare(sideline->db,
+	struct error *err = summing_prepare(helper->db, &sum);
+	if (!err)
+		err = sql_query(helper->db, &bucket,
 				"SELECT id FROM bucket WHERE id % 2 AND start_us >= ?"
 				" AND start_us + max(length_us, 1) <= ? ORDER BY start_us, id",
-				&bucket);
-	if (!err)
-		sql_bind(bucket, "ii", sideline->window.since_us, sideline->window.until_us);
+				"ii", helper->window.since_us, helper->window.until_us);
 	while (!err && sql_next(bucket, &err)) {
-		PUSH(&sideline->read, sqlite3_column_int64(bucket, 0));
+		PUSH(&helper->read, sqlite3_column_int64(bucket, 0));
 		err = summing_add_bucket(sum, sqlite3_column_int64(bucket, 0));
 	}
 	return err;
@@ -75,21 +113,21 @@ static struct error *read_share(struct sideline *sideline)
 
 static void *run(void *argument)
 {
-	struct sideline *sideline = argument;
-	sideline->err = read_share(sideline);
+	struct helper *helper = argument;
+	helper->err = read_share(helper);
 	return NULL;
 }
 
-static void sideline_free(struct sideline *sideline)
+static void helper_free(struct helper *helper)
 {
-	store_close(sideline->db);
-	error_free(sideline->err);
-	free(sideline->left.items);
-	free(sideline->read.items);
-	free(sideline->sums.entries);
-	free(sideline);
+	store_close(helper->db);
+	error_free(helper->err);
+	free(helper->left.items);
+	free(helper->read.items);
+	free(helper->sums.entries);
+	free(helper);
 }
-DEFINE_AUTO(struct sideline *, sideline_free)
+DEFINE_AUTO(struct helper *, helper_free)
 
 static bool has_moved(sqlite3 *db)
 {
@@ -98,44 +136,43 @@ static bool has_moved(sqlite3 *db)
 	return moved;
 }
 
-struct sideline *sideline_start(sqlite3 *db, struct window window)
+struct helper *helper_start(sqlite3 *db, struct window window)
 {
 	if (window_length_us(window) < WORTH_A_THREAD_US)
 		return NULL;
-	AUTO(sideline_free) struct sideline *sideline = NEW(struct sideline);
-	sideline->window = window;
+	AUTO(helper_free) struct helper *helper = NEW(struct helper);
+	helper->window = window;
 	AUTO(error_free)
-	struct error *err =
-		store_open_second_reader(sqlite3_db_filename(db, "main"), &sideline->db);
+	struct error *err = store_open_second_reader(sqlite3_db_filename(db, "main"), &helper->db);
 	if (err || has_moved(db))
 		return NULL;
-	summing_attach(sideline->db, &sideline->sums);
-	err = background_start("pmp-sums", run, sideline, &sideline->thread);
-	return err ? NULL : TAKE(sideline);
+	summing_attach(helper->db, &helper->sums);
+	err = background_start("pmp-sums", run, helper, &helper->thread);
+	return err ? NULL : TAKE(helper);
 }
 
-bool sideline_takes(struct sideline *sideline, int64_t bucket, struct window extent)
+bool helper_takes(struct helper *helper, int64_t bucket, struct window extent)
 {
-	bool takes = sideline && bucket % 2 && extent.since_us >= sideline->window.since_us &&
-		     extent.until_us <= sideline->window.until_us && window_length_us(extent);
+	bool takes = helper && bucket % 2 && extent.since_us >= helper->window.since_us &&
+		     extent.until_us <= helper->window.until_us && window_length_us(extent);
 	if (takes)
-		PUSH(&sideline->left, bucket);
+		PUSH(&helper->left, bucket);
 	return takes;
 }
 
 // The two connections see the file at different moments, and pmpd may have merged in between.
-static bool saw_the_same(const struct sideline *sideline)
+static bool saw_the_same(const struct helper *helper)
 {
-	size_t count = sideline->left.count;
-	return !sideline->err && count && count == sideline->read.count &&
-	       !memcmp(sideline->left.items, sideline->read.items, count * sizeof(int64_t));
+	size_t count = helper->left.count;
+	return !helper->err && count && count == helper->read.count &&
+	       !memcmp(helper->left.items, helper->read.items, count * sizeof(int64_t));
 }
 
-struct error *sideline_finish(struct sideline *sideline, sqlite3_stmt *stmt, struct sums *sums)
+struct error *helper_finish(struct helper *helper, sqlite3_stmt *stmt, struct sums *sums)
 {
-	if (!sideline)
+	if (!helper)
 		return NULL;
-	AUTO(sideline_free) struct sideline *done = sideline;
+	AUTO(helper_free) struct helper *done = helper;
 	pthread_join(done->thread, NULL);
 	struct error *err = NULL;
 	if (saw_the_same(done)) {

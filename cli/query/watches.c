@@ -15,12 +15,10 @@ struct error *watches_load(sqlite3 *db, const struct query *query, struct window
 			   struct watches *out)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(db, select_watches, &row);
-	if (err)
-		return err;
-	sql_bind(row, "iiii", window.since_us, window.until_us,
-		 clock_us(CLOCK_REALTIME) - LONGEST_SILENCE_US, WINDOW_ALL.until_us);
-	while (sql_next(row, &err)) {
+	struct error *err =
+		sql_query(db, &row, select_watches, "iiii", window.since_us, window.until_us,
+			  clock_us(CLOCK_REALTIME) - LONGEST_SILENCE_US, WINDOW_ALL.until_us);
+	while (!err && sql_next(row, &err)) {
 		struct selectable process = { sqlite3_column_int(row, 0), sql_text(row, 1),
 					      sql_text(row, 2),           sql_text(row, 3),
 					      sql_text(row, 4),           sql_text(row, 12) };

@@ -37,7 +37,7 @@ static int insistent_fcntl(int fd, int command, ...)
 	off_t end = SHM_READERS_LOCKS + (ignores_readers ? SHM_READERS : 0);
 	if (lock->l_start < SHM_WRITERS_LOCKS || lock->l_start + lock->l_len > end)
 		return result;
-	// This fails only if a writer has the lock. Every pmpd holds the lock file's own by now.
+	// This fails only if a writer has the lock. Among pmpd, the lock file does the rest.
 	struct flock shared = *lock;
 	shared.l_type = F_RDLCK;
 	return fcntl(fd, F_SETLK, &shared);

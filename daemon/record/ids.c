@@ -79,11 +79,16 @@ int64_t ids_process(struct ids *ids, const struct identity *process)
 	uint64_t key = key_for(ids, PROCESS, hash_process(process));
 	int64_t id = cached(ids, key);
 	if (!id)
-		id = writer_run(ids->writer,
-				"SELECT id FROM process"
-				" WHERE boot_id = ? AND pid = ? AND start_ticks = ? AND image = ?",
-				"sdii", ids->boot.text, process->pid, process->start_ticks,
-				process->image);
+		id = writer_insert(
+			ids->writer,
+			"SELECT id FROM process"
+			" WHERE boot_id = ? AND pid = ? AND start_ticks = ? AND image = ?",
+			"INSERT INTO process(boot_id, pid, start_ticks, image,"
+			" parent_pid, uid, name, executable, command, cgroups)"
+			" VALUES(?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?)",
+			"sdiidissss", ids->boot.text, process->pid, process->start_ticks,
+			process->image, process->parent_pid, (int64_t)process->uid, process->name,
+			process->executable, process->command, process->cgroups);
 	// An earlier run may have selected it by another --match, or by none.
 	const char *tags =
 		process->command ? strstr(process->command, " " CMDLINE_TAG_START) : NULL;
@@ -92,15 +97,6 @@ int64_t ids_process(struct ids *ids, const struct identity *process)
 			   "UPDATE process SET command = ifnull(command, name) || ?2"
 			   " WHERE id = ?1 AND NOT instr(ifnull(command, ''), ?2)",
 			   "is", id, tags);
-	if (!id)
-		id = writer_insert(ids->writer,
-				   "INSERT INTO process(boot_id, pid, start_ticks, image,"
-				   " parent_pid, uid, name, executable, command, cgroups)"
-				   " VALUES(?, ?, ?, ?, ?, ?, ifnull(?, ''), ?, ?, ?)",
-				   "sdiidissss", ids->boot.text, process->pid, process->start_ticks,
-				   process->image, process->parent_pid, (int64_t)process->uid,
-				   process->name, process->executable, process->command,
-				   process->cgroups);
 	return remember(ids, key, id);
 }
 
@@ -109,17 +105,12 @@ int64_t ids_thread(struct ids *ids, const struct thread_key *thread)
 	uint64_t hash = hash_word(hash_process(thread->process), thread->tid);
 	uint64_t key = key_for(ids, THREAD, hash_word(hash, thread->start_ticks));
 	int64_t id = cached(ids, key);
-	if (id)
-		return id;
-	int64_t process = ids_process(ids, thread->process);
-	id = writer_run(ids->writer,
-			"SELECT id FROM thread WHERE process = ? AND tid = ? AND start_ticks = ?",
-			"idi", process, thread->tid, thread->start_ticks);
 	if (!id)
-		id = writer_insert(ids->writer,
-				   "INSERT INTO thread(process, tid, start_ticks, name)"
-				   " VALUES(?, ?, ?, '')",
-				   "idi", process, thread->tid, thread->start_ticks);
+		id = writer_insert(
+			ids->writer,
+			"SELECT id FROM thread WHERE process = ? AND tid = ? AND start_ticks = ?",
+			"INSERT INTO thread(process, tid, start_ticks, name) VALUES(?, ?, ?, '')",
+			"idi", ids_process(ids, thread->process), thread->tid, thread->start_ticks);
 	return remember(ids, key, id);
 }
 
@@ -129,15 +120,12 @@ int64_t ids_state(struct ids *ids, const struct state *state)
 	const char *kind = state_kind_name(state->kind);
 	int64_t id = cached(ids, key);
 	if (!id)
-		id = writer_run(ids->writer,
-				"SELECT id FROM state"
-				" WHERE kind = ? AND syscall = ? AND wchan = ? AND object = ?",
-				"ssss", kind, state->syscall, state->wchan, state->object);
-	if (!id)
-		id = writer_insert(ids->writer,
-				   "INSERT INTO state(kind, syscall, wchan, object)"
-				   " VALUES(?, ?, ?, ?)",
-				   "ssss", kind, state->syscall, state->wchan, state->object);
+		id = writer_insert(
+			ids->writer,
+			"SELECT id FROM state WHERE kind = ? AND syscall = ? AND wchan = ?"
+			" AND object = ? AND peer = '' AND peer_name = '' AND queued = ''",
+			"INSERT INTO state(kind, syscall, wchan, object) VALUES(?, ?, ?, ?)",
+			"ssss", kind, state->syscall, state->wchan, state->object);
 	return remember(ids, key, id);
 }
 
@@ -146,15 +134,11 @@ static int64_t module_id(struct ids *ids, const struct module *module)
 	uint64_t key = key_for(ids, MODULE, module->hash);
 	int64_t id = cached(ids, key);
 	if (!id)
-		id = writer_run(ids->writer,
-				"SELECT id FROM module WHERE build_id = ? AND owner_uid = ?", "si",
-				module->build_id, (int64_t)module->owner);
-	if (!id)
-		id = writer_insert(ids->writer,
-				   "INSERT INTO module(build_id, owner_uid, path, is_elf)"
-				   " VALUES(?, ?, ?, ?)",
-				   "sisd", module->build_id, (int64_t)module->owner, module->path,
-				   module->is_elf);
+		id = writer_insert(
+			ids->writer, "SELECT id FROM module WHERE build_id = ? AND owner_uid = ?",
+			"INSERT INTO module(build_id, owner_uid, path, is_elf) VALUES(?, ?, ?, ?)",
+			"sisd", module->build_id, (int64_t)module->owner, module->path,
+			module->is_elf);
 	return remember(ids, key, id);
 }
 
@@ -170,7 +154,7 @@ int64_t ids_location(struct ids *ids, const struct place *place)
 	id = writer_run(ids->writer, "SELECT id FROM location WHERE module = ? AND address = ?",
 			"ii", module, place->address);
 	if (!id) {
-		id = writer_insert(ids->writer,
+		id = writer_insert(ids->writer, NULL,
 				   "INSERT INTO location(module, address) VALUES(?, ?)", "ii",
 				   module, place->address);
 		naming_add(ids->naming, place, module, id);
@@ -187,8 +171,9 @@ static int64_t insert_stack(struct ids *ids, const struct stack *stack)
 		end += sprintf(end, i ? ",%lld" : "%lld",
 			       (long long)ids_location(ids, &stack->places[i]));
 	stpcpy(end, "]");
-	return writer_insert(ids->writer, "INSERT INTO stack(hash, cut, locations) VALUES(?, ?, ?)",
-			     "ids", stack->hash, stack->cut, json);
+	return writer_insert(ids->writer, NULL,
+			     "INSERT INTO stack(hash, cut, locations) VALUES(?, ?, ?)", "ids",
+			     stack->hash, stack->cut, json);
 }
 
 static int64_t find_stack(struct ids *ids, const struct stack *stack)

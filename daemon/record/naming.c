@@ -73,16 +73,12 @@ void naming_meet(struct naming *naming, struct module *module)
 static void store_symbol(struct writer *writer, int64_t module, int64_t location,
 			 const struct symbol *symbol)
 {
-	int64_t function =
-		writer_run(writer,
-			   "SELECT id FROM function"
-			   " WHERE module = ? AND raw_name = ? AND file = ? AND start = ?",
-			   "issi", module, symbol->raw_name, symbol->defined_in, symbol->start);
-	if (!function)
-		function = writer_insert(
-			writer,
-			"INSERT INTO function(module, raw_name, file, start) VALUES(?, ?, ?, ?)",
-			"issi", module, symbol->raw_name, symbol->defined_in, symbol->start);
+	int64_t function = writer_insert(
+		writer,
+		"SELECT id FROM function WHERE module = ? AND raw_name = ? AND file = ? AND start "
+		"= ?",
+		"INSERT INTO function(module, raw_name, file, start) VALUES(?, ?, ?, ?)", "issi",
+		module, symbol->raw_name, symbol->defined_in, symbol->start);
 	writer_run(writer,
 		   "INSERT OR REPLACE INTO symbol(location, inline_depth, function, file, line)"
 		   " VALUES(?, ?, ?, ?, ?)",

@@ -29,7 +29,7 @@ static void start_run(const struct rows *rows, const struct run *run)
 	uname(&host);
 	*rows->at = (struct rows_position){ .run = *run };
 	rows->at->run_id = writer_insert(
-		rows->writer,
+		rows->writer, NULL,
 		"INSERT INTO run(host, boot_id, pid, kind, capture, rate_hz,"
 		" start_us, start_mono_us, alive_us) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?7)",
 		"ssdssfii", host.nodename, ids_boot(rows->ids), getpid(), run->kind, run->capture,
@@ -117,8 +117,8 @@ static void store_bucket(const struct rows *rows, const struct batch *batch)
 	at->bucket_start_us = start_us;
 	at->bucket_bytes = 0;
 	at->bucket_id = writer_insert(
-		rows->writer, "INSERT INTO bucket(run, start_us, length_us) VALUES(?, ?, ?)", "iii",
-		at->run_id, start_us, end_us - start_us);
+		rows->writer, NULL, "INSERT INTO bucket(run, start_us, length_us) VALUES(?, ?, ?)",
+		"iii", at->run_id, start_us, end_us - start_us);
 }
 
 static void store_notice(const struct rows *rows, const struct identity *process, const char *text)

@@ -190,24 +190,27 @@ struct error *writer_follow_path(struct writer *writer, bool *replaced)
 	return err || !writer->db ? err : locks_renew(writer->locks);
 }
 
-static sqlite3_stmt *prepared(struct writer *writer, const char *sql)
+// NULL after a failure.
+static sqlite3_stmt *bound(struct writer *writer, const char *sql, const char *types, va_list *args)
 {
+	if (writer->failure)
+		return NULL;
 	sqlite3_stmt **known = map_find(&writer->statements, sql, strlen(sql));
 	if (!known)
 		known = map_add(&writer->statements, sql, strlen(sql), sizeof(sqlite3_stmt *));
 	if (!*known)
-		keep_failure(writer, sql_prepare(writer->db, sql, known));
+		writer->failure = sql_prepare(writer->db, sql, known);
+	if (*known)
+		sql_vbind(*known, types, args);
 	return *known;
 }
 
-// The statement `sql`, bound to the variable arguments of the calling function. NULL on failure.
+// The statement `sql`, bound to the variable arguments of the calling function.
 #define BOUND(writer, sql, types)                                                                  \
 	({                                                                                         \
-		sqlite3_stmt *stmt_ = (writer)->failure ? NULL : prepared(writer, sql);            \
 		va_list args_;                                                                     \
 		va_start(args_, types);                                                            \
-		if (stmt_)                                                                         \
-			sql_vbind(stmt_, types, &args_);                                           \
+		sqlite3_stmt *stmt_ = bound(writer, sql, types, &args_);                           \
 		va_end(args_);                                                                     \
 		stmt_;                                                                             \
 	})
@@ -225,9 +228,13 @@ int64_t writer_run(struct writer *writer, const char *sql, const char *types, ..
 	return finish(writer, BOUND(writer, sql, types));
 }
 
-int64_t writer_insert(struct writer *writer, const char *sql, const char *types, ...)
+int64_t writer_insert(struct writer *writer, const char *select, const char *insert,
+		      const char *types, ...)
 {
-	finish(writer, BOUND(writer, sql, types));
+	int64_t id = select ? finish(writer, BOUND(writer, select, types)) : 0;
+	if (id)
+		return id;
+	finish(writer, BOUND(writer, insert, types));
 	return writer->failure ? 0 : sqlite3_last_insert_rowid(writer->db);
 }
 

@@ -23,9 +23,12 @@ MUST_USE struct error *writer_commit(struct writer *writer);
 // Runs `sql`, and returns the first column of its last row, or 0. `types` is as in sql_bind().
 // Statements are kept for the next time, so their text must not contain values.
 int64_t writer_run(struct writer *writer, const char *sql, const char *types, ...);
-// The same, but returns the new row's id, or the number of rows changed.
-int64_t writer_insert(struct writer *writer, const char *sql, const char *types, ...);
+// The same, but returns the number of rows changed.
 int64_t writer_change(struct writer *writer, const char *sql, const char *types, ...);
+// The id that `select` finds, unless that is NULL, or else that of the row that `insert` adds. Both
+// get the same values, and may use fewer.
+int64_t writer_insert(struct writer *writer, const char *select, const char *insert,
+		      const char *types, ...);
 // The same, for reading rows with writer_next() until it returns false.
 sqlite3_stmt *writer_query(struct writer *writer, const char *sql, const char *types, ...);
 bool writer_next(struct writer *writer, sqlite3_stmt *rows);

@@ -38,14 +38,14 @@ static double sum_across(const char *path, const char *change)
 	summing_attach(reader, &sums);
 	AUTO(sqlite3_finalize) sqlite3_stmt *stmt = NULL;
 	assert_ok(summing_prepare(reader, &stmt));
-	struct sideline *sideline = sideline_start(reader, (struct window){ 0, 9 * HOUR_US });
-	assert_non_null(sideline);
+	struct helper *helper = helper_start(reader, (struct window){ 0, 9 * HOUR_US });
+	assert_non_null(helper);
 	for (int64_t hour = 1; hour <= 3; hour++) {
 		struct window extent = { hour * HOUR_US, (hour + 1) * HOUR_US };
-		if (!sideline_takes(sideline, hour, extent))
+		if (!helper_takes(helper, hour, extent))
 			assert_ok(summing_add_bucket(stmt, hour));
 	}
-	assert_ok(sideline_finish(sideline, stmt, &sums));
+	assert_ok(helper_finish(helper, stmt, &sums));
 	double total = samples_in(&sums);
 	free(sums.entries);
 	return total;
