@@ -429,8 +429,10 @@ figures are sums over each run of *pmpd* that recorded one of those processes:
 	How the stacks were obtained: kept, for a sleeper that had not run; read
 	while it slept; by perf; or by ptrace, the only one that stops a thread.
 
-*Dropped*
-	Samples that could not be stored, as on a full disk. Shown if there are any.
+*Failing*, *Dropped*
+	Why *pmpd* cannot store samples now, as on a full disk, and how many it could
+	not store. They include up to a minute that it still holds, and will store if
+	the cause is removed. Shown if there are any.
 
 *Stopped*
 	For how long ptrace held threads.
@@ -520,7 +522,7 @@ A frame
 	*database*, *database_bytes*, *recorders* of *pid*, *capture*, *rate_hz*,
 	*since*; *processes* of *pid*, *name*, *state*, *since*, *until*,
 	*seconds*, *command*, *host*; *samples*, *routes* {*kept*, *asleep*,
-	*perf*, *ptrace*}, *lost*, *cut*, *dropped*, *ticks*, *late_ticks*, *stopped_seconds*,
+	*perf*, *ptrace*}, *lost*, *cut*, *dropped*, *failure*, *ticks*, *late_ticks*, *stopped_seconds*,
 	*longest_stop_seconds*, *pmpd_cpu_seconds*, *pmpd_cpu_percent*.
 
 *doctor*

@@ -1,7 +1,6 @@
 #include "cli/commands/command.h"
 #include "cli/commands/pmpd.h"
 #include "cli/commands/recording.h"
-#include "cli/query/local.h"
 #include "cli/query/naming.h"
 #include "cli/render/table.h"
 #include "common/text.h"
@@ -27,7 +26,7 @@ static void check_symbols(const struct query *query, struct checks *checks)
 	static const struct recording trial = { .duration_us = TRIAL_US, .is_silent = true };
 	AUTO(source_close) struct source *source = NULL;
 	AUTO(error_free) struct error *err = recording_run(&trial, query, &source);
-	err = err ? err : naming_check(local_db(source), checks);
+	err = err ? err : naming_check(source, checks);
 	if (err)
 		checks_add(checks, CHECK_FAILED, "symbols", err->remedy, "%s", err->message);
 }

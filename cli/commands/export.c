@@ -1,8 +1,6 @@
 #include "cli/commands/session.h"
 #include "cli/formats/export/extract.h"
 #include "cli/formats/export/writers.h"
-#include "cli/query/cmdline_shown.h"
-#include "cli/query/local.h"
 #include "cli/render/output.h"
 #include "cli/views/summary.h"
 #include "common/store/store.h"
@@ -64,35 +62,11 @@ static struct error *settle_format(struct settings *settings)
 	return NULL;
 }
 
-static void sql_shown(sqlite3_context *context, int count, sqlite3_value **values)
-{
-	sqlite3_result_text(context, cmdline_shown((const char *)sqlite3_value_text(*values)), -1,
-			    free);
-}
-
-static struct error *reduce_commands(sqlite3 *copy)
-{
-	sqlite3_create_function(copy, "shown", 1, SQLITE_UTF8, NULL, sql_shown, NULL, NULL);
-	return sql_exec(copy,
-			"PRAGMA secure_delete = ON; UPDATE process SET command = shown(command);"
-			" UPDATE title SET text = shown(text)");
-}
-
 static struct error *write_copy(const struct session *session, struct output *output)
 {
 	AUTO(store_close) sqlite3 *copy = NULL;
-	int64_t watches = 0;
-	if (!local_db(session->source))
-		return error_usage("--format sqlite needs a database file");
-	struct error *err = extract_window(local_db(session->source), &session->query, &copy);
-	err = err ? err : reduce_commands(copy);
-	err = err ? err : sql_integer(copy, "SELECT count(*) FROM watch", &watches);
-	if (!err && !watches)
-		err = error_remedy(error_new("nothing was sampled in this window"),
-				   "`pmp status` shows what was.");
-	if (err)
-		return error_wrap(err, "cannot copy %s", session->source->name);
-	return output_write_database(output, copy);
+	struct error *err = extract_window(session->source, &session->query, &copy);
+	return err ? err : output_write_database(output, copy);
 }
 
 static struct error *write_profile(const struct settings *settings, const struct session *session,

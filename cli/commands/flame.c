@@ -78,14 +78,7 @@ static struct error *write_graph(const struct settings *settings, const char *so
 static int64_t choose_interval_us(const struct session *session)
 {
 	struct window window = window_overlap(session->query.window, session->extent);
-	sqlite3 *db = local_db(session->source);
-	int64_t longest_us = 0;
-	AUTO(free)
-	char *sql = xasprintf("SELECT max(length_us) FROM bucket WHERE start_us < %lld AND "
-			      "start_us + length_us > %lld",
-			      (long long)window.until_us, (long long)window.since_us);
-	if (db)
-		error_free(sql_integer(db, sql, &longest_us));
+	int64_t longest_us = local_longest_bucket_us(session->source, window);
 	int64_t finest_us = MIN(MAX(longest_us, 0), DAY_US) * TIMELINE_BARS;
 	return timeline_choose_interval_us(MAX(window_length_us(window), finest_us), TIMELINE_BARS);
 }

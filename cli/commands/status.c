@@ -1,10 +1,8 @@
 #include "cli/commands/session.h"
 #include "cli/query/inventory.h"
-#include "cli/query/local.h"
 #include "cli/render/table.h"
 #include "cli/views/summary.h"
 #include "common/sizes.h"
-#include "common/store/locks.h"
 #include "common/times.h"
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -110,6 +108,7 @@ static void print_json(const struct session *session, const struct inventory *in
 		     json_object_new_int64(database_bytes(session->source->name)));
 	document_set(document, "recorders", recorders_json(inventory));
 	document_set(document, "processes", table_json(processes));
+	document_set(document, "failure", document_text(inventory->failure.cause));
 	set_effort(document, &inventory->effort);
 	document_print(document);
 }
@@ -146,21 +145,25 @@ static void draw_effort(struct page *page, const struct effort *effort)
 			 duration_format(effort->cpu_us).text, cpu_percent(effort));
 }
 
-static void draw_recorders(struct page *page, const struct inventory *inventory, bool any_recorder)
+static void draw_recorders(struct page *page, const struct inventory *inventory)
 {
 	FOR_EACH(recorder, &inventory->recorders)
 		page_add_wrapped(label(page, "Recorder"), STYLE_GREEN,
 				 "pmpd %d, at %g Hz with --capture %s, since %s", recorder->pid,
 				 recorder->rate_hz, recorder->capture ? recorder->capture : "?",
 				 time_format_local(recorder->start_us).text);
-	if (!inventory->recorders.count)
+	if (inventory->failure.cause)
+		page_add_wrapped(label(page, "Failing"), STYLE_RED,
+				 "samples cannot be stored now: %s", inventory->failure.cause);
+	else if (!inventory->recorders.count)
 		page_add_wrapped(label(page, "Recorder"), STYLE_YELLOW,
-				 any_recorder ? "pmpd is running, but not recording any of these"
-					      : "none is running");
+				 inventory->any_recorder
+					 ? "pmpd is running, but not recording any of these"
+					 : "none is running");
 }
 
 static void print_text(const struct session *session, const struct inventory *inventory,
-		       bool any_recorder, size_t limit)
+		       size_t limit)
 {
 	const char *path = session->source->name;
 	AUTO(page_free) struct page *page = page_for_stdout();
@@ -172,7 +175,7 @@ static void print_text(const struct session *session, const struct inventory *in
 	else
 		page_add_wrapped(label(page, "Database"), STYLE_PLAIN, "%s, nothing recorded",
 				 file);
-	draw_recorders(page, inventory, any_recorder);
+	draw_recorders(page, inventory);
 	if (inventory->effort.ticks)
 		draw_effort(page, &inventory->effort);
 	if (inventory->processes.count)
@@ -198,15 +201,13 @@ static struct error *run(struct invocation *call)
 			MIN(session->extent.since_us, session->query.window.until_us);
 	if (!invocation_has_time(call))
 		session->query.window = session->extent;
-	bool any_recorder = locks_any_recorder(session->source->name);
-	err = inventory_load(local_db(session->source), &session->query, any_recorder, &inventory);
+	err = inventory_load(session->source, &session->query, &inventory);
 	if (err)
-		return error_wrap(err, "cannot read %s", session->source->name);
+		return err;
 	if (call->json)
 		print_json(session, inventory);
 	else
-		print_text(session, inventory, any_recorder,
-			   settings->all ? SIZE_MAX : MOST_PROCESSES);
+		print_text(session, inventory, settings->all ? SIZE_MAX : MOST_PROCESSES);
 	return NULL;
 }
 

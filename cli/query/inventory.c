@@ -2,6 +2,7 @@
 #include "cli/query/lookup.h"
 #include "cli/query/watches.h"
 #include "common/map.h"
+#include "common/store/locks.h"
 #include "common/text.h"
 
 #define COUNTER(name) #name, offsetof(struct effort, name)
@@ -111,23 +112,28 @@ static struct error *add_watches(struct inventory *inventory, sqlite3 *db, struc
 	return err;
 }
 
-struct error *inventory_load(sqlite3 *db, const struct query *query, bool any_recorder,
+struct error *inventory_load(const struct source *local, const struct query *query,
 			     struct inventory **out)
 {
+	sqlite3 *db = local_db(local);
 	AUTO(inventory_free) struct inventory *inventory = NEW(struct inventory);
 	AUTO(lookup_free) struct lookup *lookup = NULL;
 	AUTO(watches_clear) struct watches watches = { 0 };
 	inventory->catalog = catalog_new(query->rules, false);
+	inventory->any_recorder = locks_any_recorder(local->name);
+	inventory->failure = local_failure(local);
+	inventory->effort.dropped = inventory->failure.samples;
 	struct error *err = lookup_new(db, inventory->catalog, &lookup);
 	err = err ? err : watches_load(db, query, query->window, &watches);
 	if (!err)
 		lookup_titles_at(lookup, query->window.until_us);
+	// Otherwise a recent heartbeat is that of a pmpd that was killed, or of a copied database.
 	FOR_EACH(watch, &watches)
-		watch->is_live &= any_recorder;
+		watch->is_live &= inventory->any_recorder;
 	err = err ? err : lookup_finish(lookup, add_watches(inventory, db, lookup, &watches));
 	if (!err)
 		*out = TAKE(inventory);
-	return err;
+	return error_wrap(err, "cannot read %s", local->name);
 }
 
 void inventory_free(struct inventory *inventory)

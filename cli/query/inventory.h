@@ -1,7 +1,6 @@
 // What a database holds, and what it cost to record: the facts behind `pmp status`.
 #pragma once
-#include "cli/query/query.h"
-#include "common/store/sql.h"
+#include "cli/query/local.h"
 
 struct recorded_process {
 	const struct process *process;
@@ -33,11 +32,12 @@ struct inventory {
 	VEC(struct recorder) recorders; // Those that are running.
 	struct coverage coverage;
 	struct effort effort;
+	bool any_recorder; // Of these processes or others.
+	struct recording_failure failure;
 };
 
-// For the query's targets and window. Unless `any_recorder`, a recent heartbeat is taken for that
-// of a pmpd that was killed, or of a copied database.
-MUST_USE struct error *inventory_load(sqlite3 *db, const struct query *query, bool any_recorder,
+// For the query's targets and window.
+MUST_USE struct error *inventory_load(const struct source *local, const struct query *query,
 				      struct inventory **out);
 void inventory_free(struct inventory *inventory); // Accepts NULL.
 DEFINE_AUTO(struct inventory *, inventory_free)

@@ -5,6 +5,7 @@
 #include "common/sizes.h"
 #include "common/store/locks.h"
 #include "common/store/store.h"
+#include "common/text.h"
 #include <errno.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -148,16 +149,31 @@ static struct error *scan_spans(struct scan *scan)
 	return err;
 }
 
-static struct error *scan_notices(struct scan *scan)
+static struct error *list_notices(sqlite3 *db, const struct map *processes,
+				  void (*take)(void *context, const char *text), void *context)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(scan->db, "SELECT process, text FROM notice", &row);
+	AUTO(free) char *last = NULL;
+	struct error *err = sql_prepare(db, "SELECT process, text FROM notice ORDER BY text", &row);
 	while (!err && sql_next(row, &err)) {
 		int64_t process = sqlite3_column_int64(row, 0);
-		if (MAP_FIND(&scan->processes, process))
-			profile_add_notice(scan->profile, sql_text(row, 1));
+		if (!MAP_FIND(processes, process) || text_equal(last, sql_text(row, 1)))
+			continue;
+		free(last);
+		last = xstrdup(sql_text(row, 1));
+		take(context, last);
 	}
 	return err;
+}
+
+static void add_notice(void *profile, const char *text)
+{
+	profile_add_notice(profile, text);
+}
+
+static struct error *scan_notices(struct scan *scan)
+{
+	return list_notices(scan->db, &scan->processes, add_notice, scan->profile);
 }
 
 static struct error *scan_watches(struct scan *scan)
@@ -208,6 +224,27 @@ static void close_local(struct source *source)
 sqlite3 *local_db(const struct source *source)
 {
 	return source->fill == fill ? ((const struct local *)source)->db : NULL;
+}
+
+void local_notices(const struct source *source, const struct map *processes,
+		   void (*take)(void *context, const char *text), void *context)
+{
+	if (local_db(source))
+		error_free(list_notices(local_db(source), processes, take, context));
+}
+
+int64_t local_longest_bucket_us(const struct source *source, struct window window)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	int64_t longest_us = 0;
+	if (local_db(source))
+		error_free(sql_query(local_db(source), &row,
+				     "SELECT max(length_us) FROM bucket WHERE start_us + length_us "
+				     "> ? AND start_us < ?",
+				     "ii", window.since_us, window.until_us));
+	if (row)
+		error_free(sql_run(row, &longest_us));
+	return longest_us;
 }
 
 // A pmpd that is started by cron fails and exits, so there is none to ask.

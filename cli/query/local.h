@@ -1,12 +1,21 @@
 // A database file as a source.
 #pragma once
 #include "cli/query/source.h"
+#include "common/map.h"
 #include "common/store/sql.h"
 
 // The code is ENOENT if there is no such file.
 MUST_USE struct error *local_open(const char *path, struct source **out);
-// The connection behind a source, for questions other than profiles. NULL for other sources.
+// The connection behind a source, or NULL for other sources. Only for cli/query, fleet and export.
 sqlite3 *local_db(const struct source *source);
+
+// The rest is only advice, so a source that cannot answer gives nothing, or 0.
+
+// Passes each notice once, of those about `processes`, a set of ids.
+void local_notices(const struct source *source, const struct map *processes,
+		   void (*take)(void *context, const char *text), void *context);
+// How coarsely samples are placed in time there.
+int64_t local_longest_bucket_us(const struct source *source, struct window window);
 
 struct recording_failure {
 	const char *cause; // Such as "the disk is full", or NULL if all is well.

@@ -1,4 +1,5 @@
 #include "cli/query/naming.h"
+#include "cli/query/local.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -68,8 +69,9 @@ static struct error *check_cuts(sqlite3 *db, struct checks *checks)
 	return err;
 }
 
-struct error *naming_check(sqlite3 *db, struct checks *checks)
+struct error *naming_check(const struct source *local, struct checks *checks)
 {
+	sqlite3 *db = local_db(local);
 	struct error *err = check_modules(db, checks);
 	err = err ? err : check_cuts(db, checks);
 	return err ? err : check_notices(db, checks);

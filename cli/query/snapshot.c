@@ -16,7 +16,7 @@ static struct error *add_process(struct snapshot *snapshot, const struct query *
 {
 	struct error *err = NULL;
 	while (sql_next(row, &err)) {
-		struct sighting seen = {
+		struct snapshot_thread seen = {
 			.thread = lookup_thread(lookup, sqlite3_column_int64(row, 0)),
 			.stack = lookup_stack(lookup, sqlite3_column_int64(row, 1)),
 			.state = lookup_state(lookup, sqlite3_column_int64(row, 2)),
@@ -31,8 +31,8 @@ static struct error *add_process(struct snapshot *snapshot, const struct query *
 
 static int by_thread(const void *left, const void *right)
 {
-	const struct thread *a = ((const struct sighting *)left)->thread;
-	const struct thread *b = ((const struct sighting *)right)->thread;
+	const struct thread *a = ((const struct snapshot_thread *)left)->thread;
+	const struct thread *b = ((const struct snapshot_thread *)right)->thread;
 	if (a->process->pid != b->process->pid)
 		return a->process->pid < b->process->pid ? -1 : 1;
 	if (a->tid != b->tid)
@@ -43,8 +43,8 @@ static int by_thread(const void *left, const void *right)
 static void sort_threads(struct snapshot *snapshot)
 {
 	if (snapshot->threads.count)
-		qsort(snapshot->threads.items, snapshot->threads.count, sizeof(struct sighting),
-		      by_thread);
+		qsort(snapshot->threads.items, snapshot->threads.count,
+		      sizeof(struct snapshot_thread), by_thread);
 }
 
 static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct lookup *lookup)
@@ -52,9 +52,11 @@ static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct l
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	struct error *err = sql_query(db, &row, select_sleeps, "i", snapshot->at_us);
 	while (!err && snapshot->threads.count && sql_next(row, &err)) {
-		struct sighting key = { lookup_thread(lookup, sqlite3_column_int64(row, 0)) };
-		struct sighting *seen = bsearch(&key, snapshot->threads.items,
-						snapshot->threads.count, sizeof key, by_thread);
+		struct snapshot_thread key = { lookup_thread(lookup,
+							     sqlite3_column_int64(row, 0)) };
+		struct snapshot_thread *seen =
+			bsearch(&key, snapshot->threads.items, snapshot->threads.count, sizeof key,
+				by_thread);
 		if (seen && seen->stack == lookup_stack(lookup, sqlite3_column_int64(row, 1)))
 			seen->asleep_us = sqlite3_column_int64(row, 2);
 	}
@@ -123,14 +125,14 @@ static void keep_heaviest(struct snapshot *snapshot, const struct profile *profi
 		if (!best) {
 			best = MAP_ADD(&threads, key, struct heaviest);
 			best->index = snapshot->threads.count;
-			PUSH(&snapshot->threads, (struct sighting){ 0 });
+			PUSH(&snapshot->threads, (struct snapshot_thread){ 0 });
 		}
 		if (sample->weight_us < best->weight_us)
 			continue;
 		best->weight_us = sample->weight_us;
 		snapshot->threads.items[best->index] =
-			(struct sighting){ sample->thread, sample->stack, sample->state,
-					   sample->wait, snapshot->at_us };
+			(struct snapshot_thread){ sample->thread, sample->stack, sample->state,
+						  sample->wait, snapshot->at_us };
 	}
 	map_clear(&threads);
 	sort_threads(snapshot);

@@ -2,7 +2,7 @@
 #pragma once
 #include "cli/query/source.h"
 
-struct sighting {
+struct snapshot_thread {
 	const struct thread *thread;
 	const struct stack *stack;
 	const struct state *state;
@@ -13,7 +13,7 @@ struct sighting {
 
 struct snapshot {
 	struct catalog *catalog;
-	VEC(struct sighting) threads; // By process and thread id.
+	VEC(struct snapshot_thread) threads; // By process and thread id.
 	struct coverage coverage;
 	int64_t at_us;
 	bool exited; // Every process is gone, and these are their last stacks.

@@ -56,7 +56,7 @@ static void add_top(struct body *body, const struct model *model)
 
 static int by_weight(const void *left, const void *right, void *weights)
 {
-	const struct sighting *a = left, *b = right;
+	const struct snapshot_thread *a = left, *b = right;
 	double a_us = *MAP_GET(weights, a->thread->id, double),
 	       b_us = *MAP_GET(weights, b->thread->id, double);
 	if (a_us != b_us)
@@ -81,8 +81,8 @@ static void add_threads(struct body *body, const struct model *model)
 	FOR_EACH(sample, &model->profile->samples)
 		*MAP_GET(&weights, sample->thread->id, double) += sample->weight_us;
 	if (snapshot->threads.count)
-		qsort_r(snapshot->threads.items, snapshot->threads.count, sizeof(struct sighting),
-			by_weight, &weights);
+		qsort_r(snapshot->threads.items, snapshot->threads.count,
+			sizeof(struct snapshot_thread), by_weight, &weights);
 	FOR_EACH(seen, &snapshot->threads) {
 		size_t own = 0;
 		while (seen->stack->frames[own] != stack_own_frame(seen->stack))

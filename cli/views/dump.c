@@ -10,7 +10,7 @@ enum {
 };
 
 struct group {
-	VEC(const struct sighting *) members;
+	VEC(const struct snapshot_thread *) members;
 };
 
 struct groups {
@@ -18,7 +18,7 @@ struct groups {
 	size_t count, capacity;
 };
 
-static bool is_stale(const struct snapshot *snapshot, const struct sighting *seen)
+static bool is_stale(const struct snapshot *snapshot, const struct snapshot_thread *seen)
 {
 	return seen->at_us < snapshot->at_us - WINDOW_RESOLUTION_US;
 }
@@ -26,7 +26,7 @@ static bool is_stale(const struct snapshot *snapshot, const struct sighting *see
 static int by_interest(const void *left, const void *right)
 {
 	const struct group *a = left, *b = right;
-	const struct sighting *first_a = *a->members.items, *first_b = *b->members.items;
+	const struct snapshot_thread *first_a = *a->members.items, *first_b = *b->members.items;
 	if (first_a->wait.activity != first_b->wait.activity)
 		return first_a->wait.activity < first_b->wait.activity ? -1 : 1;
 	if (a->members.count != b->members.count)
@@ -66,7 +66,7 @@ static void draw_sleep(const struct group *group, struct page *page)
 
 static void draw_heading(const struct group *group, struct page *page)
 {
-	const struct sighting *first = *group->members.items;
+	const struct snapshot_thread *first = *group->members.items;
 	AUTO(free) char *wait = wait_describe(first->wait);
 	AUTO(free) char *state = state_describe(first->state);
 	page_add(page, STYLE_BOLD, "%zu thread%s  ", group->members.count,
@@ -125,7 +125,7 @@ void dump_draw(const struct snapshot *snapshot, struct page *page)
 	free(groups.items);
 }
 
-static json_object *thread_json(const struct sighting *seen)
+static json_object *thread_json(const struct snapshot_thread *seen)
 {
 	json_object *object = json_object_new_object();
 	document_set(object, "pid", document_id(seen->thread->process->pid));

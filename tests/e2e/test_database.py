@@ -1,6 +1,7 @@
 """The database under bad luck, and among other users."""
 import fcntl
 import grp
+import json
 import os
 import random
 import shutil
@@ -86,6 +87,7 @@ def test_a_locked_database_is_one_warning_and_loses_nothing(lab, busy):
         with connect(lab) as db:
             db.execute("BEGIN IMMEDIATE")
             wait_for(lambda: WARNING in pmpd.errors())
+            wait_for(lambda: "has locked the database" in " ".join(lab.pmp("status").stdout.split()))
         wait_for(lambda: RECOVERY in pmpd.errors())
     assert pmpd.errors().count("locked") == 1
     assert counter(lab, "dropped") == 0
@@ -123,15 +125,24 @@ def test_a_full_disk_is_one_warning_and_recording_resumes(lab, busy):
     (lab.dir / "disk").mkdir()
     keeper, enter = in_mount_namespace(lab, "mount -t tmpfs -o size=2m none disk")
     disk = lab.dir / "disk"
+
+    def status():
+        return json.loads(lab.run(*enter, lab.pmp_path, "status", "--db", disk / "db",
+                                  "--json").stdout)
     with lab.start(*enter, lab.pmpd_path, "watch", busy, "--db", disk / "db", ready=None) as pmpd:
         wait_for(lambda: lab.run(*enter, lab.pmp_path, "top", "--db", disk / "db", "--mode", "cpu",
                                  status=None).stdout.count("%") > 2)
         # pmpd gets by for a while on the space that it frees by emptying its log.
         wait_for(lambda: lab.run(*enter, "sh", "-c", f"cat /dev/zero >>{disk}/filler", status=1)
                  and "disk is full" in pmpd.errors())
+        wait_for(lambda: status()["failure"] == "the disk is full" and status()["dropped"])
         lab.run(*enter, "rm", disk / "filler")
         wait_for(lambda: RECOVERY in pmpd.errors())
+        wait_for(lambda: status()["failure"] is None)
     assert pmpd.errors().count(WARNING) == 1
+    # A pmpd from cron would fail and be gone.
+    lab.run(*enter, "sh", "-c", f"cat /dev/zero >{disk}/filler", status=1)
+    assert status()["failure"] == "the disk is full"
     shutil.copy(f"/proc/{keeper.pid}/root{disk}/db", lab.db)
     assert_whole(lab)
 
@@ -167,8 +178,8 @@ def test_a_database_that_is_moved_keeps_its_samples(lab, busy, pattern):
 
 @pytest.mark.parametrize("command, news, loses_samples", [
     (": >pmp.db", "pmp.db was emptied", True),
-    ("echo >pmp.db", "pmp.db was emptied", True),
-    (": >pmp.db; : >pmp.db-wal; : >pmp.db-shm; : >pmp.db-lock", "was emptied", True),
+    pytest.param("echo >pmp.db", "pmp.db was emptied", True, marks=pytest.mark.large),
+    pytest.param("truncate -s 0 pmp.db*", "was emptied", True, marks=pytest.mark.large),
     (": >pmp.db-wal", "-wal was emptied", True),
     (": >pmp.db-shm", "-shm was emptied", False),
     ("rm pmp.db-wal pmp.db-shm", "was moved or deleted", False),
@@ -189,6 +200,7 @@ def test_a_file_that_is_emptied_is_a_warning_and_the_database_is_sound(
     assert loses_samples or kept >= samples
 
 
+@pytest.mark.large
 def test_emptying_the_index_in_mid_transaction_does_not_kill_pmpd(lab):
     with lab.watch(lab.start(program("maze")).pid, "--rate", 49, "--max-size", "1M") as pmpd:
         wait_for(lab.samples)
@@ -208,13 +220,14 @@ def is_write_locked(file, offset):
     return struct.unpack_from("h", answer)[0] != fcntl.F_UNLCK
 
 
+@pytest.mark.large
 def test_the_cap_holds_when_every_stack_is_deep_and_new(lab):
-    cap = 2 << 20
+    cap = 1 << 20
 
     def has_turned_over():
         assert disk_bytes(lab) <= cap
         return lab.sql("SELECT 1 WHERE (SELECT min(id) FROM bucket) > 3")
-    with lab.watch(lab.start(program("maze")).pid, "--rate", 49, "--max-size", "2M") as pmpd:
+    with lab.watch(lab.start(program("maze")).pid, "--rate", 49, "--max-size", "1M") as pmpd:
         wait_for(has_turned_over)
     assert pmpd.errors() == ""
     assert_whole(lab)

@@ -1,6 +1,8 @@
 // Tables are copied in the order of references_tables(). Copying a row marks the rows that it
 // refers to, and those tables come later.
 #include "cli/formats/export/extract.h"
+#include "cli/query/cmdline_shown.h"
+#include "cli/query/local.h"
 #include "cli/query/lookup.h"
 #include "cli/query/watches.h"
 #include "common/hash.h"
@@ -244,10 +246,39 @@ static struct error *mark_holders(struct extract *extract)
 	return err;
 }
 
-struct error *extract_window(sqlite3 *source, const struct query *query, sqlite3 **out)
+static void sql_shown(sqlite3_context *context, int count, sqlite3_value **values)
 {
-	static struct error *(*const stages[])(struct extract *) = { mark_targets, mark_holders,
-								     copy_tables, trim };
+	sqlite3_result_text(context, cmdline_shown((const char *)sqlite3_value_text(*values)), -1,
+			    free);
+}
+
+static struct error *reduce_commands(struct extract *extract)
+{
+	sqlite3_create_function(extract->copy, "shown", 1, SQLITE_UTF8, NULL, sql_shown, NULL,
+				NULL);
+	return sql_exec(extract->copy,
+			"PRAGMA secure_delete = ON; UPDATE process SET command = shown(command);"
+			" UPDATE title SET text = shown(text)");
+}
+
+static struct error *check_sampled(struct extract *extract)
+{
+	int64_t watches = 0;
+	struct error *err = sql_integer(extract->copy, "SELECT count(*) FROM watch", &watches);
+	if (err || watches)
+		return err;
+	return error_remedy(error_new("nothing was sampled in this window"),
+			    "`pmp status` shows what was.");
+}
+
+struct error *extract_window(const struct source *local, const struct query *query, sqlite3 **out)
+{
+	sqlite3 *source = local_db(local);
+	if (!source)
+		return error_usage("--format sqlite needs a database file");
+	static struct error *(*const stages[])(struct extract *) = {
+		mark_targets, mark_holders, copy_tables, trim, reduce_commands, check_sampled
+	};
 	AUTO(catalog_free) struct catalog *catalog = catalog_new(query->rules, query->full_names);
 	AUTO(store_close) sqlite3 *copy = NULL;
 	struct error *err = store_open_memory(&copy);
@@ -263,5 +294,5 @@ struct error *extract_window(sqlite3 *source, const struct query *query, sqlite3
 	map_clear(&extract.marks);
 	if (!err)
 		*out = TAKE(copy);
-	return err;
+	return error_wrap(err, "cannot copy %s", local->name);
 }
