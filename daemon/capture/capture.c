@@ -19,23 +19,23 @@ void range_read(struct range *range, struct target *target, uint64_t start, size
 	range->reaches_end = range->size < size;
 }
 
-void capture_prepare(struct capture *capture, const struct capture_plan *plan)
-{
-	for (size_t i = 0; i < (plan->second_start ? 2 : 1); i++) {
-		struct range *range = &capture->ranges[i];
-		if (range->capacity >= plan->bytes)
-			continue;
-		range_resize(range, plan->bytes);
-		memset(range->bytes, 0, range->size);
-	}
-}
-
 void capture_copy(struct capture *capture, struct target *target, const struct capture_plan *plan)
 {
 	range_read(&capture->ranges[0], target, capture->registers.value[REGISTER_SP], plan->bytes);
 	capture->ranges[1].size = 0;
 	if (plan->second_start)
 		range_read(&capture->ranges[1], target, plan->second_start, plan->bytes);
+}
+
+void capture_rehearse(struct capture *capture, struct target *target,
+		      const struct capture_plan *plan, uint64_t sp)
+{
+	size_t had[] = { capture->ranges[0].capacity, capture->ranges[1].capacity };
+	capture->registers.value[REGISTER_SP] = sp;
+	capture_copy(capture, target, plan);
+	for (size_t i = 0; i < ARRAY_SIZE(had); i++)
+		if (capture->ranges[i].capacity > had[i])
+			memset(capture->ranges[i].bytes, 0, capture->ranges[i].capacity);
 }
 
 uint8_t *capture_reserve(struct capture *capture, size_t size)

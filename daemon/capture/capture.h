@@ -35,8 +35,9 @@ struct capture_plan {
 
 // Copies the stack that the registers point to.
 void capture_copy(struct capture *capture, struct target *target, const struct capture_plan *plan);
-// After this, such a copy needs no new memory.
-void capture_prepare(struct capture *capture, const struct capture_plan *plan);
+// Touches the memory on both sides that such a copy from `sp` would, and leaves junk.
+void capture_rehearse(struct capture *capture, struct target *target,
+		      const struct capture_plan *plan, uint64_t sp);
 // Takes the stack from bytes that the kernel copied. The caller fills in the returned buffer.
 uint8_t *capture_reserve(struct capture *capture, size_t size);
 void capture_clear(struct capture *capture);

@@ -31,7 +31,9 @@
 #define LONGEST_PROOF_NS (60000 * MILLISECOND_NS)
 #define MOST_SYSTEM_NS (20 * MILLISECOND_NS) // It is counted in steps of 10 ms.
 #define AFTER_TRANSFER_US (2 * SECOND_US) // All the care that --capture ptrace takes.
+#define SLOW_STOP_US (20 * MILLISECOND_US)
 enum {
+	REST_PER_WAIT = 5,
 	STRETCH_FACTOR = 4,
 	START_UP_SLEEPS = 8,
 	SYSTEM_SHARE = 8, // Page faults, interrupts and our stops may take an eighth.
@@ -80,6 +82,14 @@ void history_add(struct history *history, const struct task_usage *usage, int64_
 	history->usage = *usage;
 }
 
+// Nothing else is sampled during that wait, so it may take only a small share of the time.
+void history_add_stop(struct history *history, int64_t waited_us, int64_t now_us)
+{
+	history->stops++;
+	if (waited_us > SLOW_STOP_US)
+		history->queued_until_us = now_us + REST_PER_WAIT * waited_us;
+}
+
 void history_add_sleep(struct history *history, const struct proc_syscall *call, int64_t now_us)
 {
 	if (syscall_is_large_transfer(call->number, call->arguments))
@@ -90,9 +100,10 @@ enum method route_choose(enum route route, enum purpose purpose, bool has_timer,
 			 const struct history *history, int64_t now_us)
 {
 	bool transfers = history->transfer_us;
+	enum method stop = now_us < history->queued_until_us ? METHOD_LATER : METHOD_STOP;
 	if (route == ROUTE_PTRACE)
 		return transfers && now_us - history->transfer_us < AFTER_TRANSFER_US ? METHOD_NONE
-										      : METHOD_STOP;
+										      : stop;
 	if (purpose != PURPOSE_SPIN && has_timer)
 		return METHOD_PERF;
 	if (route == ROUTE_NO_STOP || purpose == PURPOSE_NATIVE_CALLS ||
@@ -104,10 +115,10 @@ enum method route_choose(enum route route, enum purpose purpose, bool has_timer,
 	proof_ns = MAX(proof_ns, MIN(STRETCH_FACTOR * history->longest_ns, LONGEST_PROOF_NS));
 	if (purpose == PURPOSE_SPIN) {
 		proof_ns = MAX(proof_ns, transfers ? WRITER_PROOF_NS : 0);
-		return cpu_ns - history->moved_ns < proof_ns ? METHOD_NONE : METHOD_STOP;
+		return cpu_ns - history->moved_ns < proof_ns ? METHOD_NONE : stop;
 	}
 	proof_ns = MAX(proof_ns, history->uses_kernel ? LONG_PROOF_NS : 0);
 	if (cpu_ns - history->stretch_ns < proof_ns)
 		return proof_ns < LONG_PROOF_NS ? METHOD_SOON : METHOD_NONE;
-	return cpu_ns - history->called_ns < SHORT_PROOF_NS ? METHOD_SOON : METHOD_STOP;
+	return cpu_ns - history->called_ns < SHORT_PROOF_NS ? METHOD_SOON : stop;
 }

@@ -26,10 +26,13 @@ struct history {
 	int64_t longest_ns; // The longest stretch that ended so.
 	bool communicates; // It has slept or written more than a program's start explains.
 	bool uses_kernel;
+	int64_t queued_until_us; // Until then, it waits too long for a CPU to be worth stopping.
 	int64_t transfer_us; // When it was last known to be in a large transfer, or 0.
 };
 
 void history_add(struct history *history, const struct task_usage *usage, int64_t now_us);
+// We tried to stop it, and waited this long for that.
+void history_add_stop(struct history *history, int64_t waited_us, int64_t now_us);
 // The thread was found asleep in `call`.
 void history_add_sleep(struct history *history, const struct proc_syscall *call, int64_t now_us);
 
@@ -43,6 +46,7 @@ enum method {
 	METHOD_PERF,
 	METHOD_STOP,
 	METHOD_SOON, // No stop yet, but a few ticks of computing would allow one.
+	METHOD_LATER, // It could be stopped, but is too short of CPU just now.
 	METHOD_NONE,
 };
 

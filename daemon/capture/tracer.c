@@ -9,6 +9,8 @@
 // The pause lasts until the tracer lets go, and even to die it needs a CPU. So:
 // - It runs at real-time priority where that is allowed, and else at the best there is.
 // - While it holds a thread it takes no lock, allocates nothing and touches no fresh page.
+// - The copy is rehearsed first, so that a swapped-out page or a locked address space is waited
+//   for while the thread still runs.
 // - It does not begin if it was slow to get a CPU, and rests after a pause that was long.
 // - During a hold, a kernel timer keeps sending it SIGCONT. That resumes a pmpd that was sent
 //   SIGSTOP just then, and ends a wait for a thread that does not stop.
@@ -159,21 +161,23 @@ static int hold(struct tracer *tracer)
 		return EAGAIN;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
 		return errno;
-	tracer->tainted = true;
+	stop->seized = tracer->tainted = true;
 	if (own_counts(tracer).switches != before.switches)
 		return EBUSY;
 
 	int64_t began_us = clock_us(CLOCK_MONOTONIC);
-	stop->interrupted = !ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL))
+		return ESRCH;
 	siginfo_t info;
-	int failure = stop->interrupted ? wait_for_stop(tid, began_us, &info) : ESRCH;
+	int failure = wait_for_stop(tid, began_us, &info);
+	stop->waited_us = clock_us(CLOCK_MONOTONIC) - began_us;
 	if (failure)
 		return failure;
 	// A thread that is waiting for a CPU loses nothing until it gets one and stops. It may have
 	// been stopped for as long as we then had to wait for one.
-	int64_t waited_us = clock_us(CLOCK_MONOTONIC) - began_us;
-	if (waited_us > MILLISECOND_US)
-		began_us += waited_us - (own_counts(tracer).queued_ns - before.queued_ns) / 1000;
+	if (stop->waited_us > MILLISECOND_US)
+		began_us +=
+			stop->waited_us - (own_counts(tracer).queued_ns - before.queued_ns) / 1000;
 
 	bool is_ours = info.si_status == (SIGTRAP | PTRACE_EVENT_STOP << 8);
 	bool copied = copy_stopped(stop, is_ours, tracer->capture);
@@ -250,7 +254,7 @@ static int ask(struct stop *stop, struct capture *out)
 	struct tracer *tracer = own_tracer = own_tracer ? own_tracer : start();
 	if (!tracer)
 		return ENOMEM;
-	capture_prepare(out, &stop->plan);
+	capture_rehearse(out, stop->target, &stop->plan, stop->likely_sp);
 	tracer->stop = stop;
 	tracer->capture = out;
 	tracer->asked_us = clock_us(CLOCK_MONOTONIC);

@@ -7,12 +7,14 @@ struct stop {
 	struct task *task;
 	struct target *target;
 	struct capture_plan plan;
+	uint64_t likely_sp; // Or 0.
 	bool wants_hidden; // Set the capture's hidden_hash.
 	// The reading that justified the stop, which is called off if the thread has slept or moved
 	// data since, or if pmpd is short of CPU. NULL if the user asked for stops.
 	const struct task_usage *usage;
 
-	bool interrupted; // The thread was told to stop, whatever came of it.
+	bool seized; // The thread may have stopped, whatever came of it.
+	int64_t waited_us; // For it to stop, which it cannot without a CPU.
 	int64_t pause_us;
 };
 

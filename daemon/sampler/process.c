@@ -56,7 +56,7 @@ static struct error *check_task(const struct process *process, pid_t tid)
 }
 
 // Learns which program the process is running.
-static struct error *identify(struct process *process, const struct sampler_options *options)
+static struct error *identify(struct process *process, const struct process_options *options)
 {
 	struct proc_stat stat;
 	pid_t tid = task_find_live(process->group.directory, &stat);
@@ -117,7 +117,7 @@ static struct error *check_stoppable(enum route route, pid_t pid)
 	return NULL;
 }
 
-struct error *process_open(pid_t pid, const struct sampler_options *options,
+struct error *process_open(pid_t pid, const struct process_options *options,
 			   const struct process_services *services, struct process **out)
 {
 	AUTO(process_free) struct process *process = NEW(struct process);
@@ -199,7 +199,7 @@ static void end_watch(struct process *process)
 	process->watched_us = 0;
 }
 
-static void follow_exec(struct process *process, const struct sampler_options *options)
+static void follow_exec(struct process *process, const struct process_options *options)
 {
 	end_watch(process);
 	visits_clear(&process->visits);
@@ -225,7 +225,7 @@ static void note_title(struct process *process)
 }
 
 // Returns whether every thread has to be looked at again.
-static bool do_chores(struct process *process, const struct sampler_options *options)
+static bool do_chores(struct process *process, const struct process_options *options)
 {
 	struct group *group = &process->group;
 	bool has_threads = process->visits.members.count;

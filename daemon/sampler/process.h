@@ -1,8 +1,14 @@
 // Follows one process through exec until it exits. It belongs to one thread at a time.
 #pragma once
-#include "daemon/sampler/sampler.h"
+#include "daemon/capture/route.h"
+#include "daemon/record/recorder.h"
 
 struct process;
+
+struct process_options {
+	enum route route;
+	bool titles;
+};
 
 // What the sampler offers to all its processes. Any thread may use these.
 struct process_services {
@@ -14,13 +20,13 @@ struct process_services {
 struct tick_request {
 	int64_t now_us;
 	double rate_hz;
-	struct sampler_options options;
+	struct process_options options;
 	int64_t *counters; // To add to.
 };
 
 // These may block.
 
-MUST_USE struct error *process_open(pid_t pid, const struct sampler_options *options,
+MUST_USE struct error *process_open(pid_t pid, const struct process_options *options,
 				    const struct process_services *services, struct process **out);
 void process_free(struct process *process); // Accepts NULL.
 DEFINE_AUTO(struct process *, process_free)

@@ -16,6 +16,8 @@
 enum {
 	MOST_STOPS = 5, // For one stack, each copying more.
 	MOST_PAUSED_BYTES = 1 << 20, // That a stop copies, unless the user asked for stops.
+	RECENT_TICKS = 200,
+	LEAST_SYSTEM_SHARE = 100,
 	DEEP_RETRIES = 40,
 	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
 };
@@ -69,16 +71,19 @@ static struct capture_plan plan_for_stop(const struct running *running, const st
 // Only after METHOD_STOP. Returns 0 or an errno of tracer_capture().
 static int stop(struct running *running, struct tick *tick, enum purpose purpose)
 {
+	const struct frames *last = &running->snapshot->trace.frames;
 	struct stop request = {
 		.task = running->task,
 		.target = tick->program->target,
 		.plan = plan_for_stop(running, tick),
+		.likely_sp = last->count ? last->items->sp : 0,
 		.wants_hidden = purpose == PURPOSE_SPIN,
 		.usage = tick->route == ROUTE_PTRACE ? NULL : &running->history.usage,
 	};
 	int failure = tracer_capture(&request, &tick->capture) ? 0 : errno;
-	running->stops += request.interrupted;
-	running->history.stops += request.interrupted;
+	if (request.seized)
+		history_add_stop(&running->history, request.waited_us, tick->now_us);
+	running->stops += !failure;
 	tick->counters[COUNTER_PTRACE] += !failure;
 	tick->counters[COUNTER_STOPPED_US] += request.pause_us;
 	tick->counters[COUNTER_LONGEST_STOP_US] =
@@ -106,9 +111,10 @@ static enum outcome capture_without_timer(struct running *running, struct tick *
 		return OUTCOME_CAPTURED;
 	if (failure == EAGAIN)
 		return OUTCOME_MOVED_ON;
-	int64_t patience_us = failure == EBUSY || failure == ETIMEDOUT ? LONGEST_WAIT_US
-			      : method == METHOD_SOON                  ? WAIT_FOR_PROOF_US
-								       : 0;
+	bool is_short_of_cpu = failure == EBUSY || failure == ETIMEDOUT || method == METHOD_LATER;
+	int64_t patience_us = method == METHOD_SOON ? WAIT_FOR_PROOF_US : 0;
+	if (is_short_of_cpu)
+		patience_us = LONGEST_WAIT_US;
 	if (!interpreted && owed_us < patience_us)
 		return OUTCOME_PENDING;
 	enum outcome outcome = take(running, tick, NULL);
@@ -152,6 +158,21 @@ bool running_catch_next(struct running *running, struct tick *tick)
 	return arm(running, tick, TIMER_NEXT_BURST);
 }
 
+// On a virtual machine one timer in a hundred is late for no fault of the thread's.
+static bool has_system_time(struct running *running)
+{
+	struct proc_stat stat;
+	if (!task_read_stat(running->task, &stat))
+		return true;
+	uint64_t user = stat.user_ticks - running->user_ticks;
+	uint64_t system = stat.system_ticks - running->system_ticks;
+	if (user + system > RECENT_TICKS) {
+		running->user_ticks += user / 2;
+		running->system_ticks += system / 2;
+	}
+	return system * LEAST_SYSTEM_SHARE >= user;
+}
+
 enum outcome running_collect(struct running *running, struct tick *tick, bool asleep)
 {
 	if (!running->timer.armed_us)
@@ -181,9 +202,10 @@ enum outcome running_collect(struct running *running, struct tick *tick, bool as
 	}
 	running->retries = 0;
 	tick->counters[COUNTER_PERF]++;
-	if (result == EVENT_LATE && running->snapshot->view.interpreted.present)
-		return take(running, tick, NULL);
-	return result == EVENT_LATE ? OUTCOME_LATE : OUTCOME_CAPTURED;
+	if (result == EVENT_ON_TIME || !has_system_time(running))
+		return OUTCOME_CAPTURED;
+	return running->snapshot->view.interpreted.present ? take(running, tick, NULL)
+							   : OUTCOME_LATE;
 }
 
 enum outcome running_give_up(struct running *running, struct tick *tick)

@@ -14,6 +14,7 @@ struct running {
 	struct history history;
 	struct deep deep;
 	int64_t stops; // By ptrace, ever.
+	uint64_t user_ticks, system_ticks; // Its counters as of a second or two of CPU time ago.
 	int retries; // Left for getting its first stack whole.
 };
 

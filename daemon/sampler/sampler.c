@@ -72,6 +72,11 @@ static bool is_watched(const struct entry *entry)
 	return entry && !entry->removed && (entry->process || entry->out);
 }
 
+static struct process_options options_for_process(const struct sampler *sampler)
+{
+	return (struct process_options){ sampler->options.route, sampler->options.titles };
+}
+
 static double highest_rate(const struct sampler *sampler)
 {
 	double rate_hz = 0;
@@ -167,8 +172,8 @@ static bool work_on(struct sampler *sampler, struct entry *entry,
 		    void (*work)(struct process *process, const struct tick_request *request))
 {
 	int64_t counters[COUNTER_COUNT] = { 0 };
-	struct tick_request request = { sampler->tick_us, entry->rate_hz, sampler->options,
-					counters };
+	struct tick_request request = { sampler->tick_us, entry->rate_hz,
+					options_for_process(sampler), counters };
 	sampler->current = entry;
 	entry->out = true;
 	runners_begin_job(&sampler->runners);
@@ -380,7 +385,7 @@ static void *open_entry(void *argument)
 	struct sampler *sampler = entry->sampler;
 	pthread_mutex_t *mutex = &sampler->runners.mutex;
 	pthread_mutex_lock(mutex);
-	struct sampler_options options = sampler->options;
+	struct process_options options = options_for_process(sampler);
 	pthread_mutex_unlock(mutex);
 
 	AUTO(process_free) struct process *process = NULL;

@@ -71,7 +71,7 @@ static const struct life {
 	  METHOD_NONE,
 	  METHOD_NONE,
 	  { { 10, .writes = 100, .written_bytes = 200000 }, { 990 } } },
-	{ "is in a long call", METHOD_NONE, METHOD_STOP, { { 500 }, { 50, .system_ms = 50 } } },
+	{ "is in a long call", METHOD_NONE, METHOD_NONE, { { 500 }, { 50, .system_ms = 50 } } },
 	{ "retries a read that finds nothing",
 	  METHOD_NONE,
 	  METHOD_STOP,
@@ -155,6 +155,20 @@ static void a_sleep_in_a_large_send_is_remembered(void **state)
 	}
 }
 
+static void a_thread_that_is_slow_to_stop_is_left_for_a_while(void **state)
+{
+	struct history history = history_of(&lives[1]);
+	history_add_stop(&history, 4 * MILLISECOND_US, NOW_US);
+	assert_int_equal(route_choose(ROUTE_AUTO, PURPOSE_STACK, false, &history, NOW_US + 1),
+			 METHOD_STOP);
+	history_add_stop(&history, 80 * MILLISECOND_US, NOW_US);
+	assert_int_equal(route_choose(ROUTE_AUTO, PURPOSE_STACK, false, &history, NOW_US + 1),
+			 METHOD_LATER);
+	assert_int_equal(
+		route_choose(ROUTE_AUTO, PURPOSE_STACK, false, &history, NOW_US + SECOND_US),
+		METHOD_STOP);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -162,6 +176,7 @@ int main(void)
 		cmocka_unit_test(with_a_timer_only_a_spin_needs_a_stop),
 		cmocka_unit_test(the_users_choice_holds_for_every_purpose),
 		cmocka_unit_test(a_sleep_in_a_large_send_is_remembered),
+		cmocka_unit_test(a_thread_that_is_slow_to_stop_is_left_for_a_while),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
