@@ -6,7 +6,6 @@ daemon_sources += files(
   'kernel.c',
   'probes.c',
   'route.c',
-  'socket_sites.c',
   'timer.c',
   'tracer.c',
 )

@@ -2,15 +2,18 @@
 #include "common/hash.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/event.h"
+#include "daemon/elf/image.h"
 #include "daemon/target/task.h"
 #include "daemon/unwind/calls.h"
 #include "daemon/unwind/code.h"
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 enum {
 	MOST_ARMED = 4096,
+	LARGEST_LIBRARY = 8 << 20,
 	MOVED_ON_NS = 1000000,
 };
 
@@ -99,6 +102,7 @@ static struct breakpoint_result read_breakpoint(struct probes *probes, size_t sl
 		result.value = breakpoint->use == BREAKPOINT_STATE
 				       ? hash_state(&capture, probes->request.state_end)
 				       : (int64_t)capture.registers.value[REGISTER_RESULT];
+		result.sp = capture.registers.value[REGISTER_SP];
 	}
 	capture_clear(&capture);
 	if (result.outcome)
@@ -126,6 +130,50 @@ static bool is_in_socket_call(const struct space *space, const struct registers 
 	       (number < 0 || syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES));
 }
 
+struct library_sites {
+	struct call_sites sockets, accepts;
+};
+
+static void *scan_library(struct module *module)
+{
+	static const long calls[] = { SYS_sendto,  SYS_sendmsg, SYS_recvfrom,
+				      SYS_recvmsg, SYS_accept4, SYS_accept };
+	const struct image *image = code_image(module->code);
+	struct library_sites *all = NEW(struct library_sites);
+	FOR_EACH(segment, &image->segments) {
+		size_t size = segment->p_filesz;
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    size > LARGEST_LIBRARY)
+			continue;
+		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, size);
+		for (size_t i = 0; code && i < ARRAY_SIZE(calls); i++) {
+			bool moves_data = syscall_is(calls[i], SYSCALL_SENDS | SYSCALL_RECEIVES);
+			struct call_sites *sites = moves_data ? &all->sockets : &all->accepts;
+			for (size_t at = 0; sites->count < ARRAY_SIZE(sites->addresses) &&
+					    instructions_find_syscall(code, size, calls[i], &at);)
+				sites->addresses[sites->count++] = segment->p_vaddr + at;
+		}
+	}
+	return all;
+}
+
+static void find_library_sites(const struct space *space, struct probe_results *out)
+{
+	static const struct derivation scan = { scan_library, free };
+	FOR_EACH(mapping, &space->mappings) {
+		if (!mapping->module->code || !strstr(mapping->path, "/libc.so"))
+			continue;
+		const struct library_sites *sites = module_derive(mapping->module, &scan);
+		out->socket_sites = sites->sockets;
+		out->accept_sites = sites->accepts;
+		for (size_t i = 0; i < ARRAY_SIZE(sites->sockets.addresses); i++) {
+			out->socket_sites.addresses[i] += mapping->bias;
+			out->accept_sites.addresses[i] += mapping->bias;
+		}
+		return;
+	}
+}
+
 void probes_read(struct probes *probes, struct task *task, const struct space *space,
 		 const struct capture *running, int64_t now_us, uint64_t cpu_ns,
 		 struct probe_results *out)
@@ -136,8 +184,8 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 	probes->hidden_state = 0;
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
 		out->breakpoints[slot] = read_breakpoint(probes, slot, running, now_us);
-	if (request->socket_sites)
-		socket_sites_find(space, &out->socket_sites);
+	if (request->library_sites)
+		find_library_sites(space, out);
 	if (request->voluntary_switches) {
 		out->voluntary_switches = task_read_sleeps(task);
 		out->has_switches = out->voluntary_switches >= 0;

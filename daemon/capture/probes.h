@@ -2,12 +2,12 @@
 // results are read at the next. Both are plain data, so whoever decides on them needs no I/O.
 #pragma once
 #include "daemon/arch/registers.h"
-#include "daemon/capture/socket_sites.h"
 
 // In rising order of priority, for when there are too few.
 enum breakpoint_use {
 	BREAKPOINT_FREE,
-	BREAKPOINT_WAKE, // These two give the result of the system call that ends at `address`.
+	BREAKPOINT_WAKE, // These three give the result of the system call that ends at `address`.
+	BREAKPOINT_WORK,
 	BREAKPOINT_SOCKET,
 	BREAKPOINT_STATE, // Gives a hash of the registers and the stack at `address`.
 	BREAKPOINT_CALL, // Fires if the call that returns to `address` is made again.
@@ -28,7 +28,7 @@ struct breakpoint {
 struct probe_request {
 	struct breakpoint breakpoints[ARCH_BREAKPOINTS]; // One that is left as it was stays armed.
 	uint64_t state_end; // A state takes in the stack up to this address.
-	bool sample_state, voluntary_switches, socket_sites, hidden_state; // See the results.
+	bool sample_state, voluntary_switches, library_sites, hidden_state; // See the results.
 };
 
 struct breakpoint_result {
@@ -40,6 +40,13 @@ struct breakpoint_result {
 		BREAKPOINT_REFUSED
 	} outcome;
 	int64_t value;
+	uint64_t sp;
+};
+
+// Where some of the C library's system calls return from the kernel.
+struct call_sites {
+	size_t count;
+	uint64_t addresses[16];
 };
 
 struct probe_results {
@@ -54,10 +61,11 @@ struct probe_results {
 	// Hashes, each taken only if the thread has run since the last of its kind.
 	uint32_t sample_state; // As a breakpoint would give it, but of the look's own capture.
 	uint64_t hidden_state; // Of the vector registers and the red zone, which takes a stop.
-	struct socket_sites socket_sites;
+	struct call_sites socket_sites, accept_sites; // Of the first, the senders come first.
 };
 
 struct capture;
+struct space;
 struct task;
 
 // One thread's. All zero is empty.

@@ -1,4 +1,5 @@
 // The waits that a thread keeps going back to, and which of the calls under each is its loop.
+#include "daemon/arch/syscalls.h"
 #include "daemon/progress/step.h"
 
 static struct home *find(const struct homes *homes, const struct stack *stack)
@@ -74,6 +75,9 @@ bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 						       .stack = seen->stack,
 						       .state = &seen->state,
 						       .loop_depth = seen->stack->depth });
+	home->pc =
+		syscall_is(seen->call->number, SYSCALL_POLLS | SYSCALL_ON_FD) ? seen->call->pc : 0;
+	home->sp = seen->call->sp;
 	home->fact.last_us = look->now_us;
 	home->fact.kept_depth = seen->stack->depth;
 	homes->current = home - homes->all.items + 1;
@@ -98,6 +102,20 @@ size_t homes_loop_calls(const struct homes *homes, enum loop_evidence least)
 			depth = MAX(depth, home->fact.loop_depth);
 	}
 	return depth - 1;
+}
+
+// A request may have waits of its own, so the one that was left first is the loop's.
+const struct home *homes_source(const struct homes *homes, int64_t since_us)
+{
+	const struct home *found = NULL;
+	FOR_EACH(home, &homes->all) {
+		if (home->fact.sleeps < HOME_SLEEPS || home->fact.last_us > since_us)
+			continue;
+		if (!found ||
+		    (home->pc && (!found->pc || home->fact.last_us < found->fact.last_us)))
+			found = home;
+	}
+	return found;
 }
 
 void homes_resume(struct homes *homes, const struct observation *seen)

@@ -4,6 +4,7 @@ daemon_sources += files(
   'call_watch.c',
   'facts.c',
   'homes.c',
+  'new_work.c',
   'open_calls.c',
   'progress.c',
   'repeats.c',

@@ -2,6 +2,7 @@
 // same in every sample. So each look ends in questions, which probes answer by the next look:
 //
 //   Is this call made again?            open_calls.c, call_watch.c     call_fact
+//   Has it fetched another request?     new_work.c                     call_fact
 //   Does it keep sleeping here?         homes.c                        home_fact
 //   Was it woken for work?              waiting.c                      wait_fact
 //   Has it slept between the samples?   awake.c                        awake_fact
@@ -23,6 +24,7 @@ struct progress {
 	struct breakpoints breakpoints;
 	struct open_calls calls;
 	struct homes homes;
+	struct new_work new_work;
 	struct waiting waiting;
 	struct awake awake;
 	struct traffic traffic;
@@ -49,7 +51,6 @@ void progress_free(struct progress *progress)
 	free(progress->homes.all.items);
 	stack_unref(progress->waiting.fact.stack);
 	stack_unref(progress->waiting.probed);
-	free(progress->traffic.known);
 	free(progress->repeats.states);
 	free(progress);
 }
@@ -145,13 +146,9 @@ static const struct open_call *suspect_call(const struct progress *progress, int
 
 // A main loop is not meant to return. But watching one costs a thread that seldom switches nothing,
 // and shows whether a spin or a string of timeouts is all one call.
-static size_t unsuspected_calls(struct progress *progress, struct look *look)
+static size_t unsuspected_calls(struct progress *progress, struct look *look, int64_t switches_hz,
+				bool costly)
 {
-	int64_t switches = (int64_t)(look->seen->counts.switches - look->last->counts.switches);
-	int64_t switches_hz =
-		switches * SECOND_US / MAX(look->now_us - look->last->at_us, SHORTEST_RATE_US);
-	if (switches_hz > COSTLY_SWITCHES_HZ)
-		progress->costly_us = look->now_us;
 	const struct awake *awake = &progress->awake;
 	if (awake_holds(awake) && awake->counted_us &&
 	    look->now_us - awake->counted_us > 2 * SUSPECT_AFTER_US)
@@ -165,7 +162,6 @@ static size_t unsuspected_calls(struct progress *progress, struct look *look)
 			open_calls_restart(&progress->calls, look, 0);
 		return loop_calls ? loop_calls : progress->calls.all.count;
 	}
-	bool costly = look->now_us - progress->costly_us <= COSTLY_LASTS_US;
 	return homes_loop_calls(&progress->homes, costly ? LOOP_WATCHED : LOOP_FOUND_WORK);
 }
 
@@ -195,6 +191,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	breakpoints_collect(&look);
 	size_t kept = open_calls_update(&progress->calls, &look);
 	kept = call_watch_check(&progress->calls, &look, kept);
+	new_work_collect(&progress->new_work, &progress->homes, &progress->calls, &look);
 	if (seen->earlier) {
 		kept = progress->calls.all.count;
 		homes_resume(&progress->homes, seen);
@@ -212,10 +209,20 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	stall_update(&progress->stall, &look, &progress->calls,
 		     repeats_start_us(&progress->repeats));
 
-	// What to ask next. A thread that is found asleep needs no watch until it shows that it
-	// wakes.
+	// What to ask next.
+	int64_t switches = (int64_t)(seen->counts.switches - last->counts.switches);
+	int64_t switches_hz =
+		switches * SECOND_US / MAX(seen->now_us - last->at_us, SHORTEST_RATE_US);
+	if (last->at_us && switches_hz > COSTLY_SWITCHES_HZ)
+		progress->costly_us = seen->now_us;
+	bool costly = progress->costly_us && seen->now_us - progress->costly_us <= COSTLY_LASTS_US;
+	progress->breakpoints.request.library_sites = false;
+	// A thread that is found asleep needs no watch until it shows that it wakes.
 	if (last->at_us || !seen->call)
-		call_watch_search(&progress->calls, &look, unsuspected_calls(progress, &look));
+		call_watch_search(&progress->calls, &look,
+				  unsuspected_calls(progress, &look, switches_hz, costly));
+	const struct home *left = homes_source(&progress->homes, seen->now_us - NEW_WORK_AFTER_US);
+	new_work_probe(&progress->new_work, &progress->calls, &look, costly ? NULL : left);
 	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
 	traffic_probe(&progress->traffic, &look, suspect);
 

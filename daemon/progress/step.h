@@ -97,6 +97,8 @@ size_t call_watch_covered(const struct breakpoints *breakpoints); // How many ca
 struct home {
 	struct home_fact fact; // Without its state, which would move.
 	struct state state;
+	uint64_t pc,
+		sp; // Of the sleep. `pc` is 0 unless this pmpd has seen it wait for a descriptor.
 	bool settled; // A watch has confirmed the depth of its loop.
 };
 
@@ -115,8 +117,25 @@ enum loop_evidence {
 	LOOP_FOUND_WORK
 };
 size_t homes_loop_calls(const struct homes *homes, enum loop_evidence least);
+// Where it used to get its work, if it has not been there since `since_us`; or NULL.
+const struct home *homes_source(const struct homes *homes, int64_t since_us);
 void homes_resume(struct homes *homes, const struct observation *seen);
 void homes_report(const struct homes *homes, struct facts *out);
+
+// new_work.c
+
+struct new_work {
+	size_t tries;
+	uint64_t address; // The source being tried.
+	bool accepts; // It is no home.
+	int64_t until_us;
+};
+
+void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
+		      struct look *look);
+// `left` is the home that it has stayed away from, or NULL.
+void new_work_probe(struct new_work *work, const struct open_calls *calls, struct look *look,
+		    const struct home *left);
 
 // waiting.c
 
@@ -170,7 +189,6 @@ struct traffic {
 	int64_t quiet_us; // Since when it has moved no data.
 	uint64_t sampled[MOST_SAMPLED_SITES]; // The socket calls that samples have found it in.
 	size_t sampled_count;
-	struct socket_sites *known; // Those of its C library, once they have been asked for.
 	size_t tries;
 	uint64_t site; // The one being tried, until it has had `stay_ns` more of CPU time.
 	int64_t stay_ns;

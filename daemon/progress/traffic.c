@@ -44,10 +44,6 @@ static bool socket_moved_data(struct traffic *traffic, const struct look *look)
 void traffic_update(struct traffic *traffic, struct look *look, const struct awake *awake)
 {
 	const struct probe_results *probes = &look->seen->probes;
-	if (look->breakpoints->request.socket_sites) {
-		traffic->known = NEW(struct socket_sites);
-		*traffic->known = probes->socket_sites;
-	}
 	traffic->flowing &= awake->start_us != 0;
 	bool moved = socket_moved_data(traffic, look) || look->moved_data;
 	if (moved && awake_holds(awake))
@@ -58,15 +54,15 @@ void traffic_update(struct traffic *traffic, struct look *look, const struct awa
 		note_site(traffic, look->seen->pc);
 }
 
-static void choose_site(struct traffic *traffic)
+static void choose_site(struct traffic *traffic, const struct call_sites *library)
 {
 	size_t sampled = sampled_sites(traffic);
-	size_t total = sampled + (traffic->known ? traffic->known->count : 0);
+	size_t total = sampled + library->count;
 	if (!total)
 		return;
 	size_t index = traffic->tries % total, round = traffic->tries++ / total;
-	traffic->site = index < sampled ? traffic->sampled[index]
-					: traffic->known->addresses[index - sampled];
+	traffic->site =
+		index < sampled ? traffic->sampled[index] : library->addresses[index - sampled];
 	int64_t stay_ns = FIRST_STAY_NS * (index < sampled ? SAMPLED_STAY_FACTOR : 1);
 	for (; round && stay_ns < LONGEST_STAY_NS; round--)
 		stay_ns *= STAY_GROWTH;
@@ -75,13 +71,13 @@ static void choose_site(struct traffic *traffic)
 
 void traffic_probe(struct traffic *traffic, struct look *look, bool suspect)
 {
-	look->breakpoints->request.socket_sites = suspect && !traffic->known;
+	look->breakpoints->request.library_sites |= suspect;
 	if ((!suspect && !traffic->flowing) || look->now_us < traffic->due_us) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_SOCKET);
 		return;
 	}
 	if (!traffic->flowing && traffic->stay_ns <= 0)
-		choose_site(traffic);
+		choose_site(traffic, &look->seen->probes.socket_sites);
 	if (traffic->site)
 		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_SOCKET, traffic->site });
 }

@@ -51,6 +51,12 @@
 #define FLOW_LASTS_US (500 * MILLISECOND_US) // Probing each call would slow a busy server.
 #define FLOW_SILENCE_US (3 * SECOND_US) // After this the other sites are tried again.
 
+// New work. Most requests end before they are worth a breakpoint.
+#define NEW_WORK_AFTER_US (500 * MILLISECOND_US)
+#define FIRST_WORK_STAY_US                                                                         \
+	(400 * MILLISECOND_US) // At each source: a burst from cron tries several.
+#define LONGEST_WORK_STAY_US (8 * SECOND_US) // The five or so are then tried in under a minute.
+
 // Waits.
 #define FIRST_WAKE_PROBE_US (250 * MILLISECOND_US) // The interval doubles: most tickers go on so.
 #define LONGEST_WAKE_PROBE_US (4 * SECOND_US)

@@ -6,12 +6,13 @@ tests/replay plays every case from a recording, so only a few are run live unles
 import os
 import re
 import signal
+import sys
 import time
 from datetime import datetime, timezone
 
 import pytest
 
-from harness import functions, need_perf, program, wait_for
+from harness import PROGRAMS, functions, need_perf, program, wait_for
 from harness.hangs import BUILDS, CASES, start
 from harness.stuck import THRESHOLD, ask, ask_until, assert_stays_silent, describe, watch_for
 
@@ -93,6 +94,27 @@ def test_a_goroutine_is_not_a_request_of_the_scheduler(lab):
     with lab.watch(target.pid):
         wait_for(lambda: any("os/exec.(*Cmd).Wait" in functions(t["stack"]) for t in lab.threads()))
         assert_stays_silent(lab)
+
+
+def answer_about_backlog(lab, scenario):
+    need_perf(lab)
+    target = lab.start(sys.executable, PROGRAMS / "hangs/backlog.py", scenario)
+    with lab.watch(target.pid):
+        cue(lab, target)
+        return watch_for(lab, 8, "--threshold", 6, "--tid", target.pid)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("scenario", ["accepting", "kept_alive"])
+def test_interpreted_requests_back_to_back_are_not_one_long_request(lab, scenario):
+    answer = answer_about_backlog(lab, scenario)
+    assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
+
+
+@pytest.mark.large
+def test_an_interpreted_request_that_polls_a_server_for_ever_is_one(lab):
+    finding, = answer_about_backlog(lab, "polling")["findings"]
+    assert finding["function"] == "await_job"
 
 
 def burst(lab, target):

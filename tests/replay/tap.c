@@ -8,11 +8,11 @@ __typeof__(observer_look) tapped_look __asm__("__wrap_observer_look");
 
 static void print_probes(const struct probe_request *asked, const struct probe_results *results)
 {
-	static const char *const uses[BREAKPOINT_USES] = { [BREAKPOINT_FREE] = "free",
-							   [BREAKPOINT_WAKE] = "wake",
-							   [BREAKPOINT_SOCKET] = "socket",
-							   [BREAKPOINT_STATE] = "state",
-							   [BREAKPOINT_CALL] = "call" };
+	static const char *const uses[BREAKPOINT_USES] = {
+		[BREAKPOINT_FREE] = "free",   [BREAKPOINT_WAKE] = "wake",
+		[BREAKPOINT_WORK] = "work",   [BREAKPOINT_SOCKET] = "socket",
+		[BREAKPOINT_STATE] = "state", [BREAKPOINT_CALL] = "call"
+	};
 	static const char *const outcomes[] = { [BREAKPOINT_SILENT] = "silent",
 						[BREAKPOINT_FIRED] = "fired",
 						[BREAKPOINT_NO_PLACE] = "no place",

@@ -201,7 +201,7 @@ static void answer(const struct conditions *conditions, struct played *thread)
 		out->hidden_state =
 			next_hash(member(thread->model, "hidden"), &thread->hidden_given, 0);
 	json_object *sites = member(thread->model, "socket_sites");
-	for (size_t i = 0; request->socket_sites && i < json_object_array_length(sites); i++)
+	for (size_t i = 0; request->library_sites && i < json_object_array_length(sites); i++)
 		out->socket_sites.addresses[out->socket_sites.count++] = number(sites, i);
 }
 

@@ -9,6 +9,8 @@
 enum {
 	IN_SELECT = 0x100,
 	IN_LOCK = 0x200,
+	IN_REQUEST = 0x400,
+	ACCEPT = 0x500,
 	COMPUTING = 0x300
 };
 
@@ -19,18 +21,22 @@ struct bench {
 	struct proc_schedstat counts;
 	int64_t io_bytes;
 	int64_t wake_result; // What a breakpoint on the last sleep would give.
+	bool interpreted;
+	uint64_t source; // Where it has fetched a request since the last look, or 0.
 };
 
 static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 {
 	AUTO(module_unref) struct module *module = module_named("[test]");
-	const struct frame frames[] = { { pc, 0x7000, .interrupted = true,
-					  .place = { module, pc } },
-					{ pc + 0x1000, 0x7100, .place = { module, pc + 0x1000 } } };
+	struct frame frames[] = { { pc, 0x7000, .interrupted = true, .place = { module, pc } },
+				  { pc + 0x1000, 0x7100, .place = { module, pc + 0x1000 } } };
+	if (bench->interpreted)
+		frames[0].token = pc;
 	AUTO(stack_unref)
 	struct stack *stack =
 		stack_new((struct place[]){ frames[0].place, frames[1].place }, 2, false);
-	const struct proc_syscall call = { SYS_pselect6, .pc = pc };
+	const struct proc_syscall call = { pc == IN_REQUEST ? SYS_clock_nanosleep : SYS_pselect6,
+					   .sp = 0x7000, .pc = pc };
 	bench->counts.switches++;
 	bench->counts.cpu_ns += 100000;
 	struct observation seen = {
@@ -42,12 +48,17 @@ static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 		.frames = frames,
 		.frame_count = 2,
 		.complete = true,
-		.probes.io_bytes = bench->io_bytes,
+		.probes = { .io_bytes = bench->io_bytes, .accept_sites = { 1, { ACCEPT } } },
 	};
-	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++)
-		if (bench->request.breakpoints[i].use == BREAKPOINT_WAKE)
+	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++) {
+		const struct breakpoint *breakpoint = &bench->request.breakpoints[i];
+		if (breakpoint->use == BREAKPOINT_WAKE)
 			seen.probes.breakpoints[i] =
 				(struct breakpoint_result){ BREAKPOINT_FIRED, bench->wake_result };
+		if (breakpoint->use == BREAKPOINT_WORK && breakpoint->address == bench->source)
+			seen.probes.breakpoints[i] =
+				(struct breakpoint_result){ BREAKPOINT_FIRED, 1, 0x7000 };
+	}
 	bench->request = *progress_step(bench->progress, &seen);
 }
 
@@ -94,6 +105,28 @@ static void data_moved_after_any_other_wake_does(void **state)
 	assert_int_equal(start_of_a_wait_woken_with(0), AT(12));
 }
 
+// From 5 s to 65 s it is always found in the same frames, and never asleep at home.
+static int64_t age_of_an_interpreted_request(uint64_t source)
+{
+	struct bench bench = { progress_new(), .interpreted = true, .source = source };
+	for (int second = 1; second <= 4; second++)
+		look(&bench, AT(second), IN_SELECT);
+	for (int half = 10; half <= 130; half++)
+		look(&bench, AT(half) / 2, IN_REQUEST);
+	struct facts facts = progress_facts(bench.progress, AT(66));
+	int64_t age_us = facts.calls.count ? AT(65) - facts.calls.items[0].start_us : 0;
+	facts_clear(&facts);
+	progress_free(bench.progress);
+	return age_us;
+}
+
+static void an_interpreted_call_starts_afresh_when_the_thread_fetches_work(void **state)
+{
+	assert_int_equal(age_of_an_interpreted_request(0), AT(60));
+	assert_in_range(age_of_an_interpreted_request(ACCEPT), 0, AT(1));
+	assert_in_range(age_of_an_interpreted_request(IN_SELECT), 0, AT(1));
+}
+
 static void a_thread_that_was_asleep_from_the_first_gets_no_breakpoint(void **state)
 {
 	struct bench bench = { progress_new() };
@@ -109,6 +142,7 @@ int main(void)
 		cmocka_unit_test(a_home_was_last_visited_when_the_thread_left_it),
 		cmocka_unit_test(signals_do_not_split_a_wait_even_if_they_go_through_a_pipe),
 		cmocka_unit_test(data_moved_after_any_other_wake_does),
+		cmocka_unit_test(an_interpreted_call_starts_afresh_when_the_thread_fetches_work),
 		cmocka_unit_test(a_thread_that_was_asleep_from_the_first_gets_no_breakpoint),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,69 @@
+"""A worker that is idle until its cue, and then has the same frames in every sample."""
+import os
+import select
+import socket
+import sys
+import time
+
+
+def handle(connection):
+    connection.recv(1)
+    time.sleep(0.5)
+    connection.send(b"!")
+
+
+def accept(listener):
+    with listener.accept()[0] as connection:
+        handle(connection)
+
+
+def accepting(listener):
+    """As gunicorn's does, it calls select() only when nobody is waiting."""
+    listener.setblocking(False)
+    while True:
+        try:
+            accept(listener)
+        except BlockingIOError:
+            select.select([listener], [], [], 0.02)
+
+
+def await_job(connection):
+    while connection.recv(1) and connection.send(b"?"):
+        time.sleep(0.6)
+
+
+def serve(listener, handler):
+    connection = listener.accept()[0]
+    while True:
+        if select.select([connection], [], [], 0.02)[0]:
+            handler(connection)
+
+
+def be_the_client(scenario, address):
+    connection = None if scenario == "accepting" else socket.create_connection(address)
+    sys.stdin.readline()
+    if connection:
+        connection.send(b"?" * 1000)
+        while connection.recv(1):
+            pass
+        return
+    clients = [socket.create_connection(address) for _ in range(100)]
+    for client in clients:
+        client.send(b"?")
+    clients[-1].recv(1)
+
+
+def main(scenario):
+    listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+    if os.fork() == 0:
+        address = listener.getsockname()
+        listener.close()
+        be_the_client(scenario, address)
+        return
+    print("ready", flush=True)
+    if scenario == "accepting":
+        accepting(listener)
+    serve(listener, handle if scenario == "kept_alive" else await_job)
+
+
+main(sys.argv[1])
