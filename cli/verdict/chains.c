@@ -70,7 +70,7 @@ const struct finding *chains_cause(struct graph *graph, struct node *head)
 	FOR_EACH_IN_CHAIN(node, graph, head) {
 		if (!node->listed)
 			break;
-		if (finding_is_stuck(node->listed) || finding_is_stuck(last->listed))
+		if (finding_is_stuck(&node->finding) || finding_is_stuck(&last->finding))
 			cause = node;
 		last = node;
 	}
@@ -83,6 +83,6 @@ const struct finding *chains_cause(struct graph *graph, struct node *head)
 		return first;
 	}
 	// Waits that go round without being a deadlock have no far end.
-	bool goes_round = last->next && last->next->listed && finding_is_stuck(last->listed);
+	bool goes_round = last->next && last->next->listed && finding_is_stuck(&last->finding);
 	return cause == head || (cause == last && goes_round) ? NULL : cause->listed;
 }

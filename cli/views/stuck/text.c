@@ -34,11 +34,12 @@ static void draw_threads(struct page *page, enum style style, const char *preamb
 	for (size_t i = 0; i < MIN(group->count, MOST_LISTED_THREADS); i++) {
 		const struct thread *thread = thread_of(group->items[i]);
 		const struct process *process = thread->process;
-		if (before->process == process)
+		bool is_sibling = i && before->process == process;
+		if (is_sibling)
 			fprintf(out, ", %d", thread->tid);
 		else
 			fprintf(out, "%s%s %d", i ? "; " : "", process->name, process->pid);
-		if (before->process != process && thread->tid != process->pid)
+		if (!is_sibling && thread->tid != process->pid)
 			fprintf(out, ", thread %d", thread->tid);
 		if (thread->name != process->name && thread->name != before->name)
 			fprintf(out, " \"%s\"", thread->name);
