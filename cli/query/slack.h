@@ -6,6 +6,8 @@
 // Things that happen together are stored up to this far apart: the end of a wait and of its facts,
 // the recovery of a lock's holder and of its waiters, or a send and the wait for its reply.
 #define SAME_MOMENT_US SECOND_US
+// The threads of a process that exits go one by one, so those that went with it still count.
+#define EXIT_SLACK_US (200 * MILLISECOND_US)
 // A waiter and its holder may be recorded by two pmpds, each with its own heartbeat.
 #define SAME_VIEW_US (5 * SECOND_US)
 // A recording has to be longer than the threshold, for pmpd to start and to settle on a call.

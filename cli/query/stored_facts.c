@@ -2,9 +2,6 @@
 #include "cli/query/slack.h"
 #include "common/store/fact_reader.h"
 
-// The threads of a process that exits go one by one, so those that went with it still count.
-#define EXIT_SLACK_US (200 * MILLISECOND_US)
-
 static const char select_threads[] =
 	"SELECT id, stack, state, at_us, ifnull(exited_us, 0), run FROM thread"
 	" JOIN latest ON thread = id"
