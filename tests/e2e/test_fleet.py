@@ -412,8 +412,8 @@ def test_a_read_only_user_can_ask_even_about_many_threads(lab, url):
     push(lab, url)
     reader = {"PMP_FLEET_USER": "reader"}
     assert seconds(lab, url, "--thread", "worker", env=reader) == {"work": 150000}
-    stuck = lab.pmp("stuck", "--from", url, "--max-age", "36500d", env=reader, status=None)
-    assert stuck.stdout == lab.pmp("stuck", "--from", url, "--max-age", "36500d", status=None).stdout
+    stuck = ["stuck", "--from", url, "--max-age", "36500d"]
+    assert lab.pmp(*stuck, env=reader, status=None).stdout == lab.pmp(*stuck, status=None).stdout
     assert "--credentials" in push(lab, url, env=reader, status=1).stderr
 
 
@@ -459,7 +459,8 @@ def test_no_value_from_an_older_database_is_pushed_or_shown(lab, url, shards):
     push(lab, url, "--host", "whole", "--whole-commands")
     stuck = ["stuck", "--json", "--threshold", "3s", "--max-age", "36500d"]
     for report in stuck, ["top", "--by", "process", "--mode", "wall"]:
-        shown, whole = (lab.pmp(*report, "--from", url, "--host", "whole", *more, status=None).stdout
+        args = [*report, "--from", url, "--host", "whole"]
+        shown, whole = (lab.pmp(*args, *more, status=None).stdout
                         for more in ([], ["--whole-commands"]))
         assert "hunter2" in whole and "hunter2" not in shown
 
@@ -478,7 +479,8 @@ def test_the_tables_of_the_first_release_are_read_and_pushed_to(lab, url, shards
         stuck = lab.json("stuck", "indexd", "--from", url, "--host", host, "--threshold", "3s",
                          "--max-age", "36500d", status=2)
         keys = "tid", "verdict", "function", "line", "waits_for_tid"
-        assert sorted([row[key] for key in keys] for row in stuck["findings"]) == expected["findings"]
+        findings = [[row[key] for key in keys] for row in stuck["findings"]]
+        assert sorted(findings) == expected["findings"]
     assert_answers("old")
     lab.db.write_bytes(gzip.decompress((formats / "1.db.gz").read_bytes()))
     for host in "old", "new":
