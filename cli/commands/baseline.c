@@ -50,14 +50,6 @@ static struct error *load_before(const struct baseline *baseline, const struct i
 	return profile_load(source, &query, out);
 }
 
-static bool selects_by_pid(const struct selectors *targets)
-{
-	FOR_EACH(target, targets)
-		if (target->pid)
-			return true;
-	return false;
-}
-
 static struct error *load_by_name(const struct baseline *baseline, const struct invocation *call,
 				  struct source *source, const struct profile *after,
 				  struct profile **out)
@@ -91,8 +83,10 @@ struct error *baseline_load(const struct baseline *baseline, const struct invoca
 	err = err ? err : profile_load(session->source, &query, after);
 	err = err ? err : check_sampled(*after, session->source, "the window");
 	err = err ? err : load_before(baseline, call, source, query, before);
-	if (!err && !(*before)->coverage.count && (*after)->samples.count &&
-	    selects_by_pid(&query.targets)) {
+	bool by_pid = false;
+	FOR_EACH(target, &query.targets)
+		by_pid |= target->pid != 0;
+	if (!err && by_pid && !(*before)->coverage.count && (*after)->samples.count) {
 		profile_free(TAKE(*before));
 		err = load_by_name(baseline, call, source, *after, before);
 	}

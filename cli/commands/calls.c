@@ -1,6 +1,6 @@
-#include "cli/views/calls.h"
 #include "cli/commands/session.h"
 #include "cli/query/search.h"
+#include "cli/views/call_tree.h"
 #include "cli/views/summary.h"
 
 enum {
@@ -49,13 +49,13 @@ static struct error *run(struct invocation *call)
 		AUTO(json_object_put) json_object *document = summary_document(profile);
 		document_set(document, "direction",
 			     document_text(settings->callers ? "callers" : "callees"));
-		document_set(document, "rows", calls_json(tree));
+		document_set(document, "rows", call_tree_json(tree));
 		document_print(document);
 		return NULL;
 	}
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
-	calls_draw(tree, page);
+	call_tree_draw(tree, page);
 	summary_draw_notes(page, profile);
 	page_print(page);
 	return NULL;

@@ -62,13 +62,6 @@ static struct error *settle_format(struct settings *settings)
 	return NULL;
 }
 
-static struct error *write_copy(const struct session *session, struct output *output)
-{
-	AUTO(store_close) sqlite3 *copy = NULL;
-	struct error *err = extract_window(session->source, &session->query, &copy);
-	return err ? err : output_write_database(output, copy);
-}
-
 static struct error *write_profile(const struct settings *settings, const struct session *session,
 				   FILE *file)
 {
@@ -101,8 +94,13 @@ static struct error *run(struct invocation *call)
 		  : output_open_copy(settings->output, session->source->name, is_database, &output);
 	if (err)
 		return err;
-	err = is_database ? write_copy(session, output)
-			  : write_profile(settings, session, output->file);
+	AUTO(store_close) sqlite3 *copy = NULL;
+	if (is_database) {
+		err = extract_window(session->source, &session->query, &copy);
+		err = err ? err : output_write_database(output, copy);
+	} else {
+		err = write_profile(settings, session, output->file);
+	}
 	return err ? err : output_commit(output);
 }
 

@@ -1,9 +1,10 @@
 #include "cli/commands/baseline.h"
-#include "cli/formats/flame/graph.h"
+#include "cli/formats/flame/flame_graph.h"
 #include "cli/query/local.h"
 #include "cli/query/timeline.h"
 #include "cli/render/output.h"
 #include "cli/views/summary.h"
+#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -33,45 +34,18 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static bool has_extension(const char *path, const char *extension)
-{
-	const char *dot = path ? strrchr(path, '.') : NULL;
-	return dot && strcasecmp(dot, extension) == 0;
-}
-
 static struct error *settle_format(struct settings *settings)
 {
-	static const char *const others[] = { ".png", ".jpg", ".jpeg", ".pdf", ".json", ".db" };
 	if (!settings->output && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("a flame graph needs a file"),
 				    "Add -o flame.html.");
 	if (settings->format != FORMAT_BY_NAME)
 		return NULL;
-	settings->format = has_extension(settings->output, ".svg") ? FORMAT_SVG : FORMAT_HTML;
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		if (has_extension(settings->output, others[i]))
-			return error_usage("a flame graph is .html or .svg, not %s", others[i]);
+	const char *name = settings->output ? settings->output : "";
+	settings->format = fnmatch("*.svg", name, FNM_CASEFOLD) ? FORMAT_HTML : FORMAT_SVG;
+	if (fnmatch("*.@(png|jpg|jpeg|pdf|json|db)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+		return error_usage("a flame graph is .html or .svg, not %s", strrchr(name, '.'));
 	return NULL;
-}
-
-static struct error *write_graph(const struct settings *settings, const char *source_name,
-				 const struct profile *before, const struct profile *after)
-{
-	const char *names[SIDE_COUNT] = {
-		[BEFORE] = settings->baseline.db ? settings->baseline.db : source_name,
-		[AFTER] = source_name,
-	};
-	AUTO(output_close) struct output *output = NULL;
-	struct error *err = output_open(settings->output, &output);
-	if (err)
-		return err;
-	AUTO(graph_free) struct graph *graph = graph_new(before, after, names);
-	if (settings->format == FORMAT_SVG)
-		graph_write_svg(graph, output->file);
-	else
-		graph_write_html(graph, output->file);
-	summary_warn_if_empty(after);
-	return output_commit(output);
 }
 
 // Bars that are shorter than the stored sums would show nothing more, and multiply the data.
@@ -99,7 +73,19 @@ static struct error *run(struct invocation *call)
 		err = baseline_load(&settings->baseline, call, session, &before, &after);
 	else
 		err = profile_load(session->source, &session->query, &after);
-	return err ? err : write_graph(settings, session->source->name, before, after);
+	AUTO(output_close) struct output *output = NULL;
+	err = err ? err : output_open(settings->output, &output);
+	if (err)
+		return err;
+	const char *name = session->source->name, *other = settings->baseline.db;
+	const char *names[SIDE_COUNT] = { [BEFORE] = other ? other : name, [AFTER] = name };
+	AUTO(graph_free) struct graph *graph = graph_new(before, after, names);
+	if (settings->format == FORMAT_SVG)
+		graph_write_svg(graph, output->file);
+	else
+		graph_write_html(graph, output->file);
+	summary_warn_if_empty(after);
+	return output_commit(output);
 }
 
 static const char *const examples[] = {

@@ -1,8 +1,7 @@
 #include "cli/formats/import/import.h"
 #include "cli/commands/command.h"
-#include "cli/render/document.h"
 #include "cli/render/output.h"
-#include "cli/render/page.h"
+#include "cli/render/table.h"
 #include <math.h>
 #include <sys/stat.h>
 
@@ -120,27 +119,21 @@ static void print_text(const struct files *files, const char *path)
 	page_print(page);
 }
 
-static json_object *file_json(const struct file *file)
-{
-	const struct import_report *report = &file->report;
-	json_object *object = json_object_new_object();
-	document_set(object, "file", document_text(file->name));
-	document_set(object, "format", document_text(report->format));
-	document_set(object, "dumps", document_id((int64_t)report->dumps));
-	document_set(object, "samples", json_object_new_int64(llround(report->samples)));
-	document_set(object, "read_lines", json_object_new_uint64(report->read_lines));
-	document_set(object, "skipped_lines", json_object_new_uint64(report->skipped_lines));
-	return object;
-}
-
 static void print_json(const struct files *files)
 {
+	static const struct column columns[] = {
+		{ .key = "file" },    { .key = "format" },     { .key = "dumps" },
+		{ .key = "samples" }, { .key = "read_lines" }, { .key = "skipped_lines" },
+	};
+	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
+	FOR_EACH(file, files)
+		TABLE_ADD(table, TEXT_CELL(file->name), TEXT_CELL(file->report.format),
+			  CELL(ID, file->report.dumps), CELL(COUNT, file->report.samples),
+			  CELL(COUNT, file->report.read_lines),
+			  CELL(COUNT, file->report.skipped_lines));
 	AUTO(json_object_put)
 	json_object *document = document_new((struct window){ 0 }, &(struct coverage){ 0 });
-	json_object *list = json_object_new_array();
-	FOR_EACH(file, files)
-		document_append(list, file_json(file));
-	document_set(document, "files", list);
+	document_set(document, "files", table_json(table));
 	document_print(document);
 }
 

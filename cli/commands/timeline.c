@@ -1,5 +1,5 @@
-#include "cli/views/timeline.h"
 #include "cli/commands/session.h"
+#include "cli/views/chart.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
 #include "common/times.h"
@@ -57,7 +57,7 @@ static struct error *run(struct invocation *call)
 		AUTO(json_object_put) json_object *document = summary_document(profile);
 		document_set(document, "interval_seconds",
 			     document_seconds((double)profile->query.interval_us));
-		document_set(document, "rows", timeline_json(timeline));
+		document_set(document, "rows", chart_json(timeline));
 		document_set(document, "episodes",
 			     episodes ? stuck_findings_json(episodes, false) : NULL);
 		document_print(document);
@@ -65,7 +65,7 @@ static struct error *run(struct invocation *call)
 	}
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
-	timeline_draw(timeline, episodes, page);
+	chart_draw(timeline, episodes, page);
 	summary_draw_notes(page, profile);
 	page_print(page);
 	return NULL;

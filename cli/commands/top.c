@@ -1,7 +1,7 @@
-#include "cli/views/top.h"
 #include "cli/commands/session.h"
 #include "cli/screen/screen.h"
 #include "cli/verdict/verdict.h"
+#include "cli/views/ranked_rows.h"
 #include "cli/views/summary.h"
 #include <errno.h>
 
@@ -49,7 +49,7 @@ static struct error *draw_idle_threads(const struct session *session, struct pag
 		return err;
 	AUTO(ranking_free) struct ranking *ranking = ranking_new(profile, BY_STACK, ORDER_SELF);
 	page_add_wrapped(page, STYLE_PLAIN, "This is where they waited (--mode wall --by stack):");
-	top_draw(ranking, IDLE_STACKS, page);
+	ranked_rows_draw(ranking, IDLE_STACKS, page);
 	return NULL;
 }
 
@@ -65,7 +65,7 @@ static struct error *print_once(const struct invocation *call, const struct sess
 	size_t limit = settings->rows > 0 ? (size_t)settings->rows : SIZE_MAX;
 	if (call->json) {
 		AUTO(json_object_put) json_object *document = summary_document(profile);
-		AUTO(table_free) struct table *table = top_table(ranking, limit);
+		AUTO(table_free) struct table *table = ranked_rows_table(ranking, limit);
 		document_set(document, "by", document_text(grouping_names[ranking->by]));
 		document_set(document, "rows", table_json(table));
 		document_print(document);
@@ -75,7 +75,7 @@ static struct error *print_once(const struct invocation *call, const struct sess
 		limit = settings->by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
-	top_draw(ranking, limit, page);
+	ranked_rows_draw(ranking, limit, page);
 	summary_draw_notes(page, profile);
 	if (!profile->samples.count && profile->idle_us > 0)
 		err = draw_idle_threads(session, page);

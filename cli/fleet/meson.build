@@ -9,11 +9,11 @@ if libcurl.found()
     'client.c',
     'fields.c',
     'findings.c',
-    'push.c',
+    'profiles.c',
     'samples.c',
-    'source.c',
     'tables.c',
     'texts.c',
+    'upload.c',
   )
 else
   cli_sources += files('absent.c')

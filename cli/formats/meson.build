@@ -5,7 +5,7 @@ cli_sources += files(
   'export/folded.c',
   'export/pprof.c',
   'export/speedscope.c',
-  'flame/graph.c',
+  'flame/flame_graph.c',
   'flame/html.c',
   'flame/svg.c',
   'gzip.c',

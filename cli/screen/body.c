@@ -3,9 +3,9 @@
 #include "cli/render/frames.h"
 #include "cli/views/dump.h"
 #include "cli/views/lines.h"
+#include "cli/views/ranked_rows.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
-#include "cli/views/top.h"
 #include "common/text.h"
 
 enum {
@@ -38,7 +38,7 @@ static void add_top(struct body *body, const struct model *model)
 			ranking->rows.items[kept++] = *row;
 	}
 	ranking->rows.count = kept;
-	AUTO(table_free) struct table *table = top_table(ranking, MOST_ROWS);
+	AUTO(table_free) struct table *table = ranked_rows_table(ranking, MOST_ROWS);
 	table_draw(table, body->page);
 	body->has_titles = ranking->rows.count;
 	for (size_t i = 0; i < MIN(ranking->rows.count, MOST_ROWS); i++) {
@@ -208,7 +208,7 @@ static void add_row(struct body *body, const struct model *model)
 	if (model->by != BY_STACK)
 		page_add_wrapped(body->page, STYLE_CYAN, "The heaviest stacks of %s",
 				 model_view(model)->name);
-	top_draw(ranking, MOST_STACKS, body->page);
+	ranked_rows_draw(ranking, MOST_STACKS, body->page);
 	if (!ranking->rows.count)
 		page_add_wrapped(body->page, STYLE_YELLOW, "It has no time in this window.");
 	free(part.samples.items);

@@ -13,11 +13,6 @@ struct group {
 	VEC(const struct snapshot_thread *) members;
 };
 
-struct groups {
-	struct group *items;
-	size_t count, capacity;
-};
-
 static bool is_stale(const struct snapshot *snapshot, const struct snapshot_thread *seen)
 {
 	return seen->at_us < snapshot->at_us - WINDOW_RESOLUTION_US;
@@ -34,25 +29,14 @@ static int by_interest(const void *left, const void *right)
 	return first_a < first_b ? -1 : 1;
 }
 
-static struct groups group_threads(const struct snapshot *snapshot)
+static void draw_heading(const struct group *group, struct page *page)
 {
-	struct groups groups = { 0 };
-	AUTO(map_clear) struct map by_key = { 0 };
-	FOR_EACH(seen, &snapshot->threads) {
-		uint64_t key[] = { stack_signature(seen->stack, true), (uintptr_t)seen->state,
-				   (uintptr_t)seen->thread->process->name,
-				   is_stale(snapshot, seen) };
-		PUSH(&MAP_GET(&by_key, key, struct group)->members, seen);
-	}
-	MAP_EACH(struct group, group, &by_key)
-		PUSH(&groups, *group);
-	if (groups.count)
-		qsort(groups.items, groups.count, sizeof *groups.items, by_interest);
-	return groups;
-}
-
-static void draw_sleep(const struct group *group, struct page *page)
-{
+	const struct snapshot_thread *first = *group->members.items;
+	AUTO(free) char *wait = wait_describe(first->wait);
+	AUTO(free) char *state = state_describe(first->state);
+	page_add(page, STYLE_BOLD, "%zu thread%s  ", group->members.count,
+		 group->members.count == 1 ? "" : "s");
+	page_add(page, style_of_activity(first->wait.activity), "%s", wait);
 	int64_t least_us = INT64_MAX, most_us = 0;
 	FOR_EACH(member, &group->members) {
 		least_us = MIN(least_us, (*member)->asleep_us);
@@ -62,17 +46,6 @@ static void draw_sleep(const struct group *group, struct page *page)
 		page_add(page, STYLE_PLAIN, " for %s%s",
 			 most_us - least_us > SECOND_US ? "up to " : "",
 			 duration_format(most_us).text);
-}
-
-static void draw_heading(const struct group *group, struct page *page)
-{
-	const struct snapshot_thread *first = *group->members.items;
-	AUTO(free) char *wait = wait_describe(first->wait);
-	AUTO(free) char *state = state_describe(first->state);
-	page_add(page, STYLE_BOLD, "%zu thread%s  ", group->members.count,
-		 group->members.count == 1 ? "" : "s");
-	page_add(page, style_of_activity(first->wait.activity), "%s", wait);
-	draw_sleep(group, page);
 	if (state || (first->state->kind && !text_equal(first->state->kind, wait)))
 		page_add(page, STYLE_DIM, "  (%s%s%s)",
 			 first->state->kind ? first->state->kind : "?", state ? ": " : "",
@@ -111,7 +84,18 @@ static void draw_members(const struct group *group, struct page *page)
 
 void dump_draw(const struct snapshot *snapshot, struct page *page)
 {
-	struct groups groups = group_threads(snapshot);
+	AUTO(map_clear) struct map by_key = { 0 };
+	FOR_EACH(seen, &snapshot->threads) {
+		uint64_t key[] = { stack_signature(seen->stack, true), (uintptr_t)seen->state,
+				   (uintptr_t)seen->thread->process->name,
+				   is_stale(snapshot, seen) };
+		PUSH(&MAP_GET(&by_key, key, struct group)->members, seen);
+	}
+	VEC(struct group) groups = { 0 };
+	MAP_EACH(struct group, group, &by_key)
+		PUSH(&groups, *group);
+	if (groups.count)
+		qsort(groups.items, groups.count, sizeof *groups.items, by_interest);
 	FOR_EACH(group, &groups) {
 		page_skip_line(page);
 		draw_heading(group, page);

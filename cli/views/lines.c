@@ -1,6 +1,6 @@
 #include "cli/views/lines.h"
 #include "cli/query/listing.h"
-#include "cli/views/top.h"
+#include "cli/views/ranked_rows.h"
 #include <string.h>
 
 enum {
@@ -172,8 +172,8 @@ json_object *lines_json(const struct lines_request *request)
 				  TEXT_CELL(frame->function->module), TEXT_CELL(frame->file),
 				  CELL(ID, frame->line),
 				  TEXT_CELL(listing_line(section.listing, frame->line)));
-			top_add_share(table, request->by_line->profile, row->self_us);
-			top_add_share(table, request->by_line->profile, row->total_us);
+			ranked_rows_add_share(table, request->by_line->profile, row->self_us);
+			ranked_rows_add_share(table, request->by_line->profile, row->total_us);
 		}
 	free(rows.items);
 	return table_json(table);

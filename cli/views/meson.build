@@ -1,7 +1,10 @@
 cli_sources += files(
-  'calls.c',
+  'call_tree.c',
+  'chart.c',
   'dump.c',
   'lines.c',
+  'notices.c',
+  'ranked_rows.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',
   'stuck/explain_ends.c',
@@ -10,8 +13,5 @@ cli_sources += files(
   'stuck/metrics.c',
   'stuck/plugin.c',
   'stuck/text.c',
-  'notices.c',
   'summary.c',
-  'timeline.c',
-  'top.c',
 )

@@ -1,5 +1,5 @@
 // page.html, with its styles, its scripts and the data that model.js describes put in.
-#include "cli/formats/flame/graph.h"
+#include "cli/formats/flame/flame_graph.h"
 #include "cli/formats/quote.h"
 #include "common/text.h"
 #include <math.h>

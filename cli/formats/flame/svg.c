@@ -1,5 +1,5 @@
 // A still picture with no script, so that it shows in a ticket or a wiki. Callers are below.
-#include "cli/formats/flame/graph.h"
+#include "cli/formats/flame/flame_graph.h"
 #include "cli/formats/quote.h"
 #include "cli/render/terminal.h"
 #include "common/hash.h"

@@ -1,4 +1,4 @@
-#include "cli/views/timeline.h"
+#include "cli/views/chart.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
 #include "common/times.h"
@@ -148,8 +148,8 @@ static void draw_episodes(struct selection *episodes, struct page *page)
 	}
 }
 
-void timeline_draw(const struct timeline *timeline, const struct assessment *episodes,
-		   struct page *page)
+void chart_draw(const struct timeline *timeline, const struct assessment *episodes,
+		struct page *page)
 {
 	struct chart chart = plan_chart(timeline, page);
 	struct selection stuck = list_episodes(episodes);
@@ -200,7 +200,7 @@ static json_object *period_json(const struct period *period)
 	return object;
 }
 
-json_object *timeline_json(const struct timeline *timeline)
+json_object *chart_json(const struct timeline *timeline)
 {
 	json_object *periods = json_object_new_array();
 	FOR_EACH(period, &timeline->periods)

@@ -4,6 +4,6 @@
 #include "cli/render/document.h"
 #include "cli/render/page.h"
 
-void calls_draw(const struct tree *tree, struct page *page);
+void call_tree_draw(const struct tree *tree, struct page *page);
 // An array in the same order, each with its "depth".
-json_object *calls_json(const struct tree *tree);
+json_object *call_tree_json(const struct tree *tree);

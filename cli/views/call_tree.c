@@ -1,4 +1,4 @@
-#include "cli/views/calls.h"
+#include "cli/views/call_tree.h"
 #include "cli/render/frames.h"
 #include "cli/render/table.h"
 #include "cli/render/terminal.h"
@@ -63,7 +63,7 @@ static void draw_children(const struct tree *tree, const struct node *parent, co
 	}
 }
 
-void calls_draw(const struct tree *tree, struct page *page)
+void call_tree_draw(const struct tree *tree, struct page *page)
 {
 	size_t shown = shown_children(tree, &tree->root);
 	if (!tree->root.children.count)
@@ -96,7 +96,7 @@ static void add_rows(struct table *table, const struct tree *tree, const struct 
 	}
 }
 
-json_object *calls_json(const struct tree *tree)
+json_object *call_tree_json(const struct tree *tree)
 {
 	static const struct column columns[] = {
 		{ .key = "depth" },        { .key = "function" },      { .key = "module" },

@@ -4,8 +4,8 @@
 #include "cli/render/table.h"
 
 // A row each, so that a stack is summarised on one line.
-struct table *top_table(const struct ranking *ranking, size_t limit);
+struct table *ranked_rows_table(const struct ranking *ranking, size_t limit);
 // The table, or for stacks each in full, and then how many rows were left out.
-void top_draw(const struct ranking *ranking, size_t limit, struct page *page);
+void ranked_rows_draw(const struct ranking *ranking, size_t limit, struct page *page);
 // Three cells: a weight as a percentage, its margin, and as a time.
-void top_add_share(struct table *table, const struct profile *profile, double weight_us);
+void ranked_rows_add_share(struct table *table, const struct profile *profile, double weight_us);

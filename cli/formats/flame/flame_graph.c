@@ -1,4 +1,4 @@
-#include "cli/formats/flame/graph.h"
+#include "cli/formats/flame/flame_graph.h"
 #include "cli/views/summary.h"
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cli/views/top.h"
+#include "cli/views/ranked_rows.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
 #include "cli/render/unnamed.h"
@@ -33,7 +33,7 @@ static struct table *new_table(bool by_frame)
 	return table_new(columns, ARRAY_SIZE(columns));
 }
 
-void top_add_share(struct table *table, const struct profile *profile, double weight_us)
+void ranked_rows_add_share(struct table *table, const struct profile *profile, double weight_us)
 {
 	enum style style = weight_us > 0 ? STYLE_PLAIN : STYLE_DIM;
 	TABLE_ADD(table, { CELL_PERCENT, profile_percent(profile, weight_us), .style = style },
@@ -133,7 +133,7 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 	}
 }
 
-struct table *top_table(const struct ranking *ranking, size_t limit)
+struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 {
 	struct table *table = new_table(grouping_is_by_frame(ranking->by));
 	for (const struct column *column = label_columns[ranking->by]; column->title || column->key;
@@ -141,8 +141,8 @@ struct table *top_table(const struct ranking *ranking, size_t limit)
 		table_add_columns(table, column, 1);
 	for (size_t i = 0; i < MIN(ranking->rows.count, limit); i++) {
 		const struct rank *row = &ranking->rows.items[i];
-		top_add_share(table, ranking->profile, row->self_us);
-		top_add_share(table, ranking->profile, row->total_us);
+		ranked_rows_add_share(table, ranking->profile, row->self_us);
+		ranked_rows_add_share(table, ranking->profile, row->total_us);
 		TABLE_ADD(table, CELL(COUNT, row->self_n));
 		add_frame_keys(table, row, ranking->by);
 		add_label(table, row, ranking->by);
@@ -164,13 +164,13 @@ static void draw_stack(const struct profile *profile, const struct rank *row, st
 	stack_draw(row->sample->stack, page, 4, false);
 }
 
-void top_draw(const struct ranking *ranking, size_t limit, struct page *page)
+void ranked_rows_draw(const struct ranking *ranking, size_t limit, struct page *page)
 {
 	if (ranking->by == BY_STACK) {
 		for (size_t i = 0; i < MIN(ranking->rows.count, limit); i++)
 			draw_stack(ranking->profile, &ranking->rows.items[i], page);
 	} else if (ranking->rows.count) {
-		AUTO(table_free) struct table *table = top_table(ranking, limit);
+		AUTO(table_free) struct table *table = ranked_rows_table(ranking, limit);
 		page_skip_line(page);
 		table_draw(table, page);
 	}

@@ -6,7 +6,7 @@
 #include "cli/verdict/assessment.h"
 
 // `episodes` marks the periods in which something was stuck, and is listed below. It may be NULL.
-void timeline_draw(const struct timeline *timeline, const struct assessment *episodes,
-		   struct page *page);
+void chart_draw(const struct timeline *timeline, const struct assessment *episodes,
+		struct page *page);
 // An array of the periods. In a gap all but its times are null.
-json_object *timeline_json(const struct timeline *timeline);
+json_object *chart_json(const struct timeline *timeline);
