@@ -207,10 +207,8 @@ static void wait_for_events(struct session *session)
 	const struct finder *finder = session->targets.finder;
 	int64_t until_us = MIN(session->timeout_us, session->watchdog_us);
 	// While sampling, chores share the wake-ups of the sampler's supervision.
-	if (!session->sampler)
-		until_us = MIN(until_us, session->chores_us);
-	if (session->sampler)
-		until_us = MIN(until_us, MIN(session->step_us, session->stop_us));
+	until_us = MIN(until_us, session->sampler ? MIN(session->step_us, session->stop_us)
+						  : session->chores_us);
 	int64_t left_us = MAX(until_us - clock_us(CLOCK_MONOTONIC), 0);
 	struct pollfd fds[] = {
 		{ .fd = session->signal_fd, .events = POLLIN },

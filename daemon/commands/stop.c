@@ -12,11 +12,11 @@ static bool is_chosen(const struct choices *choices, pid_t pid)
 {
 	if (!choices->count)
 		return true;
-	struct glimpse glimpse;
-	bool alive = glimpse_read(pid, choices_kinds(choices), &glimpse), chosen = false;
+	struct candidate candidate;
+	bool alive = candidate_read(pid, choices_kinds(choices), &candidate), chosen = false;
 	FOR_EACH(selector, &choices->items[0].selectors)
-		chosen |= alive && choice_selects(selector, pid, &glimpse);
-	glimpse_clear(&glimpse);
+		chosen |= alive && choice_selects(selector, pid, &candidate);
+	candidate_clear(&candidate);
 	return chosen;
 }
 

@@ -85,20 +85,23 @@ static void warn(struct targets *targets, struct error *err)
 	error_free(err);
 }
 
-static void forget_exited(struct targets *targets, struct sampler *sampler)
-{
-	size_t kept = 0;
-	FOR_EACH(pid, &targets->added)
-		if (sampler_has(sampler, *pid))
-			targets->added.items[kept++] = *pid;
-	targets->added.count = kept;
-}
+struct added {
+	pid_t pid;
+	int depth; // How many waits it is from a process that was chosen.
+};
 
-static void note_added(struct targets *targets, struct sampler *sampler, pid_t pid)
+// Returns how many of the rest were reached by following waits.
+static size_t forget_exited(struct targets *targets, struct sampler *sampler)
 {
-	if (targets->added.count == targets->added.capacity)
-		forget_exited(targets, sampler);
-	PUSH(&targets->added, pid);
+	size_t followed = 0;
+	MAP_EACH(struct added, added, &targets->added) {
+		if (sampler_has(sampler, added->pid))
+			followed += added->depth > 0;
+		else
+			map_remove(&targets->added, added);
+	}
+	targets->forget_at = 2 * targets->added.count;
+	return followed;
 }
 
 static struct error *add(struct targets *targets, struct sampler *sampler,
@@ -110,10 +113,11 @@ static struct error *add(struct targets *targets, struct sampler *sampler,
 	if (launcher_pid() && census_read_stat(found->pid, &stat) &&
 	    stat.parent_pid == launcher_pid())
 		return NULL; // One of pmpd's own helpers.
-	bool is_new = !sampler_has(sampler, found->pid);
+	if (targets->added.count > targets->forget_at)
+		forget_exited(targets, sampler);
 	struct error *err = sampler_add(sampler, found->pid, found->rate_hz);
-	if (!err && is_new)
-		note_added(targets, sampler, found->pid);
+	if (!err)
+		*MAP_GET(&targets->added, found->pid, struct added) = (struct added){ found->pid };
 	if (err && err->code == EBUSY && targets->burst)
 		error_free(TAKE(err));
 	targets->any_recorded |= !err;
@@ -185,10 +189,9 @@ struct error *targets_hand_over(struct targets *targets, const struct settings *
 				struct sampler *sampler)
 {
 	struct found_list chosen = list_chosen(targets, settings);
-	FOR_EACH(pid, &targets->added)
-		if (!contains(&chosen, *pid))
-			sampler_remove(sampler, *pid);
-	forget_exited(targets, sampler);
+	MAP_EACH(struct added, added, &targets->added)
+		if (!contains(&chosen, added->pid))
+			sampler_remove(sampler, added->pid);
 	struct error *err = add_all(targets, settings, sampler, &chosen);
 	free(chosen.items);
 	if (err && (targets->any_recorded || (settings->config && !targets->burst)))
@@ -207,49 +210,34 @@ void targets_update(struct targets *targets, struct sampler *sampler)
 	free(news.items);
 }
 
-struct followed {
-	pid_t pid;
-	int depth;
-};
-
-// Nearly everything waits for init in the end, and pmp's own ancestors are waiting for pmp.
-static void follow(struct targets *targets, struct sampler *sampler, struct wait_edge edge)
-{
-	pid_t pid = edge.holder;
-	if (sampler_has(sampler, pid) || pid == 1 || census_descends_from(getpid(), pid))
-		return;
-	MAP_EACH(struct followed, known, &targets->followed)
-		if (!sampler_has(sampler, known->pid))
-			map_remove(&targets->followed, known);
-	const struct followed *waiter = MAP_FIND(&targets->followed, edge.waiter);
-	int depth = waiter ? waiter->depth + 1 : 1;
-	if (depth > DEEPEST_FOLLOWED) {
-		if (!targets->warned_depth)
-			log_notice(
-				"not following waits more than %d processes deep; to go on, name "
-				"process %d",
-				DEEPEST_FOLLOWED, pid);
-		targets->warned_depth = true;
-	} else if (targets->followed.count == MOST_FOLLOWED) {
-		if (!targets->warned_number)
-			log_notice(
-				"not following waits into more than %d processes; to go on, name "
-				"process %d",
-				MOST_FOLLOWED, pid);
-		targets->warned_number = true;
-	} else {
-		*MAP_ADD(&targets->followed, pid, struct followed) =
-			(struct followed){ pid, depth };
-		// The user did not choose it, so a refusal is no cause for complaint.
-		targets_offer(targets, sampler, &(struct found){ .pid = pid, .again = true });
-	}
-}
-
 void targets_follow_waits(struct targets *targets, struct sampler *sampler)
 {
 	struct wait_edges edges = resolver_take_edges(sampler_resolver(sampler));
-	FOR_EACH(edge, &edges)
-		follow(targets, sampler, *edge);
+	size_t followed = edges.count ? forget_exited(targets, sampler) : 0;
+	FOR_EACH(edge, &edges) {
+		pid_t pid = edge->holder;
+		// Nearly everything waits for init in the end, and pmp's ancestors wait for pmp.
+		if (sampler_has(sampler, pid) || pid == 1 || census_descends_from(getpid(), pid))
+			continue;
+		const struct added *waiter = MAP_FIND(&targets->added, edge->waiter);
+		int depth = waiter ? waiter->depth + 1 : 1;
+		if (depth > DEEPEST_FOLLOWED || followed == MOST_FOLLOWED) {
+			if (!targets->warned_following)
+				log_notice("not following waits more than %d processes deep, or "
+					   "into more "
+					   "than %d processes; to go on, name process %d",
+					   DEEPEST_FOLLOWED, MOST_FOLLOWED, pid);
+			targets->warned_following = true;
+			continue;
+		}
+		// The user did not choose it, so a refusal is no cause for complaint.
+		error_free(add(targets, sampler, &(struct found){ pid }));
+		struct added *added = MAP_FIND(&targets->added, pid);
+		if (added) {
+			added->depth = depth;
+			followed++;
+		}
+	}
 	free(edges.items);
 }
 
@@ -265,6 +253,5 @@ void targets_look_again(struct targets *targets, struct sampler *sampler)
 void targets_clear(struct targets *targets)
 {
 	finder_stop(targets->finder);
-	free(targets->added.items);
-	map_clear(&targets->followed);
+	map_clear(&targets->added);
 }

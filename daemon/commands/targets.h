@@ -10,9 +10,9 @@ struct targets {
 	bool open_ended; // More may turn up even when none is left.
 	bool burst; // A process that another pmpd records is no cause for complaint.
 	bool any_recorded;
-	VEC(pid_t) added; // Some may have exited.
-	struct map followed; // From a pid to how many waits it is from a chosen process.
-	bool warned_depth, warned_number;
+	struct map added; // By pid. Some may have exited.
+	size_t forget_at; // The count at which those are forgotten.
+	bool warned_following;
 	int warnings;
 	int64_t next_warning_us;
 };

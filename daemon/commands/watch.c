@@ -22,7 +22,7 @@ static struct error *check_usage(const struct settings *settings)
 	return settings->detach ? error_usage("--detach cannot be used with a COMMAND") : NULL;
 }
 
-static struct error *record(struct invocation *invocation)
+struct error *cmd_watch(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	struct error *err = check_usage(settings);
@@ -35,11 +35,6 @@ static struct error *record(struct invocation *invocation)
 		printf("%s is valid: %zu target%s\n", settings->config, count,
 		       count == 1 ? "" : "s");
 	return NULL;
-}
-
-struct error *cmd_watch(struct invocation *invocation)
-{
-	return record(invocation);
 }
 
 // A burst that finds no target still has news: what was recorded before has gone.
@@ -56,7 +51,7 @@ struct error *cmd_sample(struct invocation *invocation)
 {
 	if (invocation->settings->for_us == UNSET)
 		invocation->settings->for_us = DEFAULT_BURST_US;
-	struct error *err = record(invocation);
+	struct error *err = cmd_watch(invocation);
 	if (err && err->code == ESRCH)
 		note_departures(invocation->settings->database);
 	return err;

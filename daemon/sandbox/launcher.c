@@ -3,7 +3,6 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "daemon/sandbox/filter.h"
-#include "daemon/sandbox/requests.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -22,7 +21,7 @@ static struct {
 } launcher = { .options.debuginfod = true };
 
 struct pending {
-	struct request request;
+	struct launcher_request request;
 	int reply_socket;
 };
 
@@ -30,7 +29,7 @@ static void *answer(void *argument)
 {
 	AUTO(free) struct pending *pending = argument;
 	AUTO(close) int socket = pending->reply_socket;
-	struct reply reply = { 0 };
+	struct launcher_reply reply = { 0 };
 	AUTO(close)
 	int fd = request_serve(&launcher.options, launcher.recorder, &pending->request, &reply);
 	packet_send(socket, &reply, sizeof reply, fd);
@@ -55,7 +54,7 @@ _Noreturn static void run_launcher(int socket)
 	closefrom(STDERR_FILENO + 1);
 	for (;;) {
 		struct pending *pending = NEW(struct pending);
-		struct request *request = &pending->request;
+		struct launcher_request *request = &pending->request;
 		if (!packet_receive(STDIN_FILENO, request, sizeof *request, &pending->reply_socket))
 			_exit(EXIT_SUCCESS);
 		request->text[sizeof request->text - 1] = '\0';
@@ -71,9 +70,9 @@ _Noreturn static void run_launcher(int socket)
 }
 
 // Returns the reply's descriptor or -1, and sets errno to its code.
-static int ask(struct request *request, const char *text, struct reply *reply)
+static int ask(struct launcher_request *request, const char *text, struct launcher_reply *reply)
 {
-	*reply = (struct reply){ 0 };
+	*reply = (struct launcher_reply){ 0 };
 	int ends[2], fd = -1;
 	if (snprintf(request->text, sizeof request->text, "%s", text) >=
 	    (int)sizeof request->text) {
@@ -95,8 +94,8 @@ static int ask(struct request *request, const char *text, struct reply *reply)
 
 static int open_for_writing(const char *path, int flags, mode_t mode)
 {
-	return ask(&(struct request){ REQUEST_OPEN, .flags = flags, .mode = (int)mode }, path,
-		   &(struct reply){ 0 });
+	return ask(&(struct launcher_request){ REQUEST_OPEN, .flags = flags, .mode = (int)mode },
+		   path, &(struct launcher_reply){ 0 });
 }
 
 void launcher_start(const struct launcher_options *options)
@@ -142,23 +141,24 @@ pid_t launcher_pid(void)
 
 bool launcher_signal(pid_t pid, int signal)
 {
-	struct reply reply;
-	ask(&(struct request){ REQUEST_SIGNAL, pid, .signal = signal }, "", &reply);
+	struct launcher_reply reply;
+	ask(&(struct launcher_request){ REQUEST_SIGNAL, pid, .signal = signal }, "", &reply);
 	return !reply.code;
 }
 
 bool launcher_measure(pid_t pid, int fd, struct measurement *out)
 {
-	struct reply reply;
-	ask(&(struct request){ REQUEST_MEASURE, pid, .fd = fd }, "", &reply);
+	struct launcher_reply reply;
+	ask(&(struct launcher_request){ REQUEST_MEASURE, pid, .fd = fd }, "", &reply);
 	*out = reply.measurement;
 	return !reply.code;
 }
 
 struct error *helper_start(struct helper *helper, const char *build_id)
 {
-	struct reply reply;
-	int socket = ask(&(struct request){ REQUEST_START }, build_id ? build_id : "", &reply);
+	struct launcher_reply reply;
+	int socket =
+		ask(&(struct launcher_request){ REQUEST_START }, build_id ? build_id : "", &reply);
 	if (socket < 0)
 		return error_errno(reply.code ? reply.code : EMFILE, "start %s",
 				   build_id ? "debuginfod-find" : "the symbol worker");
@@ -175,8 +175,8 @@ bool helper_end(struct helper *helper)
 {
 	if (!helper->pid)
 		return false;
-	struct reply reply;
-	ask(&(struct request){ REQUEST_END, helper->pid }, "", &reply);
+	struct launcher_reply reply;
+	ask(&(struct launcher_request){ REQUEST_END, helper->pid }, "", &reply);
 	close(helper->socket);
 	*helper = (struct helper){ 0 };
 	return !reply.code && reply.status == 0;

@@ -3,14 +3,7 @@
 // them. Where no launcher was started, the caller's own thread does the same.
 #pragma once
 #include "common/error.h"
-#include <sys/types.h>
-
-#define SYMBOL_WORKER_ARGUMENT "symbol-worker" // The worker is pmpd, with this as its argument.
-
-struct launcher_options {
-	const char *database; // The one file that may be written, with those named after it.
-	bool debuginfod; // Whether debuginfod-find may be run.
-};
+#include "daemon/sandbox/requests.h"
 
 // If one of these two fails, it says so in the log and pmpd goes on unconfined.
 // Forks, so call it before there are threads. From then on file_open() asks the launcher for any
@@ -23,12 +16,6 @@ pid_t launcher_pid(void); // Or 0.
 
 // Signals a descendant of pmpd. False if there is no such process, or it may not be signalled.
 bool launcher_signal(pid_t pid, int signal);
-
-struct measurement {
-	int unread_bytes; // In a pipe or socket; or -1.
-	unsigned tcp_info_size; // 0 unless it is a TCP socket.
-	char tcp_info[256];
-};
 
 // Asks the kernel about another process's descriptor, which takes a moment's copy of it.
 bool launcher_measure(pid_t pid, int fd, struct measurement *out);

@@ -2,7 +2,6 @@
 #include "daemon/sandbox/requests.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "daemon/sandbox/filter.h"
 #include "daemon/select/census.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -54,7 +53,7 @@ static bool is_named_after(const char *path, const char *database)
 	return !*suffix || (strchr("-.", *suffix) && !strchr(suffix, '/'));
 }
 
-static int open_file(const char *database, const struct request *request)
+static int open_file(const char *database, const struct launcher_request *request)
 {
 	const char *path = request->text;
 	AUTO(free) char *real = realpath(database, NULL);
@@ -157,7 +156,7 @@ static bool measure(pid_t pid, int fd, struct measurement *out)
 }
 
 int request_serve(const struct launcher_options *options, pid_t recorder,
-		  const struct request *request, struct reply *reply)
+		  const struct launcher_request *request, struct launcher_reply *reply)
 {
 	int fd = -1;
 	bool done = false;

@@ -1,7 +1,21 @@
-// The launcher's side: what it may be asked, and what it refuses. Private to this folder.
+// The launcher's side: what it may be asked, and what it refuses.
 #pragma once
-#include "daemon/sandbox/launcher.h"
+#include "common/macros.h"
 #include <limits.h>
+#include <sys/types.h>
+
+#define SYMBOL_WORKER_ARGUMENT "symbol-worker" // The worker is pmpd, with this as its argument.
+
+struct launcher_options {
+	const char *database; // The one file that may be written, with those named after it.
+	bool debuginfod; // Whether debuginfod-find may be run.
+};
+
+struct measurement {
+	int unread_bytes; // In a pipe or socket; or -1.
+	unsigned tcp_info_size; // 0 unless it is a TCP socket.
+	char tcp_info[256];
+};
 
 enum request_kind {
 	REQUEST_OPEN, // text is a path; flags and mode
@@ -12,7 +26,7 @@ enum request_kind {
 };
 
 // Each comes with a socket for its reply, so any number can be under way.
-struct request {
+struct launcher_request {
 	enum request_kind kind;
 	pid_t pid;
 	int flags, mode, signal, fd;
@@ -20,7 +34,7 @@ struct request {
 };
 
 // REQUEST_OPEN and REQUEST_START get a descriptor with it.
-struct reply {
+struct launcher_reply {
 	int code; // 0 or an errno.
 	pid_t pid;
 	int status;
@@ -33,4 +47,4 @@ bool packet_receive(int socket, void *packet, size_t size, int *fd);
 
 // Returns the reply's descriptor, or -1. Only descendants of `recorder` may be signalled.
 int request_serve(const struct launcher_options *options, pid_t recorder,
-		  const struct request *request, struct reply *reply);
+		  const struct launcher_request *request, struct launcher_reply *reply);

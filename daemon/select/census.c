@@ -84,9 +84,9 @@ bool census_is_adopted(pid_t pid, const struct proc_stat *stat)
 	       session != getsid(stat->parent_pid);
 }
 
-bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out)
+bool candidate_read(pid_t pid, unsigned kinds, struct candidate *out)
 {
-	*out = (struct glimpse){ 0 };
+	*out = (struct candidate){ 0 };
 	if (!census_read_stat(pid, &out->stat))
 		return false;
 	if (out->stat.is_kernel)
@@ -101,20 +101,21 @@ bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out)
 	return true;
 }
 
-void glimpse_clear(struct glimpse *glimpse)
+void candidate_clear(struct candidate *candidate)
 {
-	free(glimpse->executable);
-	free(glimpse->command);
-	free(glimpse->cgroups);
+	free(candidate->executable);
+	free(candidate->command);
+	free(candidate->cgroups);
 }
 
-bool glimpse_matches(const struct glimpse *glimpse, pid_t pid, const struct selector *selector)
+bool candidate_matches(const struct candidate *candidate, pid_t pid,
+		       const struct selector *selector)
 {
 	return selector_matches(selector, &(struct selectable){
 						  .pid = pid,
-						  .name = glimpse->stat.name,
-						  .executable = glimpse->executable,
-						  .command = glimpse->command,
-						  .cgroups = glimpse->cgroups,
+						  .name = candidate->stat.name,
+						  .executable = candidate->executable,
+						  .command = candidate->command,
+						  .cgroups = candidate->cgroups,
 					  });
 }

@@ -28,7 +28,7 @@ struct boot_id {
 struct boot_id census_boot_id(void);
 
 // What selectors look at.
-struct glimpse {
+struct candidate {
 	struct proc_stat stat;
 	char *executable, *command, *cgroups;
 };
@@ -42,6 +42,7 @@ void census_note_command(pid_t command);
 bool census_is_adopted(pid_t pid, const struct proc_stat *stat);
 
 // Reads only what selectors of these kinds (a bit for each) need. False if the process is gone.
-bool glimpse_read(pid_t pid, unsigned kinds, struct glimpse *out);
-void glimpse_clear(struct glimpse *glimpse);
-bool glimpse_matches(const struct glimpse *glimpse, pid_t pid, const struct selector *selector);
+bool candidate_read(pid_t pid, unsigned kinds, struct candidate *out);
+void candidate_clear(struct candidate *candidate);
+bool candidate_matches(const struct candidate *candidate, pid_t pid,
+		       const struct selector *selector);

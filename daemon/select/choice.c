@@ -90,11 +90,12 @@ static bool quotes_a_pattern(const char *command)
 	return program && strstr(program, " --match");
 }
 
-bool choice_selects(const struct selector *selector, pid_t pid, const struct glimpse *glimpse)
+bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate)
 {
-	if (!glimpse_matches(glimpse, pid, selector))
+	if (!candidate_matches(candidate, pid, selector))
 		return false;
 	if (selector->kind == SELECT_MATCH)
-		return !census_descends_from(getpid(), pid) && !quotes_a_pattern(glimpse->command);
-	return selector->kind != SELECT_PIDFILE || !is_stale(selector->text, &glimpse->stat);
+		return !census_descends_from(getpid(), pid) &&
+		       !quotes_a_pattern(candidate->command);
+	return selector->kind != SELECT_PIDFILE || !is_stale(selector->text, &candidate->stat);
 }

@@ -14,6 +14,18 @@ struct choices {
 	size_t count, capacity;
 };
 
+// A process that was chosen.
+struct found {
+	pid_t pid;
+	double rate_hz;
+	bool again; // After finder_retry().
+};
+
+struct found_list {
+	struct found *items;
+	size_t count, capacity;
+};
+
 void choices_copy(const struct choices *choices, struct choices *out);
 void choices_clear(struct choices *choices);
 // A bit for each kind of selector among them.
@@ -25,4 +37,4 @@ RETURNS_ERROR struct error *choice_explain_miss(const struct selector *selector)
 
 // Like selector_matches(), but it passes over a stale pidfile, and over the shell that started
 // pmpd, whose command line holds the pattern of --match.
-bool choice_selects(const struct selector *selector, pid_t pid, const struct glimpse *glimpse);
+bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate);

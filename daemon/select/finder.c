@@ -57,13 +57,13 @@ static void look_at(struct finder *finder, pid_t pid)
 	finder->reading = pid;
 	finder->reading_since_us = clock_us(CLOCK_MONOTONIC);
 	pthread_mutex_unlock(&finder->mutex);
-	struct glimpse glimpse;
-	bool alive = glimpse_read(pid, kinds, &glimpse);
+	struct candidate candidate;
+	bool alive = candidate_read(pid, kinds, &candidate);
 	pthread_mutex_lock(&finder->mutex);
 	if (in_charge(finder))
 		finder->reading = 0;
-	roster_update(finder->roster, pid, alive ? &glimpse : NULL);
-	glimpse_clear(&glimpse);
+	roster_update(finder->roster, pid, alive ? &candidate : NULL);
+	candidate_clear(&candidate);
 }
 
 static void end_round(struct finder *finder, bool full, int64_t start_us)

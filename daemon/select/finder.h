@@ -3,17 +3,6 @@
 #pragma once
 #include "daemon/select/choice.h"
 
-struct found {
-	pid_t pid;
-	double rate_hz;
-	bool again; // After finder_retry().
-};
-
-struct found_list {
-	struct found *items;
-	size_t count, capacity;
-};
-
 struct finder;
 
 // Copies `choices`, and returns after a first look at every process. With `own_children`, those

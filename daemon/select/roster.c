@@ -1,6 +1,7 @@
 #include "daemon/select/roster.h"
 #include "common/clock.h"
 #include "common/map.h"
+#include "daemon/target/identity.h"
 #include <sys/param.h>
 
 #define LONGEST_PAUSE_US (10 * SECOND_US)
@@ -115,13 +116,16 @@ static bool has_matched(const struct roster *roster, const struct selector *sele
 }
 
 static void match(struct roster *roster, struct member *member, const struct choice *choice,
-		  const struct glimpse *glimpse)
+		  const struct candidate *candidate)
 {
 	FOR_EACH(selector, &choice->selectors) {
 		// An id means the process that had it at the start, not one that gets it later.
 		if ((selector->kind == SELECT_PID && member->is_new) ||
-		    !choice_selects(selector, member->pid, glimpse))
+		    !choice_selects(selector, member->pid, candidate))
 			continue;
+		if (selector->kind == SELECT_PIDFILE && selector->pattern)
+			identity_note_pidfile(selector->pattern, member->pid,
+					      candidate->stat.start_ticks);
 		if (!has_matched(roster, selector))
 			PUSH(&roster->matched, selector);
 		member->choice = member->choice ? member->choice : choice;
@@ -137,31 +141,31 @@ static void start_over(struct member *member)
 	member->is_new = true;
 }
 
-static void judge(struct roster *roster, struct member *member, const struct glimpse *glimpse)
+static void judge(struct roster *roster, struct member *member, const struct candidate *candidate)
 {
 	bool is_own = member->parent_pid == roster->own_pid;
-	member->eligible = !glimpse->stat.is_kernel && member->pid != roster->own_pid && !is_own;
+	member->eligible = !candidate->stat.is_kernel && member->pid != roster->own_pid && !is_own;
 	if (is_own && roster->own_children && member->is_new && !member->choice) {
 		member->choice = &own_choice;
 		member->passes_on = true;
 	}
 	if (member->eligible)
 		FOR_EACH(choice, &roster->choices)
-			match(roster, member, choice, glimpse);
+			match(roster, member, choice, candidate);
 }
 
-void roster_update(struct roster *roster, pid_t pid, const struct glimpse *glimpse)
+void roster_update(struct roster *roster, pid_t pid, const struct candidate *candidate)
 {
 	struct member *member = find(roster, pid);
 	if (member)
 		member->blocked = false;
-	if (!member || !glimpse)
+	if (!member || !candidate)
 		return;
-	if (member->start_ticks && member->start_ticks != glimpse->stat.start_ticks)
+	if (member->start_ticks && member->start_ticks != candidate->stat.start_ticks)
 		start_over(member);
-	member->start_ticks = glimpse->stat.start_ticks;
-	member->parent_pid = glimpse->stat.parent_pid;
-	judge(roster, member, glimpse);
+	member->start_ticks = candidate->stat.start_ticks;
+	member->parent_pid = candidate->stat.parent_pid;
+	judge(roster, member, candidate);
 	PUSH(&roster->changed, pid);
 
 	int64_t longest_us =

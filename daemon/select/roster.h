@@ -3,22 +3,23 @@
 // A process can become a target at any time, by an exec, a new title or a move to another cgroup,
 // but nearly always does so while it is young. So it is looked at less often as it ages.
 #pragma once
-#include "daemon/select/finder.h"
+#include "daemon/select/choice.h"
 
 // Copies `choices`.
 struct roster *roster_new(const struct choices *choices, bool own_children);
 void roster_free(struct roster *roster);
 
-// The kinds of selector, as for glimpse_read().
+// The kinds of selector, as for candidate_read().
 unsigned roster_kinds(const struct roster *roster);
 // Whether anything depends on catching processes soon after they fork.
 bool roster_follows_children(const struct roster *roster);
 
 // A round is a begin, a visit to each process listed, and an end. A full one lists them all.
 void roster_begin(struct roster *roster, bool full);
-// True if roster_update() should follow, with a fresh glimpse or NULL if the process is gone.
+// True if roster_update() should follow, with the process read afresh, or NULL if the process is
+// gone.
 bool roster_visit(struct roster *roster, const struct census_entry *entry);
-void roster_update(struct roster *roster, pid_t pid, const struct glimpse *glimpse);
+void roster_update(struct roster *roster, pid_t pid, const struct candidate *candidate);
 // Appends what has become selected, or is due for a retry.
 void roster_end(struct roster *roster, struct found_list *out);
 

@@ -1,5 +1,6 @@
 #include "daemon/symbols/sandbox.h"
 #include "daemon/sandbox/filter.h"
+#include "daemon/target/access.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -47,21 +48,14 @@ static bool drop_capabilities(void)
 	return syscall(SYS_capget, &header, sets) == 0 && !sets[0].permitted && !sets[1].permitted;
 }
 
-// Root could not kill a worker that became nobody.
-static bool parent_can_kill_anyone(void)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, getppid() };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & CAP_TO_MASK(CAP_KILL);
-}
-
 bool sandbox_enter(void)
 {
 	volunteer_for_oom_kill();
 	lower_limit(RLIMIT_CORE, 0);
 	if (!SANITIZED)
 		lower_limit(RLIMIT_DATA, MEMORY_LIMIT_BYTES);
-	if (geteuid() == 0 && parent_can_kill_anyone())
+	// Without CAP_KILL, the launcher could not end a worker that became nobody.
+	if (geteuid() == 0 && access_has_capability(CAP_KILL))
 		become_nobody();
 	// A change of user clears this, so it comes after. A parent that is already gone has closed
 	// the socket.

@@ -32,21 +32,9 @@ void pids_add(struct pids *pids, pid_t pid)
 		if (*known == pid)
 			return;
 	if (pids->count < MOST_HOLDERS)
-		PUSH(pids, pid);
+		pids->items[pids->count++] = pid;
 	else
 		pids->partial = true;
-}
-
-void pids_clear(struct pids *pids)
-{
-	free(pids->items);
-	*pids = (struct pids){ 0 };
-}
-
-static char *read_name(pid_t id)
-{
-	AUTO(free) char *text = proc_read_all(id, "comm", NULL);
-	return text && *text ? xstrndup(text, strlen(text) - 1) : NULL;
 }
 
 void answer_add(struct answer *answer, const struct end *end)
@@ -54,8 +42,10 @@ void answer_add(struct answer *answer, const struct end *end)
 	struct end copy = *end;
 	copy.name = xstrdup(end->name);
 	copy.holder_name = xstrdup(end->holder_name);
-	if (end->pid && !end->holder_name && !(end->flags & END_HOLDER_GONE))
-		copy.holder_name = read_name(end->tid ? end->tid : end->pid);
+	if (end->pid && !end->holder_name && !(end->flags & END_HOLDER_GONE)) {
+		AUTO(free) char *name = proc_read_all(end->tid ? end->tid : end->pid, "comm", NULL);
+		copy.holder_name = name && *name ? xstrndup(name, strlen(name) - 1) : NULL;
+	}
 	PUSH(&answer->ends, copy);
 }
 

@@ -27,14 +27,12 @@ void answer_unref(struct answer *answer); // Accepts NULL.
 DEFINE_AUTO(struct answer *, answer_unref)
 
 struct pids {
-	pid_t *items;
-	size_t count, capacity;
+	pid_t items[MOST_HOLDERS];
+	size_t count;
 	bool partial; // There may be more.
 };
 
 void pids_add(struct pids *pids, pid_t pid); // Unless it is there already.
-void pids_clear(struct pids *pids);
-#define AUTO_PIDS __attribute__((cleanup(pids_clear))) struct pids
 
 // Copies `end`, and looks up the name of its holder unless it has one.
 void answer_add(struct answer *answer, const struct end *end);

@@ -4,34 +4,16 @@
 #include "daemon/waits/namespace.h"
 #include <sys/wait.h>
 
-struct relation {
-	pid_t pid, parent_pid;
-};
-
 // Every live process, because many kernels are built without /proc/PID/task/TID/children.
-struct family {
-	struct relation *items;
-	size_t count, capacity;
-};
-
-static struct family *read_family(void)
+static void read_family(struct lookup_cache *cache)
 {
-	struct family *family = NEW(struct family);
 	struct census census = { 0 };
 	census_list(0, &census);
 	struct proc_stat stat;
 	FOR_EACH(entry, &census)
 		if (census_read_stat(entry->pid, &stat) && !stat.is_kernel)
-			PUSH(family, { entry->pid, stat.parent_pid });
+			PUSH(&cache->family, { entry->pid, stat.parent_pid });
 	free(census.items);
-	return family;
-}
-
-void family_free(struct family *family)
-{
-	if (family)
-		free(family->items);
-	free(family);
 }
 
 void children_answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out)
@@ -50,8 +32,8 @@ void children_answer(struct lookup_cache *cache, const struct question *question
 		children_answer_pidfd(question->tid, (int)call->arguments[1], 0, out);
 		return;
 	}
-	if (!cache->family)
-		cache->family = read_family();
+	if (!cache->family.count)
+		read_family(cache);
 	// 0 if any will do. Waiting for a process group counts as that.
 	pid_t wanted = 0;
 	if (kind == WAIT_WAITID && call->arguments[0] == P_PID)
@@ -59,8 +41,8 @@ void children_answer(struct lookup_cache *cache, const struct question *question
 	else if (kind == WAIT_WAIT4 && (pid_t)call->arguments[0] > 0)
 		wanted = (pid_t)call->arguments[0];
 	int depth = wanted ? namespace_depth(question->tid) : 0;
-	AUTO_PIDS children = { .partial = kind == WAIT_SIGNAL };
-	FOR_EACH(relation, cache->family)
+	struct pids children = { .partial = kind == WAIT_SIGNAL };
+	FOR_EACH(relation, &cache->family)
 		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
 		    (!wanted || namespace_id(relation->pid, depth) == wanted))
 			pids_add(&children, relation->pid);

@@ -46,10 +46,9 @@ static int compare_descriptors(const void *a, const void *b)
 }
 
 // Relatives have ids close together, so they are found even if time runs out.
-static struct descriptors *read_all(pid_t near)
+static void read_all(pid_t near, struct descriptors *all)
 {
 	int64_t deadline_us = clock_us(CLOCK_THREAD_CPUTIME_ID) + LONGEST_SEARCH_US;
-	struct descriptors *all = NEW(struct descriptors);
 	struct census census = { 0 };
 	census_list(0, &census);
 	if (census.count)
@@ -60,7 +59,6 @@ static struct descriptors *read_all(pid_t near)
 	free(census.items);
 	if (all->count)
 		qsort(all->items, all->count, sizeof *all->items, compare_descriptors);
-	return all;
 }
 
 static size_t count_below(const struct descriptors *all, uint64_t key)
@@ -78,19 +76,12 @@ static size_t count_below(const struct descriptors *all, uint64_t key)
 
 struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link)
 {
-	if (!cache->descriptors)
-		cache->descriptors = read_all(near);
-	const struct descriptors *all = cache->descriptors;
+	struct descriptors *all = &cache->descriptors;
+	if (!all->count)
+		read_all(near, all);
 	uint64_t key = key_of(link);
 	size_t first = count_below(all, key), count = count_below(all, key + 1) - first;
 	return (struct descriptors){ count ? &all->items[first] : NULL, count, 0, all->partial };
-}
-
-void descriptors_free(struct descriptors *descriptors)
-{
-	if (descriptors)
-		free(descriptors->items);
-	free(descriptors);
 }
 
 char *descriptor_read_info(pid_t id, int fd)

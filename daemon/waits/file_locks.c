@@ -106,7 +106,7 @@ bool file_locks_answer(struct lookup_cache *cache, const struct awaited *awaited
 		return false;
 	struct file_lock wanted = read_wanted(awaited, call);
 	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
-	AUTO_PIDS holders = { 0 };
+	struct pids holders = { 0 };
 	FOR_EACH(descriptor, &found) {
 		bool is_own = descriptor->pid == awaited->pid && descriptor->fd == awaited->fd;
 		if (!is_own && is_in_the_way(descriptor, &wanted))

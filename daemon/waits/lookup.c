@@ -106,8 +106,8 @@ void lookup_answer(struct lookup_cache *cache, const struct question *question, 
 
 void lookup_cache_clear(struct lookup_cache *cache)
 {
-	descriptors_free(cache->descriptors);
+	free(cache->descriptors.items);
 	socket_tables_free(cache->socket_tables);
-	family_free(cache->family);
+	free(cache->family.items);
 	*cache = (struct lookup_cache){ 0 };
 }

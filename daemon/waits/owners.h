@@ -1,7 +1,7 @@
 // The thread that a lock or a join names, as pmpd knows it.
 #pragma once
-#include "daemon/waits/lookup.h"
 #include "daemon/waits/namespace.h"
+#include "daemon/waits/question.h"
 
 // Looks among the waiter's own threads, which takes no search and cannot hang. False, with nothing
 // added, if the owner is not one of them and may be in another process.

@@ -83,7 +83,7 @@ static void add_holders(struct lookup_cache *cache, const struct awaited *awaite
 	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
 	int64_t inode = info ? proc_parse_field(info, "ino") : -1;
 	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
-	AUTO_PIDS holders = { .partial = found.partial || named }; // Anyone may yet open a FIFO.
+	struct pids holders = { .partial = found.partial || named }; // Anyone may yet open a FIFO.
 	FOR_EACH(descriptor, &found)
 		if (holders.count < MOST_HOLDERS &&
 		    is_opposite(descriptor, awaited->writing, inode))

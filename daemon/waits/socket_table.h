@@ -1,7 +1,7 @@
 // The sockets of a network namespace: from sock_diag where pmpd is in it or may enter it, and
 // otherwise from /proc/PID/net, which has no times and says nothing of a unix socket's peer.
 #pragma once
-#include "daemon/waits/lookup.h"
+#include "daemon/waits/question.h"
 #include <netinet/in.h>
 
 struct endpoint {

@@ -93,7 +93,7 @@ static const struct inet_socket *find_mirror(const struct inet_sockets *sockets,
 static void add_with_peer(struct lookup_cache *cache, const struct awaited *awaited, struct end end,
 			  uint64_t peer_inode, struct answer *out)
 {
-	AUTO_PIDS holders = { 0 };
+	struct pids holders = { 0 };
 	AUTO(free) char *link = xasprintf("socket:[%" PRIu64 "]", peer_inode);
 	struct descriptors found = { 0 };
 	if (peer_inode)

@@ -42,6 +42,32 @@ def test_a_client_with_no_reply_is_blocked_on_its_peer(lab, island, wait):
                      evidence(found))
 
 
+# The client has the lower port, and the listener is gone. One side then sends and waits.
+PORTS_MISLEAD = """
+import socket, sys
+ends = [socket.socket(), socket.socket()]
+for end in ends:
+    end.bind(("127.0.0.1", 0))
+client, listener = sorted(ends, key=socket.socket.getsockname)
+listener.listen()
+client.connect(listener.getsockname())
+server = listener.accept()[0]
+listener.close()
+sender = {"client": client, "server": server}[sys.argv[1]]
+sender.send(b"hello")
+print("ready", flush=True)
+sender.recv(1)
+"""
+
+
+def test_a_client_is_told_from_a_server_whatever_their_ports(lab, island):
+    client, server = (island.start(sys.executable, "-c", PORTS_MISLEAD, side).inner_pid
+                      for side in ("client", "server"))
+    island.watch(client, server)
+    wait_for(lambda: len(lab.sql("SELECT DISTINCT thread FROM other_end")) == 2)
+    assert only(ask_until(lab, is_stuck), "blocked")["pid"] == client
+
+
 def test_a_request_that_lies_unread_in_a_unix_socket_has_had_no_reply(lab, island):
     client = island.start(program("waits"), "request", "unix,deaf")
     found = only(ask_fresh(island, client, status=1), "blocked")
