@@ -7,6 +7,7 @@ enum {
 	LONGEST_DELAY_NS = 2000000,
 	// A timer that may not sample the kernel keeps interrupting until it lands in user code.
 	USER_DELAY_NS = 100000,
+	MOVE_NS = 200000,
 	BRIEF_BURST_NS = 100000,
 	SHORT_BURST_NS = 1000000,
 	FAST_SWITCHES_HZ = 5000, // Above this, any open perf event slows the thread.
@@ -31,6 +32,8 @@ static uint64_t choose_delay_ns(const struct timer *timer, enum timer_aim aim)
 	uint64_t least_ns = SHORTEST_DELAY_NS + (event_timers_see_kernel() ? 0 : USER_DELAY_NS);
 	if (aim == TIMER_NOW)
 		return least_ns;
+	if (aim == TIMER_SOON)
+		return MAX(least_ns, MOVE_NS);
 	bool in_bursts = timer->burst_ns < LONGEST_DELAY_NS || aim == TIMER_NEXT_BURST;
 	uint64_t range =
 		MIN(in_bursts ? 2 * timer->burst_ns : 0, LONGEST_DELAY_NS) + SHORTEST_DELAY_NS;
@@ -41,11 +44,13 @@ static uint64_t choose_delay_ns(const struct timer *timer, enum timer_aim aim)
 bool timer_arm(struct timer *timer, pid_t tid, enum timer_aim aim, size_t stack_bytes,
 	       int64_t now_us)
 {
-	if (timer->event && !event_rearm(timer->event))
+	if (timer->event &&
+	    (timer->aimed_soon != (aim == TIMER_SOON) || !event_rearm(timer->event)))
 		event_close(TAKE(timer->event));
 	if (!timer->event) {
 		// One that is used only once is cheaper with a small buffer.
 		size_t bytes = timer->burst_ns < SHORT_BURST_NS ? stack_bytes : EVENT_MOST_BYTES;
+		timer->aimed_soon = aim == TIMER_SOON;
 		timer->delay_ns = choose_delay_ns(timer, aim);
 		timer->event = event_timer(tid, timer->delay_ns, bytes);
 	}

@@ -7,6 +7,7 @@ struct timer {
 	int64_t armed_us; // 0 unless a capture is on its way.
 	// The rest is private.
 	struct event *event;
+	bool aimed_soon;
 	uint64_t delay_ns;
 	uint64_t burst_ns; // How long the thread lately ran each time it had a CPU.
 	uint64_t unswitched_ns; // CPU time since it was last seen to switch.
@@ -18,6 +19,7 @@ void timer_note_run(struct timer *timer, uint64_t ran_ns, uint64_t switches, int
 
 enum timer_aim {
 	TIMER_NOW, // As soon as can be.
+	TIMER_SOON, // Once we have had time to move to its CPU.
 	TIMER_THIS_BURST,
 	TIMER_NEXT_BURST, // It is asleep.
 };

@@ -19,6 +19,7 @@
 #include "common/background.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "daemon/capture/beside.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <semaphore.h>
@@ -78,16 +79,7 @@ static void raise_priority(void)
 	if (!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
 		return;
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-	// Since Linux 6.12 anyone may ask for a short slice, and is then run sooner after a wake.
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attr = { sizeof attr, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
-		   .runtime_ns = SLICE_NS };
-	syscall(SYS_sched_setattr, 0, &attr, 0);
+	beside_ask_for_slice(SLICE_NS);
 }
 
 static void set_watchdog(const struct tracer *tracer, int64_t period_us)

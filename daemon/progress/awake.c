@@ -47,7 +47,7 @@ void awake_update(struct awake *awake, struct look *look)
 {
 	const struct observation *seen = look->seen;
 	awake->stops = seen->stops;
-	awake->shared_lock |= seen->interpreted.takes_turns;
+	awake->shared_lock |= seen->interpreted.lock_contended;
 	// An uninterruptible sleep may be a page fault, so it is left to the count.
 	bool sleeps = !look->wants_cpu && seen->state.kind != STATE_DISK;
 	if (sleeps || !awake->start_us) {

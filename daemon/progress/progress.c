@@ -182,7 +182,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 		.seen = seen,
 		.last = last,
 		.now_us = seen->now_us,
-		.wants_cpu = !seen->call || seen->interpreted.awaits_turn,
+		.wants_cpu = !seen->call || seen->interpreted.awaits_lock,
 		.moved_data = last->at_us && seen->probes.io_bytes != last->io_bytes,
 		.breakpoints = &progress->breakpoints,
 	};

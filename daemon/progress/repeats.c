@@ -103,7 +103,7 @@ void repeats_probe(struct repeats *repeats, struct look *look, bool may_test)
 	    look->now_us < repeats->due_us || breakpoints_find(look->breakpoints, BREAKPOINT_STATE))
 		return;
 	// The wait for a runtime's lock has the time in its state.
-	if (!repeats->pc && seen->interpreted.takes_turns && !seen->interpreted.has_turn)
+	if (!repeats->pc && seen->interpreted.lock_contended && !seen->interpreted.evaluating)
 		return;
 	if (!repeats->pc)
 		repeats->pc = seen->pc;

@@ -57,13 +57,10 @@ void writer_limit_log(struct writer *writer, int64_t max_bytes)
 
 static struct error *connect_to_path(struct writer *writer)
 {
-	if (writer->db)
-		return NULL;
-	unsigned lost_pages = syscalls_lost_pages();
-	struct error *err = store_open_writer(writer->path, &writer->db);
-	if (err)
+	struct error *err = writer->db ? NULL : store_open_writer(writer->path, &writer->db);
+	if (err || writer->files)
 		return err;
-	writer->files = db_files_open(writer->db, lost_pages);
+	writer->files = db_files_open(writer->db);
 	writer->corrupt = false;
 	writer->epoch++;
 	writer->checkpoint_us = clock_us(CLOCK_MONOTONIC);

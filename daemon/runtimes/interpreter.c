@@ -95,6 +95,7 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 		lost = read_moving(interpreter, host, &chain);
 	remote_forget(host->remote);
 	thread->failures = chain.calls.count ? 0 : thread->failures + 1;
+	view->is_blurred |= lost;
 	if (thread->failures)
 		return moment->still || (moment->capture && !evaluator) ||
 		       thread->failures > MOST_DROPPED;
@@ -103,6 +104,7 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	if (!same_instant && !lost && moment->capture)
 		same_instant = place_of(&chain) == place_before ||
 			       (evaluator && stack_is_unchanged(host, moment->capture, evaluator));
+	view->is_blurred |= moment->capture && !same_instant;
 	struct runtime_wait wait = { 0 };
 	if (provider->waits)
 		provider->waits(interpreter->self, host, &view->frames, moment->call, &wait);
@@ -124,9 +126,9 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 		return true;
 	view->interpreted = (struct interpreted){
 		.present = true,
-		.has_turn = !moment->call && evaluating,
-		.awaits_turn = wait.for_interpreter && wait.interpreter_contended,
-		.takes_turns = wait.interpreter_contended,
+		.evaluating = !moment->call && evaluating,
+		.awaits_lock = wait.for_interpreter && wait.interpreter_contended,
+		.lock_contended = wait.interpreter_contended,
 	};
 	loops_report(&thread->loops, &view->interpreted);
 	return true;

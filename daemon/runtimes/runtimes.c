@@ -183,7 +183,7 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 			      const struct moment *moment, struct view *view)
 {
 	view->frames.count = 0;
-	view->first_is_hidden = false;
+	view->first_is_hidden = view->is_blurred = false;
 	view->cut = !trace->complete || trace->left_out;
 	view->interpreted = (struct interpreted){ 0 };
 	FOR_EACH(frame, &trace->frames) {

@@ -6,9 +6,10 @@
 // What an interpreter's own state says about whether the thread gets anywhere.
 struct interpreted {
 	bool present; // If not, the rest is zero.
-	bool has_turn; // It was caught in the very loop that runs bytecode, so it has the lock.
-	bool awaits_turn; // It sleeps for that lock, which is being passed round.
-	bool takes_turns; // That lock has lately changed hands.
+	bool evaluating; // It was caught in the very loop that runs bytecode.
+	bool awaits_lock; // It sleeps for the interpreter's global lock, which is being passed
+			  // round.
+	bool lock_contended; // That lock has lately changed hands.
 	int64_t repeating_us; // Since when one loop's variables have kept to a few values, or 0.
 	int64_t advancing_us; // Since when one loop or recursion has gone on, or 0.
 };
@@ -22,6 +23,7 @@ struct view {
 	// code.
 	bool first_is_hidden;
 	bool cut;
+	bool is_blurred; // The thread moved on while an interpreter's frames were read.
 	struct interpreted interpreted;
 	char name[64]; // What the runtime calls the thread, or "".
 };

@@ -6,6 +6,7 @@
 // next. That is fair only while the wait is short and has nothing to do with where the thread is.
 // Otherwise the time is recorded with no native stack.
 #include "daemon/sampler/running.h"
+#include "daemon/capture/beside.h"
 #include "daemon/capture/tracer.h"
 #include <errno.h>
 #include <string.h>
@@ -19,6 +20,7 @@ enum {
 	RECENT_TICKS = 200,
 	LEAST_SYSTEM_SHARE = 100,
 	DEEP_RETRIES = 40,
+	BESIDE_SAMPLES = 100, // After one that was blurred. Then we see whether it is still needed.
 	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
 };
 
@@ -122,7 +124,8 @@ static enum outcome capture_without_timer(struct running *running, struct tick *
 }
 
 // True if a capture is on its way.
-static bool arm(struct running *running, struct tick *tick, enum timer_aim aim)
+static bool arm(struct running *running, struct tick *tick, enum timer_aim aim,
+		struct beside *beside)
 {
 	if (route_choose(tick->route, PURPOSE_STACK, true, &running->history, tick->now_us) !=
 	    METHOD_PERF)
@@ -134,9 +137,11 @@ static bool arm(struct running *running, struct tick *tick, enum timer_aim aim)
 		       tick->now_us))
 		return false;
 	bool asleep = aim == TIMER_NEXT_BURST;
+	if (aim == TIMER_SOON)
+		beside_go(beside, running->task);
 	if (timer_is_in_the_way(&running->timer, asleep))
 		timer_wait(&running->timer, 0);
-	else if (!asleep && (aim == TIMER_NOW || is_deep || tick->rate_hz < SLOW_RATE_HZ))
+	else if (!asleep && (aim <= TIMER_SOON || is_deep || tick->rate_hz < SLOW_RATE_HZ))
 		timer_wait(&running->timer, MILLISECOND_US);
 	return true;
 }
@@ -144,18 +149,27 @@ static bool arm(struct running *running, struct tick *tick, enum timer_aim aim)
 enum outcome running_capture(struct running *running, struct tick *tick, int64_t owed_us)
 {
 	bool interpreted = snapshot_prepare(tick->program, running->snapshot, tick->now_us);
-	while (arm(running, tick, interpreted ? TIMER_NOW : TIMER_THIS_BURST)) {
+	// Chosen beforehand: to try again after a blurred reading would favour long calls.
+	if (running->snapshot->view.is_blurred)
+		running->beside_samples = BESIDE_SAMPLES;
+	bool is_quick = interpreted && running->beside_samples && tick->route != ROUTE_PTRACE;
+	running->beside_samples -= is_quick;
+	enum timer_aim aim = is_quick ? TIMER_SOON : interpreted ? TIMER_NOW : TIMER_THIS_BURST;
+	AUTO(beside_leave) struct beside beside = { 0 };
+	while (arm(running, tick, aim, &beside)) {
 		int retries = running->retries;
 		enum outcome outcome = running_collect(running, tick, false);
 		if (outcome != OUTCOME_PENDING || retries == running->retries)
 			return outcome;
 	}
+	if (is_quick)
+		beside_go(&beside, running->task);
 	return capture_without_timer(running, tick, interpreted, owed_us);
 }
 
 bool running_catch_next(struct running *running, struct tick *tick)
 {
-	return arm(running, tick, TIMER_NEXT_BURST);
+	return arm(running, tick, TIMER_NEXT_BURST, NULL);
 }
 
 // On a virtual machine one timer in a hundred is late for no fault of the thread's.

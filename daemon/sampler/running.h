@@ -15,6 +15,7 @@ struct running {
 	struct deep deep;
 	int64_t stops; // By ptrace, ever.
 	uint64_t user_ticks, system_ticks; // Its counters as of a second or two of CPU time ago.
+	int beside_samples; // How many more to take from its own CPU.
 	int retries; // Left for getting its first stack whole.
 };
 

@@ -166,7 +166,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	*out = (struct proc_stat){ .state = close[2] };
 	snprintf(out->name, sizeof out->name, "%.*s", (int)(close - open - 1), open + 1);
 
-	uint64_t field[29] = { 0 }; // Numbered as in proc(5).
+	uint64_t field[40] = { 0 }; // Numbered as in proc(5).
 	char *next = (char *)close + 3;
 	for (size_t i = 4; i < ARRAY_SIZE(field); i++)
 		field[i] = strtoull(next, &next, 10);
@@ -177,6 +177,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->user_ticks = field[14];
 	out->system_ticks = field[15];
 	out->start_ticks = field[22];
+	out->is_real_time = (int64_t)field[18] < 0;
+	out->cpu = (unsigned)field[39];
 	out->denied = field[26] == 1;
 	if (field[26] > 1 && field[27] && field[28]) // Where the code and the stack begin and end.
 		out->image = hash_bytes(0, &field[26], 3 * sizeof *field) >> 1 | 1;

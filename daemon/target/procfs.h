@@ -29,7 +29,8 @@ struct proc_stat {
 	char name[64];
 	char state;
 	pid_t parent_pid;
-	bool is_kernel, is_exiting;
+	bool is_kernel, is_exiting, is_real_time;
+	unsigned cpu; // Where it last ran.
 	uint64_t major_faults, user_ticks, system_ticks;
 	uint64_t start_ticks;
 	uint64_t image; // Differs after exec. 0 during exec and exit, and if access is denied.

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, conda, functions, need, need_perf, need_root, skip, wait_for
+from harness import PROGRAMS, conda, functions, need, need_perf, need_root, program, skip
+from harness import wait_for
 from harness.seeds import lie_about
 
 SCRIPT = PROGRAMS / "pythons.py"
@@ -150,6 +151,22 @@ def test_no_function_is_given_the_callee_of_another(lab, python, capture):
     assert sum(n for names, n in stacks(lab) if "flicker" in names) > 0.9 * lab.samples()
     assert not pairs & {("left_leaf", "right"), ("right_leaf", "left"),
                         ("left_leaf", "flicker"), ("right_leaf", "flicker")}
+
+
+@pytest.mark.parametrize("perf", [True, False], ids=["perf", "no perf"])
+def test_the_shortest_calls_are_seen_with_no_stop(lab, perf):
+    through = [] if perf else [program("without_perf")]
+    target = lab.start(SYSTEM, SCRIPT, "flicker")
+    with lab.start(*through, lab.pmpd_path, "watch", target.pid, "--rate", 199, "--max-cpu", 50,
+                   ready=None):
+        wait_for(lambda: lab.samples() >= 400)
+
+    def share(*wanted):
+        leaves = [(names[0], n) for names, n in stacks(lab) if names]
+        return sum(n for name, n in leaves if name in wanted) / lab.samples()
+    assert share("[short calls]") < 0.15
+    assert share("left", "right", "left_leaf", "right_leaf") > 0.5
+    assert not lab.sql("SELECT 1 FROM counter WHERE name = 'ptrace' AND value")
 
 
 def test_native_code_that_runs_without_the_gil_is_under_its_python_line(lab):

@@ -4,7 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+ssize_t pwrite64(int fd, const void *data, size_t size, off_t offset);
+
 ssize_t pwrite64(int fd, const void *data, size_t size, off_t offset)
 {
 	static long count;
