@@ -42,6 +42,8 @@ static const struct verb verbs[] = {
 	  "pmpd prune [--keep DURATION] [--max-size SIZE] [OPTION...]",
 	  "  pmpd prune --keep 3d\n"
 	  "  pmpd prune --max-size 200M\n" },
+	{ "core", IN_CORE, cmd_core, "Record a core file; `pmp dump CORE` runs this",
+	  "pmpd core CORE --db FILE [OPTION...]", "  pmpd core core.4121 --db crash.db\n" },
 	{ "probe", IN_PROBE, cmd_probe, "Try what this host allows; `pmp doctor` shows the result",
 	  "pmpd probe [OPTION...] [TARGET...]", "  pmpd probe postgres\n" },
 };

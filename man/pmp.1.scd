@@ -6,7 +6,8 @@ pmp - show where a process spends its time, or is stuck
 
 # SYNOPSIS
 
-*pmp* _COMMAND_ [_TARGET_...] [_OPTION_...]
+*pmp* _COMMAND_ [_TARGET_...] [_OPTION_...]++
+*pmp* *dump*|*stuck* _CORE_ [*--exe* _FILE_] [*--sysroot* _DIR_] [_OPTION_...]
 
 # DESCRIPTION
 
@@ -52,6 +53,34 @@ _TARGET_, a report covers every recorded process.
 *--db* _FILE_
 	The database. The default is *$PMP_DB*, or else whichever of the two under
 	*FILES* is readable and has the newer data on the _TARGET_.
+
+## A core file
+
+*dump* and *stuck* take a core file in place of a _TARGET_: the kernel's,
+*gcore*'s, or one that systemd-coredump has compressed with zstd, xz or lz4. That
+is unpacked into a nameless file in *$TMPDIR* or _/var/tmp_. Write _./NAME_ if a
+process has the same name.
+
+A core is one instant. *stuck* reports a cycle of mutexes, rwlocks and joins as
+*deadlock*, and the threads behind it as *blocked*. Otherwise it says UNKNOWN.
+A core has no thread names, only 80 bytes of the command line, and nothing about
+files, sockets or other processes. Names from perf maps and jitdump files are
+not used.
+
+The program and its libraries are looked for where they were, and beside the
+core. One is used only if it has the build-id that is in the core. Without a
+build-id, its first page must be the same, and unless an option below names it,
+it must be older than the core. If there is no such file, *pmp* says so, and
+stacks end there. A core that was cut short gets a warning and shows what is
+left, or an error if its list of threads is lost.
+
+*--exe* _FILE_
+	The program. It is an error if this is another build.
+
+*--sysroot* _DIR_
+	Look first for _DIR/usr/lib/libx.so_ and then _DIR/libx.so_, and for debug
+	files in _DIR/usr/lib/debug_. For a core from a container or another host,
+	give its root or a folder with copies of the files.
 
 ## Which hosts
 

@@ -2,7 +2,11 @@
 #include "cli/commands/help.h"
 #include "cli/query/cmdline_shown.h"
 #include "common/log.h"
+#include <elf.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void release_pattern(void *field)
 {
@@ -28,6 +32,13 @@ static const struct flag target_flags[] = {
 	{ "cgroup", "PATH", "The processes in a cgroup", &flag_selector, FIELD(query.targets) },
 	{ "match", "REGEX", "Processes whose command line matches", &flag_selector,
 	  FIELD(query.targets) },
+	{ 0 },
+};
+
+static const struct flag core_flags[] = {
+	{ "exe", "FILE", "With a core: where its program is now", &flag_text, FIELD(executable) },
+	{ "sysroot", "DIR", "With a core: where its libraries are now", &flag_text,
+	  FIELD(sysroot) },
 	{ 0 },
 };
 
@@ -81,9 +92,47 @@ static const struct flag help_flags[] = {
 	{ 0 },
 };
 
+// A process may have the name of some file in this folder, so a bare name must also look like one.
+static bool is_core(const char *word)
+{
+	static const char *const packed[] = { "\x28\xb5\x2f\xfd", "\xfd\x37\x7a\x58",
+					      "\x04\x22\x4d\x18" };
+	struct stat file;
+	if (!word[strspn(word, "0123456789")] || stat(word, &file) || !S_ISREG(file.st_mode))
+		return false;
+	if (!(file.st_mode & S_IXUSR) &&
+	    (strchr(word, '/') || !strcmp(word, "core") || !fnmatch("core.*", word, 0)))
+		return true;
+	AUTO(close) int fd = open(word, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	Elf32_Ehdr header = { 0 };
+	if (read(fd, &header, sizeof header) < 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(packed); i++)
+		if (!memcmp(&header, packed[i], strlen(packed[i])))
+			return true;
+	return !memcmp(&header, ELFMAG, SELFMAG) && header.e_type == ET_CORE;
+}
+
+static struct error *take_core(struct invocation *call)
+{
+	bool is_meant = call->executable || call->sysroot;
+	FOR_EACH(word, &call->words)
+		if (is_meant || is_core(*word))
+			call->core = *word;
+	if (!call->core)
+		return is_meant ? error_usage("--exe and --sysroot need a core file") : NULL;
+	if (call->words.count > 1 || call->query.targets.count)
+		return error_remedy(error_usage("a core file must be the only target"),
+				    "Give its program with --exe FILE.");
+	if (call->db || call->from || call->since_us || call->until_us || call->at_us)
+		return error_usage("a core file cannot be combined with --db, --from or a time");
+	call->words.count = 0;
+	return NULL;
+}
+
 static struct error *take_words(struct invocation *call)
 {
-	struct error *err = NULL;
+	struct error *err = call->command->takes & TAKES_CORE ? take_core(call) : NULL;
 	if (call->command->keeps_words)
 		return NULL;
 	if (call->words.count && !(call->command->takes & TAKES_TARGET))
@@ -147,6 +196,7 @@ int command_main(const struct command *command, int argc, char **argv)
 	struct bound_flags flags = { 0 };
 	flags_bind(&flags, command->flags, settings, 0);
 	flags_bind(&flags, command->takes & TAKES_TARGET ? target_flags : NULL, &call, 0);
+	flags_bind(&flags, command->takes & TAKES_CORE ? core_flags : NULL, &call, 0);
 	flags_bind(&flags, command->takes & TAKES_DB ? db_flags : NULL, &call, 0);
 	flags_bind(&flags, command->takes & TAKES_FLEET ? fleet_flags : NULL, &call, 0);
 	flags_bind(&flags, command->takes & TAKES_WINDOW ? window_flags : NULL, &call, 0);

@@ -12,6 +12,7 @@ enum takes {
 	TAKES_FILTERS = 1 << 3, // --thread, --tid, --focus, --mode, --full-names, --rules
 	TAKES_JSON = 1 << 4,
 	TAKES_FLEET = 1 << 5, // --from, --host, --label, --credentials
+	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot
 	TAKES_REPORT =
 		TAKES_FLEET | TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_FILTERS | TAKES_JSON,
 };
@@ -24,6 +25,7 @@ struct invocation {
 
 	struct query query; // Targets and filters. A session adds the window and the rules.
 	const char *db;
+	const char *core, *executable, *sysroot;
 	const char *from, *credentials;
 	struct texts hosts, labels;
 	int64_t since_us, until_us, at_us;

@@ -91,6 +91,8 @@ static const char *const examples[] = {
 	"Every thread of process 812, now",
 	"pmp dump mysqld --focus 'lock|mutex'",
 	"Only stacks with such a function",
+	"pmp dump core.812",
+	"The same from a core file",
 	"pmp dump --at 03:00",
 	"What the threads were doing then",
 	NULL,
@@ -98,9 +100,9 @@ static const char *const examples[] = {
 
 const struct command command_dump = {
 	.name = "dump",
-	.operands = "[TARGET...]",
+	.operands = "[TARGET... | CORE]",
 	.summary = "Show every thread's state and stack, with equal ones grouped",
 	.examples = examples,
-	.takes = TAKES_REPORT,
+	.takes = TAKES_REPORT | TAKES_CORE,
 	.run = run,
 };

@@ -42,7 +42,9 @@ __attribute__((noreturn)) static void exec_pmpd(const struct job *job)
 	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
 	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
 				    "--for", duration,  whole,  NULL };
-	pmpd_exec(arguments, job->recording->arguments, &job->query->targets);
+	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
+	pmpd_exec(job->recording->is_core ? for_core : arguments, job->recording->arguments,
+		  &job->query->targets);
 }
 
 static struct error *start(struct job *job)
@@ -121,7 +123,7 @@ static void tick(struct job *job)
 	if (now_us - job->start_us < REDRAW_MS * MILLISECOND_US)
 		return;
 	announce(job);
-	if (shows_progress())
+	if (job->announced && shows_progress())
 		draw_progress(job, now_us - job->start_us);
 	if (!job->stops_sent && is_enough(job, now_us))
 		stop(job);

@@ -8,6 +8,7 @@ struct recording {
 	// If set, it is asked about once a second, and true ends the recording early.
 	bool (*is_enough)(struct source *source, const struct query *query, void *context);
 	void *context;
+	bool is_core; // The arguments are for `pmpd core` instead, and name the file.
 	bool whole_commands;
 	bool is_silent; // No notice and no progress bar.
 };

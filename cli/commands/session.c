@@ -181,9 +181,29 @@ static void prefer_own_window(struct session *session)
 		session->query.window = window_overlap(own, WINDOW_ALL);
 }
 
+static struct error *read_core(struct session *session, const struct invocation *call)
+{
+	AUTO(free) char *path = xasprintf("%s%s", *call->core == '-' ? "./" : "", call->core);
+	const char *arguments[6] = { path }, **next = arguments + 1;
+	if (call->executable) {
+		*next++ = "--exe";
+		*next++ = call->executable;
+	}
+	if (call->sysroot) {
+		*next++ = "--sysroot";
+		*next = call->sysroot;
+	}
+	return record(session, &(struct recording){ .arguments = arguments,
+						    .is_core = true,
+						    .whole_commands = call->whole_commands,
+						    .is_silent = true });
+}
+
 static struct error *find_source(struct session *session, const struct invocation *call,
 				 const struct session_plan *plan)
 {
+	if (call->core)
+		return read_core(session, call);
 	struct error *err = open_database(session, call);
 	bool is_recorded = check_recorded(session, plan->burst_age_us);
 	// $PMP_DB also says where pmpd is to write, so it may name a file that is yet to come.

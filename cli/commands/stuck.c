@@ -271,10 +271,10 @@ static const char *const examples[] = {
 
 const struct command command_stuck = {
 	.name = "stuck",
-	.operands = "[TARGET...]",
+	.operands = "[TARGET... | CORE]",
 	.summary = "Find threads that are hung, spinning or blocked, and say why",
 	.examples = examples,
-	.takes = TAKES_REPORT,
+	.takes = TAKES_REPORT | TAKES_CORE,
 	.flags = flags,
 	.defaults = &defaults,
 	.settings_size = sizeof(struct settings),

@@ -38,9 +38,15 @@ bool registers_after_syscall(const struct registers *registers);
 uint64_t registers_perf_mask(void);
 void registers_from_perf(const uint64_t *values, struct registers *out);
 
-// From the `pr_reg` of a core file's NT_PRSTATUS. Also gives the system call that the thread was
-// in, with its arguments, or -1.
-long registers_from_core(const elf_gregset_t values, struct registers *out, uint64_t arguments[6]);
+struct saved_registers {
+	struct registers general;
+	uint64_t thread_pointer;
+	long syscall; // That the thread was waiting in, or -1.
+	uint64_t arguments[6];
+};
+
+// From the `pr_reg` of a core file's NT_PRSTATUS.
+struct saved_registers registers_from_core(const elf_gregset_t values);
 
 // The next two are for a thread in a ptrace stop.
 

@@ -22,4 +22,5 @@ MUST_USE struct error *cmd_sample(struct invocation *invocation);
 MUST_USE struct error *cmd_stop(struct invocation *invocation);
 MUST_USE struct error *cmd_prune(struct invocation *invocation);
 MUST_USE struct error *cmd_symbolize(struct invocation *invocation);
+MUST_USE struct error *cmd_core(struct invocation *invocation);
 MUST_USE struct error *cmd_probe(struct invocation *invocation);

@@ -5,6 +5,7 @@ daemon_sources += files(
   'probe.c',
   'probe_host.c',
   'prune.c',
+  'read_core.c',
   'service.c',
   'session.c',
   'settings.c',

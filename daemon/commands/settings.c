@@ -31,6 +31,11 @@ static struct error *read_arguments(enum place_of_use verb, int argc, char **arg
 	struct texts words = { 0 };
 	struct bound_flags flags = options_bind(verb, settings, &choice);
 	struct error *err = flags_parse(&flags, argc, argv, &words, &settings->command);
+	if (!err && verb == IN_CORE && !settings->help) {
+		settings->core.path = words.count ? words.items[--words.count] : NULL;
+		if (!settings->core.path || !settings->database)
+			err = error_usage("give a core file, and a new database with --db");
+	}
 	if (!err && words.count && !flags_find(&flags, "pid"))
 		err = error_usage("unexpected argument '%s'", *words.items);
 	for (size_t i = 0; i < words.count && !err; i++)

@@ -1,6 +1,7 @@
 // What pmpd was asked to do, by its command line and its configuration file.
 #pragma once
 #include "daemon/capture/route.h"
+#include "daemon/core/core.h"
 #include "daemon/record/retention.h"
 #include "daemon/select/choice.h"
 
@@ -15,8 +16,9 @@ enum place_of_use {
 	IN_PRUNE = 1 << 3,
 	IN_SYMBOLIZE = 1 << 4,
 	IN_PROBE = 1 << 5,
-	IN_CONFIG = 1 << 6, // Among the general settings.
-	IN_SECTION = 1 << 7, // In a target's section.
+	IN_CORE = 1 << 6,
+	IN_CONFIG = 1 << 7, // Among the general settings.
+	IN_SECTION = 1 << 8, // In a target's section.
 };
 
 struct settings {
@@ -30,6 +32,7 @@ struct settings {
 	double max_cpu; // A share of one core, 0 for no limit, or UNSET.
 	int64_t for_us, timeout_us; // Or UNSET.
 	struct retention retention;
+	struct core_options core; // In argv.
 	VEC(char *) debug_dirs; // Ends in NULL unless it is empty.
 	bool children, follow_waits, no_titles, whole_commands, debuginfod, detach, check, quiet,
 		help;

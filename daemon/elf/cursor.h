@@ -47,6 +47,13 @@ static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
 	return part;
 }
 
+// Fills in a struct, which may not be aligned where it is.
+static inline bool cursor_copy(struct cursor *cursor, void *out, size_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+	return bytes && memcpy(out, bytes, size);
+}
+
 // An integer of at most 8 bytes.
 static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 {

@@ -120,22 +120,28 @@ char *build_id_format(const uint8_t *bytes, size_t size)
 	return text;
 }
 
+char *note_build_id(struct cursor notes)
+{
+	for (struct note note; note_next(&notes, &note);) {
+		size_t length = cursor_left(&note.contents);
+		if (note.type == NT_GNU_BUILD_ID && text_equal(note.owner, "GNU") && length &&
+		    length <= LONGEST_BUILD_ID)
+			return build_id_format(note.contents.at, length);
+	}
+	return NULL;
+}
+
 char *image_build_id(const struct image *image)
 {
+	char *build_id = NULL;
 	FOR_EACH(segment, &image->segments) {
-		if (segment->p_type != PT_NOTE)
+		if (segment->p_type != PT_NOTE || build_id)
 			continue;
 		size_t size = MIN(segment->p_filesz, MOST_NOTE_BYTES);
 		AUTO(free) uint8_t *bytes = image_load(image, segment->p_offset, size);
-		struct cursor notes = cursor_over(bytes, size);
-		for (struct note note; note_next(&notes, &note);) {
-			size_t length = cursor_left(&note.contents);
-			if (note.type == NT_GNU_BUILD_ID && text_equal(note.owner, "GNU") &&
-			    length && length <= LONGEST_BUILD_ID)
-				return build_id_format(note.contents.at, length);
-		}
+		build_id = note_build_id(cursor_over(bytes, size));
 	}
-	return NULL;
+	return build_id;
 }
 
 char *image_identify(const struct image *image)

@@ -53,3 +53,4 @@ struct note {
 
 // Takes the next note of a PT_NOTE segment. False after the last whole one.
 bool note_next(struct cursor *notes, struct note *out);
+char *note_build_id(struct cursor notes); // In hex, or NULL.

@@ -5,13 +5,6 @@
 #include "daemon/elf/inflate.h"
 #include "daemon/symbols/dwarf_package.h"
 #include <dwarf.h>
-#include <uthash.h>
-
-struct cached_table {
-	Dwarf_CU *cu;
-	struct line_table *table;
-	UT_hash_handle hh;
-};
 
 // "info" for .debug_info, .zdebug_info and .debug_info.dwo. NULL if it is not DWARF.
 static char *section_kind(const char *name)
@@ -22,24 +15,16 @@ static char *section_kind(const char *name)
 	return xstrndup(kind, strcspn(kind, "."));
 }
 
-static bool is_needed(const char *kind)
-{
-	static const char *const needed[] = {
-		"abbrev", "addr",     "info", "line",        "line_str",
-		"ranges", "rnglists", "str",  "str_offsets",
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		if (text_equal(kind, needed[i]))
-			return true;
-	return false;
-}
-
-static void remember(struct dwarf_file *file, const char *kind, struct cursor bytes)
+// Where the contents of a section go: `unkept` if only libdw reads it, and NULL if nobody does.
+static struct cursor *place_of(struct dwarf_file *file, const char *kind, struct cursor *unkept)
 {
 	const struct {
 		const char *kind;
 		struct cursor *place;
 	} places[] = {
+		{ "abbrev", unkept },
+		{ "info", unkept },
+		{ "str_offsets", unkept },
 		{ "line", &file->line_sections.line },
 		{ "line_str", &file->line_sections.line_str },
 		{ "str", &file->line_sections.str },
@@ -49,11 +34,12 @@ static void remember(struct dwarf_file *file, const char *kind, struct cursor by
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (text_equal(kind, places[i].kind))
-			*places[i].place = bytes;
+			return places[i].place;
+	return NULL;
 }
 
 static struct error *prepare(struct dwarf_file *file, struct section *section, const char *kind,
-			     const struct dwarf_package *package)
+			     const struct dwarf_package *package, struct cursor *out)
 {
 	// The format of 2010, which libelf inflates in place. It fails on a section that is plain.
 	if (text_starts_with(section->name, ".z"))
@@ -68,10 +54,9 @@ static struct error *prepare(struct dwarf_file *file, struct section *section, c
 			return error_wrap(err, "cannot read %s", section->name);
 		PUSH(&file->inflated, (void *)bytes.at);
 	}
-	bytes = dwarf_package_slice(package, kind, bytes);
-	remember(file, kind, bytes);
-	data->d_buf = (void *)bytes.at;
-	data->d_size = cursor_left(&bytes);
+	*out = dwarf_package_slice(package, kind, bytes);
+	data->d_buf = (void *)out->at;
+	data->d_size = cursor_left(out);
 	return NULL;
 }
 
@@ -94,11 +79,11 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 		AUTO(free) char *kind = section_kind(section.name);
 		if (!kind || section.header.sh_type == SHT_NOBITS)
 			continue;
-		struct error *err =
-			is_needed(kind) ? prepare(file, &section, kind, &package) : NULL;
+		struct cursor unkept, *place = place_of(file, kind, &unkept);
+		struct error *err = place ? prepare(file, &section, kind, &package, place) : NULL;
 		if (err)
 			return err;
-		relabel(&section, is_needed(kind) ? SHT_PROGBITS : SHT_NOBITS);
+		relabel(&section, place ? SHT_PROGBITS : SHT_NOBITS);
 	}
 	return NULL;
 }
@@ -122,13 +107,9 @@ void dwarf_file_close(struct dwarf_file *file)
 {
 	if (!file)
 		return;
-	struct cached_table *cached = file->tables;
-	HASH_CLEAR(hh, file->tables);
-	while (cached) {
-		AUTO(free) struct cached_table *done = cached;
-		cached = done->hh.next;
-		line_table_free(done->table);
-	}
+	MAP_EACH(struct line_table *, table, &file->tables)
+		line_table_free(*table);
+	map_clear(&file->tables);
 	dwarf_end(file->dwarf);
 	FOR_EACH(bytes, &file->inflated)
 		free(*bytes);
@@ -136,8 +117,12 @@ void dwarf_file_close(struct dwarf_file *file)
 	free(file);
 }
 
-static struct line_table *read_lines(struct dwarf_file *file, Dwarf_CU *cu)
+struct line_table *dwarf_file_lines(struct dwarf_file *file, Dwarf_CU *cu)
 {
+	uintptr_t key = (uintptr_t)cu;
+	struct line_table **table = MAP_FIND(&file->tables, key);
+	if (table)
+		return *table;
 	Dwarf_Die root;
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset = 0;
@@ -145,17 +130,6 @@ static struct line_table *read_lines(struct dwarf_file *file, Dwarf_CU *cu)
 	    dwarf_formudata(dwarf_attr(&root, DW_AT_stmt_list, &attribute), &offset) != 0)
 		return NULL;
 	const char *directory = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
-	return line_table_read(&file->line_sections, offset, directory);
-}
-
-struct line_table *dwarf_file_lines(struct dwarf_file *file, Dwarf_CU *cu)
-{
-	struct cached_table *cached = NULL;
-	HASH_FIND_PTR(file->tables, &cu, cached);
-	if (!cached) {
-		cached = NEW(struct cached_table);
-		*cached = (struct cached_table){ cu, read_lines(file, cu) };
-		HASH_ADD_PTR(file->tables, cu, cached);
-	}
-	return cached->table;
+	table = MAP_ADD(&file->tables, key, struct line_table *);
+	return *table = line_table_read(&file->line_sections, offset, directory);
 }

@@ -1,6 +1,7 @@
 // A file's DWARF, opened with libdw, and its line tables.
 #pragma once
 #include "common/error.h"
+#include "common/map.h"
 #include "daemon/symbols/elf_file.h"
 #include "daemon/symbols/line_table.h"
 #include <elfutils/libdw.h>
@@ -9,7 +10,7 @@ struct dwarf_file {
 	Dwarf *dwarf;
 	struct line_sections line_sections;
 	struct cursor addr, ranges, rnglists; // The sections of these names, for split units.
-	struct cached_table *tables;
+	struct map tables; // From a unit to its line table.
 	VEC(void *) inflated;
 };
 

@@ -92,9 +92,7 @@ static bool is_variable(Elf *elf, const GElf_Sym *symbol)
 static void add_table(struct symtab *symtab, Elf *elf, struct symbol_table table,
 		      enum symbol_quality quality)
 {
-	for (const uint8_t *entry; (entry = cursor_take(&table.symbols, sizeof(GElf_Sym)));) {
-		GElf_Sym symbol;
-		memcpy(&symbol, entry, sizeof symbol);
+	for (GElf_Sym symbol; cursor_copy(&table.symbols, &symbol, sizeof symbol);) {
 		if (is_variable(elf, &symbol))
 			add_variable(symtab, &symbol, cursor_text_at(table.names, symbol.st_name));
 		uint64_t end = code_end(elf, &symbol);

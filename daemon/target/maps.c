@@ -51,3 +51,12 @@ bool maps_path_is(const char *listed, const char *real)
 	}
 	return !*listed;
 }
+
+char *maps_file_name(const char *listed)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(listed);
+	if (length > strlen(mark) && !strcmp(listed + length - strlen(mark), mark))
+		length -= strlen(mark);
+	return xstrndup(listed, length);
+}

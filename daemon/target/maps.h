@@ -21,3 +21,5 @@ void maps_clear(struct maps *maps);
 bool maps_next(char **cursor, struct map_line *out);
 // Whether a line's path, in which the kernel has escaped newlines, stands for `real`.
 bool maps_path_is(const char *listed, const char *real);
+// A copy of a line's path, without the kernel's mark for a file that has been deleted.
+char *maps_file_name(const char *listed);

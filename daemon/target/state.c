@@ -47,7 +47,7 @@ static const char *descriptor_kind(pid_t tid, int fd, const char *wchan)
 	return terminal ? "terminal" : text_starts_with(link, "/dev/") ? "" : "file";
 }
 
-static void name_syscall(long number, const struct state *before, struct state *out)
+void state_name_syscall(long number, const struct state *before, struct state *out)
 {
 	// A stop turns a timed wait into restart_syscall.
 	if (number == SYS_restart_syscall && before && before->syscall[0])
@@ -62,7 +62,7 @@ void state_read(struct task *task, enum state_kind kind, const struct proc_sysca
 		const struct state *before, struct state *out)
 {
 	*out = (struct state){ .kind = kind };
-	name_syscall(call->number, before, out);
+	state_name_syscall(call->number, before, out);
 	char wchan[sizeof out->wchan];
 	if (task_read(task, TASK_WCHAN, wchan, sizeof wchan) > 1)
 		memcpy(out->wchan, wchan, strcspn(wchan, ".")); // Drops ".constprop.0".

@@ -22,6 +22,8 @@ struct state {
 const char *state_kind_name(enum state_kind kind);
 enum state_kind state_kind_of(char letter); // The letter in /proc/PID/stat.
 
+// Fills in `syscall`. `before` is as below, or NULL.
+void state_name_syscall(long number, const struct state *before, struct state *out);
 // Describes a thread that is not running. `before` is its previous state, if it has the same stack.
 void state_read(struct task *task, enum state_kind kind, const struct proc_syscall *call,
 		const struct state *before, struct state *out);

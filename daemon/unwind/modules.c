@@ -9,7 +9,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define DELETED " (deleted)"
 enum {
 	LARGEST_COPY = 256 << 20,
 	MOST_COPIED_BYTES = 512 << 20, // From one process.
@@ -91,8 +90,7 @@ static void unrelocate(uint8_t *bytes, size_t size, uint64_t base)
 	struct cursor segments = cursor_from(cursor_over(bytes, size), header->e_phoff);
 	Elf64_Phdr segment = { 0 };
 	for (size_t i = 0; i < header->e_phnum && segment.p_type != PT_DYNAMIC; i++)
-		if (cursor_take(&segments, sizeof segment))
-			memcpy(&segment, segments.at - sizeof segment, sizeof segment);
+		cursor_copy(&segments, &segment, sizeof segment);
 	if (header->e_type != ET_DYN || segment.p_type != PT_DYNAMIC ||
 	    segment.p_offset % sizeof(uint64_t) || segment.p_offset > size)
 		return;
@@ -153,10 +151,7 @@ static struct module *from_own_vdso(void)
 struct module *modules_find(struct target *target, const struct map_line *mapping,
 			    const struct maps *all, size_t *copied_bytes)
 {
-	size_t length = strlen(mapping->path), suffix = strlen(DELETED);
-	if (length > suffix && text_equal(mapping->path + length - suffix, DELETED))
-		length -= suffix;
-	AUTO(free) char *name = xstrndup(mapping->path, length);
+	AUTO(free) char *name = maps_file_name(mapping->path);
 	struct module *module = NULL;
 	if (mapping->inode)
 		module = from_file(target, mapping, name);
@@ -164,5 +159,5 @@ struct module *modules_find(struct target *target, const struct map_line *mappin
 		module = from_own_vdso();
 	if (!module && mapping->inode && mapping->readable && !text_starts_with(name, "/memfd:"))
 		module = from_mappings(target, mapping, name, all, copied_bytes);
-	return module ? module : module_named(length ? name : "[anon]");
+	return module ? module : module_named(*name ? name : "[anon]");
 }

@@ -57,6 +57,7 @@ static struct mapping make_mapping(const struct map_line *line, struct module *m
 				   .module = module,
 				   .offset = line->offset,
 				   .inode = line->inode,
+				   .readable = line->readable,
 				   .path = xstrdup(line->path) };
 	if (module->code && !code_bias(module->code, line->start, line->offset, &mapping.bias)) {
 		mapping.module = module_named(module->path);

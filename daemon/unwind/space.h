@@ -10,6 +10,7 @@ struct mapping {
 	struct module *module;
 	uint64_t offset, inode;
 	char *path; // As /proc gave it.
+	bool readable; // If not, nothing can be said about its frames.
 	bool permanent; // It cannot be unloaded.
 	int64_t checked_us;
 };

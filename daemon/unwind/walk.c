@@ -215,6 +215,8 @@ static bool step_in_generated_code(struct walk *walk)
 	const struct frame *last = walk_last(walk);
 	uint8_t code[IDIOM_BYTES] = { 0 };
 	struct rule rule;
+	if (!space_find(walk->space, last->pc - !last->interrupted)->readable)
+		return false;
 	// A call is looked into only when it has led straight to compiled code, as a stub's does.
 	bool follows_compiled = walk->trace->frames.count > 1 && last[-1].place.module->code;
 	if ((last->interrupted || follows_compiled) &&

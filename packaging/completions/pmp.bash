@@ -68,6 +68,7 @@ _pmp() {
 		_pmp_offer < <(_pmp_options "$program" "${COMP_WORDS[1]}" | cut -d ' ' -f 1)
 	elif "$program" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -q '^Usage:.*TARGET'; then
 		_pmp_offer < <(_pmp_targets)
+		compopt -o default 2>/dev/null # A core file, if no process matches.
 	else
 		compopt -o default 2>/dev/null
 	fi

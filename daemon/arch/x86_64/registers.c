@@ -62,17 +62,20 @@ static void from_user(const struct user_regs_struct *user, struct registers *out
 	}
 }
 
-long registers_from_core(const elf_gregset_t values, struct registers *out, uint64_t arguments[6])
+struct saved_registers registers_from_core(const elf_gregset_t values)
 {
 	struct user_regs_struct user;
 	memcpy(&user, values, sizeof user);
-	from_user(&user, out);
-	const uint64_t passed[6] = { user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9 };
-	memcpy(arguments, passed, sizeof passed);
 	// A call that was not cut short had finished, and the thread was on its way back.
 	long result = (long)user.rax;
 	bool cut_short = result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTARTBLOCK);
-	return cut_short && (long)user.orig_rax >= 0 ? (long)user.orig_rax : -1;
+	struct saved_registers saved = {
+		.thread_pointer = user.fs_base,
+		.syscall = cut_short && (long)user.orig_rax >= 0 ? (long)user.orig_rax : -1,
+		.arguments = { user.rdi, user.rsi, user.rdx, user.r10, user.r8, user.r9 },
+	};
+	from_user(&user, &saved.general);
+	return saved;
 }
 
 bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)

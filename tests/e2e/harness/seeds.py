@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from .needs import need
 from .paths import BUILD, ROOT
 from .programs import program
 
@@ -40,10 +41,24 @@ def elf_files(folder):
     yield with_split_unit(5, folder)
 
 
+def cores(folder):
+    core = folder / "seed.core"
+    subprocess.run([need("gdb"), "-nx", "-batch", "-ex", "break ready_to_lock", "-ex", "run",
+                    "-ex", f"gcore {core}", program("crossed")],
+                   check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    yield core
+    for packer, suffix in ("zstd", "zst"), ("xz", "xz"), ("lz4", "lz4"):
+        packed = folder / f"seed.{suffix}"
+        packed.write_bytes(subprocess.check_output([need(packer), "-1c", core]))
+        yield packed
+
+
 def seeds(target, folder):
     """`folder` is for those that have to be made."""
     if target.startswith("elf_"):
         return list(elf_files(folder))
+    if target == "core_file":
+        return list(cores(folder))
     if target == "jit_object":
         return [program("split", flags="-Os -g1 -c")]
     if target == "import":
