@@ -11,7 +11,6 @@ add_project_arguments(
     '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow',
     '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wformat=2', '-Wno-format-nonliteral'),
   language: 'c')
-cc.has_header('uthash.h', required: true)
 
 root = include_directories('.')
 inih = dependency('inih')
