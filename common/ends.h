@@ -22,6 +22,7 @@ enum end_kind {
 	END_CONNECT,
 	END_FILE,
 	END_KERNEL, // Its name is the kernel's stack.
+	END_RUNTIME_LOCK, // Its name says what kind, such as "the monitor of a java.util.HashMap".
 	END_KIND_COUNT,
 };
 
@@ -51,7 +52,8 @@ struct end {
 
 static inline bool end_is_lock(const struct end *end)
 {
-	return end->kind <= END_OFD_LOCK && end->kind != END_THREAD;
+	return (end->kind <= END_OFD_LOCK && end->kind != END_THREAD) ||
+	       end->kind == END_RUNTIME_LOCK;
 }
 
 static inline bool end_is_write(const struct end *end)

@@ -1,15 +1,7 @@
+#include "cli/rules/built_in.h"
 #include "cli/rules/rule.h"
 #include <dirent.h>
 #include <fnmatch.h>
-
-extern const char kernel_ini[], glibc_ini[], libstdcxx_ini[], rust_ini[], go_ini[], jvm_ini[],
-	julia_ini[], python_ini[], libuv_ini[], mysql_ini[], nginx_ini[], postgresql_ini[],
-	redis_ini[];
-
-static const char *const built_in[] = {
-	kernel_ini, glibc_ini, libstdcxx_ini, rust_ini,  go_ini,         jvm_ini,   julia_ini,
-	python_ini, libuv_ini, mysql_ini,     nginx_ini, postgresql_ini, redis_ini,
-};
 
 static int is_rules_file(const struct dirent *entry)
 {

@@ -3,21 +3,29 @@ cli_sources += files(
   'match.c',
   'parse.c',
 )
-# Each of these is also listed in load.c.
-rule_files = files(
-  'glibc.ini',
-  'go.ini',
-  'julia.ini',
-  'jvm.ini',
-  'kernel.ini',
-  'libstdcxx.ini',
-  'libuv.ini',
-  'mysql.ini',
-  'nginx.ini',
-  'postgresql.ini',
-  'python.ini',
-  'redis.ini',
-  'rust.ini',
-)
+# In the order in which they are read.
+rule_names = [
+  'kernel',
+  'glibc',
+  'libstdcxx',
+  'rust',
+  'go',
+  'jvm',
+  'julia',
+  'python',
+  'libuv',
+  'mysql',
+  'nginx',
+  'postgresql',
+  'redis',
+]
+rule_files = []
+foreach name : rule_names
+  rule_files += files(name + '.ini')
+endforeach
+configure_file(input: 'built_in.h.in', output: 'built_in.h', configuration: {
+  'declared': '_ini[], '.join(rule_names) + '_ini[]',
+  'listed': '_ini, '.join(rule_names) + '_ini',
+})
 cli_sources += embed.process(rule_files)
 install_data(rule_files, install_dir: get_option('datadir') / 'pmp' / 'rules')

@@ -4,6 +4,7 @@
 // A provider only reads, and the process runs on while it does. What it cannot make sense of it
 // leaves as native frames: a missing name is a small loss, and a wrong one a great one.
 #pragma once
+#include "common/ends.h"
 #include "daemon/runtimes/chain.h"
 #include "daemon/runtimes/host.h"
 #include "daemon/unwind/source_frame.h"
@@ -28,6 +29,16 @@ struct runtime_wait {
 	struct label *label; // A frame to show inside the innermost call. Borrowed.
 	bool for_interpreter; // It sleeps for the lock that lets one thread at a time interpret.
 	bool interpreter_contended; // That lock has lately changed hands.
+};
+
+// A lock of the runtime's own that a thread waits for, or a thread that it joins.
+struct runtime_lock {
+	enum end_kind kind; // END_RUNTIME_LOCK or END_THREAD.
+	unsigned flags; // END_TIMED if the program gave a timeout; END_HOLDER_GONE.
+	// To follow "waits for". It stays the same while the wait lasts, so it has no address that
+	// a collector may change, and no data of the program's. "" for a join.
+	char name[160];
+	pid_t holder; // In the process's own namespace, or 0 if that is not known.
 };
 
 // Every member is optional. `self` is what `detect` gave.
@@ -59,7 +70,14 @@ struct provider {
 	// `call` is NULL if the thread is running.
 	void (*waits)(void *self, struct host *host, const struct frames *native,
 		      const struct proc_syscall *call, struct runtime_wait *out);
+
+	// For any runtime.
+
 	char *(*thread_name)(void *self, struct host *host); // Or NULL.
+	// Who can end a sleeping thread's wait. It is asked only now and then, about a wait that
+	// has lasted, so it may be costly. False if the wait is no lock or join of this runtime's.
+	bool (*holder)(void *self, struct host *host, const struct frames *frames,
+		       const struct proc_syscall *call, struct runtime_lock *out);
 
 	// With no process at hand.
 

@@ -186,6 +186,8 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 	view->first_is_hidden = view->is_blurred = false;
 	view->cut = !trace->complete || trace->left_out;
 	view->interpreted = (struct interpreted){ 0 };
+	EACH_WITH(it, runtimes, holder)
+		view->knows_holders = true;
 	FOR_EACH(frame, &trace->frames) {
 		if (frame->place.module && !frame->place.module->is_elf)
 			expand_generated(runtimes, frame, &view->frames);
@@ -209,6 +211,19 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 	if (has_labels)
 		update_name(runtimes, view);
 	return stack;
+}
+
+bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
+			  const struct proc_syscall *call, struct runtime_lock *out)
+{
+	EACH_WITH(it, runtimes, holder) {
+		enter(runtimes, it->provider);
+		remote_forget(runtimes->host.remote);
+		*out = (struct runtime_lock){ END_RUNTIME_LOCK };
+		if (it->provider->holder(it->self, &runtimes->host, &view->frames, call, out))
+			return true;
+	}
+	return false;
 }
 
 const char *runtimes_take_notice(struct runtimes *runtimes)

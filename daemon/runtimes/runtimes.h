@@ -25,6 +25,9 @@ struct stepper runtimes_stepper(struct runtimes *runtimes);
 // would lack frames that the thread has, and another capture is likely to do better.
 struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *trace,
 			      const struct moment *moment, struct view *view);
+// For a thread that is asleep, with the view of that sleep. False if no runtime knows the wait.
+bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
+			  const struct proc_syscall *call, struct runtime_lock *out);
 // Something that the reader should be told, each once; or NULL.
 const char *runtimes_take_notice(struct runtimes *runtimes);
 

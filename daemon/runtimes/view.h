@@ -23,6 +23,7 @@ struct view {
 	// code.
 	bool first_is_hidden;
 	bool cut;
+	bool knows_holders; // Some runtime of the process can say who holds its locks.
 	bool is_blurred; // The thread moved on while an interpreter's frames were read.
 	struct interpreted interpreted;
 	char name[64]; // What the runtime calls the thread, or "".

@@ -264,7 +264,7 @@ void process_tick(struct process *process, const struct tick_request *request)
 	if (tick->now_us - process->chores_us >= SECOND_US || tick->number == 2)
 		all |= do_chores(process, &request->options);
 	visits_make(&process->visits, all);
-	waits_tick(process->group.waits, &tick->program->space, tick->now_us);
+	waits_tick(process->group.waits, tick->program, tick->now_us);
 	if (process->group.new_image)
 		follow_exec(process, &request->options);
 	else if (!process->visits.members.count)

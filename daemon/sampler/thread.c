@@ -114,11 +114,12 @@ static void observe_progress(struct thread *thread)
 		probes_add_stop(probes, &thread->task, tick->capture.hidden_hash);
 }
 
-static void observe_wait(const struct thread *thread)
+static void observe_wait(struct thread *thread)
 {
-	struct wait_thread seen = { thread->task.tid, thread->account.thread.start_ticks,
-				    call_of(thread), &thread->state,
-				    thread->stack ? thread->stack->hash : 0 };
+	struct wait_thread seen = {
+		thread->task.tid, thread->account.thread.start_ticks,      call_of(thread),
+		&thread->state,   thread->stack ? thread->stack->hash : 0, &thread->snapshot
+	};
 	waits_observe(thread->group->waits, &seen, thread->group->tick.now_us);
 }
 

@@ -74,6 +74,13 @@ bool snapshot_take(struct program *program, struct snapshot *snapshot, const str
 	return stack;
 }
 
+bool snapshot_find_holder(struct program *program, struct snapshot *snapshot,
+			  const struct proc_syscall *call, int64_t now_us, struct runtime_lock *out)
+{
+	begin(program, snapshot, now_us);
+	return runtimes_find_holder(program->runtimes, &snapshot->view, call, out);
+}
+
 void snapshot_clear(struct snapshot *snapshot)
 {
 	stack_unref(snapshot->stack);

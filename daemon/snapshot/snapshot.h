@@ -34,4 +34,8 @@ bool snapshot_prepare(struct program *program, struct snapshot *snapshot, int64_
 // That never happens to a thread that is still.
 bool snapshot_take(struct program *program, struct snapshot *snapshot, const struct moment *moment,
 		   const struct snapshot *model, int64_t now_us);
+// Asks the runtimes about the wait that the snapshot shows. False if none knows it.
+bool snapshot_find_holder(struct program *program, struct snapshot *snapshot,
+			  const struct proc_syscall *call, int64_t now_us,
+			  struct runtime_lock *out);
 void snapshot_clear(struct snapshot *snapshot);

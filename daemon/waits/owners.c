@@ -24,6 +24,14 @@ bool owners_answer_own(struct namespace_threads *threads, const struct question 
 	return !futex->shared;
 }
 
+void owners_answer_runtime(struct namespace_threads *threads, const struct runtime_lock *lock,
+			   struct answer *out)
+{
+	pid_t tid = lock->holder ? namespace_find_thread(threads, lock->holder) : 0;
+	answer_add(out, &(struct end){ lock->kind, lock->flags, *lock->name ? lock->name : NULL,
+				       tid ? threads->pid : 0, tid });
+}
+
 // Fails unless a file is mapped at `address`.
 static bool file_mapped_at(pid_t tid, uint64_t address, struct map_line *out)
 {

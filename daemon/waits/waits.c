@@ -14,6 +14,7 @@ struct known_thread {
 	int64_t asleep_us; // Since when it has not run; 0 while it is awake.
 	struct proc_syscall call;
 	bool uninterruptible, on_futex;
+	struct snapshot *snapshot; // If its runtime may know who it waits for.
 	struct waiter waiter;
 	struct query *query; // A look under way.
 };
@@ -93,6 +94,11 @@ void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t 
 		thread->uninterruptible = kind == STATE_DISK;
 		thread->on_futex = kind == STATE_SLEEPING && seen->state->object[0] &&
 				   futex_is_candidate(seen->call);
+		bool in_runtime = kind != STATE_DISK && seen->snapshot->view.knows_holders;
+		thread->snapshot = in_runtime ? seen->snapshot : NULL;
+		// A runtime's wait may sleep on another word each time that it wakes.
+		if (in_runtime)
+			wait = seen->stack_hash | 1;
 		if (kind == STATE_DISK ||
 		    (kind == STATE_SLEEPING && (thread->on_futex || lookup_covers(seen->call))))
 			wait = hash_word(hash_word(seen->stack_hash, seen->call->arguments[0]),
@@ -126,19 +132,27 @@ void waits_clear(struct waits *waits, int64_t now_us)
 }
 
 // The owner of a lock is named at once, and never waits behind a search.
-static void ask(struct waits *waits, const struct space *space, struct known_thread *thread,
+static void ask(struct waits *waits, struct program *program, struct known_thread *thread,
 		bool may_search, int64_t now_us)
 {
 	struct question question = { waits->own.pid, thread->tid, thread->call,
 				     thread->uninterruptible };
-	if (thread->on_futex)
-		space->target->tid = thread->tid;
+	const struct space *space = &program->space;
+	program->target->tid = thread->tid;
 	question.is_futex = thread->on_futex && futex_read(&thread->call, space, &question.futex);
 	struct query *query = thread->query = query_new(&question);
 	thread->waiter.looked_us = now_us;
 	if (question.is_futex)
 		query->answer->variable = futex_variable(&question.futex, space);
-	if (question.is_futex && owners_answer_own(&waits->own, &question, query->answer))
+	struct runtime_lock lock;
+	bool in_runtime =
+		thread->snapshot && !question.is_futex &&
+		snapshot_find_holder(program, thread->snapshot, &thread->call, now_us, &lock);
+	if (in_runtime)
+		owners_answer_runtime(&waits->own, &lock, query->answer);
+	bool has_end = question.is_futex || thread->uninterruptible || lookup_covers(&thread->call);
+	if (in_runtime || !has_end ||
+	    (question.is_futex && owners_answer_own(&waits->own, &question, query->answer)))
 		query->state = QUERY_ANSWERED;
 	else if (may_search)
 		resolver_ask(waits->resolver, query);
@@ -196,7 +210,7 @@ static bool holder_is_asleep(const struct waits *waits, const struct waiter *wai
 	return holder && holder->asleep_us && holder->asleep_us < seen->checked_us;
 }
 
-void waits_tick(struct waits *waits, const struct space *space, int64_t now_us)
+void waits_tick(struct waits *waits, struct program *program, int64_t now_us)
 {
 	bool may_search =
 		waits->pending.count && resolver_is_free(waits->resolver, waits->own.pid, now_us);
@@ -215,8 +229,9 @@ void waits_tick(struct waits *waits, const struct space *space, int64_t now_us)
 		int64_t due_us = waiter_due_us(waiter);
 		bool is_due = (due_us <= now_us && !holder_is_asleep(waits, waiter)) ||
 			      holder_has_settled(waits, waiter);
-		if (is_due && (may_search || thread->on_futex))
-			ask(waits, space, thread, may_search, now_us);
+		bool needs_search = thread->uninterruptible || lookup_covers(&thread->call);
+		if (is_due && (may_search || !needs_search))
+			ask(waits, program, thread, may_search, now_us);
 		else if (!is_due && due_us == WAITER_NEVER && !(waiter->kept && waiter->changed))
 			map_remove(&waits->pending, entry);
 	}

@@ -1,6 +1,7 @@
 // The other ends of one process's lasting waits: all that the sampler needs of this folder.
 // It belongs to one thread at a time. Only waits_tick() reads the process, and so may block.
 #pragma once
+#include "daemon/snapshot/snapshot.h"
 #include "daemon/target/state.h"
 #include "daemon/waits/resolver.h"
 
@@ -11,6 +12,7 @@ struct wait_thread {
 	const struct proc_syscall *call; // NULL unless it is asleep, and then the rest is unused.
 	const struct state *state;
 	uint64_t stack_hash;
+	struct snapshot *snapshot; // Borrowed until the thread is removed.
 };
 
 // There is one whenever an answer changes, and one with `end_us` when it stops being true.
@@ -32,7 +34,7 @@ void waits_remove(struct waits *waits, pid_t tid, int64_t now_us);
 // The process is no longer watched. When it is again, every thread has to be observed.
 void waits_clear(struct waits *waits, int64_t now_us);
 // Takes in answers, and starts the look-ups that are due. Call it after the threads' visits.
-void waits_tick(struct waits *waits, const struct space *space, int64_t now_us);
+void waits_tick(struct waits *waits, struct program *program, int64_t now_us);
 // Hands over the records since the last call. They are borrowed.
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),
 		 void *context);

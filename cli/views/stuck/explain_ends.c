@@ -41,13 +41,14 @@ static void tell_holders(FILE *out, const struct subject *waiter, const char *pr
 static void tell_lock(FILE *out, const struct ends *ends, const struct end *end)
 {
 	static const char *const kinds[END_KIND_COUNT] = {
-		[END_MUTEX] = "mutex",
-		[END_RWLOCK] = "rwlock",
-		[END_FLOCK] = "the flock on",
-		[END_POSIX_LOCK] = "a POSIX lock on",
-		[END_OFD_LOCK] = "an OFD lock on",
+		[END_MUTEX] = "mutex ",
+		[END_RWLOCK] = "rwlock ",
+		[END_FLOCK] = "the flock on ",
+		[END_POSIX_LOCK] = "a POSIX lock on ",
+		[END_OFD_LOCK] = "an OFD lock on ",
+		[END_RUNTIME_LOCK] = "",
 	};
-	fprintf(out, "%s %s", kinds[end->kind],
+	fprintf(out, "%s%s", kinds[end->kind],
 		ends->variable ? ends->variable : or_unknown(end->name));
 }
 
