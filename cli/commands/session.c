@@ -1,9 +1,7 @@
 #include "cli/commands/session.h"
 #include "cli/fleet/fleet.h"
 #include "cli/query/local.h"
-#include "cli/query/watches.h"
 #include "common/log.h"
-#include "common/store/locks.h"
 #include "common/store/store.h"
 #include "common/times.h"
 #include <errno.h>
@@ -68,24 +66,6 @@ static struct error *open_database(struct session *session, const struct invocat
 	return err;
 }
 
-// Sets is_live, and says whether the TARGET is being recorded in either way.
-static bool check_recorded(struct session *session, int64_t burst_age_us)
-{
-	sqlite3 *db = session->source ? local_db(session->source) : NULL;
-	int64_t now_us = clock_us(CLOCK_REALTIME);
-	struct window recent = { now_us - MAX(burst_age_us, MINUTE_US), WINDOW_ALL.until_us };
-	AUTO(watches_clear) struct watches watches = { 0 };
-	if (db)
-		error_free(watches_load(db, &session->query, recent, &watches));
-	session->is_live =
-		db && watches_any_live(&watches) && locks_any_recorder(session->source->name);
-	FOR_EACH(watch, &watches)
-		if (watch->is_burst && !watch->exited &&
-		    watch->window.until_us > now_us - burst_age_us)
-			return true;
-	return session->is_live;
-}
-
 static bool may_be_running(const struct selectors *targets)
 {
 	FOR_EACH(target, targets)
@@ -127,7 +107,7 @@ static struct error *never_recorded(const struct session *session, const struct 
 {
 	const struct selectors *targets = &session->query.targets;
 	const char *name = session->source->name;
-	if (!local_db(session->source)) {
+	if (!local_is(session->source)) {
 		struct error *err = error_new("nothing that was pushed to %s matches", name);
 		err->code = ESRCH;
 		return error_remedy(err, "`pmp top --from URL --by host` lists the hosts.");
@@ -168,17 +148,10 @@ static struct window choose_window(const struct invocation *call, const struct s
 // An import or an export is about one window, until pmpd records more in it.
 static void prefer_own_window(struct session *session)
 {
-	sqlite3 *db = local_db(session->source);
-	struct window own = { 0 };
-	if (!db)
-		return;
-	error_free(sql_integer(db, "SELECT value FROM setting WHERE name = 'since_us'",
-			       &own.since_us));
-	error_free(sql_integer(db, "SELECT value FROM setting WHERE name = 'until_us'",
-			       &own.until_us));
+	struct window own = local_own_window(session->source);
 	if (own.until_us && own.since_us <= session->extent.since_us &&
 	    session->extent.until_us <= own.until_us)
-		session->query.window = window_overlap(own, WINDOW_ALL);
+		session->query.window = own;
 }
 
 static struct error *read_core(struct session *session, const struct invocation *call)
@@ -205,11 +178,14 @@ static struct error *find_source(struct session *session, const struct invocatio
 	if (call->core)
 		return read_core(session, call);
 	struct error *err = open_database(session, call);
-	bool is_recorded = check_recorded(session, plan->burst_age_us);
+	enum recorded recorded = session->source ? local_recorded(session->source, &session->query,
+								  plan->burst_age_us)
+						 : RECORDED_NOT;
+	session->is_live = recorded == RECORDED_LIVE;
 	// $PMP_DB also says where pmpd is to write, so it may name a file that is yet to come.
 	bool is_named =
 		call->from || call->db || (named_database(call) && (!err || err->code != ENOENT));
-	if (!plan->recording || is_recorded || !call->query.targets.count || is_named ||
+	if (!plan->recording || recorded || !call->query.targets.count || is_named ||
 	    invocation_has_time(call))
 		return err;
 	error_free(err);

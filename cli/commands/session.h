@@ -19,7 +19,7 @@ struct session_plan {
 };
 
 struct session {
-	struct source *source; // local_db() gives its connection.
+	struct source *source;
 	struct query query; // It borrows from the invocation.
 	struct window extent; // From the first to the last observation of the TARGET.
 	bool is_temporary; // It was recorded just now, and the window is all of it.

@@ -98,11 +98,9 @@ static struct error *load(const struct session *session, struct criteria criteri
 	if (session->is_temporary)
 		query.targets = (struct selectors){ 0 };
 	// A server is named by its main process, and hangs in its workers.
-	sqlite3 *db = query.targets.count ? local_db(session->source) : NULL;
 	struct selectors family = { 0 };
-	struct error *err = db ? descendants_select(db, &query, &family) : NULL;
-	if (db)
-		query.targets = family;
+	struct error *err = descendants_select(session->source, &query, &family);
+	query.targets = family;
 	err = err ? err : assessment_load(session->source, &query, &criteria, out);
 	selectors_clear(&family);
 	return err;

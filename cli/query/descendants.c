@@ -1,4 +1,5 @@
 #include "cli/query/descendants.h"
+#include "cli/query/local.h"
 #include "cli/query/watches.h"
 
 static const char select_descendants[] =
@@ -38,11 +39,15 @@ static struct error *copy_targets(const struct selectors *targets, struct select
 	return NULL;
 }
 
-struct error *descendants_select(sqlite3 *db, const struct query *query, struct selectors *out)
+struct error *descendants_select(const struct source *source, const struct query *query,
+				 struct selectors *out)
 {
 	AUTO(watches_clear) struct watches watches = { 0 };
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	struct error *err = copy_targets(&query->targets, out);
+	sqlite3 *db = local_db(source);
+	if (!db || !query->targets.count)
+		return err;
 	err = err ? err : watches_load(db, query, query->window, &watches);
 	err = err ? err : sql_prepare(db, select_descendants, &row);
 	if (err)

@@ -1,4 +1,5 @@
 #include "cli/query/evidence.h"
+#include "cli/query/local.h"
 #include "cli/query/other_ends.h"
 #include "cli/query/slack.h"
 #include "common/map.h"
@@ -42,10 +43,11 @@ static int latest_first(const void *left, const void *right)
 	return (a->at_us < b->at_us) - (a->at_us > b->at_us);
 }
 
-struct error *evidence_load(sqlite3 *db, struct catalog *catalog, const struct query *query,
-			    const struct selectors *named, int64_t shortest_us,
-			    struct evidence *out)
+struct error *evidence_load(const struct source *local, struct catalog *catalog,
+			    const struct query *query, const struct selectors *named,
+			    int64_t shortest_us, struct evidence *out)
 {
+	sqlite3 *db = local_db(local);
 	AUTO(lookup_free) struct lookup *lookup = NULL;
 	AUTO(watches_clear) struct watches watches = { 0 };
 	AUTO(watches_clear) struct watches present = { 0 };

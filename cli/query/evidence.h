@@ -1,5 +1,6 @@
 // All that a database knows about the progress of a query's threads: what `pmp stuck` judges.
 #pragma once
+#include "cli/query/source.h"
 #include "cli/query/subject.h"
 #include "cli/query/watched.h"
 
@@ -16,7 +17,7 @@ struct evidence {
 
 // Start with all zero, and clear it even after a failure. It gets the episodes that lasted
 // `shortest_us`, or none if that is 0. `named` has the targets that the user gave, or is NULL.
-MUST_USE struct error *evidence_load(sqlite3 *db, struct catalog *catalog,
+MUST_USE struct error *evidence_load(const struct source *local, struct catalog *catalog,
 				     const struct query *query, const struct selectors *named,
 				     int64_t shortest_us, struct evidence *out);
 void evidence_clear(struct evidence *evidence);

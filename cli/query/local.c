@@ -233,6 +233,39 @@ void local_notices(const struct source *source, const struct map *processes,
 		error_free(list_notices(local_db(source), processes, take, context));
 }
 
+struct window local_own_window(const struct source *source)
+{
+	sqlite3 *db = local_db(source);
+	struct window own = { 0 };
+	if (db) {
+		error_free(sql_integer(db, "SELECT value FROM setting WHERE name = 'since_us'",
+				       &own.since_us));
+		error_free(sql_integer(db, "SELECT value FROM setting WHERE name = 'until_us'",
+				       &own.until_us));
+	}
+	return window_overlap(own, WINDOW_ALL);
+}
+
+enum recorded local_recorded(const struct source *source, const struct query *query,
+			     int64_t burst_age_us)
+{
+	int64_t now_us = clock_us(CLOCK_REALTIME);
+	struct window recent = { now_us - MAX(burst_age_us, MINUTE_US), WINDOW_ALL.until_us };
+	AUTO(watches_clear) struct watches watches = { 0 };
+	enum recorded recorded = RECORDED_NOT;
+	if (local_db(source))
+		error_free(watches_load(local_db(source), query, recent, &watches));
+	bool any_recorder = watches.count && locks_any_recorder(source->name);
+	FOR_EACH(watch, &watches) {
+		if (watch->is_live && any_recorder)
+			return RECORDED_LIVE;
+		if (watch->is_burst && !watch->exited &&
+		    watch->window.until_us > now_us - burst_age_us)
+			recorded = RECORDED_IN_BURSTS;
+	}
+	return recorded;
+}
+
 int64_t local_longest_bucket_us(const struct source *source, struct window window)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;

@@ -9,13 +9,30 @@ MUST_USE struct error *local_open(const char *path, struct source **out);
 // The connection behind a source, or NULL for other sources. Only for cli/query, fleet and export.
 sqlite3 *local_db(const struct source *source);
 
+static inline bool local_is(const struct source *source)
+{
+	return local_db(source);
+}
+
 // The rest is only advice, so a source that cannot answer gives nothing, or 0.
 
 // Passes each notice once, of those about `processes`, a set of ids.
 void local_notices(const struct source *source, const struct map *processes,
 		   void (*take)(void *context, const char *text), void *context);
+// The window that an import or an export is about.
+struct window local_own_window(const struct source *source);
 // How coarsely samples are placed in time there.
 int64_t local_longest_bucket_us(const struct source *source, struct window window);
+
+enum recorded {
+	RECORDED_NOT,
+	RECORDED_IN_BURSTS, // By `pmpd sample`, lately, and the process is not known to be gone.
+	RECORDED_LIVE,
+};
+
+// Whether pmpd is recording any of the query's targets.
+enum recorded local_recorded(const struct source *source, const struct query *query,
+			     int64_t burst_age_us);
 
 struct recording_failure {
 	const char *cause; // Such as "the disk is full", or NULL if all is well.

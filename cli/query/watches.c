@@ -44,11 +44,3 @@ struct window watches_extent(const struct watches *watches)
 		extent.until_us = MAX(extent.until_us, watch->window.until_us);
 	return extent;
 }
-
-bool watches_any_live(const struct watches *watches)
-{
-	FOR_EACH(watch, watches)
-		if (watch->is_live)
-			return true;
-	return false;
-}

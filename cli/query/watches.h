@@ -25,7 +25,6 @@ MUST_USE struct error *watches_load(sqlite3 *db, const struct query *query, stru
 				    struct watches *out);
 // From the first start to the last end; all zero if there are none.
 struct window watches_extent(const struct watches *watches);
-bool watches_any_live(const struct watches *watches);
 
 // Also what `AUTO(watches_clear) struct watches` runs.
 static inline void watches_clear_auto(struct watches *watches)

@@ -30,7 +30,7 @@ static struct error *find_loops(struct report *report, struct source *source, st
 static struct error *fill_from_evidence(struct source *source, const struct query *query,
 					const struct report_options *options, struct report *report)
 {
-	struct error *err = evidence_load(local_db(source), report->catalog, query, options->named,
+	struct error *err = evidence_load(source, report->catalog, query, options->named,
 					  options->episodes ? options->thresholds.stuck_us : 0,
 					  &report->evidence);
 	if (err)
@@ -45,7 +45,7 @@ struct error *report_load(struct source *source, const struct query *query,
 	AUTO(report_free) struct report *report = NEW(struct report);
 	report->catalog = catalog_new(query->rules, query->full_names);
 	struct error *err =
-		local_db(source)
+		local_is(source)
 			? fill_from_evidence(source, query, options, report)
 			: ((struct findings_source *)source)->fill(source, query, options, report);
 	if (!err)

@@ -136,6 +136,8 @@ def test_a_full_disk_is_one_warning_and_recording_resumes(lab, busy):
         wait_for(lambda: lab.run(*enter, "sh", "-c", f"cat /dev/zero >>{disk}/filler", status=1)
                  and "disk is full" in pmpd.errors())
         wait_for(lambda: status()["failure"] == "the disk is full" and status()["dropped"])
+        assert "the disk is full" in lab.run(*enter, lab.pmp_path, "stuck", "--db", disk / "db",
+                                             status=3).stdout
         lab.run(*enter, "rm", disk / "filler")
         wait_for(lambda: RECOVERY in pmpd.errors())
         wait_for(lambda: status()["failure"] is None)
