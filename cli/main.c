@@ -1,3 +1,4 @@
+#include "cli/commands/dispatch.h"
 #include "cli/commands/help.h"
 #include "cli/render/terminal.h"
 #include "common/log.h"
@@ -5,11 +6,22 @@
 #include <errno.h>
 #include <stdio.h>
 
+extern const struct command command_calls, command_diff, command_doctor, command_dump,
+	command_export, command_flame, command_import, command_push, command_source, command_status,
+	command_stuck, command_timeline, command_top;
+
+// In the order of --help.
+static const struct command *const commands[] = {
+	&command_top,      &command_stuck,  &command_dump,   &command_calls,  &command_source,
+	&command_timeline, &command_diff,   &command_flame,  &command_export, &command_import,
+	&command_push,     &command_status, &command_doctor,
+};
+
 static const struct command *find_command(const char *name)
 {
-	for (const struct command *const *command = commands; *command; command++)
-		if (text_equal((*command)->name, name))
-			return *command;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (text_equal(commands[i]->name, name))
+			return commands[i];
 	return NULL;
 }
 
@@ -25,11 +37,10 @@ static struct error *unknown_command(const char *word)
 			return error_remedy(err, "Did you mean `pmpd %s`?", word);
 	if (*word && !word[strspn(word, "0123456789")])
 		return error_remedy(err, "Did you mean `pmp top %s`?", word);
-	struct texts names = { 0 };
-	for (const struct command *const *command = commands; *command; command++)
-		PUSH(&names, (*command)->name);
-	const char *closest = text_closest(word, names.items, names.count);
-	free(names.items);
+	const char *names[ARRAY_SIZE(commands)];
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i]->name;
+	const char *closest = text_closest(word, names, ARRAY_SIZE(names));
 	return closest ? error_remedy(err, "Did you mean `pmp %s`?", closest)
 		       : error_remedy(err, "`pmp --help` lists the commands.");
 }
@@ -40,7 +51,7 @@ static int dispatch(int argc, char **argv)
 	bool help =
 		text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h");
 	if (!word || (help && argc == 2)) {
-		help_print_overview();
+		help_print_overview(commands, ARRAY_SIZE(commands));
 		return word ? 0 : 2;
 	}
 	if (text_equal(word, "--version") || text_equal(word, "-V")) {
@@ -53,8 +64,8 @@ static int dispatch(int argc, char **argv)
 		return 2;
 	}
 	if (help)
-		return command_main(command, 2, (char *[]){ argv[2], "--help", NULL });
-	return command_main(command, argc - 1, argv + 1);
+		return dispatch_command(command, 2, (char *[]){ argv[2], "--help", NULL });
+	return dispatch_command(command, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

@@ -61,14 +61,11 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp calls",
-	"The whole tree, from main down",
-	"pmp calls handle_request",
-	"Where one function's time goes",
-	"pmp calls memcpy --callers",
-	"Who calls it",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp calls", "The whole tree, from main down" },
+	{ "pmp calls handle_request", "Where one function's time goes" },
+	{ "pmp calls memcpy --callers", "Who calls it" },
+	{ 0 },
 };
 
 const struct command command_calls = {

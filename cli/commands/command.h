@@ -1,5 +1,5 @@
-// A command is a file in this folder that defines one `const struct command`, and a line in
-// table.c. dump.c is a short example.
+// A command is a file in this folder that defines one `const struct command`, which
+// main.c lists. dump.c is a short example.
 #pragma once
 #include "cli/query/query.h"
 #include "common/flags.h"
@@ -35,11 +35,15 @@ struct invocation {
 	int status; // The exit status if the command returns no error.
 };
 
+struct example {
+	const char *line, *meaning;
+};
+
 struct command {
 	const char *name;
 	const char *operands; // For --help: "[TARGET]".
 	const char *summary; // One line, with no full stop.
-	const char *const *examples; // Pairs of a command line and what it does, and then NULL.
+	const struct example *examples; // They end at the first that is all zero.
 
 	unsigned takes;
 	bool keeps_words; // Bare arguments go to `words` and are not targets.
@@ -52,9 +56,3 @@ struct command {
 	// Without it the error is logged, and the status is 2 for wrong usage and otherwise 1.
 	int (*fail)(const struct invocation *call, struct error *err);
 };
-
-// Ends with NULL.
-extern const struct command *const commands[];
-
-// Parses the arguments, of which the first is the command's name, and returns the exit status.
-int command_main(const struct command *command, int argc, char **argv);

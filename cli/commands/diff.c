@@ -156,14 +156,11 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp diff --baseline 1d",
-	"Now against this time yesterday",
-	"pmp diff --since 10m --baseline 14:00",
-	"Against the ten minutes from 14:00",
-	"pmp diff old.db new.db",
-	"One recording against another",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp diff --baseline 1d", "Now against this time yesterday" },
+	{ "pmp diff --since 10m --baseline 14:00", "Against the ten minutes from 14:00" },
+	{ "pmp diff old.db new.db", "One recording against another" },
+	{ 0 },
 };
 
 const struct command command_diff = {

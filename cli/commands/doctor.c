@@ -80,12 +80,10 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp doctor",
-	"What this user can do on this host",
-	"pmp doctor nginx",
-	"Also whether nginx can be watched, and has symbols",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp doctor", "What this user can do on this host" },
+	{ "pmp doctor nginx", "Also whether nginx can be watched, and has symbols" },
+	{ 0 },
 };
 
 const struct command command_doctor = {

@@ -1,17 +1,9 @@
-#include "cli/views/dump.h"
 #include "cli/commands/session.h"
 #include "cli/render/unnamed.h"
 #include "cli/views/notices.h"
 #include "cli/views/summary.h"
+#include "cli/views/thread_dump.h"
 #include "common/times.h"
-
-static void print_json(const struct snapshot *snapshot, struct window window)
-{
-	AUTO(json_object_put) json_object *document = document_new(window, &snapshot->coverage);
-	document_set(document, "at", document_time(snapshot->at_us));
-	document_set(document, "threads", dump_json(snapshot));
-	document_print(document);
-}
 
 static const char *caveat(const struct snapshot *snapshot)
 {
@@ -36,15 +28,6 @@ static void draw_missing_names(const struct snapshot *snapshot, struct page *pag
 	page_add_wrapped(page, STYLE_YELLOW, "Some functions have no name: %s.", remedy);
 }
 
-static void draw_notices(struct source *source, const struct snapshot *snapshot, struct page *page)
-{
-	struct map processes = { 0 };
-	FOR_EACH(seen, &snapshot->threads)
-		notices_want(&processes, seen->thread->process);
-	notices_draw(page, source, &processes);
-	map_clear(&processes);
-}
-
 static void print_text(const struct session *session, const struct snapshot *snapshot)
 {
 	AUTO(page_free) struct page *page = page_for_stdout();
@@ -59,9 +42,12 @@ static void print_text(const struct session *session, const struct snapshot *sna
 				 duration_format(age_us).text);
 	if (caveat(snapshot))
 		page_add_wrapped(page, STYLE_YELLOW, "%s", caveat(snapshot));
-	dump_draw(snapshot, page);
+	thread_dump_draw(snapshot, page);
 	draw_missing_names(snapshot, page);
-	draw_notices(session->source, snapshot, page);
+	AUTO(map_clear) struct map processes = { 0 };
+	FOR_EACH(seen, &snapshot->threads)
+		notices_want(&processes, seen->thread->process);
+	notices_draw(page, session->source, &processes);
 	page_print(page);
 }
 
@@ -79,23 +65,24 @@ static struct error *run(struct invocation *call)
 	err = snapshot_load(session->source, &session->query, &snapshot);
 	if (err)
 		return err;
-	if (call->json)
-		print_json(snapshot, session->query.window);
-	else
+	if (!call->json) {
 		print_text(session, snapshot);
+		return NULL;
+	}
+	AUTO(json_object_put)
+	json_object *document = document_new(session->query.window, &snapshot->coverage);
+	document_set(document, "at", document_time(snapshot->at_us));
+	document_set(document, "threads", thread_dump_json(snapshot));
+	document_print(document);
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp dump 812",
-	"Every thread of process 812, now",
-	"pmp dump mysqld --focus 'lock|mutex'",
-	"Only stacks with such a function",
-	"pmp dump core.812",
-	"The same from a core file",
-	"pmp dump --at 03:00",
-	"What the threads were doing then",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp dump 812", "Every thread of process 812, now" },
+	{ "pmp dump mysqld --focus 'lock|mutex'", "Only stacks with such a function" },
+	{ "pmp dump core.812", "The same from a core file" },
+	{ "pmp dump --at 03:00", "What the threads were doing then" },
+	{ 0 },
 };
 
 const struct command command_dump = {

@@ -104,14 +104,13 @@ static struct error *run(struct invocation *call)
 	return err ? err : output_commit(output);
 }
 
-static const char *const examples[] = {
-	"pmp export --format folded | flamegraph.pl > flame.svg",
-	"Stacks for any tool that takes them",
-	"pmp export --mode cpu -o cpu.pprof",
-	"CPU time for `go tool pprof`",
-	"pmp export mysqld --since 02:55 --until 03:10 -o incident.db",
-	"A small database to attach to a ticket",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp export --format folded | flamegraph.pl > flame.svg",
+	  "Stacks for any tool that takes them" },
+	{ "pmp export --mode cpu -o cpu.pprof", "CPU time for `go tool pprof`" },
+	{ "pmp export mysqld --since 02:55 --until 03:10 -o incident.db",
+	  "A small database to attach to a ticket" },
+	{ 0 },
 };
 
 const struct command command_export = {

@@ -88,14 +88,12 @@ static struct error *run(struct invocation *call)
 	return output_commit(output);
 }
 
-static const char *const examples[] = {
-	"pmp flame -o flame.html",
-	"The last five minutes, as a page to explore",
-	"pmp flame postgres --since 1h --mode cpu -o cpu.svg",
-	"An hour of CPU time, as a picture",
-	"pmp flame --baseline 1d -o change.html",
-	"What changed since yesterday",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp flame -o flame.html", "The last five minutes, as a page to explore" },
+	{ "pmp flame postgres --since 1h --mode cpu -o cpu.svg",
+	  "An hour of CPU time, as a picture" },
+	{ "pmp flame --baseline 1d -o change.html", "What changed since yesterday" },
+	{ 0 },
 };
 
 const struct command command_flame = {

@@ -8,16 +8,12 @@ enum {
 	WIDEST_HELP = 100,
 };
 
-static const char *const examples[] = {
-	"pmp top 812",
-	"Where process 812 spends its time",
-	"pmp dump nginx",
-	"What every nginx thread is doing now",
-	"pmpd watch --unit redis --detach",
-	"Record in the background",
-	"pmp timeline --since 8h",
-	"What happened last night",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp top 812", "Where process 812 spends its time" },
+	{ "pmp dump nginx", "What every nginx thread is doing now" },
+	{ "pmpd watch --unit redis --detach", "Record in the background" },
+	{ "pmp timeline --since 8h", "What happened last night" },
+	{ 0 },
 };
 
 static struct page *new_page(void)
@@ -43,22 +39,21 @@ static void add_entry(struct page *page, const char *term, size_t column, const 
 	page_add_wrapped(page, STYLE_PLAIN, "%s", meaning);
 }
 
-static void add_examples(struct page *page, const char *const *pairs)
+static void add_examples(struct page *page, const struct example *example)
 {
-	if (pairs)
-		add_heading(page, "Examples:");
-	for (; pairs && *pairs; pairs += 2)
-		add_entry(page, pairs[0], EXAMPLE_COLUMN, pairs[1]);
+	add_heading(page, "Examples:");
+	for (; example->line; example++)
+		add_entry(page, example->line, EXAMPLE_COLUMN, example->meaning);
 }
 
-void help_print_overview(void)
+void help_print_overview(const struct command *const *commands, size_t count)
 {
 	AUTO(page_free) struct page *page = new_page();
 	add_heading(page, "Usage: pmp COMMAND [TARGET...] [OPTION...]");
 	page_add_wrapped(page, STYLE_PLAIN, "Show where a process spends its time, or is stuck.");
 	add_heading(page, "Commands:");
-	for (const struct command *const *command = commands; *command; command++)
-		add_entry(page, (*command)->name, COMMAND_COLUMN, (*command)->summary);
+	for (size_t i = 0; i < count; i++)
+		add_entry(page, commands[i]->name, COMMAND_COLUMN, commands[i]->summary);
 	add_examples(page, examples);
 	page_skip_line(page);
 	page_add_wrapped(

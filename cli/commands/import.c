@@ -158,12 +158,11 @@ static struct error *run(struct invocation *call)
 	return err;
 }
 
-static const char *const examples[] = {
-	"pmp import backtraces.txt --db hang.db",
-	"Dumps from gdb, pstack, eu-stack, jstack or py-spy",
-	"perf script | pmp import --db perf.db",
-	"Samples from perf",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp import backtraces.txt --db hang.db",
+	  "Dumps from gdb, pstack, eu-stack, jstack or py-spy" },
+	{ "perf script | pmp import --db perf.db", "Samples from perf" },
+	{ 0 },
 };
 
 const struct command command_import = {

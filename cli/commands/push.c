@@ -39,12 +39,11 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static const char *const examples[] = {
-	"pmp push --to http://db:8123",
-	"From cron, every minute",
-	"pmp push --to https://db:8443 --label release=1.4",
-	"Then: pmp top --from URL --label release=1.4",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp push --to http://db:8123", "From cron, every minute" },
+	{ "pmp push --to https://db:8443 --label release=1.4",
+	  "Then: pmp top --from URL --label release=1.4" },
+	{ 0 },
 };
 
 const struct command command_push = {

@@ -36,17 +36,6 @@ struct job {
 	VEC(char) said;
 };
 
-__attribute__((noreturn)) static void exec_pmpd(const struct job *job)
-{
-	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
-	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
-	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
-				    "--for", duration,  whole,  NULL };
-	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
-	pmpd_exec(job->recording->is_core ? for_core : arguments, job->recording->arguments,
-		  &job->query->targets);
-}
-
 static struct error *start(struct job *job)
 {
 	int ends[2];
@@ -64,7 +53,13 @@ static struct error *start(struct job *job)
 	sigprocmask(SIG_SETMASK, &job->old_mask, NULL);
 	dup2(write_end, STDOUT_FILENO);
 	dup2(write_end, STDERR_FILENO);
-	exec_pmpd(job);
+	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
+	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
+	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
+				    "--for", duration,  whole,  NULL };
+	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
+	pmpd_exec(job->recording->is_core ? for_core : arguments, job->recording->arguments,
+		  &job->query->targets);
 }
 
 static void stop(struct job *job)
@@ -129,26 +124,6 @@ static void tick(struct job *job)
 		stop(job);
 }
 
-static void take_signal(struct job *job)
-{
-	struct signalfd_siginfo info;
-	if (read(job->signals, &info, sizeof info) != sizeof info)
-		return;
-	if (info.ssi_signo != SIGINT)
-		job->fatal_signal = (int)info.ssi_signo;
-	stop(job);
-}
-
-// False once pmpd has closed its end.
-static bool take_messages(struct job *job)
-{
-	char bytes[1024];
-	ssize_t size = read(job->messages, bytes, sizeof bytes);
-	for (ssize_t i = 0; i < size; i++)
-		PUSH(&job->said, bytes[i]);
-	return size > 0;
-}
-
 // Returns pmpd's wait status.
 static int follow(struct job *job)
 {
@@ -157,10 +132,20 @@ static int follow(struct job *job)
 	for (;; tick(job)) {
 		if (poll(events, ARRAY_SIZE(events), REDRAW_MS) <= 0)
 			continue;
-		if (events[0].revents)
-			take_signal(job);
-		if (events[1].revents && !take_messages(job))
-			break;
+		struct signalfd_siginfo info;
+		if (events[0].revents && read(job->signals, &info, sizeof info) == sizeof info) {
+			if (info.ssi_signo != SIGINT)
+				job->fatal_signal = (int)info.ssi_signo;
+			stop(job);
+		}
+		if (!events[1].revents)
+			continue;
+		char bytes[1024];
+		ssize_t size = read(job->messages, bytes, sizeof bytes);
+		if (size <= 0)
+			break; // pmpd has closed its end.
+		for (ssize_t i = 0; i < size; i++)
+			PUSH(&job->said, bytes[i]);
 	}
 	waitpid(job->pid, &status, 0);
 	if (job->announced && shows_progress())
@@ -211,19 +196,6 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return remove(path);
 }
 
-static struct error *run_in_folder(struct job *job, struct source **out)
-{
-	const char *parent = getenv("TMPDIR");
-	AUTO(free) char *folder = xasprintf("%s/pmp-XXXXXX", parent && *parent ? parent : "/tmp");
-	if (!mkdtemp(folder))
-		return error_remedy(error_errno(errno, "cannot create %s", folder),
-				    "Set TMPDIR to a folder that you can write.");
-	AUTO(free) char *database = job->database = xasprintf("%s/pmp.db", folder);
-	struct error *err = supervise(job, out);
-	nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
-	return err;
-}
-
 struct error *recording_run(const struct recording *recording, const struct query *query,
 			    struct source **out)
 {
@@ -235,7 +207,17 @@ struct error *recording_run(const struct recording *recording, const struct quer
 	sigaddset(&endings, SIGHUP);
 	sigprocmask(SIG_BLOCK, &endings, &job.old_mask);
 	job.signals = signalfd(-1, &endings, SFD_CLOEXEC);
-	struct error *err = run_in_folder(&job, out);
+	const char *parent = getenv("TMPDIR");
+	AUTO(free) char *folder = xasprintf("%s/pmp-XXXXXX", parent && *parent ? parent : "/tmp");
+	struct error *err;
+	if (mkdtemp(folder)) {
+		AUTO(free) char *database = job.database = xasprintf("%s/pmp.db", folder);
+		err = supervise(&job, out);
+		nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
+	} else {
+		err = error_remedy(error_errno(errno, "cannot create %s", folder),
+				   "Set TMPDIR to a folder that you can write.");
+	}
 	close_auto(&job.signals);
 	close_auto(&job.messages);
 	free(job.said.items);

@@ -37,17 +37,6 @@ static struct error *consider_defaults(struct session *session)
 									   : TAKE(theirs);
 }
 
-static struct error *open_fleet(struct session *session, const struct invocation *call)
-{
-	const char *url = call->from;
-	struct fleet_options options = {
-		{ &url, 1 }, call->credentials, call->hosts, call->labels
-	};
-	struct error *err = fleet_open(&options, &session->source);
-	return err ? err
-		   : session->source->extent(session->source, &session->query, &session->extent);
-}
-
 static const char *named_database(const struct invocation *call)
 {
 	const char *path = call->db ? call->db : getenv("PMP_DB");
@@ -56,8 +45,15 @@ static const char *named_database(const struct invocation *call)
 
 static struct error *open_database(struct session *session, const struct invocation *call)
 {
-	if (call->from)
-		return open_fleet(session, call);
+	if (call->from) {
+		const char *url = call->from;
+		struct fleet_options fleet = {
+			{ &url, 1 }, call->credentials, call->hosts, call->labels
+		};
+		struct error *err = fleet_open(&fleet, &session->source);
+		struct source *source = session->source;
+		return err ? err : source->extent(source, &session->query, &session->extent);
+	}
 	const char *path = named_database(call);
 	struct error *err = path ? consider(session, path) : consider_defaults(session);
 	if (err && err->code == ENOENT && !err->remedy)
@@ -66,21 +62,16 @@ static struct error *open_database(struct session *session, const struct invocat
 	return err;
 }
 
-static bool may_be_running(const struct selectors *targets)
-{
-	FOR_EACH(target, targets)
-		if (!target->pid || kill(target->pid, 0) == 0 || errno != ESRCH)
-			return true;
-	return false;
-}
-
 // If the TARGET cannot be recorded now, what was recorded earlier is the next best answer.
 static struct error *record(struct session *session, const struct recording *recording)
 {
 	bool has_history = session->extent.until_us;
 	AUTO(source_close) struct source *source = NULL;
 	struct window extent = { 0 };
-	if (has_history && !may_be_running(&session->query.targets))
+	bool may_be_running = false;
+	FOR_EACH(target, &session->query.targets)
+		may_be_running |= !target->pid || kill(target->pid, 0) == 0 || errno != ESRCH;
+	if (has_history && !may_be_running)
 		return NULL;
 	struct error *err = recording_run(recording, &session->query, &source);
 	err = err ? err : source->extent(source, &session->query, &extent);

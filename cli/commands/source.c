@@ -51,12 +51,10 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp source parse_row",
-	"Which of its lines are hot",
-	"pmp source Queue::push --source-dir .",
-	"With the files from this checkout",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp source parse_row", "Which of its lines are hot" },
+	{ "pmp source Queue::push --source-dir .", "With the files from this checkout" },
+	{ 0 },
 };
 
 const struct command command_source = {

@@ -211,12 +211,10 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp status",
-	"Everything in the database",
-	"pmp status nginx --since 1h",
-	"What recording nginx has cost lately",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp status", "Everything in the database" },
+	{ "pmp status nginx --since 1h", "What recording nginx has cost lately" },
+	{ 0 },
 };
 
 const struct command command_status = {

@@ -255,16 +255,12 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static const char *const examples[] = {
-	"pmp stuck 812 --threshold 5s",
-	"Is process 812 getting anywhere?",
-	"pmp stuck --quiet --state stuck.state",
-	"For cron: mail each hang once",
-	"pmp stuck --since 1d",
-	"Also the hangs that have ended",
-	"pmp stuck --format prometheus -o pmp.prom",
-	"For node_exporter",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },
+	{ "pmp stuck --quiet --state stuck.state", "For cron: mail each hang once" },
+	{ "pmp stuck --since 1d", "Also the hangs that have ended" },
+	{ "pmp stuck --format prometheus -o pmp.prom", "For node_exporter" },
+	{ 0 },
 };
 
 const struct command command_stuck = {

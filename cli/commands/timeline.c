@@ -71,14 +71,11 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const char *const examples[] = {
-	"pmp timeline --since 12h",
-	"Find when the trouble began",
-	"pmp timeline --at 03:00",
-	"The five minutes around it",
-	"pmp timeline postgres --interval 1m",
-	"One server, minute by minute",
-	NULL,
+static const struct example examples[] = {
+	{ "pmp timeline --since 12h", "Find when the trouble began" },
+	{ "pmp timeline --at 03:00", "The five minutes around it" },
+	{ "pmp timeline postgres --interval 1m", "One server, minute by minute" },
+	{ 0 },
 };
 
 const struct command command_timeline = {

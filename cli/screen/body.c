@@ -1,11 +1,11 @@
 #include "cli/screen/body.h"
 #include "cli/query/tree.h"
 #include "cli/render/frames.h"
-#include "cli/views/dump.h"
 #include "cli/views/lines.h"
 #include "cli/views/ranked_rows.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
+#include "cli/views/thread_dump.h"
 #include "common/text.h"
 
 enum {
@@ -117,7 +117,7 @@ static void add_thread(struct body *body, const struct model *model)
 			one.threads.items = seen;
 			one.threads.count = 1;
 		}
-	dump_draw(&one, body->page);
+	thread_dump_draw(&one, body->page);
 	if (!one.threads.count)
 		page_add_wrapped(body->page, STYLE_YELLOW,
 				 "The thread was not there at this time.");

@@ -1,7 +1,6 @@
 cli_sources += files(
   'call_tree.c',
   'chart.c',
-  'dump.c',
   'lines.c',
   'notices.c',
   'ranked_rows.c',
@@ -14,4 +13,5 @@ cli_sources += files(
   'stuck/plugin.c',
   'stuck/text.c',
   'summary.c',
+  'thread_dump.c',
 )

@@ -5,6 +5,6 @@
 #include "cli/render/page.h"
 
 // Threads with equal stacks and waits together, the idle ones last.
-void dump_draw(const struct snapshot *snapshot, struct page *page);
+void thread_dump_draw(const struct snapshot *snapshot, struct page *page);
 // An array with an object for each thread.
-json_object *dump_json(const struct snapshot *snapshot);
+json_object *thread_dump_json(const struct snapshot *snapshot);

@@ -1,4 +1,4 @@
-#include "cli/views/dump.h"
+#include "cli/views/thread_dump.h"
 #include "cli/render/frames.h"
 #include "common/map.h"
 #include "common/text.h"
@@ -82,7 +82,7 @@ static void draw_members(const struct group *group, struct page *page)
 	page_add_wrapped(page, STYLE_CYAN, "%s", text);
 }
 
-void dump_draw(const struct snapshot *snapshot, struct page *page)
+void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 {
 	AUTO(map_clear) struct map by_key = { 0 };
 	FOR_EACH(seen, &snapshot->threads) {
@@ -130,7 +130,7 @@ static json_object *thread_json(const struct snapshot_thread *seen)
 	return object;
 }
 
-json_object *dump_json(const struct snapshot *snapshot)
+json_object *thread_dump_json(const struct snapshot *snapshot)
 {
 	json_object *threads = json_object_new_array();
 	FOR_EACH(seen, &snapshot->threads)

@@ -1,4 +1,4 @@
-#include "cli/commands/command.h"
+#include "cli/commands/dispatch.h"
 #include "cli/commands/help.h"
 #include "cli/query/cmdline_shown.h"
 #include "common/log.h"
@@ -142,25 +142,6 @@ static struct error *take_words(struct invocation *call)
 	return err;
 }
 
-static struct error *check_window(const struct invocation *call)
-{
-	if (call->at_us && (call->since_us || call->until_us))
-		return error_usage("--at cannot be combined with --since or --until");
-	if (call->since_us && call->until_us && call->since_us >= call->until_us)
-		return error_remedy(error_usage("--since must be earlier than --until"),
-				    "Durations count back from now: --since 10m --until 5m.");
-	return NULL;
-}
-
-static struct error *check_fleet(const struct invocation *call)
-{
-	if (call->from && call->db)
-		return error_usage("--from cannot be combined with --db");
-	if (!call->from && (call->hosts.count || call->labels.count || call->credentials))
-		return error_usage("--host, --label and --credentials need --from URL");
-	return NULL;
-}
-
 static struct error *run(struct invocation *call, struct bound_flags *flags, int argc, char **argv)
 {
 	struct error *err = flags_parse(flags, argc, argv, &call->words, NULL);
@@ -171,9 +152,18 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 	}
 	cmdline_configure(call->whole_commands, &call->query.targets);
 	err = err ? err : take_words(call);
-	err = err ? err : check_window(call);
-	err = err ? err : check_fleet(call);
-	return err ? err : call->command->run(call);
+	if (err)
+		return err;
+	if (call->at_us && (call->since_us || call->until_us))
+		return error_usage("--at cannot be combined with --since or --until");
+	if (call->since_us && call->until_us && call->since_us >= call->until_us)
+		return error_remedy(error_usage("--since must be earlier than --until"),
+				    "Durations count back from now: --since 10m --until 5m.");
+	if (call->from && call->db)
+		return error_usage("--from cannot be combined with --db");
+	if (!call->from && (call->hosts.count || call->labels.count || call->credentials))
+		return error_usage("--host, --label and --credentials need --from URL");
+	return call->command->run(call);
 }
 
 static int fail(const struct invocation *call, struct error *err)
@@ -187,7 +177,7 @@ static int fail(const struct invocation *call, struct error *err)
 	return usage ? 2 : 1;
 }
 
-int command_main(const struct command *command, int argc, char **argv)
+int dispatch_command(const struct command *command, int argc, char **argv)
 {
 	AUTO(free) void *settings = xcalloc(1, command->settings_size + 1);
 	if (command->defaults)
