@@ -209,7 +209,9 @@ perf copies 64 KB of one stack. The rest is read from memory before and after th
 sample, and the stack is *[cut]* where the calls there were seen to change.
 
 If reading a process blocks, as on a dead file server, that process has a gap until
-the read returns. The others are delayed by half a second at most.
+the read returns. The others are delayed by half a second. If a FUSE server hangs
+while *pmpd* has a binary of its open, *pmpd* still finishes the recording, in up to
+45 s, but the kernel does not report its exit until that server answers or dies.
 
 # RETENTION
 

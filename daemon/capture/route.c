@@ -69,6 +69,8 @@ void history_add(struct history *history, const struct task_usage *usage, int64_
 
 	// The first reading covers the thread's whole life, and does not say when anything was.
 	bool is_first = !before.cpu_ns;
+	if (is_first && usage->cpu_ns > SHORT_PROOF_NS && read > PIPE_BUF * usage->reads)
+		history->communicates = true;
 	bool ends_stretch =
 		is_first ? history->communicates : sleeps > 0 || wrote_much || read_much;
 	if (ends_stretch || in_kernel) {

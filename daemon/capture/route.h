@@ -24,7 +24,7 @@ struct history {
 	int64_t moved_ns; // When it last slept or moved any data.
 	int64_t stretch_ns; // When it last slept, moved much data or worked in the kernel.
 	int64_t longest_ns; // The longest stretch that ended so.
-	bool communicates; // It has slept or written more than a program's start explains.
+	bool communicates; // It has slept or moved more than a program's start explains.
 	bool uses_kernel;
 	int64_t queued_until_us; // Until then, it waits too long for a CPU to be worth stopping.
 	int64_t transfer_us; // When it was last known to be in a large transfer, or 0.

@@ -223,20 +223,13 @@ static void wait_for_events(struct session *session)
 		session->chores_us = 0;
 }
 
-static void step(struct session *session)
-{
-	signals_hold_suspend(true);
-	session->step_us = sampler_step(session->sampler);
-	signals_hold_suspend(false);
-}
-
 static void do_what_is_due(struct session *session)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
 	if (now_us >= session->chores_us)
 		do_chores(session, now_us);
 	if (session->sampler && now_us >= session->step_us)
-		step(session);
+		session->step_us = sampler_step(session->sampler);
 	if (now_us >= session->watchdog_us) {
 		notify(session, "WATCHDOG=1");
 		session->watchdog_us = now_us + service_watchdog_us();
@@ -264,7 +257,7 @@ static struct error *time_out(struct session *session)
 	const struct settings *settings = settings_of(session);
 	if (session->sampler) {
 		targets_look_again(&session->targets, session->sampler);
-		step(session);
+		session->step_us = sampler_step(session->sampler);
 	}
 	// Before the signals, so that the last stacks are those of the hang.
 	struct error *err = end_recording(session);

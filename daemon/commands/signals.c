@@ -45,11 +45,3 @@ bool signals_send_stop(pid_t recorder)
 	return sigqueue(recorder, SIGTERM, (union sigval){ .sival_int = STOP_VALUE }) == 0 &&
 	       kill(recorder, SIGCONT) == 0;
 }
-
-void signals_hold_suspend(bool hold)
-{
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGTSTP);
-	pthread_sigmask(hold ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
-}

@@ -15,5 +15,3 @@ MUST_USE struct error *signals_open(sigset_t *before, int *out_fd);
 bool signals_next(int fd, struct signal_event *out);
 // False, with errno set, on failure.
 bool signals_send_stop(pid_t recorder);
-// While it is held, Ctrl-Z waits: a suspended pmpd would freeze a thread that it has stopped.
-void signals_hold_suspend(bool hold);

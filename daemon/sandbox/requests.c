@@ -137,7 +137,14 @@ static bool end_helper(pid_t pid, int *status)
 	if (!is_child)
 		return false;
 	kill(pid, SIGKILL);
-	return TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) == pid;
+	// One that has a file open on a hung FUSE server cannot die, and is left behind.
+	for (int waited_ms = 0; waited_ms < 1000; waited_ms++) {
+		pid_t ended = waitpid(pid, status, WNOHANG);
+		if (ended)
+			return ended == pid;
+		usleep(1000);
+	}
+	return false;
 }
 
 // The copy is closed at once: until then the target cannot close the file.

@@ -1,7 +1,9 @@
 """What the default route stops, what it has no stack for, and what it says about that."""
 import math
+import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -129,3 +131,37 @@ def test_a_target_that_blocks_a_read_stalls_only_itself(lab, recovers):
             hung.send()
             assert wait_for(watches) > first
     assert any("blocked" in note for note in lab.json("top", hung.pid, "--mode", "wall")["notes"])
+
+
+def is_closing_a_file(process):
+    return "fuse_flush" in Path(f"/proc/{process.pid}/stack").read_text()
+
+
+@pytest.mark.parametrize("when", ["before", pytest.param("during", marks=pytest.mark.large)])
+def test_a_binary_on_a_hung_file_system_stalls_only_its_process(lab, when):
+    def hang():
+        server.send()
+        server.expect("hung")
+
+    need_root()
+    if not os.path.exists("/dev/fuse"):
+        skip("no FUSE")
+    server = lab.start(sys.executable, PROGRAMS / "hung_fs.py", program("split"),
+                       ready="ready|refused")
+    if "refused" in server.output():
+        skip("cannot mount in a namespace")
+    pid, other = int(server.expect(r"pid (\d+)")[1]), lab.start(program("known"))
+    if when == "before":
+        hang()
+    pmpd = lab.watch(pid, other.pid, "--rate", 99)
+    if when == "during":
+        wait_for(lambda: lab.recorded("sixty", "spin"))
+        hang()
+    before = lab.samples()
+    wait_for(lambda: lab.samples() > before + 100 and lab.recorded("spin"))
+    pmpd.signal(signal.SIGTERM)
+    wait_for(lambda: pmpd.thread_states()[pmpd.pid] == "Z" or is_closing_a_file(pmpd))
+    assert lab.sql("SELECT min(ended) FROM run") == [(1,)]
+    if when == "during":  # The kernel lets nobody close a file there until the server is gone.
+        server.kill()
+    assert pmpd.wait() == 0
