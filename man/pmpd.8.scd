@@ -221,7 +221,9 @@ History older than *--keep* is deleted, with the stacks and names that only it u
 more gathers first.
 
 *--max-size* covers the database and its log. Near it, detail older than an hour
-is merged early, and then the oldest history is deleted.
+is merged early, and then the oldest history is deleted. If one second's new
+stacks would take over 3% of it, the rest keep only their innermost frame, and
+the reports say so.
 
 The database remembers the limits that it was last recorded with. A *pmpd* that is
 given none uses those if they are higher than the defaults, so a quick *pmpd
@@ -230,13 +232,20 @@ watch* does not delete what a service was told to keep. The limits given to
 
 # WHEN THE DATABASE FAILS
 
-If the disk is full, another program has locked the database, or a reader that
-never finishes has made the log reach its share of *--max-size*, *pmpd* warns
-once and holds up to a minute of samples in memory. Beyond that it drops them,
-and *pmp status* shows how many. It recovers by itself.
+If the disk is full or another program has locked the database, *pmpd* warns once
+and holds up to a minute of samples in memory. Beyond that it drops them.
+Meanwhile *pmp status* gives the cause and the number, and *pmp stuck* says
+UNKNOWN. It recovers by itself.
 
-A database that is deleted or moved away is started again at the same path. One
-that is corrupt, in a newer format or not a pmp database is reported and left as
+A reader cannot stop the recording. One that lets the log reach its share of
+*--max-size* is waited for, for 15 seconds, and then ignored.
+
+If the database is moved, deleted or emptied, *pmpd* says so and starts a new one
+at the same path. A file that was moved keeps its samples. A copy of the main file alone, as
+*mv*(1) makes between file systems and logrotate's *copytruncate* does, lacks up
+to 10 seconds; so does a database whose _-wal_ file is emptied.
+
+A file that is corrupt, in a newer format or not a pmp database is reported and left as
 it is. After SIGKILL the database is whole and lacks at most 2 seconds;
 after a power failure it is whole, but may lack more.
 
@@ -327,8 +336,8 @@ _$XDG_STATE_HOME/pmp/pmp.db_
 	This and any other database is created with mode 0600.
 
 _DATABASE_-wal, _DATABASE_-shm, _DATABASE_-lock
-	Its log and locks. Once no *pmpd* or reader has it open, the main file alone
-	is a complete copy.
+	Its log and locks. Only those who may write the database can open the last.
+	Once no *pmpd* or reader has it open, the main file alone is a complete copy.
 
 The database, the configuration and pidfiles must be regular files. On the way to
 them, root follows only symlinks that belong to root.

@@ -27,7 +27,7 @@ struct index_header {
 	uint32_t reader_frames[SHM_READERS];
 };
 
-struct db_files *db_files_open(sqlite3 *db)
+struct db_files *db_files_open(sqlite3 *db, unsigned lost_pages)
 {
 	static const char *const suffixes[FILE_COUNT] = { "", "-wal", "-shm" };
 	struct db_files *files = NEW(struct db_files);
@@ -35,7 +35,7 @@ struct db_files *db_files_open(sqlite3 *db)
 		files->paths[i] = xasprintf("%s%s", sqlite3_db_filename(db, "main"), suffixes[i]);
 		files->fds[i] = open(files->paths[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	}
-	files->lost_pages = syscalls_lost_pages();
+	files->lost_pages = lost_pages;
 	return files;
 }
 

@@ -17,7 +17,8 @@ enum mishap {
 
 struct db_files;
 
-struct db_files *db_files_open(sqlite3 *db);
+// `lost_pages` is what syscalls_lost_pages() said before `db` was opened.
+struct db_files *db_files_open(sqlite3 *db, unsigned lost_pages);
 // Only after the connection, whose locks this drops. Removes the files that, after `mishap`, would
 // spoil the next connection to the same path. Accepts NULL.
 void db_files_close(struct db_files *files, enum mishap mishap);

@@ -57,10 +57,13 @@ void writer_limit_log(struct writer *writer, int64_t max_bytes)
 
 static struct error *connect_to_path(struct writer *writer)
 {
-	struct error *err = writer->db ? NULL : store_open_writer(writer->path, &writer->db);
-	if (err || writer->files)
+	if (writer->db)
+		return NULL;
+	unsigned lost_pages = syscalls_lost_pages();
+	struct error *err = store_open_writer(writer->path, &writer->db);
+	if (err)
 		return err;
-	writer->files = db_files_open(writer->db);
+	writer->files = db_files_open(writer->db, lost_pages);
 	writer->corrupt = false;
 	writer->epoch++;
 	writer->checkpoint_us = clock_us(CLOCK_MONOTONIC);

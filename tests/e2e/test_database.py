@@ -87,7 +87,7 @@ def test_a_locked_database_is_one_warning_and_loses_nothing(lab, busy):
         with connect(lab) as db:
             db.execute("BEGIN IMMEDIATE")
             wait_for(lambda: WARNING in pmpd.errors())
-            wait_for(lambda: "has locked the database" in " ".join(lab.pmp("status").stdout.split()))
+            wait_for(lambda: "another program has locked" in lab.pmp("status").stdout)
         wait_for(lambda: RECOVERY in pmpd.errors())
     assert pmpd.errors().count("locked") == 1
     assert counter(lab, "dropped") == 0
@@ -213,7 +213,7 @@ def test_emptying_the_index_in_mid_transaction_does_not_kill_pmpd(lab):
                     assert pmpd.alive()
                 index.truncate(0)
                 wait_for(lambda: pmpd.errors().count("-shm was emptied") >= emptied)
-        await_heartbeats(lab, 1)
+                await_heartbeats(lab, 1)
     assert_whole(lab)
 
 
@@ -377,7 +377,8 @@ def test_the_group_can_read_the_system_database_with_or_without_pmpd(lab, busy):
     assert "sixty" in query(f"--groups={gid}").stdout
     assert "usermod -aG pmp" in query("--clear-groups").stderr
     modes = lab.run(*enter, "sh", "-c", "stat -c '%a %u:%G' /var/lib/pmp/*").stdout
-    assert modes == "640 0:pmp\n" + "600 0:pmp\n" + "640 0:pmp\n" * 2  # The second is the lock file.
+    # The second is the lock file.
+    assert modes.splitlines() == ["640 0:pmp", "600 0:pmp", "640 0:pmp", "640 0:pmp"]
 
 
 @pytest.mark.parametrize("planted", ["d", "d/db", "d/db-wal", "d/db-shm", "d/db-lock"])

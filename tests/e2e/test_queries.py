@@ -1,5 +1,9 @@
 """Which process, and which of its titles, a report is about."""
+import shutil
+
+from harness import program, wait_for
 from harness.handmade import Handmade, at, micros
+from recording import watched
 
 
 def test_a_process_is_shown_with_the_title_that_it_had_at_the_time(lab):
@@ -13,3 +17,30 @@ def test_a_process_is_shown_with_the_title_that_it_had_at_the_time(lab):
             for until in (1, 20, 30)] == [
         "postgres: startup", "postgres: checkpointer", "postgres: walwriter"]
     assert lab.json("status")["processes"][0]["command"] == "postgres: walwriter"
+
+
+def test_a_pidfile_selects_every_process_that_was_recorded_through_it(lab):
+    def start(name):
+        process = lab.start(shutil.copy(program("split"), lab.dir / name))
+        (lab.dir / "app.pid").write_text(f"{process.pid}\n")
+        return process
+
+    def last_sampled_us(name):
+        [(until_us,)] = lab.sql("SELECT max(until_us) FROM pmp_samples WHERE process = ?", name)
+        return until_us
+    bystander, old = start("bystander"), start("release1")
+    with lab.watch("--pidfile", "app.pid", bystander.pid):
+        wait_for(lambda: old.pid in watched(lab) and last_sampled_us("release1"))
+        old.stop()
+        new = start("release2")
+        wait_for(lambda: last_sampled_us("release2"))
+    (lab.dir / "run").symlink_to(".")
+    pidfile = "--pidfile", lab.dir / "run/app.pid"
+    assert {row["pid"] for row in lab.json("status", *pidfile)["processes"]} == {old.pid, new.pid}
+    [(restart_us,)] = lab.sql("SELECT since_us FROM pmp_coverage WHERE pid = ?", new.pid)
+    [(first_us,)] = lab.sql("SELECT since_us FROM pmp_coverage WHERE pid = ?", old.pid)
+    rows = lab.json("diff", *pidfile, "--by", "process", "--since", f"@{restart_us / 1e6:.6f}",
+                    "--baseline", f"@{first_us / 1e6:.6f}")["rows"]
+    assert {row["name"] for row in rows if row["before_seconds"]} >= {"release1"}
+    assert {row["name"] for row in rows if row["after_seconds"]} >= {"release2"}
+    assert "bystander" not in {row["name"] for row in rows}

@@ -4,8 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-ssize_t pwrite64(int fd, const void *data, size_t size, off_t offset);
-
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 ssize_t pwrite64(int fd, const void *data, size_t size, off_t offset)
 {
 	static long count;
