@@ -16,5 +16,3 @@ daemon_sources += files(
   'targets.c',
   'watch.c',
 )
-daemon_sources += files('../sandbox/filter.c', '../sandbox/launcher.c', '../sandbox/requests.c')
-daemon_dependencies += dependency('libseccomp', version: '>=2.5')

@@ -305,7 +305,8 @@ static struct error *start(struct session *session)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files->rlim_max, files->rlim_max });
 	struct error *err = settings->detach ? service_detach(&session->detachment) : NULL;
 	err = err ? err : signals_open(&session->inheritance.blocked, &session->signal_fd);
-	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
+	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod,
+						   settings->detach });
 	// Once there are threads, each doubling of the table of descriptors waits for every CPU.
 	close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
 		    (int)MIN(files->rlim_max, USUAL_DESCRIPTORS) - 1));

@@ -49,7 +49,7 @@ _Noreturn static void run_launcher(int socket)
 	dup2(socket, STDIN_FILENO);
 	int null = open("/dev/null", O_WRONLY);
 	dup2(null, STDOUT_FILENO);
-	if (!SANITIZED)
+	if (!SANITIZED || launcher.options.detaches)
 		dup2(null, STDERR_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	for (;;) {

@@ -9,6 +9,7 @@
 struct launcher_options {
 	const char *database; // The one file that may be written, with those named after it.
 	bool debuginfod; // Whether debuginfod-find may be run.
+	bool detaches; // Nothing may hold on to standard error, even for a sanitizer's reports.
 };
 
 struct measurement {

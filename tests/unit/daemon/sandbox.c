@@ -139,6 +139,8 @@ static void try_as_worker(void)
 
 static void the_worker_cannot_even_read(void **state)
 {
+	if (SANITIZED) // The worker has no filter then.
+		skip();
 	run_in_child(try_as_worker);
 }
 

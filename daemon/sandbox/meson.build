@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'filter.c',
+  'launcher.c',
+  'requests.c',
+)
+daemon_dependencies += dependency('libseccomp', version: '>=2.5')
