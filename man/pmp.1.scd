@@ -257,6 +257,8 @@ PID nor the name of a recorded process.
 
 *--min* _PERCENT_
 	Leave out branches below this share of the tree. The default is 1.
+	A tree ends after 2,000 levels, or with the level that takes it past 100,000
+	branches, and a note says so.
 
 ## pmp source _FUNCTION_ [_TARGET_...]
 
@@ -324,6 +326,8 @@ The SVG is a still picture with tooltips and no script, with callers below.
 
 *--format* *html*|*svg*
 	The default is *svg* if _FILE_ ends in _.svg_, and otherwise *html*.
+	A picture holds about 50,000 frames. Beyond that it leaves out those below
+	0.1%, and then the deepest rows, which it says. A page holds them all.
 
 *--baseline* _DURATION_|_TIME_|_FILE_
 	As for *diff*. Red frames have a larger share than in the baseline, blue
