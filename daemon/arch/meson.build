@@ -13,6 +13,7 @@ foreach name : ['AArch64', 'ARM', 'BPF', 'EVM', 'M680X', 'M68K', 'MOS65XX', 'Mip
     left_out += '-Wl,--defsym=@0@_global_init=0,--defsym=@0@_option=0'.format(name)
   endif
 endforeach
-daemon_dependencies += declare_dependency(dependencies: capstone, link_args: left_out)
+daemon_dependencies += declare_dependency(dependencies: capstone, link_args: left_out,
+  include_directories: machine)
 
 subdir(machine)

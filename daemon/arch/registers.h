@@ -2,12 +2,9 @@
 // Each machine implements the headers of this folder in a folder of its own.
 #pragma once
 #include "common/macros.h"
+#include <machine.h> // From the folder of the machine that is built for.
 #include <sys/procfs.h>
 #include <sys/types.h>
-
-#if defined(__x86_64__)
-#include "daemon/arch/x86_64/machine.h"
-#endif
 
 // The bytes that a relocation of this type fills with a plain address, or 0.
 static inline size_t arch_relocation_width(uint64_t type)

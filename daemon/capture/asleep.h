@@ -1,6 +1,6 @@
 // Captures a thread that is not running, without waking it. Only SP and PC are known.
 #pragma once
-#include "daemon/capture/capture.h"
+#include "daemon/target/capture.h"
 #include "daemon/target/task.h"
 
 // `before` was read earlier than anything else that the caller knows about this sleep. Fails with

@@ -1,6 +1,6 @@
 // Completes a running thread's capture from memory, when its stack is more than perf copies.
 #pragma once
-#include "daemon/capture/capture.h"
+#include "daemon/target/capture.h"
 
 // For one thread. All zero is one whose stacks have not needed it.
 struct deep {

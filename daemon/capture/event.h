@@ -1,7 +1,7 @@
 // One-shot perf events on a thread. None of them stops it, and all go when pmpd does.
 // The constructors return NULL and set errno on failure.
 #pragma once
-#include "daemon/capture/capture.h"
+#include "daemon/target/capture.h"
 
 enum {
 	EVENT_MOST_BYTES = (64 << 10) - 512

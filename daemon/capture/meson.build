@@ -1,7 +1,6 @@
 daemon_sources += files(
   'asleep.c',
   'beside.c',
-  'capture.c',
   'deep.c',
   'event.c',
   'kernel.c',

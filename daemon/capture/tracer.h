@@ -1,6 +1,6 @@
 // Captures a running thread by stopping it with ptrace for a few tens of microseconds.
 #pragma once
-#include "daemon/capture/capture.h"
+#include "daemon/target/capture.h"
 #include "daemon/target/task.h"
 
 struct stop {

@@ -57,17 +57,31 @@ static void add_holder(struct reading *reading, const struct thread_key *key,
 	batch_add_ends(reading->batch, &(struct ends_record){ *key, { answer, at_us, at_us } });
 }
 
+// A thread that has overflowed its stack has SP somewhere below it.
+static void copy_stack(struct capture *capture, struct target *target,
+		       const struct capture_plan *plan)
+{
+	capture_copy(capture, target, plan);
+	uint64_t sp = capture->registers.value[REGISTER_SP], page = getpagesize();
+	for (uint64_t at = (sp / page + 1) * page; !capture->ranges[0].size && at - sp < MIB;
+	     at += page)
+		range_read(&capture->ranges[0], target, at, plan->bytes);
+}
+
 static void add_thread(struct reading *reading, const struct core_thread *thread)
 {
 	struct program *program = reading->program;
 	const struct proc_syscall *call = thread->call.number < 0 ? NULL : &thread->call;
 	int64_t at_us = reading->batch->start_us;
 	struct capture capture = { thread->registers };
+	// A call through a wild pointer is unwound as one through a null pointer is.
+	if (!space_find(&program->space, thread->call.pc))
+		capture.registers.value[REGISTER_PC] = 0;
 	struct capture_plan plan = { CAPTURE_USUAL_BYTES };
 	struct snapshot snapshot = { thread->tid };
 	// A crafted stack could lead from one other stack to the next for ever.
 	for (int tries = 0; tries < 8; tries++) {
-		capture_copy(&capture, program->target, &plan);
+		copy_stack(&capture, program->target, &plan);
 		snapshot_take(program, &snapshot, &(struct moment){ &capture, call, .still = true },
 			      NULL, at_us);
 		if (!trace_adjust_plan(&snapshot.trace, &capture, &plan))

@@ -19,7 +19,7 @@ struct original {
 	char *build_id; // Or NULL.
 };
 
-static void read_segments(const struct core *core, struct original *original,
+static void read_segments(struct target *memory, struct original *original,
 			  struct core_binary *binary)
 {
 	Elf64_Ehdr header;
@@ -41,8 +41,8 @@ static void read_segments(const struct core *core, struct original *original,
 		if (segment->p_type != PT_NOTE || original->build_id)
 			continue;
 		uint8_t notes[HEAD_BYTES];
-		size_t size = core_read(core, bias + segment->p_vaddr, notes,
-					MIN(segment->p_filesz, sizeof notes));
+		size_t size = target_read(memory, bias + segment->p_vaddr, notes,
+					  MIN(segment->p_filesz, sizeof notes));
 		original->build_id = note_build_id(cursor_over(notes, size));
 	}
 	free(segments.items);
@@ -75,11 +75,11 @@ static int open_regular(const char *path, int64_t *modified_us)
 	return target_reopen(handle);
 }
 
-static void search(const struct core *core, const struct core_options *options, const char *given,
-		   const struct original *original, struct core_binary *binary)
+static void choose_file(const struct binary_search *search, const char *given,
+			const struct original *original, struct core_binary *binary)
 {
-	AUTO(free) char *path = maps_file_name(binary->path), *copy = xstrdup(options->path);
-	const char *name = strrchr(path, '/') ?: "/", *root = options->sysroot;
+	AUTO(free) char *path = maps_file_name(binary->path), *copy = xstrdup(search->core_path);
+	const char *name = strrchr(path, '/') ?: "/", *root = search->sysroot;
 	AUTO(free) char *in_root = root ? xasprintf("%s/%s", root, path) : NULL;
 	AUTO(free) char *at_root = root ? xasprintf("%s%s", root, name) : NULL;
 	AUTO(free) char *beside = xasprintf("%s%s", dirname(copy), name);
@@ -93,7 +93,8 @@ static void search(const struct core *core, const struct core_options *options, 
 		// A small change may leave the first page as it was, so a file that the user did
 		// not choose must also be older than the core.
 		bool is_chosen = places[i] != path && places[i] != beside;
-		bool is_old = modified_us <= core->written_us && text_equal(path, binary->path);
+		bool is_old =
+			modified_us <= search->core_written_us && text_equal(path, binary->path);
 		if (is_same_build(original, fd) && (original->build_id || is_chosen || is_old)) {
 			binary->fd = TAKE_FD(fd);
 			return;
@@ -108,12 +109,12 @@ static void search(const struct core *core, const struct core_options *options, 
 		      : xasprintf("%s is missing or unreadable (%s)", given ?: path, wanted);
 }
 
-void binaries_find(const struct core *core, const struct core_options *options, bool is_program,
+void binaries_find(const struct binary_search *search, const char *given,
 		   struct core_binary *binary)
 {
 	struct original original = { 0 };
 	if (!binary->base ||
-	    core_read(core, binary->base, original.head, HEAD_BYTES) < HEAD_BYTES) {
+	    target_read(search->memory, binary->base, original.head, HEAD_BYTES) < HEAD_BYTES) {
 		binary->problem =
 			xasprintf("the core lacks the page that says which build of %s was running",
 				  binary->path);
@@ -121,7 +122,7 @@ void binaries_find(const struct core *core, const struct core_options *options, 
 	}
 	if (memcmp(original.head, ELFMAG, SELFMAG) != 0)
 		return;
-	read_segments(core, &original, binary);
-	search(core, options, is_program ? options->executable : NULL, &original, binary);
+	read_segments(search->memory, &original, binary);
+	choose_file(search, given, &original, binary);
 	free(original.build_id);
 }

@@ -3,8 +3,6 @@
 #include "common/cmdline.h"
 #include "common/map.h"
 #include "common/text.h"
-#include "daemon/arch/glibc.h"
-#include "daemon/core/binaries.h"
 #include "daemon/core/unpack.h"
 #include "daemon/elf/image.h"
 #include <errno.h>
@@ -125,7 +123,7 @@ static ssize_t read_part(const struct core *core, uint64_t address, void *buffer
 		      : 0;
 }
 
-size_t core_read(const struct core *core, uint64_t address, void *buffer, size_t size)
+static size_t core_read(const struct core *core, uint64_t address, void *buffer, size_t size)
 {
 	size_t done = 0;
 	for (ssize_t got; done < size; done += got) {
@@ -331,9 +329,12 @@ struct error *core_load(struct core *core, const struct core_options *options)
 		return err;
 	list_files(core, files);
 	struct core_binary *program = core_binary_at(core, core->entry);
-	FOR_EACH(binary, &core->binaries)
-		binaries_find(core, options, program && text_equal(binary->path, program->path),
-			      binary);
+	AUTO(target_close) struct target *memory = core_target(core);
+	struct binary_search search = { memory, options->path, core->written_us, options->sysroot };
+	FOR_EACH(binary, &core->binaries) {
+		bool is_program = program && text_equal(binary->path, program->path);
+		binaries_find(&search, is_program ? options->executable : NULL, binary);
+	}
 	if (program)
 		core->identity->executable = xstrdup(program->path);
 	core->program = program;

@@ -6,6 +6,7 @@
 #pragma once
 #include "common/error.h"
 #include "daemon/arch/registers.h"
+#include "daemon/core/binaries.h"
 #include "daemon/elf/intervals.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/target.h"
@@ -22,15 +23,6 @@ struct core_thread {
 	struct registers registers;
 	struct proc_syscall call; // Its number is -1 if the thread was not waiting in one.
 	uint64_t thread_pointer;
-};
-
-// A mapped file.
-struct core_binary {
-	const char *path;
-	uint64_t base; // Where its first page was mapped, or 0.
-	VEC(Elf64_Phdr) code; // Its executable segments.
-	int fd; // Or -1.
-	char *problem; // Why there is no `fd`. NULL too if the file is not ELF.
 };
 
 struct core {
@@ -60,7 +52,5 @@ DEFINE_AUTO(struct core *, core_close)
 
 // The core must outlive it.
 struct target *core_target(struct core *core);
-// Copies as much as is known from `address` on, and returns how much that was.
-size_t core_read(const struct core *core, uint64_t address, void *buffer, size_t size);
 // The file that is mapped at `address`, or NULL.
 struct core_binary *core_binary_at(const struct core *core, uint64_t address);

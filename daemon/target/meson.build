@@ -1,5 +1,6 @@
 daemon_sources += files(
   'access.c',
+  'capture.c',
   'identity.c',
   'live.c',
   'maps.c',

@@ -44,6 +44,11 @@ static const struct mapping *find_same(const struct space *space, const struct m
 	return same && (old->module->is_elf || text_equal(old->path, line->path)) ? old : NULL;
 }
 
+static bool is_same_file(const struct map_line *a, const struct map_line *b)
+{
+	return a->inode == b->inode && a->device == b->device && text_equal(a->path, b->path);
+}
+
 static bool is_permanent(const char *path, const char *executable)
 {
 	return path[0] != '/' || text_equal(path, executable) || strstr(path, "/libc.so") ||
@@ -81,20 +86,25 @@ bool space_refresh(struct space *space)
 	size_t added = 0, files = 0;
 	FOR_EACH(mapping, &space->mappings)
 		files += mapping->module->is_elf;
+	const struct map_line *opened = NULL; // The last whose module was looked for.
+	AUTO(module_unref) struct module *found = NULL;
 	FOR_EACH(line, &maps.lines) {
-		const struct mapping *same = find_same(space, line);
-		// What is left out for lack of time is taken up by a later refresh.
-		if (!line->executable || (!same && line->inode && budget_is_spent(&budget)))
+		if (!line->executable)
 			continue;
-		struct module *module;
-		if (same)
-			module = module_ref(same->module);
-		else if (files >= MOST_FILES && line->inode)
-			module = module_named(line->path);
-		else
-			module = modules_find(target, line, &maps, &fresh.copied_bytes);
+		const struct mapping *same = find_same(space, line);
+		if (!same && !(opened && is_same_file(opened, line))) {
+			// What is left out for lack of time is taken up by a later refresh.
+			if (line->inode && budget_is_spent(&budget))
+				continue;
+			module_unref(found);
+			found = line->inode && files >= MOST_FILES
+					? module_named(line->path)
+					: modules_find(target, line, &maps, &fresh.copied_bytes);
+			files += found->is_elf;
+			opened = line;
+		}
 		added += !same;
-		files += !same && module->is_elf;
+		struct module *module = module_ref(same ? same->module : found);
 		struct mapping mapping = make_mapping(line, module);
 		mapping.permanent = is_permanent(line->path, target->identity->executable);
 		PUSH(&fresh.mappings, mapping);

@@ -90,14 +90,6 @@ static bool add_frame(struct walk *walk, const struct registers *registers, bool
 	return true;
 }
 
-void walk_start(struct walk *walk, const struct registers *registers, bool interrupted)
-{
-	struct trace *trace = walk->trace;
-	*trace = (struct trace){ .frames = trace->frames, .generation = walk->space->generation };
-	trace->frames.count = 0;
-	add_frame(walk, registers, interrupted, 0);
-}
-
 static bool read_for_expression(void *walk, uint64_t address, uint64_t *out)
 {
 	return walk_read(walk, address, out);
@@ -174,6 +166,26 @@ static bool step_by_guess(struct walk *walk, struct rule rule)
 	return add_frame(walk, &caller, false, slot);
 }
 
+static bool add_interrupted(struct walk *walk, const struct registers *registers)
+{
+	if (registers->value[REGISTER_PC] >= NULL_PAGE)
+		return add_frame(walk, registers, true, 0);
+	// A call through a null pointer has left nothing but its return address.
+	walk->registers = *registers;
+	return step_by_guess(walk, rule_at_entry(0));
+}
+
+void walk_start(struct walk *walk, const struct registers *registers, bool interrupted)
+{
+	struct trace *trace = walk->trace;
+	*trace = (struct trace){ .frames = trace->frames, .generation = walk->space->generation };
+	trace->frames.count = 0;
+	if (interrupted)
+		add_interrupted(walk, registers);
+	else
+		add_frame(walk, registers, false, 0);
+}
+
 // musl and Go have no table entry for this step.
 static bool step_past_signal(struct walk *walk)
 {
@@ -183,11 +195,7 @@ static bool step_past_signal(struct walk *walk)
 	if (!apply(walk, &rule, &interrupted, &slot))
 		return false;
 	walk_note_stack(walk, interrupted.value[REGISTER_SP]);
-	if (interrupted.value[REGISTER_PC] >= NULL_PAGE)
-		return add_frame(walk, &interrupted, true, 0);
-	// A call through a null pointer has left nothing but its return address.
-	walk->registers = interrupted;
-	return step_by_guess(walk, rule_at_entry(0));
+	return add_interrupted(walk, &interrupted);
 }
 
 static bool read_generated(const void *space, uint64_t address, void *buffer, size_t size)

@@ -5,7 +5,7 @@
 #pragma once
 #include "daemon/unwind/budget.h"
 #include "daemon/unwind/code.h"
-#include "daemon/unwind/trace.h"
+#include "daemon/unwind/frame.h"
 
 struct walk {
 	struct space *space;

@@ -1,6 +1,6 @@
 #include "daemon/waits/futex.h"
 #include "common/text.h"
-#include "daemon/arch/glibc.h"
+#include "daemon/arch/registers.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/unwind/code.h"
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 """pmp dump CORE and pmp stuck CORE, on real cores."""
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -118,12 +119,16 @@ def test_python_frames_are_those_of_the_live_process(lab, dump_core):
                for thread in threads)
 
 
-def test_a_crash_shows_its_signal_and_where_it_was(lab):
-    target = start(lab, program("crossed"), "crash")
+@pytest.mark.parametrize("crash", ["null", "wild", "overflow"])
+def test_a_crash_shows_its_signal_and_where_it_was(lab, crash):
+    target = start(lab, program("crossed"), crash)
+    resource.prlimit(target.pid, resource.RLIMIT_STACK, (1 << 20, 1 << 20))
     core = by_kernel(lab, target, lambda target: target.send(""))
     assert f"signal 11 (Segmentation fault) in thread {target.pid}" in lab.pmp("dump", core).stdout
     thread, = lab.json("dump", core, "--tid", target.pid)["threads"]
-    assert functions(thread["stack"])[:2] == ["serve", "main"]
+    stack = functions(thread["stack"])
+    assert stack[0] == ("overflow" if crash == "overflow" else "serve")
+    assert [name for name in stack if name != "overflow"][:2] == ["serve", "main"]
 
 
 @pytest.mark.parametrize("packer", ["zstd", "xz", "lz4"])
@@ -179,7 +184,7 @@ def test_a_cut_core_says_so_and_invents_nothing(lab, dump_core):
         assert "cut short" in result.stderr
         assert result.returncode in (0, 1)
         for tid, stack in stacks(json.loads(result.stdout or "{}").get("threads", [])).items():
-            named = [frame for frame in stack if not frame[0].startswith("[")]
+            named = [frame for frame in stack if not re.match(r"\[|libc\.so|crossed$", frame[0])]
             assert named == whole[tid][:len(named)]
 
 

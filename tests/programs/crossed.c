@@ -1,5 +1,5 @@
 // Two threads that take two mutexes in opposite orders, and one that waits behind them.
-// The main thread sleeps, or with the argument "crash" calls through a null pointer after a line.
+// After a line, the main thread crashes in the way that its argument says.
 #include "program.h"
 
 pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
@@ -33,6 +33,14 @@ FRAME static void *audit(void *unused)
 	return NULL;
 }
 
+FRAME static void overflow(void)
+{
+	volatile char frame[10000];
+	frame[0] = 1;
+	if (frame[0])
+		overflow();
+}
+
 FRAME static void serve(void (*hook)(void))
 {
 	await_line();
@@ -47,6 +55,9 @@ int main(int argc, char **argv)
 	start_thread("audit", audit, NULL);
 	ready_to_lock();
 	ready();
-	serve(argc > 1 && !strcmp(argv[1], "crash") ? NULL : ready);
+	const char *crash = argc > 1 ? argv[1] : "";
+	if (!strcmp(crash, "overflow"))
+		serve(overflow);
+	serve(!strcmp(crash, "wild") ? (void (*)(void))0xdead0000 : NULL);
 	return 0;
 }

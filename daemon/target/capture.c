@@ -1,4 +1,4 @@
-#include "daemon/capture/capture.h"
+#include "daemon/target/capture.h"
 #include "common/alloc.h"
 #include <string.h>
 
