@@ -32,6 +32,7 @@ struct session {
 	struct sampler *sampler;
 	struct targets targets;
 	struct child child;
+	struct error *failure; // What has ended the recording early.
 	int64_t start_us, step_us, chores_us, watchdog_us; // When each is due.
 	int64_t stop_us, timeout_us;
 	bool shows_status, signalled, interrupted;
@@ -106,6 +107,10 @@ static struct error *end_recording(struct session *session)
 	int64_t elapsed_us = clock_us(CLOCK_MONOTONIC) - session->start_us;
 	sampler_free(TAKE(session->sampler));
 	struct error *err = recorder_close(TAKE(session->recorder));
+	if (session->failure) {
+		log_error(err);
+		err = TAKE(session->failure);
+	}
 	if (!err && session->shows_status)
 		status_line_end(&status, elapsed_us, settings_of(session)->database);
 	return err;
@@ -238,7 +243,8 @@ static void do_what_is_due(struct session *session)
 
 static bool recording_is_over(struct session *session)
 {
-	if (session->signalled || clock_us(CLOCK_MONOTONIC) >= session->stop_us)
+	session->failure = launcher_check();
+	if (session->failure || session->signalled || clock_us(CLOCK_MONOTONIC) >= session->stop_us)
 		return true;
 	if (session->targets.open_ended || session->child.pid)
 		return false;

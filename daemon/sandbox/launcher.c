@@ -139,6 +139,13 @@ pid_t launcher_pid(void)
 	return launcher.pid;
 }
 
+struct error *launcher_check(void)
+{
+	if (!helper_has_ended(&(struct helper){ launcher.pid, launcher.socket }))
+		return NULL;
+	return error_new("pmpd-launcher was killed: no more names can be found, or signals sent");
+}
+
 bool launcher_signal(pid_t pid, int signal)
 {
 	struct launcher_reply reply;

@@ -13,6 +13,8 @@ void launcher_start(const struct launcher_options *options);
 void launcher_confine(void);
 void launcher_stop(void);
 pid_t launcher_pid(void); // Or 0.
+// Fails if it has been killed. No other can be started.
+MUST_USE struct error *launcher_check(void);
 
 // Signals a descendant of pmpd. False if there is no such process, or it may not be signalled.
 bool launcher_signal(pid_t pid, int signal);

@@ -28,7 +28,7 @@ struct waits *waits_new(struct resolver *resolver, pid_t pid);
 void waits_free(struct waits *waits); // Accepts NULL.
 
 // The thread is new, or has run since the last time.
-void waits_observe(struct waits *waits, const struct wait_thread *thread, int64_t now_us);
+void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t now_us);
 // The thread has exited.
 void waits_remove(struct waits *waits, pid_t tid, int64_t now_us);
 // The process is no longer watched. When it is again, every thread has to be observed.

@@ -192,8 +192,8 @@ def recorded_pids(lab):
 
 
 def test_waits_are_followed_only_so_deep(lab, island):
-    (lab.dir / "nest").write_text('if [ $1 = 0 ]; then echo ready; read x; else sh nest $(($1 - 1));'
-                                  " fi; true\n")
+    (lab.dir / "nest").write_text(
+        "if [ $1 = 0 ]; then echo ready; read x; else sh nest $(($1 - 1)); fi; true\n")
     pmpd = island.watch(island.start("sh", "nest", 20).inner_pid, "--follow-waits")
     wait_for(lambda: "more than 16 processes deep" in pmpd.errors())
     wait_for(lambda: len(recorded_pids(lab)) == 1 + 16)

@@ -1,11 +1,14 @@
-"""pmpd confines itself, and not the command that it runs. unit/daemon/sandbox.c tries the filter."""
+"""pmpd confines itself, and not its COMMAND. unit/daemon/sandbox.c tries the filter."""
 import json
+import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
 from harness import program, wait_for
+from harness.usage import family, gone
 
 
 def filters(status):
@@ -15,12 +18,23 @@ def filters(status):
 def test_every_thread_of_a_recording_pmpd_is_filtered(any_lab, route):
     with any_lab.watch(any_lab.start(program("split")).pid, "--capture", route) as pmpd:
         wait_for(lambda: any_lab.recorded("sixty"))
-        statuses = {(task / "comm").read_text().strip(): (task / "status").read_text()
-                    for task in Path(f"/proc/{pmpd.pid}/task").iterdir()}
+        statuses = {}
+        for task in Path(f"/proc/{pmpd.pid}/task").iterdir():
+            with gone:
+                statuses[(task / "comm").read_text().strip()] = (task / "status").read_text()
     assert {"pmpd", "pmpd-store", "pmpd-names"} <= statuses.keys()
     ours = filters(Path("/proc/self/status").read_text())
     assert {filters(status) for status in statuses.values()} == {ours + 1}
     assert pmpd.errors() == ""
+
+
+def test_without_its_launcher_pmpd_fails_so_that_it_is_restarted(lab):
+    pmpd = lab.watch(lab.start(program("split")).pid)
+    wait_for(lambda: lab.recorded("sixty"))
+    os.kill(family(pmpd.pid)[1], signal.SIGKILL)
+    assert pmpd.wait() == 1
+    assert "pmpd-launcher was killed" in pmpd.errors()
+    assert lab.sql("SELECT min(ended) FROM run") == [(1,)]
 
 
 def test_a_command_is_not_confined(any_lab):

@@ -57,6 +57,12 @@ def test_the_unit_is_clean_and_hardened(lab):
     lab.run("systemd-analyze", "security", "--offline=yes", "--threshold=40", unit)
 
 
+def test_the_unit_lets_pmpd_confine_itself_and_enter_network_namespaces():
+    settings = dict(re.findall(r"(?m)^(\w+)=(.*)", UNIT.read_text()))
+    assert settings["RestrictNamespaces"] == "net"
+    assert "seccomp" in settings["SystemCallFilter"].split()
+
+
 def test_the_units_capabilities_are_enough(lab, user_lab):
     need_root()
     need_perf(lab)
