@@ -7,6 +7,7 @@
 #include "common/ends.h"
 #include "daemon/runtimes/chain.h"
 #include "daemon/runtimes/host.h"
+#include "daemon/runtimes/tasks.h"
 #include "daemon/unwind/source_frame.h"
 #include "daemon/unwind/walk.h"
 #include <libelf.h>
@@ -39,6 +40,7 @@ struct runtime_lock {
 	// a collector may change, and no data of the program's. "" for a join.
 	char name[160];
 	pid_t holder; // In the process's own namespace, or 0 if that is not known.
+	uint64_t holder_task; // Or the id of the task that holds it.
 };
 
 // Every member is optional. `self` is what `detect` gave.
@@ -78,6 +80,14 @@ struct provider {
 	// has lasted, so it may be costly. False if the wait is no lock or join of this runtime's.
 	bool (*holder)(void *self, struct host *host, const struct frames *frames,
 		       const struct proc_syscall *call, struct runtime_lock *out);
+
+	// For a runtime with tasks. tasks.h has the contract.
+
+	const char *task_noun; // Such as "goroutine". Reports add an "s" for several.
+	// Gives each live task to tasks_add(). It is asked every second or so, or less often if it
+	// is costly, and about no thread: host->thread is zeroed. False if the list could not be
+	// read to its end, so that a task which was not given may still be there.
+	bool (*tasks)(void *self, struct host *host, struct task_sink *sink);
 
 	// With no process at hand.
 
