@@ -56,7 +56,8 @@ static void compare(struct deep_part *part, struct target *target, size_t bytes)
 	for (int pass = 0; pass < READS_AFTER; pass++) {
 		range_read(&after, target, before->start, before->size);
 		for (size_t at = 0; at < before->size; at += WORD)
-			if (at >= after.size || memcmp(before->bytes + at, after.bytes + at, WORD))
+			if (at >= after.size ||
+			    memcmp(before->bytes + at, after.bytes + at, WORD) != 0)
 				part->doubts[(first + at / WORD) % slots] = ROUNDS_IN_DOUBT;
 	}
 	free(after.bytes);

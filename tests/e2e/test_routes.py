@@ -107,17 +107,18 @@ def test_stopping_pmpd_leaves_no_thread_stopped(lab):
 
 @pytest.mark.parametrize("recovers", [False, True])
 def test_a_target_that_blocks_a_read_stalls_only_itself(lab, recovers):
-    def open_rows(table, join):
-        return lab.sql(f"SELECT start_us FROM {table} JOIN {join} WHERE pid = ? AND end_us IS NULL",
-                       hung.pid)
+    def open_rows(table):
+        return lab.sql(f"SELECT start_us FROM {table} JOIN process ON process.id = process"
+                       " WHERE pid = ? AND end_us IS NULL", hung.pid)
 
     def watches():
-        return open_rows("watch", "process ON process.id = process")
+        return open_rows("watch")
 
     def spans():
-        return open_rows("span", "thread ON thread.id = thread JOIN process ON process.id = process")
+        return open_rows("span JOIN thread ON thread.id = thread")
 
-    hung, busy = lab.start(program("unreadable"), ready="ready|refused"), lab.start(program("split"))
+    hung = lab.start(program("unreadable"), ready="ready|refused")
+    busy = lab.start(program("split"))
     if "refused" in hung.output():
         skip("userfaultfd is refused")
     with lab.watch(hung.pid, busy.pid, "--rate", 99):
