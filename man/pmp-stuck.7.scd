@@ -133,6 +133,8 @@ cause may be healthy in itself, such as a thread that sleeps while it holds a lo
 	its own, such as one that serves a connection. Once that has waited for work
 	and got some, it counts as the main loop. A thread that settles in *pause*(2),
 	*sigwait*(3) or *accept*(2) after its start-up is not in a request.
+	An interpreter's calls cannot be watched. There, a request has ended when the
+	thread accepts a connection, or its main loop's wait brings more work.
 
 *Rules*
 	They mark the locks, requests and background work of common libraries and
@@ -246,6 +248,8 @@ pmp cannot tell:
   counters, and *pmpd* tries the C library's socket calls one at a time.
 - A lost wake-up from an idle worker, unless the wait is inside a request. The same
   goes for a loop that sleeps and retries, and for one that keeps doing I/O.
+- In an interpreter, one long request from many equal ones in a row, if perf events
+  are refused or the work comes from a queue in memory. That is a suspected finding.
 - A request from the main loop, if *pmpd* arrived after the hang began and no rule
   marks it. Only a hang that is a spin, a lock or a stall in itself is found then.
 - A main loop that never sleeps from a request, if it is called by a function that

@@ -102,8 +102,14 @@ static size_t compare_from(struct open_calls *calls, struct look *look, size_t s
 size_t open_calls_update(struct open_calls *calls, struct look *look)
 {
 	const struct observation *seen = look->seen;
-	if (!seen->stack->depth)
+	if (!seen->stack->depth) {
+		// A thread that cannot be captured while it runs has left its last sleep long ago.
+		// Its loop may well be the same, so the calls stay, but only a watch keeps their
+		// age.
+		if (++calls->unaligned > MOST_UNALIGNED)
+			open_calls_restart(calls, look, call_watch_covered(look->breakpoints));
 		return calls->all.count;
+	}
 	size_t start = seen->complete ? 0 : align(calls, seen);
 	if (!start || start < calls->all.count) {
 		calls->unaligned = 0;

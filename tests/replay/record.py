@@ -25,8 +25,8 @@ COUNTERS = ("cpu_ns", "switches", "sleeps", "io_bytes")
 NAMES = """SELECT raw_name FROM module JOIN location ON location.module = module.id
     JOIN symbol ON symbol.location = location.id JOIN function ON function.id = symbol.function
     WHERE path = ? AND address = ? ORDER BY inline_depth"""
-THREADS = """SELECT thread.id, pid, tid, thread.name FROM thread JOIN process ON process.id = process
-    WHERE thread.exited_us IS NULL"""
+THREADS = """SELECT thread.id, pid, tid, thread.name FROM thread
+    JOIN process ON process.id = process WHERE thread.exited_us IS NULL"""
 ENDS = """SELECT kind, flags, holder_pid, holder_tid, unread_bytes, unsent_bytes,
     sent_us, received_us, start_us, checked_us, steady_us, moved_us
     FROM other_end WHERE thread = ?1 AND ifnull(end_us, ?2) >= ?2

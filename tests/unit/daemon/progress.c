@@ -127,6 +127,22 @@ static void an_interpreted_call_starts_afresh_when_the_thread_fetches_work(void 
 	assert_in_range(age_of_an_interpreted_request(IN_SELECT), 0, AT(1));
 }
 
+static void calls_do_not_age_while_a_running_thread_has_no_stack(void **state)
+{
+	struct bench bench = { progress_new() };
+	AUTO(stack_unref) struct stack *lost = stack_new(NULL, 0, true);
+	look(&bench, AT(1), IN_SELECT);
+	struct observation seen = { .stack = lost };
+	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++)
+		seen.probes.breakpoints[i].outcome = BREAKPOINT_REFUSED;
+	for (seen.now_us = AT(2); seen.now_us <= AT(60); seen.now_us += AT(1))
+		progress_step(bench.progress, &seen);
+	struct facts facts = progress_facts(bench.progress, AT(30));
+	assert_int_equal(facts.calls.count, 0);
+	facts_clear(&facts);
+	progress_free(bench.progress);
+}
+
 static void a_thread_that_was_asleep_from_the_first_gets_no_breakpoint(void **state)
 {
 	struct bench bench = { progress_new() };
@@ -143,6 +159,7 @@ int main(void)
 		cmocka_unit_test(signals_do_not_split_a_wait_even_if_they_go_through_a_pipe),
 		cmocka_unit_test(data_moved_after_any_other_wake_does),
 		cmocka_unit_test(an_interpreted_call_starts_afresh_when_the_thread_fetches_work),
+		cmocka_unit_test(calls_do_not_age_while_a_running_thread_has_no_stack),
 		cmocka_unit_test(a_thread_that_was_asleep_from_the_first_gets_no_breakpoint),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
