@@ -1,5 +1,6 @@
 #include "common/log.h"
 #include "common/text.h"
+#include "daemon/commands/arguments.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/options.h"
 #include "daemon/symbols/symbolizer.h"
@@ -95,7 +96,7 @@ static struct error *run_verb(int argc, char **argv, int *status)
 	if (err)
 		return err;
 	struct invocation invocation = { .verb = verb->place, .argc = argc, .argv = argv };
-	err = settings_load(verb->place, argc, argv, &invocation.settings);
+	err = arguments_read(verb->place, argc, argv, &invocation.settings);
 	if (!err && invocation.settings->help)
 		print_verb_help(verb);
 	else if (!err)

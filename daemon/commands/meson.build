@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'arguments.c',
   'child.c',
   'config.c',
   'options.c',

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "common/times.h"
 #include "daemon/capture/event.h"
+#include "daemon/commands/arguments.h"
 #include "daemon/commands/child.h"
 #include "daemon/commands/service.h"
 #include "daemon/commands/signals.h"
@@ -160,7 +161,7 @@ static void reload(struct session *session)
 	notify(session, reloading);
 	struct settings *fresh = NULL;
 	struct error *err =
-		settings_load(invocation->verb, invocation->argc, invocation->argv, &fresh);
+		arguments_read(invocation->verb, invocation->argc, invocation->argv, &fresh);
 	if (err)
 		log_error(error_wrap(err, "keeping the old configuration"));
 	else if ((err = adopt(session, fresh)))

@@ -41,8 +41,3 @@ struct settings {
 struct settings *settings_new(void);
 void settings_free(struct settings *settings); // Accepts NULL.
 DEFINE_AUTO(struct settings *, settings_free)
-
-// Reads the command line, whose first word is the verb, on top of the configuration that it names.
-// With --help it reads no further.
-MUST_USE struct error *settings_load(enum place_of_use verb, int argc, char **argv,
-				     struct settings **out);

@@ -109,7 +109,12 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	if (provider->waits)
 		provider->waits(interpreter->self, host, &view->frames, moment->call, &wait);
 	bool evaluating = evaluator ? evaluator == view->frames.items : !moment->capture;
-	struct merging merging = { interpreter, &chain, same_instant, moment->call,
+	struct merging merging = { provider,
+				   interpreter->self,
+				   interpreter->module,
+				   &chain,
+				   same_instant,
+				   moment->call,
 				   lost ? interpreter->short_calls : wait.label };
 	bool in_native = merge_chain(&merging, view) || (moment->capture && !same_instant);
 	view->cut = chain.cut || (moment->capture && view->cut);

@@ -10,9 +10,8 @@ struct merger {
 
 static enum role role_of(const struct merger *merger, const struct frame *frame)
 {
-	const struct interpreter *interpreter = merger->with.interpreter;
 	// An interpreted frame has the PC of some other interpreter's evaluator.
-	return frame->token ? ROLE_FOREIGN : interpreter->provider->role(interpreter->self, frame);
+	return frame->token ? ROLE_FOREIGN : merger->with.provider->role(merger->with.self, frame);
 }
 
 // The first evaluator from `from` on, or the end.
@@ -51,7 +50,7 @@ static void add_label(struct merger *merger, struct label *label, uint64_t token
 	struct frame frame = { 0 };
 	if (merger->native < merger->end)
 		frame = *merger->native;
-	frame.place = (struct place){ merger->with.interpreter->module, label->hash, label };
+	frame.place = (struct place){ merger->with.module, label->hash, label };
 	frame.token = token;
 	PUSH(&merger->view->frames, frame);
 }

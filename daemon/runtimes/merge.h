@@ -3,10 +3,13 @@
 // The interpreter's other frames are left out, so that time goes to the line that spent it. A
 // sleeping thread keeps those of its wait, which say what kind it is.
 #pragma once
-#include "daemon/runtimes/interpreter.h"
+#include "daemon/runtimes/provider.h"
+#include "daemon/runtimes/view.h"
 
 struct merging {
-	const struct interpreter *interpreter;
+	const struct provider *provider;
+	void *self; // The provider's.
+	struct module *module; // Of the interpreted frames.
 	const struct chain *chain;
 	bool exact; // The native frames are of the same instant as the calls.
 	bool asleep;

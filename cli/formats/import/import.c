@@ -1,3 +1,4 @@
+#include "cli/formats/import/import.h"
 #include "cli/formats/import/dates.h"
 #include "cli/formats/import/reader.h"
 

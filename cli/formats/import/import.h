@@ -1,26 +1,8 @@
 // Reads the stacks that other tools print.
 #pragma once
 #include "cli/formats/import/builder.h"
+#include "cli/formats/import/import_options.h"
 #include "cli/formats/import/input.h"
-
-#define IMPORT_FORMATS "auto|gdb|eu-stack|jstack|py-spy|perf|pt-pmp|folded"
-enum import_format {
-	IMPORT_AUTO,
-	IMPORT_GDB,
-	IMPORT_EU_STACK,
-	IMPORT_JSTACK,
-	IMPORT_PY_SPY,
-	IMPORT_PERF,
-	IMPORT_PT_PMP,
-	IMPORT_FOLDED,
-	IMPORT_FORMAT_COUNT,
-};
-
-struct import_options {
-	enum import_format format;
-	int64_t interval_us; // The time that a dump or a count stands for. 0 is the format's usual.
-	bool full_names;
-};
 
 struct import_report {
 	const char *format; // That of the first stack, or NULL if there was none.

@@ -3,7 +3,9 @@
 // A trace is one thread's stack. A dump is the traces taken at one moment, and ends by itself when
 // a thread appears again. Dumps follow each other an interval apart, unless a line gives the time.
 #pragma once
-#include "cli/formats/import/import.h"
+#include "cli/formats/import/builder.h"
+#include "cli/formats/import/import_options.h"
+#include "cli/formats/import/input.h"
 #include "common/map.h"
 #include "common/text.h"
 
