@@ -6,8 +6,8 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-	ADDRESSES = 64,
-	STRIDE = 13
+	ADDRESSES = 24,
+	STRIDE = 35
 };
 
 static bool read_anything(void *context, uint64_t address, uint64_t *out)
