@@ -1,7 +1,7 @@
 // Capstone's account of an instruction, boiled down to what it does to PC and the stack.
+#include "common/background.h"
 #include "daemon/arch/instructions.h"
 #include <capstone.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -53,7 +53,7 @@ static unsigned length_of_newer(const uint8_t *code, size_t size)
 	bytes[at] = 0x8b;
 	size_t length = disassemble(bytes + at, sizeof bytes - at, 0) ? decoded->size : 0;
 	length += length ? at + has_immediate : 0;
-	return length <= size ? length : 0;
+	return length <= MIN(size, ARCH_LONGEST_INSTRUCTION) ? length : 0;
 }
 
 static enum flow flow_of(const cs_insn *insn)
@@ -149,12 +149,23 @@ static struct instruction summarise(const cs_insn *insn)
 
 struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_t address)
 {
-	pthread_mutex_lock(&lock);
-	struct instruction out = { 0 };
+	// A JIT may replace its code at any moment, so that is read again for every sample.
+	static struct {
+		uint64_t address;
+		uint8_t code[ARCH_LONGEST_INSTRUCTION];
+		struct instruction out;
+	} recent[1021];
+	LOCK_SCOPE(&lock);
+	__typeof__(*recent) *known = &recent[address % ARRAY_SIZE(recent)];
+	size_t length = known->out.length;
+	if (known->address == address && length && length <= size &&
+	    !memcmp(known->code, code, length))
+		return known->out;
 	if (disassemble(code, size, address))
-		out = summarise(decoded);
+		known->out = summarise(decoded);
 	else
-		out.length = length_of_newer(code, size);
-	pthread_mutex_unlock(&lock);
-	return out;
+		known->out = (struct instruction){ length_of_newer(code, size) };
+	known->address = address;
+	memcpy(known->code, code, known->out.length);
+	return known->out;
 }
