@@ -13,6 +13,7 @@ pmpd - record the stacks of running processes
 *pmpd stop* [_TARGET_...]++
 *pmpd prune* [*--keep* _DURATION_] [*--max-size* _SIZE_]++
 *pmpd symbolize* [*--debug-dir* _DIR_] [*--debuginfod*]++
+*pmpd core* _CORE_ *--db* _FILE_ [*--exe* _FILE_] [*--sysroot* _DIR_]++
 *pmpd probe* [_TARGET_...]
 
 # DESCRIPTION
@@ -44,6 +45,11 @@ memory. Stack contents, registers and the environment are not stored.
 *symbolize*
 	Name stored addresses again, with debug files that were not at hand when they
 	were recorded.
+
+*core*
+	Record a core file as one snapshot, in a new database. *pmp dump* _CORE_ and
+	*pmp stuck* _CORE_ run it; see *pmp*(1) for the options. The database has
+	the stacks and none of the core's data, so it can be shared in its place.
 
 *probe*
 	Try what this host allows. *pmp doctor* runs it and explains the result; its
