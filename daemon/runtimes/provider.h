@@ -16,6 +16,7 @@ enum expansion {
 	EXPANSION_NONE, // It has nothing to say about any code of this process.
 	EXPANSION_UNKNOWN, // It has nothing to say about this frame.
 	EXPANSION_DONE,
+	EXPANSION_LOST, // The frame is its own, and can no longer be read. So is the stack lost.
 };
 
 // What a native frame is to an interpreter.
@@ -57,7 +58,7 @@ struct provider {
 	// The caller of the walk's last frame, if that is this runtime's.
 	enum step (*step)(void *self, struct host *host, struct walk *walk, struct rule *rule);
 	// Appends the frames that the programmer wrote for a frame of generated code, innermost
-	// first. Their places need only last until the next tick.
+	// first. Their places need only last until the next tick. `out` has the frames further in.
 	enum expansion (*expand)(void *self, struct host *host, const struct frame *frame,
 				 struct frames *out);
 

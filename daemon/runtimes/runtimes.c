@@ -145,7 +145,8 @@ struct stepper runtimes_stepper(struct runtimes *runtimes)
 	return (struct stepper){ step, runtimes };
 }
 
-static void expand_generated(struct runtimes *runtimes, const struct frame *frame,
+// False if the stack is lost.
+static bool expand_generated(struct runtimes *runtimes, const struct frame *frame,
 			     struct frames *out)
 {
 	struct host *host = &runtimes->host;
@@ -153,13 +154,14 @@ static void expand_generated(struct runtimes *runtimes, const struct frame *fram
 	EACH_WITH(it, runtimes, expand) {
 		enter(runtimes, it->provider);
 		enum expansion answer = it->provider->expand(it->self, host, frame, out);
-		if (answer == EXPANSION_DONE)
-			return;
+		if (answer >= EXPANSION_DONE)
+			return answer == EXPANSION_DONE;
 		best = MAX(best, answer);
 	}
 	if (best == EXPANSION_NONE && host->advice)
 		host_notice(host, "%s", host->advice);
 	PUSH(out, *frame);
+	return true;
 }
 
 static void update_name(struct runtimes *runtimes, struct view *view)
@@ -188,11 +190,12 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 	view->interpreted = (struct interpreted){ 0 };
 	EACH_WITH(it, runtimes, holder)
 		view->knows_holders = true;
+	runtimes->host.capture = moment->capture;
 	FOR_EACH(frame, &trace->frames) {
-		if (frame->place.module && !frame->place.module->is_elf)
-			expand_generated(runtimes, frame, &view->frames);
-		else
+		if (!frame->generated && (!frame->place.module || frame->place.module->is_elf))
 			PUSH(&view->frames, *frame);
+		else if (!expand_generated(runtimes, frame, &view->frames))
+			return NULL;
 	}
 	// The view borrows its labels from the readings, until the stack has them.
 	AUTO(chain_clear) struct chain read = { 0 };

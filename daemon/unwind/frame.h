@@ -19,6 +19,7 @@ struct frame {
 	// Only in an interpreted frame: equal for as long as it may be the same call.
 	uint64_t token;
 	bool interrupted; // The innermost frame, or one that a signal interrupted.
+	bool generated; // A stepper says that a runtime generated its code, though a file has it.
 	struct place place; // Its module is borrowed from the space.
 };
 
