@@ -2,7 +2,6 @@
 #include "daemon/capture/event.h"
 #include "daemon/capture/kernel.h"
 #include "daemon/target/access.h"
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -25,30 +24,22 @@ void probe_add_failure(struct checks *checks, const char *name, struct error *er
 	error_free(err);
 }
 
-// The leader may have exited, so it takes the first thread that has not.
-static struct error *check_live_thread(DIR *threads, pid_t pid)
-{
-	for (const struct dirent *entry; (entry = readdir(threads));) {
-		struct task task;
-		struct proc_stat stat;
-		task_init(&task, dirfd(threads), pid, (pid_t)strtol(entry->d_name, NULL, 10));
-		bool alive = task.tid && task_read_stat(&task, &stat) && stat.state != 'Z';
-		struct error *err = alive && !stat.is_kernel ? access_check(&task) : NULL;
-		task_close(&task);
-		if (alive)
-			return stat.is_kernel ? error_new("%d is a kernel thread", pid) : err;
-	}
-	return error_new("process %d has exited", pid);
-}
-
 struct error *probe_process(pid_t pid)
 {
 	AUTO(free) char *path = xasprintf("/proc/%d/task", pid);
-	DIR *threads = opendir(path);
-	if (!threads)
+	AUTO(close) int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory < 0)
 		return error_errno(errno == ENOENT ? ESRCH : errno, "process %d", pid);
-	struct error *err = check_live_thread(threads, pid);
-	closedir(threads);
+	struct proc_stat stat;
+	pid_t tid = task_find_live(directory, &stat);
+	if (tid <= 0)
+		return error_new("process %d has exited", pid);
+	if (stat.is_kernel)
+		return error_new("%d is a kernel thread", pid);
+	struct task task;
+	task_init(&task, directory, pid, tid);
+	struct error *err = access_check(&task);
+	task_close(&task);
 	return err;
 }
 

@@ -13,14 +13,6 @@ enum {
 	MOST_FOLLOWED = 64, // At any one time.
 };
 
-static bool needs_finder(const struct targets *targets, const struct settings *settings)
-{
-	FOR_EACH(choice, &settings->choices)
-		if (choice->children)
-			return true;
-	return targets->open_ended || settings->command;
-}
-
 static bool is_running(const struct targets *targets, const struct settings *settings,
 		       const struct choice *choice, const struct selector *selector)
 {
@@ -58,7 +50,7 @@ struct error *targets_find(struct targets *targets, const struct settings *setti
 	targets->open_ended = selects || settings->config;
 	finder_stop(TAKE(targets->finder));
 	struct error *err = NULL;
-	if (needs_finder(targets, settings))
+	if (targets->open_ended || settings->command || choices_have_children(&settings->choices))
 		err = finder_start(&settings->choices, settings->command, &targets->finder);
 	if (err || !settings->choices.count)
 		return err;

@@ -107,15 +107,3 @@ void candidate_clear(struct candidate *candidate)
 	free(candidate->command);
 	free(candidate->cgroups);
 }
-
-bool candidate_matches(const struct candidate *candidate, pid_t pid,
-		       const struct selector *selector)
-{
-	return selector_matches(selector, &(struct selectable){
-						  .pid = pid,
-						  .name = candidate->stat.name,
-						  .executable = candidate->executable,
-						  .command = candidate->command,
-						  .cgroups = candidate->cgroups,
-					  });
-}

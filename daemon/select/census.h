@@ -44,5 +44,3 @@ bool census_is_adopted(pid_t pid, const struct proc_stat *stat);
 // Reads only what selectors of these kinds (a bit for each) need. False if the process is gone.
 bool candidate_read(pid_t pid, unsigned kinds, struct candidate *out);
 void candidate_clear(struct candidate *candidate);
-bool candidate_matches(const struct candidate *candidate, pid_t pid,
-		       const struct selector *selector);

@@ -7,16 +7,6 @@
 // A pidfile is written after its process starts, give or take an adjustment of the clock.
 #define PIDFILE_SLACK_US (10 * SECOND_US)
 
-void choices_copy(const struct choices *choices, struct choices *out)
-{
-	FOR_EACH(choice, choices) {
-		struct choice copy = { .rate_hz = choice->rate_hz, .children = choice->children };
-		FOR_EACH(selector, &choice->selectors)
-			error_free(selectors_add(&copy.selectors, selector->kind, selector->text));
-		PUSH(out, copy);
-	}
-}
-
 void choices_clear(struct choices *choices)
 {
 	FOR_EACH(choice, choices)
@@ -34,10 +24,12 @@ unsigned choices_kinds(const struct choices *choices)
 	return kinds;
 }
 
-void choices_refresh(struct choices *choices)
+bool choices_have_children(const struct choices *choices)
 {
 	FOR_EACH(choice, choices)
-		error_free(selectors_refresh(&choice->selectors));
+		if (choice->children)
+			return true;
+	return false;
 }
 
 static bool is_stale(const char *pidfile, const struct proc_stat *process)
@@ -92,7 +84,12 @@ static bool quotes_a_pattern(const char *command)
 
 bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate)
 {
-	if (!candidate_matches(candidate, pid, selector))
+	const struct selectable process = { .pid = pid,
+					    .name = candidate->stat.name,
+					    .executable = candidate->executable,
+					    .command = candidate->command,
+					    .cgroups = candidate->cgroups };
+	if (!selector_matches(selector, &process))
 		return false;
 	if (selector->kind == SELECT_MATCH)
 		return !census_descends_from(getpid(), pid) &&

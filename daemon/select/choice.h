@@ -26,12 +26,10 @@ struct found_list {
 	size_t count, capacity;
 };
 
-void choices_copy(const struct choices *choices, struct choices *out);
 void choices_clear(struct choices *choices);
 // A bit for each kind of selector among them.
 unsigned choices_kinds(const struct choices *choices);
-// Reads their pidfiles again. One that cannot be read selects nothing.
-void choices_refresh(struct choices *choices);
+bool choices_have_children(const struct choices *choices);
 // Why a selector selects nothing. The code is ESRCH.
 RETURNS_ERROR struct error *choice_explain_miss(const struct selector *selector);
 

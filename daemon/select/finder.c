@@ -22,6 +22,8 @@ enum {
 
 struct finder {
 	int event;
+	unsigned kinds; // Of selector.
+	bool follows_children;
 	pthread_mutex_t mutex; // Guards the rest, and is released for reads.
 	pthread_cond_t changed;
 	struct roster *roster;
@@ -53,12 +55,11 @@ static bool in_charge(const struct finder *finder)
 
 static void look_at(struct finder *finder, pid_t pid)
 {
-	unsigned kinds = roster_kinds(finder->roster);
 	finder->reading = pid;
 	finder->reading_since_us = clock_us(CLOCK_MONOTONIC);
 	pthread_mutex_unlock(&finder->mutex);
 	struct candidate candidate;
-	bool alive = candidate_read(pid, kinds, &candidate);
+	bool alive = candidate_read(pid, finder->kinds, &candidate);
 	pthread_mutex_lock(&finder->mutex);
 	if (in_charge(finder))
 		finder->reading = 0;
@@ -121,7 +122,7 @@ static void make_round(struct finder *finder)
 // A family that has forked lately is likely to fork again.
 static int64_t pause_us(const struct finder *finder)
 {
-	if (!roster_follows_children(finder->roster))
+	if (!finder->follows_children)
 		return QUIET_ROUND_US;
 	bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < 5 * SECOND_US;
 	return lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
@@ -191,6 +192,8 @@ struct error *finder_start(const struct choices *choices, bool own_children, str
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.roster = roster_new(choices, own_children),
+		.kinds = choices_kinds(choices),
+		.follows_children = own_children || choices_have_children(choices),
 		.users = 1,
 		.last_news_us = clock_us(CLOCK_MONOTONIC),
 	};

@@ -38,7 +38,12 @@ static const struct choice own_choice = { .children = true };
 struct roster *roster_new(const struct choices *choices, bool own_children)
 {
 	struct roster *roster = NEW(struct roster);
-	choices_copy(choices, &roster->choices);
+	FOR_EACH(choice, choices) {
+		struct choice copy = { .rate_hz = choice->rate_hz, .children = choice->children };
+		FOR_EACH(selector, &choice->selectors)
+			error_free(selectors_add(&copy.selectors, selector->kind, selector->text));
+		PUSH(&roster->choices, copy);
+	}
 	roster->kinds = choices_kinds(choices);
 	roster->own_children = own_children;
 	roster->own_pid = getpid();
@@ -54,19 +59,6 @@ void roster_free(struct roster *roster)
 	free(roster);
 }
 
-unsigned roster_kinds(const struct roster *roster)
-{
-	return roster->kinds;
-}
-
-bool roster_follows_children(const struct roster *roster)
-{
-	FOR_EACH(choice, &roster->choices)
-		if (choice->children)
-			return true;
-	return roster->own_children;
-}
-
 static struct member *find(const struct roster *roster, pid_t pid)
 {
 	return MAP_FIND(&roster->members, pid);
@@ -74,8 +66,9 @@ static struct member *find(const struct roster *roster, pid_t pid)
 
 static void look_at_pidfiles(struct roster *roster)
 {
-	choices_refresh(&roster->choices);
 	FOR_EACH(choice, &roster->choices) {
+		// One that cannot be read selects nothing.
+		error_free(selectors_refresh(&choice->selectors));
 		FOR_EACH(selector, &choice->selectors) {
 			struct member *member = find(roster, selector->pid);
 			if (member && !member->choice)
@@ -201,7 +194,7 @@ static void report(const struct roster *roster, struct member *member, struct fo
 static void end_full_round(struct roster *roster, struct found_list *out)
 {
 	// A child can have a lower id than its parent, so one pass may not be enough.
-	for (bool grew = roster_follows_children(roster); grew;) {
+	for (bool grew = roster->own_children || choices_have_children(&roster->choices); grew;) {
 		grew = false;
 		MAP_EACH(struct member, member, &roster->members)
 			grew |= inherit(roster, member);

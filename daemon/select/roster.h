@@ -9,11 +9,6 @@
 struct roster *roster_new(const struct choices *choices, bool own_children);
 void roster_free(struct roster *roster);
 
-// The kinds of selector, as for candidate_read().
-unsigned roster_kinds(const struct roster *roster);
-// Whether anything depends on catching processes soon after they fork.
-bool roster_follows_children(const struct roster *roster);
-
 // A round is a begin, a visit to each process listed, and an end. A full one lists them all.
 void roster_begin(struct roster *roster, bool full);
 // True if roster_update() should follow, with the process read afresh, or NULL if the process is

@@ -1,8 +1,7 @@
 #include "daemon/waits/namespace.h"
 #include "common/text.h"
 #include "daemon/select/census.h"
-#include <dirent.h>
-#include <stdio.h>
+#include "daemon/target/task.h"
 
 enum {
 	DEEPEST = 33
@@ -53,16 +52,12 @@ static void list_threads(struct namespace_threads *threads)
 	map_clear(&threads->tids);
 	threads->is_fresh = true;
 	AUTO(free) char *path = xasprintf("/proc/%d/task", threads->pid);
-	DIR *tasks = opendir(path);
-	if (!tasks)
-		return;
-	for (const struct dirent *entry; (entry = readdir(tasks));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		pid_t id = tid ? namespace_id(tid, threads->depth) : 0;
+	AUTO(closedir) DIR *tasks = opendir(path);
+	for (pid_t tid; (tid = task_next(tasks));) {
+		pid_t id = namespace_id(tid, threads->depth);
 		if (id && !MAP_FIND(&threads->tids, id))
 			*MAP_ADD(&threads->tids, id, pid_t) = tid;
 	}
-	closedir(tasks);
 }
 
 pid_t namespace_find_thread(struct namespace_threads *threads, pid_t id)
