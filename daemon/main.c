@@ -101,6 +101,7 @@ static struct error *run_verb(int argc, char **argv, int *status)
 		print_verb_help(verb);
 	else if (!err)
 		err = verb->run(&invocation);
+	launcher_stop();
 	settings_free(invocation.settings);
 	*status = invocation.status;
 	if (err && err->code == ERROR_USAGE && !err->remedy)

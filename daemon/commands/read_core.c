@@ -178,6 +178,5 @@ struct error *cmd_core(struct invocation *invocation)
 	launcher_confine();
 	err = error_wrap(core_load(core, &settings->core), "%s", settings->core.path);
 	err = err ? err : record(core, settings);
-	launcher_stop();
 	return err;
 }

@@ -341,7 +341,6 @@ static void clean_up(struct session *session)
 {
 	targets_clear(&session->targets);
 	settings_free(session->first_settings);
-	launcher_stop();
 	close_auto(&session->signal_fd);
 	close_auto(&session->child.pidfd);
 	// A shell leaves its loop or script only if the program died of the Ctrl-C.

@@ -62,7 +62,6 @@ struct error *cmd_symbolize(struct invocation *invocation)
 	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
 	launcher_confine();
 	err = renaming_run(settings->database, &options, &modules);
-	launcher_stop();
 	if (!err && !settings->quiet)
 		print_outcome(&modules);
 	renamed_modules_clear(&modules);

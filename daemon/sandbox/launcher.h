@@ -11,7 +11,7 @@
 void launcher_start(const struct launcher_options *options);
 // Installs pmpd's filter. Call it before reading a target.
 void launcher_confine(void);
-void launcher_stop(void);
+void launcher_stop(void); // main() calls it last: no file can be opened for writing after it.
 pid_t launcher_pid(void); // Or 0.
 // Fails if it has been killed. No other can be started.
 MUST_USE struct error *launcher_check(void);
