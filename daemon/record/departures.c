@@ -16,7 +16,8 @@ static const char select_unaccounted[] =
 	"  AND next.id > p.id)"
 	" FROM process AS p CROSS JOIN run ON run.id = (SELECT max(run) FROM watch WHERE process = "
 	"p.id)"
-	" WHERE exited_us IS NULL AND host = ? AND kind != 'import' AND (ended OR alive_us < ?)";
+	" WHERE exited_us IS NULL AND host = ? AND kind NOT IN ('import', 'core')"
+	" AND (ended OR alive_us < ?)";
 
 static bool is_gone(pid_t pid, uint64_t start_ticks)
 {

@@ -1,17 +1,25 @@
 #include "daemon/symbols/broker.h"
+#include "common/clock.h"
 #include "common/text.h"
-#include "daemon/symbols/debug_index.h"
+#include "daemon/elf/image.h"
 #include "daemon/symbols/downloads.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/target.h"
-#include <elf.h>
 #include <fcntl.h>
-#include <string.h>
+#include <fts.h>
 #include <sys/stat.h>
+
+#define INDEX_LIMIT_US (5 * SECOND_US)
+
+struct indexed_file {
+	char *build_id, *path;
+};
 
 struct broker {
 	const char *const *debug_dirs;
-	struct debug_index index;
+	// The ELF files anywhere under them, so that a user can point at a build tree or at
+	// unpacked packages, whatever their layout.
+	VEC(struct indexed_file) index;
 	bool has_index;
 	struct downloads *downloads; // NULL unless they were asked for.
 };
@@ -26,7 +34,11 @@ struct broker *broker_new(const char *const *debug_dirs, bool use_debuginfod)
 
 void broker_forget(struct broker *broker)
 {
-	debug_index_clear(&broker->index);
+	FOR_EACH(file, &broker->index) {
+		free(file->build_id);
+		free(file->path);
+	}
+	broker->index.count = 0;
 	broker->has_index = false;
 }
 
@@ -35,6 +47,7 @@ void broker_free(struct broker *broker)
 	if (!broker)
 		return;
 	broker_forget(broker);
+	free(broker->index.items);
 	downloads_free(broker->downloads);
 	free(broker);
 }
@@ -106,10 +119,29 @@ static void search_debug_directories(struct search *search, const char *const *d
 	consider(search, find_in_target(search->module->pid, SYSTEM_DEBUG_DIRECTORY, path), false);
 }
 
+static void read_index(struct broker *broker)
+{
+	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + INDEX_LIMIT_US;
+	FTS *tree = fts_open((char *const *)broker->debug_dirs,
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, NULL);
+	if (!tree)
+		return;
+	for (FTSENT *entry; clock_us(CLOCK_MONOTONIC) < deadline_us && (entry = fts_read(tree));) {
+		if (entry->fts_info != FTS_F)
+			continue;
+		AUTO(close)
+		int fd = open(entry->fts_path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+		char *build_id = image_identify_file(fd);
+		if (build_id)
+			PUSH(&broker->index, { build_id, xstrdup(entry->fts_path) });
+	}
+	fts_close(tree);
+}
+
 static void search_index(struct search *search, struct broker *broker, const char *build_id)
 {
 	if (broker->debug_dirs && !broker->has_index)
-		debug_index_read(&broker->index, broker->debug_dirs);
+		read_index(broker);
 	broker->has_index = true;
 	FOR_EACH(file, &broker->index)
 		if (text_equal(file->build_id, build_id))

@@ -2,7 +2,6 @@ daemon_sources += files(
   'binary.c',
   'broker.c',
   'debug_files.c',
-  'debug_index.c',
   'debug_info.c',
   'downloads.c',
   'dwarf_file.c',

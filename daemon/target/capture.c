@@ -58,7 +58,7 @@ const uint8_t *capture_bytes(const struct capture *capture, uint64_t address, si
 {
 	for (size_t i = 0; i < ARRAY_SIZE(capture->ranges); i++) {
 		const struct range *range = &capture->ranges[i];
-		// Written so that nothing overflows: libdw may ask for address -1.
+		// Written so that nothing overflows: an unwind table may ask for any address.
 		if (range->size && size <= range->size &&
 		    address - range->start <= range->size - size)
 			return range->bytes + (address - range->start);

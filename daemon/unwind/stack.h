@@ -28,8 +28,8 @@ struct stack {
 
 // Copies `places`, and takes references to what they point to.
 struct stack *stack_new(const struct place *places, size_t depth, bool cut);
-struct stack *stack_ref(const struct stack *stack);
-void stack_unref(const struct stack *stack); // Accepts NULL.
+struct stack *stack_ref(const struct stack *shared);
+void stack_unref(const struct stack *shared); // Accepts NULL.
 DEFINE_AUTO(struct stack *, stack_unref)
 
 struct label *label_new(const char *function, const char *file, int line);

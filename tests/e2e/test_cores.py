@@ -108,6 +108,7 @@ def test_owners_are_found_in_a_core_taken_from_outside_a_container(lab):
 def test_a_core_with_no_cycle_is_not_called_ok(lab):
     core = by_gcore(lab, start(lab, program("crowd")).pid)
     assert "UNKNOWN" in lab.pmp("stuck", core, status=3).stdout
+    assert "exited" not in lab.pmp("dump", core).stdout
 
 
 def test_python_frames_are_those_of_the_live_process(lab, dump_core):

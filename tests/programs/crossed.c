@@ -44,7 +44,7 @@ FRAME static void overflow(void)
 FRAME static void serve(void (*hook)(void))
 {
 	await_line();
-	hook();
+	hook(); // NOLINT(clang-analyzer-core.CallAndMessage): the crash is the point.
 }
 
 int main(int argc, char **argv)

@@ -48,8 +48,9 @@ static unsigned length_of_newer(const uint8_t *code, size_t size)
 	} else {
 		return 0;
 	}
+	static const uint8_t with_immediate[] = { 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6 };
 	bool has_immediate =
-		map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", bytes[at], 8));
+		map == 3 || (map == 1 && memchr(with_immediate, bytes[at], sizeof with_immediate));
 	bytes[at] = 0x8b;
 	size_t length = disassemble(bytes + at, sizeof bytes - at, 0) ? decoded->size : 0;
 	length += length ? at + has_immediate : 0;
@@ -106,12 +107,14 @@ static void note_restored(struct instruction *out, const cs_x86_op *to, int64_t 
 static void note_stack(struct instruction *out, unsigned id, const cs_x86_op *to,
 		       const cs_x86_op *from)
 {
+	bool is_from_fp = (id == X86_INS_LEA && is_offset_from(from, X86_REG_RBP)) ||
+			  (id == X86_INS_MOV && is_register(from, X86_REG_RBP));
 	if (id == X86_INS_PUSH || id == X86_INS_PUSHFQ) {
 		out->sp_change = -WORD;
 	} else if (id == X86_INS_POP || id == X86_INS_POPFQ) {
 		out->sp_change = WORD;
 		note_restored(out, to, 0);
-	} else if (id == X86_INS_LEAVE) {
+	} else if (id == X86_INS_LEAVE || (is_register(to, X86_REG_RSP) && is_from_fp)) {
 		out->sp_effect = SP_FROM_FP;
 	} else if (id == X86_INS_MOV && is_register(to, X86_REG_RBP)) {
 		out->sets_fp = is_register(from, X86_REG_RSP);
@@ -124,9 +127,6 @@ static void note_stack(struct instruction *out, unsigned id, const cs_x86_op *to
 		out->sp_change = id == X86_INS_ADD ? from->imm : -from->imm;
 	} else if (id == X86_INS_LEA && is_offset_from(from, X86_REG_RSP)) {
 		out->sp_change = from->mem.disp;
-	} else if (id == X86_INS_LEA ? is_offset_from(from, X86_REG_RBP)
-				     : id == X86_INS_MOV && is_register(from, X86_REG_RBP)) {
-		out->sp_effect = SP_FROM_FP;
 	} else {
 		out->sp_effect = SP_COMPUTED;
 	}

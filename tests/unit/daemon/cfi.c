@@ -2,10 +2,12 @@
 #include "daemon/unwind/cfi.h"
 #include "daemon/unwind/code.h"
 #include "tests/unit/unit.h"
+#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 
 enum {
 	STRIDE = 37
@@ -67,6 +69,47 @@ static void rules_are_those_that_libdw_finds(void **state)
 	assert_true(compared > 20000);
 }
 
+struct race {
+	struct code *shared;
+	Elf64_Shdr text;
+	int fd;
+};
+
+// Returns NULL if the shared cache, which the others are filling and replacing, agrees with its
+// own.
+static void *look_up_all(void *argument)
+{
+	struct race *race = argument;
+	struct code *own = code_open(race->fd);
+	bool same = true;
+	for (uint64_t at = 0; at < race->text.sh_size; at += STRIDE) {
+		struct site a = code_site(race->shared, race->text.sh_addr + at);
+		struct site b = code_site(own, race->text.sh_addr + at);
+		same &= a.address == b.address && a.rule.cfa_offset == b.rule.cfa_offset &&
+			!memcmp(a.rule.value, b.rule.value, sizeof a.rule.value);
+	}
+	code_free(own);
+	return same ? NULL : race;
+}
+
+static void threads_may_share_a_module(void **state)
+{
+	Dl_info library;
+	assert_true(dladdr(dlsym(RTLD_DEFAULT, "getpid"), &library));
+	AUTO(close) int fd = open(library.dli_fname, O_RDONLY);
+	struct race race = { code_open(fd), .fd = fd };
+	assert_true(image_section(code_image(race.shared), ".text", &race.text));
+	pthread_t threads[4];
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, look_up_all, &race), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		void *failure;
+		pthread_join(threads[i], &failure);
+		assert_null(failure);
+	}
+	code_free(race.shared);
+}
+
 static bool read_doubled(void *context, uint64_t address, uint64_t *out)
 {
 	*out = 2 * address;
@@ -103,6 +146,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rules_are_those_that_libdw_finds),
+		cmocka_unit_test(threads_may_share_a_module),
 		cmocka_unit_test(expressions_of_linkers_and_assembly_are_evaluated),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,14 @@ static void prologue_gives_the_frame_size(void **state)
 	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE CALL)), 0);
 }
 
+static void earlier_epilogues_leave_the_frame_size_alone(void **state)
+{
+	// push %rbx; a call; then lea -8(%rbp),%rsp; mov %rbp,%rsp; leave; ret.
+	assert_int_equal(frame_pointer_distance(CODE(
+				 PROLOGUE "\x53" CALL "\x48\x8d\x65\xf8\x48\x89\xec\xc9\xc3" CALL)),
+			 8);
+}
+
 static void computed_frame_has_no_size(void **state)
 {
 	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE CALL "\x48\x29\xc4" CALL)), -1);
@@ -83,6 +91,7 @@ int main(void)
 		cmocka_unit_test(calls_are_decoded_backwards),
 		cmocka_unit_test(instructions_newer_than_the_decoder_have_their_length),
 		cmocka_unit_test(prologue_gives_the_frame_size),
+		cmocka_unit_test(earlier_epilogues_leave_the_frame_size_alone),
 		cmocka_unit_test(computed_frame_has_no_size),
 		cmocka_unit_test(system_call_number_comes_from_the_code_before_it),
 	};
