@@ -149,7 +149,7 @@ void call_watch_search(struct open_calls *calls, struct look *look, size_t unsus
 	FOR_EACH_WATCH(watch, look->breakpoints)
 	if (watch->call < unsuspected)
 		*watch = (struct breakpoint){ 0 };
-	size_t index, low = MAX(call_watch_covered(look->breakpoints), unsuspected);
+	size_t index = 0, low = MAX(call_watch_covered(look->breakpoints), unsuspected);
 	bool wanted = breakpoints_usable(look) && choose(calls, look, low, &index);
 	drop_spare(calls, look, wanted && !breakpoints_find(look->breakpoints, BREAKPOINT_FREE));
 	if (wanted)
