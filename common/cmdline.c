@@ -35,10 +35,11 @@ static const struct launcher {
 	const char *code; // Options after which nothing is a name.
 } launchers[] = {
 	{ "python python[0-9]* pypy pypy[0-9]*", "-[bBdEiIOPqsSuvm] -[bBEIOsSu][bBEIOsSum]",
-	  "-[WX]", "-c* -[a-zA-Z]c*" },
+	  "-[WX]", "-c* -[a-zA-Z]c* -[bBdEiIOPqsSuv]*c*" },
 	{ "sh -sh bash -bash dash ash ksh zsh -zsh fish", "-[eluvx] -[eux][eux] --login", "-o",
-	  "-[cs]* -[a-z]*c --command*" },
-	{ "node nodejs bun deno", "", "-r --require --import", "-[ep]* --eval* --print* eval" },
+	  "-[cs]* -[a-zA-Z]*[cs]* --command*" },
+	{ "node nodejs bun deno tsx ts-node", "", "-r --require --import",
+	  "-[ep]* --eval* --print* eval" },
 	{ "perl perl5* ruby ruby[0-9]* lua lua5* luajit Rscript julia", "-[wTW] -wT", "-I",
 	  "-[eE]* -[a-z]*[eE] --eval* --print*" },
 	{ "php php[0-9]*", "-[fnq]", "-[cd]", "-[rBRE]*" },
@@ -49,7 +50,7 @@ static const struct launcher {
 	{ "env sudo nice nohup setsid timeout tini dumb-init", "-- -i [A-Z_]*=* [0-9]*", "-[un]",
 	  "-S* --split-string*" },
 	{ "git docker podman kubectl helm systemctl apt apt-get dnf npm yarn pip pip3 cargo go "
-	  "dotnet terraform rails rake manage.py artisan",
+	  "dotnet mono terraform rails rake manage.py artisan",
 	  "", "", "" },
 };
 
@@ -197,11 +198,12 @@ static size_t option_name_length(const struct launcher *launcher, const char *wo
 	bool is_known = launcher &&
 			(is_among(name, launcher->switches) || is_among(name, launcher->valued) ||
 			 (length == 3 && is_among(name, launcher->code)));
-	if (is_plain(name, ":") && (is_known || (name[1] == 'D' && has_value)))
-		return length + has_value;
-	length = strcspn(name, ":");
+	// A value may follow a colon too, but not the one in Java's -XX:Name=value.
+	size_t skipped = text_starts_with(name, "-XX:") ? strlen("-XX:") : 0;
+	length = skipped + strcspn(name + skipped, ":");
 	name[length] = '\0';
-	return is_among(name, single_dash_options) ? length + (word[length] != '\0') : 2;
+	is_known |= (name[1] == 'D' && word[length] == '=') || is_among(name, single_dash_options);
+	return is_known && is_plain(name, ":") ? length + (word[length] != '\0') : 2;
 }
 
 static void take_option(struct reducer *reducer, const char *word)
@@ -225,14 +227,12 @@ static void take_operand(struct reducer *reducer, const char *word, enum value v
 {
 	const struct launcher *launcher = reducer->launcher;
 	bool is_certain = launcher && reducer->is_certain;
-	bool is_early = value == NOT_VALUE && !reducer->has_operand;
 	if (value == VALUE || (is_certain && is_among(word, launcher->switches))) {
 		keep_if(reducer, word, false);
-	} else if (is_certain ||
-		   ((launcher || is_early) && is_path(word) && is_among(word, scripts))) {
+	} else if (is_certain || (launcher && is_path(word) && is_among(word, scripts))) {
 		take_program(reducer, word);
 	} else {
-		bool is_verb = is_early && is_among(word, verbs);
+		bool is_verb = value == NOT_VALUE && !reducer->has_operand && is_among(word, verbs);
 		keep_if(reducer, word, is_verb);
 		reducer->has_operand |= !is_verb && value == NOT_VALUE;
 	}

@@ -75,6 +75,13 @@ static void names_are_kept_and_values_dropped(void **state)
 		  "java -javaagent:*** -cp *** org.shop.Main ***" },
 		{ "mvn|-Dtoken=SECRET|install", "mvn -Dtoken=*** install" },
 		{ "sudo|-E|backup|secret", "sudo -E ***" },
+		{ "curl|hooks.example.com/SECRET/post.php", "curl ***" },
+		{ "sed|/usr/bin/SECRET/d", "sed ***" },
+		{ "grep|SECRET.sh", "grep ***" },
+		{ "bash|-xce|SECRET.sh", "bash -x***" },
+		{ "python3|-IBc|import a.py --secret", "python3 -I***" },
+		{ "java|-Dpassword:SECRET|-jar|a.jar", "java -Dpassword:*** -jar a.jar" },
+		{ "java|-agentlib:probe:SECRET|-jar|a.jar", "java -agentlib:*** -jar a.jar" },
 		{ "tini|--|node|app.js", "tini -- node app.js" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
