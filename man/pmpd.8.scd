@@ -244,7 +244,10 @@ Meanwhile *pmp status* gives the cause and the number, and *pmp stuck* says
 UNKNOWN. It recovers by itself.
 
 A reader cannot stop the recording. One that lets the log reach its share of
-*--max-size* is waited for, for 15 seconds, and then ignored.
+*--max-size* is waited for, for 15 seconds. Then *pmpd* warns, and overwrites
+the data that it was reading. *pmp* notices that and fails. Other SQLite clients
+do not, so do not trust a transaction that was open at the warning; run long
+queries on a copy from *pmp export*.
 
 If the database is moved, deleted or emptied, *pmpd* says so and starts a new one
 at the same path. A file that was moved keeps its samples. A copy of the main file alone, as

@@ -183,7 +183,7 @@ void lookup_titles_at(struct lookup *lookup, int64_t at_us)
 
 struct error *lookup_finish(struct lookup *lookup, struct error *err)
 {
-	return err ? err : TAKE(lookup->err);
+	return store_check_read(lookup->db, err ? err : TAKE(lookup->err));
 }
 
 struct error *lookup_new(sqlite3 *db, struct catalog *catalog, struct lookup **out)

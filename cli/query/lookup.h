@@ -38,5 +38,6 @@ struct location {
 
 const struct location *lookup_location(struct lookup *lookup, int64_t id);
 
-// Returns `err` if that is set, and otherwise the first failure of the lookups so far.
+// Returns `err` if that is set, and otherwise the first failure of the lookups so far. Nothing
+// that was read may be used before this has passed: see store_check_read().
 MUST_USE struct error *lookup_finish(struct lookup *lookup, struct error *err);

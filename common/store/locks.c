@@ -270,3 +270,19 @@ void locks_end_write(struct locks *locks)
 {
 	set(locks->fd, F_UNLCK, WRITE_OFFSET);
 }
+
+// The count is the size of the lock file. That takes no disk space, and anyone can see it.
+struct error *locks_count_overwrite(struct locks *locks)
+{
+	struct stat file;
+	if (fstat(locks->fd, &file) || ftruncate(locks->fd, file.st_size + 1))
+		return file_error(errno, locks->path);
+	return NULL;
+}
+
+int64_t locks_overwrites(const char *database_path)
+{
+	AUTO(free) char *path = path_for(database_path, "-lock");
+	struct stat file;
+	return stat(path, &file) ? 0 : file.st_size;
+}

@@ -18,6 +18,8 @@ struct storing_failure {
 // For readers. Locks that cannot be read count as none.
 bool locks_any_recorder(const char *database_path);
 struct storing_failure locks_failure(const char *database_path);
+// Changes when a writer overwrites what readers may still need.
+int64_t locks_overwrites(const char *database_path);
 
 struct lock_holder {
 	pid_t recorder; // The pmpd, as the kernel names it; 0 if in another PID namespace.
@@ -55,3 +57,5 @@ void locks_release(struct locks *locks, pid_t pid);
 // connection's checkpoint. The code is EBUSY if the lock was not had in time.
 MUST_USE struct error *locks_begin_write(struct locks *locks);
 void locks_end_write(struct locks *locks);
+// With that lock, both before and after a checkpoint that ignores readers.
+MUST_USE struct error *locks_count_overwrite(struct locks *locks);

@@ -1,6 +1,7 @@
 #include "common/store/store.h"
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/store/locks.h"
 #include "common/store/schema.h"
 #include "common/store/syscalls.h"
 #include "common/text.h"
@@ -179,12 +180,30 @@ static struct error *check_readable(const char *path)
 struct error *store_begin_read(sqlite3 *db)
 {
 	int64_t version = 0;
-	struct error *err = sql_exec(db, "BEGIN");
+	// The connection keeps the count in a spare field of its temporary database.
+	AUTO(free)
+	char *begin = xasprintf("BEGIN; PRAGMA temp.application_id = %d",
+				(int)locks_overwrites(sqlite3_db_filename(db, "main")));
+	struct error *err = sql_exec(db, begin);
 	err = err ? err : read_version(db, &version);
 	err = err ? err : schema_overlay(db, version);
 	if (err)
 		error_free(sql_exec(db, "ROLLBACK"));
 	return err;
+}
+
+struct error *store_check_read(sqlite3 *db, struct error *err)
+{
+	int64_t before = 0;
+	AUTO(error_free)
+	struct error *unknown = sql_integer(db, "PRAGMA temp.application_id", &before);
+	if (!unknown && before != (int)locks_overwrites(sqlite3_db_filename(db, "main"))) {
+		error_free(err);
+		return error_remedy(error_new("pmpd overwrote the data, because a reader was "
+					      "holding up the recording"),
+				    "Try again.");
+	}
+	return err ? err : TAKE(unknown);
 }
 
 struct error *store_open_reader(const char *path, sqlite3 **out)

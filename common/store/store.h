@@ -24,6 +24,9 @@ MUST_USE struct error *store_open_writer(const char *path, sqlite3 **out);
 // Begins a transaction on a reader, which the caller commits. A file of an older format looks like
 // one of today's as of the latest of these, or of its opening.
 MUST_USE struct error *store_begin_read(sqlite3 *db);
+// Fails if pmpd has overwritten data since then, so that what was read may be wrong. That explains
+// any other failure, so it replaces `err`, which is otherwise passed on.
+MUST_USE struct error *store_check_read(sqlite3 *db, struct error *err);
 
 // A reader for a process that has the file open already. It sees the file's own format.
 MUST_USE struct error *store_open_second_reader(const char *path, sqlite3 **out);

@@ -30,7 +30,7 @@ struct writer {
 	int64_t data_version, max_log_bytes, largest_write_bytes;
 	int64_t checkpoint_us, blocked_since_us; // The second by a reader, or 0.
 	uint64_t epoch;
-	bool corrupt;
+	bool corrupt, warned_of_reader;
 };
 
 static void keep_failure(struct writer *writer, struct error *err)
@@ -152,7 +152,14 @@ static struct error *empty_log(struct writer *writer)
 	if (now_us - writer->blocked_since_us < READER_PATIENCE_US)
 		return err;
 	error_free(err);
-	return checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, true);
+	if (!writer->warned_of_reader)
+		log_notice(
+			"%s: no longer waiting for a reader, whose results cannot be trusted now",
+			writer->path);
+	writer->warned_of_reader = true;
+	err = locks_count_overwrite(writer->locks);
+	err = err ? err : checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, true);
+	return err ? err : locks_count_overwrite(writer->locks);
 }
 
 // With the write lock. It stays with files whose log holds samples that cannot be saved yet.
@@ -262,8 +269,10 @@ bool writer_next(struct writer *writer, sqlite3_stmt *rows)
 
 static struct error *bound_log(struct writer *writer)
 {
-	if (writer->blocked_since_us && !db_files_have_reader(writer->files, false))
+	if (writer->blocked_since_us && !db_files_have_reader(writer->files, false)) {
 		writer->blocked_since_us = 0;
+		writer->warned_of_reader = false;
+	}
 	if (db_files_log_bytes(writer->files) <= writer->max_log_bytes) {
 		if (db_files_pending_pages(writer->files) * PAGE_BYTES > usual_log_bytes(writer) ||
 		    clock_us(CLOCK_MONOTONIC) > writer->checkpoint_us + CHECKPOINT_INTERVAL_US)

@@ -289,6 +289,9 @@ def test_a_reader_that_never_finishes_only_delays_recording(lab, busy):
             wait_for(lambda: RECOVERY in pmpd.errors())
             await_heartbeats(lab, 5)
             assert disk_bytes(lab) <= 512 << 10
+            assert pmpd.errors().count("results cannot be trusted") == 1
+            assert (lab.dir / "pmp.db-lock").stat().st_size >= 2  # What tells pmp's own readers.
+            assert lab.json("top")["rows"]
     assert counter(lab, "dropped") == 0
     assert_whole(lab)
 
