@@ -81,7 +81,7 @@ static bool read_entry(const struct unwind_table *table, uint64_t offset, struct
 {
 	size_t id_size;
 	struct cursor fields = entry_at(table, offset, &id_size);
-	bool is_eh = offset < table->eh_size, is_augmented;
+	bool is_eh = offset < table->eh_size, is_augmented = false;
 	uint64_t here = fields.at - table->bytes, id = cursor_uint(&fields, id_size);
 	uint8_t encoding = DW_EH_PE_absptr;
 	*out = (struct unwind_entry){ 0 };

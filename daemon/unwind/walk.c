@@ -107,7 +107,7 @@ static bool apply(struct walk *walk, const struct rule *rule, struct registers *
 		  uint64_t *return_slot)
 {
 	const struct registers *own = &walk->registers;
-	uint64_t cfa;
+	uint64_t cfa = 0;
 	if (registers_have(own, rule->cfa_register))
 		cfa = own->value[rule->cfa_register] + rule->cfa_offset;
 	else if (rule->cfa_register != CFA_BY_EXPRESSION ||
