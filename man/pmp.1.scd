@@ -570,7 +570,7 @@ a failure.
 
 # OUTPUT FILES
 
-*-o* replaces its file in one step. It refuses a database, a database's _-wal_,
+*-o* replaces its file in one step. It refuses a core file, a database, a database's _-wal_,
 _-shm_, _-journal_ or _-lock_ file, and a link to one; only an export to sqlite may
 replace an earlier one. Any other symlink is replaced, not followed. As root it
 does not go through another user's symlink to a folder, or wait on their pipe.

@@ -50,25 +50,6 @@ static struct error *load_before(const struct baseline *baseline, const struct i
 	return profile_load(source, &query, out);
 }
 
-static struct error *load_by_name(const struct baseline *baseline, const struct invocation *call,
-				  struct source *source, const struct profile *after,
-				  struct profile **out)
-{
-	struct query query = after->query;
-	query.targets = (struct selectors){ 0 };
-	struct error *err = NULL;
-	FOR_EACH(sample, &after->samples) {
-		struct selectable process = { .name = sample->thread->process->name };
-		if (!err && !(query.targets.count && query_wants_process(&query, &process)))
-			err = selectors_add(&query.targets, SELECT_NAME, process.name);
-	}
-	err = err ? err : load_before(baseline, call, source, query, out);
-	selectors_clear(&query.targets);
-	if (!err)
-		(*out)->query.targets = after->query.targets;
-	return err;
-}
-
 struct error *baseline_load(const struct baseline *baseline, const struct invocation *call,
 			    const struct session *session, struct profile **before,
 			    struct profile **after)
@@ -88,7 +69,16 @@ struct error *baseline_load(const struct baseline *baseline, const struct invoca
 		by_pid |= target->pid != 0;
 	if (!err && by_pid && !(*before)->coverage.count && (*after)->samples.count) {
 		profile_free(TAKE(*before));
-		err = load_by_name(baseline, call, source, *after, before);
+		query.targets = (struct selectors){ 0 };
+		FOR_EACH(sample, &(*after)->samples) {
+			struct selectable process = { .name = sample->thread->process->name };
+			if (!err && !(query.targets.count && query_wants_process(&query, &process)))
+				err = selectors_add(&query.targets, SELECT_NAME, process.name);
+		}
+		err = err ? err : load_before(baseline, call, source, query, before);
+		selectors_clear(&query.targets);
+		if (!err)
+			(*before)->query.targets = session->query.targets;
 	}
 	return err ? err : check_sampled(*before, source, "the baseline");
 }

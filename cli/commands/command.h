@@ -13,6 +13,7 @@ enum takes {
 	TAKES_JSON = 1 << 4,
 	TAKES_FLEET = 1 << 5, // --from, --host, --label, --credentials
 	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot
+	TAKES_HELP = 1 << 7, // All do.
 	TAKES_REPORT =
 		TAKES_FLEET | TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_FILTERS | TAKES_JSON,
 };
@@ -20,7 +21,6 @@ enum takes {
 // One use of a command: the common options as given, where 0 and NULL mean that one was not.
 struct invocation {
 	const struct command *command;
-	void *settings; // What the command's own flags set.
 	struct texts words; // The bare arguments, if the command keeps them.
 
 	struct query query; // Targets and filters. A session adds the window and the rules.
@@ -35,6 +35,11 @@ struct invocation {
 	int status; // The exit status if the command returns no error.
 };
 
+static inline bool invocation_has_time(const struct invocation *call)
+{
+	return call->since_us || call->until_us || call->at_us;
+}
+
 struct example {
 	const char *line, *meaning;
 };
@@ -48,8 +53,7 @@ struct command {
 	unsigned takes;
 	bool keeps_words; // Bare arguments go to `words` and are not targets.
 	const struct flag *flags; // Its own, or NULL.
-	const void *defaults; // The settings start as a copy of this, or as zeros if it is NULL.
-	size_t settings_size;
+	void *settings; // What they set. It begins with the defaults.
 
 	struct error *(*run)(struct invocation *call);
 	// Reports and frees any error, also one in the options, and returns the exit status.

@@ -9,14 +9,12 @@ enum {
 	DEFAULT_ROWS = 20
 };
 
-struct settings {
+static struct settings {
 	struct baseline baseline;
 	enum grouping by;
 	enum order order;
 	int rows; // -1 if not given.
-};
-
-static const struct settings defaults = { .rows = -1 };
+} settings = { .rows = -1 };
 
 static const struct flag flags[] = {
 	BASELINE_FLAG(offsetof(struct settings, baseline)),
@@ -66,13 +64,13 @@ static struct table *build_table(const struct comparison *comparison, enum group
 	return table;
 }
 
-static void print_json(const struct settings *settings, const struct comparison *comparison)
+static void print_json(const struct comparison *comparison)
 {
-	size_t limit = settings->rows > 0 ? (size_t)settings->rows : SIZE_MAX;
-	AUTO(table_free) struct table *table = build_table(comparison, settings->by, limit);
+	size_t limit = settings.rows > 0 ? (size_t)settings.rows : SIZE_MAX;
+	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
 	AUTO(json_object_put) json_object *document = summary_document(comparison->profiles[AFTER]);
-	document_set(document, "by", document_text(grouping_names[settings->by]));
-	document_set(document, "sort", document_text(order_names[settings->order]));
+	document_set(document, "by", document_text(grouping_names[settings.by]));
+	document_set(document, "sort", document_text(order_names[settings.order]));
 	document_set(document, "baseline", summary_document(comparison->profiles[BEFORE]));
 	document_set(document, "rows", table_json(table));
 	document_print(document);
@@ -88,15 +86,14 @@ static void draw_side(struct page *page, const char *title, const char *source_n
 	page_skip_line(page);
 }
 
-static void print_text(const struct settings *settings, const char *source_name,
-		       const struct comparison *comparison)
+static void print_text(const char *source_name, const struct comparison *comparison)
 {
 	size_t count = comparison->rows.count;
-	size_t limit = settings->rows < 0 ? DEFAULT_ROWS : (size_t)settings->rows;
+	size_t limit = settings.rows < 0 ? DEFAULT_ROWS : (size_t)settings.rows;
 	limit = limit ? limit : count;
-	AUTO(table_free) struct table *table = build_table(comparison, settings->by, limit);
+	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
 	AUTO(page_free) struct page *page = page_for_stdout();
-	draw_side(page, "Before", settings->baseline.db ? settings->baseline.db : source_name,
+	draw_side(page, "Before", settings.baseline.db ? settings.baseline.db : source_name,
 		  comparison->profiles[BEFORE]);
 	draw_side(page, "After", source_name, comparison->profiles[AFTER]);
 	table_draw(table, page);
@@ -117,9 +114,15 @@ static bool is_database(const char *word)
 	return !err || fnmatch("*.db", word, 0) == 0;
 }
 
-// `pmp diff OLD NEW` is short for --baseline OLD --db NEW.
-static struct error *take_words(struct invocation *call, struct baseline *baseline)
+static struct error *run(struct invocation *call)
 {
+	AUTO(session_close) struct session *session = NULL;
+	AUTO(profile_free) struct profile *before = NULL;
+	AUTO(profile_free) struct profile *after = NULL;
+	AUTO(comparison_free) struct comparison *comparison = NULL;
+
+	// `pmp diff OLD NEW` is short for --baseline OLD --db NEW.
+	struct baseline *baseline = &settings.baseline;
 	struct error *err = NULL;
 	FOR_EACH(word, &call->words) {
 		const char **path = !baseline->db ? &baseline->db : !call->db ? &call->db : NULL;
@@ -128,31 +131,21 @@ static struct error *take_words(struct invocation *call, struct baseline *baseli
 		else if (!err)
 			err = selectors_add_word(&call->query.targets, *word);
 	}
-	if (err || baseline_is_given(baseline))
-		return err;
-	return error_remedy(
-		error_usage("compare with what?"),
-		"Give --baseline 1d for the same window a day earlier, or two databases.");
-}
+	if (!err && !baseline_is_given(baseline))
+		return error_remedy(
+			error_usage("compare with what?"),
+			"Give --baseline 1d for the same window a day earlier, or two databases.");
 
-static struct error *run(struct invocation *call)
-{
-	struct settings *settings = call->settings;
-	AUTO(session_close) struct session *session = NULL;
-	AUTO(profile_free) struct profile *before = NULL;
-	AUTO(profile_free) struct profile *after = NULL;
-	AUTO(comparison_free) struct comparison *comparison = NULL;
-	struct error *err = take_words(call, &settings->baseline);
-	call->query.keeps_threads = grouping_needs_threads(settings->by);
+	call->query.keeps_threads = grouping_needs_threads(settings.by);
 	err = err ? err : session_open(call, NULL, &session);
-	err = err ? err : baseline_load(&settings->baseline, call, session, &before, &after);
+	err = err ? err : baseline_load(baseline, call, session, &before, &after);
 	if (err)
 		return err;
-	comparison = comparison_new(before, after, settings->by, settings->order);
+	comparison = comparison_new(before, after, settings.by, settings.order);
 	if (call->json)
-		print_json(settings, comparison);
+		print_json(comparison);
 	else
-		print_text(settings, session->source->name, comparison);
+		print_text(session->source->name, comparison);
 	return NULL;
 }
 
@@ -171,7 +164,6 @@ const struct command command_diff = {
 	.takes = TAKES_REPORT,
 	.keeps_words = true,
 	.flags = flags,
-	.defaults = &defaults,
-	.settings_size = sizeof defaults,
+	.settings = &settings,
 	.run = run,
 };

@@ -1,9 +1,12 @@
 #include "cli/commands/command.h"
-#include "cli/commands/pmpd.h"
 #include "cli/commands/recording.h"
 #include "cli/query/naming.h"
 #include "cli/render/table.h"
+#include "common/check.h"
 #include "common/text.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
 
 // Long enough to meet the modules that a busy thread runs in.
 #define TRIAL_US (500 * MILLISECOND_US)
@@ -13,22 +16,41 @@ enum {
 	NAME_COLUMNS = 15,
 };
 
+// Appends the answers of `pmpd probe`. `database` may be NULL.
+static struct error *probe(const struct selectors *targets, const char *database,
+			   struct checks *checks)
+{
+	int ends[2], status = 0;
+	if (pipe2(ends, O_CLOEXEC))
+		return error_errno(errno, "cannot start pmpd");
+	AUTO(close) int read_end = ends[0], write_end = ends[1];
+	pid_t pid = fork();
+	if (pid < 0)
+		return error_errno(errno, "cannot start pmpd");
+	if (pid == 0) {
+		dup2(write_end, STDOUT_FILENO);
+		recording_exec_pmpd(
+			(const char *[]){ "probe", database ? "--db" : NULL, database, NULL }, NULL,
+			targets);
+	}
+	close_auto(&write_end);
+	FILE *file = fdopen(TAKE_FD(read_end), "r");
+	if (!file)
+		abort(); // Out of memory.
+	checks_read(file, checks);
+	fclose(file);
+	waitpid(pid, &status, 0);
+	if (WIFSIGNALED(status))
+		return error_new("pmpd was killed by signal %d", WTERMSIG(status));
+	return status ? error_new("pmpd could not make its checks") : NULL;
+}
+
 static bool has(const struct checks *checks, enum check_status status, const char *name)
 {
 	FOR_EACH(check, checks)
 		if (check->status == status && (!name || text_equal(check->name, name)))
 			return true;
 	return false;
-}
-
-static void check_symbols(const struct query *query, struct checks *checks)
-{
-	static const struct recording trial = { .duration_us = TRIAL_US, .is_silent = true };
-	AUTO(source_close) struct source *source = NULL;
-	AUTO(error_free) struct error *err = recording_run(&trial, query, &source);
-	err = err ? err : naming_check(source, checks);
-	if (err)
-		checks_add(checks, CHECK_FAILED, "symbols", err->remedy, "%s", err->message);
 }
 
 static void print_json(const struct checks *checks)
@@ -67,11 +89,20 @@ static void print_text(const struct checks *checks)
 static struct error *run(struct invocation *call)
 {
 	AUTO(checks_clear) struct checks checks = { 0 };
-	struct error *err = pmpd_probe(&call->query.targets, call->db, &checks);
+	struct error *err = probe(&call->query.targets, call->db, &checks);
 	if (err)
 		return err;
-	if (has(&checks, CHECK_OK, "target"))
-		check_symbols(&call->query, &checks);
+	if (has(&checks, CHECK_OK, "target")) {
+		static const struct recording trial = { .duration_us = TRIAL_US,
+							.is_silent = true };
+		AUTO(source_close) struct source *source = NULL;
+		err = recording_run(&trial, &call->query, &source);
+		err = err ? err : naming_check(source, &checks);
+		if (err)
+			checks_add(&checks, CHECK_FAILED, "symbols", err->remedy, "%s",
+				   err->message);
+		error_free(err);
+	}
 	if (call->json)
 		print_json(&checks);
 	else

@@ -22,13 +22,11 @@ static const char *const file_names[FORMAT_COUNT] = {
 	[FORMAT_SQLITE] = "*.@(db|sqlite|sqlite3)",
 };
 
-struct settings {
+static struct settings {
 	enum format format;
 	const char *output;
 	enum unit unit;
-};
-
-static const struct settings defaults = { .format = FORMAT_BY_NAME };
+} settings = { .format = FORMAT_BY_NAME };
 
 static const struct flag flags[] = {
 	{ "format", "folded|pprof|speedscope|csv|sqlite",
@@ -41,39 +39,17 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static enum format format_by_name(const char *path)
-{
-	for (enum format format = FORMAT_FOLDED; path && format < FORMAT_COUNT; format++)
-		if (fnmatch(file_names[format], path, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-			return format;
-	return FORMAT_FOLDED;
-}
-
-static struct error *settle_format(struct settings *settings)
-{
-	if (settings->format == FORMAT_BY_NAME)
-		settings->format = format_by_name(settings->output);
-	bool is_binary = settings->format == FORMAT_PPROF || settings->format == FORMAT_SQLITE;
-	if (is_binary && output_is_stdout(settings->output) && isatty(STDOUT_FILENO))
-		return error_remedy(error_usage("this format is binary, and not for a terminal"),
-				    "Add -o FILE.");
-	if (settings->unit != UNIT_AUTO && settings->format != FORMAT_FOLDED)
-		return error_usage("--count is only for --format folded");
-	return NULL;
-}
-
-static struct error *write_profile(const struct settings *settings, const struct session *session,
-				   FILE *file)
+static struct error *write_profile(const struct session *session, FILE *file)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = profile_load(session->source, &session->query, &profile);
 	if (err)
 		return err;
-	if (settings->format == FORMAT_FOLDED)
-		export_folded(profile, settings->unit, file);
-	else if (settings->format == FORMAT_PPROF)
+	if (settings.format == FORMAT_FOLDED)
+		export_folded(profile, settings.unit, file);
+	else if (settings.format == FORMAT_PPROF)
 		export_pprof(profile, file);
-	else if (settings->format == FORMAT_SPEEDSCOPE)
+	else if (settings.format == FORMAT_SPEEDSCOPE)
 		export_speedscope(profile, file);
 	else
 		export_csv(profile, file);
@@ -83,15 +59,26 @@ static struct error *write_profile(const struct settings *settings, const struct
 
 static struct error *run(struct invocation *call)
 {
-	struct settings *settings = call->settings;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(output_close) struct output *output = NULL;
-	struct error *err = settle_format(settings);
+	for (enum format format = FORMAT_FOLDED; settings.output && format < FORMAT_COUNT; format++)
+		if (settings.format == FORMAT_BY_NAME &&
+		    fnmatch(file_names[format], settings.output, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+			settings.format = format;
+	if (settings.format == FORMAT_BY_NAME)
+		settings.format = FORMAT_FOLDED;
+	bool is_database = settings.format == FORMAT_SQLITE;
+	if ((is_database || settings.format == FORMAT_PPROF) && output_is_stdout(settings.output) &&
+	    isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("this format is binary, and not for a terminal"),
+				    "Add -o FILE.");
+	if (settings.unit != UNIT_AUTO && settings.format != FORMAT_FOLDED)
+		return error_usage("--count is only for --format folded");
+
 	call->query.keeps_threads = true;
-	err = err ? err : session_open(call, NULL, &session);
-	bool is_database = settings->format == FORMAT_SQLITE;
+	struct error *err = session_open(call, NULL, &session);
 	err = err ? err
-		  : output_open_copy(settings->output, session->source->name, is_database, &output);
+		  : output_open_copy(settings.output, session->source->name, is_database, &output);
 	if (err)
 		return err;
 	AUTO(store_close) sqlite3 *copy = NULL;
@@ -99,7 +86,7 @@ static struct error *run(struct invocation *call)
 		err = extract_window(session->source, &session->query, &copy);
 		err = err ? err : output_write_database(output, copy);
 	} else {
-		err = write_profile(settings, session, output->file);
+		err = write_profile(session, output->file);
 	}
 	return err ? err : output_commit(output);
 }
@@ -120,7 +107,6 @@ const struct command command_export = {
 	.examples = examples,
 	.takes = TAKES_REPORT & ~TAKES_JSON,
 	.flags = flags,
-	.defaults = &defaults,
-	.settings_size = sizeof defaults,
+	.settings = &settings,
 	.run = run,
 };

@@ -17,13 +17,11 @@ enum format {
 	FORMAT_SVG,
 };
 
-struct settings {
+static struct settings {
 	const char *output;
 	enum format format;
 	struct baseline baseline;
-};
-
-static const struct settings defaults = { .format = FORMAT_BY_NAME };
+} settings = { .format = FORMAT_BY_NAME };
 
 static const struct flag flags[] = {
 	{ "output", "FILE", "Where to write (default: standard output)", &flag_text,
@@ -34,53 +32,50 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *settle_format(struct settings *settings)
+static struct error *settle_format(void)
 {
-	if (!settings->output && isatty(STDOUT_FILENO))
+	if (!settings.output && isatty(STDOUT_FILENO))
 		return error_remedy(error_usage("a flame graph needs a file"),
 				    "Add -o flame.html.");
-	if (settings->format != FORMAT_BY_NAME)
+	if (settings.format != FORMAT_BY_NAME)
 		return NULL;
-	const char *name = settings->output ? settings->output : "";
-	settings->format = fnmatch("*.svg", name, FNM_CASEFOLD) ? FORMAT_HTML : FORMAT_SVG;
+	const char *name = settings.output ? settings.output : "";
+	settings.format = fnmatch("*.svg", name, FNM_CASEFOLD) ? FORMAT_HTML : FORMAT_SVG;
 	if (fnmatch("*.@(png|jpg|jpeg|pdf|json|db)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
 		return error_usage("a flame graph is .html or .svg, not %s", strrchr(name, '.'));
 	return NULL;
 }
 
-// Bars that are shorter than the stored sums would show nothing more, and multiply the data.
-static int64_t choose_interval_us(const struct session *session)
-{
-	struct window window = window_overlap(session->query.window, session->extent);
-	int64_t longest_us = local_longest_bucket_us(session->source, window);
-	int64_t finest_us = MIN(MAX(longest_us, 0), DAY_US) * TIMELINE_BARS;
-	return timeline_choose_interval_us(MAX(window_length_us(window), finest_us), TIMELINE_BARS);
-}
-
 static struct error *run(struct invocation *call)
 {
-	struct settings *settings = call->settings;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;
-	struct error *err = settle_format(settings);
+	struct error *err = settle_format();
 	err = err ? err : session_open(call, NULL, &session);
 	if (err)
 		return err;
-	if (settings->format == FORMAT_HTML)
-		session->query.interval_us = choose_interval_us(session);
-	if (baseline_is_given(&settings->baseline))
-		err = baseline_load(&settings->baseline, call, session, &before, &after);
+	if (settings.format == FORMAT_HTML) {
+		// Bars that are shorter than the stored sums would show nothing more, and multiply
+		// the data.
+		struct window window = window_overlap(session->query.window, session->extent);
+		int64_t longest_us = local_longest_bucket_us(session->source, window);
+		int64_t finest_us = MIN(MAX(longest_us, 0), DAY_US) * TIMELINE_BARS;
+		session->query.interval_us = timeline_choose_interval_us(
+			MAX(window_length_us(window), finest_us), TIMELINE_BARS);
+	}
+	if (baseline_is_given(&settings.baseline))
+		err = baseline_load(&settings.baseline, call, session, &before, &after);
 	else
 		err = profile_load(session->source, &session->query, &after);
 	AUTO(output_close) struct output *output = NULL;
-	err = err ? err : output_open(settings->output, &output);
+	err = err ? err : output_open(settings.output, &output);
 	if (err)
 		return err;
-	const char *name = session->source->name, *other = settings->baseline.db;
+	const char *name = session->source->name, *other = settings.baseline.db;
 	const char *names[SIDE_COUNT] = { [BEFORE] = other ? other : name, [AFTER] = name };
 	AUTO(graph_free) struct graph *graph = graph_new(before, after, names);
-	if (settings->format == FORMAT_SVG)
+	if (settings.format == FORMAT_SVG)
 		graph_write_svg(graph, output->file);
 	else
 		graph_write_html(graph, output->file);
@@ -103,7 +98,6 @@ const struct command command_flame = {
 	.examples = examples,
 	.takes = TAKES_REPORT & ~TAKES_JSON,
 	.flags = flags,
-	.defaults = &defaults,
-	.settings_size = sizeof defaults,
+	.settings = &settings,
 	.run = run,
 };

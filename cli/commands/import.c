@@ -5,10 +5,10 @@
 #include <math.h>
 #include <sys/stat.h>
 
-struct settings {
+static struct settings {
 	const char *db;
 	struct import_options options;
-};
+} settings;
 
 struct file {
 	const char *name;
@@ -33,29 +33,18 @@ static const struct flag flags[] = {
 
 static struct error *check_settings(const struct invocation *call)
 {
-	const struct settings *settings = call->settings;
 	struct stat st;
-	if (output_is_stdout(settings->db))
+	if (output_is_stdout(settings.db))
 		return error_usage("--db must name the database to create");
 	if (!call->words.count && isatty(STDIN_FILENO))
 		return error_usage("give a FILE to import, or pipe one in");
-	if (settings->options.interval_us > DAY_US)
+	if (settings.options.interval_us > DAY_US)
 		return error_usage("--interval can be at most a day");
-	if (!stat(settings->db, &st) && (st.st_size || !S_ISREG(st.st_mode)))
+	if (!stat(settings.db, &st) && (st.st_size || !S_ISREG(st.st_mode)))
 		return error_remedy(
-			error_new("%s exists already, and was left untouched", settings->db),
+			error_new("%s exists already, and was left untouched", settings.db),
 			"Give a new path with --db. One import can read many files.");
 	return NULL;
-}
-
-static struct error *read_file(const char *path, const struct import_options *options,
-			       struct builder *builder, struct files *files)
-{
-	AUTO(input_free) struct input *input = NULL;
-	struct error *err = input_load(path, &input);
-	if (!err)
-		PUSH(files, (struct file){ input->name, import_read(input, options, builder) });
-	return err;
 }
 
 static struct error *check_understood(const struct files *files)
@@ -90,31 +79,28 @@ static void add_count(struct page *page, const char *before, double count, const
 		 round(count) == 1 ? "" : "s");
 }
 
-static void draw_file(struct page *page, const struct file *file)
-{
-	const struct import_report *report = &file->report;
-	page_add(page, STYLE_BOLD, "%s: ", file->name);
-	if (report->format) {
-		page_add(page, STYLE_PLAIN, "%s", report->format);
-		add_count(page, ", ", report->samples, report->dumps ? "stack" : "sample");
-		if (report->dumps)
-			add_count(page, " in ", (double)report->dumps, "dump");
-	} else {
-		page_add(page, STYLE_YELLOW, "no stacks found");
-	}
-	add_count(page, "; read ", (double)report->read_lines, "line");
-	page_add(page, STYLE_PLAIN, ", skipped %zu", report->skipped_lines);
-	if (report->skipped_lines)
-		page_add(page, STYLE_PLAIN, " (the first is line %zu)", report->first_skipped_line);
-	page_end_line(page);
-}
-
-static void print_text(const struct files *files, const char *path)
+static void print_text(const struct files *files)
 {
 	AUTO(page_free) struct page *page = page_new(0);
-	FOR_EACH(file, files)
-		draw_file(page, file);
-	page_add(page, STYLE_DIM, "Next: pmp top --db %s --mode wall", path);
+	FOR_EACH(file, files) {
+		const struct import_report *report = &file->report;
+		page_add(page, STYLE_BOLD, "%s: ", file->name);
+		if (report->format) {
+			page_add(page, STYLE_PLAIN, "%s", report->format);
+			add_count(page, ", ", report->samples, report->dumps ? "stack" : "sample");
+			if (report->dumps)
+				add_count(page, " in ", (double)report->dumps, "dump");
+		} else {
+			page_add(page, STYLE_YELLOW, "no stacks found");
+		}
+		add_count(page, "; read ", (double)report->read_lines, "line");
+		page_add(page, STYLE_PLAIN, ", skipped %zu", report->skipped_lines);
+		if (report->skipped_lines)
+			page_add(page, STYLE_PLAIN, " (the first is line %zu)",
+				 report->first_skipped_line);
+		page_end_line(page);
+	}
+	page_add(page, STYLE_DIM, "Next: pmp top --db %s --mode wall", settings.db);
 	page_end_line(page);
 	page_print(page);
 }
@@ -139,21 +125,24 @@ static void print_json(const struct files *files)
 
 static struct error *run(struct invocation *call)
 {
-	const struct settings *settings = call->settings;
 	AUTO(builder_free) struct builder *builder = NULL;
 	struct files files = { 0 };
 	struct error *err = check_settings(call);
 	if (!call->words.count)
 		PUSH(&call->words, "-");
 	err = err ? err : builder_new(&builder);
-	for (size_t i = 0; i < call->words.count && !err; i++)
-		err = read_file(call->words.items[i], &settings->options, builder, &files);
+	for (size_t i = 0; i < call->words.count && !err; i++) {
+		AUTO(input_free) struct input *input = NULL;
+		if (!(err = input_load(call->words.items[i], &input)))
+			PUSH(&files,
+			     { input->name, import_read(input, &settings.options, builder) });
+	}
 	err = err ? err : check_understood(&files);
-	err = err ? err : save(builder, settings->db);
+	err = err ? err : save(builder, settings.db);
 	if (!err && call->json)
 		print_json(&files);
 	else if (!err)
-		print_text(&files, settings->db);
+		print_text(&files);
 	free(files.items);
 	return err;
 }
@@ -173,6 +162,6 @@ const struct command command_import = {
 	.takes = TAKES_JSON,
 	.keeps_words = true,
 	.flags = flags,
-	.settings_size = sizeof(struct settings),
+	.settings = &settings,
 	.run = run,
 };

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+static struct fleet_options settings;
+
 static struct error *run(struct invocation *call)
 {
-	const struct fleet_options *settings = call->settings;
-	if (!settings->urls.count)
+	if (!settings.urls.count)
 		return error_remedy(error_usage("where to?"),
 				    "Give ClickHouse's HTTP interface: --to http://db:8123");
-	if (settings->hosts.count > 1)
+	if (settings.hosts.count > 1)
 		return error_usage("--host can be given only once");
 	// It is closed after the session, since closing any descriptor drops sqlite's locks.
 	AUTO(close) int lock = -1;
@@ -22,7 +23,7 @@ static struct error *run(struct invocation *call)
 	lock = open(session->source->name, O_RDONLY | O_CLOEXEC);
 	if (lock >= 0)
 		flock(lock, LOCK_EX);
-	return fleet_push(settings, session->source, session->rules);
+	return fleet_push(&settings, session->source, session->rules);
 }
 
 #define FIELD(name) offsetof(struct fleet_options, name)
@@ -53,6 +54,6 @@ const struct command command_push = {
 	.examples = examples,
 	.takes = TAKES_DB,
 	.flags = flags,
-	.settings_size = sizeof(struct fleet_options),
+	.settings = &settings,
 	.run = run,
 };

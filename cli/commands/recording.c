@@ -1,5 +1,4 @@
 #include "cli/commands/recording.h"
-#include "cli/commands/pmpd.h"
 #include "cli/query/local.h"
 #include "cli/render/terminal.h"
 #include "common/log.h"
@@ -9,17 +8,42 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 enum {
+	CANNOT_EXEC = 127,
 	REDRAW_MS = 100,
 	BAR_COLUMNS = 20,
 };
+
+void recording_exec_pmpd(const char *const *arguments, const char *const *more,
+			 const struct selectors *targets)
+{
+	VEC(const char *) argv = { 0 };
+	PUSH(&argv, "pmpd");
+	while (*arguments)
+		PUSH(&argv, *arguments++);
+	while (more && *more)
+		PUSH(&argv, *more++);
+	FOR_EACH(target, targets) {
+		PUSH(&argv, target->kind == SELECT_NAME ? "--name" : selector_option(target->kind));
+		PUSH(&argv, target->text);
+	}
+	PUSH(&argv, NULL);
+	char *self = realpath("/proc/self/exe", NULL);
+	char *beside = self ? xasprintf("%s/pmpd", dirname(self)) : NULL;
+	execvp(beside && access(beside, X_OK) == 0 ? beside : "pmpd", (char **)argv.items);
+	dprintf(STDERR_FILENO, "pmpd: cannot run pmpd: %s\n  %s\n", strerror(errno),
+		"Install it beside pmp, or on PATH.");
+	_exit(CANNOT_EXEC);
+}
 
 // One run of pmpd.
 struct job {
@@ -58,8 +82,8 @@ static struct error *start(struct job *job)
 	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
 				    "--for", duration,  whole,  NULL };
 	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
-	pmpd_exec(job->recording->is_core ? for_core : arguments, job->recording->arguments,
-		  &job->query->targets);
+	recording_exec_pmpd(job->recording->is_core ? for_core : arguments,
+			    job->recording->arguments, &job->query->targets);
 }
 
 static void stop(struct job *job)
@@ -101,16 +125,6 @@ static void draw_progress(const struct job *job, int64_t elapsed_us)
 	fprintf(stderr, "\r%.*s\033[K", (int)terminal_width(STDERR_FILENO) - 1, line);
 }
 
-static bool is_enough(struct job *job, int64_t now_us)
-{
-	if (!job->recording->is_enough || now_us - job->asked_us < SECOND_US)
-		return false;
-	job->asked_us = now_us;
-	AUTO(source_close) struct source *source = NULL;
-	AUTO(error_free) struct error *err = local_open(job->database, &source);
-	return !err && job->recording->is_enough(source, job->query, job->recording->context);
-}
-
 // Waits a little before it says anything, so that a TARGET that is refused gets only the error.
 static void tick(struct job *job)
 {
@@ -120,7 +134,13 @@ static void tick(struct job *job)
 	announce(job);
 	if (job->announced && shows_progress())
 		draw_progress(job, now_us - job->start_us);
-	if (!job->stops_sent && is_enough(job, now_us))
+
+	if (job->stops_sent || !job->recording->is_enough || now_us - job->asked_us < SECOND_US)
+		return;
+	job->asked_us = now_us;
+	AUTO(source_close) struct source *source = NULL;
+	AUTO(error_free) struct error *err = local_open(job->database, &source);
+	if (!err && job->recording->is_enough(source, job->query))
 		stop(job);
 }
 

@@ -6,8 +6,7 @@ struct recording {
 	int64_t duration_us; // 0 is a single snapshot.
 	const char *const *arguments; // More for `pmpd watch`, ending with NULL; or NULL.
 	// If set, it is asked about once a second, and true ends the recording early.
-	bool (*is_enough)(struct source *source, const struct query *query, void *context);
-	void *context;
+	bool (*is_enough)(struct source *source, const struct query *query);
 	bool is_core; // The arguments are for `pmpd core` instead, and name the file.
 	bool whole_commands;
 	bool is_silent; // No notice and no progress bar.
@@ -18,3 +17,9 @@ struct recording {
 // already deleted when it returns, and go for good when the source is closed.
 MUST_USE struct error *recording_run(const struct recording *recording, const struct query *query,
 				     struct source **out);
+
+// Becomes `pmpd ARGUMENTS... MORE... TARGETS...`: the one beside this program, or else the one on
+// PATH. Both lists end with NULL, and `more` may be NULL.
+__attribute__((noreturn)) void recording_exec_pmpd(const char *const *arguments,
+						   const char *const *more,
+						   const struct selectors *targets);

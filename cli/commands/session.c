@@ -132,42 +132,31 @@ static struct window choose_window(const struct invocation *call, const struct s
 	int64_t until_us = call->until_us ? call->until_us : extent.until_us;
 	if (!until_us || until_us <= call->since_us)
 		until_us = MAX(clock_us(CLOCK_REALTIME), call->since_us);
-	int64_t length_us = plan->window_us ? plan->window_us : DEFAULT_WINDOW_US;
-	return (struct window){ call->since_us ? call->since_us : until_us - length_us, until_us };
-}
 
-// An import or an export is about one window, until pmpd records more in it.
-static void prefer_own_window(struct session *session)
-{
-	struct window own = local_own_window(session->source);
-	if (own.until_us && own.since_us <= session->extent.since_us &&
-	    session->extent.until_us <= own.until_us)
-		session->query.window = own;
-}
-
-static struct error *read_core(struct session *session, const struct invocation *call)
-{
-	AUTO(free) char *path = xasprintf("%s%s", *call->core == '-' ? "./" : "", call->core);
-	const char *arguments[6] = { path }, **next = arguments + 1;
-	if (call->executable) {
-		*next++ = "--exe";
-		*next++ = call->executable;
-	}
-	if (call->sysroot) {
-		*next++ = "--sysroot";
-		*next = call->sysroot;
-	}
-	return record(session, &(struct recording){ .arguments = arguments,
-						    .is_core = true,
-						    .whole_commands = call->whole_commands,
-						    .is_silent = true });
+	return (struct window){ call->since_us ? call->since_us : until_us - DEFAULT_WINDOW_US,
+				until_us };
 }
 
 static struct error *find_source(struct session *session, const struct invocation *call,
 				 const struct session_plan *plan)
 {
-	if (call->core)
-		return read_core(session, call);
+	if (call->core) {
+		AUTO(free)
+		char *path = xasprintf("%s%s", *call->core == '-' ? "./" : "", call->core);
+		const char *arguments[6] = { path }, **next = arguments + 1;
+		if (call->executable) {
+			*next++ = "--exe";
+			*next++ = call->executable;
+		}
+		if (call->sysroot) {
+			*next++ = "--sysroot";
+			*next = call->sysroot;
+		}
+		return record(session, &(struct recording){ .arguments = arguments,
+							    .is_core = true,
+							    .whole_commands = call->whole_commands,
+							    .is_silent = true });
+	}
 	struct error *err = open_database(session, call);
 	enum recorded recorded = session->source ? local_recorded(session->source, &session->query,
 								  plan->burst_age_us)
@@ -204,8 +193,11 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 		return never_recorded(session, call);
 	session->query.window = session->is_temporary ? session->extent
 						      : choose_window(call, plan, session->extent);
-	if (!invocation_has_time(call) && !plan->window_us)
-		prefer_own_window(session);
+	// An import or an export is about one window, until pmpd records more in it.
+	struct window own = local_own_window(session->source);
+	if (!invocation_has_time(call) && own.until_us &&
+	    own.since_us <= session->extent.since_us && session->extent.until_us <= own.until_us)
+		session->query.window = own;
 	*out = TAKE(session);
 	return NULL;
 }

@@ -13,7 +13,6 @@ struct session_plan {
 	const struct recording *recording;
 	// Bursts of `pmpd sample` that are no older than this count as recording it.
 	int64_t burst_age_us;
-	int64_t window_us; // When no start is given. DEFAULT_WINDOW_US if 0.
 	int64_t around_us; // The window centred on --at. If 0, the bucket that contains it.
 	bool allow_empty; // It is no error if the TARGET was never recorded.
 };
@@ -38,8 +37,3 @@ DEFINE_AUTO(struct session *, session_close)
 // the word that is not a PID or the name of a recorded process, or NULL, and opens the session.
 MUST_USE struct error *session_open_with_function(struct invocation *call, bool required,
 						  const char **function, struct session **out);
-
-static inline bool invocation_has_time(const struct invocation *call)
-{
-	return call->since_us || call->until_us || call->at_us;
-}

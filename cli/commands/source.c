@@ -4,9 +4,9 @@
 #include "cli/views/summary.h"
 #include <errno.h>
 
-struct settings {
+static struct settings {
 	struct texts folders;
-};
+} settings;
 
 static const struct flag flags[] = {
 	{ "source-dir", "DIR", "Look for source files here; may be repeated", &flag_texts,
@@ -16,7 +16,7 @@ static const struct flag flags[] = {
 
 static struct error *run(struct invocation *call)
 {
-	const struct texts *folders = &((struct settings *)call->settings)->folders;
+	const struct texts *folders = &settings.folders;
 	const char *function = NULL;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
@@ -65,6 +65,6 @@ const struct command command_source = {
 	.takes = TAKES_REPORT,
 	.keeps_words = true,
 	.flags = flags,
-	.settings_size = sizeof(struct settings),
+	.settings = &settings,
 	.run = run,
 };

@@ -11,9 +11,9 @@ enum {
 	MOST_PROCESSES = 20
 };
 
-struct settings {
+static struct settings {
 	bool all;
-};
+} settings;
 
 static const struct flag flags[] = {
 	{ "all", NULL, "List every process, however many", &flag_switch,
@@ -65,20 +65,26 @@ static struct table *process_table(const struct inventory *inventory, size_t lim
 	return table;
 }
 
-static json_object *recorders_json(const struct inventory *inventory)
+static void print_json(const struct session *session, const struct inventory *inventory)
 {
+	struct window window = session->query.window;
+	AUTO(json_object_put) json_object *document = document_new(window, &inventory->coverage);
+	AUTO(table_free) struct table *processes = process_table(inventory, SIZE_MAX);
+	document_set(document, "database", document_text(session->source->name));
+	document_set(document, "database_bytes",
+		     json_object_new_int64(database_bytes(session->source->name)));
+
 	static const struct column columns[] = {
 		{ .key = "pid" }, { .key = "capture" }, { .key = "rate_hz" }, { .key = "since" }
 	};
-	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
+	AUTO(table_free) struct table *recorders = table_new(columns, ARRAY_SIZE(columns));
 	FOR_EACH(recorder, &inventory->recorders)
-		TABLE_ADD(table, CELL(ID, recorder->pid), TEXT_CELL(recorder->capture),
+		TABLE_ADD(recorders, CELL(ID, recorder->pid), TEXT_CELL(recorder->capture),
 			  CELL(NUMBER, recorder->rate_hz), CELL(TIME, recorder->start_us));
-	return table_json(table);
-}
-
-static void set_effort(json_object *document, const struct effort *effort)
-{
+	document_set(document, "recorders", table_json(recorders));
+	document_set(document, "processes", table_json(processes));
+	document_set(document, "failure", document_text(inventory->failure.cause));
+	const struct effort *effort = &inventory->effort;
 	json_object *routes = json_object_new_object();
 	document_set(routes, "kept", json_object_new_int64(effort->kept));
 	document_set(routes, "asleep", json_object_new_int64(effort->asleep));
@@ -96,20 +102,6 @@ static void set_effort(json_object *document, const struct effort *effort)
 		     document_seconds((double)effort->longest_stop_us));
 	document_set(document, "pmpd_cpu_seconds", document_seconds((double)effort->cpu_us));
 	document_set(document, "pmpd_cpu_percent", document_number(cpu_percent(effort)));
-}
-
-static void print_json(const struct session *session, const struct inventory *inventory)
-{
-	struct window window = session->query.window;
-	AUTO(json_object_put) json_object *document = document_new(window, &inventory->coverage);
-	AUTO(table_free) struct table *processes = process_table(inventory, SIZE_MAX);
-	document_set(document, "database", document_text(session->source->name));
-	document_set(document, "database_bytes",
-		     json_object_new_int64(database_bytes(session->source->name)));
-	document_set(document, "recorders", recorders_json(inventory));
-	document_set(document, "processes", table_json(processes));
-	document_set(document, "failure", document_text(inventory->failure.cause));
-	set_effort(document, &inventory->effort);
 	document_print(document);
 }
 
@@ -145,23 +137,6 @@ static void draw_effort(struct page *page, const struct effort *effort)
 			 duration_format(effort->cpu_us).text, cpu_percent(effort));
 }
 
-static void draw_recorders(struct page *page, const struct inventory *inventory)
-{
-	FOR_EACH(recorder, &inventory->recorders)
-		page_add_wrapped(label(page, "Recorder"), STYLE_GREEN,
-				 "pmpd %d, at %g Hz with --capture %s, since %s", recorder->pid,
-				 recorder->rate_hz, recorder->capture ? recorder->capture : "?",
-				 time_format_local(recorder->start_us).text);
-	if (inventory->failure.cause)
-		page_add_wrapped(label(page, "Failing"), STYLE_RED,
-				 "samples cannot be stored now: %s", inventory->failure.cause);
-	else if (!inventory->recorders.count)
-		page_add_wrapped(label(page, "Recorder"), STYLE_YELLOW,
-				 inventory->any_recorder
-					 ? "pmpd is running, but not recording any of these"
-					 : "none is running");
-}
-
 static void print_text(const struct session *session, const struct inventory *inventory,
 		       size_t limit)
 {
@@ -175,7 +150,21 @@ static void print_text(const struct session *session, const struct inventory *in
 	else
 		page_add_wrapped(label(page, "Database"), STYLE_PLAIN, "%s, nothing recorded",
 				 file);
-	draw_recorders(page, inventory);
+
+	FOR_EACH(recorder, &inventory->recorders)
+		page_add_wrapped(label(page, "Recorder"), STYLE_GREEN,
+				 "pmpd %d, at %g Hz with --capture %s, since %s", recorder->pid,
+				 recorder->rate_hz, recorder->capture ? recorder->capture : "?",
+				 time_format_local(recorder->start_us).text);
+	if (inventory->failure.cause)
+		page_add_wrapped(label(page, "Failing"), STYLE_RED,
+				 "samples cannot be stored now: %s", inventory->failure.cause);
+	else if (!inventory->recorders.count)
+		page_add_wrapped(label(page, "Recorder"), STYLE_YELLOW,
+				 inventory->any_recorder
+					 ? "pmpd is running, but not recording any of these"
+					 : "none is running");
+
 	if (inventory->effort.ticks)
 		draw_effort(page, &inventory->effort);
 	if (inventory->processes.count)
@@ -189,7 +178,6 @@ static void print_text(const struct session *session, const struct inventory *in
 
 static struct error *run(struct invocation *call)
 {
-	const struct settings *settings = call->settings;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(inventory_free) struct inventory *inventory = NULL;
 	struct session_plan plan = { .allow_empty = !call->query.targets.count };
@@ -207,7 +195,7 @@ static struct error *run(struct invocation *call)
 	if (call->json)
 		print_json(session, inventory);
 	else
-		print_text(session, inventory, settings->all ? SIZE_MAX : MOST_PROCESSES);
+		print_text(session, inventory, settings.all ? SIZE_MAX : MOST_PROCESSES);
 	return NULL;
 }
 
@@ -224,6 +212,6 @@ const struct command command_status = {
 	.examples = examples,
 	.takes = TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_JSON,
 	.flags = flags,
-	.settings_size = sizeof(struct settings),
+	.settings = &settings,
 	.run = run,
 };

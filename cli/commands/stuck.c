@@ -18,28 +18,28 @@ enum format {
 	FORMAT_PROMETHEUS
 };
 
-struct settings {
+static struct settings {
 	struct criteria criteria;
 	bool all, quiet;
 	const char *state, *output;
 	enum format format;
-};
+} settings = { .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
+			     .max_age_us = LONGEST_ABSENCE_US } };
 
 static enum format format_of(const struct invocation *call)
 {
-	return call->json ? FORMAT_JSON : ((const struct settings *)call->settings)->format;
+	return call->json ? FORMAT_JSON : settings.format;
 }
 
 static void print_text(const struct invocation *call, const struct session *session,
 		       const struct assessment *assessment)
 {
-	const struct settings *settings = call->settings;
 	const struct evidence *evidence = &assessment->report->evidence;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	bool found_nothing = !assessment->stuck.count && !assessment->past.count;
 	bool is_named = call->query.targets.count || evidence->watched.is_instant;
 	stuck_draw(assessment, page);
-	if (settings->all || (found_nothing && is_named && !settings->state))
+	if (settings.all || (found_nothing && is_named && !settings.state))
 		stuck_draw_healthy(assessment, page);
 
 	AUTO(map_clear) struct map processes = { 0 };
@@ -64,20 +64,19 @@ static void print_text(const struct invocation *call, const struct session *sess
 static struct error *present(const struct invocation *call, const struct session *session,
 			     const struct assessment *assessment)
 {
-	const struct settings *settings = call->settings;
 	AUTO(output_close) struct output *output = NULL;
-	struct error *err = settings->output ? output_open(settings->output, &output) : NULL;
+	struct error *err = settings.output ? output_open(settings.output, &output) : NULL;
 	if (err)
 		return err;
 	if (output)
 		output_take_stdout(output);
 	bool is_silent =
-		settings->quiet && assessment->status == SEVERITY_OK && !assessment->past.count;
+		settings.quiet && assessment->status == SEVERITY_OK && !assessment->past.count;
 	if (format_of(call) == FORMAT_PROMETHEUS)
 		stuck_print_metrics(assessment);
 	else if (format_of(call) == FORMAT_JSON && !is_silent)
 		stuck_print_json(assessment, session ? session->query.window : (struct window){ 0 },
-				 settings->all);
+				 settings.all);
 	else if (!is_silent)
 		print_text(call, session, assessment);
 	if (output)
@@ -88,9 +87,9 @@ static struct error *present(const struct invocation *call, const struct session
 	return err;
 }
 
-static struct error *load(const struct session *session, struct criteria criteria,
-			  struct assessment **out)
+static struct error *load(const struct session *session, struct assessment **out)
 {
+	struct criteria criteria = settings.criteria;
 	struct query query = session->query;
 	criteria.options.named = &session->query.targets;
 	criteria.is_temporary = session->is_temporary;
@@ -107,23 +106,23 @@ static struct error *load(const struct session *session, struct criteria criteri
 }
 
 // Once the threshold has passed, the other threads are about to get their verdicts too.
-static bool has_early_deadlock(struct source *source, const struct query *query, void *context)
+static bool has_early_deadlock(struct source *source, const struct query *query)
 {
 	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
 	so_far.query.window = WINDOW_ALL;
 	AUTO(assessment_free) struct assessment *now = NULL;
-	AUTO(error_free) struct error *err = load(&so_far, *(struct criteria *)context, &now);
+	AUTO(error_free) struct error *err = load(&so_far, &now);
 	return !err && !assessment_knows_any(now) && now->counts[VERDICT_DEADLOCK];
 }
 
-static struct error *open_session(struct invocation *call, struct criteria *criteria,
-				  struct session **out)
+static struct error *open_session(struct invocation *call, struct session **out)
 {
+	struct criteria *criteria = &settings.criteria;
 	struct recording recording = {
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
 		.arguments = (const char *const[]){ "--children", "--follow-waits", NULL },
 		.is_enough = has_early_deadlock,
-		.context = criteria
+
 	};
 	struct session_plan plan = { .recording = &recording,
 				     .burst_age_us = criteria->max_age_us };
@@ -156,18 +155,17 @@ static struct error *open_session(struct invocation *call, struct criteria *crit
 
 static struct error *run(struct invocation *call)
 {
-	struct settings *settings = call->settings;
 	AUTO(ledger_free) struct ledger *ledger = NULL;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(assessment_free) struct assessment *assessment = NULL;
-	if (settings->criteria.options.thresholds.stuck_us <= 0)
+	if (settings.criteria.options.thresholds.stuck_us <= 0)
 		return error_usage("--threshold must be more than 0");
-	if ((call->json || settings->state) && settings->format == FORMAT_PROMETHEUS)
+	if ((call->json || settings.state) && settings.format == FORMAT_PROMETHEUS)
 		return error_usage("%s cannot be combined with --format prometheus",
 				   call->json ? "--json" : "--state");
-	struct error *err = settings->state ? ledger_load(settings->state, &ledger) : NULL;
-	err = err ? err : open_session(call, &settings->criteria, &session);
-	err = err ? err : load(session, settings->criteria, &assessment);
+	struct error *err = settings.state ? ledger_load(settings.state, &ledger) : NULL;
+	err = err ? err : open_session(call, &session);
+	err = err ? err : load(session, &assessment);
 	if (err)
 		return err;
 	if (ledger)
@@ -182,24 +180,19 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static bool stdout_is_stderr(void)
-{
-	struct stat out, err;
-	return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &err) &&
-	       out.st_dev == err.st_dev && out.st_ino == err.st_ino;
-}
-
 // A monitoring system reads only standard output, and a stale file of metrics would look healthy.
 static int fail(const struct invocation *call, struct error *err)
 {
-	const struct settings *settings = call->settings;
 	struct assessment unknown = { .report = &(struct report){ 0 },
-				      .criteria.options = settings->criteria.options,
+				      .criteria.options = settings.criteria.options,
 				      .answer = ANSWER_ERROR,
 				      .status = SEVERITY_UNKNOWN,
 				      .error = err->message };
 	log_error(present(call, NULL, &unknown));
-	if (format_of(call) != FORMAT_TEXT || !stdout_is_stderr()) {
+	struct stat out, log;
+	bool is_one_stream = !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &log) &&
+			     out.st_dev == log.st_dev && out.st_ino == log.st_ino;
+	if (format_of(call) != FORMAT_TEXT || !is_one_stream) {
 		log_error(err);
 		return SEVERITY_UNKNOWN;
 	}
@@ -229,10 +222,6 @@ static void release_patterns(void *field)
 }
 
 static const struct flag_type flag_patterns = { parse_patterns, release_patterns };
-
-static const struct settings defaults = { .criteria = { .options.thresholds.stuck_us =
-								DEFAULT_THRESHOLD_US,
-							.max_age_us = LONGEST_ABSENCE_US } };
 
 #define FIELD(name) offsetof(struct settings, name)
 
@@ -270,8 +259,7 @@ const struct command command_stuck = {
 	.examples = examples,
 	.takes = TAKES_REPORT | TAKES_CORE,
 	.flags = flags,
-	.defaults = &defaults,
-	.settings_size = sizeof(struct settings),
+	.settings = &settings,
 	.run = run,
 	.fail = fail,
 };

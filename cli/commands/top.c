@@ -11,17 +11,13 @@ enum {
 	IDLE_STACKS = 5,
 };
 
-struct settings {
+static struct settings {
 	enum grouping by;
 	enum order order;
 	int rows; // -1 if not given.
 	bool once;
 	int64_t record_us, threshold_us;
-};
-
-static const struct settings defaults = { .rows = -1,
-					  .record_us = 5 * SECOND_US,
-					  .threshold_us = DEFAULT_THRESHOLD_US };
+} settings = { .rows = -1, .record_us = 5 * SECOND_US, .threshold_us = DEFAULT_THRESHOLD_US };
 
 static const struct flag flags[] = {
 	{ "by", "function|line|module|thread|process|wait|stack|host",
@@ -39,30 +35,15 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *draw_idle_threads(const struct session *session, struct page *page)
-{
-	AUTO(profile_free) struct profile *profile = NULL;
-	struct query query = session->query;
-	query.mode = MODE_WALL;
-	struct error *err = profile_load(session->source, &query, &profile);
-	if (err)
-		return err;
-	AUTO(ranking_free) struct ranking *ranking = ranking_new(profile, BY_STACK, ORDER_SELF);
-	page_add_wrapped(page, STYLE_PLAIN, "This is where they waited (--mode wall --by stack):");
-	ranked_rows_draw(ranking, IDLE_STACKS, page);
-	return NULL;
-}
-
 static struct error *print_once(const struct invocation *call, const struct session *session)
 {
-	const struct settings *settings = call->settings;
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = profile_load(session->source, &session->query, &profile);
 	if (err)
 		return err;
 	AUTO(ranking_free)
-	struct ranking *ranking = ranking_new(profile, settings->by, settings->order);
-	size_t limit = settings->rows > 0 ? (size_t)settings->rows : SIZE_MAX;
+	struct ranking *ranking = ranking_new(profile, settings.by, settings.order);
+	size_t limit = settings.rows > 0 ? (size_t)settings.rows : SIZE_MAX;
 	if (call->json) {
 		AUTO(json_object_put) json_object *document = summary_document(profile);
 		AUTO(table_free) struct table *table = ranked_rows_table(ranking, limit);
@@ -71,31 +52,40 @@ static struct error *print_once(const struct invocation *call, const struct sess
 		document_print(document);
 		return NULL;
 	}
-	if (settings->rows < 0)
-		limit = settings->by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
+	if (settings.rows < 0)
+		limit = settings.by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
 	ranked_rows_draw(ranking, limit, page);
 	summary_draw_notes(page, profile);
+
+	AUTO(profile_free) struct profile *idle = NULL;
+	struct query wall = session->query;
+	wall.mode = MODE_WALL;
 	if (!profile->samples.count && profile->idle_us > 0)
-		err = draw_idle_threads(session, page);
+		err = profile_load(session->source, &wall, &idle);
+	if (idle) {
+		AUTO(ranking_free) struct ranking *stacks = ranking_new(idle, BY_STACK, ORDER_SELF);
+		page_add_wrapped(page, STYLE_PLAIN,
+				 "This is where they waited (--mode wall --by stack):");
+		ranked_rows_draw(stacks, IDLE_STACKS, page);
+	}
 	page_print(page);
 	return err;
 }
 
 static struct error *run(struct invocation *call)
 {
-	const struct settings *settings = call->settings;
-	struct recording recording = { .duration_us = settings->record_us };
+	struct recording recording = { .duration_us = settings.record_us };
 	AUTO(session_close) struct session *session = NULL;
-	call->query.keeps_threads = grouping_needs_threads(settings->by);
+	call->query.keeps_threads = grouping_needs_threads(settings.by);
 	struct error *err = session_open(call, &(struct session_plan){ &recording }, &session);
 	if (err)
 		return err;
-	if (session->is_live && !settings->once && !call->json && !call->until_us && !call->at_us &&
+	if (session->is_live && !settings.once && !call->json && !call->until_us && !call->at_us &&
 	    screen_is_possible()) {
-		err = screen_run(session->source, &session->query, settings->by, settings->order,
-				 settings->threshold_us);
+		err = screen_run(session->source, &session->query, settings.by, settings.order,
+				 settings.threshold_us);
 		if (!err || err->code != ENOTTY)
 			return err;
 		error_free(err);
@@ -118,7 +108,6 @@ const struct command command_top = {
 	.examples = examples,
 	.takes = TAKES_REPORT,
 	.flags = flags,
-	.defaults = &defaults,
-	.settings_size = sizeof defaults,
+	.settings = &settings,
 	.run = run,
 };

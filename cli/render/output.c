@@ -4,6 +4,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/text.h"
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
@@ -36,6 +37,23 @@ static enum content look_inside(const char *path)
 	return header[WRITE_VERSION] == WITH_LOG ? RECORDING : DATABASE;
 }
 
+bool output_is_core(const char *path)
+{
+	static const char *const packed[] = { "\x28\xb5\x2f\xfd", "\xfd\x37\x7a\x58",
+					      "\x04\x22\x4d\x18" };
+	struct stat st;
+	if (stat(path, &st) || !S_ISREG(st.st_mode))
+		return false;
+	AUTO(close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	Elf32_Ehdr header = { 0 };
+	if (read(fd, &header, sizeof header) < 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(packed); i++)
+		if (!memcmp(&header, packed[i], strlen(packed[i])))
+			return true;
+	return !memcmp(&header, ELFMAG, SELFMAG) && header.e_type == ET_CORE;
+}
+
 static struct error *check_path(const char *path, enum content replaceable)
 {
 	static const char *const companions[] = { "-wal", "-shm", "-journal", "-lock" };
@@ -47,11 +65,11 @@ static struct error *check_path(const char *path, enum content replaceable)
 			AUTO(free) char *database = xstrndup(name, suffix - name);
 			is_taken |= look_inside(database) != NO_DATABASE;
 		}
-	if (!is_taken)
+	if (!is_taken && !output_is_core(name))
 		return NULL;
-	return error_remedy(
-		error_new("%s is a database or belongs to one, and was left untouched", path),
-		"Give another path.");
+	const char *what = is_taken ? "a database or belongs to one" : "a core file";
+	return error_remedy(error_new("%s is %s, and was left untouched", path, what),
+			    "Give another path.");
 }
 
 // A source's group may read the copy only if that is the copy's group too.

@@ -1,5 +1,5 @@
 // Where a result is written. A file is replaced in one step, so that a reader never sees half of
-// one. A database is never replaced, nor is a file that belongs to one.
+// one. A core or a database is never replaced, nor is a file that belongs to one.
 #pragma once
 #include "common/store/sql.h"
 #include <stdio.h>
@@ -19,6 +19,8 @@ MUST_USE struct error *output_open(const char *path, struct output **out);
 MUST_USE struct error *output_open_copy(const char *path, const char *source, bool is_database,
 					struct output **out);
 bool output_is_stdout(const char *path);
+// Whether the file begins as a core does, plain or as systemd-coredump compresses it.
+bool output_is_core(const char *path);
 // From now on, what is printed on standard output goes to it too.
 void output_take_stdout(struct output *output);
 // Writes a database that is in memory, as a file that needs no companions and has no free pages.

@@ -1,6 +1,6 @@
 // The model as text: everything that is on the screen, before it is scrolled and painted.
 #pragma once
-#include "cli/screen/body.h"
+#include "cli/screen/model.h"
 
 struct content {
 	struct page *head, *foot;

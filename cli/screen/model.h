@@ -1,7 +1,8 @@
-// What the screen is looking at, and the data for it.
+// What the screen is looking at, the data for it, and what each key does to that.
 #pragma once
 #include "cli/query/ranking.h"
 #include "cli/query/snapshot.h"
+#include "cli/render/page.h"
 #include "cli/verdict/assessment.h"
 
 enum view_kind {
@@ -44,18 +45,36 @@ struct model {
 	struct profile *profile; // NULL until the first load succeeds.
 	struct snapshot *snapshot; // Only while a view needs it.
 	struct assessment *assessment; // Or NULL.
-	struct error *failure; // Of the last load, which left the older data in place.
+	struct error *failure; // Of the last load.
+};
+
+// A line of the body, and the view that Enter opens from it.
+struct link {
+	size_t line;
+	struct view view;
+};
+
+// The middle of the screen.
+struct body {
+	struct page *page;
+	bool has_titles; // The first line stays put while the rest scrolls.
+	VEC(struct link) links; // By line.
+};
+
+// What the screen has to do next. Each includes those before it, except the last.
+enum effect {
+	EFFECT_REPAINT,
+	EFFECT_REBUILD,
+	EFFECT_RELOAD,
+	EFFECT_QUIT,
 };
 
 void model_clear(struct model *model);
-// Reads the data again.
-void model_load(struct model *model);
-// Moves the window's end, within the recording. Reaching the newest sample makes it live again.
-void model_step(struct model *model, int64_t delta_us);
-
-// Copies the view.
-void model_open(struct model *model, const struct view *view);
-void model_close_view(struct model *model); // The first one stays.
+// Reads the data again. A failure leaves the older data in place.
+MUST_USE struct error *model_load(struct model *model);
+// `key` is from ncurses' getch. `rows` is how many lines of the body are in sight.
+enum effect model_press_key(struct model *model, const struct body *body, size_t rows, int key);
+void model_draw_keys(struct page *page);
 
 static inline struct view *model_view(const struct model *model)
 {

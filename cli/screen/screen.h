@@ -1,7 +1,7 @@
 // The live form of `pmp top`: a full screen that follows a recording as it grows.
 //
-// model.h holds what is being looked at, keys.c changes that, content.c turns it into pages, and
-// paint.c is the only part that knows the terminal.
+// model.c holds what is being looked at and changes it by keys, content.c turns it into pages, and
+// screen.c is the only part that knows the terminal.
 #pragma once
 #include "cli/query/ranking.h"
 

@@ -1,6 +1,4 @@
 cli_sources += files(
-  'call_tree.c',
-  'chart.c',
   'lines.c',
   'notices.c',
   'ranked_rows.c',

@@ -105,6 +105,15 @@ def test_owners_are_found_in_a_core_taken_from_outside_a_container(lab):
     assert ("deadlock", "debit") in verdicts(lab, by_gcore(lab, pid))
 
 
+def test_a_core_is_neither_replaced_nor_taken_for_a_process(lab):
+    core = by_gcore(lab, start(lab, program("crossed")).pid)
+    size = core.stat().st_size
+    assert "left untouched" in lab.pmp("stuck", core, "-o", core, status=2).stderr
+    assert core.stat().st_size == size
+    assert "`pmp dump`" in lab.pmp("top", core, status=2).stderr
+    assert "No such file" in lab.pmp("stuck", f"{core}0", status=3).stdout
+
+
 def test_a_core_with_no_cycle_is_not_called_ok(lab):
     core = by_gcore(lab, start(lab, program("crowd")).pid)
     assert "UNKNOWN" in lab.pmp("stuck", core, status=3).stdout
