@@ -30,6 +30,11 @@ struct error *error_usage(const char *format, ...)
 	return create(ERROR_USAGE, FORMATTED(format));
 }
 
+struct error *error_coded(int code, const char *format, ...)
+{
+	return create(code, FORMATTED(format));
+}
+
 struct error *error_errno(int code, const char *format, ...)
 {
 	AUTO(free) char *action = FORMATTED(format);

@@ -16,7 +16,8 @@ struct error {
 
 RETURNS_ERROR struct error *error_new(const char *format, ...) PRINTF(1, 2);
 RETURNS_ERROR struct error *error_usage(const char *format, ...) PRINTF(1, 2);
-// Appends ": " and the text of `code`.
+RETURNS_ERROR struct error *error_coded(int code, const char *format, ...) PRINTF(2, 3);
+// The same, but appends ": " and the text of `code`.
 RETURNS_ERROR struct error *error_errno(int code, const char *format, ...) PRINTF(2, 3);
 
 // These two change `err` and return it. They pass NULL through.

@@ -85,6 +85,11 @@ void *map_get(struct map *map, const void *key, size_t key_size, size_t value_si
 	return value ? value : map_add(map, key, key_size, value_size);
 }
 
+bool map_insert(struct map *map, const void *key, size_t key_size)
+{
+	return !map_find(map, key, key_size) && map_add(map, key, key_size, 1);
+}
+
 void map_remove(struct map *map, void *value)
 {
 	struct map_link *link = (struct map_link *)value - 1;

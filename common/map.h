@@ -17,6 +17,8 @@ void *map_find(const struct map *map, const void *key, size_t key_size);
 void *map_add(struct map *map, const void *key, size_t key_size, size_t value_size);
 // The key's value, which is added if need be.
 void *map_get(struct map *map, const void *key, size_t key_size, size_t value_size);
+// For a map that is only a set: adds the key if need be, and says whether it is new.
+bool map_insert(struct map *map, const void *key, size_t key_size);
 // Removes and frees a value that is in the map. What the value points to is the caller's to free.
 void map_remove(struct map *map, void *value);
 void map_clear(struct map *map);
@@ -26,6 +28,7 @@ void map_clear(struct map *map);
 #define MAP_FIND(map, key) map_find(map, &(key), sizeof(key))
 #define MAP_ADD(map, key, type) ((type *)map_add(map, &(key), sizeof(key), sizeof(type)))
 #define MAP_GET(map, key, type) ((type *)map_get(map, &(key), sizeof(key), sizeof(type)))
+#define MAP_INSERT(map, key) map_insert(map, &(key), sizeof(key))
 
 // The value that was added after `value`, or the first if that is NULL. NULL after the last.
 void *map_next(const struct map *map, const void *value);

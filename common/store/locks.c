@@ -1,9 +1,9 @@
 #include "common/store/locks.h"
+#include "common/background.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/stat.h>
 
 // In the lock file, each lock is one byte. They are two apart, because the kernel joins locks that
@@ -141,18 +141,6 @@ static mode_t for_writers_only(mode_t mode)
 	return (mode & 0222) | (mode & 0222) << 1;
 }
 
-static int open_for_writing(const struct locks *locks)
-{
-	int fd = file_open(locks->path, O_RDWR | O_CREAT | O_EXCL, 0600);
-	if (fd < 0)
-		return errno == EEXIST ? file_open(locks->path, O_RDWR, 0) : -1;
-	struct stat database;
-	if (stat(locks->database_path, &database) == 0 &&
-	    fchown(fd, geteuid() == 0 ? database.st_uid : geteuid(), database.st_gid) == 0)
-		fchmod(fd, for_writers_only(database.st_mode));
-	return fd;
-}
-
 static bool is_at(int fd, const char *path)
 {
 	struct stat ours, named;
@@ -171,15 +159,20 @@ struct error *locks_renew(struct locks *locks)
 	}
 	if (is_at(locks->fd, locks->path))
 		return NULL;
-	int fd = open_for_writing(locks);
+	int fd = file_open(locks->path, O_RDWR | O_CREAT | O_EXCL, 0600);
+	struct stat database;
+	if (fd >= 0 && stat(locks->database_path, &database) == 0 &&
+	    fchown(fd, geteuid() == 0 ? database.st_uid : geteuid(), database.st_gid) == 0)
+		fchmod(fd, for_writers_only(database.st_mode));
+	if (fd < 0 && errno == EEXIST)
+		fd = file_open(locks->path, O_RDWR, 0);
 	if (fd < 0)
 		return file_error(errno, locks->path);
-	pthread_mutex_lock(&locks->mutex);
+	LOCK_SCOPE(&locks->mutex);
 	close_auto(&locks->fd);
 	locks->fd = fd;
 	FOR_EACH(offset, &locks->held)
 		set(fd, F_WRLCK, *offset);
-	pthread_mutex_unlock(&locks->mutex);
 	return NULL;
 }
 
@@ -219,11 +212,10 @@ void locks_close(struct locks *locks)
 // A filesystem that has no locks refuses nobody.
 static bool hold(struct locks *locks, off_t offset)
 {
-	pthread_mutex_lock(&locks->mutex);
+	LOCK_SCOPE(&locks->mutex);
 	bool taken = set(locks->fd, F_WRLCK, offset) || (errno != EAGAIN && errno != EACCES);
 	if (taken)
 		PUSH(&locks->held, offset);
-	pthread_mutex_unlock(&locks->mutex);
 	return taken;
 }
 
@@ -244,23 +236,19 @@ bool locks_claim(struct locks *locks, pid_t pid)
 
 void locks_release(struct locks *locks, pid_t pid)
 {
-	pthread_mutex_lock(&locks->mutex);
+	LOCK_SCOPE(&locks->mutex);
 	set(locks->fd, F_UNLCK, target_offset(pid));
 	for (size_t i = locks->held.count; i-- > 0;)
 		if (locks->held.items[i] == target_offset(pid))
 			locks->held.items[i] = locks->held.items[--locks->held.count];
-	pthread_mutex_unlock(&locks->mutex);
 }
 
 struct error *locks_begin_write(struct locks *locks)
 {
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + WRITE_TIMEOUT_US;
 	while (!set(locks->fd, F_WRLCK, WRITE_OFFSET) && (errno == EAGAIN || errno == EACCES)) {
-		if (clock_us(CLOCK_MONOTONIC) >= deadline_us) {
-			struct error *err = error_new("database is locked by another pmpd");
-			err->code = EBUSY;
-			return err;
-		}
+		if (clock_us(CLOCK_MONOTONIC) >= deadline_us)
+			return error_coded(EBUSY, "database is locked by another pmpd");
 		usleep(WRITE_RETRY_US);
 	}
 	return NULL;

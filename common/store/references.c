@@ -11,16 +11,15 @@ static const char select_tables[] =
 	"  FROM sqlite_schema, pragma_foreign_key_list(name)),"
 	" known AS (SELECT name, CASE WHEN name IN (SELECT target FROM link) THEN 2"
 	"  WHEN name IN (SELECT source FROM link WHERE target IN ('thread', 'process')"
-	"   AND NOT is_owner) THEN 1 WHEN name IN (SELECT source FROM link) THEN 3 ELSE 0 END AS "
-	"role"
-	"  FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'),"
+	"   AND NOT is_owner) THEN 1 WHEN name IN (SELECT source FROM link) THEN 3 ELSE 0 END"
+	"  AS role FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'),"
 	" edge AS (SELECT iif(role = 3 AND is_owner, target, source) AS earlier,"
-	"  iif(role = 3 AND is_owner, source, target) AS later FROM link JOIN known ON name = "
-	"source),"
+	"  iif(role = 3 AND is_owner, source, target) AS later"
+	"  FROM link JOIN known ON name = source),"
 	" way(name, length) AS (SELECT name, 0 FROM known"
 	"  UNION SELECT later, length + 1 FROM way JOIN edge ON earlier = name)"
-	"SELECT name, role FROM known JOIN way USING (name) GROUP BY name ORDER BY max(length), "
-	"name";
+	"SELECT name, role FROM known JOIN way USING (name) GROUP BY name"
+	" ORDER BY max(length), name";
 
 static const char select_key[] =
 	"SELECT group_concat(name), max(iif(pk = 1, name, NULL)), max(iif(pk = 2, name, NULL))"

@@ -5,8 +5,7 @@
 // - "REFERENCES t" keeps the row of t for as long as this one exists. A text column holds a list.
 // - "REFERENCES t ON DELETE CASCADE" makes that row the owner of this one, which goes with it.
 // - A row with an `end_us` is a period of a `run` that begins at `start_us`, and expires by its
-// end.
-//   With NULL or 0 it still holds, for as long as the run does and its thread is watched.
+//   end. With NULL or 0 it still holds, for as long as the run does and its thread is watched.
 //
 // A reference is one column, and holds an `id`. References may not form a circle.
 #pragma once

@@ -25,9 +25,7 @@ static int errno_for(int result)
 
 struct error *sql_error(sqlite3 *db)
 {
-	struct error *err = error_new("%s", sqlite3_errmsg(db));
-	err->code = errno_for(sqlite3_errcode(db));
-	return err;
+	return error_coded(errno_for(sqlite3_errcode(db)), "%s", sqlite3_errmsg(db));
 }
 
 struct error *sql_exec(sqlite3 *db, const char *sql)
@@ -40,29 +38,26 @@ struct error *sql_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **out)
 	return sqlite3_prepare_v2(db, sql, -1, out, NULL) ? sql_error(db) : NULL;
 }
 
-static void bind_one(sqlite3_stmt *stmt, int index, char type, va_list *args)
-{
-	if (type == 's') {
-		sqlite3_bind_text(stmt, index, va_arg(*args, const char *), -1, SQLITE_STATIC);
-	} else if (type == 'f') {
-		sqlite3_bind_double(stmt, index, va_arg(*args, double));
-	} else if (type == 'd') {
-		sqlite3_bind_int(stmt, index, va_arg(*args, int));
-	} else {
-		assert(type == 'i' || type == 'n');
-		int64_t value = va_arg(*args, int64_t);
-		if (value || type == 'i')
-			sqlite3_bind_int64(stmt, index, value);
-		else
-			sqlite3_bind_null(stmt, index);
-	}
-}
-
 void sql_vbind(sqlite3_stmt *stmt, const char *types, va_list *args)
 {
 	sqlite3_reset(stmt);
-	for (int i = 0; types[i]; i++)
-		bind_one(stmt, i + 1, types[i], args);
+	for (int index = 1; *types; types++, index++) {
+		if (*types == 's') {
+			sqlite3_bind_text(stmt, index, va_arg(*args, const char *), -1,
+					  SQLITE_STATIC);
+		} else if (*types == 'f') {
+			sqlite3_bind_double(stmt, index, va_arg(*args, double));
+		} else if (*types == 'd') {
+			sqlite3_bind_int(stmt, index, va_arg(*args, int));
+		} else {
+			assert(*types == 'i' || *types == 'n');
+			int64_t value = va_arg(*args, int64_t);
+			if (value || *types == 'i')
+				sqlite3_bind_int64(stmt, index, value);
+			else
+				sqlite3_bind_null(stmt, index);
+		}
+	}
 }
 
 void sql_bind(sqlite3_stmt *stmt, const char *types, ...)

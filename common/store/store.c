@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define SYSTEM_FOLDER "/var/lib/pmp/"
@@ -20,6 +21,8 @@ enum {
 	BUSY_RETRY_MS = 10,
 	MAX_VALUE_BYTES = 16 << 20,
 };
+
+static const char *const companions[] = { "-wal", "-shm" };
 
 char *store_personal_path(void)
 {
@@ -47,12 +50,6 @@ struct error *store_default_path(char **out)
 	return NULL;
 }
 
-static struct error *with_code(struct error *err, int code)
-{
-	err->code = code;
-	return err;
-}
-
 // Read without sqlite, which would replay the journal of a file that is not ours.
 static struct error *check_header(int fd, const char *path)
 {
@@ -66,9 +63,8 @@ static struct error *check_header(int fd, const char *path)
 	if (size == 0 || (text_starts_with(header.magic, "SQLite format 3") &&
 			  be32toh(header.application_id) == STORE_APPLICATION_ID))
 		return NULL;
-	struct error *err = error_new("%s is not a pmp database, or is corrupt", path);
-	return error_remedy(with_code(err, EBADMSG),
-			    "It was left untouched. Give another path with --db.");
+	struct error *err = error_coded(EBADMSG, "%s is not a pmp database, or is corrupt", path);
+	return error_remedy(err, "It was left untouched. Give another path with --db.");
 }
 
 static struct error *read_version(sqlite3 *db, int64_t *version)
@@ -76,45 +72,33 @@ static struct error *read_version(sqlite3 *db, int64_t *version)
 	struct error *err = sql_integer(db, "PRAGMA user_version", version);
 	if (err || (*version >= 0 && *version <= STORE_VERSION))
 		return err;
-	err = error_new("written by a newer pmp (format %lld; this one knows up to %d)",
-			(long long)*version, STORE_VERSION);
-	return error_remedy(with_code(err, ENOTSUP),
-			    "Upgrade pmp, or give another path with --db.");
-}
-
-// A file from elsewhere must not be able to run anything, or to exhaust memory.
-static void distrust(sqlite3 *db)
-{
-	static const char *modules[] = { "json_each", NULL };
-	sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
-	sqlite3_drop_modules(db, modules);
-}
-
-// Always a URI, so that a file named ":memory:" or "file:x" is just a file.
-static char *uri_for(const char *path, const char *parameters)
-{
-	sqlite3_str *uri = sqlite3_str_new(NULL);
-	sqlite3_str_appendall(uri, path[0] == '/' ? "file://" : "file:./");
-	for (const char *c = path; *c; c++)
-		sqlite3_str_appendf(uri, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
-	char *escaped = sqlite3_str_finish(uri);
-	char *result = xasprintf("%s?%s", escaped, parameters);
-	sqlite3_free(escaped);
-	return result;
+	err = error_coded(ENOTSUP, "written by a newer pmp (format %lld; this one knows up to %d)",
+			  (long long)*version, STORE_VERSION);
+	return error_remedy(err, "Upgrade pmp, or give another path with --db.");
 }
 
 // Sets *db even on failure.
 static struct error *connect_to(const char *path, const char *parameters, sqlite3 **db)
 {
-	AUTO(free) char *uri = uri_for(path, parameters);
+	// Always a URI, so that a file named ":memory:" or "file:x" is just a file.
+	AUTO(free) char *uri = xmalloc(sizeof "file://?" + 3 * strlen(path) + strlen(parameters));
+	char *end = stpcpy(uri, path[0] == '/' ? "file://" : "file:./");
+	for (const char *c = path; *c; c++)
+		end += sprintf(end, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
+	sprintf(end, "?%s", parameters);
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
 	if (sqlite3_open_v2(uri, db, flags, NULL))
 		return sql_error(*db);
-	distrust(*db);
+
+	// A file from elsewhere must not be able to run anything, or to exhaust memory.
+	static const char *modules[] = { "json_each", NULL };
+	sqlite3_db_config(*db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+	sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+	sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_limit(*db, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+	sqlite3_drop_modules(*db, modules);
+
 	sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
 	// Users who cannot write the folder can read only while the -wal and -shm files exist.
 	sqlite3_file_control(*db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
@@ -145,35 +129,9 @@ static struct error *try_reader(const char *path, const char *parameters, const 
 	err = err ? err : sql_exec(db, setup);
 	err = err ? err : read_version(db, &version);
 	if (!err && version == 0)
-		err = with_code(error_new("nothing has been recorded in it yet"), ENOENT);
+		err = error_coded(ENOENT, "nothing has been recorded in it yet");
 	if (!err)
 		*out = TAKE(db);
-	return err;
-}
-
-// A copy in a folder where sqlite cannot create its companion files. As they are missing, no
-// writer has it open, and it can be read without locks.
-static struct error *try_copy(const char *path, struct error *err, sqlite3 **out)
-{
-	if (!lacks(path, "-wal") && !lacks(path, "-shm"))
-		return err;
-	error_free(err);
-	if (lacks(path, "-wal"))
-		return try_reader(path, "mode=ro&immutable=1", "", out);
-	return try_reader(path, "mode=ro&vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE", out);
-}
-
-static struct error *check_readable(const char *path)
-{
-	struct stat st;
-	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
-		return file_error(S_ISDIR(st.st_mode) ? EISDIR : ENXIO, path);
-	AUTO(close) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0)
-		return check_header(fd, path);
-	struct error *err = error_errno(errno, "%s", path);
-	if (err->code == EACCES && text_starts_with(path, SYSTEM_FOLDER))
-		return error_remedy(err, "Use sudo, or join the group: usermod -aG pmp USER");
 	return err;
 }
 
@@ -208,13 +166,29 @@ struct error *store_check_read(sqlite3 *db, struct error *err)
 
 struct error *store_open_reader(const char *path, sqlite3 **out)
 {
-	AUTO(store_close) sqlite3 *db = NULL;
-	struct error *err = check_readable(path);
+	struct stat st;
+	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
+		return file_error(S_ISDIR(st.st_mode) ? EISDIR : ENXIO, path);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct error *err = fd < 0 ? error_errno(errno, "%s", path) : check_header(fd, path);
+	close_auto(&fd);
+	if (err && err->code == EACCES && text_starts_with(path, SYSTEM_FOLDER))
+		return error_remedy(err, "Use sudo, or join the group: usermod -aG pmp USER");
 	if (err)
 		return err;
+
+	AUTO(store_close) sqlite3 *db = NULL;
 	err = try_reader(path, "mode=ro", "", &db);
-	if (err && err->code == EACCES)
-		err = try_copy(path, err, &db);
+	// A copy in a folder where sqlite cannot create its companion files. As they are missing,
+	// no writer has it open, and it can be read without locks.
+	if (err && err->code == EACCES && (lacks(path, "-wal") || lacks(path, "-shm"))) {
+		error_free(err);
+		if (lacks(path, "-wal"))
+			err = try_reader(path, "mode=ro&immutable=1", "", &db);
+		else
+			err = try_reader(path, "mode=ro&vfs=unix-none",
+					 "PRAGMA locking_mode = EXCLUSIVE", &db);
+	}
 	err = err ? err : store_begin_read(db);
 	err = err ? err : sql_exec(db, "COMMIT");
 	if (!err)
@@ -225,23 +199,6 @@ struct error *store_open_reader(const char *path, sqlite3 **out)
 struct error *store_open_second_reader(const char *path, sqlite3 **out)
 {
 	return explain(try_reader(path, "mode=ro", "", out), path);
-}
-
-// Without the group, or the right to give files to it, only root can read. That is safe.
-static void share_with_group(int fd, bool new_folder)
-{
-	const struct group *group = getgrnam(SYSTEM_GROUP);
-	if (!group || fchown(fd, -1, group->gr_gid) == 0)
-		fchmod(fd, 0640);
-	if (new_folder && group && chown(SYSTEM_FOLDER, -1, group->gr_gid) == 0)
-		chmod(SYSTEM_FOLDER, S_ISGID | 0750);
-}
-
-// Those of a deleted database may still be in use by its readers.
-static void remove_companion(const char *path, const char *suffix)
-{
-	AUTO(free) char *companion = xasprintf("%s%s", path, suffix);
-	unlink(companion);
 }
 
 static struct error *create_file(const char *path)
@@ -257,30 +214,27 @@ static struct error *create_file(const char *path)
 	AUTO(close) int fd = file_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
 	if (fd < 0)
 		return errno == EEXIST ? NULL : file_error(errno, path);
-	remove_companion(path, "-wal");
-	remove_companion(path, "-shm");
-	if (system)
-		share_with_group(fd, new_folder);
+	// Those of a deleted database may still be in use by its readers.
+	for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {
+		AUTO(free) char *companion = xasprintf("%s%s", path, companions[i]);
+		unlink(companion);
+	}
+	if (!system)
+		return NULL;
+	// Without the group, or the right to give files to it, only root can read. That is safe.
+	const struct group *group = getgrnam(SYSTEM_GROUP);
+	if (!group || fchown(fd, -1, group->gr_gid) == 0)
+		fchmod(fd, 0640);
+	if (new_folder && group && chown(SYSTEM_FOLDER, -1, group->gr_gid) == 0)
+		chmod(SYSTEM_FOLDER, S_ISGID | 0750);
 	return NULL;
-}
-
-static struct error *prepare_file(const char *path)
-{
-	AUTO(close) int fd = file_open(path, O_RDWR, 0);
-	if (fd >= 0)
-		return check_header(fd, path);
-	struct error *err = errno == ENOENT ? create_file(path) : file_error(errno, path);
-	if (err && !err->remedy)
-		err = error_remedy(err, "Give a path that you can write with --db or $PMP_DB.");
-	return error_wrap(err, "cannot write the database");
 }
 
 // sqlite does not say which of its files it could not open, or why.
 static struct error *blame_companion(struct error *err, const char *path)
 {
-	static const char *const suffixes[] = { "-wal", "-shm" };
-	for (size_t i = 0; err && err->code == EACCES && i < ARRAY_SIZE(suffixes); i++) {
-		AUTO(free) char *companion = xasprintf("%s%s", path, suffixes[i]);
+	for (size_t i = 0; err && err->code == EACCES && i < ARRAY_SIZE(companions); i++) {
+		AUTO(free) char *companion = xasprintf("%s%s", path, companions[i]);
 		AUTO(close) int fd = file_open(companion, O_RDWR, 0);
 		if (fd < 0 && errno != ENOENT) {
 			int code = errno;
@@ -337,7 +291,18 @@ static struct error *try_writer(const char *path, sqlite3 **out)
 
 struct error *store_open_writer(const char *path, sqlite3 **out)
 {
-	struct error *err = prepare_file(path);
+	struct error *err = NULL;
+	int fd = file_open(path, O_RDWR, 0);
+	if (fd >= 0) {
+		err = check_header(fd, path);
+		close(fd);
+	} else {
+		err = errno == ENOENT ? create_file(path) : file_error(errno, path);
+		if (err && !err->remedy)
+			err = error_remedy(err,
+					   "Give a path that you can write with --db or $PMP_DB.");
+		err = error_wrap(err, "cannot write the database");
+	}
 	if (err)
 		return err;
 	syscalls_install();

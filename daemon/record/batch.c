@@ -89,16 +89,11 @@ void batch_add_thread(struct batch *batch, const struct thread_record *thread)
 	PUSH(&batch->threads, *thread);
 }
 
-static uint64_t sample_key(const struct sample_record *sample)
+void batch_add_sample(struct batch *batch, const struct sample_record *sample)
 {
 	uint64_t key = hash_word(sample->stack->hash, (uintptr_t)sample->thread.process);
 	key = hash_word(hash_word(key, sample->thread.tid), sample->thread.start_ticks);
-	return hash_bytes(key, &sample->state, sizeof sample->state);
-}
-
-void batch_add_sample(struct batch *batch, const struct sample_record *sample)
-{
-	uint64_t key = sample_key(sample);
+	key = hash_bytes(key, &sample->state, sizeof sample->state);
 	const size_t *index = MAP_FIND(&batch->sample_index, key);
 	if (index) {
 		struct sample_record *sum = &batch->samples.items[*index];

@@ -14,8 +14,8 @@ static const char select_unaccounted[] =
 	"SELECT p.id, p.boot_id, p.pid, start_ticks, EXISTS (SELECT 1 FROM process AS next"
 	"  WHERE next.boot_id = p.boot_id AND next.pid = p.pid AND next.start_ticks = p.start_ticks"
 	"  AND next.id > p.id)"
-	" FROM process AS p CROSS JOIN run ON run.id = (SELECT max(run) FROM watch WHERE process = "
-	"p.id)"
+	" FROM process AS p"
+	" CROSS JOIN run ON run.id = (SELECT max(run) FROM watch WHERE process = p.id)"
 	" WHERE exited_us IS NULL AND host = ? AND kind NOT IN ('import', 'core')"
 	" AND (ended OR alive_us < ?)";
 

@@ -4,27 +4,13 @@
 #include "common/text.h"
 #include <stdio.h>
 
-#define TABLE(name)                                                                                \
-	{                                                                                          \
-		"UPDATE OR IGNORE " name " SET end_us = ? WHERE thread = ? AND end_us = 0",        \
-			"DELETE FROM " name " WHERE thread = ? AND end_us = 0"                     \
-	}
+#define HOLDING " WHERE thread = ? AND end_us = 0"
 
-static const struct {
-	const char *end, *delete;
-} tables[] = { TABLE("call_fact"), TABLE("wait_fact"), TABLE("awake_fact"), TABLE("home_fact") };
+static const char *const tables[] = { "call_fact", "wait_fact", "awake_fact", "home_fact" };
 
 static int64_t shifted(int64_t time_us, int64_t offset_us)
 {
 	return time_us ? time_us + offset_us : 0;
-}
-
-// A stack that was recalled has no modules, and is found by its hash unless it has been swept.
-static int64_t home_stack_id(struct writer *writer, struct ids *ids, const struct stack *stack)
-{
-	if (stack->depth && stack->places[0].module)
-		return ids_stack(ids, stack);
-	return writer_run(writer, "SELECT id FROM stack WHERE hash = ?", "i", stack->hash);
 }
 
 void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int64_t offset_us,
@@ -32,10 +18,12 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 {
 	int64_t thread = ids_thread(ids, &record->thread), position = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		char end[96], delete[96];
+		snprintf(end, sizeof end, "UPDATE OR IGNORE %s SET end_us = ?" HOLDING, tables[i]);
+		snprintf(delete, sizeof delete, "DELETE FROM %s" HOLDING, tables[i]);
 		if (record->episode_end_us)
-			writer_run(writer, tables[i].end, "ii", record->episode_end_us + offset_us,
-				   thread);
-		writer_run(writer, tables[i].delete, "i", thread);
+			writer_run(writer, end, "ii", record->episode_end_us + offset_us, thread);
+		writer_run(writer, delete, "i", thread);
 	}
 	const struct facts *facts = &record->facts;
 	FOR_EACH(call, &facts->calls)
@@ -59,11 +47,14 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 			   shifted(facts->repeat.start_us, offset_us), facts->repeat.tests,
 			   facts->repeat.matches, facts->repeat.complete);
 	FOR_EACH(home, &facts->homes) {
-		int64_t stack = home_stack_id(writer, ids, home->stack);
+		// A recalled stack has no modules, and is found by its hash unless it has been
+		// swept.
+		bool is_recalled = !home->stack->depth || !home->stack->places[0].module;
+		int64_t stack = (is_recalled ? ids_find_stack : ids_stack)(ids, home->stack);
 		if (stack)
 			writer_run(writer,
-				   "INSERT INTO home_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-				   "?, ?)",
+				   "INSERT INTO home_fact"
+				   " VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 				   "iiiiiiiiiiid", thread, position++, run_id,
 				   home->start_us + offset_us, home->last_us + offset_us, stack,
 				   ids_state(ids, home->state), home->loop_depth, home->kept_depth,
@@ -129,26 +120,6 @@ static const struct state *recall_state(void *context, int64_t id)
 	return state;
 }
 
-static void recall_thread(struct recall *recall, struct fact_reader *reader,
-			  struct earlier_threads *out)
-{
-	sqlite3_stmt *row = recall->threads;
-	int64_t offset_us = sqlite3_column_int64(row, 1);
-	struct earlier_thread thread = {
-		.tid = sqlite3_column_int(row, 2),
-		.start_ticks = sqlite3_column_int64(row, 3),
-		.end_us = shifted(sqlite3_column_int64(row, 4), offset_us),
-		.cpu_ns = sqlite3_column_int64(row, 5),
-		.switches = sqlite3_column_int64(row, 6),
-		.io_bytes = sqlite3_column_int64(row, 7),
-	};
-	if (!fact_reader_read(reader, sqlite3_column_int64(row, 0), 0, INT64_MAX, offset_us,
-			      &thread.facts, &recall->err))
-		return;
-	facts_keep(&thread.facts);
-	PUSH(out, thread);
-}
-
 void fact_rows_recall(const char *path, const char *boot_id, const struct identity *process,
 		      struct earlier_threads *out)
 {
@@ -163,8 +134,22 @@ void fact_rows_recall(const char *path, const char *boot_id, const struct identi
 	if (!recall.err)
 		sql_bind(recall.threads, "sdii", boot_id, process->pid, process->start_ticks,
 			 process->image);
-	while (!recall.err && sql_next(recall.threads, &recall.err))
-		recall_thread(&recall, &reader, out);
+	for (sqlite3_stmt *row = recall.threads; !recall.err && sql_next(row, &recall.err);) {
+		int64_t offset_us = sqlite3_column_int64(row, 1);
+		struct earlier_thread thread = {
+			.tid = sqlite3_column_int(row, 2),
+			.start_ticks = sqlite3_column_int64(row, 3),
+			.end_us = shifted(sqlite3_column_int64(row, 4), offset_us),
+			.cpu_ns = sqlite3_column_int64(row, 5),
+			.switches = sqlite3_column_int64(row, 6),
+			.io_bytes = sqlite3_column_int64(row, 7),
+		};
+		if (!fact_reader_read(&reader, sqlite3_column_int64(row, 0), 0, INT64_MAX,
+				      offset_us, &thread.facts, &recall.err))
+			continue;
+		facts_keep(&thread.facts);
+		PUSH(out, thread);
+	}
 	if (recall.err)
 		earlier_threads_clear(out);
 

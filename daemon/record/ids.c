@@ -40,11 +40,6 @@ struct ids *ids_new(struct writer *writer, struct naming *naming)
 	return ids;
 }
 
-void ids_free(struct ids *ids)
-{
-	free(ids);
-}
-
 const char *ids_boot(const struct ids *ids)
 {
 	return ids->boot.text;
@@ -162,28 +157,12 @@ int64_t ids_location(struct ids *ids, const struct place *place)
 	return remember(ids, key, id);
 }
 
-static int64_t insert_stack(struct ids *ids, const struct stack *stack)
+int64_t ids_find_stack(struct ids *ids, const struct stack *stack)
 {
-	AUTO(free)
-	char *json = xmalloc(stack->depth * sizeof ",-9223372036854775808" + sizeof "[]");
-	char *end = stpcpy(json, "[");
-	for (size_t i = 0; i < stack->depth; i++)
-		end += sprintf(end, i ? ",%lld" : "%lld",
-			       (long long)ids_location(ids, &stack->places[i]));
-	stpcpy(end, "]");
-	return writer_insert(ids->writer, NULL,
-			     "INSERT INTO stack(hash, cut, locations) VALUES(?, ?, ?)", "ids",
-			     stack->hash, stack->cut, json);
-}
-
-static int64_t find_stack(struct ids *ids, const struct stack *stack)
-{
-	return writer_run(ids->writer, "SELECT id FROM stack WHERE hash = ?", "i", stack->hash);
-}
-
-bool ids_has_stack(struct ids *ids, const struct stack *stack)
-{
-	return cached(ids, key_for(ids, STACK, stack->hash)) || find_stack(ids, stack);
+	int64_t id = cached(ids, key_for(ids, STACK, stack->hash));
+	return id ? id
+		  : writer_run(ids->writer, "SELECT id FROM stack WHERE hash = ?", "i",
+			       stack->hash);
 }
 
 int64_t ids_stack(struct ids *ids, const struct stack *stack)
@@ -195,6 +174,18 @@ int64_t ids_stack(struct ids *ids, const struct stack *stack)
 	for (size_t i = 0; i < stack->depth; i++)
 		if (i == 0 || stack->places[i].module != stack->places[i - 1].module)
 			naming_meet(ids->naming, stack->places[i].module);
-	id = find_stack(ids, stack);
-	return remember(ids, key, id ? id : insert_stack(ids, stack));
+	id = ids_find_stack(ids, stack);
+	if (id)
+		return remember(ids, key, id);
+	AUTO(free)
+	char *json = xmalloc(stack->depth * sizeof ",-9223372036854775808" + sizeof "[]");
+	char *end = stpcpy(json, "[");
+	for (size_t i = 0; i < stack->depth; i++)
+		end += sprintf(end, i ? ",%lld" : "%lld",
+			       (long long)ids_location(ids, &stack->places[i]));
+	stpcpy(end, "]");
+	id = writer_insert(ids->writer, NULL,
+			   "INSERT INTO stack(hash, cut, locations) VALUES(?, ?, ?)", "ids",
+			   stack->hash, stack->cut, json);
+	return remember(ids, key, id);
 }

@@ -38,36 +38,23 @@ static struct lookup *pop(struct queue *queue)
 	return first;
 }
 
-// The oldest question whose time has come.
-static struct lookup *take_due(struct lookups *lookups)
-{
-	struct lookup *lookup;
-	TAILQ_FOREACH(lookup, &lookups->questions, link)
-	{
-		if (lookup->not_before_us <= clock_us(CLOCK_MONOTONIC)) {
-			TAILQ_REMOVE(&lookups->questions, lookup, link);
-			return lookup;
-		}
-	}
-	return NULL;
-}
-
+// Waits for the oldest question whose time has come. NULL once the thread is to stop.
 static struct lookup *next_question(struct lookups *lookups, struct symbolizer *symbolizer)
 {
 	LOCK_SCOPE(&lookups->mutex);
-	struct lookup *lookup = NULL;
-	while (!lookups->stopping && !(lookup = take_due(lookups)))
-		if (!background_wait(&lookups->asked, &lookups->mutex,
-				     TAILQ_EMPTY(&lookups->questions) ? TIDY_INTERVAL_US
-								      : DUE_INTERVAL_US))
+	while (!lookups->stopping) {
+		struct lookup *lookup = TAILQ_FIRST(&lookups->questions);
+		int64_t timeout_us = lookup ? DUE_INTERVAL_US : TIDY_INTERVAL_US;
+		while (lookup && lookup->not_before_us > clock_us(CLOCK_MONOTONIC))
+			lookup = TAILQ_NEXT(lookup, link);
+		if (lookup) {
+			TAILQ_REMOVE(&lookups->questions, lookup, link);
+			return lookup;
+		}
+		if (!background_wait(&lookups->asked, &lookups->mutex, timeout_us))
 			symbolizer_tidy(symbolizer);
-	return lookup;
-}
-
-static void add_answer(struct lookups *lookups, struct lookup *lookup)
-{
-	LOCK_SCOPE(&lookups->mutex);
-	TAILQ_INSERT_TAIL(&lookups->answers, lookup, link);
+	}
+	return NULL;
 }
 
 static void *answer_questions(void *argument)
@@ -81,7 +68,9 @@ static void *answer_questions(void *argument)
 			lookup_free(lookup);
 			continue;
 		}
-		add_answer(lookups, lookup);
+		pthread_mutex_lock(&lookups->mutex);
+		TAILQ_INSERT_TAIL(&lookups->answers, lookup, link);
+		pthread_mutex_unlock(&lookups->mutex);
 		lookups->answered(lookups->context);
 	}
 	return NULL;

@@ -3,8 +3,6 @@ daemon_sources += files(
   'batch.c',
   'db_files.c',
   'departures.c',
-  'ends.c',
-  'expire.c',
   'fact_rows.c',
   'ids.c',
   'lookups.c',

@@ -45,14 +45,9 @@ void naming_free(struct naming *naming)
 	free(naming);
 }
 
-static struct known_module *find(const struct naming *naming, const struct module *module)
-{
-	return MAP_FIND(&naming->known, module->hash);
-}
-
 static void want(struct naming *naming, struct module *module)
 {
-	struct known_module *known = find(naming, module);
+	struct known_module *known = MAP_FIND(&naming->known, module->hash);
 	if (!known) {
 		known = MAP_ADD(&naming->known, module->hash, struct known_module);
 		known->quality = -1;
@@ -66,7 +61,7 @@ static void want(struct naming *naming, struct module *module)
 
 void naming_meet(struct naming *naming, struct module *module)
 {
-	if (module && module->is_elf && !find(naming, module))
+	if (module && module->is_elf && !MAP_FIND(&naming->known, module->hash))
 		want(naming, module);
 }
 
@@ -75,8 +70,8 @@ static void store_symbol(struct writer *writer, int64_t module, int64_t location
 {
 	int64_t function = writer_insert(
 		writer,
-		"SELECT id FROM function WHERE module = ? AND raw_name = ? AND file = ? AND start "
-		"= ?",
+		"SELECT id FROM function"
+		" WHERE module = ? AND raw_name = ? AND file = ? AND start = ?",
 		"INSERT INTO function(module, raw_name, file, start) VALUES(?, ?, ?, ?)", "issi",
 		module, symbol->raw_name, symbol->defined_in, symbol->start);
 	writer_run(writer,
@@ -118,36 +113,27 @@ static int64_t find_module(struct writer *writer, const struct module *module)
 			  "si", module->build_id, (int64_t)module->owner);
 }
 
-// Returns the id of an address for which to store `first` and its callers, or 0 to keep what it
-// has.
-static int64_t make_way(struct writer *writer, int64_t module, uint64_t address,
-			const struct symbol *first, enum symbol_quality quality)
-{
-	int64_t location = writer_run(
-		writer,
-		"SELECT id FROM location WHERE module = ? AND address = ? AND symbol_quality < ?",
-		"iid", module, address, quality);
-	if (!location)
-		return 0;
-	set_quality(writer, location, quality);
-	// A debug file alone knows less than its module did about stubs and assembly.
-	bool knows_nothing = first->start == address && !first->file;
-	if (knows_nothing &&
-	    writer_run(writer, "SELECT 1 FROM symbol WHERE location = ?", "i", location))
-		return 0;
-	writer_run(writer, "DELETE FROM symbol WHERE location = ?", "i", location);
-	return location;
-}
-
 static void store_answer(struct writer *writer, const struct lookup *lookup)
 {
 	const struct symbols *symbols = lookup->symbols;
 	int64_t module = find_module(writer, lookup->module), location = 0;
 	FOR_EACH(symbol, symbols) {
-		if (symbol == symbols->items || symbol->address_index != symbol[-1].address_index)
-			location = make_way(writer, module,
-					    lookup->addresses.items[symbol->address_index], symbol,
-					    symbols->quality);
+		// The first symbol of an address decides whether it keeps the names that it has.
+		if (symbol == symbols->items || symbol->address_index != symbol[-1].address_index) {
+			uint64_t address = lookup->addresses.items[symbol->address_index];
+			location = writer_run(
+				writer,
+				"SELECT id FROM location"
+				" WHERE module = ? AND address = ? AND symbol_quality < ?",
+				"iid", module, address, symbols->quality);
+			set_quality(writer, location, symbols->quality);
+			// A debug file alone knows less than its module about stubs and assembly.
+			if (symbol->start == address && !symbol->file &&
+			    writer_run(writer, "SELECT 1 FROM symbol WHERE location = ?", "i",
+				       location))
+				location = 0;
+			writer_run(writer, "DELETE FROM symbol WHERE location = ?", "i", location);
+		}
 		if (location)
 			store_symbol(writer, module, location, symbol);
 	}
@@ -159,7 +145,7 @@ static void store_answer(struct writer *writer, const struct lookup *lookup)
 
 static void receive(struct naming *naming, struct lookup *lookup)
 {
-	struct known_module *known = find(naming, lookup->module);
+	struct known_module *known = MAP_FIND(&naming->known, lookup->module->hash);
 	known->asked = known->may_improve = false;
 	if (lookup->err) {
 		if (!naming->warned)

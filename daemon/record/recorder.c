@@ -29,7 +29,7 @@ struct recorder {
 	_Atomic int64_t upkeep_due_us;
 	bool finishes_upkeep;
 	bool is_new; // The database is, so every module will need naming.
-	VEC(uint64_t) foreseen; // Hashes of modules.
+	struct map foreseen; // Hashes of modules.
 
 	// The rest belongs to the thread.
 	char *path;
@@ -61,7 +61,10 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 		rows_store(recorder->writer, recorder->ids, &position, batch,
 			   retention_step_bytes(max_bytes));
 	if (dropped)
-		rows_count_dropped(recorder->writer, &position, dropped);
+		writer_run(recorder->writer,
+			   "INSERT INTO counter(run, name, value) VALUES(?, 'dropped', ?)"
+			   " ON CONFLICT DO UPDATE SET value = value + excluded.value",
+			   "ii", position.run_id, dropped);
 	naming_advance(recorder->naming);
 	struct error *err = writer_commit(recorder->writer);
 	if (err) {
@@ -101,17 +104,6 @@ static int64_t unstored_samples(struct recorder *recorder)
 	       backlog_waiting(recorder->backlog);
 }
 
-static void warn_once(struct recorder *recorder, const struct error *err)
-{
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (recorder->warned || recorder->closing || now_us < recorder->quiet_until_us)
-		return;
-	log_notice("cannot store samples, and will keep trying: %s%s%s", err->message,
-		   err->remedy ? ". " : "", err->remedy ? err->remedy : "");
-	recorder->warned = true;
-	recorder->quiet_until_us = now_us + WARNING_INTERVAL_US;
-}
-
 static void catch_up(struct recorder *recorder)
 {
 	struct error *err = store_backlog(recorder);
@@ -120,7 +112,14 @@ static void catch_up(struct recorder *recorder)
 	if (err && recorder->failure) {
 		failure = (struct storing_failure){ err->code > 0 ? err->code : EIO,
 						    unstored_samples(recorder) };
-		warn_once(recorder, err);
+		int64_t now_us = clock_us(CLOCK_MONOTONIC);
+		if (!recorder->warned && !recorder->closing && now_us >= recorder->quiet_until_us) {
+			log_notice("cannot store samples, and will keep trying: %s%s%s",
+				   err->message, err->remedy ? ". " : "",
+				   err->remedy ? err->remedy : "");
+			recorder->warned = true;
+			recorder->quiet_until_us = now_us + WARNING_INTERVAL_US;
+		}
 	} else if (!err && recorder->warned) {
 		log_notice("storing samples again; %lld dropped in all",
 			   (long long)backlog_dropped(recorder->backlog));
@@ -148,8 +147,16 @@ static bool store_meanwhile(void *argument)
 	       (!recorder->closing || recorder->finishes_upkeep);
 }
 
-static void keep_up(struct recorder *recorder)
+static void keep_up_if_due(struct recorder *recorder)
 {
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	bool is_urgent = !recorder->upkeep_failed &&
+			 retention_is_urgent(recorder->writer, &recorder->limits);
+	if (recorder->failure || (now_us < recorder->upkeep_due_us && !is_urgent))
+		return;
+	int64_t keep_us = recorder->keep_us ? recorder->keep_us : DEFAULT_KEEP_US;
+	recorder->upkeep_due_us = now_us + MIN(keep_us / 10, UPKEEP_INTERVAL_US);
+
 	const struct retention asked = { recorder->keep_us, recorder->max_bytes };
 	struct upkeep upkeep = { recorder->writer, store_meanwhile, recorder };
 	recorder->replaced = false;
@@ -169,33 +176,6 @@ static void keep_up(struct recorder *recorder)
 	error_free(upkeep.err);
 }
 
-static void keep_up_if_due(struct recorder *recorder)
-{
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (recorder->failure || (now_us < recorder->upkeep_due_us &&
-				  (recorder->upkeep_failed ||
-				   !retention_is_urgent(recorder->writer, &recorder->limits))))
-		return;
-	int64_t keep_us = recorder->keep_us ? recorder->keep_us : DEFAULT_KEEP_US;
-	recorder->upkeep_due_us = now_us + MIN(keep_us / 10, UPKEEP_INTERVAL_US);
-	keep_up(recorder);
-}
-
-static void finish(struct recorder *recorder)
-{
-	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + CLOSING_PATIENCE_US;
-	for (;;) {
-		catch_up(recorder);
-		const struct error *failure = recorder->failure;
-		if (failure && (failure->code != EBUSY || clock_us(CLOCK_MONOTONIC) > deadline_us))
-			return;
-		if (!failure && !naming_is_waiting(recorder->naming))
-			return;
-		if (!failure)
-			wait_for_work(recorder);
-	}
-}
-
 static void *write_in_background(void *argument)
 {
 	struct recorder *recorder = argument;
@@ -204,7 +184,17 @@ static void *write_in_background(void *argument)
 		catch_up(recorder);
 		keep_up_if_due(recorder);
 	}
-	finish(recorder);
+	// Names are waited for as long as they take, and a lock for a little while.
+	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + CLOSING_PATIENCE_US;
+	for (;;) {
+		catch_up(recorder);
+		const struct error *failure = recorder->failure;
+		if (!failure && naming_is_waiting(recorder->naming))
+			wait_for_work(recorder);
+		else if (!failure || failure->code != EBUSY ||
+			 clock_us(CLOCK_MONOTONIC) > deadline_us)
+			break;
+	}
 	keep_up_if_due(recorder);
 	return NULL;
 }
@@ -212,13 +202,13 @@ static void *write_in_background(void *argument)
 static void recorder_free(struct recorder *recorder)
 {
 	lookups_stop(recorder->lookups);
-	ids_free(recorder->ids);
+	free(recorder->ids);
 	naming_free(recorder->naming);
 	writer_close(recorder->writer);
 	backlog_free(recorder->backlog);
 	error_free(recorder->failure);
 	sem_destroy(&recorder->work);
-	free(recorder->foreseen.items);
+	map_clear(&recorder->foreseen);
 	free(recorder->path);
 	free(recorder);
 }
@@ -265,25 +255,17 @@ void recorder_set_retention(struct recorder *recorder, const struct retention *r
 	recorder->upkeep_due_us = 0;
 }
 
-static void foresee(struct recorder *recorder, const struct place *place)
-{
-	FOR_EACH(hash, &recorder->foreseen)
-		if (*hash == place->module->hash)
-			return;
-	PUSH(&recorder->foreseen, place->module->hash);
-	struct lookup *lookup = NEW(struct lookup);
-	*lookup = (struct lookup){ module_ref(place->module), .is_rehearsal = true };
-	PUSH(&lookup->addresses, place->address);
-	lookups_ask(recorder->lookups, lookup);
-}
-
 void recorder_foresee(struct recorder *recorder, const struct stack *stack)
 {
 	for (size_t i = 0; recorder->is_new && i < stack->depth; i++) {
 		const struct place *place = &stack->places[i];
-		if (recorder->foreseen.count < MOST_FORESEEN && !place->label && place->module &&
-		    place->module->is_elf)
-			foresee(recorder, place);
+		if (recorder->foreseen.count == MOST_FORESEEN || place->label || !place->module ||
+		    !place->module->is_elf || !MAP_INSERT(&recorder->foreseen, place->module->hash))
+			continue;
+		struct lookup *lookup = NEW(struct lookup);
+		*lookup = (struct lookup){ module_ref(place->module), .is_rehearsal = true };
+		PUSH(&lookup->addresses, place->address);
+		lookups_ask(recorder->lookups, lookup);
 	}
 }
 

@@ -101,29 +101,22 @@ static struct error *name_some(struct writer *writer, struct naming *naming, sem
 	}
 }
 
-static struct error *name_all(struct writer *writer, const struct symbolizer_options *options,
-			      const struct renamed_modules *modules)
-{
-	sem_t answered;
-	sem_init(&answered, 0, 0);
-	struct lookups *lookups = NULL;
-	struct error *err = lookups_start(options, wake, &answered, &lookups);
-	struct naming *naming = naming_new(writer, lookups);
-	for (size_t done = 0; !err && done < modules->count; done += MODULES_AT_ONCE)
-		err = name_some(writer, naming, &answered, modules->items + done,
-				MIN(modules->count - done, MODULES_AT_ONCE));
-	lookups_stop(lookups);
-	naming_free(naming);
-	sem_destroy(&answered);
-	return err;
-}
-
 struct error *renaming_run(const char *database, const struct symbolizer_options *options,
 			   struct renamed_modules *out)
 {
 	AUTO(writer_close) struct writer *writer = NULL;
+	struct lookups *lookups = NULL;
+	sem_t answered;
+	sem_init(&answered, 0, 0);
 	struct error *err = writer_open(database, &writer);
 	err = err ? err : list_modules(writer, out);
-	err = err ? err : name_all(writer, options, out);
+	err = err ? err : lookups_start(options, wake, &answered, &lookups);
+	struct naming *naming = naming_new(writer, lookups);
+	for (size_t done = 0; !err && done < out->count; done += MODULES_AT_ONCE)
+		err = name_some(writer, naming, &answered, out->items + done,
+				MIN(out->count - done, MODULES_AT_ONCE));
+	lookups_stop(lookups);
+	naming_free(naming);
+	sem_destroy(&answered);
 	return err ? err : read_outcomes(writer, out);
 }

@@ -57,33 +57,25 @@ static const char *const steps[] = {
 	"DELETE FROM extent",
 };
 
-static const char *progress_setting(int64_t period_us)
-{
-	return period_us == ROLLUP_SHORT_US ? "merged_until_us" : "merged_long_until_us";
-}
-
-// 0 if there is nothing left to merge.
-static int64_t next_period(struct upkeep *upkeep, int64_t period_us)
-{
-	int64_t merged_us = upkeep_setting(upkeep, progress_setting(period_us));
-	// The clock was wrong, then or now. To merge something twice does no harm.
-	if (merged_us > clock_us(CLOCK_REALTIME))
-		merged_us = 0;
-	int64_t first_us = writer_run(
-		upkeep->writer, "SELECT max(min(start_us), ?1, ?2) FROM run WHERE alive_us >= ?1",
-		"ii", merged_us, period_us);
-	return first_us - first_us % period_us;
-}
-
 bool rollup_next(struct upkeep *upkeep, int64_t period_us, int64_t before_us)
 {
 	if (!upkeep_begin(upkeep))
 		return false;
-	int64_t start_us = next_period(upkeep, period_us);
+	const char *setting =
+		period_us == ROLLUP_SHORT_US ? "merged_until_us" : "merged_long_until_us";
+	int64_t merged_us = upkeep_setting(upkeep, setting);
+	// The clock was wrong, then or now. To merge something twice does no harm.
+	if (merged_us > clock_us(CLOCK_REALTIME))
+		merged_us = 0;
+	// 0 if there is nothing left to merge.
+	int64_t start_us = writer_run(
+		upkeep->writer, "SELECT max(min(start_us), ?1, ?2) FROM run WHERE alive_us >= ?1",
+		"ii", merged_us, period_us);
+	start_us -= start_us % period_us;
 	bool due = start_us && start_us <= before_us - period_us;
 	for (size_t i = 0; due && i < ARRAY_SIZE(steps); i++)
 		writer_run(upkeep->writer, steps[i], "ii", start_us, start_us + period_us);
 	if (due)
-		upkeep_set(upkeep, progress_setting(period_us), start_us + period_us);
+		upkeep_set(upkeep, setting, start_us + period_us);
 	return upkeep_commit(upkeep) && due;
 }

@@ -1,6 +1,5 @@
 #include "daemon/record/rows.h"
 #include "daemon/progress/progress.h"
-#include "daemon/record/ends.h"
 #include "daemon/record/fact_rows.h"
 #include <sys/utsname.h>
 
@@ -23,44 +22,34 @@ static int64_t utc(const struct rows *rows, int64_t mono_us)
 	return mono_us ? mono_us - rows->at->run.start_mono_us + rows->at->run.start_us : 0;
 }
 
-static void start_run(const struct rows *rows, const struct run *run)
-{
-	struct utsname host;
-	uname(&host);
-	*rows->at = (struct rows_position){ .run = *run };
-	rows->at->run_id = writer_insert(
-		rows->writer, NULL,
-		"INSERT INTO run(host, boot_id, pid, kind, capture, rate_hz,"
-		" start_us, start_mono_us, alive_us) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?7)",
-		"ssdssfii", host.nodename, ids_boot(rows->ids), getpid(), run->kind, run->capture,
-		run->rate_hz, run->start_us, run->start_mono_us);
-	writer_run(rows->writer, "INSERT INTO latency VALUES(?, ?, ?)", "iid", rows->at->run_id,
-		   progress_repeat_latency_us(run->rate_hz), END_RECHECK_PARTS);
-}
-
-static bool beat(const struct rows *rows, const struct batch *batch)
-{
-	return writer_change(rows->writer, "UPDATE run SET alive_us = ?, ended = ? WHERE id = ?",
-			     "idi", utc(rows, batch->end_us), batch->ends_run, rows->at->run_id);
-}
-
 static void store_run(const struct rows *rows, const struct batch *batch)
 {
-	if (rows->at->run.start_mono_us == batch->run.start_mono_us && beat(rows, batch))
-		return;
-	start_run(rows, &batch->run);
-	beat(rows, batch);
-}
-
-static void store_counters(const struct rows *rows, const struct batch *batch)
-{
+	struct rows_position *at = rows->at;
+	const struct run *run = &batch->run;
+	// It may also have been pruned.
+	if (at->run.start_mono_us != run->start_mono_us ||
+	    !writer_run(rows->writer, "SELECT 1 FROM run WHERE id = ?", "i", at->run_id)) {
+		struct utsname host;
+		uname(&host);
+		*at = (struct rows_position){ .run = *run };
+		at->run_id = writer_insert(
+			rows->writer, NULL,
+			"INSERT INTO run(host, boot_id, pid, kind, capture, rate_hz,"
+			" start_us, start_mono_us, alive_us) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?7)",
+			"ssdssfii", host.nodename, ids_boot(rows->ids), getpid(), run->kind,
+			run->capture, run->rate_hz, run->start_us, run->start_mono_us);
+		writer_run(rows->writer, "INSERT INTO latency VALUES(?, ?, ?)", "iid", at->run_id,
+			   progress_repeat_latency_us(run->rate_hz), END_RECHECK_PARTS);
+	}
+	writer_run(rows->writer, "UPDATE run SET alive_us = ?, ended = ? WHERE id = ?", "idi",
+		   utc(rows, batch->end_us), batch->ends_run, at->run_id);
 	for (int i = 0; i < COUNTER_COUNT; i++) {
-		if (batch->counters[i] != rows->at->counters[i])
+		if (batch->counters[i] != at->counters[i])
 			writer_run(rows->writer,
 				   "INSERT INTO counter(run, name, value) VALUES(?, ?, ?)"
 				   " ON CONFLICT DO UPDATE SET value = excluded.value",
-				   "isi", rows->at->run_id, counter_names[i], batch->counters[i]);
-		rows->at->counters[i] = batch->counters[i];
+				   "isi", at->run_id, counter_names[i], batch->counters[i]);
+		at->counters[i] = batch->counters[i];
 	}
 }
 
@@ -127,18 +116,6 @@ static void store_notice(const struct rows *rows, const struct identity *process
 		   ids_process(rows->ids, process), text);
 }
 
-static void store_sample(const struct rows *rows, const struct sample_record *sample,
-			 const struct stack *stack)
-{
-	writer_run(rows->writer,
-		   "INSERT INTO sample(bucket, thread, stack, state, n, wall_us, cpu_us)"
-		   " VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET n = n + excluded.n,"
-		   " wall_us = wall_us + excluded.wall_us, cpu_us = cpu_us + excluded.cpu_us",
-		   "iiiiiii", rows->at->bucket_id, ids_thread(rows->ids, &sample->thread),
-		   ids_stack(rows->ids, stack), ids_state(rows->ids, &sample->state), sample->n,
-		   sample->wall_us, sample->cpu_us);
-}
-
 static void store_samples(const struct rows *rows, const struct batch *batch)
 {
 	// Roughly, with their indexes.
@@ -148,7 +125,7 @@ static void store_samples(const struct rows *rows, const struct batch *batch)
 	FOR_EACH(sample, &batch->samples) {
 		const struct stack *stack = sample->stack;
 		AUTO(stack_unref) struct stack *stub = NULL;
-		if (!ids_has_stack(rows->ids, stack)) {
+		if (!ids_find_stack(rows->ids, stack)) {
 			if (bytes > rows->step_bytes && stack->depth > 1)
 				stack = stub = stack_new(stack->places, 1, true);
 			else
@@ -158,7 +135,14 @@ static void store_samples(const struct rows *rows, const struct batch *batch)
 			store_notice(rows, sample->thread.process,
 				     "There were more distinct stacks than --max-size has room "
 				     "for, so some were cut to their innermost frame.");
-		store_sample(rows, sample, stack);
+		writer_run(
+			rows->writer,
+			"INSERT INTO sample(bucket, thread, stack, state, n, wall_us, cpu_us)"
+			" VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET n = n + excluded.n,"
+			" wall_us = wall_us + excluded.wall_us, cpu_us = cpu_us + excluded.cpu_us",
+			"iiiiiii", rows->at->bucket_id, ids_thread(rows->ids, &sample->thread),
+			ids_stack(rows->ids, stack), ids_state(rows->ids, &sample->state),
+			sample->n, sample->wall_us, sample->cpu_us);
 	}
 	rows->at->bucket_bytes += bytes + row_bytes * (int64_t)batch->samples.count;
 }
@@ -173,15 +157,25 @@ static void store_span(const struct rows *rows, const struct span_record *span)
 		   ids_state(rows->ids, &span->state), utc(rows, span->end_us));
 }
 
-static void store_texts(const struct rows *rows, const struct batch *batch)
+static void store_ends(const struct rows *rows, const struct ends_record *record)
 {
-	FOR_EACH(title, &batch->titles)
-		writer_run(rows->writer,
-			   "INSERT OR REPLACE INTO title(process, at_us, text) VALUES(?, ?, ?)",
-			   "iis", ids_process(rows->ids, title->process), utc(rows, title->at_us),
-			   title->text);
-	FOR_EACH(notice, &batch->notices)
-		store_notice(rows, notice->process, notice->text);
+	static const char insert[] =
+		"INSERT OR REPLACE INTO other_end(thread, start_us, position, run, end_us,"
+		" checked_us, steady_us, moved_us, kind, flags, name, variable, holder_pid,"
+		" holder_tid, holder_name, unread_bytes, unsent_bytes, sent_us, received_us,"
+		" progress) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+	const struct dated_answer *seen = &record->seen;
+	const struct answer *answer = seen->answer;
+	int64_t thread = ids_thread(rows->ids, &record->thread);
+	int64_t variable = answer->variable ? ids_stack(rows->ids, answer->variable) : 0;
+	FOR_EACH(end, &answer->ends)
+		writer_run(rows->writer, insert, "iidininnddsnddsiinni", thread,
+			   utc(rows, seen->start_us), (int)(end - answer->ends.items),
+			   rows->at->run_id, utc(rows, record->end_us), utc(rows, seen->checked_us),
+			   utc(rows, seen->steady_us), utc(rows, seen->moved_us), (int)end->kind,
+			   (int)end->flags, end->name, variable, end->pid, end->tid,
+			   end->holder_name, end->unread_bytes, end->unsent_bytes,
+			   utc(rows, end->sent_us), utc(rows, end->received_us), end->progress);
 }
 
 void rows_store(struct writer *writer, struct ids *ids, struct rows_position *position,
@@ -189,7 +183,6 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 {
 	const struct rows rows = { writer, ids, position, step_bytes };
 	store_run(&rows, batch);
-	store_counters(&rows, batch);
 	FOR_EACH(watch, &batch->watches)
 		store_watch(&rows, watch);
 	FOR_EACH(thread, &batch->threads)
@@ -202,16 +195,12 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 		fact_rows_store(writer, ids, position->run_id,
 				position->run.start_us - position->run.start_mono_us, record);
 	FOR_EACH(record, &batch->ends)
-		ends_store(writer, ids, position->run_id,
-			   position->run.start_us - position->run.start_mono_us, record);
-	store_texts(&rows, batch);
-}
-
-void rows_count_dropped(struct writer *writer, const struct rows_position *position,
-			int64_t samples)
-{
-	writer_run(writer,
-		   "INSERT INTO counter(run, name, value) VALUES(?, 'dropped', ?)"
-		   " ON CONFLICT DO UPDATE SET value = value + excluded.value",
-		   "ii", position->run_id, samples);
+		store_ends(&rows, record);
+	FOR_EACH(title, &batch->titles)
+		writer_run(writer,
+			   "INSERT OR REPLACE INTO title(process, at_us, text) VALUES(?, ?, ?)",
+			   "iis", ids_process(ids, title->process), utc(&rows, title->at_us),
+			   title->text);
+	FOR_EACH(notice, &batch->notices)
+		store_notice(&rows, notice->process, notice->text);
 }

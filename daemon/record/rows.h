@@ -14,6 +14,3 @@ struct rows_position {
 // one batch, a sample with a new stack keeps only its innermost frame.
 void rows_store(struct writer *writer, struct ids *ids, struct rows_position *position,
 		const struct batch *batch, int64_t step_bytes);
-// Adds to the run's count of samples that were taken but could not be stored.
-void rows_count_dropped(struct writer *writer, const struct rows_position *position,
-			int64_t samples);

@@ -113,16 +113,7 @@ static bool mark_slice(struct sweep *sweep, const struct stored_table *table, in
 	return false;
 }
 
-static void mark_table(struct sweep *sweep, const struct stored_table *table)
-{
-	int64_t place[2] = { 0 };
-	for (bool more = true; more && upkeep_begin(sweep->upkeep); upkeep_commit(sweep->upkeep))
-		more = mark_slice(sweep, table, place);
-	if (text_equal(table->first_key, "id"))
-		marks_of(sweep, table)->settled_key = place[0];
-}
-
-// Marks from the rows that writers may have added since mark_table().
+// Marks from the rows that writers may have added since sweep_table().
 static void mark_recent(struct sweep *sweep, const struct stored_table *table)
 {
 	if (!time_key(table)) {
@@ -185,8 +176,11 @@ static void sweep_table(struct sweep *sweep, const struct stored_table *table)
 		writer_run(sweep->writer, sql, "");
 		upkeep_commit(upkeep);
 	}
-	if (keeps_rows)
-		mark_table(sweep, table);
+	int64_t key[2] = { 0 };
+	for (bool more = keeps_rows; more && upkeep_begin(upkeep); upkeep_commit(upkeep))
+		more = mark_slice(sweep, table, key);
+	if (text_equal(table->first_key, "id"))
+		marks_of(sweep, table)->settled_key = key[0];
 }
 
 static void start(struct sweep *sweep)

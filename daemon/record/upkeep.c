@@ -5,23 +5,18 @@
 #define BUSY_STRETCH_US (100 * MILLISECOND_US)
 #define GAP_US (5 * MILLISECOND_US)
 
-static void let_others_write(struct upkeep *upkeep)
-{
-	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (upkeep->busy_since_us && now_us - upkeep->busy_since_us < BUSY_STRETCH_US)
-		return;
-	if (upkeep->busy_since_us)
-		usleep(GAP_US);
-	upkeep->busy_since_us = now_us;
-}
-
 bool upkeep_begin(struct upkeep *upkeep)
 {
 	if (!upkeep->abandoned && upkeep->pause)
 		upkeep->abandoned = !upkeep->pause(upkeep->context);
 	if (upkeep->abandoned)
 		return false;
-	let_others_write(upkeep);
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	if (now_us - upkeep->busy_since_us >= BUSY_STRETCH_US) {
+		if (upkeep->busy_since_us)
+			usleep(GAP_US);
+		upkeep->busy_since_us = now_us;
+	}
 	writer_begin(upkeep->writer);
 	return true;
 }

@@ -117,9 +117,8 @@ static struct error *check_usable(const struct writer *writer, enum mishap beara
 	bool is_gone = !writer->db || db_files_check(writer->files, writer->path) > bearable;
 	if (!is_gone && !writer->corrupt)
 		return NULL;
-	struct error *err = error_new(is_gone ? "database is gone" : "database is corrupt");
-	err->code = is_gone ? ENOENT : EBADMSG;
-	return err;
+	return is_gone ? error_coded(ENOENT, "database is gone")
+		       : error_coded(EBADMSG, "database is corrupt");
 }
 
 // With the write lock. It waits for no reader, since one may never finish, and copies all of the
@@ -162,8 +161,7 @@ static struct error *empty_log(struct writer *writer)
 	return err ? err : locks_count_overwrite(writer->locks);
 }
 
-// With the write lock. It stays with files whose log holds samples that cannot be saved yet.
-static bool leave_files(struct writer *writer)
+struct error *writer_follow_path(struct writer *writer, bool *replaced)
 {
 	static const char *const news[] = {
 		[MISHAP_MOVED] = " was moved, deleted or replaced; starting again at that path",
@@ -173,31 +171,26 @@ static bool leave_files(struct writer *writer)
 			"-wal was emptied, and the last seconds are lost; carrying on",
 		[MISHAP_EMPTIED] = " was emptied; starting again",
 	};
-	enum mishap mishap = db_files_check(writer->files, writer->path);
-	if (!mishap)
-		return false;
-	if (mishap <= MISHAP_LOG_MOVED && !writer->corrupt &&
-	    !db_files_are_deleted(writer->files)) {
-		AUTO(error_free) struct error *err = empty_log(writer);
-		if (err && err->code != EBADMSG)
-			return false;
-	}
-	log_notice("%s%s", writer->path, news[mishap]);
-	disconnect(writer, mishap);
-	return true;
-}
-
-struct error *writer_follow_path(struct writer *writer, bool *replaced)
-{
-	struct error *err = NULL;
 	*replaced = false;
-	if (writer->db && db_files_check(writer->files, writer->path)) {
-		err = locks_begin_write(writer->locks);
-		*replaced = !err && leave_files(writer);
-		err = err ? err : connect_to_path(writer);
-		locks_end_write(writer->locks);
+	if (!writer->db || !db_files_check(writer->files, writer->path))
+		return writer->db ? locks_renew(writer->locks) : NULL;
+	struct error *err = locks_begin_write(writer->locks);
+	if (err)
+		return err;
+	enum mishap mishap = db_files_check(writer->files, writer->path);
+	// It stays with files whose log holds samples that cannot be saved yet.
+	AUTO(error_free) struct error *unsaved = NULL;
+	if (mishap && mishap <= MISHAP_LOG_MOVED && !writer->corrupt &&
+	    !db_files_are_deleted(writer->files))
+		unsaved = empty_log(writer);
+	*replaced = mishap && (!unsaved || unsaved->code == EBADMSG);
+	if (*replaced) {
+		log_notice("%s%s", writer->path, news[mishap]);
+		disconnect(writer, mishap);
+		err = connect_to_path(writer);
 	}
-	return err || !writer->db ? err : locks_renew(writer->locks);
+	locks_end_write(writer->locks);
+	return err ? err : locks_renew(writer->locks);
 }
 
 // NULL after a failure.
@@ -205,9 +198,7 @@ static sqlite3_stmt *bound(struct writer *writer, const char *sql, const char *t
 {
 	if (writer->failure)
 		return NULL;
-	sqlite3_stmt **known = map_find(&writer->statements, sql, strlen(sql));
-	if (!known)
-		known = map_add(&writer->statements, sql, strlen(sql), sizeof(sqlite3_stmt *));
+	sqlite3_stmt **known = map_get(&writer->statements, sql, strlen(sql), sizeof(void *));
 	if (!*known)
 		writer->failure = sql_prepare(writer->db, sql, known);
 	if (*known)
@@ -283,9 +274,9 @@ static struct error *bound_log(struct writer *writer)
 	if (!err || err->code != EBUSY)
 		return err;
 	error_free(err);
-	err = error_new("a reader has not finished, and the log has grown to its limit of %s",
-			size_format(writer->max_log_bytes).text);
-	err->code = EFBIG;
+	err = error_coded(EFBIG,
+			  "a reader has not finished, and the log has grown to its limit of %s",
+			  size_format(writer->max_log_bytes).text);
 	return error_remedy(err, "End that reader. `fuser %s` lists who has it open.",
 			    writer->path);
 }
@@ -303,36 +294,30 @@ void writer_begin(struct writer *writer)
 	writer->data_version = version;
 }
 
-static struct error *roll_back(struct writer *writer, struct error *err)
-{
-	writer->epoch++;
-	if (writer->db && !sqlite3_get_autocommit(writer->db))
-		error_free(sql_exec(writer->db, "ROLLBACK"));
-	if (err->code == EBADMSG && writer->db) {
-		writer->corrupt = true;
-		err = error_remedy(err,
-				   "pmpd will not write to it. Move it away to start a new one.");
-	} else if (err->code == ENOSPC) {
-		error_free(checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, false));
-		err = error_remedy(err, "Free some space, or lower the cap with --max-size.");
-	}
-	return writer->db ? error_wrap(err, "%s", writer->path) : err;
-}
-
-static void note_write(struct writer *writer)
-{
-	int pages = 0, unused;
-	if (writer->db)
-		sqlite3_db_status(writer->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
-	writer->largest_write_bytes = MAX(writer->largest_write_bytes, pages * PAGE_BYTES);
-}
-
 struct error *writer_commit(struct writer *writer)
 {
 	keep_failure(writer, check_usable(writer, MISHAP_LOG_MOVED));
 	writer_run(writer, "COMMIT", "");
-	note_write(writer);
-	struct error *err = writer->failure ? roll_back(writer, TAKE(writer->failure)) : NULL;
+	int pages = 0, unused;
+	if (writer->db)
+		sqlite3_db_status(writer->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
+	writer->largest_write_bytes = MAX(writer->largest_write_bytes, pages * PAGE_BYTES);
+
+	struct error *err = TAKE(writer->failure);
+	if (err && writer->db) {
+		writer->epoch++;
+		if (!sqlite3_get_autocommit(writer->db))
+			error_free(sql_exec(writer->db, "ROLLBACK"));
+		writer->corrupt |= err->code == EBADMSG;
+		if (err->code == EBADMSG)
+			err = error_remedy(
+				err, "pmpd will not write to it. Move it away to start a new one.");
+		err = error_wrap(err, "%s", writer->path);
+	}
+	if (err && err->code == ENOSPC) {
+		error_free(checkpoint(writer, SQLITE_CHECKPOINT_TRUNCATE, false));
+		err = error_remedy(err, "Free some space, or lower the cap with --max-size.");
+	}
 	locks_end_write(writer->locks);
 	return err;
 }
