@@ -32,6 +32,14 @@ char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((r
 		vec_->items[vec_->count++] = item_;                                                \
 	} while (0)
 
+// Sorts with a function for qsort(3), which may not be given the NULL of an empty array.
+#define SORT(vec, compare)                                                                         \
+	do {                                                                                       \
+		if ((vec)->count)                                                                  \
+			qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)),       \
+			      compare);                                                            \
+	} while (0)
+
 // Declares `item` as a pointer to each element in turn.
 #define FOR_EACH(item, vec)                                                                        \
 	for (__typeof__(&*(vec)->items) item = (vec)->items;                                       \

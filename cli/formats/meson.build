@@ -11,7 +11,6 @@ cli_sources += files(
   'gzip.c',
   'import/builder.c',
   'import/counted.c',
-  'import/dates.c',
   'import/eu_stack.c',
   'import/gdb.c',
   'import/import.c',
@@ -20,7 +19,6 @@ cli_sources += files(
   'import/perf.c',
   'import/py_spy.c',
   'import/reader.c',
-  'import/states.c',
   'quote.c',
 )
 cli_sources += embed.process(

@@ -70,12 +70,6 @@ static const char *take_text(struct catalog *catalog, char *text)
 	return copy;
 }
 
-static char *name_by_address(const struct module *module, uint64_t start)
-{
-	const char *name = module->name ? module->name : "[unknown]";
-	return start || module->is_elf ? xasprintf("%s+0x%" PRIx64, name, start) : xstrdup(name);
-}
-
 const struct function *catalog_function(struct catalog *catalog, const struct module *module,
 					const char *symbol, const char *file, uint64_t start)
 {
@@ -86,7 +80,9 @@ const struct function *catalog_function(struct catalog *catalog, const struct mo
 	if (!function.symbol) {
 		function.kind = FUNCTION_UNNAMED;
 		function.start = start;
-		function.name = take_text(catalog, name_by_address(module, start));
+		const char *name = module->name ? module->name : "[unknown]";
+		AUTO(free) char *place = xasprintf("%s+0x%" PRIx64, name, start);
+		function.name = catalog_text(catalog, start || module->is_elf ? place : name);
 		function.short_name = function.name;
 	} else if ((demangled = runtimes_demangle(symbol, file))) {
 		function.name = function.short_name = take_text(catalog, demangled);
@@ -164,21 +160,15 @@ const struct stack *catalog_add_stack(struct catalog *catalog, const struct fram
 	return stack;
 }
 
-static const struct frame *add_marker(struct catalog *catalog, enum function_kind kind,
-				      const char *name)
-{
-	struct function function = { .kind = kind, .name = name, .short_name = name };
-	struct frame frame = { .function = intern_function(catalog, &function) };
-	return catalog_frame(catalog, &frame);
-}
-
 struct catalog *catalog_new(const struct rules *rules, bool full_names)
 {
 	struct catalog *catalog = NEW(struct catalog);
 	catalog->rules = rules;
 	catalog->full_names = full_names;
-	catalog->lost = add_marker(catalog, FUNCTION_LOST, "[lost]");
-	catalog->cut = add_marker(catalog, FUNCTION_CUT, "[cut]");
+	const struct function lost = { .kind = FUNCTION_LOST, "[lost]", "[lost]" };
+	const struct function cut = { .kind = FUNCTION_CUT, "[cut]", "[cut]" };
+	catalog->lost = catalog_frame(catalog, &(struct frame){ intern_function(catalog, &lost) });
+	catalog->cut = catalog_frame(catalog, &(struct frame){ intern_function(catalog, &cut) });
 	return catalog;
 }
 

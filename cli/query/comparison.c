@@ -7,89 +7,43 @@ struct matcher {
 	struct comparison *comparison;
 	enum grouping by;
 	struct map by_name, by_frame; // To positions in the rows.
-	struct map builds[SIDE_COUNT]; // Those that have unnamed functions.
+	struct map builds;
 };
 
-static uint64_t build_key(const struct frame *frame)
+// A bit for each side that has unnamed functions of the frame's build.
+static int *sides_with_build(struct matcher *matcher, const struct frame *frame)
 {
-	return hash_text(0, frame->module->build_id);
+	uint64_t key = hash_text(0, frame->module->build_id);
+	return MAP_GET(&matcher->builds, key, int);
 }
 
-static void list_builds(struct map *builds, const struct profile *profile)
+// `frame` is NULL unless the grouping is by frame.
+static struct change *find_row(struct matcher *matcher, const struct sample *sample,
+			       const struct frame *frame)
 {
-	FOR_EACH(sample, &profile->samples)
-		for (size_t i = 0; i < sample->stack->depth; i++) {
-			const struct frame *frame = sample->stack->frames[i];
-			uint64_t key =
-				frame->function->kind == FUNCTION_UNNAMED ? build_key(frame) : 0;
-			if (key && !MAP_FIND(builds, key))
-				MAP_ADD(builds, key, bool);
-		}
-}
-
-// An address means nothing in another build, so there a module's unnamed functions are one row.
-static char *name_row(const struct matcher *matcher, const struct sample *sample,
-		      const struct frame *frame)
-{
-	if (frame && frame->function->kind == FUNCTION_UNNAMED && frame->function->module &&
-	    matcher->by != BY_MODULE) {
-		uint64_t key = build_key(frame);
-		if (!MAP_FIND(&matcher->builds[BEFORE], key) ||
-		    !MAP_FIND(&matcher->builds[AFTER], key))
-			return xasprintf("[unnamed in %s]", frame->function->module);
-	}
-	return ranking_label(matcher->by, sample, frame);
-}
-
-static size_t find_by_name(struct matcher *matcher, const struct sample *sample,
-			   const struct frame *frame)
-{
-	AUTO(free) char *name = name_row(matcher, sample, frame);
-	size_t *position = map_find(&matcher->by_name, name, strlen(name));
-	if (position)
-		return *position;
-	position = map_add(&matcher->by_name, name, strlen(name), sizeof *position);
-	*position = matcher->comparison->rows.count;
-	PUSH(&matcher->comparison->rows,
-	     (struct change){ TAKE(name), frame ? frame->function->module : NULL });
-	return *position;
-}
-
-static void count(struct matcher *matcher, enum side side, const struct sample *sample,
-		  const struct frame *frame)
-{
+	struct comparison *comparison = matcher->comparison;
 	uintptr_t key = (uintptr_t)frame;
-	size_t *known = MAP_FIND(&matcher->by_frame, key);
-	size_t position = known ? *known : find_by_name(matcher, sample, frame);
-	if (frame && !known)
-		*MAP_ADD(&matcher->by_frame, key, size_t) = position;
-	struct change *row = &matcher->comparison->rows.items[position];
-	if (row->counted != sample)
-		row->weight_us[side] += sample->weight_us;
-	row->counted = sample;
-}
-
-static void count_side(struct matcher *matcher, enum side side, enum order order)
-{
-	bool by_frame = grouping_is_by_frame(matcher->by);
-	FOR_EACH(sample, &matcher->comparison->profiles[side]->samples) {
-		size_t depth = by_frame && order == ORDER_TOTAL ? sample->stack->depth : 1;
-		for (size_t i = 0; i < depth; i++)
-			count(matcher, side, sample, by_frame ? sample->stack->frames[i] : NULL);
+	size_t *position = MAP_FIND(&matcher->by_frame, key);
+	if (position)
+		return &comparison->rows.items[*position];
+	AUTO(free) char *name = ranking_label(matcher->by, sample, frame);
+	const char *module = frame ? frame->function->module : NULL;
+	// An address means nothing in another build, so there a module's unnamed functions are one
+	// row.
+	if (module && frame->function->kind == FUNCTION_UNNAMED && matcher->by != BY_MODULE &&
+	    *sides_with_build(matcher, frame) != (1 << BEFORE | 1 << AFTER)) {
+		free(name);
+		name = xasprintf("[unnamed in %s]", module);
 	}
-}
-
-static void judge(const struct comparison *comparison, struct change *row)
-{
-	const struct profile *before = comparison->profiles[BEFORE];
-	const struct profile *after = comparison->profiles[AFTER];
-	row->points = profile_percent(after, row->weight_us[AFTER]) -
-		      profile_percent(before, row->weight_us[BEFORE]);
-	// The sum, and not the smaller root of the squares: among hundreds of rows, a test that is
-	// wrong once in twenty would always find something.
-	row->margin = profile_margin(before, row->weight_us[BEFORE]) +
-		      profile_margin(after, row->weight_us[AFTER]);
-	row->is_noise = fabs(row->points) <= row->margin;
+	position = map_find(&matcher->by_name, name, strlen(name));
+	if (!position) {
+		position = map_add(&matcher->by_name, name, strlen(name), sizeof *position);
+		*position = comparison->rows.count;
+		PUSH(&comparison->rows, (struct change){ TAKE(name), module });
+	}
+	if (frame)
+		*MAP_ADD(&matcher->by_frame, key, size_t) = *position;
+	return &comparison->rows.items[*position];
 }
 
 static int by_size(const void *left, const void *right)
@@ -108,19 +62,41 @@ struct comparison *comparison_new(const struct profile *before, const struct pro
 	struct comparison *comparison = NEW(struct comparison);
 	*comparison = (struct comparison){ { before, after } };
 	struct matcher matcher = { comparison, by };
-	list_builds(&matcher.builds[BEFORE], before);
-	list_builds(&matcher.builds[AFTER], after);
-	count_side(&matcher, AFTER, order);
-	count_side(&matcher, BEFORE, order);
-	FOR_EACH(row, &comparison->rows)
-		judge(comparison, row);
-	if (comparison->rows.count)
-		qsort(comparison->rows.items, comparison->rows.count, sizeof(struct change),
-		      by_size);
+	for (int side = BEFORE; side <= AFTER; side++)
+		FOR_EACH(sample, &comparison->profiles[side]->samples)
+			for (size_t i = 0; i < sample->stack->depth; i++)
+				if (sample->stack->frames[i]->function->kind == FUNCTION_UNNAMED)
+					*sides_with_build(&matcher, sample->stack->frames[i]) |=
+						1 << side;
+
+	bool by_frame = grouping_is_by_frame(by);
+	for (int side = AFTER; side >= BEFORE; side--) {
+		FOR_EACH(sample, &comparison->profiles[side]->samples) {
+			size_t depth = by_frame && order == ORDER_TOTAL ? sample->stack->depth : 1;
+			for (size_t i = 0; i < depth; i++) {
+				struct change *row =
+					find_row(&matcher, sample,
+						 by_frame ? sample->stack->frames[i] : NULL);
+				if (row->counted != sample)
+					row->weight_us[side] += sample->weight_us;
+				row->counted = sample;
+			}
+		}
+	}
+
+	FOR_EACH(row, &comparison->rows) {
+		row->points = profile_percent(after, row->weight_us[AFTER]) -
+			      profile_percent(before, row->weight_us[BEFORE]);
+		// The sum, and not the smaller root of the squares: among hundreds of rows, a test
+		// that is wrong once in twenty would always find something.
+		row->margin = profile_margin(before, row->weight_us[BEFORE]) +
+			      profile_margin(after, row->weight_us[AFTER]);
+		row->is_noise = fabs(row->points) <= row->margin;
+	}
+	SORT(&comparison->rows, by_size);
 	map_clear(&matcher.by_name);
 	map_clear(&matcher.by_frame);
-	map_clear(&matcher.builds[BEFORE]);
-	map_clear(&matcher.builds[AFTER]);
+	map_clear(&matcher.builds);
 	return comparison;
 }
 

@@ -13,21 +13,10 @@ static const char select_descendants[] =
 	"  ON l.parent_pid = f.pid AND l.boot_id = f.boot_id AND l.start_ticks >= f.start_ticks)"
 	"SELECT DISTINCT pid FROM family WHERE pid > 0";
 
-// Those that were alive at `until_us`, as a JSON array.
-static char *list_processes(const struct watches *watches, int64_t until_us)
+struct error *descendants_select(const struct source *source, const struct query *query,
+				 struct selectors *out)
 {
-	sqlite3_str *list = sqlite3_str_new(NULL);
-	sqlite3_str_appendall(list, "[0");
-	FOR_EACH(watch, watches)
-		if (!watch->exited || watch->window.until_us > until_us)
-			sqlite3_str_appendf(list, ",%lld", (long long)watch->process);
-	sqlite3_str_appendall(list, "]");
-	return sqlite3_str_finish(list);
-}
-
-static struct error *copy_targets(const struct selectors *targets, struct selectors *out)
-{
-	FOR_EACH(target, targets) {
+	FOR_EACH(target, &query->targets) {
 		struct error *err = selectors_add(out, target->kind, target->text);
 		if (err)
 			return err;
@@ -36,26 +25,24 @@ static struct error *copy_targets(const struct selectors *targets, struct select
 		if (target->kind == SELECT_PIDFILE)
 			copy->pattern = xstrdup(target->pattern);
 	}
-	return NULL;
-}
-
-struct error *descendants_select(const struct source *source, const struct query *query,
-				 struct selectors *out)
-{
-	AUTO(watches_clear) struct watches watches = { 0 };
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = copy_targets(&query->targets, out);
 	sqlite3 *db = local_db(source);
 	if (!db || !query->targets.count)
-		return err;
-	err = err ? err : watches_load(db, query, query->window, &watches);
-	err = err ? err : sql_prepare(db, select_descendants, &row);
-	if (err)
-		return err;
-	char *processes = list_processes(&watches, query->window.until_us);
-	sql_bind(row, "si", processes, query->window.until_us);
+		return NULL;
+
+	AUTO(watches_clear) struct watches watches = { 0 };
+	struct error *err = watches_load(db, query, query->window, &watches);
+	sqlite3_str *list = sqlite3_str_new(NULL);
+	sqlite3_str_appendall(list, "[0");
+	FOR_EACH(watch, &watches)
+		if (!watch->exited || watch->window.until_us > query->window.until_us)
+			sqlite3_str_appendf(list, ",%lld", (long long)watch->process);
+	sqlite3_str_appendall(list, "]");
+	char *alive = sqlite3_str_finish(list);
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	err = err ? err
+		  : sql_query(db, &row, select_descendants, "si", alive, query->window.until_us);
 	while (!err && sql_next(row, &err))
 		err = selectors_add(out, SELECT_PID, sql_text(row, 0));
-	sqlite3_free(processes);
+	sqlite3_free(alive);
 	return err;
 }

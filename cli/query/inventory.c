@@ -28,25 +28,15 @@ static void add_counter(struct effort *effort, const char *name, int64_t value)
 }
 
 // `runs` maps the ids of those that count to whether they are live.
-static struct error *add_counters(struct inventory *inventory, sqlite3 *db, const struct map *runs)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(db, "SELECT run, name, value FROM counter", &row);
-	while (!err && sql_next(row, &err)) {
-		int64_t run = sqlite3_column_int64(row, 0);
-		if (MAP_FIND(runs, run))
-			add_counter(&inventory->effort, sql_text(row, 1),
-				    sqlite3_column_int64(row, 2));
-	}
-	return err;
-}
-
 static struct error *add_runs(struct inventory *inventory, sqlite3 *db, const struct map *runs)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	AUTO(sqlite3_finalize) sqlite3_stmt *counter = NULL;
 	struct error *err = sql_prepare(
 		db, "SELECT id, pid, capture, rate_hz, start_us, alive_us - start_us FROM run",
 		&row);
+	err = err ? err
+		  : sql_prepare(db, "SELECT name, value FROM counter WHERE run = ?", &counter);
 	while (!err && sql_next(row, &err)) {
 		int64_t run = sqlite3_column_int64(row, 0);
 		const bool *is_live = MAP_FIND(runs, run);
@@ -54,33 +44,16 @@ static struct error *add_runs(struct inventory *inventory, sqlite3 *db, const st
 			continue;
 		inventory->effort.runs++;
 		inventory->effort.run_us += sqlite3_column_int64(row, 5);
-		struct recorder recorder = { sqlite3_column_int(row, 1),
-					     catalog_text(inventory->catalog, sql_text(row, 2)),
-					     sqlite3_column_double(row, 3),
-					     sqlite3_column_int64(row, 4) };
 		if (*is_live)
-			PUSH(&inventory->recorders, recorder);
+			PUSH(&inventory->recorders,
+			     { sqlite3_column_int(row, 1),
+			       catalog_text(inventory->catalog, sql_text(row, 2)),
+			       sqlite3_column_double(row, 3), sqlite3_column_int64(row, 4) });
+		for (sql_bind(counter, "i", run); sql_next(counter, &err);)
+			add_counter(&inventory->effort, sql_text(counter, 0),
+				    sqlite3_column_int64(counter, 1));
 	}
 	return err;
-}
-
-static void add_watch(struct inventory *inventory, struct lookup *lookup, struct map *positions,
-		      const struct watch *watch)
-{
-	size_t *position = MAP_FIND(positions, watch->process);
-	if (!position) {
-		position = MAP_ADD(positions, watch->process, size_t);
-		*position = inventory->processes.count;
-		PUSH(&inventory->processes,
-		     (struct recorded_process){ lookup_process(lookup, watch->process),
-						watch->window });
-	}
-	struct recorded_process *process = &inventory->processes.items[*position];
-	process->window.until_us = MAX(process->window.until_us, watch->window.until_us);
-	process->watched_us += window_length_us(watch->window);
-	process->is_live |= watch->is_live;
-	process->exited = watch->exited;
-	coverage_add(&inventory->coverage, watch->window);
 }
 
 static int by_recency(const void *left, const void *right)
@@ -91,25 +64,6 @@ static int by_recency(const void *left, const void *right)
 	if (!a->is_live && a->window.until_us != b->window.until_us)
 		return a->window.until_us > b->window.until_us ? -1 : 1;
 	return (a->process->pid > b->process->pid) - (a->process->pid < b->process->pid);
-}
-
-static struct error *add_watches(struct inventory *inventory, sqlite3 *db, struct lookup *lookup,
-				 const struct watches *watches)
-{
-	struct map positions = { 0 }, runs = { 0 };
-	FOR_EACH(watch, watches) {
-		bool *is_live = MAP_FIND(&runs, watch->run);
-		*(is_live ? is_live : MAP_ADD(&runs, watch->run, bool)) |= watch->is_live;
-		add_watch(inventory, lookup, &positions, watch);
-	}
-	if (inventory->processes.count)
-		qsort(inventory->processes.items, inventory->processes.count,
-		      sizeof *inventory->processes.items, by_recency);
-	struct error *err = add_runs(inventory, db, &runs);
-	err = err ? err : add_counters(inventory, db, &runs);
-	map_clear(&positions);
-	map_clear(&runs);
-	return err;
 }
 
 struct error *inventory_load(const struct source *local, const struct query *query,
@@ -125,12 +79,30 @@ struct error *inventory_load(const struct source *local, const struct query *que
 	inventory->effort.dropped = inventory->failure.samples;
 	struct error *err = lookup_new(db, inventory->catalog, &lookup);
 	err = err ? err : watches_load(db, query, query->window, &watches);
-	if (!err)
-		lookup_titles_at(lookup, query->window.until_us);
-	// Otherwise a recent heartbeat is that of a pmpd that was killed, or of a copied database.
-	FOR_EACH(watch, &watches)
+	if (err)
+		return error_wrap(err, "cannot read %s", local->name);
+	lookup_titles_at(lookup, query->window.until_us);
+
+	AUTO(map_clear) struct map positions = { 0 }, runs = { 0 };
+	FOR_EACH(watch, &watches) {
+		// Otherwise a recent heartbeat is that of a pmpd that was killed, or of a copy.
 		watch->is_live &= inventory->any_recorder;
-	err = err ? err : lookup_finish(lookup, add_watches(inventory, db, lookup, &watches));
+		*MAP_GET(&runs, watch->run, bool) |= watch->is_live;
+		size_t *position = MAP_GET(&positions, watch->process, size_t); // From 1.
+		if (!*position) {
+			PUSH(&inventory->processes,
+			     { lookup_process(lookup, watch->process), watch->window });
+			*position = inventory->processes.count;
+		}
+		struct recorded_process *process = &inventory->processes.items[*position - 1];
+		process->window.until_us = MAX(process->window.until_us, watch->window.until_us);
+		process->watched_us += window_length_us(watch->window);
+		process->is_live |= watch->is_live;
+		process->exited = watch->exited;
+		coverage_add(&inventory->coverage, watch->window);
+	}
+	SORT(&inventory->processes, by_recency);
+	err = lookup_finish(lookup, add_runs(inventory, db, &runs));
 	if (!err)
 		*out = TAKE(inventory);
 	return error_wrap(err, "cannot read %s", local->name);

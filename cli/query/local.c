@@ -30,34 +30,19 @@ struct scan {
 	struct window summed; // What they are spread over.
 };
 
-static const struct thread *wanted_thread(struct scan *scan, int64_t id)
-{
-	if (id != scan->thread_id) {
-		const struct thread *thread = lookup_thread(scan->lookup, id);
-		bool wanted = MAP_FIND(&scan->processes, thread->process->id) &&
-			      query_wants_thread(&scan->profile->query, thread);
-		scan->thread_id = id;
-		scan->thread = wanted ? thread : NULL;
-	}
-	return scan->thread;
-}
-
-static struct sum read_span(sqlite3_stmt *row)
-{
-	return (struct sum){ sqlite3_column_int64(row, 0),
-			     sqlite3_column_int64(row, 1),
-			     sqlite3_column_int64(row, 2),
-			     { sqlite3_column_double(row, 3), sqlite3_column_double(row, 4),
-			       sqlite3_column_double(row, 5) } };
-}
-
 static void add_sum(struct scan *scan, const struct sum *sum, struct window window, bool is_span)
 {
-	const struct thread *thread = wanted_thread(scan, sum->thread);
-	if (!thread)
+	if (sum->thread != scan->thread_id) {
+		const struct thread *thread = lookup_thread(scan->lookup, sum->thread);
+		bool wanted = MAP_FIND(&scan->processes, thread->process->id) &&
+			      query_wants_thread(&scan->profile->query, thread);
+		scan->thread_id = sum->thread;
+		scan->thread = wanted ? thread : NULL;
+	}
+	if (!scan->thread)
 		return;
 	struct observation observation = {
-		.thread = thread,
+		.thread = scan->thread,
 		.stack = lookup_stack(scan->lookup, sum->stack),
 		.state = lookup_state(scan->lookup, sum->state),
 		.window = window,
@@ -99,21 +84,15 @@ static struct window read_window(sqlite3_stmt *row, int column)
 	return window.since_us < window.until_us ? window : (struct window){ 0 };
 }
 
-static struct error *prepare_for_window(struct scan *scan, const char *sql, sqlite3_stmt **out)
-{
-	struct window window = scan->profile->query.window;
-	return sql_query(scan->db, out, sql, "ii", window.since_us, window.until_us);
-}
-
-static struct error *scan_buckets(struct scan *scan)
+static struct error *scan_buckets(struct scan *scan, struct window window)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *bucket = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *sum = NULL;
-	struct error *err = prepare_for_window(
-		scan,
-		"SELECT id, start_us, start_us + max(length_us, 1) AS end_us FROM bucket"
-		" WHERE end_us > ? AND start_us < ? ORDER BY start_us, id",
-		&bucket);
+	struct error *err =
+		sql_query(scan->db, &bucket,
+			  "SELECT id, start_us, start_us + max(length_us, 1) AS end_us FROM bucket"
+			  " WHERE end_us > ? AND start_us < ? ORDER BY start_us, id",
+			  "ii", window.since_us, window.until_us);
 	err = err ? err : summing_prepare(scan->db, &sum);
 	if (err)
 		return err;
@@ -134,17 +113,21 @@ static struct error *scan_buckets(struct scan *scan)
 	return err ? err : TAKE(late);
 }
 
-static struct error *scan_spans(struct scan *scan)
+static struct error *scan_spans(struct scan *scan, struct window window)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *span = NULL;
+	static const char select[] =
+		"SELECT thread, stack, state, (b - a) * rate_hz / 1e6, b - a, a, b"
+		" FROM " LOCAL_SPANS " WHERE a < ?2 AND b > ?1";
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	struct error *err =
-		prepare_for_window(scan,
-				   "SELECT thread, stack, state, (b - a) * rate_hz / 1e6, b - a, "
-				   "0, a, b FROM " LOCAL_SPANS " WHERE a < ?2 AND b > ?1",
-				   &span);
-	while (!err && sql_next(span, &err)) {
-		struct sum row = read_span(span);
-		add_sum(scan, &row, read_window(span, 6), true);
+		sql_query(scan->db, &row, select, "ii", window.since_us, window.until_us);
+	while (!err && sql_next(row, &err)) {
+		struct sum sum = { sqlite3_column_int64(row, 0),
+				   sqlite3_column_int64(row, 1),
+				   sqlite3_column_int64(row, 2),
+				   { sqlite3_column_double(row, 3),
+				     sqlite3_column_double(row, 4) } };
+		add_sum(scan, &sum, read_window(row, 5), true);
 	}
 	return err;
 }
@@ -171,38 +154,27 @@ static void add_notice(void *profile, const char *text)
 	profile_add_notice(profile, text);
 }
 
-static struct error *scan_notices(struct scan *scan)
-{
-	return list_notices(scan->db, &scan->processes, add_notice, scan->profile);
-}
-
-static struct error *scan_watches(struct scan *scan)
-{
-	const struct query *query = &scan->profile->query;
-	AUTO(watches_clear) struct watches watches = { 0 };
-	lookup_titles_at(scan->lookup, query->window.until_us);
-	struct error *err = watches_load(scan->db, query, query->window, &watches);
-	FOR_EACH(watch, &watches) {
-		coverage_add(&scan->profile->coverage,
-			     window_overlap(watch->window, query->window));
-		if (!MAP_FIND(&scan->processes, watch->process))
-			MAP_ADD(&scan->processes, watch->process, bool);
-	}
-	return err;
-}
-
 static struct error *fill(struct source *source, struct profile *profile)
 {
-	static struct error *(*const steps[])(struct scan *) = { scan_watches, scan_buckets,
-								 scan_spans, scan_notices };
+	const struct query *query = &profile->query;
 	struct local *local = (struct local *)source;
-	struct scan scan = { .db = local->db, .profile = profile, .sums = &local->sums };
-	struct error *err = lookup_new(scan.db, profile->catalog, &scan.lookup);
-	for (size_t i = 0; i < ARRAY_SIZE(steps) && !err; i++)
-		err = lookup_finish(scan.lookup, steps[i](&scan));
-	lookup_free(scan.lookup);
+	AUTO(lookup_free) struct lookup *lookup = NULL;
+	struct error *err = lookup_new(local->db, profile->catalog, &lookup);
+	if (err)
+		return err;
+	lookup_titles_at(lookup, query->window.until_us);
+	struct scan scan = { local->db, profile, lookup, .sums = &local->sums };
+	AUTO(watches_clear) struct watches watches = { 0 };
+	err = watches_load(scan.db, query, query->window, &watches);
+	FOR_EACH(watch, &watches) {
+		coverage_add(&profile->coverage, window_overlap(watch->window, query->window));
+		MAP_INSERT(&scan.processes, watch->process);
+	}
+	err = err ? err : scan_buckets(&scan, query->window);
+	err = err ? err : scan_spans(&scan, query->window);
+	err = err ? err : list_notices(scan.db, &scan.processes, add_notice, profile);
 	map_clear(&scan.processes);
-	return err;
+	return lookup_finish(lookup, err);
 }
 
 static struct error *extent(struct source *source, const struct query *query, struct window *out)
@@ -272,8 +244,8 @@ int64_t local_longest_bucket_us(const struct source *source, struct window windo
 	int64_t longest_us = 0;
 	if (local_db(source))
 		error_free(sql_query(local_db(source), &row,
-				     "SELECT max(length_us) FROM bucket WHERE start_us + length_us "
-				     "> ? AND start_us < ?",
+				     "SELECT max(length_us) FROM bucket"
+				     " WHERE start_us + length_us > ? AND start_us < ?",
 				     "ii", window.since_us, window.until_us));
 	if (row)
 		error_free(sql_run(row, &longest_us));
@@ -306,9 +278,9 @@ struct recording_failure local_failure(const struct source *source)
 	else if (local_db(source) && is_disk_full(source->name))
 		failure.code = ENOSPC;
 	const char *cause = (size_t)failure.code < ARRAY_SIZE(causes) ? causes[failure.code] : NULL;
-	return (struct recording_failure){ cause || !failure.code ? cause
-								  : "writing to the database fails",
-					   failure.samples };
+	if (failure.code && !cause)
+		cause = "writing to the database fails";
+	return (struct recording_failure){ cause, failure.samples };
 }
 
 struct error *local_open(const char *path, struct source **out)

@@ -45,12 +45,13 @@ struct recording_failure local_failure(const struct source *source);
 
 // A subquery for the spans that last until ?1 or later, each from `a` to `b`. It does not read the
 // millions of short ones that a run may have had before.
-#define LOCAL_SPANS                                                                                \
-	"(" LOCAL_SPANS_FROM("span") " AND a >= ?1 - 600000000 UNION ALL " LOCAL_SPANS_FROM(       \
-		"span INDEXED BY long_span") " AND a < ?1 - 600000000"                             \
-					     " AND (end_us IS NULL OR end_us - span.start_us > "   \
-					     "600000000))"
-#define LOCAL_SPANS_FROM(table)                                                                    \
-	"SELECT thread, stack, state, rate_hz, span.start_us AS a, coalesce(end_us, alive_us) AS " \
-	"b"                                                                                        \
-	" FROM run CROSS JOIN " table " ON span.run = run.id WHERE alive_us >= ?1 AND b >= ?1"
+#define LOCAL_SPANS "(" SPANS_IN("span") " AND a >= ?1 - " LONG_SPAN_US " UNION ALL " LONG_SPANS ")"
+#define LONG_SPANS                                                                                 \
+	SPANS_IN("span INDEXED BY long_span")                                                      \
+	" AND a < ?1 - " LONG_SPAN_US                                                              \
+	" AND (end_us IS NULL OR end_us - span.start_us > " LONG_SPAN_US ")"
+#define LONG_SPAN_US "600000000" // As in the index.
+#define SPANS_IN(table)                                                                            \
+	"SELECT thread, stack, state, rate_hz, span.start_us AS a,"                                \
+	" coalesce(end_us, alive_us) AS b FROM run CROSS JOIN " table " ON span.run = run.id"      \
+	" WHERE alive_us >= ?1 AND b >= ?1"

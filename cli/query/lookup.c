@@ -78,23 +78,6 @@ static const void *read_function(struct lookup *lookup, sqlite3_stmt *row)
 				sqlite3_column_int64(row, 3));
 }
 
-static struct frame read_frame(struct lookup *lookup, sqlite3_stmt *row)
-{
-	struct frame frame = {
-		.module = find(lookup, MODULE, sqlite3_column_int64(row, 0), read_module),
-		.address = sqlite3_column_int64(row, 1),
-		.file = catalog_text(lookup->catalog, sql_text(row, 3)),
-		.line = sqlite3_column_int(row, 4),
-	};
-	if (sqlite3_column_type(row, 2) != SQLITE_NULL)
-		frame.function =
-			find(lookup, FUNCTION, sqlite3_column_int64(row, 2), read_function);
-	else
-		frame.function = catalog_function(lookup->catalog, frame.module, NULL, NULL,
-						  frame.module->is_elf ? frame.address : 0);
-	return frame;
-}
-
 const struct location *lookup_location(struct lookup *lookup, int64_t id)
 {
 	struct location *location = MAP_FIND(&lookup->known[LOCATION], id);
@@ -103,7 +86,18 @@ const struct location *lookup_location(struct lookup *lookup, int64_t id)
 	struct frames frames = { 0 };
 	sqlite3_stmt *row = select_row(lookup, LOCATION, id);
 	for (bool more = true; more;) {
-		struct frame frame = read_frame(lookup, row);
+		struct frame frame = {
+			.module = find(lookup, MODULE, sqlite3_column_int64(row, 0), read_module),
+			.address = sqlite3_column_int64(row, 1),
+			.file = catalog_text(lookup->catalog, sql_text(row, 3)),
+			.line = sqlite3_column_int(row, 4),
+		};
+		if (sqlite3_column_type(row, 2) != SQLITE_NULL)
+			frame.function =
+				find(lookup, FUNCTION, sqlite3_column_int64(row, 2), read_function);
+		else
+			frame.function = catalog_function(lookup->catalog, frame.module, NULL, NULL,
+							  frame.module->is_elf ? frame.address : 0);
 		more = frame.inlined = sqlite3_data_count(row) && sql_next(row, &lookup->err);
 		PUSH(&frames, catalog_frame(lookup->catalog, &frame));
 	}

@@ -14,17 +14,6 @@ static bool is_same_call(const struct stack *a, const struct stack *b, size_t co
 			  b->frames[b->depth - count]->function->name);
 }
 
-static void add_callee(struct loop *loop, const char *name)
-{
-	for (size_t i = 0; i < loop->callee_count; i++)
-		if (loop->callees[i] == name)
-			return;
-	if (loop->callee_count < ARRAY_SIZE(loop->callees))
-		loop->callees[loop->callee_count++] = name;
-	else
-		loop->has_more_callees = true;
-}
-
 struct loop loop_find(const struct profile *profile, struct catalog *catalog,
 		      const struct thread *thread, const struct stack *stack, size_t index)
 {
@@ -42,8 +31,16 @@ struct loop loop_find(const struct profile *profile, struct catalog *catalog,
 			loop.last_line = MAX(loop.last_line, frame->line);
 		}
 		const struct function *callee = at ? sample->stack->frames[at - 1]->function : NULL;
-		if (callee && callee->kind != FUNCTION_CUT)
-			add_callee(&loop, catalog_text(catalog, callee->name));
+		if (!callee || callee->kind == FUNCTION_CUT)
+			continue;
+		const char *name = catalog_text(catalog, callee->name);
+		size_t position = 0;
+		while (position < loop.callee_count && loop.callees[position] != name)
+			position++;
+		if (position == ARRAY_SIZE(loop.callees))
+			loop.has_more_callees = true;
+		else if (position == loop.callee_count)
+			loop.callees[loop.callee_count++] = name;
 	}
 	return loop;
 }

@@ -11,7 +11,6 @@ cli_sources += files(
   'loop.c',
   'names.c',
   'naming.c',
-  'other_ends.c',
   'profile.c',
   'query.c',
   'ranking.c',

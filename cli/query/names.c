@@ -75,20 +75,6 @@ char *name_full(const char *symbol)
 	return name ? mark_stub(name, symbol) : xstrdup(symbol);
 }
 
-// Compilers split and specialise a function into copies, such as "parse.isra.0" and "parse.cold".
-static void drop_clone_suffixes(char *symbol)
-{
-	static const char *const suffixes[] = {
-		".isra.", ".part.",   ".constprop.", ".lto_priv.",
-		".llvm.", ".__uniq.", ".cold",       ".localalias"
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		char *found = strstr(symbol, suffixes[i]);
-		if (found && found > symbol && !isalpha((unsigned char)found[strlen(suffixes[i])]))
-			*found = '\0';
-	}
-}
-
 // The length of the operator's name that starts at `at`, or 0. Its brackets are not a group.
 static size_t operator_length(const char *name, const char *at)
 {
@@ -139,19 +125,30 @@ static const char *skip_clutter(const char *name, const char *at)
 	return follows_name && (*at == '<' || *at == '(') ? skip_group(at) : NULL;
 }
 
-// Rust's newer scheme says "<Type>::method" where the older one says "Type::method".
-static void unwrap_type(char *name)
+char *name_short(const char *symbol)
 {
-	char *end = strchr(name, '>');
-	if (*name != '<' || !end || strpbrk(name + 1, " <[(&"))
-		return;
-	memmove(end, end + 1, strlen(end));
-	memmove(name, name + 1, strlen(name));
-}
+	// glibc's debug information knows its functions by their internal aliases.
+	if (text_starts_with(symbol, "__GI_") && symbol[strlen("__GI_")])
+		symbol += strlen("__GI_");
+	AUTO(free) char *bare = xstrndup(symbol, suffix_of(symbol) - symbol);
 
-static char *declutter(const char *name)
-{
-	char *copy = xmalloc(strlen(name) + 1), *out = copy;
+	// Compilers split and specialise a function into copies: "parse.isra.0", "parse.cold".
+	static const char *const clones[] = { ".isra.", ".part.",   ".constprop.", ".lto_priv.",
+					      ".llvm.", ".__uniq.", ".cold",       ".localalias" };
+	for (size_t i = 0; i < ARRAY_SIZE(clones); i++) {
+		char *found = strstr(bare, clones[i]);
+		if (found && found > bare && !isalpha((unsigned char)found[strlen(clones[i])]))
+			*found = '\0';
+	}
+	AUTO(free) char *name = demangle(bare, DMGL_NO_OPTS);
+	// An inlined function with no linkage name comes as it is written. Go's names stay whole.
+	if (!name && (strstr(bare, "::") || bare[strcspn(bare, ".<")] == '<'))
+		name = TAKE(bare);
+	if (!name)
+		return mark_stub(bare, symbol);
+
+	AUTO(free) char *brief = xcalloc(strlen(name) + 1, 1);
+	char *out = brief;
 	for (const char *at = name, *after; *at; at = after) {
 		after = skip_clutter(name, at);
 		if (!after) {
@@ -160,22 +157,10 @@ static char *declutter(const char *name)
 			out = mempcpy(out, at, after - at);
 		}
 	}
-	*out = '\0';
-	unwrap_type(copy);
-	return copy;
-}
-
-char *name_short(const char *symbol)
-{
-	// glibc's debug information knows its functions by their internal aliases.
-	if (text_starts_with(symbol, "__GI_") && symbol[strlen("__GI_")])
-		symbol += strlen("__GI_");
-	AUTO(free) char *bare = xstrndup(symbol, suffix_of(symbol) - symbol);
-	drop_clone_suffixes(bare);
-	AUTO(free) char *name = demangle(bare, DMGL_NO_OPTS);
-	// An inlined function with no linkage name comes as it is written. Go's names stay whole.
-	if (!name && (strstr(bare, "::") || bare[strcspn(bare, ".<")] == '<'))
-		name = TAKE(bare);
-	AUTO(free) char *brief = name ? declutter(name) : TAKE(bare);
-	return mark_stub(brief, symbol);
+	// Rust's newer scheme says "<Type>::method" where the older one says "Type::method".
+	char *end = strchr(brief, '>');
+	if (*brief != '<' || !end || strpbrk(brief + 1, " <[(&"))
+		return mark_stub(brief, symbol);
+	memmove(end, end + 1, strlen(end));
+	return mark_stub(brief + 1, symbol);
 }

@@ -32,47 +32,31 @@ static void add_module(struct checks *checks, const char *path, int quality, con
 		   note ? ": " : "", note ? note : "");
 }
 
-static struct error *check_modules(sqlite3 *db, struct checks *checks)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	struct error *err = sql_prepare(db,
-					"SELECT path, symbol_quality, note FROM module"
-					" WHERE is_elf AND path NOT LIKE '[%' ORDER BY 2 DESC, 1",
-					&rows);
-	while (!err && sql_next(rows, &err))
-		add_module(checks, sql_text(rows, 0), sqlite3_column_int(rows, 1),
-			   sql_text(rows, 2));
-	return err;
-}
-
-static struct error *check_notices(sqlite3 *db, struct checks *checks)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *rows = NULL;
-	struct error *err = sql_prepare(db, "SELECT DISTINCT text FROM notice", &rows);
-	while (!err && sql_next(rows, &err))
-		checks_add(checks, CHECK_LIMITED, "stacks", NULL, "%s", sql_text(rows, 0));
-	return err;
-}
-
-static struct error *check_cuts(sqlite3 *db, struct checks *checks)
-{
-	int64_t all = 0, cut = 0;
-	struct error *err = sql_integer(db, "SELECT count(*) FROM stack", &all);
-	err = err ? err : sql_integer(db, "SELECT count(*) FROM stack WHERE cut", &cut);
-	if (!err && all)
-		checks_add(checks, cut ? CHECK_LIMITED : CHECK_OK, "stacks",
-			   cut ? "`pmp top --by stack` shows where; build that code with "
-				 "-fasynchronous-unwind-tables."
-			       : NULL,
-			   "%" PRId64 " of %" PRId64 " in a short trial were whole", all - cut,
-			   all);
-	return err;
-}
-
 struct error *naming_check(const struct source *local, struct checks *checks)
 {
 	sqlite3 *db = local_db(local);
-	struct error *err = check_modules(db, checks);
-	err = err ? err : check_cuts(db, checks);
-	return err ? err : check_notices(db, checks);
+	AUTO(sqlite3_finalize) sqlite3_stmt *module = NULL;
+	struct error *err = sql_prepare(db,
+					"SELECT path, symbol_quality, note FROM module"
+					" WHERE is_elf AND path NOT LIKE '[%' ORDER BY 2 DESC, 1",
+					&module);
+	while (!err && sql_next(module, &err))
+		add_module(checks, sql_text(module, 0), sqlite3_column_int(module, 1),
+			   sql_text(module, 2));
+
+	static const char fix[] = "`pmp top --by stack` shows where; build that code with "
+				  "-fasynchronous-unwind-tables.";
+	int64_t all = 0, cut = 0;
+	err = err ? err : sql_integer(db, "SELECT count(*) FROM stack", &all);
+	err = err ? err : sql_integer(db, "SELECT count(*) FROM stack WHERE cut", &cut);
+	if (!err && all)
+		checks_add(checks, cut ? CHECK_LIMITED : CHECK_OK, "stacks", cut ? fix : NULL,
+			   "%" PRId64 " of %" PRId64 " in a short trial were whole", all - cut,
+			   all);
+
+	AUTO(sqlite3_finalize) sqlite3_stmt *notice = NULL;
+	err = err ? err : sql_prepare(db, "SELECT DISTINCT text FROM notice", &notice);
+	while (!err && sql_next(notice, &err))
+		checks_add(checks, CHECK_LIMITED, "stacks", NULL, "%s", sql_text(notice, 0));
+	return err;
 }

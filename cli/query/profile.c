@@ -61,33 +61,29 @@ size_t profile_interval_at(const struct profile *profile, int64_t at_us)
 	return query->interval_us ? (at_us - origin_us(query)) / query->interval_us : 0;
 }
 
-static void add_part(struct profile *profile, const struct observation *seen, size_t interval)
+void profile_add(struct profile *profile, const struct observation *seen)
 {
-	int64_t whole_us = window_length_us(seen->window);
-	int64_t part_us =
-		window_length_us(window_overlap(seen->window, profile_interval(profile, interval)));
-	struct sample *sample = find_sample(profile, seen, interval);
-	if (!sample)
-		return;
-	if (part_us < whole_us && !seen->is_span)
-		profile->resolution_us = MAX(profile->resolution_us, whole_us);
-	double share = (double)part_us / (double)whole_us;
-	sample->amount.n += share * seen->amount.n;
-	sample->amount.wall_us += share * seen->amount.wall_us;
-	sample->amount.cpu_us += share * seen->amount.cpu_us;
-}
-
-void profile_add(struct profile *profile, const struct observation *observation)
-{
-	struct window inside = window_overlap(observation->window, profile->query.window);
+	struct window inside = window_overlap(seen->window, profile->query.window);
 	// A sleep with damaged times must not be shared out over millions of intervals.
-	if (observation->is_span && profile->coverage.count)
+	if (seen->is_span && profile->coverage.count)
 		inside = window_overlap(inside, coverage_extent(&profile->coverage));
 	if (!window_length_us(inside))
 		return;
+	int64_t whole_us = window_length_us(seen->window);
 	size_t last = profile_interval_at(profile, inside.until_us - 1);
-	for (size_t i = profile_interval_at(profile, inside.since_us); i <= last; i++)
-		add_part(profile, observation, i);
+	for (size_t i = profile_interval_at(profile, inside.since_us); i <= last; i++) {
+		struct sample *sample = find_sample(profile, seen, i);
+		if (!sample)
+			return;
+		int64_t part_us = window_length_us(
+			window_overlap(seen->window, profile_interval(profile, i)));
+		if (part_us < whole_us && !seen->is_span)
+			profile->resolution_us = MAX(profile->resolution_us, whole_us);
+		double share = (double)part_us / (double)whole_us;
+		sample->amount.n += share * seen->amount.n;
+		sample->amount.wall_us += share * seen->amount.wall_us;
+		sample->amount.cpu_us += share * seen->amount.cpu_us;
+	}
 }
 
 void profile_add_notice(struct profile *profile, const char *text)
@@ -100,14 +96,6 @@ void profile_add_notice(struct profile *profile, const char *text)
 		PUSH(&profile->notices, text);
 }
 
-static double weigh(const struct sample *sample, enum mode mode)
-{
-	if (mode == MODE_CPU)
-		return sample->amount.cpu_us;
-	bool counts = mode == MODE_WALL || sample->wait.activity != ACTIVITY_IDLE;
-	return counts ? sample->amount.wall_us : 0;
-}
-
 // Applies the mode, and drops the samples that it gives no weight.
 static void finish(struct profile *profile)
 {
@@ -116,7 +104,10 @@ static void finish(struct profile *profile)
 	FOR_EACH(sample, &profile->samples) {
 		if (sample->wait.activity == ACTIVITY_IDLE)
 			profile->idle_us += sample->amount.wall_us;
-		sample->weight_us = weigh(sample, profile->query.mode);
+		if (profile->query.mode == MODE_CPU)
+			sample->weight_us = sample->amount.cpu_us;
+		else if (profile->query.mode == MODE_WALL || sample->wait.activity != ACTIVITY_IDLE)
+			sample->weight_us = sample->amount.wall_us;
 		if (sample->weight_us <= 0)
 			continue;
 		profile->weight_us += sample->weight_us;

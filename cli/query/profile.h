@@ -61,5 +61,5 @@ struct observation {
 	struct amount amount;
 };
 
-void profile_add(struct profile *profile, const struct observation *observation);
+void profile_add(struct profile *profile, const struct observation *seen);
 void profile_add_notice(struct profile *profile, const char *text); // Drops repeats.

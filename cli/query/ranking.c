@@ -52,22 +52,18 @@ static uint64_t sample_key(const struct sample *sample, enum grouping by)
 	return hash_text(call_key(sample), is_running ? NULL : sample->state->wchan);
 }
 
-static size_t *find_position(struct tally *tally, const struct sample *sample,
-			     const struct frame *frame)
-{
-	enum grouping by = tally->ranking->by;
-	if (frame && by == BY_FUNCTION)
-		return &tally->by_function[frame->function->index];
-	uint64_t key = frame ? frame_key(frame, by) : sample_key(sample, by);
-	size_t *position = MAP_FIND(&tally->rows, key);
-	return position ? position : MAP_ADD(&tally->rows, key, size_t);
-}
-
 static void count(struct tally *tally, const struct share *share, const struct frame *frame,
 		  bool is_self)
 {
 	const struct sample *sample = share->heaviest;
-	size_t *position = find_position(tally, sample, frame);
+	enum grouping by = tally->ranking->by;
+	size_t *position;
+	if (frame && by == BY_FUNCTION) {
+		position = &tally->by_function[frame->function->index];
+	} else {
+		uint64_t key = frame ? frame_key(frame, by) : sample_key(sample, by);
+		position = MAP_GET(&tally->rows, key, size_t);
+	}
 	if (!*position) {
 		PUSH(&tally->ranking->rows, (struct rank){ sample, frame });
 		*position = tally->ranking->rows.count;
@@ -106,33 +102,24 @@ static void count_frames(struct tally *tally, const struct profile *profile)
 	}
 }
 
-static void count_samples(struct tally *tally, const struct profile *profile)
-{
-	FOR_EACH(sample, &profile->samples)
-		count(tally, &(struct share){ sample, sample->weight_us, sample->amount.n }, NULL,
-		      true);
-}
-
 // The kernel gives no wchan for a thread that is just falling asleep or waking. Such a sample
 // counts with the heaviest of the same wait and system call that has one.
 static void count_waits(struct tally *tally, const struct profile *profile)
 {
-	struct map placed = { 0 };
+	AUTO(map_clear) struct map placed = { 0 };
 	FOR_EACH(sample, &profile->samples) {
 		uint64_t key = call_key(sample);
-		const struct sample **best = MAP_FIND(&placed, key);
-		if (sample->state->wchan && !best)
-			*MAP_ADD(&placed, key, const struct sample *) = sample;
-		else if (sample->state->wchan && sample->weight_us > (*best)->weight_us)
+		const struct sample **best = MAP_GET(&placed, key, const struct sample *);
+		if (sample->state->wchan && (!*best || sample->weight_us > (*best)->weight_us))
 			*best = sample;
 	}
 	FOR_EACH(sample, &profile->samples) {
 		uint64_t key = call_key(sample);
-		const struct sample **best = sample->state->wchan ? NULL : MAP_FIND(&placed, key);
-		struct share share = { best ? *best : sample, sample->weight_us, sample->amount.n };
+		const struct sample *best = *MAP_GET(&placed, key, const struct sample *);
+		struct share share = { best && !sample->state->wchan ? best : sample,
+				       sample->weight_us, sample->amount.n };
 		count(tally, &share, NULL, true);
 	}
-	map_clear(&placed);
 }
 
 static int heavier(double a, double b)
@@ -158,8 +145,13 @@ struct ranking *ranking_new(const struct profile *profile, enum grouping by, enu
 	struct tally tally = { .ranking = ranking, .by_function = by_function };
 	if (by == BY_WAIT)
 		count_waits(&tally, profile);
+	else if (grouping_is_by_frame(by))
+		count_frames(&tally, profile);
 	else
-		(grouping_is_by_frame(by) ? count_frames : count_samples)(&tally, profile);
+		FOR_EACH(sample, &profile->samples)
+			count(&tally,
+			      &(struct share){ sample, sample->weight_us, sample->amount.n }, NULL,
+			      true);
 	map_clear(&tally.rows);
 	if (ranking->rows.count)
 		qsort_r(ranking->rows.items, ranking->rows.count, sizeof(struct rank), compare_rows,
@@ -174,28 +166,6 @@ void ranking_free(struct ranking *ranking)
 	free(ranking);
 }
 
-static char *label_stack(const struct stack *stack)
-{
-	char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		abort();
-	for (size_t i = 0; i < stack->depth; i++)
-		fprintf(out, "%s%s", i ? " < " : "", stack->frames[i]->function->name);
-	fclose(out);
-	return text;
-}
-
-static char *label_wait(const struct sample *sample)
-{
-	const char *syscall = sample->state->syscall;
-	if (sample->wait.activity == ACTIVITY_RUNNING || !syscall)
-		return wait_describe(sample->wait);
-	AUTO(free) char *wait = wait_describe(sample->wait);
-	return xasprintf("%s (%s)", wait, syscall);
-}
-
 char *ranking_label(enum grouping by, const struct sample *sample, const struct frame *frame)
 {
 	if (by == BY_HOST)
@@ -203,8 +173,23 @@ char *ranking_label(enum grouping by, const struct sample *sample, const struct 
 	if (by == BY_THREAD || by == BY_PROCESS)
 		return xstrdup(by == BY_THREAD ? sample->thread->name
 					       : sample->thread->process->name);
-	if (!frame)
-		return by == BY_WAIT ? label_wait(sample) : label_stack(sample->stack);
+	if (by == BY_WAIT) {
+		AUTO(free) char *wait = wait_describe(sample->wait);
+		if (sample->wait.activity == ACTIVITY_RUNNING || !sample->state->syscall)
+			return TAKE(wait);
+		return xasprintf("%s (%s)", wait, sample->state->syscall);
+	}
+	if (!frame) {
+		char *text = NULL;
+		FILE *out = open_memstream(&text, &(size_t){ 0 });
+		if (!out)
+			abort();
+		for (size_t i = 0; i < sample->stack->depth; i++)
+			fprintf(out, "%s%s", i ? " < " : "",
+				sample->stack->frames[i]->function->name);
+		fclose(out);
+		return text;
+	}
 	const struct function *function = frame->function;
 	if (by == BY_LINE && frame->file)
 		return xasprintf("%s %s:%d", function->name, basename(frame->file), frame->line);

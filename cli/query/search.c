@@ -21,16 +21,6 @@ static enum closeness compare(const struct function *function, const char *text,
 	return pattern && pattern_matches(pattern, function->name) ? BY_PATTERN : UNRELATED;
 }
 
-// The catalog also has the functions of stacks that the mode or a filter left out.
-static bool *find_sampled(const struct profile *profile)
-{
-	bool *sampled = xcalloc(catalog_function_count(profile->catalog), sizeof *sampled);
-	FOR_EACH(sample, &profile->samples)
-		for (size_t i = 0; i < sample->stack->depth; i++)
-			sampled[sample->stack->frames[i]->function->index] = true;
-	return sampled;
-}
-
 static struct error *not_found(const struct profile *profile, const char *text)
 {
 	size_t count = catalog_function_count(profile->catalog);
@@ -52,7 +42,11 @@ struct error *search_functions(const struct profile *profile, const char *text, 
 {
 	size_t count = catalog_function_count(profile->catalog);
 	AUTO(pattern_free) struct pattern *pattern = NULL;
-	AUTO(free) bool *chosen = find_sampled(profile);
+	// The catalog also has the functions of stacks that the mode or a filter left out.
+	AUTO(free) bool *chosen = xcalloc(count, sizeof *chosen);
+	FOR_EACH(sample, &profile->samples)
+		for (size_t i = 0; i < sample->stack->depth; i++)
+			chosen[sample->stack->frames[i]->function->index] = true;
 	AUTO(free) enum closeness *fits = xcalloc(count, sizeof *fits);
 	enum closeness best = UNRELATED;
 	error_free(pattern_new(text, &pattern)); // "operator[]" is a name, though not a pattern.

@@ -2,32 +2,14 @@
 #include "cli/query/local.h"
 #include "cli/query/lookup.h"
 #include "cli/query/profile.h"
+#include "cli/query/slack.h"
 #include "cli/query/watches.h"
 
-// The threads of a process that exits go one by one, so those that went with it still count.
 static const char select_latest[] =
 	"SELECT id, stack, state FROM thread JOIN latest ON thread = id"
-	" WHERE process = ?1 AND (exited_us IS NULL OR (?3 AND exited_us >= ?2 - 200000))";
+	" WHERE process = ?1 AND (exited_us IS NULL OR (?3 AND exited_us >= ?2))";
 
 static const char select_sleeps[] = "SELECT thread, stack, b - a FROM " LOCAL_SPANS;
-
-static struct error *add_process(struct snapshot *snapshot, const struct query *query,
-				 struct lookup *lookup, sqlite3_stmt *row, int64_t at_us)
-{
-	struct error *err = NULL;
-	while (sql_next(row, &err)) {
-		struct snapshot_thread seen = {
-			.thread = lookup_thread(lookup, sqlite3_column_int64(row, 0)),
-			.stack = lookup_stack(lookup, sqlite3_column_int64(row, 1)),
-			.state = lookup_state(lookup, sqlite3_column_int64(row, 2)),
-			.at_us = at_us,
-		};
-		seen.wait = catalog_wait(snapshot->catalog, seen.stack, seen.state);
-		if (query_wants_thread(query, seen.thread) && query_wants_stack(query, seen.stack))
-			PUSH(&snapshot->threads, seen);
-	}
-	return err;
-}
 
 static int by_thread(const void *left, const void *right)
 {
@@ -38,13 +20,6 @@ static int by_thread(const void *left, const void *right)
 	if (a->tid != b->tid)
 		return a->tid < b->tid ? -1 : 1;
 	return (a->id > b->id) - (a->id < b->id);
-}
-
-static void sort_threads(struct snapshot *snapshot)
-{
-	if (snapshot->threads.count)
-		qsort(snapshot->threads.items, snapshot->threads.count,
-		      sizeof(struct snapshot_thread), by_thread);
 }
 
 static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct lookup *lookup)
@@ -63,43 +38,15 @@ static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct l
 	return err;
 }
 
-// Processes that have exited are shown only when no others are left, and then only the last.
-static bool is_shown(const struct snapshot *snapshot, const struct watch *watch)
-{
-	return !watch->exited ||
-	       (snapshot->exited && watch->window.until_us > snapshot->at_us - SECOND_US / 5);
-}
-
-static struct error *add_processes(struct snapshot *snapshot, const struct query *query,
-				   sqlite3 *db, struct lookup *lookup,
-				   const struct watches *watches)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct map done = { 0 };
-	struct error *err = sql_prepare(db, select_latest, &row);
-	for (size_t i = watches->count; i-- && !err;) {
-		const struct watch *watch = &watches->items[i];
-		// By pid, so that a program is not shown beside the one that it replaced.
-		pid_t pid = lookup_process(lookup, watch->process)->pid;
-		if (!is_shown(snapshot, watch) || MAP_FIND(&done, pid))
-			continue;
-		MAP_ADD(&done, pid, bool);
-		sql_bind(row, "iid", watch->process, watch->window.until_us, watch->exited);
-		err = add_process(snapshot, query, lookup, row, watch->window.until_us);
-	}
-	map_clear(&done);
-	sort_threads(snapshot);
-	return err;
-}
-
 static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const struct query *query)
 {
 	AUTO(lookup_free) struct lookup *lookup = NULL;
 	AUTO(watches_clear) struct watches watches = { 0 };
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	snapshot->catalog = catalog_new(query->rules, query->full_names);
 	struct error *err = lookup_new(db, snapshot->catalog, &lookup);
-	if (!err)
-		err = watches_load(db, query, query->window, &watches);
+	err = err ? err : watches_load(db, query, query->window, &watches);
+	err = err ? err : sql_prepare(db, select_latest, &row);
 	if (err)
 		return err;
 	snapshot->at_us = watches_extent(&watches).until_us;
@@ -108,34 +55,35 @@ static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const s
 		coverage_add(&snapshot->coverage, watch->window);
 		snapshot->exited &= watch->exited;
 	}
-	err = add_processes(snapshot, query, db, lookup, &watches);
-	return lookup_finish(lookup, err ? err : add_sleeps(snapshot, db, lookup));
-}
 
-static void keep_heaviest(struct snapshot *snapshot, const struct profile *profile)
-{
-	struct heaviest {
-		size_t index;
-		double weight_us;
-	};
-	struct map threads = { 0 };
-	FOR_EACH(sample, &profile->samples) {
-		uintptr_t key = (uintptr_t)sample->thread;
-		struct heaviest *best = MAP_FIND(&threads, key);
-		if (!best) {
-			best = MAP_ADD(&threads, key, struct heaviest);
-			best->index = snapshot->threads.count;
-			PUSH(&snapshot->threads, (struct snapshot_thread){ 0 });
-		}
-		if (sample->weight_us < best->weight_us)
+	AUTO(map_clear) struct map done = { 0 };
+	for (size_t i = watches.count; i-- && !err;) {
+		const struct watch *watch = &watches.items[i];
+		int64_t at_us = watch->window.until_us;
+		// One that has exited is shown only when no others are left, and it was the last.
+		if (watch->exited &&
+		    (!snapshot->exited || at_us <= snapshot->at_us - EXIT_SLACK_US))
 			continue;
-		best->weight_us = sample->weight_us;
-		snapshot->threads.items[best->index] =
-			(struct snapshot_thread){ sample->thread, sample->stack, sample->state,
-						  sample->wait, snapshot->at_us };
+		// By pid, so that a program is not shown beside the one that it replaced.
+		pid_t pid = lookup_process(lookup, watch->process)->pid;
+		if (!MAP_INSERT(&done, pid))
+			continue;
+		sql_bind(row, "iid", watch->process, at_us - EXIT_SLACK_US, watch->exited);
+		while (sql_next(row, &err)) {
+			struct snapshot_thread seen = {
+				.thread = lookup_thread(lookup, sqlite3_column_int64(row, 0)),
+				.stack = lookup_stack(lookup, sqlite3_column_int64(row, 1)),
+				.state = lookup_state(lookup, sqlite3_column_int64(row, 2)),
+				.at_us = at_us,
+			};
+			seen.wait = catalog_wait(snapshot->catalog, seen.stack, seen.state);
+			if (query_wants_thread(query, seen.thread) &&
+			    query_wants_stack(query, seen.stack))
+				PUSH(&snapshot->threads, seen);
+		}
 	}
-	map_clear(&threads);
-	sort_threads(snapshot);
+	SORT(&snapshot->threads, by_thread);
+	return lookup_finish(lookup, err ? err : add_sleeps(snapshot, db, lookup));
 }
 
 static struct error *load_typical(struct snapshot *snapshot, struct source *source,
@@ -154,7 +102,17 @@ static struct error *load_typical(struct snapshot *snapshot, struct source *sour
 	err = profile_load(source, &query, &moment);
 	if (err)
 		return err;
-	keep_heaviest(snapshot, moment);
+	AUTO(map_clear) struct map heaviest = { 0 }; // By thread.
+	FOR_EACH(sample, &moment->samples) {
+		uintptr_t key = (uintptr_t)sample->thread;
+		struct sample *best = MAP_GET(&heaviest, key, struct sample);
+		if (sample->weight_us >= best->weight_us)
+			*best = *sample;
+	}
+	MAP_EACH(struct sample, best, &heaviest)
+		PUSH(&snapshot->threads,
+		     { best->thread, best->stack, best->state, best->wait, snapshot->at_us });
+	SORT(&snapshot->threads, by_thread);
 	snapshot->typical = true;
 	snapshot->catalog = TAKE(moment->catalog);
 	snapshot->coverage = whole->coverage;

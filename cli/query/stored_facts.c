@@ -45,35 +45,6 @@ static const struct state *find_state(void *lookup, int64_t id)
 	return lookup_state(lookup, id);
 }
 
-static void load_facts(struct loader *loader, struct subject *subject)
-{
-	int64_t run = fact_reader_read(&loader->reader, subject->thread->id, subject->ended_us,
-				       subject->at_us, 0, &subject->facts, &loader->err);
-	sqlite3_stmt *row = loader->run;
-	for (sql_bind(row, "i", run ? run : column_bounded(loader->threads, 5));
-	     sql_next(row, &loader->err);) {
-		subject->is_burst = column_bounded(row, 0);
-		subject->has_watches = column_bounded(row, 1);
-		subject->latency =
-			(struct latency){ column_bounded(row, 2), MAX(column_bounded(row, 3), 1) };
-	}
-}
-
-// The newest capture says nothing about an earlier moment.
-static bool take_stack_from_facts(struct loader *loader, struct subject *subject)
-{
-	const struct facts *facts = &subject->facts;
-	if (facts->wait.start_us) {
-		subject->stack = facts->wait.stack;
-		subject->state = facts->wait.state;
-	} else if (facts->calls.count) {
-		subject->stack = facts->calls.items[0].stack;
-		subject->state =
-			catalog_state(loader->request->catalog, &(struct state){ "running" });
-	}
-	return facts->wait.start_us || facts->calls.count;
-}
-
 static void load_policy(struct loader *loader, struct subject *subject)
 {
 	struct catalog *catalog = loader->request->catalog;
@@ -88,9 +59,27 @@ static void load_policy(struct loader *loader, struct subject *subject)
 static void add_subject(struct loader *loader, struct subject subject, bool is_newest,
 			struct subjects *out)
 {
-	load_facts(loader, &subject);
-	if ((!is_newest && !take_stack_from_facts(loader, &subject)) ||
-	    !query_wants_stack(loader->request->query, subject.stack)) {
+	int64_t run = fact_reader_read(&loader->reader, subject.thread->id, subject.ended_us,
+				       subject.at_us, 0, &subject.facts, &loader->err);
+	sqlite3_stmt *row = loader->run;
+	sql_bind(row, "i", run ? run : column_bounded(loader->threads, 5));
+	while (sql_next(row, &loader->err)) {
+		subject.is_burst = column_bounded(row, 0);
+		subject.has_watches = column_bounded(row, 1);
+		subject.latency =
+			(struct latency){ column_bounded(row, 2), MAX(column_bounded(row, 3), 1) };
+	}
+	// The newest capture says nothing about an earlier moment.
+	const struct facts *facts = &subject.facts;
+	if (!is_newest && facts->wait.start_us) {
+		subject.stack = facts->wait.stack;
+		subject.state = facts->wait.state;
+	} else if (!is_newest) {
+		subject.stack = facts->calls.count ? facts->calls.items[0].stack : NULL;
+		subject.state =
+			catalog_state(loader->request->catalog, &(struct state){ "running" });
+	}
+	if (!subject.stack || !query_wants_stack(loader->request->query, subject.stack)) {
 		subject_clear(&subject);
 		return;
 	}

@@ -31,21 +31,17 @@ static struct sum *find(const struct sums *sums, const struct sum *row)
 	}
 }
 
-static void grow(struct sums *sums)
-{
-	AUTO(free) struct sum *old = sums->entries;
-	size_t old_capacity = sums->capacity;
-	sums->capacity = old_capacity ? 2 * old_capacity : 256;
-	sums->entries = xcalloc(sums->capacity, sizeof *old);
-	for (size_t i = 0; i < old_capacity; i++)
-		if (old[i].thread)
-			*find(sums, &old[i]) = old[i];
-}
-
 static void sums_add(struct sums *sums, const struct sum *row)
 {
-	if (3 * sums->count >= sums->capacity)
-		grow(sums);
+	if (3 * sums->count >= sums->capacity) {
+		struct sums old = *sums;
+		sums->capacity = old.capacity ? 2 * old.capacity : 256;
+		sums->entries = xcalloc(sums->capacity, sizeof *old.entries);
+		for (size_t i = 0; i < old.capacity; i++)
+			if (old.entries[i].thread)
+				*find(sums, &old.entries[i]) = old.entries[i];
+		free(old.entries);
+	}
 	struct sum *entry = find(sums, row);
 	if (!entry->thread) {
 		*entry = *row;
@@ -94,8 +90,9 @@ struct error *summing_add_bucket(sqlite3_stmt *stmt, int64_t bucket)
 	return sql_run(stmt, NULL);
 }
 
-static struct error *read_share(struct helper *helper)
+static void *read_share(void *argument)
 {
+	struct helper *helper = argument;
 	AUTO(sqlite3_finalize) sqlite3_stmt *bucket = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *sum = NULL;
 	struct error *err = summing_prepare(helper->db, &sum);
@@ -108,13 +105,7 @@ static struct error *read_share(struct helper *helper)
 		PUSH(&helper->read, sqlite3_column_int64(bucket, 0));
 		err = summing_add_bucket(sum, sqlite3_column_int64(bucket, 0));
 	}
-	return err;
-}
-
-static void *run(void *argument)
-{
-	struct helper *helper = argument;
-	helper->err = read_share(helper);
+	helper->err = err;
 	return NULL;
 }
 
@@ -129,13 +120,6 @@ static void helper_free(struct helper *helper)
 }
 DEFINE_AUTO(struct helper *, helper_free)
 
-static bool has_moved(sqlite3 *db)
-{
-	int moved = true;
-	sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-	return moved;
-}
-
 struct helper *helper_start(sqlite3 *db, struct window window)
 {
 	if (window_length_us(window) < WORTH_A_THREAD_US)
@@ -144,10 +128,12 @@ struct helper *helper_start(sqlite3 *db, struct window window)
 	helper->window = window;
 	AUTO(error_free)
 	struct error *err = store_open_second_reader(sqlite3_db_filename(db, "main"), &helper->db);
-	if (err || has_moved(db))
+	int moved = true;
+	sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+	if (err || moved)
 		return NULL;
 	summing_attach(helper->db, &helper->sums);
-	err = background_start("pmp-sums", run, helper, &helper->thread);
+	err = background_start("pmp-sums", read_share, helper, &helper->thread);
 	return err ? NULL : TAKE(helper);
 }
 
@@ -160,14 +146,6 @@ bool helper_takes(struct helper *helper, int64_t bucket, struct window extent)
 	return takes;
 }
 
-// The two connections see the file at different moments, and pmpd may have merged in between.
-static bool saw_the_same(const struct helper *helper)
-{
-	size_t count = helper->left.count;
-	return !helper->err && count && count == helper->read.count &&
-	       !memcmp(helper->left.items, helper->read.items, count * sizeof(int64_t));
-}
-
 struct error *helper_finish(struct helper *helper, sqlite3_stmt *stmt, struct sums *sums)
 {
 	if (!helper)
@@ -175,7 +153,10 @@ struct error *helper_finish(struct helper *helper, sqlite3_stmt *stmt, struct su
 	AUTO(helper_free) struct helper *done = helper;
 	pthread_join(done->thread, NULL);
 	struct error *err = NULL;
-	if (saw_the_same(done)) {
+	// The two connections see the file at different moments, and pmpd may have merged between.
+	size_t count = done->left.count;
+	if (!done->err && count && count == done->read.count &&
+	    !memcmp(done->left.items, done->read.items, count * sizeof(int64_t))) {
 		for (size_t i = 0; i < done->sums.capacity; i++)
 			if (done->sums.entries[i].thread)
 				sums_add(sums, &done->sums.entries[i]);

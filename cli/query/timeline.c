@@ -19,9 +19,11 @@ static void add_gap(struct timeline *timeline, int64_t since_us, int64_t until_u
 		PUSH(&timeline->periods, (struct period){ { since_us, until_us } });
 }
 
-// Fills `positions`, which maps the index of each sampled interval to that of its period.
-static void lay_out(struct timeline *timeline, const struct profile *profile, struct map *positions)
+struct timeline *timeline_new(const struct profile *profile)
 {
+	struct timeline *timeline = NEW(struct timeline);
+	// From the index of each sampled interval to that of its period.
+	AUTO(map_clear) struct map positions = { 0 };
 	int64_t done_us = profile->query.window.since_us;
 	FOR_EACH(stretch, &profile->coverage) {
 		struct window inside = window_overlap(*stretch, profile->query.window);
@@ -29,48 +31,35 @@ static void lay_out(struct timeline *timeline, const struct profile *profile, st
 			size_t index = profile_interval_at(profile, MAX(done_us, inside.since_us));
 			struct window window = profile_interval(profile, index);
 			add_gap(timeline, done_us, window.since_us);
-			*MAP_ADD(positions, index, size_t) = timeline->periods.count;
+			*MAP_ADD(&positions, index, size_t) = timeline->periods.count;
 			PUSH(&timeline->periods,
-			     (struct period){ window,
-					      coverage_within_us(&profile->coverage, window) });
+			     { window, coverage_within_us(&profile->coverage, window) });
 			done_us = window.until_us;
 		}
 	}
 	add_gap(timeline, done_us, profile->query.window.until_us);
-}
 
-static void add_sample(struct period *period, const struct sample *sample, struct map *functions)
-{
-	double threads = sample->weight_us / (double)period->sampled_us;
-	period->threads[sample->wait.activity] += threads;
-	period->all_threads += threads;
-	const struct function *function = stack_own_frame(sample->stack)->function;
-	size_t key[] = { sample->interval, function->index };
-	double *sum = MAP_FIND(functions, key);
-	sum = sum ? sum : MAP_ADD(functions, key, double);
-	*sum += threads;
-	// Until the sums are complete, top_percent holds threads.
-	if (*sum > period->top_percent) {
-		period->top = function;
-		period->top_percent = *sum;
-	}
-}
-
-struct timeline *timeline_new(const struct profile *profile)
-{
-	struct timeline *timeline = NEW(struct timeline);
-	struct map positions = { 0 }, functions = { 0 };
-	lay_out(timeline, profile, &positions);
+	AUTO(map_clear) struct map functions = { 0 };
 	FOR_EACH(sample, &profile->samples) {
 		const size_t *position = MAP_FIND(&positions, sample->interval);
-		if (position && timeline->periods.items)
-			add_sample(&timeline->periods.items[*position], sample, &functions);
+		if (!position || !timeline->periods.items)
+			continue;
+		struct period *period = &timeline->periods.items[*position];
+		double threads = sample->weight_us / (double)period->sampled_us;
+		period->threads[sample->wait.activity] += threads;
+		period->all_threads += threads;
+		const struct function *function = stack_own_frame(sample->stack)->function;
+		size_t key[] = { sample->interval, function->index };
+		double sum = *MAP_GET(&functions, key, double) += threads;
+		// Until the sums are complete, top_percent holds threads.
+		if (sum > period->top_percent) {
+			period->top = function;
+			period->top_percent = sum;
+		}
 	}
 	FOR_EACH(period, &timeline->periods)
 		if (period->top)
 			period->top_percent *= 100 / period->all_threads;
-	map_clear(&positions);
-	map_clear(&functions);
 	return timeline;
 }
 

@@ -75,12 +75,6 @@ static int by_weight(const void *left, const void *right)
 	return (a->total_us < b->total_us) - (a->total_us > b->total_us);
 }
 
-static void sort_children(struct node *node)
-{
-	if (node->children.count > 1)
-		qsort(node->children.items, node->children.count, sizeof(void *), by_weight);
-}
-
 // It grows a level at a time, so that a branch's weight is known before anything is added to it.
 struct tree *tree_new(const struct profile *profile, const bool *chosen, enum direction direction,
 		      double least_percent, size_t most_levels)
@@ -120,9 +114,9 @@ struct tree *tree_new(const struct profile *profile, const bool *chosen, enum di
 				node->self_us += path->weight_us;
 		}
 	}
-	sort_children(&tree->root);
+	SORT(&tree->root.children, by_weight);
 	FOR_EACH(node, &tree->nodes)
-		sort_children(*node);
+		SORT(&(*node)->children, by_weight);
 	return tree;
 }
 

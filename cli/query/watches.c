@@ -6,8 +6,8 @@ static const char select_watches[] =
 	"  watch.start_us, max(coalesce(end_us, alive_us), watch.start_us + 1) AS until_us,"
 	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL,"
 	"  (SELECT path FROM pidfile WHERE pidfile.process = process.id)"
-	" FROM run CROSS JOIN watch ON watch.run = run.id JOIN process ON process.id = "
-	"watch.process"
+	" FROM run CROSS JOIN watch ON watch.run = run.id"
+	" JOIN process ON process.id = watch.process"
 	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND until_us > ?1"
 	"  AND watch.start_us BETWEEN 0 AND ?4 AND until_us <= ?4 ORDER BY watch.start_us";
 

@@ -108,24 +108,22 @@ static bool is_on_stack(const struct rule *rule, marks_getter *marks_at, const v
 	return false;
 }
 
-static void overlay(struct policy *policy, const struct rule *rule)
-{
-	const struct policy *own = &rule->policy;
-	policy->threshold_us = own->threshold_us ? own->threshold_us : policy->threshold_us;
-	policy->critical_us = own->critical_us ? own->critical_us : policy->critical_us;
-	policy->severity = own->severity ? own->severity : policy->severity;
-	policy->ignore = rule->sets_ignore ? own->ignore : policy->ignore;
-	policy->hint = rule->hint ? rule->hint : policy->hint;
-}
-
 struct policy rules_policy(const struct rules *rules, const struct owner *owner,
 			   marks_getter *marks_at, const void *stack, size_t depth)
 {
 	struct policy policy = { 0 };
-	FOR_EACH(rule, &rules->all)
-		if (rule->is_policy && holds(rule, IF_PROCESS, owner->process) &&
-		    holds(rule, IF_THREAD, owner->thread) && holds(rule, IF_TITLE, owner->title) &&
-		    (!rule_is_about_frames(rule) || is_on_stack(rule, marks_at, stack, depth)))
-			overlay(&policy, rule);
+	FOR_EACH(rule, &rules->all) {
+		if (!rule->is_policy || !holds(rule, IF_PROCESS, owner->process) ||
+		    !holds(rule, IF_THREAD, owner->thread) ||
+		    !holds(rule, IF_TITLE, owner->title) ||
+		    (rule_is_about_frames(rule) && !is_on_stack(rule, marks_at, stack, depth)))
+			continue;
+		const struct policy *own = &rule->policy;
+		policy.threshold_us = own->threshold_us ? own->threshold_us : policy.threshold_us;
+		policy.critical_us = own->critical_us ? own->critical_us : policy.critical_us;
+		policy.severity = own->severity ? own->severity : policy.severity;
+		policy.ignore = rule->sets_ignore ? own->ignore : policy.ignore;
+		policy.hint = rule->hint ? rule->hint : policy.hint;
+	}
 	return policy;
 }

@@ -85,8 +85,7 @@ static int64_t insert(struct builder *builder, enum statement statement, const c
 // Where the id of the row with this key is kept. It is 0 until the caller has inserted the row.
 static int64_t *slot(struct builder *builder, enum statement table, const void *key, size_t size)
 {
-	int64_t *id = map_find(&builder->ids[table], key, size);
-	return id ? id : map_add(&builder->ids[table], key, size, sizeof *id);
+	return map_get(&builder->ids[table], key, size, sizeof(int64_t));
 }
 
 const char *builder_text(struct builder *builder, const char *start, const char *end)
@@ -96,22 +95,6 @@ const char *builder_text(struct builder *builder, const char *start, const char 
 	size_t size = strnlen(start, end ? MIN(end - start, LONGEST_TEXT) : LONGEST_TEXT);
 	char *known = map_find(&builder->texts, start, size);
 	return known ? known : memcpy(map_add(&builder->texts, start, size, size + 1), start, size);
-}
-
-static int64_t module_id(struct builder *builder, const char *path)
-{
-	int64_t *id = slot(builder, MODULE, &path, sizeof path);
-	return *id = *id ? *id : insert(builder, MODULE, "s", path);
-}
-
-static int64_t function_id(struct builder *builder, int64_t module,
-			   const struct printed_frame *frame)
-{
-	uint64_t key[] = { module, WORD(frame->function), WORD(frame->file) };
-	int64_t *id = slot(builder, FUNCTION, key, sizeof key);
-	if (!*id)
-		*id = insert(builder, FUNCTION, "iss", module, frame->function, frame->file);
-	return *id;
 }
 
 // Of `count` frames that are inlined into the last.
@@ -127,24 +110,20 @@ static int64_t location_id(struct builder *builder, const struct printed_frame *
 	int64_t *id = slot(builder, LOCATION, &key, sizeof key);
 	if (*id)
 		return *id;
-	int64_t module = module_id(builder, path);
-	*id = insert(builder, LOCATION, "ii", module, ++builder->serial);
-	for (size_t i = 0; i < count; i++)
-		insert(builder, SYMBOL, "iiisn", *id, (int64_t)i,
-		       function_id(builder, module, &frames[i]), frames[i].file,
-		       (int64_t)frames[i].line);
+	int64_t *module = slot(builder, MODULE, &path, sizeof path);
+	if (!*module)
+		*module = insert(builder, MODULE, "s", path);
+	*id = insert(builder, LOCATION, "ii", *module, ++builder->serial);
+	for (const struct printed_frame *frame = frames; frame < frames + count; frame++) {
+		uint64_t words[] = { *module, WORD(frame->function), WORD(frame->file) };
+		int64_t *function = slot(builder, FUNCTION, words, sizeof words);
+		if (!*function)
+			*function = insert(builder, FUNCTION, "iss", *module, frame->function,
+					   frame->file);
+		insert(builder, SYMBOL, "iiisn", *id, (int64_t)(frame - frames), *function,
+		       frame->file, (int64_t)frame->line);
+	}
 	return *id;
-}
-
-static int64_t insert_stack(struct builder *builder, const int64_t *locations, size_t count,
-			    uint64_t hash, bool cut)
-{
-	sqlite3_str *list = sqlite3_str_new(NULL);
-	for (size_t i = 0; i < count; i++)
-		sqlite3_str_appendf(list, i ? ",%lld" : "%lld", (long long)locations[i]);
-	AUTO(free) char *json = xasprintf("[%s]", count ? sqlite3_str_value(list) : "");
-	sqlite3_free(sqlite3_str_finish(list));
-	return insert(builder, STACK, "ids", hash, cut, json);
 }
 
 int64_t builder_stack(struct builder *builder, const struct printed_frames *frames, bool cut)
@@ -163,7 +142,14 @@ int64_t builder_stack(struct builder *builder, const struct printed_frames *fram
 	}
 	uint64_t hash = hash_bytes(cut, locations, count * sizeof *locations);
 	int64_t *id = slot(builder, STACK, &hash, sizeof hash);
-	return *id = *id ? *id : insert_stack(builder, locations, count, hash, cut);
+	if (*id)
+		return *id;
+	sqlite3_str *list = sqlite3_str_new(NULL);
+	for (size_t i = 0; i < count; i++)
+		sqlite3_str_appendf(list, i ? ",%lld" : "%lld", (long long)locations[i]);
+	AUTO(free) char *json = xasprintf("[%s]", count ? sqlite3_str_value(list) : "");
+	sqlite3_free(sqlite3_str_finish(list));
+	return *id = insert(builder, STACK, "ids", hash, cut, json);
 }
 
 int64_t builder_state(struct builder *builder, const struct state *state)
@@ -187,49 +173,27 @@ static int64_t process_id(struct builder *builder, struct printed_task process)
 	return *id = (int64_t)builder->watched.count;
 }
 
-static int64_t thread_id(struct builder *builder, int64_t process, const struct record *record)
-{
-	uint64_t key[] = { process, record->thread.id, record->thread_key };
-	int64_t *id = slot(builder, THREAD, key, sizeof key);
-	if (!*id)
-		*id = insert(builder, THREAD, "idis", process, record->thread.id, ++builder->serial,
-			     record->thread.name);
-	return *id;
-}
-
-static int64_t bucket_id(struct builder *builder, int64_t run, struct window window)
-{
-	int64_t key[] = { run, window.since_us, window.until_us };
-	int64_t *id = slot(builder, BUCKET, key, sizeof key);
-	if (!*id)
-		*id = insert(builder, BUCKET, "iii", run, window.since_us,
-			     window_length_us(window));
-	return *id;
-}
-
 static void add_record(struct builder *builder, int64_t run, const struct record *record)
 {
+	struct window window = record->window;
 	int64_t process = process_id(builder, record->process);
-	int64_t thread = thread_id(builder, process, record);
+	uint64_t thread_key[] = { process, record->thread.id, record->thread_key };
+	int64_t *thread = slot(builder, THREAD, thread_key, sizeof thread_key);
+	if (!*thread)
+		*thread = insert(builder, THREAD, "idis", process, record->thread.id,
+				 ++builder->serial, record->thread.name);
+	int64_t bucket_key[] = { run, window.since_us, window.until_us };
+	int64_t *bucket = slot(builder, BUCKET, bucket_key, sizeof bucket_key);
+	if (!*bucket)
+		*bucket = insert(builder, BUCKET, "iii", run, window.since_us,
+				 window_length_us(window));
 	double weight_us = MAX(round(record->weight_us), 1);
-	insert(builder, SAMPLE, "iiiifff", bucket_id(builder, run, record->window), thread,
-	       record->stack, record->state, record->n, weight_us,
-	       record->is_running ? weight_us : 0);
-	insert(builder, LATEST, "iiiii", thread, run, record->stack, record->state,
-	       record->window.until_us);
+	insert(builder, SAMPLE, "iiiifff", *bucket, *thread, record->stack, record->state,
+	       record->n, weight_us, record->is_running ? weight_us : 0);
+	insert(builder, LATEST, "iiiii", *thread, run, record->stack, record->state,
+	       window.until_us);
 	coverage_add(&builder->watched.items[process - 1],
-		     (struct window){ record->watched_since_us, record->window.until_us });
-}
-
-static void add_watches(struct builder *builder, int64_t run)
-{
-	for (size_t i = 0; i < builder->watched.count; i++) {
-		FOR_EACH(stretch, &builder->watched.items[i])
-			insert(builder, WATCH, "iiii", run, (int64_t)i + 1, stretch->since_us,
-			       stretch->until_us);
-		free(builder->watched.items[i].items);
-		builder->watched.items[i] = (struct coverage){ 0 };
-	}
+		     (struct window){ record->watched_since_us, window.until_us });
 }
 
 void builder_add_run(struct builder *builder, const struct record *records, size_t count)
@@ -247,7 +211,13 @@ void builder_add_run(struct builder *builder, const struct record *records, size
 			process_id(builder, records[i].process);
 	for (size_t i = 0; i < count; i++)
 		add_record(builder, run, &records[i]);
-	add_watches(builder, run);
+	for (size_t i = 0; i < builder->watched.count; i++) {
+		FOR_EACH(stretch, &builder->watched.items[i])
+			insert(builder, WATCH, "iiii", run, (int64_t)i + 1, stretch->since_us,
+			       stretch->until_us);
+		free(builder->watched.items[i].items);
+		builder->watched.items[i] = (struct coverage){ 0 };
+	}
 }
 
 struct error *builder_finish(struct builder *builder, sqlite3 **out)

@@ -24,20 +24,6 @@ static bool read_heading(struct reader *reader, const char *line)
 	return true;
 }
 
-// Sets the module, and returns where the name ends.
-static const char *parse_module(struct reader *reader, const char *rest,
-				struct printed_frame *frame)
-{
-	const char *offset = scan_last(rest, " + 0x"), *bracket = scan_last(rest, " (");
-	if (offset && bracket && bracket < offset) {
-		frame->module = reader_text(reader, bracket + strlen(" ("), offset);
-		return bracket;
-	}
-	const char *dash = scan_last(rest, " - ");
-	frame->module = reader_text(reader, scan_word(dash, " - "), NULL);
-	return dash;
-}
-
 static bool read_frame(struct reader *reader, const char *line)
 {
 	const char *address = scan_blanks(scan_digits(scan_word(line, "#")));
@@ -46,7 +32,15 @@ static bool read_frame(struct reader *reader, const char *line)
 		return false;
 	rest += scan_word(rest, " - 1") ? strlen(" - 1") : 0;
 	struct printed_frame frame = { 0 };
-	const char *end = parse_module(reader, rest, &frame), *name = rest + strspn(rest, " \t");
+	// The module follows the name, in brackets with an offset or after a dash.
+	const char *name = rest + strspn(rest, " \t");
+	const char *offset = scan_last(rest, " + 0x"), *end = scan_last(rest, " (");
+	if (offset && end && end < offset) {
+		frame.module = reader_text(reader, end + strlen(" ("), offset);
+	} else {
+		end = scan_last(rest, " - ");
+		frame.module = reader_text(reader, scan_word(end, " - "), NULL);
+	}
 	frame.function = scan_word(name, "n/a ") ? NULL : reader_symbol(reader, name, end);
 	reader_add_frame(reader, frame);
 	return true;

@@ -20,15 +20,6 @@ static void drop_stray_frame(struct reader *reader, bool before_heading)
 		trace->frames.count = 0;
 }
 
-// Threads count down to 1, or with -ascending up from it.
-static bool begins_dump(const struct reader *reader, long number)
-{
-	size_t threads = reader->records.count - reader->dump_start;
-	if (reader->gdb_thread == 1)
-		return threads > 1 || number != 2;
-	return number == 1 && reader->process.id;
-}
-
 static bool read_heading(struct reader *reader, const char *line)
 {
 	const char *digits = scan_word(line, "Thread ");
@@ -43,7 +34,10 @@ static bool read_heading(struct reader *reader, const char *line)
 	long number = scan_id(dot ? dot : digits);
 	drop_stray_frame(reader, true);
 	reader_end_trace(reader);
-	if (begins_dump(reader, number))
+	// Threads count down to 1, or with -ascending up from it.
+	size_t threads = reader->records.count - reader->dump_start;
+	if (reader->gdb_thread == 1 ? threads > 1 || number != 2
+				    : number == 1 && reader->process.id)
 		reader_end_dump(reader);
 	reader_begin_trace(reader, &dialect_gdb, thread, thread.id ? 0 : number);
 	reader->gdb_thread = number;

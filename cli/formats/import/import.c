@@ -1,6 +1,9 @@
 #include "cli/formats/import/import.h"
-#include "cli/formats/import/dates.h"
 #include "cli/formats/import/reader.h"
+#include "cli/formats/import/scan.h"
+#include "common/alloc.h"
+#include "common/macros.h"
+#include "common/times.h"
 
 static const struct dialect *const dialects[IMPORT_FORMAT_COUNT] = {
 	[IMPORT_GDB] = &dialect_gdb,       [IMPORT_EU_STACK] = &dialect_eu_stack,
@@ -9,12 +12,42 @@ static const struct dialect *const dialects[IMPORT_FORMAT_COUNT] = {
 	[IMPORT_FOLDED] = &dialect_folded,
 };
 
+// The time if the line is nothing but one, as tools and the shell loops around them print between
+// dumps: in the form of date(1), jstack or pt-pmp. Otherwise 0.
+static int64_t parse_date(const char *line)
+{
+	static const char decoration[] = "=-*# ";
+	const char *stamped = scan_blanks(scan_some(scan_word(line, "TS "), "0123456789."));
+	line = stamped ? stamped : line + strspn(line, decoration);
+	const size_t longest = 80;
+	size_t length = strnlen(line, longest);
+	if (length < strlen("2025-01-31 03:00:00") || length == longest || !strchr(line, ':'))
+		return 0;
+	while (strchr(decoration, line[length - 1]))
+		length--;
+	AUTO(free) char *text = xstrndup(line, length);
+	int64_t at_us = 0;
+	if (scan_digits(text) == text + strlen("2025"))
+		error_free(time_parse(text, 0, &at_us));
+	// Zones other than UTC are ambiguous abbreviations, so those are taken for the local one.
+	static const char *const forms[] = { "%a %b %d %r %Z %Y", "%a %b %d %T %Z %Y",
+					     "%a %d %b %Y %r %Z", "%a %d %b %Y %T %Z",
+					     "%a %d %b %T %Z %Y", "%a %b %d %T %Y" };
+	for (size_t i = 0; i < ARRAY_SIZE(forms) && !at_us; i++) {
+		struct tm date = { .tm_isdst = -1 };
+		const char *end = strptime(text, forms[i], &date);
+		if (end && !*end)
+			at_us = (strstr(text, "UTC") ? timegm(&date) : mktime(&date)) * SECOND_US;
+	}
+	return at_us > 365 * DAY_US ? at_us : 0;
+}
+
 static bool offer_line(struct reader *reader, enum import_format format, const char *line)
 {
 	const struct dialect *current = reader->trace.dialect;
 	if (current && current->read_line(reader, line))
 		return true;
-	int64_t at_us = dates_parse_line(line);
+	int64_t at_us = parse_date(line);
 	if (at_us) {
 		reader_end_dump(reader);
 		reader->clock_us = at_us;
@@ -80,39 +113,32 @@ static struct import_report read_as(const struct input *input, const struct impo
 	return report;
 }
 
-// Stacks of several frames are evidence, unless they are so few that any noise has as many. Those
-// of one frame are, only if the file has nothing else.
-static size_t count_evidence(const struct input *input, const struct dialect *dialect)
-{
-	size_t deep = 0, shallow = 0, others = 0;
-	FOR_EACH(line, &input->lines) {
-		size_t frames = dialect->frames_in(line->text);
-		deep += frames > 1;
-		shallow += frames == 1;
-		others += !frames && *line->text && !dates_parse_line(line->text);
-	}
-	return others > 100 * deep ? 0 : deep + shallow;
-}
-
-static enum import_format likeliest_format(const struct input *input)
-{
-	enum import_format best = IMPORT_AUTO;
-	size_t most = 0;
-	for (enum import_format format = IMPORT_AUTO + 1; format < IMPORT_FORMAT_COUNT; format++) {
-		const struct dialect *dialect = dialects[format];
-		size_t evidence = dialect->frames_in ? count_evidence(input, dialect) : 0;
-		best = evidence > most ? format : best;
-		most = MAX(most, evidence);
-	}
-	return best;
-}
-
 struct import_report import_read(const struct input *input, const struct import_options *options,
 				 struct builder *builder)
 {
 	struct import_report report = read_as(input, options, builder, options->format);
 	if (report.format || options->format != IMPORT_AUTO)
 		return report;
-	enum import_format format = likeliest_format(input);
-	return format == IMPORT_AUTO ? report : read_as(input, options, builder, format);
+
+	// Of the formats that look like chatter, the one with the most evidence gets the file.
+	enum import_format best = IMPORT_AUTO;
+	size_t most = 0;
+	for (enum import_format format = IMPORT_AUTO + 1; format < IMPORT_FORMAT_COUNT; format++) {
+		if (!dialects[format]->frames_in)
+			continue;
+		size_t deep = 0, shallow = 0, others = 0;
+		FOR_EACH(line, &input->lines) {
+			size_t frames = dialects[format]->frames_in(line->text);
+			deep += frames > 1;
+			shallow += frames == 1;
+			others += !frames && *line->text && !parse_date(line->text);
+		}
+		// Stacks of several frames are evidence, unless they are so few that any noise has
+		// as many. Those of one frame are, only if the file has nothing else.
+		if (others <= 100 * deep && deep + shallow > most) {
+			best = format;
+			most = deep + shallow;
+		}
+	}
+	return best == IMPORT_AUTO ? report : read_as(input, options, builder, best);
 }

@@ -1,7 +1,6 @@
 // Reads the stacks that other tools print.
 #pragma once
 #include "cli/formats/import/builder.h"
-#include "cli/formats/import/import_options.h"
 #include "cli/formats/import/input.h"
 
 struct import_report {

@@ -85,28 +85,6 @@ static char *skip_prompts(char *line)
 	return line + text_equal(line, ">");
 }
 
-static struct error *split_lines(struct input *input)
-{
-	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
-		if (input->lines.count == MOST_LINES)
-			return error_new("longer than the limit of %d lines", MOST_LINES);
-		char *line = skip_prompts(skip_log_prefix(drop_colours(strsep(&rest, "\n"))));
-		const char *text = text_trim(line);
-		PUSH(&input->lines, (struct input_line){ text, text - line });
-	}
-	return NULL;
-}
-
-static int64_t modified_us(int fd)
-{
-	struct stat st;
-	int64_t now_us = clock_us(CLOCK_REALTIME);
-	// Archives that are meant to be reproducible date their files 1970.
-	if (fstat(fd, &st) || !S_ISREG(st.st_mode) || st.st_mtime < 365 * DAY_US / SECOND_US)
-		return now_us;
-	return MIN(st.st_mtime, now_us / SECOND_US) * SECOND_US;
-}
-
 struct error *input_load(const char *path, struct input **out)
 {
 	AUTO(input_free) struct input *input = NEW(struct input);
@@ -115,11 +93,22 @@ struct error *input_load(const char *path, struct input **out)
 	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno(errno, "%s", input->name);
-	input->modified_us = modified_us(fd);
+	struct stat st;
+	input->modified_us = clock_us(CLOCK_REALTIME);
+	// Archives that are meant to be reproducible date their files 1970.
+	if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_mtime >= 365 * DAY_US / SECOND_US)
+		input->modified_us = MIN(st.st_mtime, input->modified_us / SECOND_US) * SECOND_US;
 	struct error *err = read_text(fd, &input->bytes);
-	err = err ? err : split_lines(input);
 	if (err)
 		return error_wrap(err, "%s", input->name);
+	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
+		if (input->lines.count == MOST_LINES)
+			return error_new("%s: longer than the limit of %d lines", input->name,
+					 MOST_LINES);
+		char *line = skip_prompts(skip_log_prefix(drop_colours(strsep(&rest, "\n"))));
+		const char *text = text_trim(line);
+		PUSH(&input->lines, (struct input_line){ text, text - line });
+	}
 	*out = TAKE(input);
 	return NULL;
 }

@@ -107,22 +107,6 @@ static const char *skip_address(const char *line)
 	return next_field(scan_hex(line));
 }
 
-static void begin_sample(struct reader *reader, const char *line, const struct heading *heading)
-{
-	const char *comm = reader_text(reader, line, heading->comm_end);
-	const char *event = reader_text(reader, heading->event, heading->event_end);
-	reader_begin_trace(reader, &dialect_perf, (struct printed_task){ heading->tid, comm }, 0);
-	reader->perf_event = reader->perf_event ? reader->perf_event : event;
-	struct record *record = &reader->trace.record;
-	record->process = (struct printed_task){ heading->pid, comm };
-	record->window.since_us = (int64_t)(heading->seconds * SECOND_US);
-	if (scan_word(event, "cpu-clock") || scan_word(event, "task-clock"))
-		record->weight_us = heading->period / 1000;
-	reader->trace.state.kind = "running";
-	if (event != reader->perf_event)
-		reader->trace.dialect = NULL;
-}
-
 static bool read_heading(struct reader *reader, const char *line)
 {
 	struct input_line next = reader_peek(reader, 1);
@@ -136,9 +120,21 @@ static bool read_heading(struct reader *reader, const char *line)
 	const char *only_frame = find_module(heading.rest) ? skip_address(heading.rest) : NULL;
 	if (!has_chain && !only_frame && !reader_is_in(reader, &dialect_perf))
 		return false;
-	begin_sample(reader, line, &heading);
-	if (!reader_is_in(reader, &dialect_perf))
+
+	const char *comm = reader_text(reader, line, heading.comm_end);
+	const char *event = reader_text(reader, heading.event, heading.event_end);
+	reader_begin_trace(reader, &dialect_perf, (struct printed_task){ heading.tid, comm }, 0);
+	reader->perf_event = reader->perf_event ? reader->perf_event : event;
+	if (event != reader->perf_event) {
+		reader->trace.dialect = NULL;
 		return false;
+	}
+	struct record *record = &reader->trace.record;
+	record->process = (struct printed_task){ heading.pid, comm };
+	record->window.since_us = (int64_t)(heading.seconds * SECOND_US);
+	if (scan_word(event, "cpu-clock") || scan_word(event, "task-clock"))
+		record->weight_us = heading.period / 1000;
+	reader->trace.state.kind = "running";
 	if (only_frame)
 		reader_add_frame(reader, parse_frame(reader, only_frame));
 	reader->trace.cut = !has_chain && !only_frame;
@@ -179,7 +175,7 @@ static int by_value(const void *a, const void *b)
 static int64_t estimate_period_us(const struct reader *reader)
 {
 	VEC(int64_t) gaps = { 0 };
-	struct map previous = { 0 };
+	AUTO(map_clear) struct map previous = { 0 };
 	FOR_EACH(record, &reader->records) {
 		if (record->dialect != &dialect_perf)
 			continue;
@@ -189,7 +185,6 @@ static int64_t estimate_period_us(const struct reader *reader)
 		last_us = last_us ? last_us : MAP_ADD(&previous, record->thread.id, int64_t);
 		*last_us = record->window.since_us;
 	}
-	map_clear(&previous);
 	AUTO(free) int64_t *sorted = gaps.items;
 	if (!sorted)
 		return usual_period_us;

@@ -1,11 +1,88 @@
 #include "cli/formats/import/reader.h"
+#include "cli/formats/import/builder.h"
 #include "cli/formats/import/scan.h"
-#include "cli/formats/import/states.h"
 #include "cli/query/names.h"
+#include <fnmatch.h>
 
 enum {
 	DEEPEST_STACK = 100000
 };
+
+struct waiter {
+	const char *functions; // Extended globs, separated by |.
+	struct state state;
+};
+
+// Only as much is said of the state as the rules need to tell the kinds of wait apart.
+static const struct waiter waiters[] = {
+	{ "futex_wait*|futex_abstimed_wait*|futex_reltimed_wait*|do_futex_wait*|lll_*lock_wait*|"
+	  "pthread_cond_*wait*|new_sem_wait_slow*|sem_*wait|pthread_*join*|pthread_barrier_wait|"
+	  "runtime.futex",
+	  { "sleeping", "futex" } },
+	{ "epoll_*wait*|runtime.epollwait|sun.nio.ch.EPoll*.?(epollW|w)ait|*.epollWait*",
+	  { "sleeping", "epoll_wait" } },
+	{ "?(p)poll|?(p)select*([0-9])|sun.nio.ch.Net.poll", { "sleeping", "poll" } },
+	{ "?(clock_|runtime.)@(nano|u|)sleep", { "sleeping", "nanosleep" } },
+	{ "pause|sigsuspend|?(do_)sig?(timed)wait?(info)", { "sleeping", "pause" } },
+	{ "accept?(4)|sun.nio.ch.*.accept?(0)|java.net.*.socketAccept", { "sleeping", "accept" } },
+	{ "wait@(|3|4|id|pid)|java.lang.*.waitFor@(ProcessExit*|ReferencePendingList)",
+	  { "sleeping", "wait4" } },
+	{ "read?(v)|recv?(from|msg|mmsg)|msgrcv|java.net.*.@(socketRead0|receive0)|"
+	  "sun.nio.ch.@(Socket|Datagram)*.@(read|receive)0|java.io.FileInputStream.read@(0|Bytes)",
+	  { "sleeping", "read" } },
+	{ "write?(v)|send?(to|msg|mmsg|file)|java.net.*.socketWrite0", { "sleeping", "write" } },
+	{ "connect|sun.nio.ch.Net.connect0|java.net.*.socketConnect", { "sleeping", "connect" } },
+	{ "flock|lockf?(64)|sun.nio.ch.*.lock0", { "sleeping", "flock" } },
+	{ "f?(data)sync|msync|sun.nio.ch.*.force0", { "sleeping", "fsync" } },
+	{ "pread?(v)?(64)|pwrite?(v)?(64)", { "disk" } },
+	{ "syscall|sem?(timed)op|io_getevents|*.misc.Unsafe.park|java.lang.Object.wait0",
+	  { "sleeping" } },
+};
+
+// These wait only if they are seen to have called something.
+static const struct waiter lockers = { "pthread_@(mutex|rwlock)_*lock", { "sleeping", "futex" } };
+
+static bool matches(const char *functions, const char *name)
+{
+	AUTO(free) char *pattern = xasprintf("@(%s)", functions);
+	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+// The C library's way into the kernel, which has no name when the library is stripped.
+static bool is_plumbing(const struct printed_frame *frame)
+{
+	if (!frame->function)
+		return !frame->module || strstr(frame->module, "libc") ||
+		       strstr(frame->module, "libpthread");
+	return strstr(frame->function, "syscall_cancel") || strstr(frame->function, "_vsyscall");
+}
+
+// Most tools do not say whether a thread was running. It was, unless its stack ends in a function
+// that is known to wait.
+static struct state guess_state(const struct printed_frames *frames)
+{
+	const struct state running = { "running" };
+	size_t depth = 0;
+	while (depth < frames->count && is_plumbing(&frames->items[depth]))
+		depth++;
+	if (depth == frames->count || !frames->items[depth].function)
+		return running;
+
+	// "read" for the C library's aliases, such as "__GI___libc_read" and "__read_nocancel".
+	static const char *const prefixes[] = { "GI_", "libc_", "" };
+	const char *alias = frames->items[depth].function;
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		alias += strspn(alias, "_");
+		alias += scan_word(alias, prefixes[i]) ? strlen(prefixes[i]) : 0;
+	}
+	const char *suffix = scan_suffix(alias, "_nocancel");
+	AUTO(free)
+	char *name = xstrndup(alias, suffix ? (size_t)(suffix - alias) : strcspn(alias, "@"));
+	for (size_t i = 0; i < ARRAY_SIZE(waiters); i++)
+		if (matches(waiters[i].functions, name))
+			return waiters[i].state;
+	return depth && matches(lockers.functions, name) ? lockers.state : running;
+}
 
 struct input_line reader_peek(const struct reader *reader, size_t ahead)
 {
@@ -24,11 +101,21 @@ const char *reader_text(struct reader *reader, const char *start, const char *en
 	return builder_text(reader->builder, start, end);
 }
 
-// Tools print a C++ name with its parameters, and that of a template with its return type too.
-static char *shorten(const char *printed)
+const char *reader_symbol(struct reader *reader, const char *start, const char *end)
 {
+	const char *printed = reader_text(reader, start, end);
+	if (!printed || text_equal(printed, "??") || text_equal(printed, "[unknown]"))
+		return NULL;
+	if (reader->options->full_names)
+		return printed;
+	const char **known = map_get(&reader->short_names, &printed, sizeof printed, sizeof *known);
+	if (*known)
+		return *known;
+
+	// Tools print a C++ name with its parameters, and a template's with its return type too.
 	AUTO(free) char *name = name_short(printed);
-	const char *end = scan_suffix(name, " const"), *start = name;
+	start = name;
+	end = scan_suffix(name, " const");
 	end = end ? end : strchr(name, '\0');
 	if (scan_suffix(name, ")") && !strstr(name, "operator"))
 		end = strchrnul(name + 1, '(');
@@ -37,22 +124,7 @@ static char *shorten(const char *printed)
 	for (const char *at = name; has_type && at < end && !scan_word(at, "operator"); at++)
 		if (*at == ' ')
 			start = at + 1;
-	return xstrndup(start, end - start);
-}
-
-const char *reader_symbol(struct reader *reader, const char *start, const char *end)
-{
-	const char *printed = reader_text(reader, start, end);
-	if (!printed || text_equal(printed, "??") || text_equal(printed, "[unknown]"))
-		return NULL;
-	if (reader->options->full_names)
-		return printed;
-	const char **known = map_find(&reader->short_names, &printed, sizeof printed);
-	if (known)
-		return *known;
-	AUTO(free) char *name = shorten(printed);
-	known = map_add(&reader->short_names, &printed, sizeof printed, sizeof *known);
-	return *known = *name ? reader_text(reader, name, NULL) : printed;
+	return *known = start < end ? reader_text(reader, start, end) : printed;
 }
 
 // The colon before the number that ends the text, or NULL.
@@ -86,8 +158,8 @@ void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 	if (count > reader->dump_start && (reader->records.items[count - 1].dialect != dialect ||
 					   MAP_FIND(&reader->threads, identity)))
 		reader_end_dump(reader);
-	if (!dialect->finish && !MAP_FIND(&reader->threads, identity))
-		MAP_ADD(&reader->threads, identity, bool);
+	if (!dialect->finish)
+		MAP_INSERT(&reader->threads, identity);
 	reader->trace.dialect = dialect;
 	reader->trace.record = (struct record){ .thread = thread, .thread_key = key, .n = 1 };
 }
@@ -129,8 +201,7 @@ void reader_end_trace(struct reader *reader)
 		reader_reverse(reader, 0, trace->frames.count);
 	}
 	if (trace->dialect && (trace->frames.count || trace->cut)) {
-		struct state state =
-			trace->state.kind ? trace->state : states_guess(&trace->frames);
+		struct state state = trace->state.kind ? trace->state : guess_state(&trace->frames);
 		trace->record.stack = builder_stack(reader->builder, &trace->frames, trace->cut);
 		trace->record.state = builder_state(reader->builder, &state);
 		trace->record.is_running = text_equal(state.kind, "running");

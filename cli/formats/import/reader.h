@@ -4,7 +4,6 @@
 // a thread appears again. Dumps follow each other an interval apart, unless a line gives the time.
 #pragma once
 #include "cli/formats/import/builder.h"
-#include "cli/formats/import/import_options.h"
 #include "cli/formats/import/input.h"
 #include "common/map.h"
 #include "common/text.h"
