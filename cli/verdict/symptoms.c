@@ -106,11 +106,17 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	// Native calls that cannot be watched, such as those of a recursion, yield to one that was.
 	const struct call_fact *watched = deepest_call(facts, cutoff_us, true);
 	size_t index = stack_index_at_depth(call->stack, call->depth);
-	if (watched && !call->observed_us && !frame_is_interpreted(call->stack->frames[index])) {
-		call = watched;
-		index = stack_index_at_depth(call->stack, call->depth);
-	}
 	out->call = call;
+	if (watched && !call->observed_us) {
+		// So do those that a JIT has inlined in one, but they keep the blame.
+		size_t outer = stack_index_at_depth(watched->stack, watched->depth);
+		bool is_native = !frame_is_interpreted(call->stack->frames[index]);
+		if (is_native || frame_is_interpreted(watched->stack->frames[outer])) {
+			call = watched;
+			index = outer;
+		}
+		out->call = is_native ? watched : out->call;
+	}
 	out->home = homes_left_for(subject, call->stack, index, cutoff_us);
 
 	struct marks marks = marks_around(call->stack, index);

@@ -204,9 +204,10 @@ struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes)
 	return arm(&attr, tid, request_capture(&attr, stack_bytes));
 }
 
-struct event *event_tripwire(pid_t tid, uint64_t address)
+struct event *event_tripwire(pid_t tid, uint64_t address, bool on_write)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
+	attr.bp_type = on_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
 	return arm(&attr, tid, 0);
 }
 

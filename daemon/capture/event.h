@@ -26,8 +26,8 @@ enum event_result {
 // event_collect() for a timer. Unless timers see the kernel, it must not have been rearmed.
 enum event_result event_collect_timer(struct event *timer, struct capture *out);
 
-// A breakpoint that only notes whether `address` is executed.
-struct event *event_tripwire(pid_t tid, uint64_t address);
+// A breakpoint that only notes whether `address` is executed, or else whether that word is written.
+struct event *event_tripwire(pid_t tid, uint64_t address, bool on_write);
 bool event_tripped(const struct event *tripwire);
 
 void event_close(struct event *event); // Accepts NULL.

@@ -48,10 +48,11 @@ static int arm(const struct breakpoint *wanted, const struct space *space, pid_t
 	    armed >= MIN(files.rlim_cur / 4, MOST_ARMED))
 		return BREAKPOINT_REFUSED;
 	if (wanted->use == BREAKPOINT_CALL) {
-		uint64_t address = place_for_call(space, wanted);
+		uint64_t address =
+			wanted->is_slot ? wanted->address : place_for_call(space, wanted);
 		if (!address)
 			return BREAKPOINT_NO_PLACE;
-		*out = event_tripwire(tid, address);
+		*out = event_tripwire(tid, address, wanted->is_slot);
 	} else {
 		*out = event_breakpoint(tid, wanted->address, wanted->stack_bytes);
 	}

@@ -22,6 +22,7 @@ struct breakpoint {
 	size_t stack_bytes; // STATE: how much of the stack to take.
 	size_t call; // CALL: its index from the outermost.
 	uint64_t callee_pc; // CALL: somewhere in the function that it called.
+	bool is_slot; // CALL: `address` is instead a word that is written before the call is made.
 	int64_t read_us; // CALL: it need not be read before then, if the thread is running.
 };
 

@@ -33,13 +33,36 @@ static void warn_about(struct reading *reading, const struct core_binary *binary
 			  : err);
 }
 
+static void add_answer(struct reading *reading, const struct thread_key *key, struct answer *answer)
+{
+	int64_t at_us = reading->batch->start_us;
+	batch_add_ends(reading->batch, &(struct ends_record){ *key, { answer, at_us, at_us } });
+}
+
+static void add_runtime_holder(struct reading *reading, const struct thread_key *key,
+			       struct snapshot *snapshot, const struct proc_syscall *call)
+{
+	struct runtime_lock lock;
+	if (!snapshot_find_holder(reading->program, snapshot, call, reading->batch->start_us,
+				  &lock))
+		return;
+	const pid_t *tid = MAP_FIND(&reading->tids, lock.holder);
+	AUTO(answer_unref) struct answer *answer = answer_new();
+	answer_add(answer, &(struct end){ lock.kind, lock.flags, *lock.name ? lock.name : NULL,
+					  tid ? key->process->pid : 0, tid ? *tid : 0,
+					  key->process->name });
+	add_answer(reading, key, answer);
+}
+
 static void add_holder(struct reading *reading, const struct thread_key *key,
-		       const struct proc_syscall *call)
+		       struct snapshot *snapshot, const struct proc_syscall *call)
 {
 	const struct space *space = &reading->program->space;
 	struct futex_wait wait;
-	if (!futex_read(call, space, &wait))
+	if (!futex_read(call, space, &wait)) {
+		add_runtime_holder(reading, key, snapshot, call);
 		return;
+	}
 	const pid_t *tid = MAP_FIND(&reading->tids, wait.owner);
 	struct end holder = { 0 };
 	// The owner of a shared lock may be another process, and a join of one who has gone is
@@ -53,8 +76,7 @@ static void add_holder(struct reading *reading, const struct thread_key *key,
 	AUTO(answer_unref) struct answer *answer = answer_new();
 	answer->variable = futex_variable(&wait, space);
 	futex_add_end(&wait, holder, answer);
-	int64_t at_us = reading->batch->start_us;
-	batch_add_ends(reading->batch, &(struct ends_record){ *key, { answer, at_us, at_us } });
+	add_answer(reading, key, answer);
 }
 
 // A thread that has overflowed its stack has SP somewhere below it.
@@ -90,17 +112,18 @@ static void add_thread(struct reading *reading, const struct core_thread *thread
 	FOR_EACH(frame, &snapshot.trace.frames)
 		warn_about(reading, core_binary_at(reading->core, frame->pc));
 
-	// A core does not have the names of threads.
+	// A core does not have the names of threads, but a runtime may.
 	struct thread_record record = { { reading->core->identity, thread->tid },
 					.stack = snapshot.stack,
 					.at_us = at_us };
-	snprintf(record.name, sizeof record.name, "%s", reading->core->identity->name);
+	snprintf(record.name, sizeof record.name, "%s",
+		 *snapshot.view.name ? snapshot.view.name : reading->core->identity->name);
 	if (call) {
 		record.state.kind = STATE_SLEEPING;
 		state_name_syscall(call->number, NULL, &record.state);
 		snprintf(record.state.object, sizeof record.state.object, "%s",
 			 futex_object(call, &program->space));
-		add_holder(reading, &record.thread, call);
+		add_holder(reading, &record.thread, &snapshot, call);
 	}
 	batch_add_thread(reading->batch, &record);
 	snapshot_clear(&snapshot);

@@ -3,7 +3,9 @@
 // A breakpoint on the instruction that made a call fires if the call is made again. While it is
 // silent and the call is still on the stack, that call and all those outside it are the same ones.
 // The search for the innermost such call goes outward when a watch fires, and inward again when a
-// call that used to recur might have stopped doing so.
+// call that used to recur might have stopped doing so. Where an interpreter makes all its calls
+// from one instruction, the breakpoint is on a word of the caller's frame that it writes before
+// each.
 #include "daemon/progress/step.h"
 
 #define FOR_EACH_WATCH(watch, all)                                                                 \
@@ -152,9 +154,11 @@ void call_watch_search(struct open_calls *calls, struct look *look, size_t unsus
 	size_t index = 0, low = MAX(call_watch_covered(look->breakpoints), unsuspected);
 	bool wanted = breakpoints_usable(look) && choose(calls, look, low, &index);
 	drop_spare(calls, look, wanted && !breakpoints_find(look->breakpoints, BREAKPOINT_FREE));
-	if (wanted)
-		breakpoints_set(look,
-				(struct breakpoint){
-					BREAKPOINT_CALL, calls->all.items[index].return_address,
-					.call = index, .callee_pc = calls->all.items[index].pc });
+	if (!wanted)
+		return;
+	const struct open_call *call = &calls->all.items[index];
+	breakpoints_set(look,
+			(struct breakpoint){ BREAKPOINT_CALL,
+					     call->call_slot ?: call->return_address, .call = index,
+					     .callee_pc = call->pc, .is_slot = call->call_slot });
 }

@@ -20,12 +20,14 @@ static bool read_call(struct reader *reader, struct open_call *out)
 		return false;
 	const struct frame *frame = --reader->frame, *caller = frame + 1;
 	if (frame->token) {
-		*out = (struct open_call){ reader->native->sp, frame->token, .unwatchable = true };
+		*out = (struct open_call){ reader->native->sp, frame->token,
+					   .call_slot = frame->call_slot,
+					   .unwatchable = !frame->call_slot };
 		return true;
 	}
 	reader->native = frame;
 	*out = (struct open_call){ caller->sp, caller->pc, frame->return_slot,
-				   frame->pc - !frame->interrupted,
+				   .pc = frame->pc - !frame->interrupted,
 				   .unwatchable = caller->interrupted };
 	return true;
 }

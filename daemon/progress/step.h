@@ -57,6 +57,7 @@ struct open_call {
 	// native frame around it, and its token.
 	uint64_t cfa, return_address;
 	uint64_t return_slot; // Where that is kept, or 0.
+	uint64_t call_slot; // As in struct frame.
 	uint64_t pc; // Where its function was last seen; 0 in a runtime's.
 	int64_t since_us;
 	int64_t observed_us; // Since when it is certain to be one call, or 0.

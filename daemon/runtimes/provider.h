@@ -61,6 +61,10 @@ struct provider {
 	// first. Their places need only last until the next tick. `out` has the frames further in.
 	enum expansion (*expand)(void *self, struct host *host, const struct frame *frame,
 				 struct frames *out);
+	// Once all are expanded: may add frames that say what a stripped runtime is doing. `call`
+	// is NULL if the thread is running.
+	void (*annotate)(void *self, struct host *host, const struct proc_syscall *call,
+			 struct frames *frames);
 
 	// For an interpreter that keeps its frames elsewhere. interpreter.h says what is done with
 	// the answers.

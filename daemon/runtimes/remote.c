@@ -53,6 +53,15 @@ bool remote_fetch(struct remote *remote, uint64_t address, void *buffer, size_t 
 	       target_read_all(remote->target, address, buffer, size);
 }
 
+bool remote_gather(struct remote *remote, const struct iovec *pieces, size_t count, void *buffer)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += pieces[i].iov_len;
+	return remote_charge(remote, FETCH_COST + count) &&
+	       remote->target->ops->read(remote->target, pieces, count, buffer) == size;
+}
+
 static const uint8_t *page_at(struct remote *remote, uint64_t start)
 {
 	if (!start || !remote_charge(remote, 1))

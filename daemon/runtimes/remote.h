@@ -45,6 +45,8 @@ void remote_use_copy(struct remote *remote, size_t which);
 bool remote_charge(struct remote *remote, size_t reads);
 // Copies a block straight from the process, past the kept pages.
 bool remote_fetch(struct remote *remote, uint64_t address, void *buffer, size_t size);
+// The same for a few small pieces, in one system call.
+bool remote_gather(struct remote *remote, const struct iovec *pieces, size_t count, void *buffer);
 bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size);
 // An unsigned integer of at most 8 bytes.
 uint64_t remote_uint(struct remote *remote, uint64_t address, size_t size);

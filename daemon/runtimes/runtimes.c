@@ -197,6 +197,10 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 		else if (!expand_generated(runtimes, frame, &view->frames))
 			return NULL;
 	}
+	EACH_WITH(it, runtimes, annotate) {
+		enter(runtimes, it->provider);
+		it->provider->annotate(it->self, &runtimes->host, moment->call, &view->frames);
+	}
 	// The view borrows its labels from the readings, until the stack has them.
 	AUTO(chain_clear) struct chain read = { 0 };
 	EACH_WITH(it, runtimes, calls)

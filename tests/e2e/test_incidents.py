@@ -141,6 +141,6 @@ def test_java_deadlock_on_monitors(lab, incident):
     java.send()
     java.expect("hung")
     for finding in incident.findings(2):
-        assert (finding["verdict"], finding["wait"]) == ("blocked", "monitor")
-        assert finding["function"] != "[anon]"
-        assert f"jstack {java.pid}" in evidence(finding)
+        assert (finding["verdict"], finding["wait"]) == ("deadlock", "monitor")
+        assert (finding["function"], finding["line"]) == ("Monitors.takeBoth", 13)
+        assert "the monitor of a java.lang.Object, held by" in evidence(finding)

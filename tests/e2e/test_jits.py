@@ -1,4 +1,4 @@
-"""Generated code: perf maps as files, then Julia, Node.js and the JVM themselves."""
+"""Generated code: perf maps as files, then Julia and Node.js themselves."""
 import json
 import os
 import struct
@@ -260,15 +260,3 @@ def test_node_run_as_a_command_needs_no_flags(lab):
 def test_node_without_its_switch_gets_a_notice(lab):
     lab.record(start_node(lab, need("node")).pid, until=lambda: notices(lab))
     assert "--perf-basic-prof" in lab.pmp("top").stdout
-
-
-@large
-def test_java_is_named_once_its_map_has_been_written(lab):
-    lab.run(need("javac"), "-d", ".", PROGRAMS / "Busy.java")
-    target = lab.start(need("java"), "-XX:+PreserveFramePointer", "-XX:-Inline", "Busy")
-    map_of(lab, target.pid)
-    with lab.watch(target.pid):
-        assert "Compiler.perfmap" in wait_for(lambda: notices(lab))[0]
-        thread = wait_for(lambda: lab.run(need("jcmd"), target.pid, "Compiler.perfmap")
-                          and stack_with(lab, "Busy.leaf", "Busy.middle", "JavaMain"))
-    assert not thread["truncated"]

@@ -1,30 +1,174 @@
-// HotSpot lists its compiled code in a perf map, if it is asked to.
-#include "daemon/runtimes/provider.h"
-#include <string.h>
+// HotSpot, from JDK 8 to 25.
+//
+// A stripped libjvm.so has no names for rules to go by. So frames in brackets are added, which say
+// what the JVM makes a thread wait for, and what each of its own threads is for.
+#include "common/text.h"
+#include "daemon/runtimes/hotspot/locks.h"
+#include "daemon/runtimes/hotspot/steps.h"
+#include "daemon/runtimes/hotspot/threads.h"
+#include <fnmatch.h>
+
+static const struct mapping *find_libjvm(const struct host *host)
+{
+	return host_find_module(host, "libjvm.so");
+}
 
 static void *detect(struct host *host)
 {
-	if (host_find_module(host, "libjvm.so"))
-		host->advice =
-			"Java methods have no names until `jcmd PID Compiler.perfmap` is run, "
-			"and need -XX:+PreserveFramePointer for whole stacks.";
+	if (!find_libjvm(host))
+		return NULL;
+	struct jvm *jvm = NEW(struct jvm);
+	jvm->module = module_named(JAVA_MODULE);
+	return jvm;
+}
+
+static void close_jvm(void *self)
+{
+	struct jvm *jvm = self;
+	MAP_EACH(struct label *, label, &jvm->markers)
+		label_unref(*label);
+	map_clear(&jvm->markers);
+	map_clear(&jvm->threads);
+	objects_clear(&jvm->objects);
+	blobs_clear(&jvm->blobs);
+	vm_clear(&jvm->vm);
+	module_unref(jvm->module);
+	free(jvm);
+}
+
+// Begins each call. False if the JVM cannot be read, or not yet. Its tables are filled in as the
+// library is loaded, so nothing is held against them until it has started a thread or made code.
+static bool begin(struct jvm *jvm, struct host *host, bool has_started)
+{
+	struct vm *vm = &jvm->vm;
+	if (vm->now_us != host->now_us)
+		blobs_trim(&jvm->blobs);
+	vm->remote = host->remote;
+	vm->remote->failed = false;
+	vm->now_us = host->now_us;
+	const struct mapping *libjvm =
+		jvm->state == JVM_UNREAD && has_started ? find_libjvm(host) : NULL;
+	if (libjvm) {
+		bool is_known = vm_load(vm, libjvm) && blobs_are_known(vm);
+		jvm->state = is_known ? JVM_STARTING : JVM_UNKNOWN;
+		if (!is_known)
+			host_notice(host,
+				    "This JVM is not one that pmpd can read, so it has only native "
+				    "frames. HotSpot 8 to 22 and 25 are known.");
+	}
+	if (jvm->state == JVM_STARTING && blobs_open(&jvm->blobs, vm))
+		jvm->state = JVM_READY;
+	return jvm->state == JVM_READY;
+}
+
+static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
+{
+	if (walk_last(walk)->place.module->is_elf || !begin(self, host, true))
+		return STEP_DECLINED;
+	return steps_find_caller(self, host, walk, rule);
+}
+
+static enum expansion expand(void *self, struct host *host, const struct frame *frame,
+			     struct frames *out)
+{
+	if (!begin(self, host, true))
+		return EXPANSION_NONE;
+	return steps_expand(self, host->capture, frame, out);
+}
+
+static const struct frame *innermost_java(const struct jvm *jvm, const struct frames *frames)
+{
+	FOR_EACH(frame, frames)
+		if (frame->place.module == jvm->module && frame->place.label->function[0] != '[')
+			return frame;
 	return NULL;
 }
 
-// "long shop.Cart.total(int, boolean)"
-static bool split_name(char *name, struct source_frame *out)
+static bool is_in_file(const struct frame *frame, const char *glob)
 {
-	char *space = strchr(name, ' '), *open = strchr(name, '(');
-	if (!space || !open || open < space || name[strlen(name) - 1] != ')' ||
-	    !memchr(space, '.', open - space) || memchr(space + 1, ' ', open - space - 1) ||
-	    memchr(name, ':', open - name))
-		return false;
-	*open = '\0';
-	out->name = space + 1;
-	return true;
+	return frame->place.module && !fnmatch(glob, basename(frame->place.module->path), 0);
+}
+
+// The frame in which a thread that the JVM made has started, or NULL if it did not make this one.
+static const struct frame *find_entry(const struct frames *frames)
+{
+	for (size_t i = frames->count; i-- && frames->count - i <= 3;)
+		if (is_in_file(&frames->items[i], "libjvm.so"))
+			return &frames->items[i];
+	return NULL;
+}
+
+static const char *describe_work(struct jvm *jvm, struct host *host, const struct frame *entry,
+				 bool is_running)
+{
+	const struct vm *vm = &jvm->vm;
+	const struct jvm_thread *thread = host->thread;
+	threads_identify(jvm, host, entry);
+	const char *name = thread->own_name;
+	bool is_vm_thread = !thread->java && text_equal(name, VM_THREAD_NAME);
+	if (!is_running)
+		return is_vm_thread && locks_find_straggler(vm) ? "[waiting for a safepoint]"
+								: "[JVM thread]";
+	if (thread->java || !*name)
+		return strstr(name, "CompilerThread") ? "[compilation]" : "[JVM thread]";
+	// All the others that have names are the collector's.
+	uint64_t heap = vm_get(vm, 0, "Universe::_collectedHeap");
+	bool collects =
+		!is_vm_thread ||
+		vm_get(vm, heap, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
+	return collects ? "[garbage collection]" : "[safepoint]";
+}
+
+// Adds a frame just inside `outer`, as if it had been inlined there.
+static void add_marker(struct jvm *jvm, struct frames *frames, const struct frame *outer,
+		       const char *text)
+{
+	struct label **label = map_get(&jvm->markers, text, strlen(text), sizeof(struct label *));
+	*label = *label ?: label_new(text, NULL, 0);
+	struct frame marker = *outer;
+	marker.place = (struct place){ jvm->module, (*label)->hash, *label };
+	marker.token = (*label)->hash | 1;
+	marker.call_slot = 0;
+	size_t index = (size_t)(outer - frames->items);
+	PUSH(frames, marker);
+	memmove(&frames->items[index + 1], &frames->items[index],
+		(frames->count - 1 - index) * sizeof marker);
+	frames->items[index] = marker;
+}
+
+static void annotate(void *self, struct host *host, const struct proc_syscall *call,
+		     struct frames *frames)
+{
+	const struct frame *java = innermost_java(self, frames);
+	const struct frame *outer = java ?: find_entry(frames);
+	if (!outer || (java && !call) || !begin(self, host, true))
+		return;
+	const char *text = java ? locks_describe(self, host, java, call)
+				: describe_work(self, host, outer, !call);
+	if (text)
+		add_marker(self, frames, outer, text);
+}
+
+static char *thread_name(void *self, struct host *host)
+{
+	return begin(self, host, false) ? threads_name(self, host) : NULL;
+}
+
+static bool holder(void *self, struct host *host, const struct frames *frames,
+		   const struct proc_syscall *call, struct runtime_lock *out)
+{
+	return frames->count && begin(self, host, false) &&
+	       locks_find_holder(self, host, innermost_java(self, frames),
+				 &frames->items[frames->count - 1], call, out);
 }
 
 const struct provider hotspot_provider = {
 	.detect = detect,
-	.split_name = split_name,
+	.close = close_jvm,
+	.thread_size = sizeof(struct jvm_thread),
+	.step = step,
+	.expand = expand,
+	.annotate = annotate,
+	.thread_name = thread_name,
+	.holder = holder,
 };

@@ -21,13 +21,6 @@ static void every_tier_of_a_v8_function_has_one_name(void **state)
 	assert_named("JS:", "(anonymous)", "", 0);
 }
 
-static void a_java_method_loses_its_types(void **state)
-{
-	assert_named("long shop.Cart.total(int, java.util.List)", "shop.Cart.total", "", 0);
-	assert_named("I2C/C2I adapters(0xa)", "I2C/C2I adapters(0xa)", "", 0);
-	assert_named("RegExp:a b.(c)", "RegExp:a b.(c)", "", 0);
-}
-
 struct sample_object {
 	Elf64_Ehdr header;
 	uint8_t code[16];
@@ -98,7 +91,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_tier_of_a_v8_function_has_one_name),
-		cmocka_unit_test(a_java_method_loses_its_types),
 		cmocka_unit_test(debug_information_is_linked_to_the_codes_offset),
 		cmocka_unit_test(a_damaged_object_is_never_written_past_its_end),
 		cmocka_unit_test(an_object_whose_tables_overlap_is_refused),

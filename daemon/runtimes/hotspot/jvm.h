@@ -1,0 +1,28 @@
+// What is kept about one JVM, and about each of its threads.
+#pragma once
+#include "daemon/runtimes/hotspot/blobs.h"
+#include "daemon/runtimes/hotspot/objects.h"
+
+#define JAVA_MODULE "[java]"
+#define VM_THREAD_NAME "VM Thread" // The one that calls for safepoints.
+
+struct jvm {
+	struct vm vm;
+	struct blobs blobs;
+	struct objects objects;
+	struct map threads; // The JavaThread that each tid was last seen to have.
+	struct module *module;
+	struct map markers; // Labels, by their text.
+	enum {
+		JVM_UNREAD,
+		JVM_UNKNOWN,
+		JVM_STARTING,
+		JVM_READY
+	} state;
+};
+
+struct jvm_thread {
+	uint64_t java; // Its JavaThread, or 0.
+	int64_t sought_us;
+	char own_name[64]; // Of one that works for the JVM itself.
+};

@@ -1,0 +1,15 @@
+// What a sleeping thread of the JVM waits for, and who has it.
+#pragma once
+#include "daemon/runtimes/hotspot/jvm.h"
+#include "daemon/runtimes/provider.h"
+
+// A JavaThread that runs on while a safepoint waits for it, or 0.
+uint64_t locks_find_straggler(const struct vm *vm);
+// `java` is the innermost Java frame. Returns the name of a frame that says what the JVM itself
+// makes the thread wait for, or NULL. This is cheap enough for every sample.
+const char *locks_describe(struct jvm *jvm, struct host *host, const struct frame *java,
+			   const struct proc_syscall *call);
+// Here `java` may be NULL, and `outermost` is the last of the thread's frames.
+bool locks_find_holder(struct jvm *jvm, struct host *host, const struct frame *java,
+		       const struct frame *outermost, const struct proc_syscall *call,
+		       struct runtime_lock *out);
