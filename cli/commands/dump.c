@@ -1,5 +1,5 @@
 #include "cli/commands/session.h"
-#include "cli/render/unnamed.h"
+#include "cli/render/frames.h"
 #include "cli/views/notices.h"
 #include "cli/views/summary.h"
 #include "cli/views/thread_dump.h"

@@ -1,5 +1,6 @@
 #include "cli/commands/recording.h"
 #include "cli/query/local.h"
+#include "cli/render/buffer.h"
 #include "cli/render/terminal.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -57,7 +58,7 @@ struct job {
 	int stops_sent;
 	bool announced;
 	int64_t start_us, asked_us; // Monotonic.
-	VEC(char) said;
+	struct buffer said;
 };
 
 static struct error *start(struct job *job)
@@ -112,19 +113,6 @@ static bool shows_progress(void)
 	return isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
 }
 
-static void draw_progress(const struct job *job, int64_t elapsed_us)
-{
-	int64_t duration_us = job->recording->duration_us;
-	char line[128] = "naming the functions...";
-	if (!job->stops_sent && elapsed_us < duration_us) {
-		int done = (int)(BAR_COLUMNS * elapsed_us / duration_us);
-		snprintf(line, sizeof line, "[%.*s%*s] %ds of %s; Ctrl-C shows it now", done,
-			 "####################", BAR_COLUMNS - done, "",
-			 (int)(elapsed_us / SECOND_US), duration_format(duration_us).text);
-	}
-	fprintf(stderr, "\r%.*s\033[K", (int)terminal_width(STDERR_FILENO) - 1, line);
-}
-
 // Waits a little before it says anything, so that a TARGET that is refused gets only the error.
 static void tick(struct job *job)
 {
@@ -132,8 +120,18 @@ static void tick(struct job *job)
 	if (now_us - job->start_us < REDRAW_MS * MILLISECOND_US)
 		return;
 	announce(job);
-	if (job->announced && shows_progress())
-		draw_progress(job, now_us - job->start_us);
+	if (job->announced && shows_progress()) {
+		int64_t duration_us = job->recording->duration_us,
+			elapsed_us = now_us - job->start_us;
+		char line[128] = "naming the functions...";
+		if (!job->stops_sent && elapsed_us < duration_us) {
+			int done = (int)(BAR_COLUMNS * elapsed_us / duration_us);
+			snprintf(line, sizeof line, "[%.*s%*s] %ds of %s; Ctrl-C shows it now",
+				 done, "####################", BAR_COLUMNS - done, "",
+				 (int)(elapsed_us / SECOND_US), duration_format(duration_us).text);
+		}
+		fprintf(stderr, "\r%.*s\033[K", (int)terminal_width(STDERR_FILENO) - 1, line);
+	}
 
 	if (job->stops_sent || !job->recording->is_enough || now_us - job->asked_us < SECOND_US)
 		return;
@@ -164,13 +162,12 @@ static int follow(struct job *job)
 		ssize_t size = read(job->messages, bytes, sizeof bytes);
 		if (size <= 0)
 			break; // pmpd has closed its end.
-		for (ssize_t i = 0; i < size; i++)
-			PUSH(&job->said, bytes[i]);
+		buffer_add(&job->said, bytes, size);
 	}
 	waitpid(job->pid, &status, 0);
 	if (job->announced && shows_progress())
 		fputs("\r\033[K", stderr);
-	PUSH(&job->said, '\0');
+	buffer_add(&job->said, "", 0);
 	return status;
 }
 
@@ -194,23 +191,6 @@ static struct error *take_last_error(char *said, int status)
 	return err;
 }
 
-static struct error *supervise(struct job *job, struct source **out)
-{
-	struct error *err = start(job);
-	if (err)
-		return err;
-	int status = follow(job);
-	if (status)
-		err = take_last_error(job->said.items, status);
-	else
-		announce(job);
-	fputs(job->said.items, stderr);
-	err = err ? err : local_open(job->database, out);
-	if (!err)
-		(*out)->name = "a temporary recording";
-	return err;
-}
-
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *where)
 {
 	return remove(path);
@@ -229,18 +209,28 @@ struct error *recording_run(const struct recording *recording, const struct quer
 	job.signals = signalfd(-1, &endings, SFD_CLOEXEC);
 	const char *parent = getenv("TMPDIR");
 	AUTO(free) char *folder = xasprintf("%s/pmp-XXXXXX", parent && *parent ? parent : "/tmp");
-	struct error *err;
-	if (mkdtemp(folder)) {
-		AUTO(free) char *database = job.database = xasprintf("%s/pmp.db", folder);
-		err = supervise(&job, out);
-		nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
-	} else {
-		err = error_remedy(error_errno(errno, "cannot create %s", folder),
-				   "Set TMPDIR to a folder that you can write.");
+	AUTO(free)
+	char *database = job.database = mkdtemp(folder) ? xasprintf("%s/pmp.db", folder) : NULL;
+	struct error *err = database ? start(&job)
+				     : error_remedy(error_errno(errno, "cannot create %s", folder),
+						    "Set TMPDIR to a folder that you can write.");
+	if (!err) {
+		int status = follow(&job);
+		if (status)
+			err = take_last_error(job.said.text, status);
+		else
+			announce(&job);
+		fputs(job.said.text, stderr);
 	}
+	err = err ? err : local_open(database, out);
+	if (!err)
+		(*out)->name = "a temporary recording";
+
+	if (database)
+		nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 	close_auto(&job.signals);
 	close_auto(&job.messages);
-	free(job.said.items);
+	free(job.said.text);
 	sigprocmask(SIG_SETMASK, &job.old_mask, NULL);
 	if (job.fatal_signal)
 		raise(job.fatal_signal);

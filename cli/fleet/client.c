@@ -33,33 +33,6 @@ struct client {
 	char reason[CURL_ERROR_SIZE];
 };
 
-static struct error *load_curl(void)
-{
-	static const char *const names[] = { "libcurl.so.4", "libcurl-gnutls.so.4" };
-	void *library = NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(names) && !library; i++)
-		library = dlopen(names[i], RTLD_NOW);
-#define FIND(name) (curl.name = (__typeof__(curl.name))dlsym(library, "curl_" #name))
-	if (library && FIND(easy_init) && FIND(easy_setopt) && FIND(easy_perform) &&
-	    FIND(easy_getinfo) && FIND(easy_cleanup))
-		return NULL;
-	return error_remedy(error_new("cannot load libcurl"), "Install it: apt install libcurl4");
-}
-
-// The URL is never repeated here, since what is wrong with it may be a password.
-static struct error *check_url(const char *url)
-{
-	if (!text_starts_with(url, "http://") && !text_starts_with(url, "https://"))
-		return error_remedy(error_usage("the URL must begin with http:// or https://"),
-				    "Give ClickHouse's HTTP interface, such as http://db:8123.");
-	if (strchr(url, '@') || strcasestr(url, "password") || strstr(url, "user="))
-		return error_remedy(
-			error_usage("the URL must not contain credentials, which `ps` would show"),
-			"Put USER:PASSWORD in a file and give --credentials FILE, or set "
-			"PMP_FLEET_USER and PMP_FLEET_PASSWORD.");
-	return NULL;
-}
-
 // The file may be a pipe from a password manager. Nothing in it is repeated in a message.
 static struct error *read_credentials(struct client *client, const char *path)
 {
@@ -80,19 +53,6 @@ static struct error *read_credentials(struct client *client, const char *path)
 	return NULL;
 }
 
-static struct error *set_credentials(struct client *client, const char *path)
-{
-	const char *user = getenv("PMP_FLEET_USER"), *password = getenv("PMP_FLEET_PASSWORD");
-	path = path ? path : getenv("PMP_FLEET_CREDENTIALS");
-	if (path && *path)
-		return read_credentials(client, path);
-	if (user || password) {
-		curl.easy_setopt(client->handle, CURLOPT_USERNAME, user ? user : "default");
-		curl.easy_setopt(client->handle, CURLOPT_PASSWORD, password ? password : "");
-	}
-	return NULL;
-}
-
 static size_t receive(char *bytes, size_t size, size_t count, void *answer)
 {
 	buffer_add(answer, bytes, size * count);
@@ -101,10 +61,24 @@ static size_t receive(char *bytes, size_t size, size_t count, void *answer)
 
 struct error *client_open(const char *url, const char *credentials, struct client **out)
 {
-	struct error *err = check_url(url);
-	err = err ? err : load_curl();
-	if (err)
-		return err;
+	// The URL is never repeated here, since what is wrong with it may be a password.
+	if (!text_starts_with(url, "http://") && !text_starts_with(url, "https://"))
+		return error_remedy(error_usage("the URL must begin with http:// or https://"),
+				    "Give ClickHouse's HTTP interface, such as http://db:8123.");
+	if (strchr(url, '@') || strcasestr(url, "password") || strstr(url, "user="))
+		return error_remedy(
+			error_usage("the URL must not contain credentials, which `ps` would show"),
+			"Put USER:PASSWORD in a file and give --credentials FILE, or set "
+			"PMP_FLEET_USER and PMP_FLEET_PASSWORD.");
+
+	void *library = dlopen("libcurl.so.4", RTLD_NOW);
+	library = library ? library : dlopen("libcurl-gnutls.so.4", RTLD_NOW);
+#define FIND(name) (curl.name = (__typeof__(curl.name))dlsym(library, "curl_" #name))
+	if (!library || !FIND(easy_init) || !FIND(easy_setopt) || !FIND(easy_perform) ||
+	    !FIND(easy_getinfo) || !FIND(easy_cleanup))
+		return error_remedy(error_new("cannot load libcurl"),
+				    "Install it: apt install libcurl4");
+
 	AUTO(client_close) struct client *client = NEW(struct client);
 	CURL *handle = client->handle = curl.easy_init();
 	client->url = xstrdup(url);
@@ -115,7 +89,14 @@ struct error *client_open(const char *url, const char *credentials, struct clien
 	curl.easy_setopt(handle, CURLOPT_TIMEOUT, 120L);
 	if (getenv("PMP_FLEET_CA"))
 		curl.easy_setopt(handle, CURLOPT_CAINFO, getenv("PMP_FLEET_CA"));
-	err = set_credentials(client, credentials);
+
+	const char *user = getenv("PMP_FLEET_USER"), *password = getenv("PMP_FLEET_PASSWORD");
+	if (user || password) {
+		curl.easy_setopt(handle, CURLOPT_USERNAME, user ? user : "default");
+		curl.easy_setopt(handle, CURLOPT_PASSWORD, password ? password : "");
+	}
+	const char *path = credentials ? credentials : getenv("PMP_FLEET_CREDENTIALS");
+	struct error *err = path && *path ? read_credentials(client, path) : NULL;
 	if (!err)
 		*out = TAKE(client);
 	return err;

@@ -1,19 +1,9 @@
 // Text for ClickHouse: its TabSeparated format, and string literals. Both use the same escapes, and
 // one field may hold the escaped fields of something smaller.
 #pragma once
-#include "common/macros.h"
+#include "cli/render/buffer.h"
 
-// Growing text. All zero is empty, and `text` is NULL until something is added.
-struct buffer {
-	char *text;
-	size_t length, capacity;
-};
-
-void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
-void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 void buffer_add_number(struct buffer *buffer, int64_t number);
-// Also what `AUTO(buffer_clear) struct buffer` runs.
-void buffer_clear_auto(struct buffer *buffer);
 
 // Adds a field and a tab for each letter of `types`: i is int64_t, d is int, and s is a string or
 // NULL. A newline in `types` ends the row.

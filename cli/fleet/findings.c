@@ -25,27 +25,6 @@ static void encode(struct buffer *text, struct outbox *outbox, const struct find
 	fields_add(text, "\n");
 }
 
-// Those that are stuck, and their causes even if healthy. A cause is known by its place plus one.
-static void encode_present(struct buffer *text, struct outbox *outbox,
-			   const struct findings *findings)
-{
-	AUTO(free) int64_t *places = xcalloc(findings->count, sizeof *places);
-	int64_t count = 0;
-	FOR_EACH(finding, findings) {
-		if (finding->ended || !finding_is_stuck(finding))
-			continue;
-		places[finding - findings->items] = 1;
-		if (finding->cause)
-			places[finding->cause - findings->items] = 1;
-	}
-	for (size_t i = 0; i < findings->count; i++)
-		places[i] = places[i] ? ++count : 0;
-	FOR_EACH(finding, findings)
-		if (places[finding - findings->items])
-			encode(text, outbox, finding,
-			       finding->cause ? places[finding->cause - findings->items] : 0);
-}
-
 // Returns whether anything was stuck.
 static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outbox,
 		     const struct report *report, int64_t threshold_us)
@@ -66,8 +45,23 @@ static bool add_rung(struct push *push, struct buffer *rows, struct outbox *outb
 			finding->window.until_us, 0, 0, text.text);
 		buffer_clear_auto(&text);
 	}
-	if (!report->evidence.exited)
-		encode_present(&text, outbox, &report->findings);
+
+	// Those that are stuck, and their causes even if healthy. A cause is known by its place
+	// plus one.
+	const struct findings *findings = &report->findings;
+	AUTO(free) int64_t *places = xcalloc(findings->count, sizeof *places);
+	int64_t count = 0;
+	FOR_EACH(finding, findings)
+		if (!report->evidence.exited && !finding->ended && finding_is_stuck(finding))
+			places[finding - findings->items] =
+				places[finding_root(finding) - findings->items] = 1;
+	for (size_t i = 0; i < findings->count; i++)
+		places[i] = places[i] ? ++count : 0;
+	FOR_EACH(finding, findings)
+		if (places[finding - findings->items])
+			encode(&text, outbox, finding,
+			       finding->cause ? places[finding->cause - findings->items] : 0);
+
 	bool any = rows->length > before || text.length;
 	push_begin_row(push, rows);
 	fields_add(rows, "idiiis\n", threshold_us, 0, report->evidence.at_us,
@@ -100,36 +94,35 @@ struct error *findings_push(struct push *push, int64_t since_us)
 	return err ? err : client_insert(push->client, "pmp_finding", &rows);
 }
 
+struct keys {
+	int64_t stack, state;
+	size_t cause; // Its index plus one, or 0.
+};
+
 struct fetch {
 	const struct query *query;
 	const struct thresholds *thresholds;
 	struct report *report;
 	struct inbox inbox;
-	struct keys {
-		int64_t stack, state;
-		size_t cause; // Its index plus one, or 0.
-	} * keys; // For each finding.
+	VEC(struct keys) keys; // For each finding.
 };
-
-static const struct thread *decode_thread(struct catalog *catalog, const char *host, char **row)
-{
-	struct process process = { .host = host, .pid = (pid_t)fields_next_number(row) };
-	process.name = fields_next_text(row);
-	process.command = fields_next_text(row);
-	process.id = (int64_t)hash_text(hash_text(process.pid, host), process.name);
-	struct thread thread = { .process = catalog_process(catalog, &process),
-				 .tid = (pid_t)fields_next_number(row) };
-	thread.name = fields_next_text(row);
-	thread.id = (int64_t)hash_word(process.id, thread.tid);
-	return catalog_thread(catalog, &thread);
-}
 
 static void decode(struct fetch *fetch, const char *host, char *row, size_t first)
 {
 	struct report *report = fetch->report;
 	struct keys keys = { .stack = fields_next_number(&row) };
 	keys.state = fields_next_number(&row);
-	struct subject subject = { .thread = decode_thread(report->catalog, host, &row) };
+
+	struct process process = { .host = host, .pid = (pid_t)fields_next_number(&row) };
+	process.name = fields_next_text(&row);
+	process.command = fields_next_text(&row);
+	process.id = (int64_t)hash_text(hash_text(process.pid, host), process.name);
+	struct thread thread = { .process = catalog_process(report->catalog, &process),
+				 .tid = (pid_t)fields_next_number(&row) };
+	thread.name = fields_next_text(&row);
+	thread.id = (int64_t)hash_word(process.id, thread.tid);
+
+	struct subject subject = { .thread = catalog_thread(report->catalog, &thread) };
 	const char *pushed_title = fields_next_text(&row);
 	subject.title = catalog_command(report->catalog, pushed_title);
 	struct finding finding = { .verdict = (uint64_t)fields_next_number(&row) % VERDICT_COUNT };
@@ -157,8 +150,7 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 	inbox_want_state(&fetch->inbox, keys.state);
 	PUSH(&report->evidence.subjects, subject);
 	PUSH(&report->findings, finding);
-	fetch->keys = xreallocarray(fetch->keys, report->findings.capacity, sizeof keys);
-	fetch->keys[report->findings.count - 1] = keys;
+	PUSH(&fetch->keys, keys);
 }
 
 static void note_host(struct report *report, struct host host)
@@ -177,41 +169,13 @@ static void note_host(struct report *report, struct host host)
 	PUSH(&report->hosts, host);
 }
 
-static void decode_row(struct fetch *fetch, char *row)
-{
-	struct report *report = fetch->report;
-	const char *host = catalog_text(report->catalog, fields_next_text(&row));
-	bool is_episode = fields_next_number(&row);
-	int64_t at_us = fields_next_time(&row), watched_us = fields_next_time(&row);
-	size_t threads = fields_next_time(&row), first = report->findings.count;
-	if (!is_episode)
-		note_host(report, (struct host){ host, at_us, watched_us });
-	for (char *rest = fields_next_text(&row), *finding; (finding = fields_next_row(&rest));)
-		decode(fetch, host, finding, first);
-	report->unlisted += threads - MIN(threads, report->findings.count - first);
-}
-
-static bool is_wanted(const struct fetch *fetch, const struct finding *finding)
-{
-	const struct thread *thread = finding->subject->thread;
-	const struct process *process = thread->process;
-	bool certain_cycle = finding->verdict == VERDICT_DEADLOCK && finding->observed;
-	return (certain_cycle ||
-		window_length_us(finding->window) >= fetch->thresholds->stuck_us) &&
-	       query_wants_process(fetch->query,
-				   &(struct selectable){ process->pid, process->name,
-							 .command = process->command }) &&
-	       query_wants_thread(fetch->query, thread) &&
-	       query_wants_stack(fetch->query, finding->stack);
-}
-
 // One that is not wanted stays, as healthy, because it may be the cause of one that is.
 static void complete(struct fetch *fetch, size_t index)
 {
 	struct report *report = fetch->report;
 	struct finding *finding = &report->findings.items[index];
 	struct subject *subject = &report->evidence.subjects.items[index];
-	const struct keys *keys = &fetch->keys[index];
+	const struct keys *keys = &fetch->keys.items[index];
 	finding->subject = subject;
 	finding->stack = subject->stack = inbox_stack(&fetch->inbox, keys->stack);
 	finding->blamed = MIN(finding->blamed, finding->stack->depth - 1);
@@ -220,7 +184,14 @@ static void complete(struct fetch *fetch, size_t index)
 	if (keys->cause && keys->cause <= report->findings.count)
 		finding->cause = &report->findings.items[keys->cause - 1];
 	int64_t critical_us = fetch->thresholds->critical_us;
-	if (!is_wanted(fetch, finding)) {
+	const struct process *process = subject->thread->process;
+	struct selectable facts = { process->pid, process->name, .command = process->command };
+	bool certain_cycle = finding->verdict == VERDICT_DEADLOCK && finding->observed;
+	bool is_young =
+		!certain_cycle && window_length_us(finding->window) < fetch->thresholds->stuck_us;
+	if (is_young || !query_wants_process(fetch->query, &facts) ||
+	    !query_wants_thread(fetch->query, subject->thread) ||
+	    !query_wants_stack(fetch->query, finding->stack)) {
 		finding->verdict =
 			subject->wait.activity == ACTIVITY_RUNNING ? VERDICT_BUSY : VERDICT_WAITING;
 		finding->severity = SEVERITY_OK;
@@ -248,12 +219,23 @@ struct error *findings_fetch(struct client *client, const char *filter, const st
 		(long long)(window.until_us - FORGOTTEN_US), options->episodes,
 		(long long)window.since_us, (long long)window.until_us);
 	struct fetch fetch = { query, &options->thresholds, report, { report->catalog } };
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
-		decode_row(&fetch, row);
+	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
+
+		const char *host = catalog_text(report->catalog, fields_next_text(&row));
+		bool is_episode = fields_next_number(&row);
+		int64_t at_us = fields_next_time(&row), watched_us = fields_next_time(&row);
+		size_t threads = fields_next_time(&row), first = report->findings.count;
+		if (!is_episode)
+			note_host(report, (struct host){ host, at_us, watched_us });
+		for (char *list = fields_next_text(&row), *finding;
+		     (finding = fields_next_row(&list));)
+			decode(&fetch, host, finding, first);
+		report->unlisted += threads - MIN(threads, report->findings.count - first);
+	}
 	err = err ? err : inbox_fetch(&fetch.inbox, client);
-	for (size_t i = 0; !err && fetch.keys && i < report->findings.count; i++)
+	for (size_t i = 0; !err && i < fetch.keys.count; i++)
 		complete(&fetch, i);
 	inbox_clear_auto(&fetch.inbox);
-	free(fetch.keys);
+	free(fetch.keys.items);
 	return err;
 }

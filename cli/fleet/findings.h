@@ -1,7 +1,7 @@
 // Findings in the fleet. Each host judges its own threads, at a ladder of thresholds, and a query
 // takes the highest rung that is not above its own and drops what is too young.
 #pragma once
-#include "cli/fleet/origin.h"
+#include "cli/fleet/push.h"
 #include "cli/verdict/report.h"
 
 // The present findings, and the episodes that ended since then.

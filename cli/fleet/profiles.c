@@ -6,9 +6,11 @@
 #include "cli/fleet/texts.h"
 #include "cli/query/profile.h"
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define PROCESS "pid, name, executable, command, cgroups"
+#define IS_TITLE "end_us = start_us" // Such a row of pmp_watch only says what `command` had become.
 
 enum {
 	PIECES_PER_BLOCK = 50000
@@ -53,7 +55,8 @@ static struct error *extent(struct source *source, const struct query *query, st
 	bool targets = query->targets.count;
 	struct error *err = client_query(
 		fleet->client, &answer,
-		"SELECT min(start_us), max(end_us)%s FROM pmp_watch WHERE %s%s",
+		"SELECT min(start_us), max(end_us)%s FROM pmp_watch WHERE NOT " IS_TITLE
+		" AND %s%s",
 		targets ? ", " PROCESS : "", fleet->filter, targets ? " GROUP BY " PROCESS : "");
 	*out = (struct window){ 0 };
 	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
@@ -67,58 +70,42 @@ static struct error *extent(struct source *source, const struct query *query, st
 	return err;
 }
 
-static void add_watch(struct scan *scan, char *row)
-{
-	struct profile *profile = scan->profile;
-	struct window window = read_window(&row);
-	struct selectable seen = read_selectable(&row);
-	if (!query_wants_process(&profile->query, &seen))
-		return;
-	coverage_add(&profile->coverage, window_overlap(window, profile->query.window));
-	struct process process = { fields_next_number(&row), seen.pid, .name = seen.name,
-				   .command = seen.command };
-	process.host = fields_next_text(&row);
-	if (MAP_FIND(&scan->processes, process.id))
-		return;
-	const struct process *known = catalog_process(profile->catalog, &process);
-	*MAP_ADD(&scan->processes, process.id, const struct process *) = known;
-	uintptr_t host = (uintptr_t)known->host;
-	MAP_GET(&scan->hosts, host, bool);
-	for (char *rest = fields_next_text(&row), *notice; (notice = fields_next_row(&rest));)
-		profile_add_notice(profile, notice);
-}
-
 static struct error *scan_watches(struct scan *scan)
 {
-	struct window window = scan->profile->query.window;
+	struct profile *profile = scan->profile;
+	struct window window = profile->query.window;
 	AUTO(buffer_clear) struct buffer answer = { 0 };
 	struct error *err = client_query(
 		scan->fleet->client, &answer,
 		"SELECT start_us, end_us, " PROCESS ", process, host, notices FROM pmp_watch FINAL"
-		" WHERE %s AND start_us BETWEEN %lld AND %lld AND end_us > %lld ORDER BY start_us",
+		" WHERE %s AND start_us BETWEEN %lld AND %lld AND (end_us > %lld OR " IS_TITLE ")"
+		" ORDER BY " IS_TITLE " DESC, start_us",
 		scan->fleet->filter, (long long)(window.since_us - HOUR_US),
 		(long long)window.until_us - 1, (long long)window.since_us);
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
-		add_watch(scan, row);
-	return err;
-}
+	AUTO(map_clear) struct map titles = { 0 }; // The latest of each process.
+	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
+		struct window watched = read_window(&row);
+		struct selectable seen = read_selectable(&row);
+		struct process process = { fields_next_number(&row), seen.pid, .name = seen.name };
+		const char **title = MAP_GET(&titles, process.id, const char *);
+		if (!*title || !window_length_us(watched))
+			*title = seen.command;
+		if (!window_length_us(watched) || !query_wants_process(&profile->query, &seen))
+			continue;
+		coverage_add(&profile->coverage, window_overlap(watched, window));
+		if (MAP_FIND(&scan->processes, process.id))
+			continue;
 
-static void add_thread(struct scan *scan, char *row)
-{
-	struct thread thread = { .id = fields_next_number(&row) };
-	int64_t key = fields_next_number(&row);
-	const struct process **process = MAP_FIND(&scan->processes, key);
-	thread.process = process ? *process : NULL;
-	thread.tid = (pid_t)fields_next_number(&row);
-	thread.name = fields_next_text(&row);
-	const struct thread *known =
-		process ? catalog_thread(scan->profile->catalog, &thread) : NULL;
-	if (!known || !query_wants_thread(&scan->profile->query, known) ||
-	    MAP_FIND(&scan->threads, thread.id)) {
-		scan->all_chosen = false;
-		return;
+		process.command = *title;
+		process.host = fields_next_text(&row);
+		const struct process *known = catalog_process(profile->catalog, &process);
+		*MAP_ADD(&scan->processes, process.id, const struct process *) = known;
+		MAP_GET(&scan->hosts, known->host, bool);
+		for (char *notices = fields_next_text(&row), *notice;
+		     (notice = fields_next_row(&notices));)
+			profile_add_notice(profile, notice);
 	}
-	*MAP_ADD(&scan->threads, thread.id, const struct thread *) = known;
+	return err;
 }
 
 static struct error *scan_threads(struct scan *scan)
@@ -142,28 +129,20 @@ static struct error *scan_threads(struct scan *scan)
 			     "SELECT thread, any(process), any(tid), argMax(name, version)"
 			     " FROM pmp_sample WHERE %s GROUP BY thread",
 			     scan->filter);
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
-		add_thread(scan, row);
-	return err;
-}
-
-// ClickHouse counts rows for a block, but a row has from one piece to tens of thousands. Blocks
-// that fit in a cache are summed three times as fast as its usual ones, in far less memory. A
-// read-only user may not change that setting, and so goes without.
-static struct error *choose_settings(struct scan *scan, char **out)
-{
-	AUTO(buffer_clear) struct buffer answer = { 0 };
-	struct error *err =
-		client_query(scan->fleet->client, &answer,
-			     "SELECT intDiv(%d * count(), 1 + sum(length(is_span)))"
-			     " FROM pmp_sample WHERE %s SETTINGS max_block_size = 65535",
-			     PIECES_PER_BLOCK, scan->filter);
-	char *row = answer.text;
-	*out = err ? xstrdup("")
-		   : xasprintf(" SETTINGS max_block_size = %lld",
-			       1 + (long long)fields_next_time(&row));
-	if (err && err->code == EACCES)
-		error_free(TAKE(err));
+	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
+		struct thread thread = { .id = fields_next_number(&row) };
+		int64_t key = fields_next_number(&row);
+		const struct process **process = MAP_FIND(&scan->processes, key);
+		thread.process = process ? *process : NULL;
+		thread.tid = (pid_t)fields_next_number(&row);
+		thread.name = fields_next_text(&row);
+		const struct thread *known =
+			process ? catalog_thread(scan->profile->catalog, &thread) : NULL;
+		if (known && query_wants_thread(query, known))
+			*MAP_GET(&scan->threads, thread.id, const struct thread *) = known;
+		else
+			scan->all_chosen = false;
+	}
 	return err;
 }
 
@@ -194,22 +173,6 @@ static struct error *sum_samples(struct scan *scan, const char *threads, const c
 		scan->filter, threads, until, since, settings);
 }
 
-static void add_sum(struct scan *scan, struct inbox *inbox, char *row)
-{
-	struct observation seen = { .stack = inbox_stack(inbox, fields_next_number(&row)) };
-	seen.state = inbox_state(inbox, fields_next_number(&row));
-	int64_t key = fields_next_number(&row);
-	const struct thread **thread = MAP_FIND(&scan->threads, key);
-	seen.thread = scan->stand_in ? scan->stand_in : thread ? *thread : NULL;
-	seen.window = read_window(&row);
-	seen.is_span = fields_next_number(&row);
-	seen.amount.n = (double)fields_next_time(&row) / 1e6;
-	seen.amount.wall_us = (double)fields_next_time(&row);
-	seen.amount.cpu_us = (double)fields_next_time(&row);
-	if (seen.thread)
-		profile_add(scan->profile, &seen);
-}
-
 // `threads` is a condition on their keys.
 static struct error *scan_samples(struct scan *scan, struct inbox *inbox, const char *threads,
 				  const char *settings)
@@ -222,8 +185,20 @@ static struct error *scan_samples(struct scan *scan, struct inbox *inbox, const 
 		row = strchrnul(row, '\n');
 	}
 	err = err ? err : inbox_fetch(inbox, scan->fleet->client);
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));)
-		add_sum(scan, inbox, row);
+	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
+		struct observation seen = { .stack = inbox_stack(inbox, fields_next_number(&row)) };
+		seen.state = inbox_state(inbox, fields_next_number(&row));
+		int64_t key = fields_next_number(&row);
+		const struct thread **thread = MAP_FIND(&scan->threads, key);
+		seen.thread = scan->stand_in ? scan->stand_in : thread ? *thread : NULL;
+		seen.window = read_window(&row);
+		seen.is_span = fields_next_number(&row);
+		seen.amount.n = (double)fields_next_time(&row) / 1e6;
+		seen.amount.wall_us = (double)fields_next_time(&row);
+		seen.amount.cpu_us = (double)fields_next_time(&row);
+		if (seen.thread)
+			profile_add(scan->profile, &seen);
+	}
 	return err;
 }
 
@@ -235,12 +210,28 @@ static struct error *fill(struct source *source, struct profile *profile)
 	char *filter = xasprintf("hour_us > %lld AND hour_us < %lld AND %s",
 				 (long long)(window.since_us - HOUR_US), (long long)window.until_us,
 				 fleet->filter);
-	AUTO(free) char *settings = NULL;
+
 	AUTO(inbox_clear) struct inbox inbox = { profile->catalog };
 	struct scan scan = { fleet, profile, .all_chosen = true, .filter = filter };
 	struct error *err = scan_watches(&scan);
 	err = err ? err : scan_threads(&scan);
-	err = err ? err : choose_settings(&scan, &settings);
+
+	// ClickHouse counts rows for a block, but a row has from one piece to tens of thousands.
+	// Blocks that fit in a cache are summed three times as fast as its usual ones, in far less
+	// memory. A read-only user may not change that setting, and so goes without.
+	AUTO(buffer_clear) struct buffer answer = { 0 };
+	err = err ? err
+		  : client_query(fleet->client, &answer,
+				 "SELECT intDiv(%d * count(), 1 + sum(length(is_span)))"
+				 " FROM pmp_sample WHERE %s SETTINGS max_block_size = 65535",
+				 PIECES_PER_BLOCK, filter);
+	char settings[64] = "", *row = answer.text;
+	if (!err)
+		snprintf(settings, sizeof settings, " SETTINGS max_block_size = %lld",
+			 1 + (long long)fields_next_time(&row));
+	else if (err->code == EACCES && answer.text)
+		error_free(TAKE(err));
+
 	if (!err && scan.all_chosen)
 		err = scan_samples(&scan, &inbox, "1", settings);
 	const struct thread **thread = scan.all_chosen ? NULL : map_next(&scan.threads, NULL);
@@ -274,22 +265,6 @@ static void close_fleet(struct source *source)
 	free(fleet);
 }
 
-static char *make_filter(const struct fleet_options *options)
-{
-	struct buffer filter = { 0 };
-	buffer_printf(&filter, "(%d", !options->hosts.count);
-	for (size_t i = 0; i < options->hosts.count; i++) {
-		buffer_printf(&filter, " OR host = ");
-		fields_add_literal(&filter, options->hosts.items[i]);
-	}
-	for (size_t i = 0; i < options->labels.count; i++) {
-		buffer_printf(&filter, ") AND has(labels, ");
-		fields_add_literal(&filter, options->labels.items[i]);
-	}
-	buffer_printf(&filter, ")");
-	return filter.text;
-}
-
 struct error *fleet_open(const struct fleet_options *options, struct source **out)
 {
 	AUTO(client_close) struct client *client = NULL;
@@ -301,7 +276,19 @@ struct error *fleet_open(const struct fleet_options *options, struct source **ou
 	fleet->base = (struct findings_source){ { client_url(client), extent, fill, close_fleet },
 						fill_report };
 	fleet->client = TAKE(client);
-	fleet->filter = make_filter(options);
+
+	struct buffer filter = { 0 };
+	buffer_printf(&filter, "(%d", !options->hosts.count);
+	FOR_EACH(host, &options->hosts) {
+		buffer_printf(&filter, " OR host = ");
+		fields_add_literal(&filter, *host);
+	}
+	FOR_EACH(label, &options->labels) {
+		buffer_printf(&filter, ") AND has(labels, ");
+		fields_add_literal(&filter, *label);
+	}
+	buffer_printf(&filter, ")");
+	fleet->filter = filter.text;
 	*out = &fleet->base.source;
 	return NULL;
 }

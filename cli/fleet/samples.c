@@ -1,4 +1,4 @@
-#include "cli/fleet/samples.h"
+#include "cli/fleet/push.h"
 #include "cli/query/cmdline_shown.h"
 #include "common/hash.h"
 
@@ -34,13 +34,18 @@ static const char select_totals[] =
 	"sum(cpu)"
 	" FROM (" PIECES ") GROUP BY thread, stack, state ORDER BY thread";
 
+// Each watch, and then as a watch of no length the last title that its process had, if any.
 static const char select_watches[] =
-	"SELECT process.id, max(watch.start_us, ?1) AS a,"
-	"  min(max(coalesce(end_us, alive_us), watch.start_us + 1), ?2) AS b, process.pid, name,"
-	"  executable, command, cgroups,"
+	"WITH watched AS (SELECT process.id AS id, max(watch.start_us, ?1) AS a,"
+	"  min(max(coalesce(end_us, alive_us), watch.start_us + 1), ?2) AS b, process.pid AS pid,"
+	"  name, executable, command, cgroups,"
 	"  (SELECT group_concat(text, char(10)) FROM notice WHERE notice.process = process.id)"
 	" FROM run CROSS JOIN watch ON run = run.id JOIN process ON process.id = watch.process"
-	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND b > a";
+	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND b > a)"
+	" SELECT * FROM watched UNION ALL"
+	" SELECT id, max(at_us, a + 1), max(at_us, a + 1), pid, name, '', text, '', ''"
+	" FROM watched JOIN title ON process = id"
+	"  AND at_us = (SELECT max(at_us) FROM title WHERE process = id AND at_us < b)";
 
 struct piece {
 	int64_t thread, value[COLUMN_COUNT];
@@ -131,66 +136,58 @@ static void add_piece(struct sender *sender, const struct piece *piece)
 	}
 }
 
-// Maps a thread, a stack and a state to their three sums.
-static struct error *fetch_totals(const struct push *push, const struct step *step, struct map *out)
-{
-	AUTO(buffer_clear) struct buffer answer = { 0 };
-	struct error *err = client_query(
-		push->client, &answer,
-		"SELECT thread, k, t, sum(n), sum(w), sum(c) FROM pmp_sample FINAL ARRAY JOIN "
-		"start_us AS a,"
-		" length_us AS l, stack AS k, state AS t, micro_n AS n, wall_us AS w, cpu_us AS c"
-		" WHERE hour_us = %lld AND source = %lld AND from_us < %lld AND a + l > %lld GROUP "
-		"BY thread, k, t",
-		(long long)step->hour_us, (long long)push->source, (long long)step->from_us,
-		(long long)push->oldest_us);
-	for (char *rest = answer.text, *row; !err && (row = fields_next_row(&rest));) {
-		int64_t key[3];
-		for (size_t i = 0; i < ARRAY_SIZE(key); i++)
-			key[i] = fields_next_number(&row);
-		struct piece *total = MAP_ADD(out, key, struct piece);
-		for (int i = MICRO_N; i < COLUMN_COUNT; i++)
-			total->value[i] = fields_next_time(&row);
-	}
-	return err;
-}
-
-static void keep_lacking(struct sender *sender, struct piece piece, const struct map *totals)
-{
-	const int64_t key[] = { key_of(sender->push, piece.thread), piece.value[STACK],
-				piece.value[STATE] };
-	const struct piece *sent = MAP_FIND(totals, key);
-	for (int i = MICRO_N; sent && i < COLUMN_COUNT; i++)
-		piece.value[i] = MAX(piece.value[i] - sent->value[i], 0);
-	// If the last push ended within these buckets, what is lacking came after it.
-	int64_t after_us = sender->step->from_us - piece.value[START];
-	if (after_us > 0 && after_us < piece.value[LENGTH]) {
-		piece.value[START] += after_us;
-		piece.value[LENGTH] -= after_us;
-	}
-	if (piece.value[WALL] || piece.value[CPU])
-		PUSH(&sender->lacking, piece);
-}
-
 static bool query_window(struct sender *sender, const char *sql, struct window window,
 			 sqlite3_stmt **out)
 {
-	if (sender->err || !window_length_us(window) ||
-	    (sender->err = sql_prepare(sender->push->db, sql, out)))
+	if (sender->err || !window_length_us(window))
 		return false;
-	sql_bind(*out, "ii", window.since_us, window.until_us);
-	return true;
+	sender->err = sql_query(sender->push->db, out, sql, "ii", window.since_us, window.until_us);
+	return !sender->err;
 }
 
 static void find_lacking(struct sender *sender)
 {
+	const struct push *push = sender->push;
+	const struct step *step = sender->step;
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	if (!query_window(sender, select_totals, sender->step->changed, &row))
+	if (!query_window(sender, select_totals, step->changed, &row))
 		return;
-	AUTO(map_clear) struct map totals = { 0 };
-	sender->err = fetch_totals(sender->push, sender->step, &totals);
-	while (!sender->err && sql_next(row, &sender->err))
-		keep_lacking(sender, read_piece(sender, row), &totals);
+	AUTO(buffer_clear) struct buffer answer = { 0 };
+	sender->err = client_query(
+		push->client, &answer,
+		"SELECT thread, k, t, sum(n), sum(w), sum(c) FROM pmp_sample FINAL"
+		" ARRAY JOIN start_us AS a, length_us AS l, stack AS k, state AS t,"
+		" micro_n AS n, wall_us AS w, cpu_us AS c"
+		" WHERE hour_us = %lld AND source = %lld AND from_us < %lld AND a + l > %lld"
+		" GROUP BY thread, k, t",
+		(long long)step->hour_us, (long long)push->source, (long long)step->from_us,
+		(long long)push->oldest_us);
+	AUTO(map_clear) struct map totals = { 0 }; // The three sums, by thread, stack and state.
+	for (char *rest = answer.text, *line; !sender->err && (line = fields_next_row(&rest));) {
+		int64_t key[3];
+		for (size_t i = 0; i < ARRAY_SIZE(key); i++)
+			key[i] = fields_next_number(&line);
+		struct piece *total = MAP_GET(&totals, key, struct piece);
+		for (int i = MICRO_N; i < COLUMN_COUNT; i++)
+			total->value[i] = fields_next_time(&line);
+	}
+
+	while (!sender->err && sql_next(row, &sender->err)) {
+		struct piece piece = read_piece(sender, row);
+		const int64_t key[] = { key_of(push, piece.thread), piece.value[STACK],
+					piece.value[STATE] };
+		const struct piece *sent = MAP_FIND(&totals, key);
+		for (int i = MICRO_N; sent && i < COLUMN_COUNT; i++)
+			piece.value[i] = MAX(piece.value[i] - sent->value[i], 0);
+		// If the last push ended within these buckets, what is lacking came after it.
+		int64_t after_us = step->from_us - piece.value[START];
+		if (after_us > 0 && after_us < piece.value[LENGTH]) {
+			piece.value[START] += after_us;
+			piece.value[LENGTH] -= after_us;
+		}
+		if (piece.value[WALL] || piece.value[CPU])
+			PUSH(&sender->lacking, piece);
+	}
 }
 
 static void send_pieces(struct sender *sender)
@@ -235,31 +232,28 @@ static void send_watches(struct sender *sender)
 	send_rows(sender, "pmp_watch", &sender->rows);
 }
 
-static void sender_clear_auto(struct sender *sender)
-{
-	sqlite3_finalize(sender->stack_hash);
-	lookup_free(sender->lookup);
-	outbox_clear_auto(&sender->outbox);
-	map_clear(&sender->stacks);
-	map_clear(&sender->states);
-	free(sender->lacking.items);
-	buffer_clear_auto(&sender->rows);
-	for (int i = 0; i < COLUMN_COUNT; i++)
-		buffer_clear_auto(&sender->arrays[i]);
-}
-
 struct error *samples_push(struct push *push, const struct step *step)
 {
 	AUTO(catalog_free) struct catalog *catalog = catalog_new(push->rules, false);
-	AUTO(sender_clear) struct sender sender = { push, step };
+	struct sender sender = { push, step };
 	struct error *err = lookup_new(push->db, catalog, &sender.lookup);
-	err = err ? err
-		  : sql_prepare(push->db, "SELECT hash FROM stack WHERE id = ?",
-				&sender.stack_hash);
 	if (err)
 		return err;
+	sender.err =
+		sql_prepare(push->db, "SELECT hash FROM stack WHERE id = ?", &sender.stack_hash);
 	find_lacking(&sender);
 	send_pieces(&sender);
 	send_watches(&sender);
-	return lookup_finish(sender.lookup, sender.err);
+	err = lookup_finish(sender.lookup, sender.err);
+
+	sqlite3_finalize(sender.stack_hash);
+	lookup_free(sender.lookup);
+	outbox_clear_auto(&sender.outbox);
+	map_clear(&sender.stacks);
+	map_clear(&sender.states);
+	free(sender.lacking.items);
+	buffer_clear_auto(&sender.rows);
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		buffer_clear_auto(&sender.arrays[i]);
+	return err;
 }

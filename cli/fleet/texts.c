@@ -116,16 +116,11 @@ struct error *inbox_fetch(struct inbox *inbox, struct client *client)
 	return err ? err : fetch_wanted(inbox, client);
 }
 
-enum kind {
-	FRAME,
-	STACK,
-	STATE
-};
 typedef const void *decoder(struct inbox *inbox, char *text);
 
-static const void *get(struct inbox *inbox, enum kind kind, int64_t key, decoder *decode)
+static const void *get(struct inbox *inbox, int64_t key, decoder *decode)
 {
-	const int64_t slot[] = { kind, key };
+	const int64_t slot[] = { (intptr_t)decode, key };
 	const void **known = MAP_FIND(&inbox->objects, slot);
 	if (known)
 		return *known;
@@ -158,7 +153,7 @@ static const void *decode_stack(struct inbox *inbox, char *text)
 	VEC(const struct frame *) frames = { 0 };
 	bool cut = fields_next_number(&text);
 	while (text && *text)
-		PUSH(&frames, get(inbox, FRAME, fields_next_number(&text), decode_frame));
+		PUSH(&frames, get(inbox, fields_next_number(&text), decode_frame));
 	const struct stack *stack =
 		catalog_add_stack(inbox->catalog, frames.items, frames.count, cut);
 	free(frames.items);
@@ -176,12 +171,12 @@ static const void *decode_state(struct inbox *inbox, char *text)
 
 const struct stack *inbox_stack(struct inbox *inbox, int64_t key)
 {
-	return get(inbox, STACK, key, decode_stack);
+	return get(inbox, key, decode_stack);
 }
 
 const struct state *inbox_state(struct inbox *inbox, int64_t key)
 {
-	return get(inbox, STATE, key, decode_state);
+	return get(inbox, key, decode_state);
 }
 
 void inbox_clear_auto(struct inbox *inbox)

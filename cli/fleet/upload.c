@@ -7,7 +7,6 @@
 // sent.
 #include "cli/fleet/findings.h"
 #include "cli/fleet/fleet.h"
-#include "cli/fleet/samples.h"
 #include "cli/fleet/tables.h"
 #include "cli/query/local.h"
 #include "common/hash.h"
@@ -35,10 +34,8 @@ static int64_t ask(const struct push *push, struct error **err, const char *sql,
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	int64_t answer = 0;
-	if (*err || (*err = sql_prepare(push->db, sql, &row)))
-		return 0;
-	sql_bind(row, "ii", a, b);
-	*err = sql_run(row, &answer);
+	*err = *err ? *err : sql_query(push->db, &row, sql, "ii", a, b);
+	*err = *err ? *err : sql_run(row, &answer);
 	return MAX(0, MIN(answer, WINDOW_ALL.until_us));
 }
 
@@ -208,47 +205,33 @@ static struct error *reach(struct push *push, const struct fleet_options *option
 	return err;
 }
 
-static char *list_labels(const struct fleet_options *options)
-{
-	struct buffer list = { 0 };
-	buffer_add(&list, "[", 1);
-	for (size_t i = 0; i < options->labels.count; i++) {
-		buffer_add(&list, ",", i > 0);
-		fields_add_literal(&list, options->labels.items[i]);
-	}
-	buffer_add(&list, "]", 1);
-	return list.text;
-}
-
-static struct error *identify(struct push *push, const struct fleet_options *options, char **host)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_prepare(
-		push->db,
-		"SELECT (SELECT host FROM run ORDER BY id DESC), (SELECT id FROM origin),"
-		" (SELECT min(start_us) FROM run)",
-		&row);
-	if (err || !sql_next(row, &err))
-		return err;
-	*host = xstrdup(options->hosts.count ? options->hosts.items[0] : sql_text(row, 0));
-	push->host = *host;
-	push->source = (int64_t)hash_text(sqlite3_column_int64(row, 1), push->host);
-	push->oldest_us = MAX(0, MIN(sqlite3_column_int64(row, 2), WINDOW_ALL.until_us));
-	return NULL;
-}
-
 struct error *fleet_push(const struct fleet_options *options, struct source *local,
 			 const struct rules *rules)
 {
-	AUTO(free) char *labels = list_labels(options);
-	AUTO(free) char *host = NULL;
+	AUTO(buffer_clear) struct buffer labels = { 0 };
+	buffer_printf(&labels, "[");
+	FOR_EACH(label, &options->labels) {
+		buffer_add(&labels, ",", label > options->labels.items);
+		fields_add_literal(&labels, *label);
+	}
+	buffer_printf(&labels, "]");
+
 	struct push push = {
-		.local = local, .db = local_db(local), .rules = rules, .labels = labels
+		.local = local, .db = local_db(local), .rules = rules, .labels = labels.text
 	};
-	struct mark mark = { 0 };
+	sqlite3_stmt *row = NULL;
 	struct error *err = store_begin_read(push.db);
-	err = err ? err : identify(&push, options, &host);
-	if (!err && host) {
+	err = err ? err
+		  : sql_prepare(push.db,
+				"SELECT (SELECT host FROM run ORDER BY id DESC),"
+				" (SELECT id FROM origin), (SELECT min(start_us) FROM run)",
+				&row);
+	if (!err && sql_next(row, &err))
+		push.host = options->hosts.count ? options->hosts.items[0] : sql_text(row, 0);
+	if (push.host) {
+		push.source = (int64_t)hash_text(sqlite3_column_int64(row, 1), push.host);
+		push.oldest_us = MAX(0, MIN(sqlite3_column_int64(row, 2), WINDOW_ALL.until_us));
+		struct mark mark = { 0 };
 		err = reach(&push, options, &mark);
 		if (!err)
 			warn_of_loss(&push, &mark, &err);
@@ -256,6 +239,7 @@ struct error *fleet_push(const struct fleet_options *options, struct source *loc
 		err = err ? err : findings_push(&push, mark.pushed_us);
 		err = err ? err : push_steps(&push, mark);
 	}
+	sqlite3_finalize(row);
 	client_close(push.client);
 	error_free(sql_exec(push.db, "COMMIT"));
 	return err;

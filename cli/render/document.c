@@ -68,28 +68,27 @@ json_object *document_new(struct window window, const struct coverage *coverage)
 	return document;
 }
 
-json_object *document_frame(const struct frame *frame)
-{
-	char address[24];
-	snprintf(address, sizeof address, "0x%" PRIx64, frame->address);
-	json_object *object = json_object_new_object();
-	document_set(object, "function", document_text(frame->function->name));
-	document_set(object, "raw_function", document_text(frame->function->symbol));
-	document_set(object, "module", document_text(frame->function->module));
-	document_set(object, "file", document_text(frame->file));
-	document_set(object, "line", document_id(frame->line));
-	document_set(object, "address",
-		     document_text(frame->module && frame->module->is_elf ? address : NULL));
-	document_set(object, "inlined", json_object_new_boolean(frame->inlined));
-	return object;
-}
-
 json_object *document_stack(const struct stack *stack)
 {
 	json_object *frames = json_object_new_array();
-	for (size_t i = 0; i < stack->depth; i++)
-		if (i + 1 < stack->depth || stack->frames[i]->function->kind != FUNCTION_CUT)
-			document_append(frames, document_frame(stack->frames[i]));
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct frame *frame = stack->frames[i];
+		if (i + 1 == stack->depth && frame->function->kind == FUNCTION_CUT)
+			break;
+		char address[24];
+		snprintf(address, sizeof address, "0x%" PRIx64, frame->address);
+		json_object *object = json_object_new_object();
+		document_set(object, "function", document_text(frame->function->name));
+		document_set(object, "raw_function", document_text(frame->function->symbol));
+		document_set(object, "module", document_text(frame->function->module));
+		document_set(object, "file", document_text(frame->file));
+		document_set(object, "line", document_id(frame->line));
+		document_set(
+			object, "address",
+			document_text(frame->module && frame->module->is_elf ? address : NULL));
+		document_set(object, "inlined", json_object_new_boolean(frame->inlined));
+		document_append(frames, object);
+	}
 	return frames;
 }
 

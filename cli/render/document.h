@@ -19,6 +19,5 @@ json_object *document_number(double number); // To six decimals.
 json_object *document_seconds(double us);
 json_object *document_time(int64_t us); // 0 is unknown.
 json_object *document_window(struct window window);
-json_object *document_frame(const struct frame *frame);
 // An array of frames. It leaves out a final [cut], so set "truncated" beside it.
 json_object *document_stack(const struct stack *stack);

@@ -1,6 +1,6 @@
 #include "cli/render/frames.h"
-#include <stdio.h>
-#include <string.h>
+#include "cli/render/buffer.h"
+#include "common/text.h"
 #include <sys/param.h>
 
 enum {
@@ -56,23 +56,6 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 	return best;
 }
 
-static void draw_frame(const struct frame *frame, struct page *page, size_t name_end,
-		       bool with_lines)
-{
-	const struct function *function = frame->function;
-	AUTO(free) char *place = with_lines ? frame_place(frame) : NULL;
-	const char *where = place || function->kind != FUNCTION_NAMED ? place : function->module;
-	const char *inlined = frame->inlined ? " (inlined)" : "";
-	if (function->kind == FUNCTION_CUT)
-		where = "frames are missing here";
-	page_add_name(page, function_style(function), function->name,
-		      where ? 2 + strlen(where) + strlen(inlined) : 0);
-	int padding = (int)(name_end - MIN(name_end, page->open.columns));
-	if (where)
-		page_add(page, STYLE_DIM, "%*s  %s%s", padding, "", where, inlined);
-	page_end_line(page);
-}
-
 void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines)
 {
 	size_t name_end = indent;
@@ -85,7 +68,21 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 		struct cycle cycle = find_cycle(stack, first, with_lines);
 		for (size_t i = first; i < first + cycle.length; i++) {
 			page_add(page, STYLE_PLAIN, "%*s", indent, "");
-			draw_frame(stack->frames[i], page, name_end, with_lines);
+			const struct frame *frame = stack->frames[i];
+			const struct function *function = frame->function;
+			AUTO(free) char *place = with_lines ? frame_place(frame) : NULL;
+			const char *where = place || function->kind != FUNCTION_NAMED
+						    ? place
+						    : function->module;
+			const char *inlined = frame->inlined ? " (inlined)" : "";
+			if (function->kind == FUNCTION_CUT)
+				where = "frames are missing here";
+			page_add_name(page, function_style(function), function->name,
+				      where ? 2 + strlen(where) + strlen(inlined) : 0);
+			int padding = (int)(name_end - MIN(name_end, page->open.columns));
+			if (where)
+				page_add(page, STYLE_DIM, "%*s  %s%s", padding, "", where, inlined);
+			page_end_line(page);
 		}
 		if (cycle.rounds > 1) {
 			page_add(page, STYLE_CYAN,
@@ -97,13 +94,6 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 		}
 		first += cycle.length * cycle.rounds;
 	}
-}
-
-static void summarise_frame(FILE *out, const struct frame *frame, bool with_lines)
-{
-	AUTO(free) char *place = with_lines ? frame_place(frame) : NULL;
-	fprintf(out, "%s%s%s%s", ftell(out) ? " < " : "", frame->function->name, place ? " " : "",
-		place ? place : "");
 }
 
 enum interest {
@@ -122,30 +112,68 @@ static enum interest interest_of(const struct frame *frame)
 
 char *stack_summary(const struct stack *stack, size_t first, size_t most_frames, bool with_lines)
 {
-	char *text = NULL;
-	size_t size = 0, shown = 0;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		abort();
+	struct buffer text = { 0 };
+	size_t shown = 0;
 	enum interest wanted = INTEREST_RUNTIME;
 	for (size_t i = first; i < stack->depth && wanted < INTEREST_OWN; i++)
 		if (stack->frames[i]->function->kind != FUNCTION_CUT)
 			wanted = MAX(wanted, interest_of(stack->frames[i]));
 	for (size_t next = first; next < stack->depth && shown <= most_frames;) {
 		struct cycle cycle = find_cycle(stack, next, with_lines);
-		for (size_t i = next; i < next + cycle.length && shown <= most_frames; i++) {
+		for (size_t i = next; i < next + cycle.length; i++) {
 			if (i > first && interest_of(stack->frames[i]) < wanted)
 				continue;
-			if (shown++ < most_frames)
-				summarise_frame(out, stack->frames[i], with_lines);
+			if (shown++ == most_frames)
+				break;
+			AUTO(free) char *place = with_lines ? frame_place(stack->frames[i]) : NULL;
+			buffer_printf(&text, "%s%s%s%s", shown > 1 ? " < " : "",
+				      stack->frames[i]->function->name, place ? " " : "",
+				      place ? place : "");
 		}
 		if (cycle.rounds > 1 && shown <= most_frames &&
 		    interest_of(stack->frames[next]) >= wanted)
-			fprintf(out, " (%zu times)", cycle.rounds);
+			buffer_printf(&text, " (%zu times)", cycle.rounds);
 		next += cycle.length * cycle.rounds;
 	}
-	if (shown > most_frames)
-		fputs(" < ...", out);
-	fclose(out);
-	return text;
+	buffer_printf(&text, "%s", shown > most_frames ? " < ..." : "");
+	return text.text;
+}
+
+const char *unnamed_caller(const struct function *function, const struct stack *stack)
+{
+	bool is_past = false;
+	for (size_t i = 0; function->kind == FUNCTION_UNNAMED && i < stack->depth; i++) {
+		const struct function *outer = stack->frames[i]->function;
+		if (is_past && outer->kind == FUNCTION_NAMED)
+			return outer->name;
+		is_past |= outer == function;
+	}
+	return NULL;
+}
+
+char *unnamed_label(const struct function *function, const struct stack *stack)
+{
+	const char *caller = unnamed_caller(function, stack);
+	return caller ? xasprintf("%s < %s", function->name, caller) : xstrdup(function->name);
+}
+
+const struct module *unnamed_module(const struct stack *stack)
+{
+	const struct frame *frame = stack->frames[0];
+	if (frame->function->kind != FUNCTION_UNNAMED)
+		frame = stack_own_frame(stack);
+	if (frame->function->kind != FUNCTION_UNNAMED || !frame->module->name)
+		return NULL;
+	// Its caller says what it does, and only the kernel's debug package has its names.
+	return text_equal(frame->module->name, "[vdso]") ? NULL : frame->module;
+}
+
+char *unnamed_remedy(const struct module *module)
+{
+	if (!module->is_elf)
+		return xstrdup("the code was made at run time");
+	return xasprintf(
+		"install the debug symbols of %s (its -dbgsym or -debuginfo package) and run "
+		"`pmpd symbolize`, which also takes --debug-dir and --debuginfod",
+		module->path);
 }

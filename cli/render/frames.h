@@ -15,3 +15,15 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 // "climb tree.c:88 < rebuild tree.c:140", from frame `first` outward, with recursion folded.
 // Runtime frames are left out, unless there are no others. The caller frees it.
 char *stack_summary(const struct stack *stack, size_t first, size_t most_frames, bool with_lines);
+
+// The rest is about a function that has no symbol, and is known only as "module+0x1a20".
+
+// The nearest function with a name that leads to it in `stack`. NULL if it has a name itself.
+const char *unnamed_caller(const struct function *function, const struct stack *stack);
+// "module+0x1a20 < caller", or just the name of a function that has one.
+char *unnamed_label(const struct function *function, const struct stack *stack);
+
+// The module whose missing symbols hide what `stack` is doing, or NULL.
+const struct module *unnamed_module(const struct stack *stack);
+// How to get that module's names, as a clause.
+char *unnamed_remedy(const struct module *module);

@@ -60,18 +60,13 @@ static void append(struct page *page, enum style style, const char *printable)
 	PUSH(&page->open.pieces, (struct piece){ style, text });
 }
 
-PRINTF(1, 0) static char *format_printable(const char *format, va_list args)
-{
-	AUTO(free) char *raw = xvasprintf(format, args);
-	return text_printable(raw);
-}
-
 void page_add(struct page *page, enum style style, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	AUTO(free) char *text = format_printable(format, args);
+	AUTO(free) char *raw = xvasprintf(format, args);
 	va_end(args);
+	AUTO(free) char *text = text_printable(raw);
 	append(page, style, text);
 }
 
@@ -84,23 +79,19 @@ void page_add_name(struct page *page, enum style style, const char *name, size_t
 	append(page, style, text);
 }
 
-// The bytes of `text` that go on this line: whole words if possible, and never none.
-static size_t break_at(const char *text, size_t columns)
-{
-	size_t fits = terminal_fit(text, MAX(columns, 2));
-	const char *space = text[fits] ? memrchr(text + 1, ' ', fits) : NULL;
-	return space ? (size_t)(space - text) : fits;
-}
-
 void page_add_wrapped(struct page *page, enum style style, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	AUTO(free) char *text = format_printable(format, args);
+	AUTO(free) char *raw = xvasprintf(format, args);
 	va_end(args);
+	AUTO(free) char *text = text_printable(raw);
 	int indent = (int)(page->width ? MIN(page->open.columns, page->width / 2) : 0);
 	for (const char *rest = text;; page_add(page, STYLE_PLAIN, "%*s", indent, "")) {
-		AUTO(free) char *part = xstrndup(rest, break_at(rest, room_left(page)));
+		// Whole words if possible, and never nothing.
+		size_t fits = terminal_fit(rest, MAX(room_left(page), 2));
+		const char *space = rest[fits] ? memrchr(rest + 1, ' ', fits) : NULL;
+		AUTO(free) char *part = xstrndup(rest, space ? (size_t)(space - rest) : fits);
 		append(page, style, part);
 		page_end_line(page);
 		rest += strlen(part);
@@ -110,21 +101,16 @@ void page_add_wrapped(struct page *page, enum style style, const char *format, .
 	}
 }
 
-static void trim_end(struct line *line)
-{
-	for (size_t i = line->pieces.count; i--;) {
-		char *text = line->pieces.items[i].text;
-		size_t length = strlen(text);
-		for (; length && text[length - 1] == ' '; line->columns--)
-			text[--length] = '\0';
-		if (length)
-			return;
-	}
-}
-
 void page_end_line(struct page *page)
 {
-	trim_end(&page->open);
+	for (size_t i = page->open.pieces.count; i--;) {
+		char *text = page->open.pieces.items[i].text;
+		size_t length = strlen(text);
+		for (; length && text[length - 1] == ' '; page->open.columns--)
+			text[--length] = '\0';
+		if (length)
+			break;
+	}
 	PUSH(&page->lines, page->open);
 	page->open = (struct line){ 0 };
 }

@@ -152,28 +152,25 @@ static void fit(const struct table *table, size_t *widths, size_t room)
 			widths[i] = MIN(widths[i], cap);
 }
 
-static void draw_cell(struct page *page, const struct column *column, size_t width,
-		      const struct cell *cell)
-{
-	AUTO(free) char *whole = cell_format(cell);
-	bool keeps_start = column->flags & COLUMN_KEEPS_START;
-	AUTO(free) char *text = (keeps_start ? terminal_clip : terminal_clip_middle)(whole, width);
-	int padding = (int)(width - terminal_columns(text));
-	int before = column->flags & COLUMN_RIGHT ? padding : 0;
-	int gap = page->open.columns ? (int)gap_before(column) : 0;
-	page_add(page, cell->style ? cell->style : column->style, "%*s%s%*s", gap + before, "",
-		 text, padding - before, "");
-}
-
 // Draws the titles if `cells` is NULL.
 static void draw_row(const struct table *table, const size_t *widths, const struct cell *cells,
 		     struct page *page)
 {
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct column *column = &table->columns.items[i];
-		if (widths[i])
-			draw_cell(page, column, widths[i],
-				  cells ? &cells[i] : &STYLED_CELL(column->title, STYLE_BOLD));
+		if (!widths[i])
+			continue;
+		struct cell cell = cells ? cells[i] : STYLED_CELL(column->title, STYLE_BOLD);
+		AUTO(free) char *whole = cell_format(&cell);
+		AUTO(free)
+		char *text = column->flags & COLUMN_KEEPS_START
+				     ? terminal_clip(whole, widths[i])
+				     : terminal_clip_middle(whole, widths[i]);
+		int padding = (int)(widths[i] - terminal_columns(text));
+		int before = column->flags & COLUMN_RIGHT ? padding : 0;
+		int gap = page->open.columns ? (int)gap_before(column) : 0;
+		page_add(page, cell.style ? cell.style : column->style, "%*s%s%*s", gap + before,
+			 "", text, padding - before, "");
 	}
 	page_end_line(page);
 }

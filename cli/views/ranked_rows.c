@@ -1,7 +1,6 @@
 #include "cli/views/ranked_rows.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
-#include "cli/render/unnamed.h"
 #include "common/times.h"
 #include <math.h>
 #include <string.h>

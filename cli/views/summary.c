@@ -1,5 +1,5 @@
 #include "cli/views/summary.h"
-#include "cli/render/unnamed.h"
+#include "cli/render/frames.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/times.h"

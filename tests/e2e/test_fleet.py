@@ -465,6 +465,19 @@ def test_no_value_from_an_older_database_is_pushed_or_shown(lab, url, shards):
         assert "hunter2" in whole and "hunter2" not in shown
 
 
+def test_a_process_has_the_title_that_it_had_then(lab, url):
+    lab.db.write_bytes(gzip.decompress((ROOT / "tests/formats/1.db.gz").read_bytes()))
+    with contextlib.closing(sqlite3.connect(lab.db)) as db:
+        db.executescript("UPDATE process SET command = 'indexd --first'; DELETE FROM title;"
+                         "INSERT INTO title(process, at_us, text)"
+                         " SELECT process, min(start_us) + 1000, 'indexd: idle' FROM watch"
+                         " GROUP BY process")
+    push(lab, url)
+    for source in [], ["--from", url], ["--from", url, "--match", "first"]:
+        rows = lab.json("top", "--by", "process", "--mode", "wall", *source)["rows"]
+        assert {row["command"] for row in rows} == {"indexd: idle"}
+
+
 def test_the_tables_of_the_first_release_are_read_and_pushed_to(lab, url, shards):
     """1.clickhouse.sql.gz is what that release pushed from 1.db.gz. It is never regenerated."""
     formats = ROOT / "tests/formats"
