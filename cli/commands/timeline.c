@@ -102,20 +102,6 @@ static int by_start(const void *left, const void *right)
 	       (a->window.since_us < b->window.since_us);
 }
 
-static struct selection list_episodes(const struct assessment *assessment)
-{
-	struct selection all = { 0 };
-	if (!assessment)
-		return all;
-	FOR_EACH(finding, &assessment->past)
-		PUSH(&all, *finding);
-	FOR_EACH(finding, &assessment->stuck)
-		PUSH(&all, *finding);
-	if (all.count)
-		qsort(all.items, all.count, sizeof *all.items, by_start);
-	return all;
-}
-
 static bool has_episode(const struct selection *episodes, const struct period *period)
 {
 	FOR_EACH(finding, episodes)
@@ -166,7 +152,15 @@ static void chart_draw(const struct timeline *timeline, const struct assessment 
 		       struct page *page)
 {
 	struct chart chart = plan_chart(timeline, page);
-	struct selection stuck = list_episodes(episodes);
+	struct selection stuck = { 0 };
+	if (episodes) {
+		FOR_EACH(finding, &episodes->past)
+			PUSH(&stuck, *finding);
+		FOR_EACH(finding, &episodes->stuck)
+			PUSH(&stuck, *finding);
+	}
+	SORT(&stuck, by_start);
+
 	page_skip_line(page);
 	page_add(page, STYLE_BOLD, "%-*s  ", chart.time_columns, "TIME");
 	for (size_t i = 0; i < ACTIVITY_COUNT; i++)

@@ -18,16 +18,6 @@ enum {
 	FRAMES_PER_THREAD = 6,
 };
 
-static struct view view_of_row(enum grouping by, const struct sample *sample,
-			       const struct frame *frame)
-{
-	if (by == BY_FUNCTION || by == BY_LINE)
-		return (struct view){ VIEW_FUNCTION, xstrdup(frame->function->name) };
-	int64_t id = by == BY_THREAD ? sample->thread->id : sample->thread->process->id;
-	return (struct view){ VIEW_ROW, ranking_label(by, sample, frame),
-			      by == BY_THREAD || by == BY_PROCESS ? id : 0 };
-}
-
 static void add_top(struct body *body, const struct model *model)
 {
 	AUTO(ranking_free)
@@ -46,8 +36,15 @@ static void add_top(struct body *body, const struct model *model)
 	body->has_titles = ranking->rows.count;
 	for (size_t i = 0; i < MIN(ranking->rows.count, MOST_ROWS); i++) {
 		const struct rank *row = &ranking->rows.items[i];
-		PUSH(&body->links,
-		     (struct link){ i + 1, view_of_row(model->by, row->sample, row->frame) });
+		const struct thread *thread = row->sample->thread;
+		struct view view = { VIEW_ROW };
+		if (model->by == BY_FUNCTION || model->by == BY_LINE)
+			view = (struct view){ VIEW_FUNCTION, xstrdup(row->frame->function->name) };
+		else
+			view.name = ranking_label(model->by, row->sample, row->frame);
+		if (model->by == BY_THREAD || model->by == BY_PROCESS)
+			view.id = model->by == BY_THREAD ? thread->id : thread->process->id;
+		PUSH(&body->links, { i + 1, view });
 	}
 	if (!model->profile->samples.count) {
 		summary_draw_notes(body->page, model->profile);
@@ -103,8 +100,7 @@ static void add_threads(struct body *body, const struct model *model)
 			  seen->asleep_us ? CELL(DURATION, seen->asleep_us) : TEXT_CELL(NULL),
 			  TEXT_CELL(stack));
 		PUSH(&body->links,
-		     (struct link){ body->links.count + 1,
-				    (struct view){ VIEW_THREAD, .id = seen->thread->id } });
+		     { body->links.count + 1, { VIEW_THREAD, .id = seen->thread->id } });
 	}
 	table_draw(table, body->page);
 	body->has_titles = body->links.count;
@@ -135,9 +131,7 @@ static void add_neighbours(struct body *body, const struct profile *profile,
 	for (size_t i = 0; i < MIN(node->children.count, MOST_NEIGHBOURS); i++) {
 		const struct node *child = node->children.items[i];
 		PUSH(&body->links,
-		     (struct link){
-			     page->lines.count,
-			     (struct view){ VIEW_FUNCTION, xstrdup(child->function->name) } });
+		     { page->lines.count, { VIEW_FUNCTION, xstrdup(child->function->name) } });
 		page_add(page, STYLE_PLAIN, "%5.1f%%  ", profile_percent(profile, child->total_us));
 		page_add_name(page, function_style(child->function), child->function->name, 0);
 		page_end_line(page);
@@ -145,14 +139,6 @@ static void add_neighbours(struct body *body, const struct profile *profile,
 	if (node->children.count > MOST_NEIGHBOURS)
 		page_add_wrapped(page, STYLE_DIM, "... and %zu more",
 				 node->children.count - MOST_NEIGHBOURS);
-}
-
-static const struct node *node_of(const struct tree *tree, const struct function *function)
-{
-	FOR_EACH(node, &tree->root.children)
-		if ((*node)->function == function)
-			return *node;
-	return &tree->root;
 }
 
 static void add_function(struct body *body, const struct model *model)
@@ -177,7 +163,10 @@ static void add_function(struct body *body, const struct model *model)
 				 profile_percent(profile, (*node)->total_us),
 				 (*node)->recursive ? ", recursive" : "");
 		add_neighbours(body, profile, *node, "Callers:");
-		add_neighbours(body, profile, node_of(callees, function), "Callees:");
+		const struct node *same = &callees->root;
+		FOR_EACH(other, &callees->root.children)
+			same = (*other)->function == function ? *other : same;
+		add_neighbours(body, profile, same, "Callees:");
 	}
 	lines_draw(&(struct lines_request){ lines, chosen }, body->page);
 }

@@ -40,8 +40,7 @@ static struct rows select_rows(const struct lines_request *request)
 		if (request->chosen[row->frame->function->index] && row->frame->file &&
 		    row->frame->line > 0 && row->frame->line < INT32_MAX / 2)
 			PUSH(&rows, *row);
-	if (rows.count)
-		qsort(rows.items, rows.count, sizeof *rows.items, by_place);
+	SORT(&rows, by_place);
 	return rows;
 }
 
@@ -102,51 +101,44 @@ static void draw_plain(const struct section *section, int from, int to, struct p
 	}
 }
 
-static void draw_sampled(const struct profile *profile, const struct section *section,
-			 const struct rank *row, struct page *page)
-{
-	const char *text = listing_line(section->listing, row->frame->line);
-	double self = profile_percent(profile, row->self_us);
-	double total = profile_percent(profile, row->total_us);
-	if (row->self_us > 0)
-		page_add(page, self >= HOT_PERCENT ? STYLE_RED : STYLE_PLAIN, "%5.1f%%", self);
-	else
-		page_add(page, STYLE_PLAIN, "%6s", "");
-	page_add(page, total >= HOT_PERCENT ? STYLE_RED : STYLE_PLAIN, "  %5.1f%%", total);
-	page_add(page, STYLE_BOLD, " %6d  %s", row->frame->line, text ? text : "");
-	page_end_line(page);
-}
-
-static void draw_heading(const struct profile *profile, const struct section *section,
-			 struct page *page)
-{
-	const struct frame *last = section->rows[section->count - 1].frame;
-	const struct listing *listing = section->listing;
-	page_skip_line(page);
-	page_add_wrapped(page, STYLE_CYAN, "%s in %s", last->function->name,
-			 listing ? listing->path : last->file);
-	if (!listing)
-		page_add_wrapped(page, STYLE_YELLOW,
-				 "The file is not here; give `pmp source` a --source-dir.");
-	else if (!listing_line(listing, last->line) ||
-		 listing->modified_us > profile->query.window.until_us)
-		page_add_wrapped(page, STYLE_YELLOW,
-				 "The file may have changed since, so its lines may not match.");
-	page_add(page, STYLE_BOLD, "%6s  %6s %6s", "SELF", "TOTAL", "LINE");
-	page_end_line(page);
-}
-
 void lines_draw(const struct lines_request *request, struct page *page)
 {
 	const struct profile *profile = request->by_line->profile;
 	struct rows rows = select_rows(request);
 	for (struct section section = { 0 }; next_section(request, &rows, &section);) {
 		int next = find_start(&section);
-		draw_heading(profile, &section, page);
+
+		const struct frame *last = section.rows[section.count - 1].frame;
+		const struct listing *listing = section.listing;
+		page_skip_line(page);
+		page_add_wrapped(page, STYLE_CYAN, "%s in %s", last->function->name,
+				 listing ? listing->path : last->file);
+		if (!listing)
+			page_add_wrapped(page, STYLE_YELLOW,
+					 "The file is not here; give `pmp source` a --source-dir.");
+		else if (!listing_line(listing, last->line) ||
+			 listing->modified_us > profile->query.window.until_us)
+			page_add_wrapped(
+				page, STYLE_YELLOW,
+				"The file may have changed since, so its lines may not match.");
+		page_add(page, STYLE_BOLD, "%6s  %6s %6s", "SELF", "TOTAL", "LINE");
+		page_end_line(page);
+
 		for (const struct rank *row = section.rows; row < section.rows + section.count;
 		     row++) {
 			draw_plain(&section, next, row->frame->line - 1, page);
-			draw_sampled(profile, &section, row, page);
+			const char *text = listing_line(listing, row->frame->line);
+			double self = profile_percent(profile, row->self_us);
+			double total = profile_percent(profile, row->total_us);
+			if (row->self_us > 0)
+				page_add(page, self >= HOT_PERCENT ? STYLE_RED : STYLE_PLAIN,
+					 "%5.1f%%", self);
+			else
+				page_add(page, STYLE_PLAIN, "%6s", "");
+			page_add(page, total >= HOT_PERCENT ? STYLE_RED : STYLE_PLAIN, "  %5.1f%%",
+				 total);
+			page_add(page, STYLE_BOLD, " %6d  %s", row->frame->line, text ? text : "");
+			page_end_line(page);
 			next = row->frame->line + 1;
 		}
 		draw_plain(&section, next, next + CONTEXT_LINES - 1, page);

@@ -10,28 +10,6 @@ enum {
 	EXTRA = COLUMN_SHRINKS | COLUMN_OPTIONAL,
 };
 
-// Every row has the last keys, though they are null where it is not about a frame.
-static struct table *new_table(bool by_frame)
-{
-	const unsigned margin = COLUMN_JOINED, time = COLUMN_RIGHT | COLUMN_JOINED;
-	const struct column columns[] = {
-		{ by_frame ? "SELF" : "SHARE", "self_percent", COLUMN_RIGHT, STYLE_BOLD },
-		{ "", "self_margin", margin, STYLE_DIM },
-		{ "TIME", "self_seconds", time },
-		{ by_frame ? "TOTAL" : NULL, "total_percent", COLUMN_RIGHT, STYLE_BOLD },
-		{ by_frame ? "" : NULL, "total_margin", margin, STYLE_DIM },
-		{ by_frame ? "TIME" : NULL, "total_seconds", time | COLUMN_OPTIONAL },
-		{ NULL, "samples" },
-		{ NULL, "function" },
-		{ NULL, "raw_function" },
-		{ NULL, "named_caller" },
-		{ NULL, "module" },
-		{ NULL, "file" },
-		{ NULL, "line" },
-	};
-	return table_new(columns, ARRAY_SIZE(columns));
-}
-
 void ranked_rows_add_share(struct table *table, const struct profile *profile, double weight_us)
 {
 	enum style style = weight_us > 0 ? STYLE_PLAIN : STYLE_DIM;
@@ -134,7 +112,25 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 
 struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 {
-	struct table *table = new_table(grouping_is_by_frame(ranking->by));
+	// Every row has the last keys, though they are null where it is not about a frame.
+	bool by_frame = grouping_is_by_frame(ranking->by);
+	const unsigned margin = COLUMN_JOINED, time = COLUMN_RIGHT | COLUMN_JOINED;
+	const struct column columns[] = {
+		{ by_frame ? "SELF" : "SHARE", "self_percent", COLUMN_RIGHT, STYLE_BOLD },
+		{ "", "self_margin", margin, STYLE_DIM },
+		{ "TIME", "self_seconds", time },
+		{ by_frame ? "TOTAL" : NULL, "total_percent", COLUMN_RIGHT, STYLE_BOLD },
+		{ by_frame ? "" : NULL, "total_margin", margin, STYLE_DIM },
+		{ by_frame ? "TIME" : NULL, "total_seconds", time | COLUMN_OPTIONAL },
+		{ NULL, "samples" },
+		{ NULL, "function" },
+		{ NULL, "raw_function" },
+		{ NULL, "named_caller" },
+		{ NULL, "module" },
+		{ NULL, "file" },
+		{ NULL, "line" },
+	};
+	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	for (const struct column *column = label_columns[ranking->by]; column->title || column->key;
 	     column++)
 		table_add_columns(table, column, 1);

@@ -17,6 +17,8 @@ struct notes {
 	size_t count, capacity;
 };
 
+#define NOTE(notes, ...) PUSH(notes, xasprintf(__VA_ARGS__))
+
 static const char *const time_kinds[MODE_COUNT] = {
 	[MODE_ACTIVE] = "active",
 	[MODE_CPU] = "CPU",
@@ -39,9 +41,13 @@ void summary_draw_window(struct page *page, const char *source_name, struct wind
 			 percent);
 }
 
-// "redis-server 812", "7 postgres processes" or "31 processes".
-static char *describe_processes(const struct profile *profile)
+void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
 {
+	summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
+	if (!profile->samples.count)
+		return;
+
+	// "redis-server 812", "7 postgres processes" or "31 processes".
 	const struct process *first = profile->samples.items->thread->process;
 	AUTO(map_clear) struct map seen = { 0 };
 	bool same_name = true;
@@ -50,16 +56,21 @@ static char *describe_processes(const struct profile *profile)
 		MAP_GET(&seen, key, bool);
 		same_name &= sample->thread->process->name == first->name;
 	}
+	AUTO(free) char *who = NULL;
 	if (seen.count == 1)
-		return first->pid ? xasprintf("%s %d", first->name, first->pid)
-				  : xstrdup(first->name);
-	return same_name ? xasprintf("%zu %s processes", seen.count, first->name)
-			 : xasprintf("%zu processes", seen.count);
-}
+		who = first->pid ? xasprintf("%s %d", first->name, first->pid)
+				 : xstrdup(first->name);
+	else
+		who = xasprintf("%zu %s%sprocesses", seen.count, same_name ? first->name : "",
+				same_name ? " " : "");
+	page_add_wrapped(page, STYLE_BOLD, "%s: %s of %s time, %.0f sample%s, %.2f %s on average",
+			 who, duration_format(llround(profile->weight_us)).text,
+			 time_kinds[profile->query.mode], profile->n,
+			 lround(profile->n) == 1 ? "" : "s",
+			 profile->weight_us / MAX(profile_sampled_us(profile), 1),
+			 profile->query.mode == MODE_CPU ? "CPUs" : "threads");
 
-// Without this, a wait for a lock inside epoll_wait would look like an idle one.
-static void draw_activities(struct page *page, const struct profile *profile)
-{
+	// Without this, a wait for a lock inside epoll_wait would look like an idle one.
 	double weights_us[ACTIVITY_COUNT] = { 0 };
 	FOR_EACH(sample, &profile->samples)
 		weights_us[sample->wait.activity] += sample->weight_us;
@@ -71,21 +82,6 @@ static void draw_activities(struct page *page, const struct profile *profile)
 			page_add(page, style_of_activity(i), "%.0f%% %s  ",
 				 profile_percent(profile, weights_us[i]), activity_names[i]);
 	page_end_line(page);
-}
-
-void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
-{
-	summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
-	if (!profile->samples.count)
-		return;
-	AUTO(free) char *who = describe_processes(profile);
-	page_add_wrapped(page, STYLE_BOLD, "%s: %s of %s time, %.0f sample%s, %.2f %s on average",
-			 who, duration_format(llround(profile->weight_us)).text,
-			 time_kinds[profile->query.mode], profile->n,
-			 lround(profile->n) == 1 ? "" : "s",
-			 profile->weight_us / MAX(profile_sampled_us(profile), 1),
-			 profile->query.mode == MODE_CPU ? "CPUs" : "threads");
-	draw_activities(page, profile);
 }
 
 static char *explain_emptiness(const struct profile *profile)
@@ -109,42 +105,38 @@ static void note_precision(struct notes *notes, const struct profile *profile)
 	double needed_us =
 		profile_sampled_us(profile) * ENOUGH_SAMPLES / MAX(profile->effective_n, 1);
 	int64_t unit_us = needed_us > 2.0 * MINUTE_US ? MINUTE_US : 5 * SECOND_US;
-	PUSH(notes,
-	     xasprintf("Too few samples to rely on. For margins within 5 points, record for "
-		       "about %s, or at a higher --rate.",
-		       duration_format(llround(ceil(needed_us / (double)unit_us)) * unit_us).text));
+	NOTE(notes,
+	     "Too few samples to rely on. For margins within 5 points, record for "
+	     "about %s, or at a higher --rate.",
+	     duration_format(llround(ceil(needed_us / (double)unit_us)) * unit_us).text);
 	if (profile->query.mode != MODE_WALL && profile->idle_us > 0 &&
 	    profile->weight_us < profile_sampled_us(profile) * NOTABLE_PERCENT / 100)
-		PUSH(notes, xstrdup("The threads were idle nearly all the time. "
-				    "`pmp top --mode wall --by stack` shows where."));
+		NOTE(notes, "The threads were idle nearly all the time. "
+			    "`pmp top --mode wall --by stack` shows where.");
 }
 
-static bool is_lost(const struct stack *stack)
+static double damaged_percent(const struct profile *profile, enum function_kind damage)
 {
-	return stack->frames[0]->function->kind == FUNCTION_LOST;
-}
-
-static double lost_percent(const struct profile *profile)
-{
-	double lost_us = 0;
-	FOR_EACH(sample, &profile->samples)
-		lost_us += is_lost(sample->stack) ? sample->weight_us : 0;
-	return profile_percent(profile, lost_us);
+	double sum_us = 0;
+	FOR_EACH(sample, &profile->samples) {
+		bool is_lost = sample->stack->frames[0]->function->kind == FUNCTION_LOST;
+		if (damage == FUNCTION_LOST ? is_lost : sample->stack->cut && !is_lost)
+			sum_us += sample->weight_us;
+	}
+	return profile_percent(profile, sum_us);
 }
 
 static void note_damage(struct notes *notes, const struct profile *profile)
 {
-	double cut_us = 0;
-	FOR_EACH(sample, &profile->samples)
-		cut_us += sample->stack->cut && !is_lost(sample->stack) ? sample->weight_us : 0;
-	if (lost_percent(profile) >= NOTABLE_PERCENT)
-		PUSH(notes, xasprintf("%.0f%% of the time is [lost]: no stack could be captured.",
-				      lost_percent(profile)));
-	if (profile_percent(profile, cut_us) >= NOTABLE_PERCENT)
-		PUSH(notes,
-		     xasprintf("%.0f%% of the time is in stacks that were cut, so the totals "
-			       "of outer functions are too low.",
-			       profile_percent(profile, cut_us)));
+	double lost = damaged_percent(profile, FUNCTION_LOST),
+	       cut = damaged_percent(profile, FUNCTION_CUT);
+	if (lost >= NOTABLE_PERCENT)
+		NOTE(notes, "%.0f%% of the time is [lost]: no stack could be captured.", lost);
+	if (cut >= NOTABLE_PERCENT)
+		NOTE(notes,
+		     "%.0f%% of the time is in stacks that were cut, so the totals of outer "
+		     "functions are too low.",
+		     cut);
 }
 
 // Of the module in which the most time is spent without a name.
@@ -166,8 +158,8 @@ static void note_missing_names(struct notes *notes, const struct profile *profil
 	if (!worst || profile_percent(profile, worst_us) < NOTABLE_PERCENT)
 		return;
 	AUTO(free) char *remedy = unnamed_remedy(worst);
-	PUSH(notes, xasprintf("%.0f%% of the time is in unnamed functions of %s: %s.",
-			      profile_percent(profile, worst_us), worst->name, remedy));
+	NOTE(notes, "%.0f%% of the time is in unnamed functions of %s: %s.",
+	     profile_percent(profile, worst_us), worst->name, remedy);
 }
 
 // Debug information that is there but could not be read.
@@ -180,7 +172,7 @@ static void note_module_problems(struct notes *notes, const struct profile *prof
 		if (!module || !module->note || !module->name || MAP_FIND(&seen, key))
 			continue;
 		MAP_ADD(&seen, key, bool);
-		PUSH(notes, xasprintf("%s: %s.", module->name, module->note));
+		NOTE(notes, "%s: %s.", module->name, module->note);
 	}
 }
 
@@ -198,10 +190,8 @@ static void note_cut_text(struct notes *notes, const struct profile *profile)
 		checked = sample->thread->process;
 	}
 	if (name || command)
-		PUSH(notes,
-		     xasprintf(
-			     "A %s was too long to keep, and ends in [cut]: see LIMITS in pmpd(8).",
-			     name ? "function or file name" : "command line"));
+		NOTE(notes, "A %s was too long to keep, and ends in [cut]: see LIMITS in pmpd(8).",
+		     name ? "function or file name" : "command line");
 }
 
 // A compiler's time is spread over hundreds of functions, none of which stands out.
@@ -222,7 +212,7 @@ static void note_phases(struct notes *notes, const struct profile *profile)
 	MAP_EACH(struct phase, phase, &phases) {
 		double percent = profile_percent(profile, phase->weight_us);
 		if (phase->name && percent >= 1)
-			PUSH(notes, xasprintf("%.0f%% of the time is %s.", percent, phase->name));
+			NOTE(notes, "%.0f%% of the time is %s.", percent, phase->name);
 	}
 }
 
@@ -241,9 +231,10 @@ static struct notes collect_notes(const struct profile *profile)
 		PUSH(&notes, explain_emptiness(profile));
 	}
 	if (profile->resolution_us > 2 * window_length_us(profile_interval(profile, 0)))
-		PUSH(&notes, xasprintf("Samples of this age are stored as sums over %s, so this is "
-				       "an average over more than was asked for.",
-				       duration_format(profile->resolution_us).text));
+		NOTE(&notes,
+		     "Samples of this age are stored as sums over %s, so this is "
+		     "an average over more than was asked for.",
+		     duration_format(profile->resolution_us).text);
 	FOR_EACH(notice, &profile->notices)
 		PUSH(&notes, xstrdup(*notice));
 	return notes;
@@ -284,7 +275,8 @@ json_object *summary_document(const struct profile *profile)
 	document_set(document, "mode", document_text(mode_names[profile->query.mode]));
 	document_set(document, "samples", json_object_new_int64(llround(profile->n)));
 	document_set(document, "seconds", document_seconds(profile->weight_us));
-	document_set(document, "lost_percent", document_number(lost_percent(profile)));
+	document_set(document, "lost_percent",
+		     document_number(damaged_percent(profile, FUNCTION_LOST)));
 	document_set(document, "notes", texts);
 	return document;
 }

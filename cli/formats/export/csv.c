@@ -37,27 +37,6 @@ static void put_number(FILE *file, double *carry, double millionths)
 	fprintf(file, "%" PRId64 ".%06" PRId64 ",", whole / 1000000, whole % 1000000);
 }
 
-static void put_row(FILE *file, const struct sample *sample, double carries[4])
-{
-	const struct frame *leaf = sample->stack->frames[0];
-	AUTO(free) char *stack = export_fold_stack(sample->stack);
-	put_id(file, sample->thread->process->pid);
-	put_text(file, sample->thread->process->name, ',');
-	put_id(file, sample->thread->tid);
-	put_text(file, sample->thread->name, ',');
-	put_text(file, activity_names[sample->wait.activity], ',');
-	put_text(file, sample->wait.name, ',');
-	put_text(file, leaf->function->name, ',');
-	put_text(file, leaf->function->module, ',');
-	put_text(file, leaf->file, ',');
-	put_id(file, leaf->line);
-	put_number(file, &carries[0], sample->amount.n * 1e6);
-	put_number(file, &carries[1], sample->weight_us);
-	put_number(file, &carries[2], sample->amount.wall_us);
-	put_number(file, &carries[3], sample->amount.cpu_us);
-	put_text(file, stack, '\n');
-}
-
 static int heaviest_first(const void *left, const void *right)
 {
 	const struct sample *a = left, *b = right;
@@ -89,6 +68,23 @@ void export_csv(const struct profile *profile, FILE *file)
 	double carries[4] = { 0 };
 	qsort(rows, known.count, sizeof *rows, heaviest_first);
 	fputs(header, file);
-	for (size_t i = 0; i < known.count; i++)
-		put_row(file, &rows[i], carries);
+	for (const struct sample *row = rows; row < rows + known.count; row++) {
+		const struct frame *leaf = row->stack->frames[0];
+		AUTO(free) char *stack = export_fold_stack(row->stack);
+		put_id(file, row->thread->process->pid);
+		put_text(file, row->thread->process->name, ',');
+		put_id(file, row->thread->tid);
+		put_text(file, row->thread->name, ',');
+		put_text(file, activity_names[row->wait.activity], ',');
+		put_text(file, row->wait.name, ',');
+		put_text(file, leaf->function->name, ',');
+		put_text(file, leaf->function->module, ',');
+		put_text(file, leaf->file, ',');
+		put_id(file, leaf->line);
+		put_number(file, &carries[0], row->amount.n * 1e6);
+		put_number(file, &carries[1], row->weight_us);
+		put_number(file, &carries[2], row->amount.wall_us);
+		put_number(file, &carries[3], row->amount.cpu_us);
+		put_text(file, stack, '\n');
+	}
 }

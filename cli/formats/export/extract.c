@@ -23,11 +23,11 @@
 
 // `pmp stuck` follows a wait into the process that causes it, so the state of those is kept too.
 static const char select_holders[] =
-	"WITH RECURSIVE waiter(id) AS (SELECT id FROM process WHERE wanted_process(id)"
+	"WITH RECURSIVE waiter(id) AS (SELECT id FROM process WHERE marked('target', id)"
 	" UNION SELECT holder.id FROM waiter JOIN thread ON process = waiter.id"
 	"  JOIN other_end ON other_end.thread = thread.id JOIN process holder ON pid = holder_pid"
 	"  WHERE start_us < ?2 AND coalesce(end_us, ?2) > ?1)"
-	" SELECT id FROM waiter WHERE NOT wanted_process(id)";
+	" SELECT id FROM waiter WHERE NOT marked('target', id)";
 
 // Where a table needs more than its references say: --focus chooses among profiles' stacks, and
 // these times are not periods.
@@ -65,6 +65,10 @@ static const char *const trims[] = {
 	"), 1e18 FROM span))"
 	" AS last WHERE last.thread = latest.thread AND place = 1 AND latest.at_us > ?2 + 2000000",
 	"DELETE FROM latest WHERE at_us > ?2 + 2000000",
+	// No value in a command line leaves the host, even in a page that was freed.
+	"PRAGMA secure_delete = ON",
+	"UPDATE process SET command = shown(command)",
+	"UPDATE title SET text = shown(text)",
 	"INSERT INTO setting VALUES('since_us', ?1), ('until_us', ?2)",
 };
 
@@ -90,12 +94,6 @@ static void sql_marked(sqlite3_context *context, int count, sqlite3_value **valu
 	const char *table = (const char *)sqlite3_value_text(values[0]);
 	sqlite3_result_int(context, mark(sqlite3_user_data(context), table,
 					 sqlite3_value_int64(values[1]), false));
-}
-
-static void sql_wanted_process(sqlite3_context *context, int count, sqlite3_value **values)
-{
-	sqlite3_result_int(context, mark(sqlite3_user_data(context), "target",
-					 sqlite3_value_int64(values[0]), false));
 }
 
 static void sql_wanted_thread(sqlite3_context *context, int count, sqlite3_value **values)
@@ -126,7 +124,7 @@ static void define_functions(sqlite3 *db, struct extract *extract)
 		void (*call)(sqlite3_context *, int, sqlite3_value **);
 	} functions[] = {
 		{ "marked", 2, sql_marked },
-		{ "wanted_process", 1, sql_wanted_process },
+
 		{ "wanted_thread", 1, sql_wanted_thread },
 		{ "wanted_stack", 1, sql_wanted_stack },
 	};
@@ -160,27 +158,7 @@ static void append_condition(sqlite3_str *sql, const struct stored_table *table)
 			sql,
 			references_has_column(table, "thread")
 				? " AND (wanted_thread(thread) OR " OF_HOLDER ")"
-				: " AND (wanted_process(process) OR marked('holder', process))");
-}
-
-static struct error *copy_row(struct extract *extract, const struct stored_table *table,
-			      sqlite3_stmt *row, sqlite3_stmt *insert)
-{
-	for (int i = 0; i < sqlite3_column_count(row); i++)
-		sqlite3_bind_value(insert, i + 1, sqlite3_column_value(row, i));
-	FOR_EACH(reference, &table->references) {
-		const char *ids = sql_text(row, reference->position);
-		for (int64_t id; references_next_id(&ids, &id);)
-			mark(extract, reference->to->name, id, true);
-	}
-	return sql_run(insert, NULL);
-}
-
-static struct error *prepare_with_window(struct extract *extract, sqlite3 *db, const char *sql,
-					 sqlite3_stmt **out)
-{
-	struct window window = extract->query->window;
-	return sql_query(db, out, sql, "ii", window.since_us, window.until_us);
+				: " AND (marked('target', process) OR marked('holder', process))");
 }
 
 static struct error *copy_table(struct extract *extract, const struct stored_table *table)
@@ -197,53 +175,24 @@ static struct error *copy_table(struct extract *extract, const struct stored_tab
 	sqlite3_str_appendf(from, " FROM %s", table->name);
 	append_condition(from, table);
 	sqlite3_str_appendall(to, ")");
-	struct error *err =
-		prepare_with_window(extract, extract->source, sqlite3_str_value(from), &row);
+	struct window window = extract->query->window;
+	struct error *err = sql_query(extract->source, &row, sqlite3_str_value(from), "ii",
+				      window.since_us, window.until_us);
 	err = err ? err : sql_prepare(extract->copy, sqlite3_str_value(to), &insert);
 	sqlite3_free(sqlite3_str_finish(from));
 	sqlite3_free(sqlite3_str_finish(to));
-	while (!err && sql_next(row, &err))
-		err = copy_row(extract, table, row, insert);
-	return lookup_finish(extract->lookup, err);
-}
 
-static struct error *copy_tables(struct extract *extract)
-{
-	struct error *err = NULL;
-	FOR_EACH(table, references_tables())
-		if (!err && table->role != ROLE_NONE)
-			err = copy_table(extract, table);
-	return err;
-}
-
-static struct error *trim(struct extract *extract)
-{
-	struct error *err = NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(trims) && !err; i++) {
-		AUTO(sqlite3_finalize) sqlite3_stmt *update = NULL;
-		err = prepare_with_window(extract, extract->copy, trims[i], &update);
-		err = err ? err : sql_run(update, NULL);
+	while (!err && sql_next(row, &err)) {
+		for (int i = 0; i < sqlite3_column_count(row); i++)
+			sqlite3_bind_value(insert, i + 1, sqlite3_column_value(row, i));
+		FOR_EACH(reference, &table->references) {
+			const char *ids = sql_text(row, reference->position);
+			for (int64_t id; references_next_id(&ids, &id);)
+				mark(extract, reference->to->name, id, true);
+		}
+		err = sql_run(insert, NULL);
 	}
-	return err;
-}
-
-static struct error *mark_targets(struct extract *extract)
-{
-	AUTO(watches_clear) struct watches watches = { 0 };
-	struct error *err =
-		watches_load(extract->source, extract->query, extract->query->window, &watches);
-	FOR_EACH(watch, &watches)
-		mark(extract, "target", watch->process, true);
-	return err;
-}
-
-static struct error *mark_holders(struct extract *extract)
-{
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = prepare_with_window(extract, extract->source, select_holders, &row);
-	while (!err && sql_next(row, &err))
-		mark(extract, "holder", sqlite3_column_int64(row, 0), true);
-	return err;
+	return lookup_finish(extract->lookup, err);
 }
 
 static void sql_shown(sqlite3_context *context, int count, sqlite3_value **values)
@@ -252,20 +201,37 @@ static void sql_shown(sqlite3_context *context, int count, sqlite3_value **value
 			    free);
 }
 
-static struct error *reduce_commands(struct extract *extract)
+static struct error *fill_copy(struct extract *extract)
 {
+	struct window window = extract->query->window;
+	AUTO(watches_clear) struct watches watches = { 0 };
+	struct error *err = watches_load(extract->source, extract->query, window, &watches);
+	FOR_EACH(watch, &watches)
+		mark(extract, "target", watch->process, true);
+
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	err = err ? err
+		  : sql_query(extract->source, &row, select_holders, "ii", window.since_us,
+			      window.until_us);
+	while (!err && sql_next(row, &err))
+		mark(extract, "holder", sqlite3_column_int64(row, 0), true);
+
+	FOR_EACH(table, references_tables())
+		if (!err && table->role != ROLE_NONE)
+			err = copy_table(extract, table);
+
 	sqlite3_create_function(extract->copy, "shown", 1, SQLITE_UTF8, NULL, sql_shown, NULL,
 				NULL);
-	return sql_exec(extract->copy,
-			"PRAGMA secure_delete = ON; UPDATE process SET command = shown(command);"
-			" UPDATE title SET text = shown(text)");
-}
+	for (size_t i = 0; i < ARRAY_SIZE(trims) && !err; i++) {
+		AUTO(sqlite3_finalize) sqlite3_stmt *update = NULL;
+		err = sql_query(extract->copy, &update, trims[i], "ii", window.since_us,
+				window.until_us);
+		err = err ? err : sql_run(update, NULL);
+	}
 
-static struct error *check_sampled(struct extract *extract)
-{
-	int64_t watches = 0;
-	struct error *err = sql_integer(extract->copy, "SELECT count(*) FROM watch", &watches);
-	if (err || watches)
+	int64_t copied = 0;
+	err = err ? err : sql_integer(extract->copy, "SELECT count(*) FROM watch", &copied);
+	if (err || copied)
 		return err;
 	return error_remedy(error_new("nothing was sampled in this window"),
 			    "`pmp status` shows what was.");
@@ -276,9 +242,7 @@ struct error *extract_window(const struct source *local, const struct query *que
 	sqlite3 *source = local_db(local);
 	if (!source)
 		return error_usage("--format sqlite needs a database file");
-	static struct error *(*const stages[])(struct extract *) = {
-		mark_targets, mark_holders, copy_tables, trim, reduce_commands, check_sampled
-	};
+
 	AUTO(catalog_free) struct catalog *catalog = catalog_new(query->rules, query->full_names);
 	AUTO(store_close) sqlite3 *copy = NULL;
 	struct error *err = store_open_memory(&copy);
@@ -286,8 +250,7 @@ struct error *extract_window(const struct source *local, const struct query *que
 	define_functions(source, &extract);
 	err = err ? err : lookup_new(source, catalog, &extract.lookup);
 	err = err ? err : sql_exec(copy, "BEGIN");
-	for (size_t i = 0; i < ARRAY_SIZE(stages) && !err; i++)
-		err = stages[i](&extract);
+	err = err ? err : fill_copy(&extract);
 	err = err ? err : sql_exec(copy, "COMMIT");
 	lookup_free(extract.lookup);
 	define_functions(source, NULL);

@@ -2,6 +2,7 @@
 // is first needed.
 #include "cli/formats/export/writers.h"
 #include "cli/formats/gzip.h"
+#include "cli/render/buffer.h"
 #include "common/text.h"
 #include <zlib.h>
 
@@ -18,26 +19,20 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 // clang-format on
 
-// A protocol buffer. All zero is an empty one.
-struct message {
-	unsigned char *items;
-	size_t count, capacity;
-};
-
 enum wire_type {
 	VARINT = 0,
 	LENGTH_DELIMITED = 2,
 };
 
 // With no field number: an element of a packed array, which is then added like a message.
-static void message_varint(struct message *message, uint64_t value)
+static void message_varint(struct buffer *message, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)
-		PUSH(message, (unsigned char)(value | 0x80));
-	PUSH(message, (unsigned char)value);
+		buffer_add(message, &(uint8_t){ value | 0x80 }, 1);
+	buffer_add(message, &(uint8_t){ value }, 1);
 }
 
-static void message_number(struct message *message, int field, uint64_t value)
+static void message_number(struct buffer *message, int field, uint64_t value)
 {
 	if (!value)
 		return;
@@ -45,24 +40,22 @@ static void message_number(struct message *message, int field, uint64_t value)
 	message_varint(message, value);
 }
 
-static void message_bytes(struct message *message, int field, const void *bytes, size_t size)
+static void message_bytes(struct buffer *message, int field, const void *bytes, size_t size)
 {
 	message_varint(message, field << 3 | LENGTH_DELIMITED);
 	message_varint(message, size);
-	for (size_t i = 0; i < size; i++)
-		PUSH(message, ((const unsigned char *)bytes)[i]);
+	buffer_add(message, size ? bytes : "", size);
 }
 
 // Adds `inner` and frees it.
-static void message_nest(struct message *message, int field, struct message *inner)
+static void message_nest(struct buffer *message, int field, struct buffer *inner)
 {
-	message_bytes(message, field, inner->items, inner->count);
-	free(inner->items);
-	*inner = (struct message){ 0 };
+	message_bytes(message, field, inner->text, inner->length);
+	buffer_clear_auto(inner);
 }
 
 struct pprof {
-	struct message profile;
+	struct buffer profile;
 	struct map strings, mappings, functions, locations; // Their ids.
 	double n_carry, weight_carry;
 };
@@ -92,7 +85,7 @@ static uint64_t mapping_id(struct pprof *pprof, const struct module *module)
 	uint64_t id = 0;
 	if (!module || !assign_id(&pprof->mappings, &module, sizeof module, &id))
 		return id;
-	struct message mapping = { 0 };
+	struct buffer mapping = { 0 };
 	message_number(&mapping, MAPPING_ID, id);
 	message_number(&mapping, MAPPING_LIMIT, INT64_MAX);
 	message_number(&mapping, MAPPING_FILE, string_id(pprof, module->path));
@@ -114,7 +107,7 @@ static uint64_t function_id(struct pprof *pprof, const struct frame *frame)
 	uint64_t id;
 	if (!assign_id(&pprof->functions, key, sizeof key, &id))
 		return id;
-	struct message function = { 0 };
+	struct buffer function = { 0 };
 	message_number(&function, FUNCTION_ID, id);
 	message_number(&function, FUNCTION_NAME, string_id(pprof, known->name));
 	if (known->symbol != known->name)
@@ -131,7 +124,7 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *const *fram
 	if (!assign_id(&pprof->locations, frames, count * sizeof *frames, &id))
 		return id;
 	const struct module *module = frames[0]->module;
-	struct message location = { 0 }, line = { 0 };
+	struct buffer location = { 0 }, line = { 0 };
 	message_number(&location, LOCATION_ID, id);
 	message_number(&location, LOCATION_MAPPING, mapping_id(pprof, module));
 	message_number(&location, LOCATION_ADDRESS,
@@ -145,10 +138,9 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *const *fram
 	return id;
 }
 
-static void add_label(struct pprof *pprof, struct message *sample, const char *key,
-		      const char *text)
+static void add_label(struct pprof *pprof, struct buffer *sample, const char *key, const char *text)
 {
-	struct message label = { 0 };
+	struct buffer label = { 0 };
 	message_number(&label, LABEL_KEY, string_id(pprof, key));
 	message_number(&label, LABEL_TEXT, string_id(pprof, text));
 	message_nest(sample, SAMPLE_LABEL, &label);
@@ -157,7 +149,7 @@ static void add_label(struct pprof *pprof, struct message *sample, const char *k
 static void add_sample(struct pprof *pprof, const struct sample *sample)
 {
 	const struct stack *stack = sample->stack;
-	struct message message = { 0 }, packed = { 0 };
+	struct buffer message = { 0 }, packed = { 0 };
 	for (size_t first = 0, i = 0; i < stack->depth; i++) {
 		if (stack->frames[i]->inlined && i + 1 < stack->depth)
 			continue;
@@ -183,31 +175,10 @@ static void add_sample(struct pprof *pprof, const struct sample *sample)
 
 static void add_type(struct pprof *pprof, int field, const char *type, const char *unit)
 {
-	struct message value = { 0 };
+	struct buffer value = { 0 };
 	message_number(&value, VALUE_TYPE, string_id(pprof, type));
 	message_number(&value, VALUE_UNIT, string_id(pprof, unit));
 	message_nest(&pprof->profile, field, &value);
-}
-
-// The last type is the one that pprof shows.
-static void add_header(struct pprof *pprof, const struct profile *profile)
-{
-	const char *mode = mode_names[profile->query.mode];
-	const struct coverage *sampled = &profile->coverage;
-	struct window window = profile->query.window;
-	if (sampled->count)
-		window = (struct window){ sampled->items->since_us,
-					  sampled->items[sampled->count - 1].until_us };
-	message_bytes(&pprof->profile, PROFILE_STRING, "", 0);
-	add_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-	add_type(pprof, PROFILE_SAMPLE_TYPE, mode, "nanoseconds");
-	add_type(pprof, PROFILE_PERIOD_TYPE, mode, "nanoseconds");
-	message_number(
-		&pprof->profile, PROFILE_PERIOD,
-		export_round(&(double){ 0 }, 1000 * profile->weight_us / MAX(profile->n, 1)));
-	message_number(&pprof->profile, PROFILE_TIME, (uint64_t)window.since_us * 1000);
-	message_number(&pprof->profile, PROFILE_DURATION,
-		       (uint64_t)window_length_us(window) * 1000);
 }
 
 // pprof takes the first mapping for the program.
@@ -228,16 +199,32 @@ static void add_main_mapping(struct pprof *pprof, const struct profile *profile)
 void export_pprof(const struct profile *profile, FILE *file)
 {
 	struct pprof pprof = { 0 };
-	add_header(&pprof, profile);
+
+	// The last type is the one that pprof shows.
+	const char *mode = mode_names[profile->query.mode];
+	const struct coverage *sampled = &profile->coverage;
+	struct window window = profile->query.window;
+	if (sampled->count)
+		window = coverage_extent(sampled);
+	message_bytes(&pprof.profile, PROFILE_STRING, "", 0);
+	add_type(&pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+	add_type(&pprof, PROFILE_SAMPLE_TYPE, mode, "nanoseconds");
+	add_type(&pprof, PROFILE_PERIOD_TYPE, mode, "nanoseconds");
+	message_number(
+		&pprof.profile, PROFILE_PERIOD,
+		export_round(&(double){ 0 }, 1000 * profile->weight_us / MAX(profile->n, 1)));
+	message_number(&pprof.profile, PROFILE_TIME, (uint64_t)window.since_us * 1000);
+	message_number(&pprof.profile, PROFILE_DURATION, (uint64_t)window_length_us(window) * 1000);
+
 	add_main_mapping(&pprof, profile);
 	FOR_EACH(sample, &profile->samples)
 		add_sample(&pprof, sample);
 	size_t size;
 	AUTO(free)
-	char *packed = gzip_compress(pprof.profile.items, pprof.profile.count,
+	char *packed = gzip_compress(pprof.profile.text, pprof.profile.length,
 				     Z_DEFAULT_COMPRESSION, &size);
 	fwrite(packed, 1, size, file);
-	free(pprof.profile.items);
+	free(pprof.profile.text);
 	map_clear(&pprof.strings);
 	map_clear(&pprof.mappings);
 	map_clear(&pprof.functions);

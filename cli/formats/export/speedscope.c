@@ -16,28 +16,6 @@ static int heaviest_first(const void *left, const void *right)
 	return (a->weight_us < b->weight_us) - (a->weight_us > b->weight_us);
 }
 
-// Lists the functions that are used, and sets `numbers` to one more than their positions.
-static void put_frames(FILE *file, const struct profile *profile, size_t *numbers)
-{
-	size_t count = 0;
-	FOR_EACH(sample, &profile->samples) {
-		for (size_t i = 0; i < sample->stack->depth; i++) {
-			const struct function *function = sample->stack->frames[i]->function;
-			if (numbers[function->index])
-				continue;
-			fputs(count ? ",\n{\"name\":" : "\n{\"name\":", file);
-			numbers[function->index] = ++count;
-			quote_json(file, function->name);
-			if (function->file || function->module) {
-				fputs(",\"file\":", file);
-				quote_json(file,
-					   function->file ? function->file : function->module);
-			}
-			putc('}', file);
-		}
-	}
-}
-
 static void put_lane(FILE *file, const struct lane *lane, const size_t *numbers, double *carry)
 {
 	const struct thread *thread = lane->thread;
@@ -74,7 +52,26 @@ void export_speedscope(const struct profile *profile, FILE *file)
 		"\"exporter\":\"pmp@" PMP_VERSION "\",\"name\":\"pmp, %s time\","
 		"\"activeProfileIndex\":0,\"shared\":{\"frames\":[",
 		mode_names[profile->query.mode]);
-	put_frames(file, profile, numbers);
+
+	// Lists the functions that are used, and sets `numbers` to one more than their positions.
+	size_t count = 0;
+	FOR_EACH(sample, &profile->samples) {
+		for (size_t i = 0; i < sample->stack->depth; i++) {
+			const struct function *function = sample->stack->frames[i]->function;
+			if (numbers[function->index])
+				continue;
+			fputs(count ? ",\n{\"name\":" : "\n{\"name\":", file);
+			numbers[function->index] = ++count;
+			quote_json(file, function->name);
+			if (function->file || function->module) {
+				fputs(",\"file\":", file);
+				quote_json(file,
+					   function->file ? function->file : function->module);
+			}
+			putc('}', file);
+		}
+	}
+
 	fputs("]},\"profiles\":[", file);
 	AUTO(map_clear) struct map by_thread = { 0 };
 	FOR_EACH(sample, &profile->samples) {
@@ -87,8 +84,7 @@ void export_speedscope(const struct profile *profile, FILE *file)
 	VEC(struct lane) lanes = { 0 };
 	MAP_EACH(struct lane, lane, &by_thread)
 		PUSH(&lanes, *lane);
-	if (lanes.count)
-		qsort(lanes.items, lanes.count, sizeof *lanes.items, heaviest_first);
+	SORT(&lanes, heaviest_first);
 	double carry = 0;
 	FOR_EACH(lane, &lanes) {
 		fputs(lane == lanes.items ? "" : ",", file);

@@ -23,57 +23,38 @@ static void add_functions(struct graph *graph, const struct profile *profile)
 	}
 }
 
-static void sort_functions(struct graph *graph)
+static void add_stacks(struct graph *graph, struct map *known, enum side side)
 {
+	// The position in the graph of each function of the catalog that is there.
+	const struct profile *profile = graph->profiles[side];
 	const struct function **all = graph->functions.items;
-	size_t kept = 0;
-	if (!all)
-		return;
-	qsort(all, graph->functions.count, sizeof(void *), by_name);
-	for (size_t i = 0; i < graph->functions.count; i++)
-		if (!kept || by_name(&all[kept - 1], &all[i]))
-			all[kept++] = all[i];
-	graph->functions.count = kept;
-}
-
-// The position in the graph of each function of the catalog that is there.
-static uint32_t *locate_functions(const struct graph *graph, const struct catalog *catalog)
-{
-	const struct function **all = graph->functions.items;
-	uint32_t *positions = xcalloc(catalog_function_count(catalog), sizeof *positions);
-	for (size_t i = 0; all && i < catalog_function_count(catalog); i++) {
-		const struct function *key = catalog_function_at(catalog, i);
+	size_t count = catalog_function_count(profile->catalog);
+	AUTO(free) uint32_t *positions = xcalloc(count, sizeof *positions);
+	for (size_t i = 0; all && i < count; i++) {
+		const struct function *key = catalog_function_at(profile->catalog, i);
 		const struct function **found =
 			bsearch(&key, all, graph->functions.count, sizeof(void *), by_name);
 		positions[i] = found ? found - all : 0;
 	}
-	return positions;
-}
 
-static struct graph_stack *intern_stack(struct graph *graph, struct map *known,
-					const struct stack *stack, const uint32_t *positions)
-{
-	size_t size = stack->depth * sizeof *positions;
-	AUTO(free) struct graph_stack *merged = xcalloc(1, sizeof *merged + size);
-	merged->depth = stack->depth;
-	for (size_t i = 0; i < stack->depth; i++)
-		merged->functions[stack->depth - 1 - i] =
-			positions[stack->frames[i]->function->index];
-	struct graph_stack **slot = map_get(known, merged->functions, size, sizeof(void *));
-	if (!*slot)
-		PUSH(&graph->stacks, *slot = TAKE(merged));
-	return *slot;
-}
-
-static void add_stacks(struct graph *graph, struct map *known, enum side side)
-{
-	const struct profile *profile = graph->profiles[side];
-	AUTO(free) uint32_t *positions = locate_functions(graph, profile->catalog);
 	graph->by_index[side] = xcalloc(catalog_stack_count(profile->catalog) + 1, sizeof(void *));
 	FOR_EACH(sample, &profile->samples) {
-		struct graph_stack **stack = &graph->by_index[side][sample->stack->index];
-		*stack = *stack ? *stack : intern_stack(graph, known, sample->stack, positions);
-		(*stack)->weight_us[side][sample->wait.activity] += sample->weight_us;
+		const struct stack *stack = sample->stack;
+		struct graph_stack **slot = &graph->by_index[side][stack->index];
+		if (!*slot) {
+			size_t size = stack->depth * sizeof *positions;
+			AUTO(free) struct graph_stack *new = xcalloc(1, sizeof *new + size);
+			new->depth = stack->depth;
+			for (size_t i = 0; i < stack->depth; i++)
+				new->functions[stack->depth - 1 - i] =
+					positions[stack->frames[i]->function->index];
+			struct graph_stack **same =
+				map_get(known, new->functions, size, sizeof(void *));
+			if (!*same)
+				PUSH(&graph->stacks, *same = TAKE(new));
+			*slot = *same;
+		}
+		(*slot)->weight_us[side][sample->wait.activity] += sample->weight_us;
 	}
 }
 
@@ -86,37 +67,13 @@ static int by_functions(const void *left, const void *right)
 	return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
-// Adds up to `most` of the lines, each as one piece, and frees them.
-static void add_to_caption(struct page *caption, const char *prefix, struct page *lines,
+static void add_to_caption(struct page *caption, const char *prefix, const struct page *lines,
 			   size_t most)
 {
-	FOR_EACH(line, &lines->lines) {
-		if (!line->pieces.count || line >= lines->lines.items + most)
-			continue;
-		AUTO(free) char *text = xstrdup(prefix);
-		FOR_EACH(piece, &line->pieces) {
-			AUTO(free) char *before = text;
-			text = xasprintf("%s%s", before, piece->text);
-		}
-		page_add_wrapped(caption, line->pieces.items->style, "%s", text);
+	for (size_t i = 0; i < MIN(lines->lines.count, most); i++) {
+		const struct piece *piece = lines->lines.items[i].pieces.items;
+		page_add_wrapped(caption, piece->style, "%s%s", prefix, piece->text);
 	}
-	page_free(lines);
-}
-
-static struct page *new_caption(const struct profile *const *profiles, const char *const *names)
-{
-	enum {
-		WINDOW_AND_SUMS = 2 // The legend says what the next line of a summary does.
-	};
-	struct page *caption = page_new(0), *notes = page_new(0);
-	for (int side = AFTER; side >= BEFORE && profiles[side]; side--) {
-		struct page *lines = page_new(0);
-		summary_draw(lines, names[side], profiles[side]);
-		add_to_caption(caption, side == BEFORE ? "Baseline: " : "", lines, WINDOW_AND_SUMS);
-	}
-	summary_draw_notes(notes, profiles[AFTER]);
-	add_to_caption(caption, "", notes, notes->lines.count);
-	return caption;
 }
 
 struct graph *graph_new(const struct profile *before, const struct profile *after,
@@ -126,14 +83,30 @@ struct graph *graph_new(const struct profile *before, const struct profile *afte
 	AUTO(map_clear) struct map known = { 0 };
 	graph->profiles[BEFORE] = before;
 	graph->profiles[AFTER] = after;
-	graph->caption = new_caption(graph->profiles, source_names);
+
+	// Of a summary, the window and the sums. The legend says what its next line does.
+	graph->caption = page_new(0);
+	for (int side = AFTER; side >= BEFORE && graph->profiles[side]; side--) {
+		AUTO(page_free) struct page *summary = page_new(0);
+		summary_draw(summary, source_names[side], graph->profiles[side]);
+		add_to_caption(graph->caption, side == BEFORE ? "Baseline: " : "", summary, 2);
+	}
+	AUTO(page_free) struct page *notes = page_new(0);
+	summary_draw_notes(notes, after);
+	add_to_caption(graph->caption, "", notes, SIZE_MAX);
+
 	for (enum side side = before ? BEFORE : AFTER; side < SIDE_COUNT; side++)
 		add_functions(graph, graph->profiles[side]);
-	sort_functions(graph);
+	SORT(&graph->functions, by_name);
+	size_t kept = 0;
+	FOR_EACH(function, &graph->functions)
+		if (!kept || by_name(&graph->functions.items[kept - 1], function))
+			graph->functions.items[kept++] = *function;
+	graph->functions.count = kept;
+
 	for (enum side side = before ? BEFORE : AFTER; side < SIDE_COUNT; side++)
 		add_stacks(graph, &known, side);
-	if (graph->stacks.count)
-		qsort(graph->stacks.items, graph->stacks.count, sizeof(void *), by_functions);
+	SORT(&graph->stacks, by_functions);
 	for (size_t i = 0; i < graph->stacks.count; i++)
 		graph->stacks.items[i]->position = i;
 	return graph;

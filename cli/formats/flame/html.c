@@ -7,99 +7,11 @@
 extern const char page_html[], page_css[], model_js[], colours_js[], flames_js[], timeline_js[],
 	page_js[];
 
-struct writer {
-	const struct graph *graph;
-	FILE *file;
-	struct map thread_numbers;
-	VEC(const char *) threads; // By name, so that a pool is one choice, and on both sides.
-	size_t first_interval, end_interval; // From the first that was sampled to the last.
-};
-
 // The time of one stack. The fields before the weight are also its key.
 struct cell {
 	size_t stack, side, activity, interval, thread;
 	double weight_us;
 };
-
-static void put_functions(const struct writer *writer)
-{
-	FOR_EACH(function, &writer->graph->functions) {
-		fputs(function == writer->graph->functions.items ? "[" : ",\n[", writer->file);
-		quote_json(writer->file, (*function)->name);
-		putc(',', writer->file);
-		quote_json(writer->file, (*function)->module);
-		putc(',', writer->file);
-		quote_json(writer->file, (*function)->file);
-		putc(']', writer->file);
-	}
-}
-
-static void put_stacks(const struct writer *writer)
-{
-	const struct graph_stack *previous = NULL;
-	FOR_EACH(item, &writer->graph->stacks) {
-		const struct graph_stack *stack = *item;
-		size_t shared = 0;
-		while (previous && shared < MIN(previous->depth, stack->depth) &&
-		       previous->functions[shared] == stack->functions[shared])
-			shared++;
-		fprintf(writer->file, "%s[%zu", previous ? "," : "", shared);
-		for (size_t i = shared; i < stack->depth; i++)
-			fprintf(writer->file, ",%u", stack->functions[i]);
-		putc(']', writer->file);
-		previous = stack;
-	}
-}
-
-static size_t thread_number(struct writer *writer, const char *name)
-{
-	size_t *number = map_get(&writer->thread_numbers, name, strlen(name), sizeof *number);
-	if (writer->thread_numbers.count > writer->threads.count) {
-		*number = writer->threads.count;
-		PUSH(&writer->threads, name);
-	}
-	return *number;
-}
-
-static void put_cells(struct writer *writer)
-{
-	AUTO(map_clear) struct map cells = { 0 };
-	for (int side = AFTER; side >= BEFORE && writer->graph->profiles[side]; side--) {
-		FOR_EACH(sample, &writer->graph->profiles[side]->samples) {
-			size_t interval = MIN(sample->interval, writer->end_interval - 1);
-			interval -= MIN(interval, writer->first_interval);
-			struct cell key = {
-				.stack = writer->graph->by_index[side][sample->stack->index]
-						 ->position,
-				.side = side,
-				.activity = sample->wait.activity,
-				.interval = side == AFTER ? interval : 0,
-				.thread = thread_number(writer, sample->thread->name),
-			};
-			struct cell *cell = MAP_GET(&cells, key, struct cell);
-			key.weight_us = cell->weight_us + sample->weight_us;
-			*cell = key;
-		}
-	}
-	const char *separator = "";
-	MAP_EACH(struct cell, cell, &cells) {
-		fprintf(writer->file, "%s%zu,%zu,%zu,%zu,%zu,%.0f", separator, cell->stack,
-			cell->side, cell->activity, cell->interval, cell->thread,
-			fmin(cell->weight_us, 1e18));
-		separator = ",";
-	}
-}
-
-static void put_intervals(const struct writer *writer)
-{
-	const struct profile *profile = writer->graph->profiles[AFTER];
-	for (size_t i = writer->first_interval; i < writer->end_interval; i++) {
-		struct window window = profile_interval(profile, i);
-		fprintf(writer->file, "%s[%lld,%lld,%lld]", i == writer->first_interval ? "" : ",",
-			(long long)window.since_us, (long long)window.until_us,
-			(long long)coverage_within_us(&profile->coverage, window));
-	}
-}
 
 static void put_texts(FILE *file, const char *const *texts, size_t count)
 {
@@ -114,66 +26,118 @@ static double sample_weight_us(const struct profile *profile)
 	return profile && profile->effective_n > 0 ? profile->weight_us / profile->effective_n : 0;
 }
 
-static void put_data(struct writer *writer)
+// In runs of six numbers, and then the names of the threads that they refer to. Threads go by name,
+// so that a pool is one choice, and on both sides.
+static void put_cells(const struct graph *graph, size_t first_interval, size_t end_interval,
+		      FILE *file)
 {
-	FILE *file = writer->file;
-	const struct profile *const *profiles = writer->graph->profiles;
-	fprintf(file, "{\"mode\":\"%s\",\"hasBaseline\":%s,\"sampleWeights\":[%.3f,%.3f]",
-		mode_names[profiles[AFTER]->query.mode], profiles[BEFORE] ? "true" : "false",
-		sample_weight_us(profiles[BEFORE]), sample_weight_us(profiles[AFTER]));
-	fputs(",\n\"activities\":[", file);
-	put_texts(file, activity_names, ACTIVITY_COUNT);
-	fputs("],\n\"functions\":[", file);
-	put_functions(writer);
-	fputs("],\n\"stacks\":[", file);
-	put_stacks(writer);
-	fputs("],\n\"intervals\":[", file);
-	put_intervals(writer);
-	fputs("],\n\"cells\":[", file);
-	put_cells(writer);
+	AUTO(map_clear) struct map cells = { 0 }, numbers = { 0 };
+	VEC(const char *) threads = { 0 };
+	for (int side = AFTER; side >= BEFORE && graph->profiles[side]; side--) {
+		FOR_EACH(sample, &graph->profiles[side]->samples) {
+			const char *name = sample->thread->name;
+			size_t *number = map_get(&numbers, name, strlen(name), sizeof *number);
+			if (numbers.count > threads.count) {
+				*number = threads.count;
+				PUSH(&threads, name);
+			}
+			size_t interval = MIN(sample->interval, end_interval - 1);
+			interval -= MIN(interval, first_interval);
+			struct cell key = { graph->by_index[side][sample->stack->index]->position,
+					    side, sample->wait.activity,
+					    side == AFTER ? interval : 0, *number };
+			struct cell *cell = MAP_GET(&cells, key, struct cell);
+			key.weight_us = cell->weight_us + sample->weight_us;
+			*cell = key;
+		}
+	}
+	fputs("\"cells\":[", file);
+	MAP_EACH(struct cell, cell, &cells)
+		fprintf(file, "%zu,%zu,%zu,%zu,%zu,%.0f%s", cell->stack, cell->side, cell->activity,
+			cell->interval, cell->thread, fmin(cell->weight_us, 1e18),
+			map_next(&cells, cell) ? "," : "");
 	fputs("],\n\"threads\":[", file);
-	put_texts(file, writer->threads.items, writer->threads.count);
-	fputs("]}", file);
+	put_texts(file, threads.items, threads.count);
+	putc(']', file);
+	free(threads.items);
 }
 
-static void put_caption(const struct writer *writer)
+static void put_data(const struct graph *graph, FILE *file)
 {
-	FOR_EACH(line, &writer->graph->caption->lines) {
+	const struct profile *before = graph->profiles[BEFORE], *after = graph->profiles[AFTER];
+	fprintf(file, "{\"mode\":\"%s\",\"hasBaseline\":%s,\"sampleWeights\":[%.3f,%.3f]",
+		mode_names[after->query.mode], before ? "true" : "false", sample_weight_us(before),
+		sample_weight_us(after));
+	fputs(",\n\"activities\":[", file);
+	put_texts(file, activity_names, ACTIVITY_COUNT);
+
+	fputs("],\n\"functions\":[", file);
+	FOR_EACH(item, &graph->functions) {
+		fputs(item == graph->functions.items ? "[" : ",\n[", file);
+		put_texts(file, (const char *[]){ (*item)->name, (*item)->module, (*item)->file },
+			  3);
+		putc(']', file);
+	}
+
+	fputs("],\n\"stacks\":[", file);
+	const struct graph_stack *previous = NULL;
+	FOR_EACH(item, &graph->stacks) {
+		const struct graph_stack *stack = *item;
+		size_t shared = 0;
+		while (previous && shared < MIN(previous->depth, stack->depth) &&
+		       previous->functions[shared] == stack->functions[shared])
+			shared++;
+		fprintf(file, "%s[%zu", previous ? "," : "", shared);
+		for (size_t i = shared; i < stack->depth; i++)
+			fprintf(file, ",%u", stack->functions[i]);
+		putc(']', file);
+		previous = stack;
+	}
+
+	// From the first interval that was sampled to the last.
+	size_t first = 0, end = 1;
+	if (after->coverage.count) {
+		struct window sampled = coverage_extent(&after->coverage);
+		first = profile_interval_at(after, sampled.since_us);
+		end = profile_interval_at(after, sampled.until_us - 1) + 1;
+	}
+	fputs("],\n\"intervals\":[", file);
+	for (size_t i = first; i < end; i++) {
+		struct window window = profile_interval(after, i);
+		fprintf(file, "%s[%lld,%lld,%lld]", i == first ? "" : ",",
+			(long long)window.since_us, (long long)window.until_us,
+			(long long)coverage_within_us(&after->coverage, window));
+	}
+	fputs("],\n", file);
+	put_cells(graph, first, end, file);
+	putc('}', file);
+}
+
+static void put_caption(const struct page *caption, FILE *file)
+{
+	FOR_EACH(line, &caption->lines) {
 		enum style style = line->pieces.items->style;
-		fprintf(writer->file, "<p class=\"%s\">",
-			style == STYLE_YELLOW ? "warning"
-			: style == STYLE_BOLD ? "sums"
-					      : "window");
-		quote_xml(writer->file, line->pieces.items->text);
-		fputs("</p>\n", writer->file);
+		const char *class = style == STYLE_BOLD ? "sums" : "window";
+		fprintf(file, "<p class=\"%s\">", style == STYLE_YELLOW ? "warning" : class);
+		quote_xml(file, line->pieces.items->text);
+		fputs("</p>\n", file);
 	}
 }
 
 void graph_write_html(const struct graph *graph, FILE *file)
 {
-	struct writer writer = { graph, file, .end_interval = 1 };
-	const struct profile *profile = graph->profiles[AFTER];
-	const struct coverage *sampled = &profile->coverage;
-	if (sampled->count) {
-		writer.first_interval = profile_interval_at(profile, sampled->items->since_us);
-		writer.end_interval =
-			1 + profile_interval_at(profile,
-						sampled->items[sampled->count - 1].until_us - 1);
-	}
 	const char *at = page_html;
 	for (const char *part; (part = strstr(at, "{{")); at = strstr(part, "}}") + strlen("}}")) {
 		fwrite(at, 1, part - at, file);
 		if (text_starts_with(part, "{{styles}}"))
 			fputs(page_css, file);
 		else if (text_starts_with(part, "{{caption}}"))
-			put_caption(&writer);
+			put_caption(graph->caption, file);
 		else if (text_starts_with(part, "{{data}}"))
-			put_data(&writer);
+			put_data(graph, file);
 		else if (text_starts_with(part, "{{scripts}}"))
 			fprintf(file, "%s%s%s%s%s", model_js, colours_js, flames_js, timeline_js,
 				page_js);
 	}
 	fputs(at, file);
-	map_clear(&writer.thread_numbers);
-	free(writer.threads.items);
 }

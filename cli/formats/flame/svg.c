@@ -113,8 +113,13 @@ static unsigned rgb(struct colour colour)
 	return value;
 }
 
-static struct colour colour_of_change(const struct graph *graph, const struct box *box)
+static struct colour colour_of(const struct graph *graph, const struct box *box, const char *name)
 {
+	if (!graph->profiles[BEFORE]) {
+		struct colour colour = activity_colours[box->activity];
+		colour.lightness += (int)(hash_text(0, name) % 9) - 3;
+		return colour;
+	}
 	double percent[SIDE_COUNT], margin = 0;
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
 		percent[side] = profile_percent(graph->profiles[side], box->weight_us[side]);
@@ -125,15 +130,6 @@ static struct colour colour_of_change(const struct graph *graph, const struct bo
 		return noise;
 	struct colour colour = change > 0 ? more : less;
 	colour.lightness += (int)(20 * (1 - fabs(change) / fmax(percent[AFTER], percent[BEFORE])));
-	return colour;
-}
-
-static struct colour colour_of(const struct graph *graph, const struct box *box, const char *name)
-{
-	if (graph->profiles[BEFORE])
-		return colour_of_change(graph, box);
-	struct colour colour = activity_colours[box->activity];
-	colour.lightness += (int)(hash_text(0, name) % 9) - 3;
 	return colour;
 }
 
