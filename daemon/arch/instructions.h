@@ -23,6 +23,7 @@ struct instruction {
 	enum flow flow;
 	uint64_t target; // Where it leads, if it says so itself.
 	uint64_t slot; // Or where that is stored, if the address is fixed.
+	uint64_t variable; // The fixed address that it loads from or takes, if any.
 	enum sp_effect sp_effect;
 	int64_t sp_change;
 	bool sets_fp; // From SP, as a prologue does.

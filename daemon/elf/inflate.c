@@ -26,6 +26,12 @@ static bool inflate_zstd(struct cursor packed, void *out, size_t size)
 	return ZSTD_decompress(out, size, packed.at, cursor_left(&packed)) == size;
 }
 
+bool inflate_exactly(struct cursor packed, void *out, size_t size)
+{
+	bool is_zstd = cursor_element(packed, 0, 4) == ZSTD_MAGICNUMBER;
+	return (is_zstd ? inflate_zstd : inflate_zlib)(packed, out, size);
+}
+
 struct error *inflate_section(struct cursor *bytes, uint64_t most_bytes)
 {
 	struct cursor packed = *bytes;
@@ -43,7 +49,7 @@ struct error *inflate_section(struct cursor *bytes, uint64_t most_bytes)
 	AUTO(free) void *plain = size < most_bytes ? malloc(size + 1) : NULL;
 	if (!plain)
 		return error_new("it is too large");
-	if (!(type == ELFCOMPRESS_ZLIB ? inflate_zlib : inflate_zstd)(packed, plain, size))
+	if (!inflate_exactly(packed, plain, size))
 		return error_new("it is corrupt");
 	*bytes = cursor_over(TAKE(plain), size);
 	return NULL;

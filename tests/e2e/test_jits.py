@@ -1,15 +1,13 @@
-"""Generated code: perf maps as files, then Julia and Node.js themselves."""
-import json
+"""Generated code: perf maps as files, then Node.js itself."""
 import os
 import struct
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, functions, need, need_root, program, wait_for
+from harness import PROGRAMS, functions, need, need_root, program, wait_for
 
 large = pytest.mark.large
-CLIMB = PROGRAMS / "climb.jl"
 BUSY = PROGRAMS / "busy.js"
 NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 
@@ -126,84 +124,6 @@ def test_code_is_named_after_a_million_moves_in_a_jitdump(lab):
         file.write(load(0x1000, b"moved") + load(0x2000, b"other") * 500000)
         file.write(move(0x3000, 0x4000) * 1000000 + move(0x1000, 0x5000) + move(0x5000, address))
     await_stack(lab, target.pid, "moved", "main")
-
-
-def test_a_command_gets_julias_switch_unless_it_is_set(lab):
-    def seen(value):
-        return lab.pmpd("watch", "--", "printenv", "ENABLE_GDBLISTENER",
-                        env={"ENABLE_GDBLISTENER": value}).stdout
-    assert (seen(None), seen("0")) == ("1\n", "0\n")
-
-
-def start_julia(lab, scenario, switch="ENABLE_GDBLISTENER"):
-    env = {"JITDUMPDIR": lab.dir, "JULIA_DEPOT_PATH": f"{lab.dir}/depot:", switch: 1}
-    return lab.start(conda("julia") / "bin/julia", "--threads=2", CLIMB, scenario, env=env)
-
-
-def loop_lines():
-    first, last = (number for number, text in enumerate(CLIMB.read_text().splitlines(), 1)
-                   if text.endswith(("# first", "# last")))
-    return range(first, last + 1)
-
-
-def findings(lab):
-    result = lab.pmp("stuck", "--db", lab.db, "--threshold", "2s", "--json", status=None)
-    return json.loads(result.stdout)["findings"] if result.stdout else []
-
-
-@large
-def test_julia_has_inlined_frames_and_those_of_its_system_image(lab):
-    stack = await_stack(lab, start_julia(lab, "climb").pid, "climb", "push!", "setindex!")["stack"]
-    at = functions(stack).index("climb")
-    inlined, climb, main = stack[at - 1:at + 2]
-    assert (inlined["function"], inlined["inlined"]) == ("push!", True)
-    assert climb["file"] == str(CLIMB) and climb["line"] in loop_lines()
-    assert main["function"] == "main"
-    assert stack[at - 2]["function"] == "setindex!" and stack[at - 2]["file"].endswith("dict.jl")
-
-
-@large
-def test_julia_names_the_code_of_package_images(lab):
-    def named():
-        return lab.sql("SELECT 1 FROM function JOIN module ON module.id = module"
-                       " WHERE path LIKE '%/Dates/%.so' AND raw_name != '' AND file LIKE '%.jl'")
-    assert lab.record(start_julia(lab, "dates").pid, until=named)
-
-
-@large
-@pytest.mark.parametrize("scenario, switch", [
-    ("climb", "ENABLE_GDBLISTENER"), ("climb", "ENABLE_JITPROFILING"),
-    ("task", "ENABLE_GDBLISTENER")])
-def test_a_julia_loop_that_steps_to_the_same_node_is_spinning(lab, scenario, switch):
-    def spinning():
-        return [finding for finding in findings(lab) if finding["function"] == "climb"
-                and finding["verdict"] == "spinning"]
-    finding, = lab.record(start_julia(lab, scenario, switch).pid, until=spinning)
-    assert finding["file"] == str(CLIMB) and finding["line"] in loop_lines()
-    assert any("loop covers climb.jl:" in text for text in finding["evidence"])
-    assert len(findings(lab)) == 1
-
-
-@large
-@pytest.mark.parametrize("scenario", ["jobs", "idle"])
-def test_healthy_julia_is_not_reported(lab, scenario):
-    lab.pmpd("watch", start_julia(lab, scenario).pid, "--for", 5)
-    assert lab.pmp("stuck", "--db", lab.db, "--threshold", "3s").stdout.startswith("OK")
-
-
-@large
-def test_top_tells_julias_inference_and_code_generation_from_running_code(lab):
-    def notes():
-        text = lab.pmp("top", "--db", lab.db, status=None).stdout
-        return "is Julia type inference" in text and "is Julia code generation" in text
-    assert lab.record(start_julia(lab, "compile").pid, until=notes)
-
-
-@large
-def test_julia_without_its_switch_gets_one_notice(lab):
-    await_stack(lab, start_julia(lab, "climb", switch="UNRELATED").pid, "[anon]")
-    for command in "top", "dump":
-        assert lab.pmp(command).stdout.count("ENABLE_GDBLISTENER=1") == 1
 
 
 def start_node(lab, *argv):

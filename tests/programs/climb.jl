@@ -25,6 +25,24 @@ function jobs()
     end
 end
 
+@noinline function burn(n, x)
+    for _ in 1:n
+        x = x * 6364136223846793005 + 1 ⊻ x >> 7
+    end
+    x
+end
+
+@noinline sixty(x) = burn(600_000, x) + 1
+@noinline thirty(x) = burn(300_000, x) + 1
+@noinline ten(x) = burn(100_000, x) + 1
+
+function shares(x)
+    while x != 0
+        x = ten(thirty(sixty(x)))
+    end
+    println(x)
+end
+
 function compile()
     for i in 1:typemax(Int)
         made = @eval xs -> sort!(map(x -> (x + $i, Val($i)), xs); by = first)
@@ -44,6 +62,7 @@ function main(scenario)
     scenario == "climb" && println(climb([Node(1), Node(1), Node(2)], 3))
     scenario == "task" && wait(Threads.@spawn climb([Node(1), Node(1), Node(2)], 3))
     scenario == "jobs" && jobs()
+    scenario == "shares" && shares(1)
     scenario == "compile" && compile()
     scenario == "dates" && dates()
     sleep(3600)

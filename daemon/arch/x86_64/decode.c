@@ -137,9 +137,12 @@ static struct instruction summarise(const cs_insn *insn)
 	static const cs_x86_op none;
 	const cs_x86 *x86 = &insn->detail->x86;
 	const cs_x86_op *first = x86->op_count ? &x86->operands[0] : &none;
+	const cs_x86_op *second = x86->op_count > 1 ? &x86->operands[1] : &none;
 	struct instruction out = { .length = insn->size, .flow = flow_of(insn) };
+	if (is_offset_from(second, X86_REG_RIP))
+		out.variable = insn->address + insn->size + second->mem.disp;
 	if (out.flow == FLOW_NEXT)
-		note_stack(&out, insn->id, first, x86->op_count > 1 ? &x86->operands[1] : &none);
+		note_stack(&out, insn->id, first, second);
 	else if (first->type == X86_OP_IMM && out.flow != FLOW_RETURN)
 		out.target = first->imm;
 	else if (is_offset_from(first, X86_REG_RIP))

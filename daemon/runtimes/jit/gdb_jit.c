@@ -1,16 +1,13 @@
 // The GDB JIT interface: a list of ELF objects in the process's memory, with the newest first.
-// An object that a sample lands in becomes a module, which the symbol worker names like any other.
 #include "daemon/runtimes/exports.h"
+#include "daemon/runtimes/jit/loaded.h"
 #include "daemon/runtimes/jit/object.h"
 #include "daemon/runtimes/provider.h"
 #include <string.h>
 
 enum {
 	MOST_OBJECTS = 1 << 18,
-	PLACES_PER_READ = 16, // That many are searched in the time of one read of the process.
-	LARGEST_OBJECT = 64 << 20,
-	MOST_MODULES = 128, // Each has a descriptor.
-	MOST_MODULE_BYTES = 256 << 20,
+	SECTIONS_PER_READ = 16, // That many are searched in the time of one read of the process.
 };
 
 // These two are as GDB's manual declares them.
@@ -21,14 +18,6 @@ struct descriptor {
 
 struct entry {
 	uint64_t next, previous, object, size;
-};
-
-// A section of code.
-struct section_place {
-	uint64_t start, size, offset;
-	uint64_t object, object_size;
-	struct module *module; // Once it has been wanted.
-	bool unreadable;
 };
 
 struct registry {
@@ -42,17 +31,10 @@ struct registry {
 struct gdb_jit {
 	VEC(struct registry) registries;
 	unsigned generation; // Of the space, when they were looked for.
-	VEC(struct section_place) places; // Oldest first.
-	size_t modules, module_bytes;
+	VEC(struct jit_section) sections; // Oldest first.
+	struct jit_loaded loaded;
 	int64_t looked_us;
 };
-
-static void close_modules(struct gdb_jit *jit)
-{
-	FOR_EACH(place, &jit->places)
-		module_unref(TAKE(place->module));
-	jit->modules = jit->module_bytes = 0;
-}
 
 // Half of it is left for the frames that are waiting to be named.
 static bool has_budget_to_spare(const struct host *host)
@@ -60,10 +42,10 @@ static bool has_budget_to_spare(const struct host *host)
 	return host->remote->budget > REMOTE_BUDGET / 2;
 }
 
-static void add_places(struct gdb_jit *jit, const struct host *host, const struct entry *entry)
+static void add_sections(struct gdb_jit *jit, const struct host *host, const struct entry *entry)
 {
 	Elf64_Ehdr header;
-	if (entry->size > LARGEST_OBJECT ||
+	if (entry->size > JIT_LARGEST_OBJECT ||
 	    !remote_fetch(host->remote, entry->object, &header, sizeof header) ||
 	    !jit_object_is_valid(&header, entry->size))
 		return;
@@ -72,9 +54,9 @@ static void add_places(struct gdb_jit *jit, const struct host *host, const struc
 		     header.e_shnum * sizeof *sections);
 	for (const Elf64_Shdr *section = sections; section < sections + header.e_shnum; section++)
 		if ((section->sh_flags & SHF_EXECINSTR) && section->sh_size && section->sh_addr &&
-		    jit->places.count < MOST_OBJECTS)
-			PUSH(&jit->places, { section->sh_addr, section->sh_size, section->sh_offset,
-					     entry->object, entry->size });
+		    jit->sections.count < MOST_OBJECTS)
+			PUSH(&jit->sections, { section->sh_addr, section->sh_size,
+					       section - sections, entry->object, entry->size });
 }
 
 static bool is_newest(const struct registry *registry, uint64_t at, const struct entry *entry)
@@ -130,31 +112,19 @@ static void catch_up(struct gdb_jit *jit, const struct host *host)
 	jit->looked_us = host->now_us;
 	if (jit->generation != host->space->generation)
 		find_registries(jit, host->space);
-	if (jit->modules > MOST_MODULES || jit->module_bytes > MOST_MODULE_BYTES)
-		close_modules(jit);
 	FOR_EACH(registry, &jit->registries) {
 		if (!registry->unread.count || registry->next_at)
 			list_new_entries(registry, host);
 		while (registry->unread.count && !registry->next_at && has_budget_to_spare(host))
-			add_places(jit, host, &registry->unread.items[--registry->unread.count]);
+			add_sections(jit, host, &registry->unread.items[--registry->unread.count]);
 	}
 }
 
-static struct module *load(const struct host *host, const struct section_place *place)
+static struct jit_section *find_section(const struct gdb_jit *jit, uint64_t address)
 {
-	AUTO(free) uint8_t *bytes = xmalloc(place->object_size);
-	if (!target_read_all(host->target, place->object, bytes, place->object_size) ||
-	    !jit_object_link(bytes, place->object_size))
-		return NULL;
-	return module_from_memory(bytes, place->object_size, JIT_MODULE,
-				  host->target->identity->uid);
-}
-
-static struct section_place *find_place(const struct gdb_jit *jit, uint64_t address)
-{
-	for (size_t i = jit->places.count; i--;)
-		if (address - jit->places.items[i].start < jit->places.items[i].size)
-			return &jit->places.items[i];
+	for (size_t i = jit->sections.count; i--;)
+		if (address - jit->sections.items[i].start < jit->sections.items[i].size)
+			return &jit->sections.items[i];
 	return NULL;
 }
 
@@ -165,20 +135,12 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	struct gdb_jit *jit = self;
 	if (jit->looked_us != host->now_us)
 		catch_up(jit, host);
-	bool affordable = remote_charge(host->remote, jit->places.count / PLACES_PER_READ);
-	struct section_place *place = affordable ? find_place(jit, address) : NULL;
-	if (place && !place->module && !place->unreadable &&
-	    remote_charge(host->remote, place->object_size / 32)) {
-		place->module = load(host, place);
-		place->unreadable = !place->module;
-		jit->modules++;
-		jit->module_bytes += place->object_size;
-	}
-	if (!place || !place->module)
-		return jit->places.count ? EXPANSION_UNKNOWN : EXPANSION_NONE;
-	frames_add(out, frame,
-		   (struct place){ place->module, address - place->start + place->offset });
-	return EXPANSION_DONE;
+	bool affordable = remote_charge(host->remote, jit->sections.count / SECTIONS_PER_READ);
+	const struct jit_section *section = affordable ? find_section(jit, address) : NULL;
+	if (section && jit_loaded_add(&jit->loaded, host, section) &&
+	    jit_loaded_expand(&jit->loaded, host, frame, out))
+		return EXPANSION_DONE;
+	return jit->sections.count ? EXPANSION_UNKNOWN : EXPANSION_NONE;
 }
 
 // Most processes have no generated code, so nothing is looked for until a sample lands in some.
@@ -192,11 +154,11 @@ static void *open_jit(struct host *host)
 static void close_jit(void *self)
 {
 	struct gdb_jit *jit = self;
-	close_modules(jit);
+	jit_loaded_clear(&jit->loaded);
 	FOR_EACH(registry, &jit->registries)
 		free(registry->unread.items);
 	free(jit->registries.items);
-	free(jit->places.items);
+	free(jit->sections.items);
 	free(jit);
 }
 

@@ -97,3 +97,13 @@ bool jit_object_link(uint8_t *bytes, size_t size)
 			relocate(&object, i);
 	return true;
 }
+
+uint64_t jit_object_find_code(const uint8_t *bytes, size_t size, uint64_t index, uint64_t code_size)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)bytes;
+	if (size < sizeof *header || !jit_object_is_valid(header, size) || index >= header->e_shnum)
+		return 0;
+	const Elf64_Shdr *section = (const Elf64_Shdr *)(bytes + header->e_shoff) + index;
+	bool fits = (section->sh_flags & SHF_EXECINSTR) && section->sh_size == code_size;
+	return fits ? section->sh_offset : 0;
+}

@@ -2,6 +2,7 @@
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 from .needs import need
@@ -53,6 +54,14 @@ def cores(folder):
         yield packed
 
 
+def compressed_objects(folder):
+    plain = program("split", flags="-Os -g1 -c").read_bytes()
+    for name, packed in (("zlib", zlib.compress(plain)),
+                         ("zstd", subprocess.check_output([need("zstd"), "-c"], input=plain))):
+        (folder / name).write_bytes(len(plain).to_bytes(2, "little") + packed)
+        yield folder / name
+
+
 def seeds(target, folder):
     """`folder` is for those that have to be made."""
     if target.startswith("elf_"):
@@ -61,6 +70,8 @@ def seeds(target, folder):
         return list(cores(folder))
     if target == "jit_object":
         return [program("split", flags="-Os -g1 -c")]
+    if target == "inflate":
+        return list(compressed_objects(folder))
     if target == "import":
         return sorted((ROOT / "tests/data/dumps").glob("*.txt"))
     return sorted((FUZZ / "seeds" / target).iterdir())

@@ -1,0 +1,28 @@
+#include "daemon/runtimes/julia/variables.h"
+#include "daemon/arch/instructions.h"
+#include "daemon/runtimes/exports.h"
+#include <sys/param.h>
+
+struct julia_variables julia_variables_of(const struct host *host, const char *module,
+					  const char *function)
+{
+	struct julia_variables found = { 0 };
+	const struct mapping *mapping = host_find_exporter(host, module, function);
+	if (!mapping)
+		return found;
+	struct export symbol = exports_find(mapping, function);
+	uint8_t code[512];
+	size_t size = MIN(symbol.size, sizeof code);
+	if (!space_read_code(host->space, symbol.address, code, size))
+		return found;
+	for (size_t at = 0; at < size && found.count < ARRAY_SIZE(found.addresses);) {
+		struct instruction next =
+			instructions_decode(code + at, size - at, symbol.address + at);
+		if (!next.length)
+			break;
+		if (next.variable)
+			found.addresses[found.count++] = next.variable;
+		at += next.length;
+	}
+	return found;
+}

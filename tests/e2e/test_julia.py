@@ -1,0 +1,165 @@
+"""Julia, started with no switch: its compiled code and its tasks."""
+import json
+import os
+import re
+import struct
+
+import pytest
+
+from harness import PROGRAMS, conda, functions, need, need_root, wait_for
+
+pytestmark = pytest.mark.large
+CLIMB, NESTED = PROGRAMS / "climb.jl", PROGRAMS / "nested.jl"
+every_version = pytest.mark.parametrize("version", ["julia", "julia1.10"])
+
+
+def start(lab, *argv, version="julia", within=(), env=None, **options):
+    env = {"JULIA_DEPOT_PATH": f"{lab.dir}/depot:", "OPENBLAS_NUM_THREADS": 1, **(env or {})}
+    return lab.start(*within, conda(version) / "bin/julia", *argv, env=env, **options)
+
+
+def line_of(source, mark):
+    return next(number for number, text in enumerate(source.read_text().splitlines(), 1)
+                if text.endswith(f"# {mark}"))
+
+
+def loop_lines():
+    return range(line_of(CLIMB, "first"), line_of(CLIMB, "last") + 1)
+
+
+def await_stack(lab, pid, *names):
+    return lab.record(pid, until=lambda: next((
+        thread["stack"] for thread in lab.threads()
+        if set(names) <= set(functions(thread["stack"]))), None))
+
+
+def findings(lab, threshold="2s"):
+    result = lab.pmp("stuck", "--db", lab.db, "--threshold", threshold, "--json", status=None)
+    return json.loads(result.stdout)["findings"] if result.stdout else []
+
+
+def notices(lab):
+    return [text for text, in lab.sql("SELECT text FROM notice")]
+
+
+def assert_is_own_backtrace(target, stack):
+    """The innermost frame has moved on, and the outermost is interpreted."""
+    own = re.findall(r"^frame (\w+) (\d+) (\w+)$", target.output(), re.MULTILINE)
+    ours = [(frame["function"], str(frame["line"]), str(frame["inlined"]).lower())
+            for frame in stack if frame["file"] == str(NESTED)]
+    assert [name for name, _, _ in own] == ["pause", "leaf", "inner", "middle", "outer"]
+    assert ours[0][0] == "pause" and ours[1:] == own[1:]
+
+
+def with_libraries(lab, version, change):
+    """A command prefix under which Julia's two libraries are copies that `change` has made."""
+    need_root()
+    script = ""
+    for name in "internal", "codegen":
+        library = (conda(version) / f"lib/julia/libjulia-{name}.so").resolve()
+        lab.run(need("strip"), "-o", name, library)
+        change(lab.dir / name)
+        script += f"mount --bind {name} {library} && "
+    return need("unshare"), "--mount", "sh", "-c", script + 'exec "$@"', "sh"
+
+
+@every_version
+def test_frames_equal_julias_own_in_a_stripped_build(lab, version):
+    target = start(lab, NESTED, version=version,
+                   within=with_libraries(lab, version, lambda path: None))
+    assert_is_own_backtrace(target, await_stack(lab, target.pid, "sleep", "outer"))
+    assert notices(lab) == []
+
+
+def test_a_build_that_hides_its_variables_gets_a_notice_or_uses_the_switch(lab):
+    def hide(path):
+        listed = lab.run(need("nm"), "-DS", "--defined-only", path).stdout
+        address, size = (int(word, 16) for word in re.search(
+            r"(\w+) (\w+) T (?:jl_getUnwindInfo_impl|jl_live_tasks)", listed).groups())
+        path.write_bytes(path.read_bytes().replace(struct.pack("<QQ", address, size),
+                                                   struct.pack("<QQ", address, 0), 1))
+    within = with_libraries(lab, "julia", hide)
+    await_stack(lab, start(lab, NESTED, within=within).pid, "sleep", "[anon]")
+    assert lab.pmp("dump").stdout.count("ENABLE_GDBLISTENER=1") == 1
+    target = start(lab, NESTED, within=within, env={"ENABLE_GDBLISTENER": 1})
+    assert_is_own_backtrace(target, await_stack(lab, target.pid, "sleep", "outer"))
+    target = start(lab, CLIMB, "climb", within=within,
+                   env={"ENABLE_JITPROFILING": 1, "JITDUMPDIR": lab.dir})
+    finding = await_spinning(lab, target.pid)
+    assert finding["file"] == str(CLIMB) and finding["line"] in loop_lines()
+
+
+def test_inlined_frames_and_those_of_the_system_image_are_named(lab):
+    stack = await_stack(lab, start(lab, CLIMB, "climb").pid, "climb", "push!", "setindex!")
+    at = functions(stack).index("climb")
+    inlined, climb, main = stack[at - 1:at + 2]
+    assert (inlined["function"], inlined["inlined"]) == ("push!", True)
+    assert climb["file"] == str(CLIMB) and climb["line"] in loop_lines()
+    assert main["function"] == "main"
+    assert stack[at - 2]["function"] == "setindex!" and stack[at - 2]["file"].endswith("dict.jl")
+
+
+def test_the_code_of_package_images_is_named(lab):
+    def named():
+        return lab.sql("SELECT 1 FROM function JOIN module ON module.id = module"
+                       " WHERE path LIKE '%/Dates/%.so' AND raw_name != '' AND file LIKE '%.jl'")
+    assert lab.record(start(lab, CLIMB, "dates").pid, until=named)
+
+
+def test_time_is_split_as_it_was_spent(lab):
+    target = start(lab, CLIMB, "shares")
+    lab.record(target.pid, "--rate", 499, until=lambda: lab.samples() >= 600)
+    rows = lab.json("top", "--sort", "total")["rows"]
+    totals = {row["function"]: row["total_percent"] for row in rows}
+    shares = [totals[name] / totals["burn"] for name in ("sixty", "thirty", "ten")]
+    assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.1)
+
+
+def await_spinning(lab, pid):
+    finding, = lab.record(pid, until=lambda: [
+        finding for finding in findings(lab)
+        if (finding["function"], finding["verdict"]) == ("climb", "spinning")])
+    assert len(findings(lab)) == 1
+    return finding
+
+
+@pytest.mark.parametrize("version, scenario", [("julia", "task"), ("julia1.10", "climb")])
+def test_a_loop_that_steps_to_the_same_node_is_spinning(lab, version, scenario):
+    finding = await_spinning(lab, start(lab, "--threads=2", CLIMB, scenario, version=version).pid)
+    assert finding["file"] == str(CLIMB) and finding["line"] in loop_lines()
+    assert any("loop covers climb.jl:" in text for text in finding["evidence"])
+
+
+def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
+    keyboard, terminal = os.openpty()
+    target = start(lab, "--banner=no", "--history-file=no", ready=None, stdin=terminal,
+                   env={"TERM": "xterm"})
+    os.close(terminal)
+    lab.on_close(lambda: os.close(keyboard))
+    os.write(keyboard, b"""function settle(xs)
+        touch("ready")
+        while xs[1] != 0; xs[1] = abs(xs[1]); GC.safepoint(); end
+    end
+    settle([1])
+    """)
+    wait_for((lab.dir / "ready").exists)
+    finding, = lab.json("stuck", target.pid, "--threshold", "2s", status=2)["findings"]
+    assert [finding[key] for key in ("verdict", "function", "line")] == ["spinning", "settle", 3]
+    assert finding["file"].endswith("REPL[1]")
+
+
+def test_a_worker_is_not_reported(lab):
+    lab.pmpd("watch", start(lab, "--threads=2", CLIMB, "jobs").pid, "--for", "4s")
+    assert lab.pmp("stuck", "--db", lab.db, "--threshold", "3s").stdout.startswith("OK")
+
+
+def test_top_tells_inference_and_code_generation_from_running_code(lab):
+    def notes():
+        text = lab.pmp("top", "--db", lab.db, status=None).stdout
+        return "is Julia type inference" in text and "is Julia code generation" in text
+    assert lab.record(start(lab, CLIMB, "compile").pid, until=notes)
+
+
+def test_a_command_gets_no_switch(lab):
+    result = lab.pmpd("watch", "--", "env", env={"ENABLE_GDBLISTENER": None})
+    assert "PATH=" in result.stdout and "ENABLE_GDBLISTENER" not in result.stdout
