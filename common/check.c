@@ -34,18 +34,15 @@ void checks_write(const struct checks *checks, FILE *file)
 	}
 }
 
-static void parse_line(char *line, struct checks *checks)
-{
-	const char *word = strsep(&line, "\t"), *name = strsep(&line, "\t");
-	const char *detail = strsep(&line, "\t"), *fix = strsep(&line, "\n");
-	for (enum check_status status = 0; fix && status < CHECK_STATUS_COUNT; status++)
-		if (text_equal(word, check_status_names[status]))
-			checks_add(checks, status, name, *fix ? fix : NULL, "%s", detail);
-}
-
 void checks_read(FILE *file, struct checks *checks)
 {
 	AUTO(free) char *line = NULL;
-	for (size_t size = 0; getline(&line, &size, file) > 0;)
-		parse_line(line, checks);
+	for (size_t size = 0; getline(&line, &size, file) > 0;) {
+		char *rest = line;
+		const char *word = strsep(&rest, "\t"), *name = strsep(&rest, "\t");
+		const char *detail = strsep(&rest, "\t"), *fix = strsep(&rest, "\n");
+		for (enum check_status status = 0; fix && status < CHECK_STATUS_COUNT; status++)
+			if (text_equal(word, check_status_names[status]))
+				checks_add(checks, status, name, *fix ? fix : NULL, "%s", detail);
+	}
 }

@@ -132,11 +132,6 @@ static bool is_path(const char *word)
 	return is_plain(word, "/:@~") && !strstr(word, "://");
 }
 
-static bool is_tag(const char *word)
-{
-	return fnmatch("[[]match:[0-9a-f][0-9a-f][0-9a-f][0-9a-f]]", word, 0) == 0;
-}
-
 static void append(struct reducer *reducer, const char *text, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
@@ -248,9 +243,10 @@ static void take(struct reducer *reducer, const char *word)
 		take_program(reducer, word);
 		return;
 	}
-	if (is_tag(word) || text_equal(word, DROPPED) || reducer->is_code ||
+	bool is_tag = fnmatch("[[]match:[0-9a-f][0-9a-f][0-9a-f][0-9a-f]]", word, 0) == 0;
+	if (is_tag || text_equal(word, DROPPED) || reducer->is_code ||
 	    reducer->words > MOST_WORDS) {
-		keep_if(reducer, word, is_tag(word));
+		keep_if(reducer, word, is_tag);
 		return;
 	}
 	if (reducer->server && !is_option && is_among(word, reducer->server->words)) {

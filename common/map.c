@@ -53,21 +53,17 @@ static void place(struct map *map, struct map_slot slot)
 	map->slots[i & (map->capacity - 1)] = slot;
 }
 
-static void grow(struct map *map)
-{
-	struct map old = *map;
-	map->capacity = old.capacity ? 2 * old.capacity : 16;
-	map->slots = xcalloc(map->capacity, sizeof *map->slots);
-	for (size_t i = 0; i < old.capacity; i++)
-		if (old.slots[i].entry)
-			place(map, old.slots[i]);
-	free(old.slots);
-}
-
 void *map_add(struct map *map, const void *key, size_t key_size, size_t value_size)
 {
-	if (2 * map->count >= map->capacity)
-		grow(map);
+	if (2 * map->count >= map->capacity) {
+		struct map old = *map;
+		map->capacity = old.capacity ? 2 * old.capacity : 16;
+		map->slots = xcalloc(map->capacity, sizeof *map->slots);
+		for (size_t i = 0; i < old.capacity; i++)
+			if (old.slots[i].entry)
+				place(map, old.slots[i]);
+		free(old.slots);
+	}
 	char *entry = xcalloc(1, padded(key_size) + sizeof(struct map_link) + value_size);
 	memcpy(entry, key, key_size);
 	struct map_link *link = (struct map_link *)(entry + padded(key_size));

@@ -24,28 +24,6 @@ static pid_t pid_from(const char *text, size_t length)
 	return number <= INT_MAX ? (pid_t)number : 0;
 }
 
-static struct error *compile(struct selector *selector)
-{
-	AUTO(free) regex_t *regex = NEW(regex_t);
-	int code = regcomp(regex, selector->text, REG_EXTENDED | REG_NOSUB);
-	if (code) {
-		char why[128];
-		regerror(code, regex, why, sizeof why);
-		return error_usage("bad regular expression '%s': %s", selector->text, why);
-	}
-	selector->regex = TAKE(regex);
-	return NULL;
-}
-
-static char *unit_name(const char *text)
-{
-	static const char *const types[] = { ".service", ".scope", ".slice", ".socket", ".mount" };
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (text_equal(strrchr(text, '.'), types[i]))
-			return xstrdup(text);
-	return xasprintf("%s.service", text);
-}
-
 // What follows `folder` in `path`, or NULL if the path is not within it.
 static const char *below(const char *path, const char *folder)
 {
@@ -70,40 +48,38 @@ static char *unmounted(const char *path)
 	return xasprintf("/%s", below(path, CGROUP_MOUNT) ? below(path, CGROUP_MOUNT) : path);
 }
 
-// With single slashes and none at the end, so the root is "".
-static char *cgroup_path(const char *text)
-{
-	char *path = unmounted(text), *to = path;
-	for (const char *from = path; *from; from++)
-		if (*from != '/' || (from[1] && from[1] != '/'))
-			*to++ = *from;
-	*to = '\0';
-	return path;
-}
-
-static struct error *interpret(struct selector *selector)
-{
-	const char *text = selector->text;
-	if (!*text)
-		return error_usage("a target cannot be empty");
-	if (selector->kind == SELECT_PID && !(selector->pid = pid_from(text, strlen(text))))
-		return error_usage("'%s' is not a process id", text);
-	if (selector->kind == SELECT_UNIT)
-		selector->pattern = unit_name(text);
-	if (selector->kind == SELECT_CGROUP)
-		selector->pattern = cgroup_path(text);
-	return selector->kind == SELECT_MATCH ? compile(selector) : NULL;
-}
-
 struct error *selectors_add(struct selectors *selectors, enum selector_kind kind, const char *text)
 {
-	struct selector selector = { .kind = kind, .text = xstrdup(text) };
-	struct error *err = interpret(&selector);
-	if (err)
-		free(selector.text);
-	else
-		PUSH(selectors, selector);
-	return err;
+	struct selector selector = { .kind = kind };
+	if (!*text)
+		return error_usage("a target cannot be empty");
+	if (kind == SELECT_PID && !(selector.pid = pid_from(text, strlen(text))))
+		return error_usage("'%s' is not a process id", text);
+	if (kind == SELECT_UNIT) {
+		const char *type = strrchr(text, '.');
+		bool has_type =
+			type && text_position(type, ".service|.scope|.slice|.socket|.mount") >= 0;
+		selector.pattern = xasprintf("%s%s", text, has_type ? "" : ".service");
+	} else if (kind == SELECT_CGROUP) {
+		// With single slashes and none at the end, so the root is "".
+		char *to = selector.pattern = unmounted(text);
+		for (const char *from = to; *from; from++)
+			if (*from != '/' || (from[1] && from[1] != '/'))
+				*to++ = *from;
+		*to = '\0';
+	} else if (kind == SELECT_MATCH) {
+		AUTO(free) regex_t *regex = NEW(regex_t);
+		int code = regcomp(regex, text, REG_EXTENDED | REG_NOSUB);
+		if (code) {
+			char why[128];
+			regerror(code, regex, why, sizeof why);
+			return error_usage("bad regular expression '%s': %s", text, why);
+		}
+		selector.regex = TAKE(regex);
+	}
+	selector.text = xstrdup(text);
+	PUSH(selectors, selector);
+	return NULL;
 }
 
 struct error *selectors_add_word(struct selectors *selectors, const char *word)
@@ -175,15 +151,6 @@ static bool has_name(const struct selectable *process, const char *name)
 	return cut_alike && (!process->command || has_part(process->command, name, " :"));
 }
 
-static bool in_cgroup(const char *cgroups, const char *path)
-{
-	for (const char *line = cgroups; line && (line = strchr(line, '/'));
-	     line = strchr(line, '\n'))
-		if (below(line, path))
-			return true;
-	return false;
-}
-
 bool selector_matches(const struct selector *selector, const struct selectable *process)
 {
 	const char *command = process->command ? process->command : process->name;
@@ -197,7 +164,11 @@ bool selector_matches(const struct selector *selector, const struct selectable *
 	case SELECT_UNIT:
 		return has_part(process->cgroups, selector->pattern, "/\n");
 	case SELECT_CGROUP:
-		return in_cgroup(process->cgroups, selector->pattern);
+		for (const char *line = process->cgroups; line && (line = strchr(line, '/'));
+		     line = strchr(line, '\n'))
+			if (below(line, selector->pattern))
+				return true;
+		return false;
 	case SELECT_MATCH:
 		return command && (regexec(selector->regex, command, 0, NULL, 0) == 0 ||
 				   strstr(command, cmdline_tag(selector->text).text));

@@ -161,43 +161,33 @@ static bool parse_civil(const char *text, int64_t now_us, int64_t *out_us)
 	return true;
 }
 
-static bool parse_epoch(const char *text, int64_t *out_us)
-{
-	double seconds = 0;
-	const char *end = *text == '@' ? text_skip_number(text + 1, &seconds) : NULL;
-	if (!end || *end || seconds * (double)SECOND_US > (double)longest_us)
-		return false;
-	*out_us = llround(seconds * (double)SECOND_US);
-	return true;
-}
-
-static bool parse_ago(const char *text, int64_t now_us, int64_t *out_us)
-{
-	double ago_us = 0;
-	if (!take_word(&text, "now")) {
-		text += *text == '-';
-		if (!take_duration(&text, &ago_us))
-			return false;
-		take_word(&text, "ago");
-	}
-	if (*text || ago_us > (double)longest_us)
-		return false;
-	*out_us = now_us - llround(ago_us);
-	return true;
-}
-
 struct error *time_parse(const char *text, int64_t now_us, int64_t *out_us)
 {
 	const char *at = skip_spaces(text);
 	tzset();
-	if (parse_epoch(at, out_us) || parse_civil(at, now_us, out_us))
+	double seconds = 0;
+	const char *end = *at == '@' ? text_skip_number(at + 1, &seconds) : NULL;
+	if (end && !*end && seconds * (double)SECOND_US <= (double)longest_us) {
+		*out_us = llround(seconds * (double)SECOND_US);
+		return NULL;
+	}
+	if (parse_civil(at, now_us, out_us))
 		return NULL;
 	if (isdigit((unsigned char)*at) && !at[strspn(at, "0123456789. ")])
 		return error_remedy(error_usage("'%s' is ambiguous as a time", text),
 				    "Write a time of day like 12:30, a date like 2025-01-31, "
 				    "seconds ago like 90s, and Unix time like @1738292400.");
-	if (parse_ago(at, now_us, out_us))
+	double ago_us = 0;
+	bool is_past = take_word(&at, "now");
+	if (!is_past) {
+		at += *at == '-';
+		is_past = take_duration(&at, &ago_us);
+		take_word(&at, "ago");
+	}
+	if (is_past && !*at && ago_us <= (double)longest_us) {
+		*out_us = now_us - llround(ago_us);
 		return NULL;
+	}
 	return error_remedy(error_usage("'%s' is not a time", text),
 			    "Write it like 10m (ago), 03:00, 'yesterday 03:00', "
 			    "2025-01-31T03:00:00Z or @1738292400.");

@@ -8,25 +8,20 @@ enum {
 	QUALITY_LINES = 3,
 };
 
-// The path is the target's choice, and the fix is a command that someone will run as root.
-static bool is_safe_to_paste(const char *path)
-{
-	for (; *path; path++)
-		if (!isalnum((unsigned char)*path) && !strchr("/._+-", *path))
-			return false;
-	return true;
-}
-
 static void add_module(struct checks *checks, const char *path, int quality, const char *note)
 {
 	static const char *const has[] = { "no function names", "only its exported names",
 					   "function names, but no lines", "names and lines" };
 	if (quality < 0 || quality > QUALITY_LINES)
 		return;
+	// The path is the target's choice, and the fix is a command that someone will run as root.
+	bool is_safe_to_paste = true;
+	for (const char *at = path; *at; at++)
+		is_safe_to_paste &= isalnum((unsigned char)*at) || strchr("/._+-", *at);
 	AUTO(free)
 	char *fix = xasprintf("Build it with -g, or install its debug symbols: on Debian, "
 			      "`sudo apt install $(find-dbgsym-packages %s)`.",
-			      is_safe_to_paste(path) ? path : "FILE");
+			      is_safe_to_paste ? path : "FILE");
 	checks_add(checks, quality == QUALITY_LINES ? CHECK_OK : CHECK_LIMITED, "symbols",
 		   quality == QUALITY_LINES ? NULL : fix, "%s has %s%s%s", path, has[quality],
 		   note ? ": " : "", note ? note : "");

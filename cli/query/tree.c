@@ -27,27 +27,23 @@ static bool ends_in_repeat(const struct path *path, size_t length)
 	return true;
 }
 
-static void extend(struct path *path, const struct function *function)
-{
-	PUSH(path, (struct step){ function->index });
-	for (size_t length = 1; length <= LONGEST_CYCLE && 2 * length <= path->count; length++)
-		if (ends_in_repeat(path, length)) {
-			path->count -= length;
-			path->items[path->count - length].recursive = true;
-			return;
-		}
-}
-
 static void trace(struct path *path, const struct stack *stack, const bool *chosen,
 		  enum direction direction)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
 		size_t index = direction == TOWARD_CALLERS ? i : stack->depth - 1 - i;
 		const struct function *function = stack->frames[index]->function;
-		if (path->count || !chosen || chosen[function->index]) {
-			extend(path, function);
-			path->has_innermost |= !index;
-		}
+		if (!path->count && chosen && !chosen[function->index])
+			continue;
+		path->has_innermost |= !index;
+		PUSH(path, (struct step){ function->index });
+		for (size_t length = 1; length <= LONGEST_CYCLE && 2 * length <= path->count;
+		     length++)
+			if (ends_in_repeat(path, length)) {
+				path->count -= length;
+				path->items[path->count - length].recursive = true;
+				break;
+			}
 	}
 }
 

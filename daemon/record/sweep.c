@@ -183,19 +183,28 @@ static void sweep_table(struct sweep *sweep, const struct stored_table *table)
 		marks_of(sweep, table)->settled_key = key[0];
 }
 
-static void start(struct sweep *sweep)
+void sweep_request(struct upkeep *upkeep)
 {
-	struct writer *writer = sweep->writer;
-	sweep->tables = references_tables();
-	sweep->marks = xcalloc(sweep->tables->count, sizeof *sweep->marks);
-	sweep->recent_us = clock_us(CLOCK_REALTIME) - RECENT_US;
-	sweep->last_run = writer_run(writer, "SELECT max(id) FROM run", "");
+	upkeep_set(upkeep, REQUESTS, upkeep_setting(upkeep, REQUESTS) + 1);
+}
+
+void sweep_unused(struct upkeep *upkeep)
+{
+	int64_t requests =
+		upkeep_read(upkeep, "SELECT value FROM setting WHERE name = '" REQUESTS "'");
+	if (!requests || !upkeep_begin(upkeep))
+		return;
+	struct writer *writer = upkeep->writer;
+	struct sweep sweep = { upkeep, writer, references_tables() };
+	sweep.marks = xcalloc(sweep.tables->count, sizeof *sweep.marks);
+	sweep.recent_us = clock_us(CLOCK_REALTIME) - RECENT_US;
+	sweep.last_run = writer_run(writer, "SELECT max(id) FROM run", "");
 	int64_t recent_bucket = writer_run(writer,
 					   "SELECT ifnull(min(+id), (SELECT max(id) FROM bucket))"
 					   " FROM bucket WHERE start_us >= ?",
-					   "i", sweep->recent_us);
-	FOR_EACH(table, sweep->tables) {
-		struct marks *marks = marks_of(sweep, table);
+					   "i", sweep.recent_us);
+	FOR_EACH(table, sweep.tables) {
+		struct marks *marks = marks_of(&sweep, table);
 		if (text_equal(table->first_key, "bucket"))
 			marks->settled_key = recent_bucket;
 		if (!is_swept(table))
@@ -207,24 +216,8 @@ static void start(struct sweep *sweep)
 			MIN(MAX(writer_run(writer, last, ""), 0) - marks->first + 1, MAX_IDS);
 		marks->bits = xcalloc(MAX(marks->count, 0) / CHAR_BIT + 1, 1);
 	}
-}
-
-void sweep_request(struct upkeep *upkeep)
-{
-	upkeep_set(upkeep, REQUESTS, upkeep_setting(upkeep, REQUESTS) + 1);
-}
-
-void sweep_unused(struct upkeep *upkeep)
-{
-	struct sweep sweep = { upkeep, upkeep->writer };
-	if (!upkeep_begin(upkeep))
-		return;
-	int64_t requests = upkeep_setting(upkeep, REQUESTS);
-	if (requests)
-		start(&sweep);
 	upkeep_commit(upkeep);
-	if (!requests)
-		return;
+
 	FOR_EACH(table, sweep.tables)
 		sweep_table(&sweep, table);
 	FOR_EACH(table, sweep.tables)

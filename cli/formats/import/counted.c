@@ -108,20 +108,6 @@ static const char *pt_pmp_frame_end(const char *start)
 	return strchrnul(start, ',');
 }
 
-static struct printed_frame parse_pt_pmp_frame(struct reader *reader, const char *start,
-					       const char *end)
-{
-	struct printed_frame frame = { 0 };
-	const char *open = end[-1] == ')' ? memrchr(start, '(', end - start) : NULL;
-	if (open && memmem(open, end - open, ".so", strlen(".so")))
-		frame.module = reader_text(reader, open + 1, end - 1);
-	if (open && (frame.module || reader_place(reader, open + 1, end - 1, &frame)))
-		end = open;
-	if (end - start < 2 || !scan_word(end - 2, "??"))
-		frame.function = reader_symbol(reader, start, end);
-	return frame;
-}
-
 static bool read_pt_pmp(struct reader *reader, const char *line)
 {
 	const char *stack = pt_pmp_stack(line);
@@ -131,9 +117,20 @@ static bool read_pt_pmp(struct reader *reader, const char *line)
 		return false;
 	reader_begin_trace(reader, &dialect_pt_pmp, (struct printed_task){ 0 }, 0);
 	reader->trace.record.n = scan_id(line);
-	for (const char *at = stack, *next; *at; at = next + (*next == ','))
-		if ((next = pt_pmp_frame_end(at)) > at)
-			reader_add_frame(reader, parse_pt_pmp_frame(reader, at, next));
+	for (const char *start = stack, *next; *start; start = next + (*next == ',')) {
+		const char *end = next = pt_pmp_frame_end(start);
+		if (end == start)
+			continue;
+		struct printed_frame frame = { 0 };
+		const char *open = end[-1] == ')' ? memrchr(start, '(', end - start) : NULL;
+		if (open && memmem(open, end - open, ".so", strlen(".so")))
+			frame.module = reader_text(reader, open + 1, end - 1);
+		if (open && (frame.module || reader_place(reader, open + 1, end - 1, &frame)))
+			end = open;
+		if (end - start < 2 || !scan_word(end - 2, "??"))
+			frame.function = reader_symbol(reader, start, end);
+		reader_add_frame(reader, frame);
+	}
 	reader_end_trace(reader);
 	return true;
 }

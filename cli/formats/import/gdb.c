@@ -106,20 +106,6 @@ static char *join_wrapped(struct reader *reader, const char *start)
 	return text;
 }
 
-static struct printed_frame parse_frame(struct reader *reader, const char *text)
-{
-	const char *name =
-		scan_blanks(scan_word(scan_blanks(scan_hex(scan_word(text, "0x"))), "in"));
-	name = name ? name : text;
-	const char *arguments = find_arguments(name), *rest = skip_arguments(arguments);
-	struct printed_frame frame = { reader_symbol(reader, name, arguments) };
-	const char *place = scan_word(scan_blanks(rest), "at ");
-	if (place)
-		reader_place(reader, place, NULL, &frame);
-	frame.module = reader_text(reader, scan_word(scan_blanks(rest), "from "), NULL);
-	return frame;
-}
-
 // Without a heading before it, "#0" has to look the part.
 static bool is_surely_frame(const char *text)
 {
@@ -147,7 +133,17 @@ static bool read_frame(struct reader *reader, const char *line)
 	if (!reader_count_frame(reader, number))
 		return false;
 	AUTO(free) char *whole = join_wrapped(reader, text);
-	reader_add_frame(reader, parse_frame(reader, whole));
+	const char *name =
+		scan_blanks(scan_word(scan_blanks(scan_hex(scan_word(whole, "0x"))), "in"));
+	name = name ? name : whole;
+	const char *arguments = find_arguments(name),
+		   *rest = scan_blanks(skip_arguments(arguments));
+	struct printed_frame frame = { reader_symbol(reader, name, arguments) };
+	const char *place = scan_word(rest, "at ");
+	if (place)
+		reader_place(reader, place, NULL, &frame);
+	frame.module = reader_text(reader, scan_word(rest, "from "), NULL);
+	reader_add_frame(reader, frame);
 	return true;
 }
 

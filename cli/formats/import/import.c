@@ -62,24 +62,6 @@ static bool offer_line(struct reader *reader, enum import_format format, const c
 	return false;
 }
 
-// What has no date ends where the dates begin, or else when the file was written.
-static void date_the_rest(struct reader *reader)
-{
-	int64_t last_us = 0;
-	FOR_EACH(record, &reader->records)
-		if (!record->is_dated)
-			last_us = MAX(last_us, record->window.until_us);
-	int64_t end_us = reader->first_date_us ? reader->first_date_us : reader->input->modified_us;
-	int64_t shift_us = MAX(end_us - last_us, 1);
-	FOR_EACH(record, &reader->records) {
-		if (record->is_dated)
-			continue;
-		record->window.since_us += shift_us;
-		record->window.until_us += shift_us;
-		record->watched_since_us += shift_us;
-	}
-}
-
 static struct import_report read_as(const struct input *input, const struct import_options *options,
 				    struct builder *builder, enum import_format format)
 {
@@ -98,9 +80,20 @@ static struct import_report read_as(const struct input *input, const struct impo
 	for (size_t i = IMPORT_AUTO + 1; i < IMPORT_FORMAT_COUNT; i++)
 		if (dialects[i]->finish && (format == i || !dialects[i]->frames_in))
 			dialects[i]->finish(&reader);
-	date_the_rest(&reader);
+
+	// What has no date ends where the dates begin, or else when the file was written.
+	int64_t last_us = 0;
 	FOR_EACH(record, &reader.records)
+		if (!record->is_dated)
+			last_us = MAX(last_us, record->window.until_us);
+	int64_t end_us = reader.first_date_us ? reader.first_date_us : input->modified_us;
+	FOR_EACH(record, &reader.records) {
+		int64_t shift_us = record->is_dated ? 0 : MAX(end_us - last_us, 1);
+		record->window.since_us += shift_us;
+		record->window.until_us += shift_us;
+		record->watched_since_us += shift_us;
 		report.samples += record->n;
+	}
 	if (reader.records.count) {
 		report.format = reader.records.items->dialect->name;
 		report.dumps = reader.dumps;

@@ -25,15 +25,6 @@ static const char *next_field(const char *at)
 	return at && !*at ? at : scan_blanks(at);
 }
 
-// A CPU with several kinds of core has an event for each: cpu_core/cycles/ and cpu_atom/cycles/.
-static const char *skip_core_type(const char *event, const char *end)
-{
-	const char *slash = memchr(event, '/', end - event);
-	bool is_core =
-		scan_word(event, "cpu_") || scan_word(event, "armv") || scan_word(event, "apple_");
-	return slash && is_core ? slash + 1 : event;
-}
-
 // Reads the fields after the name of the thread, if they begin at `at`.
 static bool parse_fields(const char *at, struct heading *out)
 {
@@ -55,7 +46,12 @@ static bool parse_fields(const char *at, struct heading *out)
 	}
 	after = at + strcspn(at, " \t");
 	if (after > at && after[-1] == ':') {
-		out->event = skip_core_type(at, after);
+		// With several kinds of core, each has an event: cpu_core/cycles/,
+		// cpu_atom/cycles/.
+		const char *slash = memchr(at, '/', after - at);
+		bool is_core =
+			scan_word(at, "cpu_") || scan_word(at, "armv") || scan_word(at, "apple_");
+		out->event = slash && is_core ? slash + 1 : at;
 		out->event_end = after;
 		at = next_field(after);
 	}
