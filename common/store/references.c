@@ -26,7 +26,8 @@ static const char select_key[] =
 	" FROM (SELECT name, pk FROM pragma_table_info(?) WHERE pk ORDER BY pk)";
 
 static const char select_columns[] =
-	"SELECT name, cid, \"table\", on_delete = 'CASCADE' FROM pragma_table_info(?1)"
+	"SELECT name, cid, \"table\", on_delete = 'CASCADE', type = 'TEXT'"
+	" FROM pragma_table_info(?1)"
 	" LEFT JOIN pragma_foreign_key_list(?1) ON \"from\" = name ORDER BY cid";
 
 static struct stored_tables tables;
@@ -47,8 +48,9 @@ static struct error *describe(sqlite3 *db, struct stored_table *table)
 		PUSH(&table->columns, column);
 		FOR_EACH(to, &tables)
 			if (text_equal(to->name, sql_text(row, 2)))
-				PUSH(&table->references, { column, sqlite3_column_int(row, 1), to,
-							   sqlite3_column_int(row, 3) });
+				PUSH(&table->references,
+				     { column, sqlite3_column_int(row, 1), to,
+				       sqlite3_column_int(row, 3), sqlite3_column_int(row, 4) });
 	}
 	return err;
 }

@@ -16,7 +16,7 @@ struct reference {
 	const char *column;
 	int position; // Of that column.
 	const struct stored_table *to;
-	bool is_owner;
+	bool is_owner, is_list;
 };
 
 enum table_role {

@@ -65,22 +65,35 @@ static bool is_marked(const struct marks *marks, int64_t id)
 	       marks->bits[(id - marks->first) / CHAR_BIT] >> (id - marks->first) % CHAR_BIT & 1;
 }
 
-// `row` begins with all the table's columns. Returns how many references it had.
-static int mark_row(struct sweep *sweep, const struct stored_table *table, sqlite3_stmt *row)
+// Those that keep other rows, each with a comma after it. Reading is most of a sweep.
+static char *marked_columns(const struct stored_table *table)
 {
-	int count = 0;
+	char *list = xstrdup("");
 	FOR_EACH(reference, &table->references) {
-		struct marks *marks = marks_of(sweep, reference->to);
 		if (reference->is_owner)
 			continue;
-		if (sqlite3_column_type(row, reference->position) != SQLITE_TEXT) {
-			mark(marks, sqlite3_column_int64(row, reference->position));
-			count++;
+		AUTO(free) char *before = list;
+		list = xasprintf("%s%s,", before, reference->column);
+	}
+	return list;
+}
+
+// `row` begins with the table's marked_columns(). Returns how many references it had.
+static int mark_row(struct sweep *sweep, const struct stored_table *table, sqlite3_stmt *row)
+{
+	int count = 0, column = 0;
+	FOR_EACH(reference, &table->references) {
+		if (reference->is_owner)
 			continue;
+		struct marks *marks = marks_of(sweep, reference->to);
+		if (reference->is_list) {
+			const char *list = sql_text(row, column++);
+			for (int64_t id; references_next_id(&list, &id); count++)
+				mark(marks, id);
+		} else {
+			mark(marks, sqlite3_column_int64(row, column++));
+			count++;
 		}
-		const char *list = sql_text(row, reference->position);
-		for (int64_t id; references_next_id(&list, &id); count++)
-			mark(marks, id);
 	}
 	return count;
 }
@@ -95,16 +108,17 @@ static const char *time_key(const struct stored_table *table)
 static bool mark_slice(struct sweep *sweep, const struct stored_table *table, int64_t place[2])
 {
 	const char *time = time_key(table);
+	AUTO(free) char *columns = marked_columns(table);
 	AUTO(free)
 	char *sql = xasprintf(
-		"SELECT *, %1$s, %2$s FROM %3$s WHERE (%1$s, %2$s) >= (?, ?) ORDER BY %4$s",
-		table->first_key, time ? time : "0", table->name, table->key);
+		"SELECT %5$s %1$s, %2$s FROM %3$s WHERE (%1$s, %2$s) >= (?, ?) ORDER BY %4$s",
+		table->first_key, time ? time : "0", table->name, table->key, columns);
 	sqlite3_stmt *row = writer_query(sweep->writer, sql, "ii", place[0], place[1]);
 	const int64_t start[] = { place[0], place[1] };
 	for (int count = 0; writer_next(sweep->writer, row); count++) {
 		count += mark_row(sweep, table, row);
-		for (int i = 0; i < 2; i++)
-			place[i] = sqlite3_column_int64(row, sqlite3_column_count(row) - 2 + i);
+		place[0] = sqlite3_column_int64(row, sqlite3_column_count(row) - 2);
+		place[1] = time ? sqlite3_column_int64(row, sqlite3_column_count(row) - 1) : 0;
 		if (count > MARKS_PER_SLICE && memcmp(place, start, sizeof start) != 0) {
 			sqlite3_reset(row);
 			return true;
@@ -126,11 +140,12 @@ static void mark_recent(struct sweep *sweep, const struct stored_table *table)
 	int64_t since_us = writer_run(
 		sweep->writer, "SELECT min(?1, ifnull(min(start_us), ?1)) FROM run WHERE id > ?2",
 		"ii", sweep->recent_us, sweep->last_run);
+	AUTO(free) char *columns = marked_columns(table);
 	AUTO(free)
-	char *sql = xasprintf("SELECT * FROM %1$s WHERE %2$s IN (SELECT id FROM %2$s) AND %3$s = 0"
-			      " UNION ALL SELECT * FROM %1$s"
+	char *sql = xasprintf("SELECT %4$s 0 FROM %1$s WHERE %2$s IN (SELECT id FROM %2$s)"
+			      " AND %3$s = 0 UNION ALL SELECT %4$s 0 FROM %1$s"
 			      " WHERE %2$s IN (SELECT id FROM %2$s) AND %3$s >= ?",
-			      table->name, table->first_key, time_key(table));
+			      table->name, table->first_key, time_key(table), columns);
 	sqlite3_stmt *row = writer_query(sweep->writer, sql, "i", since_us);
 	while (writer_next(sweep->writer, row))
 		mark_row(sweep, table, row);
