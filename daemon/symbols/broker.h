@@ -12,5 +12,6 @@ void broker_free(struct broker *broker); // Accepts NULL.
 // must belong to the module's owner, or be public and belong to root or to us.
 int broker_open(struct broker *broker, const struct module *module, enum file_place place,
 		unsigned nth, const char *path);
+void broker_close(int fd); // Does not wait. Accepts whatever broker_open() returns.
 // Makes the next search look at the debug directories afresh.
 void broker_forget(struct broker *broker);

@@ -16,8 +16,9 @@ enum {
 };
 
 struct download {
-	char *build_id, *path;
-	enum download_state state;
+	char *build_id;
+	char *path; // NULL unless it has succeeded.
+	bool was_started;
 	struct helper helper;
 	int64_t deadline_us;
 };
@@ -51,65 +52,47 @@ void downloads_free(struct downloads *downloads)
 	free(downloads);
 }
 
-static void start(struct downloads *downloads, struct download *download)
-{
-	download->state = DOWNLOAD_FAILED;
-	if (downloads->is_impossible)
-		return;
-	struct error *err = helper_start(&download->helper, download->build_id);
-	if (err) {
-		log_error(error_remedy(err,
-				       "--debuginfod needs it: install the debuginfod package."));
-		downloads->is_impossible = true;
-		return;
-	}
-	download->state = DOWNLOAD_RUNNING;
-	download->deadline_us = clock_us(CLOCK_MONOTONIC) + TIME_LIMIT_US;
-	downloads->running++;
-}
-
-// It prints where the file is in its cache.
-static void finish(struct downloads *downloads, struct download *download)
-{
-	char output[PATH_MAX] = "";
-	recv(download->helper.socket, output, sizeof output - 1, MSG_DONTWAIT);
-	download->path = xstrndup(output, strcspn(output, "\n"));
-	download->state = helper_end(&download->helper) ? DOWNLOAD_DONE : DOWNLOAD_FAILED;
-	downloads->running--;
-}
-
-void downloads_advance(struct downloads *downloads)
+// Collects those that have ended or run out of time, and starts the next.
+static void advance(struct downloads *downloads)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
 	FOR_EACH(download, &downloads->all) {
-		if (download->state == DOWNLOAD_RUNNING &&
-		    (helper_has_ended(&download->helper) || now_us > download->deadline_us))
-			finish(downloads, download);
-		if (download->state == DOWNLOAD_WAITING && downloads->running < MOST_AT_ONCE)
-			start(downloads, download);
+		struct helper *helper = &download->helper;
+		if (helper->pid && (helper_has_ended(helper) || now_us > download->deadline_us)) {
+			// It prints where the file is in its cache.
+			char output[PATH_MAX] = "";
+			recv(helper->socket, output, sizeof output - 1, MSG_DONTWAIT);
+			if (helper_end(helper))
+				download->path = xstrndup(output, strcspn(output, "\n"));
+			downloads->running--;
+		}
+		if (download->was_started || downloads->running == MOST_AT_ONCE)
+			continue;
+		download->was_started = true;
+		download->deadline_us = now_us + TIME_LIMIT_US;
+		struct error *err =
+			downloads->is_impossible ? NULL : helper_start(helper, download->build_id);
+		if (err) {
+			log_error(error_remedy(
+				err, "--debuginfod needs it: install the debuginfod package."));
+			downloads->is_impossible = true;
+		}
+		downloads->running += !downloads->is_impossible;
 	}
 }
 
-static struct download *find_or_add(struct downloads *downloads, const char *build_id)
+bool downloads_get(struct downloads *downloads, const char *build_id, const char **path)
 {
-	FOR_EACH(download, &downloads->all)
-		if (text_equal(download->build_id, build_id))
-			return download;
+	size_t i = 0, digits = strspn(build_id, "0123456789abcdef");
+	while (i < downloads->all.count && !text_equal(downloads->all.items[i].build_id, build_id))
+		i++;
 	// debuginfod-find would take anything but hex for the name of a file.
-	size_t digits = strspn(build_id, "0123456789abcdef");
-	if (build_id[digits] || digits > LONGEST_BUILD_ID || downloads->all.count == MOST_DOWNLOADS)
-		return NULL;
-	PUSH(&downloads->all, { xstrdup(build_id) });
-	return &downloads->all.items[downloads->all.count - 1];
-}
-
-enum download_state downloads_get(struct downloads *downloads, const char *build_id,
-				  const char **path)
-{
-	const struct download *download = find_or_add(downloads, build_id);
-	if (!download)
-		return DOWNLOAD_FAILED;
-	downloads_advance(downloads);
+	if (build_id[digits] || digits > LONGEST_BUILD_ID || i == MOST_DOWNLOADS)
+		return true;
+	if (i == downloads->all.count)
+		PUSH(&downloads->all, { xstrdup(build_id) });
+	advance(downloads);
+	const struct download *download = &downloads->all.items[i];
 	*path = download->path;
-	return download->state;
+	return download->was_started && !download->helper.pid;
 }

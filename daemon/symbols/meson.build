@@ -11,7 +11,6 @@ daemon_sources += files(
   'line_program.c',
   'line_table.c',
   'plt.c',
-  'sandbox.c',
   'split_unit.c',
   'symbolizer.c',
   'symbols.c',

@@ -1,6 +1,6 @@
 #include "daemon/symbols/symbolizer.h"
 #include "common/clock.h"
-#include "common/text.h"
+#include "common/map.h"
 #include "daemon/symbols/broker.h"
 #include "daemon/symbols/wire.h"
 #include <errno.h>
@@ -19,15 +19,10 @@ enum {
 	STRIKES_TO_GIVE_UP = 4,
 };
 
-struct suspect {
-	uint64_t module_hash;
-	int strikes;
-};
-
 struct symbolizer {
 	struct broker *broker;
 	struct helper worker;
-	VEC(struct suspect) suspects;
+	struct map strikes; // By the hash of a module.
 };
 
 // Some of the addresses of one lookup.
@@ -50,7 +45,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 		return;
 	helper_end(&symbolizer->worker);
 	broker_free(symbolizer->broker);
-	free(symbolizer->suspects.items);
+	map_clear(&symbolizer->strikes);
 	free(symbolizer);
 }
 
@@ -62,70 +57,40 @@ void symbolizer_tidy(struct symbolizer *symbolizer)
 	broker_forget(symbolizer->broker);
 }
 
-static int strikes_against(const struct symbolizer *symbolizer, const struct module *module)
-{
-	int strikes = 0;
-	FOR_EACH(suspect, &symbolizer->suspects)
-		if (suspect->module_hash == module->hash)
-			strikes += suspect->strikes;
-	return strikes;
-}
-
-static void acquit(struct symbolizer *symbolizer, const struct module *module)
-{
-	size_t kept = 0;
-	FOR_EACH(suspect, &symbolizer->suspects)
-		if (suspect->module_hash != module->hash)
-			symbolizer->suspects.items[kept++] = *suspect;
-	symbolizer->suspects.count = kept;
-}
-
-static int send_lookup(int socket, const struct request *request, bool use_dwarf,
-		       int64_t deadline_us)
-{
-	AUTO_MESSAGE struct message message = MESSAGE(MESSAGE_LOOKUP);
-	message_put_number(&message, use_dwarf);
-	message_put_number(&message, request->module->owner);
-	message_put_text(&message, request->module->build_id);
-	message_put_text(&message, request->module->path);
-	for (size_t i = request->first; i < request->end; i++)
-		message_put_number(&message, request->addresses[i]);
-	struct message with_file = message;
-	with_file.fd = request->module->fd;
-	return message_send(socket, &with_file, deadline_us);
-}
-
-static int serve_open(struct symbolizer *symbolizer, const struct module *module,
-		      struct cursor body, int64_t deadline_us)
-{
-	enum file_place place = (enum file_place)message_get_number(&body);
-	unsigned nth = (unsigned)message_get_number(&body);
-	const char *path = cursor_text(&body);
-	if (!path)
-		return EPROTO;
-	if (clock_us(CLOCK_MONOTONIC) > deadline_us)
-		return ETIMEDOUT;
-	AUTO_MESSAGE struct message reply = MESSAGE(MESSAGE_FILE);
-	reply.fd = broker_open(symbolizer->broker, module, place, nth, path);
-	message_put_number(&reply, reply.fd == FILE_PENDING);
-	return message_send(symbolizer->worker.socket, &reply, deadline_us);
-}
-
 // Returns 0 or an errno.
 static int converse(struct symbolizer *symbolizer, const struct request *request, bool use_dwarf,
 		    struct symbols *symbols)
 {
+	const struct module *module = request->module;
 	int socket = symbolizer->worker.socket;
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + REQUEST_LIMIT_US;
-	AUTO_MESSAGE struct message reply = MESSAGE_EMPTY;
-	int code = send_lookup(socket, request, use_dwarf, deadline_us);
-	while (!code && !(code = message_receive(socket, &reply, deadline_us))) {
-		struct cursor body = cursor_over(reply.bytes, reply.size);
+	AUTO_MESSAGE struct message message = MESSAGE(MESSAGE_LOOKUP);
+	message_put_number(&message, use_dwarf);
+	message_put_number(&message, module->owner);
+	message_put_text(&message, module->build_id);
+	message_put_text(&message, module->path);
+	for (size_t i = request->first; i < request->end; i++)
+		message_put_number(&message, request->addresses[i]);
+	int code = message_send(socket, &message, module->fd, deadline_us);
+
+	while (!code && !(code = message_receive(socket, &message, deadline_us))) {
+		struct cursor body = cursor_over(message.bytes, message.size);
 		size_t count = request->end - request->first;
-		if (reply.type != MESSAGE_OPEN)
+		if (message.type != MESSAGE_OPEN)
 			return message_get_symbols(body, request->first, count, symbols) ? 0
 											 : EPROTO;
-		code = serve_open(symbolizer, request->module, body, deadline_us);
+		enum file_place place = (enum file_place)message_get_number(&body);
+		unsigned nth = (unsigned)message_get_number(&body);
+		const char *path = cursor_text(&body);
+		if (!path)
+			return EPROTO;
+		if (clock_us(CLOCK_MONOTONIC) > deadline_us)
+			return ETIMEDOUT;
+		int fd = broker_open(symbolizer->broker, module, place, nth, path);
+		AUTO_MESSAGE struct message reply = MESSAGE(MESSAGE_FILE);
+		message_put_number(&reply, fd == FILE_PENDING);
+		code = message_send(socket, &reply, fd, deadline_us);
+		broker_close(fd);
 	}
 	return code;
 }
@@ -137,32 +102,26 @@ static void leave_unnamed(const struct request *request, struct symbols *symbols
 		symbols_add(symbols, i, &(struct source_frame){ 0 }, request->addresses[i]);
 }
 
-static void replace_failed_worker(struct symbolizer *symbolizer, const struct module *module,
-				  int code)
-{
-	bool was_idle = helper_end(&symbolizer->worker);
-	if (!was_idle)
-		PUSH(&symbolizer->suspects, { module->hash, code == ETIMEDOUT ? 2 : 1 });
-}
-
 static struct error *answer(struct symbolizer *symbolizer, const struct request *request,
 			    struct symbols *symbols)
 {
-	int strikes = 0;
-	while ((strikes = strikes_against(symbolizer, request->module)) < STRIKES_TO_GIVE_UP) {
+	int *strikes = MAP_GET(&symbolizer->strikes, request->module->hash, int);
+	while (*strikes < STRIKES_TO_GIVE_UP) {
 		symbolizer_tidy(symbolizer);
 		struct error *err =
 			symbolizer->worker.pid ? NULL : helper_start(&symbolizer->worker, NULL);
 		if (err)
 			return err;
-		int code = converse(symbolizer, request, strikes < STRIKES_WITHOUT_DWARF, symbols);
+		int code = converse(symbolizer, request, *strikes < STRIKES_WITHOUT_DWARF, symbols);
 		if (!code)
 			break;
-		replace_failed_worker(symbolizer, request->module, code);
+		bool was_idle = helper_end(&symbolizer->worker);
+		if (!was_idle)
+			*strikes += code == ETIMEDOUT ? 2 : 1;
 	}
-	if (strikes < STRIKES_WITHOUT_DWARF) {
-		acquit(symbolizer, request->module);
-	} else if (strikes >= STRIKES_TO_GIVE_UP) {
+	if (*strikes < STRIKES_WITHOUT_DWARF) {
+		map_remove(&symbolizer->strikes, strikes);
+	} else if (*strikes >= STRIKES_TO_GIVE_UP) {
 		leave_unnamed(request, symbols);
 		symbols_set_note(symbols, "reading it crashes or takes too long");
 	} else {

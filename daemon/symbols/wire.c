@@ -67,22 +67,6 @@ static const char *get_optional_text(struct cursor *body)
 	return text && *text ? text : NULL;
 }
 
-// `*answered` counts the addresses that have a symbol so far.
-static bool get_symbol(struct cursor *body, size_t first, size_t *answered, struct symbols *symbols)
-{
-	uint64_t index = message_get_number(body);
-	uint64_t start = message_get_number(body);
-	struct source_frame frame = { .line = (int)(message_get_number(body) & INT_MAX) };
-	frame.name = get_optional_text(body);
-	frame.defined_in = get_optional_text(body);
-	frame.file = get_optional_text(body);
-	if (body->failed || index > *answered || index + 1 < *answered)
-		return false;
-	*answered = index + 1;
-	symbols_add(symbols, first + index, &frame, start);
-	return true;
-}
-
 bool message_get_symbols(struct cursor body, size_t first, size_t count, struct symbols *symbols)
 {
 	uint64_t quality = message_get_number(&body);
@@ -90,8 +74,17 @@ bool message_get_symbols(struct cursor body, size_t first, size_t count, struct 
 	const char *note = get_optional_text(&body);
 	size_t before = symbols->count, answered = 0;
 	bool valid = !body.failed && quality <= SYMBOLS_LINES;
-	while (valid && cursor_left(&body))
-		valid = get_symbol(&body, first, &answered, symbols);
+	while (valid && cursor_left(&body)) {
+		uint64_t index = message_get_number(&body);
+		uint64_t start = message_get_number(&body);
+		struct source_frame frame = { .line = (int)(message_get_number(&body) & INT_MAX) };
+		frame.name = get_optional_text(&body);
+		frame.defined_in = get_optional_text(&body);
+		frame.file = get_optional_text(&body);
+		valid = !body.failed && index <= answered && index + 1 >= answered;
+		answered = index + 1;
+		symbols_add(symbols, first + index, &frame, start);
+	}
 	if (!valid || answered != count) {
 		symbols_truncate(symbols, before);
 		return false;
@@ -116,27 +109,19 @@ static int await(int socket, short events, int64_t deadline_us)
 	return 0;
 }
 
-static ssize_t send_some(int socket, const void *bytes, size_t size, int fd)
-{
-	union descriptor_space space = {
-		.header = { CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS },
-	};
-	memcpy(CMSG_DATA(&space.header), &fd, sizeof fd);
-	struct msghdr packet = {
-		.msg_iov = &(struct iovec){ (void *)bytes, size },
-		.msg_iovlen = 1,
-		.msg_control = fd >= 0 ? &space : NULL,
-		.msg_controllen = fd >= 0 ? sizeof space : 0,
-	};
-	return sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
 static int send_all(int socket, const void *bytes, size_t size, int fd, int64_t deadline_us)
 {
+	union descriptor_space space = { { CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS } };
+	memcpy(CMSG_DATA(&space.header), &fd, sizeof fd);
 	int code = 0;
 	for (size_t done = 0; done < size && !code;) {
-		ssize_t sent =
-			send_some(socket, (const char *)bytes + done, size - done, done ? -1 : fd);
+		struct msghdr packet = {
+			.msg_iov = &(struct iovec){ (char *)bytes + done, size - done },
+			.msg_iovlen = 1,
+			.msg_control = &space,
+			.msg_controllen = fd >= 0 && !done ? sizeof space : 0,
+		};
+		ssize_t sent = sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL);
 		if (sent < 0)
 			code = await(socket, POLLOUT, deadline_us);
 		else
@@ -145,36 +130,30 @@ static int send_all(int socket, const void *bytes, size_t size, int fd, int64_t 
 	return code;
 }
 
-int message_send(int socket, const struct message *message, int64_t deadline_us)
+int message_send(int socket, const struct message *message, int fd, int64_t deadline_us)
 {
 	if (message->size > MAX_MESSAGE_BYTES)
 		return EMSGSIZE;
 	struct header header = { message->type, (uint32_t)message->size };
-	int code = send_all(socket, &header, sizeof header, message->fd, deadline_us);
+	int code = send_all(socket, &header, sizeof header, fd, deadline_us);
 	return code ? code : send_all(socket, message->bytes, message->size, -1, deadline_us);
-}
-
-static ssize_t receive_some(int socket, void *bytes, size_t size, int *fd)
-{
-	union descriptor_space space = { 0 };
-	struct msghdr packet = {
-		.msg_iov = &(struct iovec){ bytes, size },
-		.msg_iovlen = 1,
-		.msg_control = &space,
-		// With room for exactly one descriptor, the kernel closes any others.
-		.msg_controllen = *fd < 0 ? CMSG_LEN(sizeof *fd) : 0,
-	};
-	ssize_t received = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	if (space.header.cmsg_type == SCM_RIGHTS)
-		memcpy(fd, CMSG_DATA(&space.header), sizeof *fd);
-	return received;
 }
 
 static int receive_all(int socket, void *bytes, size_t size, int *fd, int64_t deadline_us)
 {
 	int code = 0;
 	for (size_t done = 0; done < size && !code;) {
-		ssize_t received = receive_some(socket, (char *)bytes + done, size - done, fd);
+		union descriptor_space space = { 0 };
+		struct msghdr packet = {
+			.msg_iov = &(struct iovec){ (char *)bytes + done, size - done },
+			.msg_iovlen = 1,
+			.msg_control = &space,
+			// With room for exactly one descriptor, the kernel closes any others.
+			.msg_controllen = *fd < 0 ? CMSG_LEN(sizeof *fd) : 0,
+		};
+		ssize_t received = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		if (space.header.cmsg_type == SCM_RIGHTS)
+			memcpy(fd, CMSG_DATA(&space.header), sizeof *fd);
 		if (received > 0)
 			done += (size_t)received;
 		else

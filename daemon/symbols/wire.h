@@ -19,7 +19,7 @@ enum message_type {
 
 struct message {
 	enum message_type type;
-	int fd; // Or -1. Sending leaves it open; message_clear closes it.
+	int fd; // That came with it, or -1. message_clear closes it.
 	uint8_t *bytes;
 	size_t size, capacity;
 };
@@ -43,6 +43,6 @@ static inline uint64_t message_get_number(struct cursor *body)
 bool message_get_symbols(struct cursor body, size_t first, size_t count, struct symbols *symbols);
 
 // These return 0 or an errno: ETIMEDOUT at `deadline_us` on the monotonic clock, and EPIPE if the
-// peer has gone.
-int message_send(int socket, const struct message *message, int64_t deadline_us);
+// peer has gone. `fd` is sent along unless it is negative, and stays open.
+int message_send(int socket, const struct message *message, int fd, int64_t deadline_us);
 int message_receive(int socket, struct message *out, int64_t deadline_us);

@@ -1,19 +1,82 @@
 // The worker's side of wire.h. It keeps the modules it was last asked about open.
 #include "common/clock.h"
+#include "daemon/sandbox/filter.h"
 #include "daemon/symbols/binary.h"
-#include "daemon/symbols/sandbox.h"
 #include "daemon/symbols/symbolizer.h"
 #include "daemon/symbols/wire.h"
+#include "daemon/target/access.h"
 #include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #define IDLE_LIMIT_US (20 * SECOND_US)
+#define MEMORY_LIMIT_BYTES ((rlim_t)2 << 30)
 #define NO_DEADLINE INT64_MAX
 
 enum {
 	SOCKET = STDIN_FILENO,
-	OPEN_BINARIES = 32
+	OPEN_BINARIES = 32,
+	NOBODY = 65534,
 };
+
+static void lower_limit(int resource, rlim_t value)
+{
+	struct rlimit limit;
+	if (getrlimit(resource, &limit) == 0 && limit.rlim_cur > value)
+		setrlimit(resource, &(struct rlimit){ value, value });
+}
+
+// If memory runs short, this process should go before the server it describes.
+static bool volunteer_for_oom_kill(void)
+{
+	AUTO(close) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	return write(fd, "1000", 4) == 4;
+}
+
+// This fails in a user namespace that has no such user, and without CAP_SETUID. Root with no
+// capabilities is the next best thing.
+static bool become_nobody(void)
+{
+	setgroups(0, NULL);
+	return setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0;
+}
+
+static bool drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	if (syscall(SYS_capset, &header, sets) == 0)
+		return true;
+	// A service's system call filter may forbid capset to a process that has nothing to drop.
+	return syscall(SYS_capget, &header, sets) == 0 && !sets[0].permitted && !sets[1].permitted;
+}
+
+// Caps memory, drops root, every capability and nearly every system call, and ties this process's
+// life to its parent's. Returns false if privileges remain.
+static bool enter_sandbox(void)
+{
+	volunteer_for_oom_kill();
+	lower_limit(RLIMIT_CORE, 0);
+	if (!SANITIZED)
+		lower_limit(RLIMIT_DATA, MEMORY_LIMIT_BYTES);
+	// Without CAP_KILL, the launcher could not end a worker that became nobody.
+	if (geteuid() == 0 && access_has_capability(CAP_KILL))
+		become_nobody();
+	// A change of user clears this, so it comes after. A parent that is already gone has closed
+	// the socket.
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!drop_capabilities() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return false;
+	// But for a shortage, whatever refuses this filter has refused pmpd's too, and pmpd has
+	// said so. The rest of the sandbox still holds.
+	AUTO(error_free) struct error *err = SANITIZED ? NULL : filter_worker();
+	return !err || err->code != ENOMEM;
+}
 
 static int ask_for_file(enum file_place place, unsigned nth, const char *path)
 {
@@ -21,7 +84,7 @@ static int ask_for_file(enum file_place place, unsigned nth, const char *path)
 	message_put_number(&message, place);
 	message_put_number(&message, nth);
 	message_put_text(&message, path);
-	if (message_send(SOCKET, &message, NO_DEADLINE) ||
+	if (message_send(SOCKET, &message, -1, NO_DEADLINE) ||
 	    message_receive(SOCKET, &message, NO_DEADLINE))
 		_exit(EXIT_FAILURE);
 	struct cursor body = cursor_over(message.bytes, message.size);
@@ -61,13 +124,13 @@ static int serve_lookup(struct binary **recent, struct message *request)
 		binary_lookup(binary, message_get_number(&body), index, symbols);
 	AUTO_MESSAGE struct message reply = MESSAGE(MESSAGE_SYMBOLS);
 	message_put_symbols(&reply, symbols);
-	return message_send(SOCKET, &reply, NO_DEADLINE);
+	return message_send(SOCKET, &reply, -1, NO_DEADLINE);
 }
 
 int symbol_worker_main(void)
 {
 	prctl(PR_SET_NAME, "pmpd-symbols");
-	if (!sandbox_enter())
+	if (!enter_sandbox())
 		return EXIT_FAILURE;
 	struct binary *recent[OPEN_BINARIES] = { 0 };
 	struct message request = MESSAGE_EMPTY;

@@ -58,3 +58,15 @@ def test_a_binary_that_cannot_be_read_stalls_only_its_own_process(lab):
         wait_for(lambda: lab.recorded("sixty") and lab.samples() >= 20)
         assert not lab.recorded("hung_file")
         hung.kill()
+
+
+def test_a_debug_file_that_cannot_be_opened_does_not_stop_naming(lab):
+    need_root()
+    path = shutil.copy(program("crafted"), lab.dir)
+    lab.run("strip", "--strip-debug", path)
+    shutil.copy(program("crafted"), f"{path}.debug")
+    hung = lab.start(path, "hung_file", f"{path}.debug")
+    if "unsupported" in hung.output():
+        skip("this kernel has no fanotify permission events")
+    result = lab.pmp("dump", hung.pid)
+    assert "hung_file" in result.stdout and "does not answer" in result.stderr

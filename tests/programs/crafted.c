@@ -52,7 +52,7 @@ FRAME static void many_mappings(const char *path)
 	sleep_here();
 }
 
-// Opening this program's file then waits for an answer that never comes.
+// Opening the file then waits for an answer that never comes.
 FRAME static void hung_file(const char *path)
 {
 	int group = fanotify_init(FAN_CLASS_CONTENT, O_RDONLY);
@@ -73,6 +73,6 @@ int main(int argc, char **argv)
 	if (!strcmp(kind, "many_mappings"))
 		many_mappings("mapped");
 	if (!strcmp(kind, "hung_file"))
-		hung_file(argv[0]);
+		hung_file(argv[argc > 2 ? 2 : 0]);
 	sleep_here();
 }
