@@ -69,8 +69,8 @@ not used.
 
 The program and its libraries are looked for where they were, and beside the
 core. One is used only if it has the build-id that is in the core. Without a
-build-id, its first page must be the same, and unless an option below names it,
-it must be older than the core. If there is no such file, *pmp* says so, and
+build-id, its first page must be the same and it must be no newer than the core,
+so copy it with *cp -p*. If there is no such file, *pmp* says so, and
 stacks end there. A core that was cut short gets a warning and shows what is
 left, or an error if its list of threads is lost.
 

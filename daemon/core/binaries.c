@@ -10,13 +10,15 @@
 #include <sys/stat.h>
 
 enum {
-	HEAD_BYTES = 4096
+	HEAD_BYTES = 4096,
+	NT_GO_BUILD_ID = 4,
 };
 
 // What the core has of the file.
 struct original {
 	uint8_t head[HEAD_BYTES];
 	char *build_id; // Or NULL.
+	bool head_has_hash; // Of the whole file, so that no other build has this first page.
 };
 
 static void read_segments(struct target *memory, struct original *original,
@@ -44,6 +46,11 @@ static void read_segments(struct target *memory, struct original *original,
 		size_t size = target_read(memory, bias + segment->p_vaddr, notes,
 					  MIN(segment->p_filesz, sizeof notes));
 		original->build_id = note_build_id(cursor_over(notes, size));
+		struct cursor rest = cursor_over(notes, size);
+		for (struct note note;
+		     segment->p_offset + size <= HEAD_BYTES && note_next(&rest, &note);)
+			original->head_has_hash |=
+				note.type == NT_GO_BUILD_ID && text_equal(note.owner, "Go");
 	}
 	free(segments.items);
 }
@@ -83,30 +90,46 @@ static void choose_file(const struct binary_search *search, const char *given,
 	AUTO(free) char *in_root = root ? xasprintf("%s/%s", root, path) : NULL;
 	AUTO(free) char *at_root = root ? xasprintf("%s%s", root, name) : NULL;
 	AUTO(free) char *beside = xasprintf("%s%s", dirname(copy), name);
-	const char *other = NULL;
+	AUTO(free) char *real = given ? realpath(given, NULL) : NULL;
+	const char *other = NULL, *doubted = NULL;
+	bool is_identified = original->build_id || original->head_has_hash;
 	const char *const places[] = { given, in_root, at_root, path, beside };
 	for (size_t i = 0; i < (given ? 1 : ARRAY_SIZE(places)); i++) {
 		int64_t modified_us = 0;
 		AUTO(close) int fd = places[i] ? open_regular(places[i], &modified_us) : -1;
 		if (fd < 0)
 			continue;
-		// A small change may leave the first page as it was, so a file that the user did
-		// not choose must also be older than the core.
-		bool is_chosen = places[i] != path && places[i] != beside;
-		bool is_old =
-			modified_us <= search->core_written_us && text_equal(path, binary->path);
-		if (is_same_build(original, fd) && (original->build_id || is_chosen || is_old)) {
+		if (!is_same_build(original, fd)) {
+			other = other ?: places[i];
+			continue;
+		}
+		// A small change leaves the first page as it was, and the core has no more of the
+		// code. So what was made after the core, or has taken the place of a deleted file,
+		// is not believed.
+		bool is_elsewhere = places[i] == at_root || (given && !text_equal(real, path));
+		if (!text_equal(path, binary->path) && !is_elsewhere && !is_identified) {
+			other = other ?: places[i];
+		} else if (modified_us > search->core_written_us && !is_identified) {
+			doubted = doubted ?: places[i];
+		} else {
 			binary->fd = TAKE_FD(fd);
 			return;
 		}
-		other = other ? other : places[i];
 	}
 	AUTO(free)
 	char *wanted = original->build_id ? xasprintf("build-id %s", original->build_id)
 					  : xstrdup("it has no build-id");
-	binary->problem =
-		other ? xasprintf("%s is not the build that was running (%s)", other, wanted)
-		      : xasprintf("%s is missing or unreadable (%s)", given ?: path, wanted);
+	if (doubted)
+		binary->problem = xasprintf(
+			"%s may not be the build that was running (%s, and is newer than the core; "
+			"if you are sure of it, date it back with `touch -r CORE FILE`)",
+			doubted, wanted);
+	else if (other)
+		binary->problem =
+			xasprintf("%s is not the build that was running (%s)", other, wanted);
+	else
+		binary->problem =
+			xasprintf("%s is missing or unreadable (%s)", given ?: path, wanted);
 }
 
 void binaries_find(const struct binary_search *search, const char *given,

@@ -178,10 +178,27 @@ def test_another_build_gives_no_names(lab, dump_core, linking):
     path.unlink()
     shutil.copy(program("crossed", flags=f"-O2 -g -Ddebit=WRONG {linking}"), path)
     result = lab.pmp("dump", core, "--json")
-    assert f"{path} is not the build that was running" in result.stderr
+    doubt = "may not be" if linking else "is not"
+    assert f"{path} {doubt} the build that was running" in result.stderr
     assert not {"WRONG", *WAITERS} & names(result)
     other = program("crossed", flags=f"-O1 -g {linking}")
     assert "not the build" in lab.pmp("dump", core, "--exe", other, status=1).stderr
+
+
+def test_a_rebuild_without_a_build_id_is_not_believed_wherever_it_is(lab):
+    flags = "-O2 -g -Wl,--build-id=none"
+    path = copy_of_crossed(lab, flags)
+    rebuilt = program("crossed", flags=f"{flags} -Ddebit=WRONG")
+    core = by_gcore(lab, start(lab, path).pid)
+    moved = path.rename(lab.dir / "moved")
+    (lab.dir / "root").mkdir()
+    other = shutil.copy(rebuilt, lab.dir / "root" / path.name)
+    assert "newer than the core" in lab.pmp("dump", core, "--exe", other, status=1).stderr
+    result = lab.pmp("dump", core, "--sysroot", "root", "--json")
+    assert "newer than the core" in result.stderr and "WRONG" not in names(result)
+    copy = shutil.copy(moved, lab.dir / "copy")
+    lab.run("touch", "-r", core, copy)
+    assert WAITERS < names(lab.pmp("dump", core, "--exe", copy, "--json"))
 
 
 def test_a_cut_core_says_so_and_invents_nothing(lab, dump_core):
