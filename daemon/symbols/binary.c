@@ -20,11 +20,6 @@ struct binary {
 	const char *problem;
 };
 
-static const char *real_build_id(const struct binary *binary)
-{
-	return text_starts_with(binary->build_id, "hash:") ? NULL : binary->build_id;
-}
-
 // Takes `fd`.
 static bool open_if_same_build(struct binary *binary, int fd)
 {
@@ -35,24 +30,6 @@ static bool open_if_same_build(struct binary *binary, int fd)
 	return binary->module;
 }
 
-static void open_module(struct binary *binary, int fd)
-{
-	if (!open_if_same_build(binary, fd) &&
-	    !open_if_same_build(binary,
-				file_source_open(&binary->files, PLACE_INDEX, 0, binary->build_id)))
-		binary->problem = fd < 0 ? "its file is gone" : "its file was overwritten";
-}
-
-static void read_symbol_tables(struct binary *binary)
-{
-	binary->symtab = symtab_new();
-	if (binary->debug)
-		symtab_add_file(binary->symtab, binary->debug);
-	if (binary->module)
-		symtab_add_file(binary->symtab, binary->module);
-	symtab_finish(binary->symtab, binary->module ? binary->module->elf : NULL);
-}
-
 struct binary *binary_open(const struct binary_identity *identity, int fd, file_opener *opener)
 {
 	struct binary *binary = NEW(struct binary);
@@ -61,11 +38,16 @@ struct binary *binary_open(const struct binary_identity *identity, int fd, file_
 	binary->owner = identity->owner;
 	binary->use_dwarf = identity->use_dwarf;
 	binary->files.open = opener;
-	open_module(binary, fd);
+	if (!open_if_same_build(binary, fd) &&
+	    !open_if_same_build(binary,
+				file_source_open(&binary->files, PLACE_INDEX, 0, binary->build_id)))
+		binary->problem = fd < 0 ? "its file is gone" : "its file was overwritten";
+	const char *build_id =
+		text_starts_with(binary->build_id, "hash:") ? NULL : binary->build_id;
 	if (!debug_files_has_dwarf(binary->module))
-		binary->debug = debug_files_find(&binary->files, binary->path,
-						 real_build_id(binary), binary->module);
-	read_symbol_tables(binary);
+		binary->debug =
+			debug_files_find(&binary->files, binary->path, build_id, binary->module);
+	binary->symtab = symtab_read(binary->module, binary->debug);
 	struct elf_file *described = binary->debug ? binary->debug : binary->module;
 	if (binary->use_dwarf && debug_files_has_dwarf(described))
 		binary->debug_info = debug_info_open(described->elf, binary->path, &binary->files);
@@ -101,64 +83,36 @@ bool binary_is_stale(const struct binary *binary)
 	       elf_file_changed(binary->module) || elf_file_changed(binary->debug);
 }
 
-static bool find_unwind_range(struct binary *binary, uint64_t address, struct interval *out)
-{
-	struct image image;
-	if (!binary->unwind_table && binary->module && image_open(&image, binary->module->fd)) {
-		binary->unwind_table = unwind_table_read(&image);
-		image_close(&image);
-	}
-	struct unwind_entry entry;
-	if (!binary->unwind_table || !unwind_table_find(binary->unwind_table, address, &entry))
-		return false;
-	*out = (struct interval){ entry.start, entry.end };
-	return true;
-}
-
-// The symbol table has the name that callers know, where DWARF has "__GI___libc_read", or just
-// "operator()" for a function with internal linkage. Returns the function's start if it has none.
-static uint64_t name_outermost(struct binary *binary, uint64_t address, struct source_frame *frame)
-{
-	const char *name = symtab_find(binary->symtab, address, frame->name);
-	if (name)
-		frame->name = name;
-	if (frame->name)
-		return address;
-	struct interval range = { address };
-	bool has_range = find_unwind_range(binary, address, &range);
-	frame->name = symtab_find_label(binary->symtab, address, has_range ? &range : NULL);
-	return range.start;
-}
-
+// Returns the start of the function, for when it has no name.
 static uint64_t find_native(struct binary *binary, uint64_t address, struct source_frames *frames)
 {
 	if (binary->debug_info)
 		debug_info_find(binary->debug_info, address, frames);
 	if (!frames->count)
 		PUSH(frames, { 0 });
+	// The symbol table has the name that callers know, where DWARF has "__GI___libc_read", or
+	// just "operator()" for a function with internal linkage.
 	struct source_frame *outermost = &frames->items[frames->count - 1];
 	const char *internal_name = outermost->name;
-	bool is_private = internal_name && text_starts_with(internal_name, "__");
-	uint64_t start = name_outermost(binary, address, outermost);
+	outermost->name = symtab_find(binary->symtab, address, internal_name) ?: internal_name;
 	// gcc splits a function and inlines one part back into the other: __libc_read into read.
+	bool is_private = internal_name && text_starts_with(internal_name, "__");
 	FOR_EACH(frame, frames)
 		if (is_private && text_equal(frame->name, internal_name))
 			frame->name = outermost->name;
-	return start;
-}
+	if (outermost->name)
+		return address;
 
-static void describe_quality(const struct binary *binary, struct symbols *symbols)
-{
-	const struct debug_info *info = binary->debug_info;
-	const char *problem = info ? debug_info_problem(info) : NULL;
-	// With a problem there is room for better, once the missing file has been installed.
-	if (info && debug_info_has_lines(info))
-		symbols->quality = problem ? SYMBOLS_ALL_NAMES : SYMBOLS_LINES;
-	else
-		symbols->quality =
-			binary->names.self ? SYMBOLS_LINES : symtab_quality(binary->symtab);
-	symbols->may_improve = binary->files.has_pending;
-	symbols_set_note(symbols, binary->debug || problem ? problem : binary->problem);
+	struct image image;
+	if (!binary->unwind_table && binary->module && image_open(&image, binary->module->fd)) {
+		binary->unwind_table = unwind_table_read(&image);
+		image_close(&image);
+	}
+	struct unwind_entry entry;
+	bool has_entry =
+		binary->unwind_table && unwind_table_find(binary->unwind_table, address, &entry);
+	outermost->name = symtab_find_label(binary->symtab, address, has_entry ? entry.start : 0);
+	return has_entry ? entry.start : address;
 }
 
 void binary_lookup(struct binary *binary, uint64_t address, size_t address_index,
@@ -171,5 +125,15 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 	FOR_EACH(frame, &frames)
 		symbols_add(symbols, address_index, frame, start);
 	free(frames.items);
-	describe_quality(binary, symbols);
+
+	const struct debug_info *info = binary->debug_info;
+	const char *problem = info ? debug_info_problem(info) : NULL;
+	// With a problem there is room for better, once the missing file has been installed.
+	if (info && debug_info_has_lines(info))
+		symbols->quality = problem ? SYMBOLS_ALL_NAMES : SYMBOLS_LINES;
+	else
+		symbols->quality =
+			binary->names.self ? SYMBOLS_LINES : symtab_quality(binary->symtab);
+	symbols->may_improve = binary->files.has_pending;
+	symbols_set_note(symbols, binary->debug || problem ? problem : binary->problem);
 }

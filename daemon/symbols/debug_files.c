@@ -57,9 +57,8 @@ static void try_path(struct search *search, enum file_place place, const char *f
 static void try_build_id(struct search *search)
 {
 	const char *id = search->build_id;
-	if (!id || strlen(id) <= 2)
-		return;
-	try_path(search, PLACE_DEBUG_DIRECTORY, ".build-id/%.2s/%s.debug", id, id + 2);
+	if (id && strlen(id) > 2)
+		try_path(search, PLACE_DEBUG_DIRECTORY, ".build-id/%.2s/%s.debug", id, id + 2);
 }
 
 static void try_name(struct search *search, const char *module_path, const char *name)
@@ -69,14 +68,6 @@ static void try_name(struct search *search, const char *module_path, const char 
 	try_path(search, PLACE_ROOT, "%.*s.debug/%s", directory_length, module_path, name);
 	try_path(search, PLACE_DEBUG_DIRECTORY, "%.*s%s", directory_length, module_path, name);
 	try_path(search, PLACE_DEBUG_DIRECTORY, "%s", basename(name));
-}
-
-static void try_last_resorts(struct search *search)
-{
-	if (!search->build_id)
-		return;
-	try_path(search, PLACE_INDEX, "%s", search->build_id);
-	try_path(search, PLACE_DEBUGINFOD, "%s", search->build_id);
 }
 
 struct elf_file *debug_files_find(struct file_source *files, const char *path, const char *build_id,
@@ -90,8 +81,9 @@ struct elf_file *debug_files_find(struct file_source *files, const char *path, c
 	if (build_id) {
 		AUTO(free) char *usual_name = xasprintf("%s.debug", basename(path));
 		try_name(&search, path, usual_name);
+		try_path(&search, PLACE_INDEX, "%s", build_id);
+		try_path(&search, PLACE_DEBUGINFOD, "%s", build_id);
 	}
-	try_last_resorts(&search);
 	return search.best;
 }
 
@@ -109,6 +101,7 @@ struct elf_file *debug_files_find_shared(struct file_source *files, const char *
 	if (*link == '/')
 		try_path(&search, PLACE_ROOT, "%s", link);
 	try_name(&search, module_path, *link == '/' ? basename(link) : link);
-	try_last_resorts(&search);
+	try_path(&search, PLACE_INDEX, "%s", build_id);
+	try_path(&search, PLACE_DEBUGINFOD, "%s", build_id);
 	return search.best;
 }

@@ -1,6 +1,6 @@
 #include "daemon/symbols/debug_info.h"
 #include "daemon/symbols/debug_files.h"
-#include "daemon/symbols/function_name.h"
+#include "daemon/symbols/unit.h"
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
@@ -48,18 +48,21 @@ static struct error *attach_shared_file(struct debug_info *info)
 	return err;
 }
 
-static void list_code(struct debug_info *info, Elf *elf)
+struct debug_info *debug_info_open(Elf *elf, const char *module_path, struct file_source *files)
 {
+	struct debug_info *info = NEW(struct debug_info);
+	*info = (struct debug_info){ module_path, files };
+	note(info, dwarf_file_open(elf, 0, &info->own));
+	if (!info->own)
+		return info;
+	note(info, attach_shared_file(info));
 	for (struct section section = { 0 }; section_next(elf, &section);)
 		if (section.header.sh_flags & SHF_EXECINSTR)
 			intervals_add(&info->code, section.header.sh_addr,
 				      section.header.sh_addr + section.header.sh_size, 0);
 	intervals_sort(&info->code);
-}
 
-// .debug_aranges is often absent or partial, so ask the units themselves.
-static struct error *list_units(struct debug_info *info)
-{
+	// .debug_aranges is often absent or partial, so ask the units themselves.
 	Dwarf_CU *cu = NULL;
 	Dwarf_Die root;
 	uint8_t type = 0;
@@ -69,20 +72,8 @@ static struct error *list_units(struct debug_info *info)
 		    die_add_ranges(&root, &info->code, info->units.count, &info->unit_ranges))
 			PUSH(&info->units, { root, type == DW_UT_skeleton });
 	intervals_sort(&info->unit_ranges);
-	return result < 0 ? error_new("its debug information is corrupt: %s", dwarf_errmsg(-1))
-			  : NULL;
-}
-
-struct debug_info *debug_info_open(Elf *elf, const char *module_path, struct file_source *files)
-{
-	struct debug_info *info = NEW(struct debug_info);
-	*info = (struct debug_info){ module_path, files };
-	note(info, dwarf_file_open(elf, 0, &info->own));
-	if (!info->own)
-		return info;
-	note(info, attach_shared_file(info));
-	list_code(info, elf);
-	note(info, list_units(info));
+	if (result < 0)
+		note(info, error_new("its debug information is corrupt: %s", dwarf_errmsg(-1)));
 	return info;
 }
 
@@ -120,15 +111,6 @@ const char *debug_info_problem(const struct debug_info *info)
 	return info->problem ? info->problem->message : NULL;
 }
 
-static void read_unit(struct debug_info *info, struct listed_unit *listed)
-{
-	struct split_unit *split = NULL;
-	if (listed->is_skeleton)
-		note(info, split_unit_open(info->own, &listed->root, info->module_path, info->files,
-					   &split));
-	listed->unit = unit_read(&listed->root, split, &info->code);
-}
-
 // A file's number counts in the table of the attribute's own unit, which after LTO or dwz need not
 // be the unit of the address. A split unit uses its skeleton's.
 static const char *file_named_by(struct debug_info *info, const struct listed_unit *listed,
@@ -142,25 +124,6 @@ static const char *file_named_by(struct debug_info *info, const struct listed_un
 	return line_table_file(dwarf_file_lines(is_shared ? info->shared : info->own, cu), index);
 }
 
-// `frame` has the position inside `die`. Appends it, and returns the position in the caller.
-static struct source_frame add_frame(struct debug_info *info, const struct listed_unit *listed,
-				     Dwarf_Die *die, struct source_frame frame,
-				     struct source_frames *frames)
-{
-	Dwarf_Attribute attribute;
-	PUSH(&info->names, function_name(listed->unit, die));
-	frame.name = info->names.items[info->names.count - 1];
-	frame.defined_in =
-		file_named_by(info, listed, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute));
-	PUSH(frames, frame);
-	Dwarf_Word line = 0;
-	dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &line);
-	return (struct source_frame){
-		.file = file_named_by(info, listed, dwarf_attr(die, DW_AT_call_file, &attribute)),
-		.line = (int)line,
-	};
-}
-
 void debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *frames)
 {
 	forget_names(info);
@@ -168,15 +131,33 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct source_fr
 	if (!range)
 		return;
 	struct listed_unit *listed = &info->units.items[range->value];
-	if (!listed->unit)
-		read_unit(info, listed);
+	if (!listed->unit) {
+		struct split_unit *split = NULL;
+		if (listed->is_skeleton)
+			note(info, split_unit_open(info->own, &listed->root, info->module_path,
+						   info->files, &split));
+		listed->unit = unit_read(&listed->root, split, &info->code);
+	}
 	struct source_frame frame = { 0 };
 	line_table_find(dwarf_file_lines(info->own, listed->root.cu), &info->code, address, &frame);
 	struct dies chain = { 0 };
 	unit_find(listed->unit, address, &chain);
 	if (!chain.count)
 		PUSH(frames, frame);
-	while (chain.count)
-		frame = add_frame(info, listed, &chain.items[--chain.count], frame, frames);
+	while (chain.count) {
+		Dwarf_Die *die = &chain.items[--chain.count];
+		Dwarf_Attribute attribute;
+		PUSH(&info->names, unit_function_name(listed->unit, die));
+		frame.name = info->names.items[info->names.count - 1];
+		frame.defined_in = file_named_by(
+			info, listed, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute));
+		PUSH(frames, frame);
+		// The next frame is at the call of this one.
+		Dwarf_Word line = 0;
+		dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &line);
+		frame.line = (int)line;
+		frame.file =
+			file_named_by(info, listed, dwarf_attr(die, DW_AT_call_file, &attribute));
+	}
 	free(chain.items);
 }

@@ -3,43 +3,59 @@
 #include "daemon/symbols/dwarf_file.h"
 #include "common/text.h"
 #include "daemon/elf/inflate.h"
-#include "daemon/symbols/dwarf_package.h"
 #include <dwarf.h>
 
-// "info" for .debug_info, .zdebug_info and .debug_info.dwo. NULL if it is not DWARF.
-static char *section_kind(const char *name)
+enum {
+	WORD = sizeof(uint32_t),
+	MAX_COLUMNS = 16
+};
+
+// A .dwp file holds many split units, with an index of which part of each section is whose (DWARF
+// 5, section 7.3.5). This is one unit's row of it. With no columns, the file is not a package.
+struct package {
+	unsigned version;
+	size_t columns;
+	struct cursor kinds, offsets, sizes;
+};
+
+// `index` is .debug_cu_index, or empty. Returns false if there is one and it lacks the unit.
+static bool find_in_package(struct cursor index, uint64_t unit_id, struct package *out)
 {
-	if (!text_starts_with(name, ".debug_") && !text_starts_with(name, ".zdebug_"))
-		return NULL;
-	const char *kind = strchr(name, '_') + 1;
-	return xstrndup(kind, strcspn(kind, "."));
+	*out = (struct package){ 0 };
+	if (!cursor_left(&index))
+		return true;
+	out->version = (unsigned)cursor_uint(&index, WORD);
+	out->columns = cursor_uint(&index, WORD);
+	uint64_t units = cursor_uint(&index, WORD), slots = cursor_uint(&index, WORD);
+	struct cursor ids = cursor_split(&index, slots * sizeof unit_id);
+	struct cursor rows = cursor_split(&index, slots * WORD);
+	if (index.failed || out->columns > MAX_COLUMNS)
+		return false;
+	uint64_t slot = 0;
+	while (slot < slots && cursor_element(ids, slot, sizeof unit_id) != unit_id)
+		slot++;
+	uint64_t row = cursor_element(rows, slot, WORD);
+	out->kinds = index;
+	out->offsets = cursor_from(index, row * out->columns * WORD);
+	out->sizes = cursor_from(out->offsets, units * out->columns * WORD);
+	return row != 0;
 }
 
-// Where the contents of a section go: `unkept` if only libdw reads it, and NULL if nobody does.
-static struct cursor *place_of(struct dwarf_file *file, const char *kind, struct cursor *unkept)
+// The unit's part of a section, or all of it if the package has no such column.
+static struct cursor slice(const struct package *package, unsigned wanted, struct cursor section)
 {
-	const struct {
-		const char *kind;
-		struct cursor *place;
-	} places[] = {
-		{ "abbrev", unkept },
-		{ "info", unkept },
-		{ "str_offsets", unkept },
-		{ "line", &file->line_sections.line },
-		{ "line_str", &file->line_sections.line_str },
-		{ "str", &file->line_sections.str },
-		{ "addr", &file->addr },
-		{ "ranges", &file->ranges },
-		{ "rnglists", &file->rnglists },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		if (text_equal(kind, places[i].kind))
-			return places[i].place;
-	return NULL;
+	for (size_t column = 0; wanted && column < package->columns; column++) {
+		if (cursor_element(package->kinds, column, WORD) != wanted)
+			continue;
+		cursor_take(&section, cursor_element(package->offsets, column, WORD));
+		return cursor_split(&section, cursor_element(package->sizes, column, WORD));
+	}
+	return section;
 }
 
-static struct error *prepare(struct dwarf_file *file, struct section *section, const char *kind,
-			     const struct dwarf_package *package, struct cursor *out)
+static struct error *read_section(struct dwarf_file *file, const struct section *section,
+				  const struct package *package, unsigned column,
+				  struct cursor *out)
 {
 	// The format of 2010, which libelf inflates in place. It fails on a section that is plain.
 	if (text_starts_with(section->name, ".z"))
@@ -54,36 +70,58 @@ static struct error *prepare(struct dwarf_file *file, struct section *section, c
 			return error_wrap(err, "cannot read %s", section->name);
 		PUSH(&file->inflated, (void *)bytes.at);
 	}
-	*out = dwarf_package_slice(package, kind, bytes);
+	*out = slice(package, column, bytes);
 	data->d_buf = (void *)out->at;
 	data->d_size = cursor_left(out);
 	return NULL;
 }
 
-static void relabel(struct section *section, GElf_Word type)
-{
-	// By the name .debug_cu_index alone, older libdw takes a package for an ordinary file.
-	if (type == SHT_NOBITS)
-		section->header.sh_name = 0;
-	section->header.sh_type = type;
-	section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-	gelf_update_shdr(section->handle, &section->header);
-}
-
 static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_t unit_id)
 {
-	struct dwarf_package package;
-	if (!dwarf_package_find(section_bytes_named(elf, ".debug_cu_index"), unit_id, &package))
+	struct package package;
+	if (!find_in_package(section_bytes_named(elf, ".debug_cu_index"), unit_id, &package))
 		return error_new("the unit is not in the package");
+	struct cursor unkept; // Only libdw reads it.
+	const struct {
+		const char *kind;
+		struct cursor *place;
+		unsigned column;
+	} needed[] = {
+		{ "abbrev", &unkept, DW_SECT_ABBREV },
+		{ "info", &unkept, DW_SECT_INFO },
+		{ "str_offsets", &unkept, DW_SECT_STR_OFFSETS },
+		{ "line", &file->line_sections.line },
+		{ "line_str", &file->line_sections.line_str },
+		{ "str", &file->line_sections.str },
+		{ "addr", &file->addr },
+		{ "ranges", &file->ranges },
+		{ "rnglists", &file->rnglists, package.version >= 5 ? DW_SECT_RNGLISTS : 0 },
+	};
 	for (struct section section = { 0 }; section_next(elf, &section);) {
-		AUTO(free) char *kind = section_kind(section.name);
-		if (!kind || section.header.sh_type == SHT_NOBITS)
+		bool is_dwarf = text_starts_with(section.name, ".debug_") ||
+				text_starts_with(section.name, ".zdebug_");
+		if (!is_dwarf || section.header.sh_type == SHT_NOBITS)
 			continue;
-		struct cursor unkept, *place = place_of(file, kind, &unkept);
-		struct error *err = place ? prepare(file, &section, kind, &package, place) : NULL;
-		if (err)
-			return err;
-		relabel(&section, place ? SHT_PROGBITS : SHT_NOBITS);
+		// "info" for .debug_info, .zdebug_info and .debug_info.dwo.
+		const char *rest = strchr(section.name, '_') + 1;
+		AUTO(free) char *kind = xstrndup(rest, strcspn(rest, "."));
+		size_t i = 0;
+		while (i < ARRAY_SIZE(needed) && !text_equal(kind, needed[i].kind))
+			i++;
+		if (i < ARRAY_SIZE(needed)) {
+			struct error *err = read_section(file, &section, &package, needed[i].column,
+							 needed[i].place);
+			if (err)
+				return err;
+			section.header.sh_type = SHT_PROGBITS;
+		} else {
+			// By the name .debug_cu_index alone, older libdw takes a package for an
+			// ordinary file.
+			section.header.sh_name = 0;
+			section.header.sh_type = SHT_NOBITS;
+		}
+		section.header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+		gelf_update_shdr(section.handle, &section.header);
 	}
 	return NULL;
 }

@@ -1,6 +1,9 @@
 #include "daemon/symbols/line_table.h"
-#include "daemon/symbols/line_program.h"
 #include <dwarf.h>
+
+enum {
+	ROWS_PER_CHECKPOINT = 128
+};
 
 struct entry {
 	const char *name;
@@ -13,14 +16,27 @@ struct entries {
 	size_t count, capacity;
 };
 
+// What runs the byte code that generates the rows (DWARF 5, section 6.2.5).
+struct machine {
+	struct cursor opcodes;
+	uint64_t address;
+	uint32_t file, line;
+	bool ends_sequence;
+};
+
 struct line_table {
 	struct line_sections sections;
-	const char *compile_dir;
-	unsigned version;
 	size_t offset_size;
 	struct entries directories, files;
-	struct line_program program;
-	struct line_index *index; // Made when first needed: many tables are read for their files.
+	struct cursor opcodes;
+	const uint8_t *operand_counts; // Of opcodes 1 to opcode_base - 1.
+	uint8_t instruction_size, opcode_base, line_range;
+	int8_t line_base;
+	// Places to resume the program from. Made when first needed: many tables are read only for
+	// their files.
+	bool has_checkpoints;
+	VEC(struct machine) checkpoints;
+	struct intervals ranges; // The values are indexes of checkpoints.
 };
 
 struct field {
@@ -28,21 +44,16 @@ struct field {
 	uint64_t number;
 };
 
-static struct field read_text_offset(const struct line_table *table, struct cursor *header,
-				     struct cursor section)
-{
-	return (struct field){ cursor_text_at(section, cursor_uint(header, table->offset_size)) };
-}
-
 static struct field read_field(const struct line_table *table, struct cursor *header, uint64_t form)
 {
 	switch (form) {
 	case DW_FORM_string:
 		return (struct field){ cursor_text(header) };
 	case DW_FORM_line_strp:
-		return read_text_offset(table, header, table->sections.line_str);
 	case DW_FORM_strp:
-		return read_text_offset(table, header, table->sections.str);
+		return (struct field){ cursor_text_at(
+			form == DW_FORM_strp ? table->sections.str : table->sections.line_str,
+			cursor_uint(header, table->offset_size)) };
 	case DW_FORM_udata:
 		return (struct field){ .number = cursor_uleb(header) };
 	case DW_FORM_data1:
@@ -65,21 +76,6 @@ static struct field read_field(const struct line_table *table, struct cursor *he
 	return (struct field){ 0 };
 }
 
-static struct entry read_entry(const struct line_table *table, struct cursor *header,
-			       struct cursor format)
-{
-	struct entry entry = { 0 };
-	while (cursor_left(&format)) {
-		uint64_t content = cursor_uleb(&format);
-		struct field field = read_field(table, header, cursor_uleb(&format));
-		if (content == DW_LNCT_path)
-			entry.name = field.text;
-		else if (content == DW_LNCT_directory_index)
-			entry.directory = field.number;
-	}
-	return entry;
-}
-
 // Since DWARF 5 a list begins with a description of its own entries.
 static void read_entries(const struct line_table *table, struct cursor *header,
 			 struct entries *entries)
@@ -89,40 +85,17 @@ static void read_entries(const struct line_table *table, struct cursor *header,
 	for (uint64_t i = 0; i < 2 * fields; i++)
 		cursor_uleb(header);
 	format.end = header->at;
-	for (uint64_t left = cursor_uleb(header); left && fields && !header->failed; left--)
-		PUSH(entries, read_entry(table, header, format));
-}
-
-// Before DWARF 5 both lists count from 1.
-static void read_old_entries(struct line_table *table, struct cursor *header)
-{
-	PUSH(&table->directories, { table->compile_dir });
-	PUSH(&table->files, { 0 });
-	for (const char *name; (name = cursor_text(header)) && *name;)
-		PUSH(&table->directories, { name });
-	for (const char *name; (name = cursor_text(header)) && *name;) {
-		PUSH(&table->files, { name, cursor_uleb(header) });
-		cursor_uleb(header); // Time.
-		cursor_uleb(header); // Size.
-	}
-}
-
-static void read_header(struct line_table *table, struct cursor header)
-{
-	struct line_program *program = &table->program;
-	program->instruction_size = (uint8_t)cursor_uint(&header, 1);
-	cursor_take(&header, table->version >= 4 ? 2 : 1); // For VLIW, and for breakpoints.
-	program->line_base = (int8_t)cursor_uint(&header, 1);
-	program->line_range = (uint8_t)cursor_uint(&header, 1);
-	program->opcode_base = (uint8_t)cursor_uint(&header, 1);
-	program->operand_counts = cursor_take(&header, program->opcode_base - UINT64_C(1));
-	if (header.failed || !program->line_range)
-		program->opcodes = cursor_over(NULL, 0);
-	if (table->version < 5) {
-		read_old_entries(table, &header);
-	} else {
-		read_entries(table, &header, &table->directories);
-		read_entries(table, &header, &table->files);
+	for (uint64_t left = cursor_uleb(header); left && fields && !header->failed; left--) {
+		struct entry entry = { 0 };
+		for (struct cursor rest = format; cursor_left(&rest);) {
+			uint64_t content = cursor_uleb(&rest);
+			struct field field = read_field(table, header, cursor_uleb(&rest));
+			if (content == DW_LNCT_path)
+				entry.name = field.text;
+			else if (content == DW_LNCT_directory_index)
+				entry.directory = field.number;
+		}
+		PUSH(entries, entry);
 	}
 }
 
@@ -130,18 +103,38 @@ struct line_table *line_table_read(const struct line_sections *sections, uint64_
 				   const char *compile_dir)
 {
 	struct line_table *table = NEW(struct line_table);
-	*table = (struct line_table){ *sections, compile_dir, .offset_size = sizeof(uint32_t) };
+	*table = (struct line_table){ *sections, .offset_size = sizeof(uint32_t) };
 	struct cursor rest = cursor_from(sections->line, offset);
 	uint64_t length = cursor_uint(&rest, table->offset_size);
 	if (length == UINT32_MAX)
 		length = cursor_uint(&rest, table->offset_size = sizeof(uint64_t));
 	struct cursor body = cursor_split(&rest, length);
-	table->version = (unsigned)cursor_uint(&body, 2);
-	if (table->version >= 5)
+	uint64_t version = cursor_uint(&body, 2);
+	if (version >= 5)
 		cursor_take(&body, 2); // The sizes of an address and of a segment.
 	struct cursor header = cursor_split(&body, cursor_uint(&body, table->offset_size));
-	table->program.opcodes = body;
-	read_header(table, header);
+	table->instruction_size = (uint8_t)cursor_uint(&header, 1);
+	cursor_take(&header, version >= 4 ? 2 : 1); // For VLIW, and for breakpoints.
+	table->line_base = (int8_t)cursor_uint(&header, 1);
+	table->line_range = (uint8_t)cursor_uint(&header, 1);
+	table->opcode_base = (uint8_t)cursor_uint(&header, 1);
+	table->operand_counts = cursor_take(&header, table->opcode_base - UINT64_C(1));
+	table->opcodes = header.failed || !table->line_range ? cursor_over(NULL, 0) : body;
+	if (version >= 5) {
+		read_entries(table, &header, &table->directories);
+		read_entries(table, &header, &table->files);
+		return table;
+	}
+	// Before that, both lists count from 1.
+	PUSH(&table->directories, { compile_dir });
+	PUSH(&table->files, { 0 });
+	for (const char *name; (name = cursor_text(&header)) && *name;)
+		PUSH(&table->directories, { name });
+	for (const char *name; (name = cursor_text(&header)) && *name;) {
+		PUSH(&table->files, { name, cursor_uleb(&header) });
+		cursor_uleb(&header); // Time.
+		cursor_uleb(&header); // Size.
+	}
 	return table;
 }
 
@@ -153,7 +146,8 @@ void line_table_free(struct line_table *table)
 		free(file->path);
 	free(table->files.items);
 	free(table->directories.items);
-	line_index_free(table->index);
+	free(table->checkpoints.items);
+	free(table->ranges.items);
 	free(table);
 }
 
@@ -203,16 +197,93 @@ const char *line_table_file(struct line_table *table, uint64_t index)
 	return file->path;
 }
 
+static uint64_t special_advance(const struct line_table *table, unsigned opcode)
+{
+	return (opcode - table->opcode_base) / table->line_range * table->instruction_size;
+}
+
+static bool next_row(const struct line_table *table, struct machine *machine)
+{
+	struct cursor *opcodes = &machine->opcodes;
+	if (machine->ends_sequence)
+		*machine = (struct machine){ *opcodes, .file = 1, .line = 1 };
+	while (cursor_left(opcodes)) {
+		unsigned opcode = (unsigned)cursor_uint(opcodes, 1);
+		if (opcode >= table->opcode_base) {
+			unsigned step = (opcode - table->opcode_base) % table->line_range;
+			machine->line += (uint32_t)table->line_base + step;
+			machine->address += special_advance(table, opcode);
+			return true;
+		}
+		switch (opcode) {
+		case 0: {
+			struct cursor operands = cursor_split(opcodes, cursor_uleb(opcodes));
+			uint64_t extended = cursor_uint(&operands, 1);
+			if (extended == DW_LNE_set_address)
+				machine->address = cursor_uint(&operands, cursor_left(&operands));
+			machine->ends_sequence = extended == DW_LNE_end_sequence;
+			if (machine->ends_sequence)
+				return true;
+			break;
+		}
+		case DW_LNS_copy:
+			return true;
+		case DW_LNS_advance_pc:
+			machine->address += cursor_uleb(opcodes) * table->instruction_size;
+			break;
+		case DW_LNS_advance_line:
+			machine->line += (uint32_t)cursor_sleb(opcodes);
+			break;
+		case DW_LNS_set_file:
+			machine->file = (uint32_t)cursor_uleb(opcodes);
+			break;
+		case DW_LNS_const_add_pc:
+			machine->address += special_advance(table, UINT8_MAX);
+			break;
+		case DW_LNS_fixed_advance_pc:
+			machine->address += cursor_uint(opcodes, 2);
+			break;
+		default:
+			for (unsigned i = 0; i < table->operand_counts[opcode - 1]; i++)
+				cursor_uleb(opcodes);
+		}
+	}
+	return false;
+}
+
+static void make_checkpoints(struct line_table *table, const struct intervals *code)
+{
+	table->has_checkpoints = true;
+	struct machine machine = { table->opcodes, .ends_sequence = true };
+	while (next_row(table, &machine)) {
+		// This is a sequence's first row. The machine is left at its last.
+		bool is_wanted = intervals_find(code, machine.address);
+		for (bool more = true; more && !machine.ends_sequence;) {
+			struct machine start = machine;
+			for (int i = 0; more && i < ROWS_PER_CHECKPOINT && !machine.ends_sequence;
+			     i++)
+				more = next_row(table, &machine);
+			if (!is_wanted)
+				continue;
+			intervals_add(&table->ranges, start.address, machine.address,
+				      table->checkpoints.count);
+			PUSH(&table->checkpoints, start);
+		}
+	}
+	intervals_sort(&table->ranges);
+}
+
 void line_table_find(struct line_table *table, const struct intervals *code, uint64_t address,
 		     struct source_frame *frame)
 {
-	if (!table)
+	if (table && !table->has_checkpoints)
+		make_checkpoints(table, code);
+	const struct interval *range = table ? intervals_find(&table->ranges, address) : NULL;
+	if (!range)
 		return;
-	if (!table->index)
-		table->index = line_index_new(&table->program, code);
-	struct line_row row;
-	if (line_index_find(table->index, address, &row)) {
-		frame->file = line_table_file(table, row.file);
-		frame->line = (int)row.line;
-	}
+	struct machine row = table->checkpoints.items[range->value], next = row;
+	while (next_row(table, &next) && next.address <= address)
+		row = next;
+	frame->file = line_table_file(table, row.file);
+	frame->line = (int)row.line;
 }

@@ -7,30 +7,6 @@ enum {
 	RNGLISTS_HEADER_SIZE = 12
 };
 
-struct split_unit {
-	struct elf_file *elf;
-	struct dwarf_file *file;
-	Dwarf_Die root;
-	uint64_t id;
-	// From the skeleton.
-	Dwarf_Half version;
-	Dwarf_Addr base;
-	struct cursor addresses, old_ranges;
-};
-
-static bool open_root(struct split_unit *split)
-{
-	AUTO(error_free)
-	struct error *err = dwarf_file_open(split->elf->elf, split->id, &split->file);
-	Dwarf_CU *cu = NULL;
-	uint64_t id = 0;
-	while (!err &&
-	       !dwarf_get_units(split->file->dwarf, cu, &cu, NULL, NULL, &split->root, NULL))
-		if (!dwarf_cu_info(cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) && id == split->id)
-			return true;
-	return false;
-}
-
 static bool try_path(struct split_unit *split, struct file_source *files, enum file_place place,
 		     const char *path)
 {
@@ -38,8 +14,15 @@ static bool try_path(struct split_unit *split, struct file_source *files, enum f
 	     (split->elf = elf_file_open(file_source_open(files, place, nth, path))); nth++) {
 		// A large program has more units than a process has descriptors.
 		elf_file_drop_descriptor(split->elf);
-		if (open_root(split))
-			return true;
+		AUTO(error_free)
+		struct error *err = dwarf_file_open(split->elf->elf, split->id, &split->file);
+		Dwarf_CU *cu = NULL;
+		uint64_t id = 0;
+		while (!err && !dwarf_get_units(split->file->dwarf, cu, &cu, NULL, NULL,
+						&split->root, NULL))
+			if (!dwarf_cu_info(cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) &&
+			    id == split->id)
+				return true;
 		dwarf_file_close(TAKE(split->file));
 		elf_file_close(TAKE(split->elf));
 	}
@@ -51,25 +34,6 @@ static const char *text_attribute(Dwarf_Die *die, unsigned kind, const char *oth
 	Dwarf_Attribute attribute;
 	const char *text = dwarf_formstring(dwarf_attr(die, kind, &attribute));
 	return text ? text : otherwise;
-}
-
-static bool find_file(struct split_unit *split, struct file_source *files, const char *module_path,
-		      const char *compile_dir, const char *name)
-{
-	int directory_length = (int)(basename(module_path) - module_path);
-	char *paths[] = {
-		xasprintf("%s.dwp", module_path),
-		xasprintf("%s/%s", *name == '/' ? "" : compile_dir, name),
-		xasprintf("%.*s%s", directory_length, module_path, name),
-		xasprintf("%.*s%s", directory_length, module_path, basename(name)),
-	};
-	bool found = false;
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		found = found || try_path(split, files, PLACE_ROOT, paths[i]) ||
-			try_path(split, files, PLACE_DEBUG_DIRECTORY, basename(paths[i]));
-		free(paths[i]);
-	}
-	return found;
 }
 
 // dwarf_formudata checks an offset against sections that a lone split unit does not have.
@@ -93,8 +57,21 @@ struct error *split_unit_open(const struct dwarf_file *file, Dwarf_Die *skeleton
 	split->old_ranges = cursor_from(file->ranges, raw_offset(skeleton, DW_AT_GNU_ranges_base));
 	const char *name = text_attribute(skeleton, DW_AT_dwo_name,
 					  text_attribute(skeleton, DW_AT_GNU_dwo_name, ""));
-	if (!find_file(split, files, module_path, text_attribute(skeleton, DW_AT_comp_dir, ""),
-		       name))
+	const char *compile_dir = text_attribute(skeleton, DW_AT_comp_dir, "");
+	int directory_length = (int)(basename(module_path) - module_path);
+	char *paths[] = {
+		xasprintf("%s.dwp", module_path),
+		xasprintf("%s/%s", *name == '/' ? "" : compile_dir, name),
+		xasprintf("%.*s%s", directory_length, module_path, name),
+		xasprintf("%.*s%s", directory_length, module_path, basename(name)),
+	};
+	bool found = false;
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		found = found || try_path(split, files, PLACE_ROOT, paths[i]) ||
+			try_path(split, files, PLACE_DEBUG_DIRECTORY, basename(paths[i]));
+		free(paths[i]);
+	}
+	if (!found)
 		return error_new("inlined calls are not shown, because %s is missing", name);
 	*out = TAKE(split);
 	return NULL;
@@ -107,11 +84,6 @@ void split_unit_close(struct split_unit *split)
 	dwarf_file_close(split->file);
 	elf_file_close(split->elf);
 	free(split);
-}
-
-Dwarf_Die split_unit_root(const struct split_unit *split)
-{
-	return split->root;
 }
 
 static uint64_t address_at(const struct split_unit *split, uint64_t index)
@@ -152,18 +124,6 @@ static void add_list(const struct split_unit *split, struct cursor list, struct 
 	}
 }
 
-static struct cursor find_list(const struct split_unit *split, Dwarf_Die *die,
-			       const Dwarf_Attribute *attribute)
-{
-	struct cursor lists = split->file->rnglists;
-	if (attribute->form != DW_FORM_rnglistx)
-		return cursor_from(lists, raw_offset(die, DW_AT_ranges));
-	// libdw has checked that the number ends inside the unit.
-	struct cursor index = cursor_over(attribute->valp, sizeof(uint64_t));
-	cursor_take(&lists, RNGLISTS_HEADER_SIZE);
-	return cursor_from(lists, cursor_element(lists, cursor_uleb(&index), OFFSET_SIZE));
-}
-
 void split_unit_add_ranges(const struct split_unit *split, Dwarf_Die *die, struct intervals *out)
 {
 	Dwarf_Attribute attribute;
@@ -173,8 +133,15 @@ void split_unit_add_ranges(const struct split_unit *split, Dwarf_Die *die, struc
 		    dwarf_formudata(dwarf_attr(die, DW_AT_high_pc, &attribute), &size) == 0)
 			intervals_add(out, address_at(split, index),
 				      address_at(split, index) + size, 0);
+	} else if (attribute.form == DW_FORM_rnglistx) {
+		// libdw has checked that the number ends inside the unit.
+		struct cursor number = cursor_over(attribute.valp, sizeof(uint64_t));
+		struct cursor lists = cursor_from(split->file->rnglists, RNGLISTS_HEADER_SIZE);
+		uint64_t offset = cursor_element(lists, cursor_uleb(&number), OFFSET_SIZE);
+		add_list(split, cursor_from(lists, offset), out);
 	} else if (split->version >= 5) {
-		add_list(split, find_list(split, die, &attribute), out);
+		add_list(split, cursor_from(split->file->rnglists, raw_offset(die, DW_AT_ranges)),
+			 out);
 	} else {
 		add_old_list(split, cursor_from(split->old_ranges, raw_offset(die, DW_AT_ranges)),
 			     out);

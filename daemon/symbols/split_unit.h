@@ -7,7 +7,16 @@
 #include "daemon/symbols/dwarf_file.h"
 #include "daemon/symbols/file_source.h"
 
-struct split_unit;
+struct split_unit {
+	struct elf_file *elf;
+	struct dwarf_file *file;
+	Dwarf_Die root;
+	uint64_t id;
+	// From the skeleton.
+	Dwarf_Half version;
+	Dwarf_Addr base;
+	struct cursor addresses, old_ranges;
+};
 
 // `skeleton` is the root of a skeleton unit in `file`, which must outlive the result.
 MUST_USE struct error *split_unit_open(const struct dwarf_file *file, Dwarf_Die *skeleton,
@@ -15,6 +24,5 @@ MUST_USE struct error *split_unit_open(const struct dwarf_file *file, Dwarf_Die 
 				       struct split_unit **out);
 void split_unit_close(struct split_unit *split); // Accepts NULL.
 
-Dwarf_Die split_unit_root(const struct split_unit *split);
 // What dwarf_ranges would give for one of the unit's DIEs.
 void split_unit_add_ranges(const struct split_unit *split, Dwarf_Die *die, struct intervals *out);

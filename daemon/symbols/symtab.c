@@ -1,7 +1,8 @@
 #include "daemon/symbols/symtab.h"
+#include "common/text.h"
+#include "daemon/arch/instructions.h"
 #include "daemon/elf/dynamic.h"
 #include "daemon/elf/section.h"
-#include "daemon/symbols/plt.h"
 #include <inttypes.h>
 #include <lzma.h>
 #include <pthread.h>
@@ -26,11 +27,6 @@ struct symtab {
 	char *answer;
 };
 
-struct symtab *symtab_new(void)
-{
-	return NEW(struct symtab);
-}
-
 void symtab_free(struct symtab *symtab)
 {
 	if (!symtab)
@@ -46,61 +42,42 @@ void symtab_free(struct symtab *symtab)
 	free(symtab);
 }
 
-// The end of the code that a symbol is in, or 0 if it does not name code.
-static uint64_t code_end(Elf *elf, const GElf_Sym *symbol)
+static void add_alias(struct symtab *symtab, struct intervals *ranges, uint64_t start, uint64_t end,
+		      struct alias alias)
 {
-	int type = GELF_ST_TYPE(symbol->st_info);
-	GElf_Shdr section;
-	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
-		return 0;
-	if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section))
-		return type == STT_FUNC && symbol->st_shndx ? symbol->st_value + symbol->st_size
-							    : 0;
-	return section.sh_flags & SHF_EXECINSTR ? section.sh_addr + section.sh_size : 0;
-}
-
-static void add_symbol(struct symtab *symtab, const GElf_Sym *symbol, const char *name,
-		       uint64_t section_end)
-{
-	uint64_t start = symbol->st_value;
-	if (symbol->st_size)
-		intervals_add(&symtab->functions, start, start + symbol->st_size,
-			      symtab->aliases.count);
-	else
-		intervals_add(&symtab->labels, start, section_end, symtab->aliases.count);
-	PUSH(&symtab->aliases, { name, GELF_ST_BIND(symbol->st_info) == STB_LOCAL });
-}
-
-// Any of these may hold a lock that a thread is found waiting for.
-static void add_variable(struct symtab *symtab, const GElf_Sym *symbol, const char *name)
-{
-	if (!name || !*name || symbol->st_size < sizeof(pthread_mutex_t))
-		return;
-	intervals_add(&symtab->variables, symbol->st_value, symbol->st_value + symbol->st_size,
-		      symtab->aliases.count);
-	PUSH(&symtab->aliases, { name, GELF_ST_BIND(symbol->st_info) == STB_LOCAL });
-}
-
-static bool is_variable(Elf *elf, const GElf_Sym *symbol)
-{
-	GElf_Shdr section;
-	return GELF_ST_TYPE(symbol->st_info) == STT_OBJECT &&
-	       gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) &&
-	       (section.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE;
+	intervals_add(ranges, start, end, symtab->aliases.count);
+	PUSH(&symtab->aliases, alias);
 }
 
 static void add_table(struct symtab *symtab, Elf *elf, struct symbol_table table,
 		      enum symbol_quality quality)
 {
 	for (GElf_Sym symbol; cursor_copy(&table.symbols, &symbol, sizeof symbol);) {
-		if (is_variable(elf, &symbol))
-			add_variable(symtab, &symbol, cursor_text_at(table.names, symbol.st_name));
-		uint64_t end = code_end(elf, &symbol);
-		const char *name = end ? cursor_text_at(table.names, symbol.st_name) : NULL;
+		int type = GELF_ST_TYPE(symbol.st_info);
+		uint64_t start = symbol.st_value, end = start + symbol.st_size;
+		GElf_Shdr section = { 0 };
+		bool has_section = gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section);
+		bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+		bool is_code = has_section ? may_be_code && (section.sh_flags & SHF_EXECINSTR)
+					   : type == STT_FUNC && symbol.st_shndx;
+		// Any of these may hold a lock that a thread is found waiting for.
+		bool is_variable = type == STT_OBJECT &&
+				   symbol.st_size >= sizeof(pthread_mutex_t) &&
+				   (section.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE;
+		const char *name =
+			is_code || is_variable ? cursor_text_at(table.names, symbol.st_name) : NULL;
 		if (!name || !*name)
 			continue;
-		add_symbol(symtab, &symbol, name, end);
-		symtab->quality = MAX(symtab->quality, quality);
+		struct alias alias = { name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL };
+		if (is_variable)
+			add_alias(symtab, &symtab->variables, start, end, alias);
+		else if (symbol.st_size)
+			add_alias(symtab, &symtab->functions, start, end, alias);
+		else
+			add_alias(symtab, &symtab->labels, start, section.sh_addr + section.sh_size,
+				  alias);
+		if (is_code)
+			symtab->quality = MAX(symtab->quality, quality);
 	}
 }
 
@@ -136,7 +113,7 @@ static void add_minidebuginfo(struct symtab *symtab, struct cursor packed)
 		add_tables(symtab, symtab->mini);
 }
 
-void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
+static void add_file(struct symtab *symtab, const struct elf_file *file)
 {
 	Elf *elf = file->elf;
 	struct image image;
@@ -184,24 +161,75 @@ static const struct alias *best_alias(const struct symtab *symtab, const struct 
 	return best;
 }
 
-void symtab_finish(struct symtab *symtab, Elf *elf)
+static const char *symbol_name(Elf *elf, size_t table_index, size_t symbol_index)
 {
-	intervals_sort(&symtab->functions);
-	intervals_sort(&symtab->labels);
-	intervals_sort(&symtab->variables);
-	struct plt_stubs stubs = plt_read(elf);
-	FOR_EACH(stub, &stubs) {
-		const struct alias *resolver =
-			stub->name ? NULL
-				   : best_alias(symtab, &symtab->functions, stub->resolver, NULL);
-		const char *name = resolver ? resolver->name : stub->name;
-		if (!name)
+	Elf_Scn *table = elf_getscn(elf, table_index);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	if (!symbol_index || !gelf_getshdr(table, &header) ||
+	    !gelf_getsym(elf_getdata(table, NULL), (int)symbol_index, &symbol))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
+}
+
+// Every linker lays its PLT out differently, but each stub has one jump through a slot of the GOT,
+// and the relocation of that slot says where it leads.
+static void add_stubs(struct symtab *symtab, Elf *elf)
+{
+	struct intervals stubs = { 0 }, slots = { 0 }; // The value of a slot is an index of stubs.
+	for (struct section section = { 0 }; section_next(elf, &section);) {
+		if (!text_starts_with(section.name, ".plt") && !text_equal(section.name, ".iplt"))
 			continue;
-		intervals_add(&symtab->stubs, stub->start, stub->end, symtab->aliases.count);
-		PUSH(&symtab->aliases, { name, .is_stub = true });
+		struct cursor code = section_bytes(&section);
+		size_t size = instructions_stub_size(code.at, cursor_left(&code));
+		uint64_t start = section.header.sh_addr;
+		for (const uint8_t *stub; (stub = cursor_take(&code, size)); start += size) {
+			uint64_t slot = instructions_stub_slot(stub, size, start);
+			if (slot)
+				intervals_add(&slots, slot, slot + 1, stubs.count);
+			PUSH(&stubs, { start, start + size });
+		}
+	}
+	intervals_sort(&slots);
+	for (struct section section = { 0 }; slots.count && section_next(elf, &section);) {
+		Elf_Data *data = section.header.sh_type == SHT_RELA
+					 ? elf_getdata(section.handle, NULL)
+					 : NULL;
+		GElf_Rela change;
+		for (int i = 0; data && gelf_getrela(data, i, &change); i++) {
+			const struct interval *slot = intervals_find(&slots, change.r_offset);
+			if (!slot)
+				continue;
+			// One without a symbol leads to the IFUNC that chooses the function.
+			const struct alias *resolver =
+				best_alias(symtab, &symtab->functions, change.r_addend, NULL);
+			const char *name =
+				symbol_name(elf, section.header.sh_link, GELF_R_SYM(change.r_info));
+			const struct interval *stub = &stubs.items[slot->value];
+			if (name || resolver)
+				add_alias(
+					symtab, &symtab->stubs, stub->start, stub->end,
+					(struct alias){ name ?: resolver->name, .is_stub = true });
+		}
 	}
 	intervals_sort(&symtab->stubs);
 	free(stubs.items);
+	free(slots.items);
+}
+
+struct symtab *symtab_read(const struct elf_file *module, const struct elf_file *debug)
+{
+	struct symtab *symtab = NEW(struct symtab);
+	if (debug)
+		add_file(symtab, debug);
+	if (module)
+		add_file(symtab, module);
+	intervals_sort(&symtab->functions);
+	intervals_sort(&symtab->labels);
+	intervals_sort(&symtab->variables);
+	if (module)
+		add_stubs(symtab, module->elf);
+	return symtab;
 }
 
 enum symbol_quality symtab_quality(const struct symtab *symtab)
@@ -219,8 +247,13 @@ static const char *spell(struct symtab *symtab, const struct alias *alias)
 	return symtab->answer;
 }
 
-static const char *find_variable(struct symtab *symtab, uint64_t address)
+const char *symtab_find(struct symtab *symtab, uint64_t address, const char *preferred)
 {
+	const struct alias *stub = best_alias(symtab, &symtab->stubs, address, NULL);
+	const struct alias *code =
+		stub ? stub : best_alias(symtab, &symtab->functions, address, preferred);
+	if (code)
+		return spell(symtab, code);
 	const struct interval *variable = intervals_find(&symtab->variables, address);
 	const char *name = spell(symtab, best_alias(symtab, &symtab->variables, address, NULL));
 	if (!name || address == variable->start)
@@ -229,23 +262,14 @@ static const char *find_variable(struct symtab *symtab, uint64_t address)
 	return symtab->answer = xasprintf("%s+%#" PRIx64, base, address - variable->start);
 }
 
-const char *symtab_find(struct symtab *symtab, uint64_t address, const char *preferred)
-{
-	const struct alias *stub = best_alias(symtab, &symtab->stubs, address, NULL);
-	const struct alias *code =
-		stub ? stub : best_alias(symtab, &symtab->functions, address, preferred);
-	return code ? spell(symtab, code) : find_variable(symtab, address);
-}
-
-const char *symtab_find_label(struct symtab *symtab, uint64_t address,
-			      const struct interval *unwind_range)
+const char *symtab_find_label(struct symtab *symtab, uint64_t address, uint64_t entry_start)
 {
 	const struct interval *label = intervals_find(&symtab->labels, address);
 	const struct interval *function = intervals_preceding(&symtab->functions, address);
 	if (!label || (function && function->start >= label->start))
 		return NULL;
-	// With no range to go by, only a full table shows that no other function began in between.
-	bool reaches = unwind_range ? label->start >= unwind_range->start
-				    : symtab->quality == SYMBOLS_ALL_NAMES;
+	// With no entry to go by, only a full table shows that no other function began in between.
+	bool reaches =
+		entry_start ? label->start >= entry_start : symtab->quality == SYMBOLS_ALL_NAMES;
 	return reaches ? spell(symtab, best_alias(symtab, &symtab->labels, address, NULL)) : NULL;
 }

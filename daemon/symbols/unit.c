@@ -1,10 +1,13 @@
 // dwarf_getscopes walks the whole unit for every address, and never enters a namespace. Here the
 // unit is walked once to list its functions, and a lookup walks one function.
 #include "daemon/symbols/unit.h"
+#include "common/text.h"
 #include <dwarf.h>
 
 enum {
-	MAX_NESTING = 256
+	MAX_NESTING = 256,
+	MAX_REFERENCES = 8,
+	MAX_LOCAL_SCOPES = 8,
 };
 
 struct unit {
@@ -74,24 +77,19 @@ static bool may_hold_function(const struct unit *unit, int tag, bool in_function
 	}
 }
 
-static void add_function(struct unit *unit, Dwarf_Die *die)
-{
-	if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
-		return;
-	const struct intervals *ranges = ranges_of(unit, die);
-	FOR_EACH(range, ranges)
-		if (intervals_find(unit->code, range->start))
-			intervals_add(&unit->functions, range->start, range->end,
-				      offset_of(unit, die->addr));
-}
-
 // Returns the entry that follows `die` and its children, or NULL. Asking dwarf_siblingof for it
 // would read the children again, at each level, where the compiler leaves out DW_AT_sibling.
 static void *walk(struct unit *unit, Dwarf_Die *die, int depth, bool in_function)
 {
 	int tag = dwarf_tag(die);
-	if (tag == DW_TAG_subprogram)
-		add_function(unit, die);
+	if (tag == DW_TAG_subprogram &&
+	    (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges))) {
+		const struct intervals *ranges = ranges_of(unit, die);
+		FOR_EACH(range, ranges)
+			if (intervals_find(unit->code, range->start))
+				intervals_add(&unit->functions, range->start, range->end,
+					      offset_of(unit, die->addr));
+	}
 	Dwarf_Die next = { 0 };
 	if (depth < MAX_NESTING && may_hold_function(unit, tag, in_function) &&
 	    dwarf_child(die, &next) == 0) {
@@ -111,19 +109,15 @@ static void *walk(struct unit *unit, Dwarf_Die *die, int depth, bool in_function
 	return next.addr;
 }
 
-static bool is_cplusplus(Dwarf_Die *root)
-{
-	int language = dwarf_srclang(root);
-	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-	       language == DW_LANG_C_plus_plus_14;
-}
-
 struct unit *unit_read(Dwarf_Die *root, struct split_unit *split, const struct intervals *code)
 {
 	struct unit *unit = NEW(struct unit);
-	*unit = (struct unit){ split ? split_unit_root(split) : *root, split, code };
-	unit->is_cplusplus = is_cplusplus(&unit->root);
-	unit->has_scopes = unit->is_cplusplus || dwarf_srclang(&unit->root) == DW_LANG_Rust;
+	*unit = (struct unit){ split ? split->root : *root, split, code };
+	int language = dwarf_srclang(&unit->root);
+	unit->is_cplusplus = language == DW_LANG_C_plus_plus ||
+			     language == DW_LANG_C_plus_plus_11 ||
+			     language == DW_LANG_C_plus_plus_14;
+	unit->has_scopes = unit->is_cplusplus || language == DW_LANG_Rust;
 	walk(unit, &unit->root, 0, false);
 	intervals_sort(&unit->functions);
 	intervals_sort(&unit->outer_scopes);
@@ -180,16 +174,6 @@ void unit_find(struct unit *unit, uint64_t address, struct dies *chain)
 	find_inlined(unit, die_at(unit, range->value), address, 0, chain);
 }
 
-// Moves `scope` to its child that is or contains `entry`.
-static bool descend_towards(Dwarf_Die *scope, const void *entry)
-{
-	if (dwarf_child(scope, scope) != 0)
-		return false;
-	for (Dwarf_Die next; dwarf_siblingof(scope, &next) == 0 && next.addr <= entry;)
-		*scope = next;
-	return true;
-}
-
 static void add_outer_scopes(const struct unit *unit, const struct interval *range, uint64_t offset,
 			     struct dies *scopes)
 {
@@ -203,12 +187,20 @@ static void add_outer_scopes(const struct unit *unit, const struct interval *ran
 
 static void add_inner_scopes(Dwarf_Die scope, const Dwarf_Die *declaration, struct dies *scopes)
 {
-	while (descend_towards(&scope, declaration->addr) && scope.addr < declaration->addr)
+	while (dwarf_child(&scope, &scope) == 0) {
+		// Move on to the child that is or contains the declaration.
+		for (Dwarf_Die next;
+		     dwarf_siblingof(&scope, &next) == 0 && next.addr <= declaration->addr;)
+			scope = next;
+		if (scope.addr >= declaration->addr)
+			return;
 		if (is_scope(dwarf_tag(&scope)))
 			PUSH(scopes, scope);
+	}
 }
 
-void unit_find_scopes(struct unit *unit, Dwarf_Die *declaration, struct dies *scopes)
+// Appends the namespaces, types and functions that a declaration is in, outermost first.
+static void find_scopes(struct unit *unit, Dwarf_Die *declaration, struct dies *scopes)
 {
 	Dwarf_Die root;
 	// After LTO or dwz it may be in another unit, which has not been walked.
@@ -225,4 +217,74 @@ void unit_find_scopes(struct unit *unit, Dwarf_Die *declaration, struct dies *sc
 	Dwarf_Die scope = die_at(unit, innermost->start);
 	if (dwarf_tag(&scope) != DW_TAG_namespace)
 		add_inner_scopes(scope, declaration, scopes);
+}
+
+static const char *integrated_text(Dwarf_Die *die, unsigned kind)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(die, kind, &attribute));
+}
+
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+	Dwarf_Attribute link;
+	for (int i = 0; i < MAX_REFERENCES; i++) {
+		Dwarf_Die target;
+		bool has_link = dwarf_attr(&die, DW_AT_abstract_origin, &link) ||
+				dwarf_attr(&die, DW_AT_specification, &link);
+		if (!has_link || !dwarf_formref_die(&link, &target))
+			break;
+		die = target;
+	}
+	return die;
+}
+
+static char *qualified_name(struct unit *unit, Dwarf_Die die, const char *name, int depth);
+
+// Spelled as the demangler would, so that a function has one name whether it was inlined or not.
+static char *scope_name(struct unit *unit, Dwarf_Die *scope, const char *member, int depth)
+{
+	const char *name = integrated_text(scope, DW_AT_name);
+	if (name && dwarf_tag(scope) == DW_TAG_subprogram &&
+	    dwarf_hasattr_integrate(scope, DW_AT_specification))
+		return qualified_name(unit, *scope, name, depth + 1);
+	if (name)
+		return xstrdup(name);
+	if (dwarf_tag(scope) == DW_TAG_namespace)
+		return xstrdup("(anonymous namespace)");
+	// The demangler numbers lambdas, but DWARF does not have the numbers.
+	int line = 0;
+	if (!text_starts_with(member, "operator()"))
+		return xstrdup("{unnamed type}");
+	return dwarf_decl_line(scope, &line) ? xstrdup("{lambda}") : xasprintf("{lambda:%d}", line);
+}
+
+static char *qualified_name(struct unit *unit, Dwarf_Die die, const char *name, int depth)
+{
+	Dwarf_Die declaration = declaration_of(die);
+	struct dies scopes = { 0 };
+	if (depth < MAX_LOCAL_SCOPES)
+		find_scopes(unit, &declaration, &scopes);
+	char *whole = xstrdup(name);
+	while (scopes.count) {
+		AUTO(free) char *inner = whole;
+		AUTO(free)
+		char *outer = scope_name(unit, &scopes.items[--scopes.count], inner, depth);
+		whole = xasprintf("%s::%s", outer, inner);
+	}
+	free(scopes.items);
+	return whole;
+}
+
+char *unit_function_name(struct unit *unit, Dwarf_Die *die)
+{
+	const char *name = integrated_text(die, DW_AT_linkage_name);
+	if (!name)
+		name = integrated_text(die, DW_AT_MIPS_linkage_name);
+	// glibc's prefix for calls that bypass the PLT.
+	if (name)
+		return xstrdup(text_starts_with(name, "__GI_") ? name + strlen("__GI_") : name);
+	// gcc gives no linkage name to lambdas, nor to anything else that other units cannot call.
+	name = integrated_text(die, DW_AT_name);
+	return name ? qualified_name(unit, *die, name, 0) : NULL;
 }

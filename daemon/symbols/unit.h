@@ -15,8 +15,9 @@ void unit_free(struct unit *unit); // Accepts NULL.
 
 // Appends the function that holds `address`, if any, and the calls inlined there, outermost first.
 void unit_find(struct unit *unit, uint64_t address, struct dies *chain);
-// Appends the namespaces, types and functions that a declaration is in, outermost first.
-void unit_find_scopes(struct unit *unit, Dwarf_Die *declaration, struct dies *scopes);
+// Of the function that a DIE describes or calls: its linkage name, or its name within its scopes,
+// or NULL.
+char *unit_function_name(struct unit *unit, Dwarf_Die *die);
 
 // Adds those of a DIE's ranges that begin in `code`. Returns whether there were any.
 bool die_add_ranges(Dwarf_Die *die, const struct intervals *code, uint64_t value,

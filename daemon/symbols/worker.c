@@ -10,6 +10,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -29,13 +30,6 @@ static void lower_limit(int resource, rlim_t value)
 	struct rlimit limit;
 	if (getrlimit(resource, &limit) == 0 && limit.rlim_cur > value)
 		setrlimit(resource, &(struct rlimit){ value, value });
-}
-
-// If memory runs short, this process should go before the server it describes.
-static bool volunteer_for_oom_kill(void)
-{
-	AUTO(close) int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-	return write(fd, "1000", 4) == 4;
 }
 
 // This fails in a user namespace that has no such user, and without CAP_SETUID. Root with no
@@ -60,7 +54,9 @@ static bool drop_capabilities(void)
 // life to its parent's. Returns false if privileges remain.
 static bool enter_sandbox(void)
 {
-	volunteer_for_oom_kill();
+	// If memory runs short, this process should go before the server it describes.
+	AUTO(close) int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	dprintf(score, "1000");
 	lower_limit(RLIMIT_CORE, 0);
 	if (!SANITIZED)
 		lower_limit(RLIMIT_DATA, MEMORY_LIMIT_BYTES);
@@ -91,24 +87,7 @@ static int ask_for_file(enum file_place place, unsigned nth, const char *path)
 	return message_get_number(&body) ? FILE_PENDING : TAKE_FD(message.fd);
 }
 
-// `recent` is ordered by last use. Takes `fd`.
-static struct binary *find_binary(struct binary **recent, const struct binary_identity *identity,
-				  int fd)
-{
-	AUTO(close) int file = fd;
-	size_t i = 0;
-	while (i < OPEN_BINARIES - 1 && recent[i] && !binary_is(recent[i], identity))
-		i++;
-	struct binary *binary = recent[i];
-	if (!binary || !binary_is(binary, identity) || binary_is_stale(binary)) {
-		binary_close(binary);
-		binary = binary_open(identity, TAKE_FD(file), ask_for_file);
-	}
-	for (; i > 0; i--)
-		recent[i] = recent[i - 1];
-	return recent[0] = binary;
-}
-
+// `recent` is ordered by last use.
 static int serve_lookup(struct binary **recent, struct message *request)
 {
 	struct cursor body = cursor_over(request->bytes, request->size);
@@ -118,7 +97,18 @@ static int serve_lookup(struct binary **recent, struct message *request)
 	identity.path = cursor_text(&body);
 	if (request->type != MESSAGE_LOOKUP || body.failed)
 		return EPROTO;
-	struct binary *binary = find_binary(recent, &identity, TAKE_FD(request->fd));
+	size_t i = 0;
+	while (i < OPEN_BINARIES - 1 && recent[i] && !binary_is(recent[i], &identity))
+		i++;
+	struct binary *binary = recent[i];
+	if (!binary || !binary_is(binary, &identity) || binary_is_stale(binary)) {
+		binary_close(binary);
+		binary = binary_open(&identity, TAKE_FD(request->fd), ask_for_file);
+	}
+	for (; i > 0; i--)
+		recent[i] = recent[i - 1];
+	recent[0] = binary;
+
 	AUTO(symbols_free) struct symbols *symbols = NEW(struct symbols);
 	for (size_t index = 0; cursor_left(&body); index++)
 		binary_lookup(binary, message_get_number(&body), index, symbols);

@@ -30,20 +30,6 @@ long frame_pointer_distance(const uint8_t *code, size_t size)
 	return distance;
 }
 
-static long prologue_size(struct walk *walk)
-{
-	struct code *code = walk_last(walk)->place.module->code;
-	struct site *site = &walk->site;
-	if (!site->prologue_read) {
-		size_t size;
-		AUTO(free) uint8_t *bytes = code_read_function(code, site->address, &size);
-		site->prologue_size = bytes ? frame_pointer_distance(bytes, size) : SIZE_UNKNOWN;
-		site->prologue_read = true;
-		code_remember(code, site);
-	}
-	return site->prologue_size;
-}
-
 // Where the return address is, if `fp` is the frame pointer.
 static uint64_t return_slot(uint64_t fp)
 {
@@ -60,17 +46,6 @@ static enum call_fit fit_of(struct walk *walk, uint64_t slot)
 	return !fit && calls_into_handler(walk->space, caller) ? CALL_POSSIBLE : fit;
 }
 
-static bool calls_check_out(const struct walk *trial)
-{
-	const struct frame *frames = trial->trace->frames.items;
-	for (size_t i = 2; i + 1 < trial->trace->frames.count && i < CALLS_CHECKED; i++)
-		if (!frames[i].interrupted && !frames[i + 1].interrupted &&
-		    calls_check(trial->space, frames[i].pc,
-				frames[i - 1].pc - !frames[i - 1].interrupted) < CALL_POSSIBLE)
-			return false;
-	return true;
-}
-
 // Whether the rest of the stack unwinds to its end.
 static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 {
@@ -80,7 +55,14 @@ static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 	walk_start(&trial, &registers, walk_last(walk)->interrupted);
 	registers_set(&trial.registers, REGISTER_FP, fp);
 	walk_on(&trial);
-	bool good = trace.complete && (!check_calls || calls_check_out(&trial));
+	bool good = trace.complete;
+	const struct frame *frames = trace.frames.items;
+	for (size_t i = 2; good && check_calls && i + 1 < trace.frames.count && i < CALLS_CHECKED;
+	     i++)
+		if (!frames[i].interrupted && !frames[i + 1].interrupted)
+			good = calls_check(walk->space, frames[i].pc,
+					   frames[i - 1].pc - !frames[i - 1].interrupted) >=
+			       CALL_POSSIBLE;
 	walk->trace->copy_too_short |= trace.copy_too_short;
 	if (trace.other_stack)
 		walk->trace->other_stack = trace.other_stack;
@@ -108,7 +90,16 @@ static uint64_t search(struct walk *walk, uint64_t low, uint64_t high, enum call
 static uint64_t find(struct walk *walk)
 {
 	uint64_t sp = walk_last(walk)->sp;
-	long size = prologue_size(walk), seen = walk->site.seen_size;
+	struct site *site = &walk->site;
+	if (!site->prologue_read) {
+		struct code *code = walk_last(walk)->place.module->code;
+		size_t length;
+		AUTO(free) uint8_t *bytes = code_read_function(code, site->address, &length);
+		site->prologue_size = bytes ? frame_pointer_distance(bytes, length) : SIZE_UNKNOWN;
+		site->prologue_read = true;
+		code_remember(code, site);
+	}
+	long size = site->prologue_size, seen = site->seen_size;
 	enum call_fit fit = size < 0 ? CALL_NONE : fit_of(walk, return_slot(sp + size));
 	if (fit == CALL_CERTAIN || (fit && leads_out(walk, sp + size, false)))
 		return sp + size;

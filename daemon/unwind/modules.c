@@ -66,11 +66,6 @@ void modules_sweep(void)
 		pthread_detach(thread);
 }
 
-static struct module *load(int handle, const char *name, pid_t tid)
-{
-	return module_from_file(target_reopen(handle), name, tid);
-}
-
 static struct module *from_file(struct target *target, const struct map_line *mapping,
 				const char *name)
 {
@@ -80,7 +75,8 @@ static struct module *from_file(struct target *target, const struct map_line *ma
 		return NULL;
 	struct file_key key = { file.st_dev, file.st_ino, file.st_size,
 				file.st_mtim.tv_sec * UINT64_C(1000000000) + file.st_mtim.tv_nsec };
-	return share(key, NULL) ?: share(key, load(handle, name, target->tid));
+	return share(key, NULL)
+		       ?: share(key, module_from_file(target_reopen(handle), name, target->tid));
 }
 
 // glibc's loader adds the load address to the pointers in the dynamic section.

@@ -44,31 +44,10 @@ static const struct mapping *find_same(const struct space *space, const struct m
 	return same && (old->module->is_elf || text_equal(old->path, line->path)) ? old : NULL;
 }
 
-static bool is_same_file(const struct map_line *a, const struct map_line *b)
-{
-	return a->inode == b->inode && a->device == b->device && text_equal(a->path, b->path);
-}
-
 static bool is_permanent(const char *path, const char *executable)
 {
 	return path[0] != '/' || text_equal(path, executable) || strstr(path, "/libc.so") ||
 	       strstr(path, "/ld-");
-}
-
-static struct mapping make_mapping(const struct map_line *line, struct module *module)
-{
-	struct mapping mapping = { .start = line->start,
-				   .end = line->end,
-				   .module = module,
-				   .offset = line->offset,
-				   .inode = line->inode,
-				   .readable = line->readable,
-				   .path = xstrdup(line->path) };
-	if (module->code && !code_bias(module->code, line->start, line->offset, &mapping.bias)) {
-		mapping.module = module_named(module->path);
-		module_unref(module);
-	}
-	return mapping;
 }
 
 bool space_refresh(struct space *space)
@@ -92,7 +71,10 @@ bool space_refresh(struct space *space)
 		if (!line->executable)
 			continue;
 		const struct mapping *same = find_same(space, line);
-		if (!same && !(opened && is_same_file(opened, line))) {
+		bool is_opened = opened && opened->inode == line->inode &&
+				 opened->device == line->device &&
+				 text_equal(opened->path, line->path);
+		if (!same && !is_opened) {
 			// What is left out for lack of time is taken up by a later refresh.
 			if (line->inode && budget_is_spent(&budget))
 				continue;
@@ -104,9 +86,19 @@ bool space_refresh(struct space *space)
 			opened = line;
 		}
 		added += !same;
-		struct module *module = module_ref(same ? same->module : found);
-		struct mapping mapping = make_mapping(line, module);
-		mapping.permanent = is_permanent(line->path, target->identity->executable);
+		struct mapping mapping = {
+			.start = line->start,
+			.end = line->end,
+			.offset = line->offset,
+			.inode = line->inode,
+			.path = xstrdup(line->path),
+			.readable = line->readable,
+			.permanent = is_permanent(line->path, target->identity->executable),
+		};
+		struct module *module = same ? same->module : found;
+		bool fits = !module->code ||
+			    code_bias(module->code, line->start, line->offset, &mapping.bias);
+		mapping.module = fits ? module_ref(module) : module_named(module->path);
 		PUSH(&fresh.mappings, mapping);
 	}
 	if (budget.is_spent)

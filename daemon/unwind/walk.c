@@ -52,15 +52,6 @@ static void look_up(struct walk *walk, const struct mapping *mapping)
 		frame->place.address = frame->pc - mapping->bias;
 }
 
-static bool moves_outward(const struct walk *walk, uint64_t sp)
-{
-	size_t count = walk->trace->frames.count;
-	if (!count || walk->site.is_signal_frame || walk->step == STEP_SWITCHED)
-		return true;
-	// A function whose return address is in a register, as vfork's is, may have no frame.
-	return sp + walk_last(walk)->interrupted > walk_last(walk)->sp;
-}
-
 // `return_slot` is where its PC was found, or 0.
 static bool add_frame(struct walk *walk, const struct registers *registers, bool interrupted,
 		      uint64_t return_slot)
@@ -74,7 +65,11 @@ static bool add_frame(struct walk *walk, const struct registers *registers, bool
 	};
 	const struct mapping *mapping = space_find(walk->space, frame.pc - !interrupted);
 	trace->unknown_code = !mapping;
-	if (!mapping || !moves_outward(walk, frame.sp))
+	// A function whose return address is in a register, as vfork's is, may have no frame.
+	bool moves_outward = !trace->frames.count || walk->site.is_signal_frame ||
+			     walk->step == STEP_SWITCHED ||
+			     frame.sp + walk_last(walk)->interrupted > walk_last(walk)->sp;
+	if (!mapping || !moves_outward)
 		return false;
 	if (trace->frames.count && !interrupted) {
 		walk_last(walk)->cfa = frame.sp;
@@ -142,14 +137,6 @@ static bool apply(struct walk *walk, const struct rule *rule, struct registers *
 	return registers_have(out, REGISTER_SP) && registers_have(out, REGISTER_PC);
 }
 
-static bool step_by_rule(struct walk *walk)
-{
-	struct registers caller;
-	uint64_t slot;
-	return apply(walk, &walk->site.rule, &caller, &slot) && caller.value[REGISTER_PC] &&
-	       add_frame(walk, &caller, walk->step == STEP_INTERRUPTED, slot);
-}
-
 // Steps by a rule that may not hold here, if a call could have left the address that it gives.
 static bool step_by_guess(struct walk *walk, struct rule rule)
 {
@@ -186,18 +173,6 @@ void walk_start(struct walk *walk, const struct registers *registers, bool inter
 		add_frame(walk, registers, false, 0);
 }
 
-// musl and Go have no table entry for this step.
-static bool step_past_signal(struct walk *walk)
-{
-	struct rule rule = rule_past_signal();
-	struct registers interrupted;
-	uint64_t slot;
-	if (!apply(walk, &rule, &interrupted, &slot))
-		return false;
-	walk_note_stack(walk, interrupted.value[REGISTER_SP]);
-	return add_interrupted(walk, &interrupted);
-}
-
 static bool read_generated(const void *space, uint64_t address, void *buffer, size_t size)
 {
 	return space_read_code(space, address, buffer, size);
@@ -207,14 +182,6 @@ static bool step_by_frame_pointer(struct walk *walk)
 {
 	return walk_last(walk)->fp >= walk_last(walk)->sp &&
 	       step_by_guess(walk, rule_by_frame_pointer());
-}
-
-// For stubs and assembly that have no entry in their module's table.
-static bool step_in_compiled_code(struct walk *walk)
-{
-	return (walk->site.has_rule && step_by_guess(walk, walk->site.rule)) ||
-	       (walk_last(walk)->interrupted && step_by_guess(walk, rule_at_entry(0))) ||
-	       step_by_frame_pointer(walk);
 }
 
 // The code may be replaced at any moment, so nothing about it is kept.
@@ -239,12 +206,27 @@ static bool step_in_generated_code(struct walk *walk)
 
 static bool step(struct walk *walk)
 {
-	if (walk->site.is_signal_frame)
-		return step_past_signal(walk);
+	struct registers caller;
+	uint64_t slot;
+	// musl and Go have no table entry for this step.
+	if (walk->site.is_signal_frame) {
+		struct rule rule = rule_past_signal();
+		if (!apply(walk, &rule, &caller, &slot))
+			return false;
+		walk_note_stack(walk, caller.value[REGISTER_SP]);
+		return add_interrupted(walk, &caller);
+	}
+	if (walk->step == STEP_FAILED)
+		return false;
 	if (walk->site.in_table || walk->step != STEP_DECLINED)
-		return walk->step != STEP_FAILED && step_by_rule(walk);
-	return walk_last(walk)->place.module->code ? step_in_compiled_code(walk)
-						   : step_in_generated_code(walk);
+		return apply(walk, &walk->site.rule, &caller, &slot) && caller.value[REGISTER_PC] &&
+		       add_frame(walk, &caller, walk->step == STEP_INTERRUPTED, slot);
+	if (!walk_last(walk)->place.module->code)
+		return step_in_generated_code(walk);
+	// A stub, or assembly that has no entry in its module's table.
+	return (walk->site.has_rule && step_by_guess(walk, walk->site.rule)) ||
+	       (walk_last(walk)->interrupted && step_by_guess(walk, rule_at_entry(0))) ||
+	       step_by_frame_pointer(walk);
 }
 
 enum walk_outcome walk_on(struct walk *walk)
