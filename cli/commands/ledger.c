@@ -24,18 +24,6 @@ struct ledger {
 	VEC(struct entry) entries;
 };
 
-// The host is missing in older files.
-static bool parse_entry(char *line, struct entry *out)
-{
-	int64_t fields[7] = { 0 };
-	size_t count = 0;
-	while (*line && count < ARRAY_SIZE(fields))
-		fields[count++] = strtoll(line, &line, 10);
-	*out = (struct entry){ fields[0], fields[1], fields[2], fields[3], { fields[4], fields[5] },
-			       fields[6] };
-	return !*line && count >= ARRAY_SIZE(fields) - 1;
-}
-
 struct error *ledger_load(const char *path, struct ledger **out)
 {
 	AUTO(ledger_free) struct ledger *ledger = NEW(struct ledger);
@@ -49,10 +37,19 @@ struct error *ledger_load(const char *path, struct ledger **out)
 		return error_remedy(error_new("%s is not a state file of pmp stuck", path),
 				    "Give --state a file of its own.");
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		struct entry entry;
-		// A damaged line costs one repeated report, which is better than no reports.
-		if (parse_entry(line, &entry))
-			PUSH(&ledger->entries, entry);
+		int64_t field[7] = { 0 };
+		size_t count = 0;
+		while (*line && count < ARRAY_SIZE(field))
+			field[count++] = strtoll(line, &line, 10);
+		// The host is missing in older files. A damaged line costs one repeated report,
+		// which is better than no reports.
+		if (!*line && count >= ARRAY_SIZE(field) - 1)
+			PUSH(&ledger->entries, { field[0],
+						 field[1],
+						 field[2],
+						 field[3],
+						 { field[4], field[5] },
+						 field[6] });
 	}
 	*out = TAKE(ledger);
 	return NULL;

@@ -144,9 +144,10 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	struct query one = session->query;
 	for (size_t i = 0; i < session->query.targets.count && !session->is_temporary && !err;
 	     i++) {
-		struct window extent = { 0 };
+		struct window extent = session->extent;
 		one.targets = (struct selectors){ &session->query.targets.items[i], 1 };
-		err = session->source->extent(session->source, &one, &extent);
+		if (session->query.targets.count > 1)
+			err = session->source->extent(session->source, &one, &extent);
 		if (extent.until_us < criteria->now_us - criteria->max_age_us || !extent.until_us)
 			criteria->unseen_target = one.targets.items->text;
 	}

@@ -27,27 +27,23 @@ static struct error *find_loops(struct report *report, struct source *source, st
 	return NULL;
 }
 
-static struct error *fill_from_evidence(struct source *source, const struct query *query,
-					const struct report_options *options, struct report *report)
-{
-	struct error *err = evidence_load(source, report->catalog, query, options->named,
-					  options->episodes ? options->thresholds.stuck_us : 0,
-					  &report->evidence);
-	if (err)
-		return error_wrap(err, "cannot read %s", source->name);
-	verdict_judge(&report->evidence.subjects, &options->thresholds, &report->findings);
-	return options->loops ? find_loops(report, source, *query) : NULL;
-}
-
 struct error *report_load(struct source *source, const struct query *query,
 			  const struct report_options *options, struct report **out)
 {
 	AUTO(report_free) struct report *report = NEW(struct report);
 	report->catalog = catalog_new(query->rules, query->full_names);
-	struct error *err =
-		local_is(source)
-			? fill_from_evidence(source, query, options, report)
-			: ((struct findings_source *)source)->fill(source, query, options, report);
+	struct error *err;
+	if (local_is(source)) {
+		int64_t shortest_us = options->episodes ? options->thresholds.stuck_us : 0;
+		err = evidence_load(source, report->catalog, query, options->named, shortest_us,
+				    &report->evidence);
+		if (err)
+			return error_wrap(err, "cannot read %s", source->name);
+		verdict_judge(&report->evidence.subjects, &options->thresholds, &report->findings);
+		err = options->loops ? find_loops(report, source, *query) : NULL;
+	} else {
+		err = ((struct findings_source *)source)->fill(source, query, options, report);
+	}
 	if (!err)
 		*out = TAKE(report);
 	return err;

@@ -1,9 +1,9 @@
 #include "cli/views/thread_dump.h"
+#include "cli/render/buffer.h"
 #include "cli/render/frames.h"
 #include "common/map.h"
 #include "common/text.h"
 #include "common/times.h"
-#include <stdio.h>
 
 enum {
 	MOST_LISTED_THREADS = 12
@@ -54,32 +54,26 @@ static void draw_heading(const struct group *group, struct page *page)
 }
 
 // indexd 4121: 4130 "merge", 4131; indexd 4200: 4200 "indexd"
-static void list_thread(FILE *out, const struct thread *thread, const struct thread *before)
-{
-	bool new_process = !before || before->process != thread->process;
-	if (new_process)
-		fprintf(out, "%s%s %d: ", before ? "; " : "", thread->process->name,
-			thread->process->pid);
-	fprintf(out, "%s%d", new_process ? "" : ", ", thread->tid);
-	if (new_process || before->name != thread->name)
-		fprintf(out, " \"%s\"", thread->name);
-}
-
 static void draw_members(const struct group *group, struct page *page)
 {
-	AUTO(free) char *text = NULL;
-	size_t size = 0, count = group->members.count;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		abort();
-	for (size_t i = 0; i < MIN(count, MOST_LISTED_THREADS); i++)
-		list_thread(out, group->members.items[i]->thread,
-			    i ? group->members.items[i - 1]->thread : NULL);
+	AUTO(buffer_clear) struct buffer list = { 0 };
+	size_t count = group->members.count;
+	const struct thread *before = &(struct thread){ 0 };
+	for (size_t i = 0; i < MIN(count, MOST_LISTED_THREADS); i++) {
+		const struct thread *thread = group->members.items[i]->thread;
+		bool is_sibling = before->process == thread->process;
+		if (!is_sibling)
+			buffer_printf(&list, "%s%s %d: ", i ? "; " : "", thread->process->name,
+				      thread->process->pid);
+		buffer_printf(&list, "%s%d", is_sibling ? ", " : "", thread->tid);
+		if (!is_sibling || before->name != thread->name)
+			buffer_printf(&list, " \"%s\"", thread->name);
+		before = thread;
+	}
 	if (count > MOST_LISTED_THREADS)
-		fprintf(out, " and %zu more", count - MOST_LISTED_THREADS);
-	fclose(out);
+		buffer_printf(&list, " and %zu more", count - MOST_LISTED_THREADS);
 	page_add(page, STYLE_PLAIN, "  ");
-	page_add_wrapped(page, STYLE_CYAN, "%s", text);
+	page_add_wrapped(page, STYLE_CYAN, "%s", list.text);
 }
 
 void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
@@ -94,8 +88,7 @@ void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 	VEC(struct group) groups = { 0 };
 	MAP_EACH(struct group, group, &by_key)
 		PUSH(&groups, *group);
-	if (groups.count)
-		qsort(groups.items, groups.count, sizeof *groups.items, by_interest);
+	SORT(&groups, by_interest);
 	FOR_EACH(group, &groups) {
 		page_skip_line(page);
 		draw_heading(group, page);
@@ -109,31 +102,28 @@ void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 	free(groups.items);
 }
 
-static json_object *thread_json(const struct snapshot_thread *seen)
-{
-	json_object *object = json_object_new_object();
-	document_set(object, "pid", document_id(seen->thread->process->pid));
-	document_set(object, "tid", document_id(seen->thread->tid));
-	document_set(object, "name", document_text(seen->thread->name));
-	document_set(object, "process", document_text(seen->thread->process->name));
-	document_set(object, "host", document_text(seen->thread->process->host));
-	document_set(object, "at", document_time(seen->at_us));
-	document_set(object, "state", document_text(seen->state->kind));
-	document_set(object, "activity", document_text(activity_names[seen->wait.activity]));
-	document_set(object, "wait", document_text(seen->wait.name));
-	document_set(object, "syscall", document_text(seen->state->syscall));
-	document_set(object, "wchan", document_text(seen->state->wchan));
-	document_set(object, "asleep_seconds",
-		     seen->asleep_us ? document_seconds((double)seen->asleep_us) : NULL);
-	document_set(object, "truncated", json_object_new_boolean(seen->stack->cut));
-	document_set(object, "stack", document_stack(seen->stack));
-	return object;
-}
-
 json_object *thread_dump_json(const struct snapshot *snapshot)
 {
 	json_object *threads = json_object_new_array();
-	FOR_EACH(seen, &snapshot->threads)
-		document_append(threads, thread_json(seen));
+	FOR_EACH(seen, &snapshot->threads) {
+		json_object *object = json_object_new_object();
+		document_set(object, "pid", document_id(seen->thread->process->pid));
+		document_set(object, "tid", document_id(seen->thread->tid));
+		document_set(object, "name", document_text(seen->thread->name));
+		document_set(object, "process", document_text(seen->thread->process->name));
+		document_set(object, "host", document_text(seen->thread->process->host));
+		document_set(object, "at", document_time(seen->at_us));
+		document_set(object, "state", document_text(seen->state->kind));
+		document_set(object, "activity",
+			     document_text(activity_names[seen->wait.activity]));
+		document_set(object, "wait", document_text(seen->wait.name));
+		document_set(object, "syscall", document_text(seen->state->syscall));
+		document_set(object, "wchan", document_text(seen->state->wchan));
+		document_set(object, "asleep_seconds",
+			     seen->asleep_us ? document_seconds((double)seen->asleep_us) : NULL);
+		document_set(object, "truncated", json_object_new_boolean(seen->stack->cut));
+		document_set(object, "stack", document_stack(seen->stack));
+		document_append(threads, object);
+	}
 	return threads;
 }

@@ -245,6 +245,15 @@ def test_a_recording_that_is_failing_is_unknown_with_its_cause(lab):
         ask_until(lab, lambda answer: answer["status"] == 0)
 
 
+def test_shells_that_wait_for_different_programs_are_told_apart(lab):
+    shells = [lab.start("sh", "-c", f"echo ready; {job}; true")
+              for job in ("sleep 1000", "tail -f /dev/null")]
+    with lab.watch(*[shell.pid for shell in shells]):
+        ask_until(lab, lambda answer: str(answer).count("waits for its child") == 2, "--all")
+    report = stuck(lab, "--all", status=None)
+    assert "its child sleep" in report and "its child tail" in report
+
+
 def test_a_target_includes_its_recorded_descendants(lab):
     parent = lab.start("sh", "-c", '("$0" outlive_owner; :) & exec sleep 1000',
                        program("hangs/sleeps"))

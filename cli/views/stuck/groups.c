@@ -34,6 +34,10 @@ uint64_t group_key_place(const struct finding *finding)
 	// Titles tell "idle" from "idle in transaction", but ports and counters tell nothing.
 	for (const char *at = finding->subject->title; at && *at; at++)
 		key = isdigit((unsigned char)*at) ? key : hash_word(key, (unsigned char)*at);
+	// Without their values, the titles of all shells are alike. What they wait for is not.
+	FOR_EACH(end, &finding->subject->ends)
+		if (!end->tid && end->holder_name && end->kind != END_SOCKET_READ)
+			key = hash_text(key, end->holder_name);
 	for (size_t i = finding->blamed; i < finding->stack->depth; i++) {
 		const struct frame *frame = finding->stack->frames[i];
 		key = hash_word(key, frame->function->index);

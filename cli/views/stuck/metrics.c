@@ -44,20 +44,6 @@ static uint64_t key_of_series(const struct finding *finding)
 	return hash_word(key, finding->verdict);
 }
 
-static void print_findings(const struct selection *stuck)
-{
-	static const char age[] = "pmp_stuck_finding_seconds";
-	static const char threads[] = "pmp_stuck_finding_threads";
-	AUTO(groups_clear) struct map groups = groups_by(stuck, key_of_series);
-	print_header(age, "For how long the oldest of these threads has been stuck.");
-	MAP_EACH(struct selection, group, &groups)
-		print_series(age, group->items[0],
-			     (double)window_length_us(group_oldest(group)->window) / SECOND_US);
-	print_header(threads, "Threads with this verdict in this function.");
-	MAP_EACH(struct selection, group, &groups)
-		print_series(threads, group->items[0], (double)group->count);
-}
-
 void stuck_print_metrics(const struct assessment *assessment)
 {
 	print_gauge("pmp_stuck_status", "0 nothing stuck, 1 warning, 2 critical, 3 cannot tell.",
@@ -80,6 +66,17 @@ void stuck_print_metrics(const struct assessment *assessment)
 	for (size_t i = 0; i < VERDICT_BUSY; i++)
 		printf("pmp_stuck_threads{verdict=\"%s\"} %zu\n", verdict_names[i],
 		       assessment->counts[i]);
-	if (assessment->stuck.count)
-		print_findings(&assessment->stuck);
+	if (!assessment->stuck.count)
+		return;
+
+	static const char age[] = "pmp_stuck_finding_seconds";
+	static const char threads[] = "pmp_stuck_finding_threads";
+	AUTO(groups_clear) struct map groups = groups_by(&assessment->stuck, key_of_series);
+	print_header(age, "For how long the oldest of these threads has been stuck.");
+	MAP_EACH(struct selection, group, &groups)
+		print_series(age, group->items[0],
+			     (double)window_length_us(group_oldest(group)->window) / SECOND_US);
+	print_header(threads, "Threads with this verdict in this function.");
+	MAP_EACH(struct selection, group, &groups)
+		print_series(threads, group->items[0], (double)group->count);
 }
