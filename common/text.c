@@ -165,3 +165,12 @@ bool text_was_cut(const char *text)
 	size_t length = text ? strlen(text) : 0;
 	return length > strlen(cut_mark) && text_equal(text + length - strlen(cut_mark), cut_mark);
 }
+
+char *text_put_utf8(char *at, uint32_t point)
+{
+	int more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+	*at++ = (char)(more ? 0xff80 >> more | point >> 6 * more : point);
+	while (more--)
+		*at++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+	return at;
+}

@@ -10,6 +10,8 @@ char *text_printable(const char *text);
 size_t text_control_length(const char *text, uint32_t *point);
 // A copy that is valid UTF-8: only the bytes that are not become \xNN.
 char *text_valid_utf8(const char *text);
+// Writes a character in up to four bytes, and returns where they end.
+char *text_put_utf8(char *at, uint32_t point);
 // A copy that is shorter than `limit`. If it had to be cut it ends in "...[cut]", which is what
 // text_was_cut() looks for. No more than `limit` bytes are read.
 char *text_cut(const char *text, size_t limit);

@@ -1,9 +1,10 @@
 libdw = dependency('libdw', version: '>=0.188')
 libelf = dependency('libelf')
+json_c = dependency('json-c')
 threads = dependency('threads')
 
 daemon_sources = []
-daemon_dependencies = [common, libdw, libelf, threads]
+daemon_dependencies = [common, json_c, libdw, libelf, threads]
 subdir('arch')
 subdir('elf')
 subdir('target')

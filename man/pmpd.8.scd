@@ -327,9 +327,6 @@ With a _COMMAND_: its status, or 128 plus the signal that ended it; 124 after
 *PMP_DB*
 	The database, if neither *--db* nor the configuration names one.
 
-*NODE_OPTIONS*
-	Set for a _COMMAND_ that is Node.js, so that it names its compiled code.
-
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*
 	Set by systemd. *pmpd* reports readiness, reloads and health there.
 

@@ -14,6 +14,7 @@ rule_names = [
   'julia',
   'python',
   'libuv',
+  'node',
   'mysql',
   'nginx',
   'postgresql',

@@ -4,7 +4,7 @@
 enum {
 	MOST_TAGS = 512,
 	LONGEST_CHAIN = 1024,
-	LONGEST_NAME = 64,
+	LONGEST_NAME = 256,
 };
 
 // Addresses, or 0.

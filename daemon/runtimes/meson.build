@@ -40,5 +40,13 @@ daemon_sources += files(
   'python/states.c',
   'remote.c',
   'runtimes.c',
+  'v8/compiled.c',
+  'v8/naming.c',
+  'v8/perf_names.c',
+  'v8/positions.c',
+  'v8/release.c',
+  'v8/scripts.c',
+  'v8/source_map.c',
+  'v8/tagged.c',
   'v8/v8.c',
 )

@@ -1,6 +1,7 @@
 #include "daemon/target/identity.h"
 #include "common/alloc.h"
 #include "common/background.h"
+#include "common/clock.h"
 #include "common/cmdline.h"
 #include "common/text.h"
 #include "daemon/target/procfs.h"
@@ -127,4 +128,10 @@ void identity_unref(struct identity *identity)
 	free(identity->cgroups);
 	free(identity->pidfile);
 	free(identity);
+}
+
+int64_t identity_start_us(const struct identity *identity)
+{
+	int64_t boot_us = clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME);
+	return boot_us + (int64_t)identity->start_ticks * SECOND_US / sysconf(_SC_CLK_TCK);
 }

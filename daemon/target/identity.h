@@ -21,6 +21,7 @@ struct identity {
 struct identity *identity_ref(struct identity *identity);
 void identity_unref(struct identity *identity); // Accepts NULL.
 DEFINE_AUTO(struct identity *, identity_unref)
+int64_t identity_start_us(const struct identity *identity); // Since 1970.
 
 // `stat` is that of its live thread `tid`, since the main thread may have exited.
 struct proc_stat;

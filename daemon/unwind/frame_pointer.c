@@ -13,7 +13,7 @@ enum {
 
 long frame_pointer_distance(const uint8_t *code, size_t size)
 {
-	long distance = SIZE_UNKNOWN;
+	long distance = SIZE_UNKNOWN, arguments = 0;
 	bool in_prologue = false;
 	struct instruction next = { .length = 1 };
 	for (size_t at = 0; next.length; at += next.length) {
@@ -26,8 +26,12 @@ long frame_pointer_distance(const uint8_t *code, size_t size)
 		}
 		in_prologue &= next.flow == FLOW_NEXT || next.flow == FLOW_SYSCALL;
 		distance -= in_prologue ? next.sp_change : 0;
+		if (next.length && next.flow != FLOW_NEXT)
+			arguments = 0;
+		else if (!in_prologue && next.sp_change < 0)
+			arguments -= next.sp_change;
 	}
-	return distance;
+	return distance == SIZE_UNKNOWN ? distance : distance + arguments;
 }
 
 // Where the return address is, if `fp` is the frame pointer.

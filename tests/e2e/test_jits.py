@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, functions, need, need_root, program, wait_for
+from harness.nodes import disguise_version
 
 large = pytest.mark.large
 BUSY = PROGRAMS / "busy.js"
@@ -126,22 +127,24 @@ def test_code_is_named_after_a_million_moves_in_a_jitdump(lab):
     await_stack(lab, target.pid, "moved", "main")
 
 
-def start_node(lab, *argv):
-    target = lab.start(*argv, BUSY)
+def start_node(lab, *flags):
+    """A Node.js whose heap pmpd cannot read, so that only its files can name its code."""
+    target = lab.start(need("node"), *flags, BUSY)
     map_of(lab, target.pid)
+    disguise_version(lab, target.pid)
     return target
 
 
 @large
 def test_node_is_named_as_its_map_grows(lab):
-    target = start_node(lab, need("node"), *NODE_FLAGS)
+    target = start_node(lab, *NODE_FLAGS)
     with lab.watch(target.pid):
         thread = wait_for(lambda: stack_with(lab, "leaf", "middle", "processImmediate"))
         target.send("")
         wait_for(lambda: stack_with(lab, "late", "middle"))
     leaf = next(frame for frame in thread["stack"] if frame["function"] == "leaf")
     assert (leaf["file"], leaf["line"], thread["truncated"]) == (str(BUSY), 2, False)
-    assert notices(lab) == []
+    assert ["V8 99" in text for text in notices(lab)] == [True]
 
 
 @large
@@ -150,7 +153,7 @@ def test_node_is_named_from_a_jitdump(lab):
     (lab.dir / "filler.js").write_text("""
         const source = (_, i) => `(function f${i}() { return ${Date.now()}; })();`;
         setInterval(() => eval(Array.from({ length: 500 }, source).join("")), 100);""")
-    target = start_node(lab, need("node"), "--perf-prof", NODE_FLAGS[1], "-r", "./filler.js")
+    target = start_node(lab, "--perf-prof", NODE_FLAGS[1], "-r", "./filler.js")
     stack = await_stack(lab, target.pid, "leaf", "middle")["stack"]
     leaf = next(frame for frame in stack if frame["function"] == "leaf")
     assert leaf["file"] == str(BUSY) and 2 <= leaf["line"] <= 6
@@ -161,22 +164,8 @@ def test_nodes_map_is_found_in_a_container(lab):
     need_root()
     script = (f'exec 3<"$1"; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >busy.js; '
               f'exec "$0" {" ".join(NODE_FLAGS)} busy.js')
-    outer = start_node(lab, need("unshare"), "--pid", "--mount", "--kill-child",
-                       "sh", "-c", script, need("node"))
-    assert await_stack(lab, int(lab.run("pgrep", "-P", outer.pid).stdout), "leaf", "middle")
-
-
-@large
-def test_node_run_as_a_command_needs_no_flags(lab):
-    pmpd = lab.watch("--", need("node"), BUSY)
-    wait_for(lambda: lab.recorded("leaf", "middle"))
-    pmpd.stop()
-    for pid, in lab.sql("SELECT pid FROM process"):
-        map_of(lab, pid)
-    assert not list(lab.dir.glob("isolate*"))
-
-
-@large
-def test_node_without_its_switch_gets_a_notice(lab):
-    lab.record(start_node(lab, need("node")).pid, until=lambda: notices(lab))
-    assert "--perf-basic-prof" in lab.pmp("top").stdout
+    outer = lab.start(need("unshare"), "--pid", "--mount", "--kill-child",
+                      "sh", "-c", script, need("node"), BUSY)
+    pid = int(lab.run("pgrep", "-P", outer.pid).stdout)
+    disguise_version(lab, pid)
+    assert await_stack(lab, pid, "leaf", "middle")

@@ -41,13 +41,6 @@ void side_file_mark(struct side_file *file)
 	file->tail_hash = hash_tail(file);
 }
 
-static bool predates(const struct stat *status, const struct identity *process)
-{
-	int64_t start_us = (int64_t)process->start_ticks * SECOND_US / sysconf(_SC_CLK_TCK);
-	int64_t boot_us = clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME);
-	return status->st_mtime < (boot_us + start_us - CLOCK_SLACK_US) / SECOND_US;
-}
-
 // Why the file will not do, or NULL.
 static const char *objection(const struct stat *status, const struct identity *process)
 {
@@ -57,7 +50,8 @@ static const char *objection(const struct stat *status, const struct identity *p
 		return "it belongs to another user";
 	if (status->st_size >> 20 >= LARGEST_FILE_MB)
 		return "it is larger than 1 GB";
-	return predates(status, process) ? "it is older than the process" : NULL;
+	bool is_old = status->st_mtime < (identity_start_us(process) - CLOCK_SLACK_US) / SECOND_US;
+	return is_old ? "it is older than the process" : NULL;
 }
 
 // The path is only looked at until it is known to be safe to open.

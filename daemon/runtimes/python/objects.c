@@ -20,20 +20,6 @@ bool object_is(struct heap *heap, uint64_t object, uint64_t type)
 	return object && object % WORD == 0 && heap_word(heap, object + OBJECT_TYPE) == type;
 }
 
-static char *put_utf8(char *at, uint32_t point)
-{
-	// A file name that is not UTF-8 has its raw bytes in these surrogates.
-	if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-		*at++ = (char)point;
-		return at;
-	}
-	int more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-	*at++ = (char)(0xff80 >> more | point >> 6 * more);
-	while (more--)
-		*at++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-	return at;
-}
-
 char *object_text(struct heap *heap, uint64_t string)
 {
 	if (!object_is(heap, string, heap->types.string))
@@ -50,7 +36,11 @@ char *object_text(struct heap *heap, uint64_t string)
 	for (size_t i = 0; i < length; i++) {
 		uint32_t point = 0;
 		memcpy(&point, points + i * width, width);
-		end = put_utf8(end, point);
+		// A file name that is not UTF-8 has its raw bytes in these surrogates.
+		if (point >= 0xdc80 && point <= 0xdcff)
+			*end++ = (char)point;
+		else
+			end = text_put_utf8(end, point);
 	}
 	return (length < LONGEST_TEXT ? xstrndup : text_cut)(text, end - text);
 }

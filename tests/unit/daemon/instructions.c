@@ -58,6 +58,8 @@ static void prologue_gives_the_frame_size(void **state)
 							      "\x48\x83\xec\x28" CALL "\x50" CALL)),
 			 56);
 	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE CALL)), 0);
+	// Two arguments are pushed for the call that is under way.
+	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE "\x53" CALL "\x50\x50\xe8")), 24);
 }
 
 static void earlier_epilogues_leave_the_frame_size_alone(void **state)
