@@ -68,23 +68,6 @@ static void add_examples(struct page *page, const struct example *example)
 		add_entry(page, example->line, EXAMPLE_COLUMN, example->meaning);
 }
 
-static void print_overview(void)
-{
-	AUTO(page_free) struct page *page = new_help_page();
-	add_heading(page, "Usage: pmp COMMAND [TARGET...] [OPTION...]");
-	page_add_wrapped(page, STYLE_PLAIN, "Show where a process spends its time, or is stuck.");
-	add_heading(page, "Commands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		add_entry(page, commands[i]->name, COMMAND_COLUMN, commands[i]->summary);
-	add_examples(page, examples);
-	page_skip_line(page);
-	page_add_wrapped(
-		page, STYLE_PLAIN,
-		"TARGET is a PID or a process name. top, stuck and dump need no set-up; the "
-		"rest read what pmpd recorded. See `pmp COMMAND --help` and pmp(1).");
-	page_print(page);
-}
-
 static void print_help(const struct command *command, const struct bound_flags *flags)
 {
 	AUTO(page_free) struct page *page = new_help_page();
@@ -280,7 +263,22 @@ static int dispatch(int argc, char **argv)
 	bool help =
 		text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h");
 	if (!word || (help && argc == 2)) {
-		print_overview();
+		AUTO(page_free) struct page *page = new_help_page();
+		add_heading(page, "Usage: pmp COMMAND [TARGET...] [OPTION...]");
+		page_add_wrapped(page, STYLE_PLAIN,
+				 "Show where a process spends its time, or is stuck.");
+		add_heading(page, "Commands:");
+		for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+			add_entry(page, commands[i]->name, COMMAND_COLUMN, commands[i]->summary);
+		add_examples(page, examples);
+		page_skip_line(page);
+		page_add_wrapped(
+			page, STYLE_PLAIN,
+			"TARGET is a PID or a process name. top, stuck and dump need no set-up; "
+			"the "
+			"rest read what pmpd recorded. See `pmp COMMAND --help` and pmp(1).");
+		page_print(page);
+
 		return word ? 0 : 2;
 	}
 	if (text_equal(word, "--version") || text_equal(word, "-V")) {

@@ -80,20 +80,6 @@ static void draw_children(const struct tree *tree, const struct node *parent, co
 	}
 }
 
-static void draw_tree(const struct tree *tree, struct page *page)
-{
-	size_t shown = shown_children(tree, &tree->root);
-	if (!tree->root.children.count)
-		return;
-	page_skip_line(page);
-	page_add(page, STYLE_BOLD, "%6s %6s %6s  FUNCTION", "TOTAL", "TIME", "SELF");
-	page_end_line(page);
-	draw_children(tree, &tree->root, "", page);
-	if (shown < tree->root.children.count)
-		page_add_wrapped(page, STYLE_DIM, "... and %zu small branches; --min 0 shows all",
-				 tree->root.children.count - shown);
-}
-
 static void add_rows(struct table *table, const struct tree *tree, const struct node *parent,
 		     size_t depth)
 {
@@ -111,20 +97,6 @@ static void add_rows(struct table *table, const struct tree *tree, const struct 
 			  CELL(DURATION, node->self_us));
 		add_rows(table, tree, node, depth + 1);
 	}
-}
-
-// An array in the same order, each with its "depth".
-static json_object *tree_json(const struct tree *tree)
-{
-	static const struct column columns[] = {
-		{ .key = "depth" },        { .key = "function" },      { .key = "module" },
-		{ .key = "file" },         { .key = "recursive" },     { .key = "total_percent" },
-		{ .key = "total_margin" }, { .key = "total_seconds" }, { .key = "self_percent" },
-		{ .key = "self_seconds" },
-	};
-	AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
-	add_rows(table, tree, &tree->root, 0);
-	return table_json(table);
 }
 
 static struct error *run(struct invocation *call)
@@ -153,13 +125,32 @@ static struct error *run(struct invocation *call)
 		AUTO(json_object_put) json_object *document = summary_document(profile);
 		document_set(document, "direction",
 			     document_text(settings.callers ? "callers" : "callees"));
-		document_set(document, "rows", tree_json(tree));
+		// In the order of the text.
+		static const struct column columns[] = {
+			{ .key = "depth" },        { .key = "function" },
+			{ .key = "module" },       { .key = "file" },
+			{ .key = "recursive" },    { .key = "total_percent" },
+			{ .key = "total_margin" }, { .key = "total_seconds" },
+			{ .key = "self_percent" }, { .key = "self_seconds" },
+		};
+		AUTO(table_free) struct table *table = table_new(columns, ARRAY_SIZE(columns));
+		add_rows(table, tree, &tree->root, 0);
+		document_set(document, "rows", table_json(table));
 		document_print(document);
 		return NULL;
 	}
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
-	draw_tree(tree, page);
+	size_t shown = shown_children(tree, &tree->root);
+	if (tree->root.children.count) {
+		page_skip_line(page);
+		page_add(page, STYLE_BOLD, "%6s %6s %6s  FUNCTION", "TOTAL", "TIME", "SELF");
+		page_end_line(page);
+	}
+	draw_children(tree, &tree->root, "", page);
+	if (shown < tree->root.children.count)
+		page_add_wrapped(page, STYLE_DIM, "... and %zu small branches; --min 0 shows all",
+				 tree->root.children.count - shown);
 	summary_draw_notes(page, profile);
 	page_print(page);
 	return NULL;

@@ -64,18 +64,6 @@ static struct table *build_table(const struct comparison *comparison, enum group
 	return table;
 }
 
-static void print_json(const struct comparison *comparison)
-{
-	size_t limit = settings.rows > 0 ? (size_t)settings.rows : SIZE_MAX;
-	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
-	AUTO(json_object_put) json_object *document = summary_document(comparison->profiles[AFTER]);
-	document_set(document, "by", document_text(grouping_names[settings.by]));
-	document_set(document, "sort", document_text(order_names[settings.order]));
-	document_set(document, "baseline", summary_document(comparison->profiles[BEFORE]));
-	document_set(document, "rows", table_json(table));
-	document_print(document);
-}
-
 static void draw_side(struct page *page, const char *title, const char *source_name,
 		      const struct profile *profile)
 {
@@ -84,27 +72,6 @@ static void draw_side(struct page *page, const char *title, const char *source_n
 	if (!profile->samples.count)
 		summary_draw_notes(page, profile);
 	page_skip_line(page);
-}
-
-static void print_text(const char *source_name, const struct comparison *comparison)
-{
-	size_t count = comparison->rows.count;
-	size_t limit = settings.rows < 0 ? DEFAULT_ROWS : (size_t)settings.rows;
-	limit = limit ? limit : count;
-	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
-	AUTO(page_free) struct page *page = page_for_stdout();
-	draw_side(page, "Before", settings.baseline.db ? settings.baseline.db : source_name,
-		  comparison->profiles[BEFORE]);
-	draw_side(page, "After", source_name, comparison->profiles[AFTER]);
-	table_draw(table, page);
-	if (count > limit)
-		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all",
-				 count - limit);
-	if (count && comparison->rows.items->is_noise)
-		page_add_wrapped(page, STYLE_YELLOW, "No share changed by more than its margin.");
-	if (comparison->profiles[AFTER]->samples.count)
-		summary_draw_notes(page, comparison->profiles[AFTER]);
-	page_print(page);
 }
 
 static bool is_database(const char *word)
@@ -119,7 +86,6 @@ static struct error *run(struct invocation *call)
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;
-	AUTO(comparison_free) struct comparison *comparison = NULL;
 
 	// `pmp diff OLD NEW` is short for --baseline OLD --db NEW.
 	struct baseline *baseline = &settings.baseline;
@@ -141,11 +107,38 @@ static struct error *run(struct invocation *call)
 	err = err ? err : baseline_load(baseline, call, session, &before, &after);
 	if (err)
 		return err;
-	comparison = comparison_new(before, after, settings.by, settings.order);
-	if (call->json)
-		print_json(comparison);
-	else
-		print_text(session->source->name, comparison);
+	AUTO(comparison_free)
+	struct comparison *comparison = comparison_new(before, after, settings.by, settings.order);
+	if (call->json) {
+		size_t limit = settings.rows > 0 ? (size_t)settings.rows : SIZE_MAX;
+		AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
+		AUTO(json_object_put) json_object *document = summary_document(after);
+		document_set(document, "by", document_text(grouping_names[settings.by]));
+		document_set(document, "sort", document_text(order_names[settings.order]));
+		document_set(document, "baseline", summary_document(before));
+		document_set(document, "rows", table_json(table));
+		document_print(document);
+		return NULL;
+	}
+
+	const char *source_name = session->source->name;
+	size_t count = comparison->rows.count;
+	size_t limit = settings.rows < 0 ? DEFAULT_ROWS : (size_t)settings.rows;
+	limit = limit ? limit : count;
+	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
+	AUTO(page_free) struct page *page = page_for_stdout();
+	draw_side(page, "Before", settings.baseline.db ? settings.baseline.db : source_name,
+		  before);
+	draw_side(page, "After", source_name, after);
+	table_draw(table, page);
+	if (count > limit)
+		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all",
+				 count - limit);
+	if (count && comparison->rows.items->is_noise)
+		page_add_wrapped(page, STYLE_YELLOW, "No share changed by more than its margin.");
+	if (after->samples.count)
+		summary_draw_notes(page, after);
+	page_print(page);
 	return NULL;
 }
 

@@ -39,24 +39,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *write_profile(const struct session *session, FILE *file)
-{
-	AUTO(profile_free) struct profile *profile = NULL;
-	struct error *err = profile_load(session->source, &session->query, &profile);
-	if (err)
-		return err;
-	if (settings.format == FORMAT_FOLDED)
-		export_folded(profile, settings.unit, file);
-	else if (settings.format == FORMAT_PPROF)
-		export_pprof(profile, file);
-	else if (settings.format == FORMAT_SPEEDSCOPE)
-		export_speedscope(profile, file);
-	else
-		export_csv(profile, file);
-	summary_warn_if_empty(profile);
-	return NULL;
-}
-
 static struct error *run(struct invocation *call)
 {
 	AUTO(session_close) struct session *session = NULL;
@@ -85,10 +67,21 @@ static struct error *run(struct invocation *call)
 	if (is_database) {
 		err = extract_window(session->source, &session->query, &copy);
 		err = err ? err : output_write_database(output, copy);
-	} else {
-		err = write_profile(session, output->file);
+		return err ? err : output_commit(output);
 	}
-	return err ? err : output_commit(output);
+	AUTO(profile_free) struct profile *profile = NULL;
+	if ((err = profile_load(session->source, &session->query, &profile)))
+		return err;
+	if (settings.format == FORMAT_FOLDED)
+		export_folded(profile, settings.unit, output->file);
+	else if (settings.format == FORMAT_PPROF)
+		export_pprof(profile, output->file);
+	else if (settings.format == FORMAT_SPEEDSCOPE)
+		export_speedscope(profile, output->file);
+	else
+		export_csv(profile, output->file);
+	summary_warn_if_empty(profile);
+	return output_commit(output);
 }
 
 static const struct example examples[] = {

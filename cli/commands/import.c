@@ -31,22 +31,6 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *check_settings(const struct invocation *call)
-{
-	struct stat st;
-	if (output_is_stdout(settings.db))
-		return error_usage("--db must name the database to create");
-	if (!call->words.count && isatty(STDIN_FILENO))
-		return error_usage("give a FILE to import, or pipe one in");
-	if (settings.options.interval_us > DAY_US)
-		return error_usage("--interval can be at most a day");
-	if (!stat(settings.db, &st) && (st.st_size || !S_ISREG(st.st_mode)))
-		return error_remedy(
-			error_new("%s exists already, and was left untouched", settings.db),
-			"Give a new path with --db. One import can read many files.");
-	return NULL;
-}
-
 static struct error *check_understood(const struct files *files)
 {
 	size_t skipped = 0;
@@ -61,16 +45,6 @@ static struct error *check_understood(const struct files *files)
 			  skipped == 1 ? "" : "s");
 	return error_remedy(err, "pmp reads gdb backtraces, pstack, eu-stack, pt-pmp, jstack, "
 				 "py-spy dump, perf script and folded stacks.");
-}
-
-static struct error *save(struct builder *builder, const char *path)
-{
-	AUTO(output_close) struct output *output = NULL;
-	sqlite3 *db;
-	struct error *err = builder_finish(builder, &db);
-	err = err ? err : output_open(path, &output);
-	err = err ? err : output_write_database(output, db);
-	return err ? err : output_commit(output);
 }
 
 static void add_count(struct page *page, const char *before, double count, const char *noun)
@@ -127,10 +101,21 @@ static struct error *run(struct invocation *call)
 {
 	AUTO(builder_free) struct builder *builder = NULL;
 	struct files files = { 0 };
-	struct error *err = check_settings(call);
+	struct stat st;
+	if (output_is_stdout(settings.db))
+		return error_usage("--db must name the database to create");
+	if (!call->words.count && isatty(STDIN_FILENO))
+		return error_usage("give a FILE to import, or pipe one in");
+	if (settings.options.interval_us > DAY_US)
+		return error_usage("--interval can be at most a day");
+	if (!stat(settings.db, &st) && (st.st_size || !S_ISREG(st.st_mode)))
+		return error_remedy(
+			error_new("%s exists already, and was left untouched", settings.db),
+			"Give a new path with --db. One import can read many files.");
+
 	if (!call->words.count)
 		PUSH(&call->words, "-");
-	err = err ? err : builder_new(&builder);
+	struct error *err = builder_new(&builder);
 	for (size_t i = 0; i < call->words.count && !err; i++) {
 		AUTO(input_free) struct input *input = NULL;
 		if (!(err = input_load(call->words.items[i], &input)))
@@ -138,7 +123,13 @@ static struct error *run(struct invocation *call)
 			     { input->name, import_read(input, &settings.options, builder) });
 	}
 	err = err ? err : check_understood(&files);
-	err = err ? err : save(builder, settings.db);
+
+	AUTO(output_close) struct output *output = NULL;
+	sqlite3 *db = NULL;
+	err = err ? err : builder_finish(builder, &db);
+	err = err ? err : output_open(settings.db, &output);
+	err = err ? err : output_write_database(output, db);
+	err = err ? err : output_commit(output);
 	if (!err && call->json)
 		print_json(&files);
 	else if (!err)

@@ -71,20 +71,19 @@ static bool is_same_thread(const struct entry *old, const struct entry *now)
 		(!old->host && old->window.since_us == now->window.since_us));
 }
 
-// A recording that began after the last report cannot date the hang from before its own start.
-static bool continues(const struct entry *old, const struct entry *now, int64_t began_us)
-{
-	return is_same_thread(old, now) && now->window.until_us > old->window.since_us &&
-	       (now->window.since_us < old->window.until_us ||
-		(old->ongoing && now->window.since_us <= began_us + NOTICE_US));
-}
-
 // Returns whether it is news.
 static bool note(struct ledger *ledger, const struct finding *finding, const struct report *report)
 {
 	struct entry now = entry_for(finding, report);
 	FOR_EACH(entry, &ledger->entries) {
-		if (!continues(entry, &now, report->evidence.watched.since_us))
+		// A recording that began after the last report cannot date the hang from before its
+		// own start.
+		bool is_undated =
+			now.window.since_us <= report->evidence.watched.since_us + NOTICE_US;
+		bool continues = now.window.since_us < entry->window.until_us ||
+				 (entry->ongoing && is_undated);
+		if (!is_same_thread(entry, &now) || now.window.until_us <= entry->window.since_us ||
+		    !continues)
 			continue;
 		bool is_worse = now.severity > entry->severity;
 		entry->severity = MAX(entry->severity, now.severity);

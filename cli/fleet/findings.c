@@ -147,7 +147,7 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 		PUSH(&finding.pushed, catalog_text(report->catalog, shown ? shown : sentence));
 	}
 	inbox_want_stack(&fetch->inbox, keys.stack);
-	inbox_want_state(&fetch->inbox, keys.state);
+	inbox_want(&fetch->inbox, keys.state);
 	PUSH(&report->evidence.subjects, subject);
 	PUSH(&report->findings, finding);
 	PUSH(&fetch->keys, keys);

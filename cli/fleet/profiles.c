@@ -181,7 +181,7 @@ static struct error *scan_samples(struct scan *scan, struct inbox *inbox, const 
 	struct error *err = sum_samples(scan, threads, settings, &answer);
 	for (char *row = answer.text; !err && row && *row; row += *row == '\n') {
 		inbox_want_stack(inbox, strtoll(row, &row, 10));
-		inbox_want_state(inbox, strtoll(row, &row, 10));
+		inbox_want(inbox, strtoll(row, &row, 10));
 		row = strchrnul(row, '\n');
 	}
 	err = err ? err : inbox_fetch(inbox, scan->fleet->client);

@@ -54,7 +54,7 @@ void outbox_clear_auto(struct outbox *outbox)
 	map_clear(&outbox->frames);
 }
 
-static bool want(struct inbox *inbox, int64_t key)
+bool inbox_want(struct inbox *inbox, int64_t key)
 {
 	if (MAP_FIND(&inbox->texts, key))
 		return false;
@@ -65,13 +65,8 @@ static bool want(struct inbox *inbox, int64_t key)
 
 void inbox_want_stack(struct inbox *inbox, int64_t key)
 {
-	if (want(inbox, key))
+	if (inbox_want(inbox, key))
 		PUSH(&inbox->stacks, key);
-}
-
-void inbox_want_state(struct inbox *inbox, int64_t key)
-{
-	want(inbox, key);
 }
 
 static char *text_of(const struct inbox *inbox, int64_t key)
@@ -110,7 +105,7 @@ struct error *inbox_fetch(struct inbox *inbox, struct client *client)
 		AUTO(free) char *copy = xstrdup(text_of(inbox, *stack));
 		char *rest = copy;
 		for (fields_next_number(&rest); rest && *rest;)
-			want(inbox, fields_next_number(&rest));
+			inbox_want(inbox, fields_next_number(&rest));
 	}
 	inbox->stacks.count = 0;
 	return err ? err : fetch_wanted(inbox, client);

@@ -27,7 +27,7 @@ struct inbox {
 };
 
 void inbox_want_stack(struct inbox *inbox, int64_t key);
-void inbox_want_state(struct inbox *inbox, int64_t key);
+bool inbox_want(struct inbox *inbox, int64_t key); // A state. Returns whether it is new.
 MUST_USE struct error *inbox_fetch(struct inbox *inbox, struct client *client);
 // What the fleet does not have is [lost], or unknown.
 const struct stack *inbox_stack(struct inbox *inbox, int64_t key);

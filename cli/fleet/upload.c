@@ -67,23 +67,6 @@ static struct error *write_mark(struct push *push, const struct mark *mark)
 	return client_insert(push->client, "pmp_push", &row);
 }
 
-// Up to when nothing more will be added to the database.
-static int64_t settled_until(const struct push *push, struct error **err)
-{
-	int64_t now_us = clock_us(CLOCK_REALTIME);
-	int64_t newest_us = ask(push, err,
-				"SELECT max((SELECT max(alive_us) + 1 FROM run),"
-				" ifnull((SELECT max(start_us) + 1 FROM bucket), 0))",
-				0, 0);
-	if (!locks_any_recorder(push->local->name))
-		return newest_us;
-	int64_t live_us = ask(push, err,
-			      "SELECT min(ifnull(min(alive_us), ?2), ?2) FROM run WHERE NOT ended "
-			      "AND alive_us > ?1",
-			      now_us - DEAD_US, now_us - LAG_US);
-	return live_us - live_us % WINDOW_RESOLUTION_US;
-}
-
 // Retention moves the start of the database forward. Past the mark, it took what was not pushed.
 static void warn_of_loss(const struct push *push, const struct mark *mark, struct error **err)
 {
@@ -161,7 +144,23 @@ static struct error *push_steps(struct push *push, struct mark mark)
 {
 	struct window changed = { 0 };
 	struct error *err = push_changed_hours(push, &mark, &changed);
-	int64_t until_us = MAX(settled_until(push, &err), mark.intended_us);
+
+	// Up to when nothing more will be added to the database.
+	int64_t now_us = clock_us(CLOCK_REALTIME), until_us;
+	if (locks_any_recorder(push->local->name)) {
+		until_us = ask(push, &err,
+			       "SELECT min(ifnull(min(alive_us), ?2), ?2) FROM run"
+			       " WHERE NOT ended AND alive_us > ?1",
+			       now_us - DEAD_US, now_us - LAG_US);
+		until_us -= until_us % WINDOW_RESOLUTION_US;
+	} else {
+		until_us = ask(push, &err,
+			       "SELECT max((SELECT max(alive_us) + 1 FROM run),"
+			       " ifnull((SELECT max(start_us) + 1 FROM bucket), 0))",
+			       0, 0);
+	}
+	until_us = MAX(until_us, mark.intended_us);
+
 	struct mark done = { .oldest_us = push->oldest_us };
 	done.last_bucket =
 		ask(push, &err, "SELECT seq FROM sqlite_sequence WHERE name = 'bucket'", 0, 0);

@@ -42,25 +42,6 @@ static void set_handlers(void (*ending)(int), void (*crash)(int))
 			  NULL);
 }
 
-static void set_styles(void)
-{
-	static const short colours[STYLE_COUNT] = {
-		[STYLE_RED] = COLOR_RED,         [STYLE_GREEN] = COLOR_GREEN,
-		[STYLE_YELLOW] = COLOR_YELLOW,   [STYLE_BLUE] = COLOR_BLUE,
-		[STYLE_MAGENTA] = COLOR_MAGENTA, [STYLE_CYAN] = COLOR_CYAN,
-		[STYLE_ALERT] = COLOR_RED,
-	};
-	attributes[STYLE_BOLD] = A_BOLD;
-	attributes[STYLE_DIM] = A_DIM;
-	attributes[STYLE_ALERT] = A_REVERSE;
-	if (!terminal_has_colour(STDOUT_FILENO) || !has_colors() || start_color() == ERR)
-		return;
-	short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
-	for (int style = 0; style < STYLE_COUNT; style++)
-		if (colours[style] && init_pair((short)style, colours[style], background) == OK)
-			attributes[style] |= COLOR_PAIR(style);
-}
-
 // If a signal other than Ctrl-C asked the program to end, this is where it does.
 static void release_terminal(void)
 {
@@ -89,7 +70,23 @@ static struct error *take_terminal(void)
 	keypad(stdscr, true);
 	curs_set(0);
 	set_escdelay(ESCAPE_DELAY_MS);
-	set_styles();
+
+	static const short colours[STYLE_COUNT] = {
+		[STYLE_RED] = COLOR_RED,         [STYLE_GREEN] = COLOR_GREEN,
+		[STYLE_YELLOW] = COLOR_YELLOW,   [STYLE_BLUE] = COLOR_BLUE,
+		[STYLE_MAGENTA] = COLOR_MAGENTA, [STYLE_CYAN] = COLOR_CYAN,
+		[STYLE_ALERT] = COLOR_RED,
+	};
+	attributes[STYLE_BOLD] = A_BOLD;
+	attributes[STYLE_DIM] = A_DIM;
+	attributes[STYLE_ALERT] = A_REVERSE;
+	if (!terminal_has_colour(STDOUT_FILENO) || !has_colors() || start_color() == ERR)
+		return NULL;
+	short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
+	for (int style = 0; style < STYLE_COUNT; style++)
+		if (colours[style] && init_pair((short)style, colours[style], background) == OK)
+			attributes[style] |= COLOR_PAIR(style);
+
 	return NULL;
 }
 

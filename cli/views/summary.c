@@ -126,19 +126,6 @@ static double damaged_percent(const struct profile *profile, enum function_kind 
 	return profile_percent(profile, sum_us);
 }
 
-static void note_damage(struct notes *notes, const struct profile *profile)
-{
-	double lost = damaged_percent(profile, FUNCTION_LOST),
-	       cut = damaged_percent(profile, FUNCTION_CUT);
-	if (lost >= NOTABLE_PERCENT)
-		NOTE(notes, "%.0f%% of the time is [lost]: no stack could be captured.", lost);
-	if (cut >= NOTABLE_PERCENT)
-		NOTE(notes,
-		     "%.0f%% of the time is in stacks that were cut, so the totals of outer "
-		     "functions are too low.",
-		     cut);
-}
-
 // Of the module in which the most time is spent without a name.
 static void note_missing_names(struct notes *notes, const struct profile *profile)
 {
@@ -223,7 +210,17 @@ static struct notes collect_notes(const struct profile *profile)
 	if (profile->samples.count) {
 		note_precision(&notes, profile);
 		note_phases(&notes, profile);
-		note_damage(&notes, profile);
+		double lost = damaged_percent(profile, FUNCTION_LOST),
+		       cut = damaged_percent(profile, FUNCTION_CUT);
+		if (lost >= NOTABLE_PERCENT)
+			NOTE(&notes, "%.0f%% of the time is [lost]: no stack could be captured.",
+			     lost);
+		if (cut >= NOTABLE_PERCENT)
+			NOTE(&notes,
+			     "%.0f%% of the time is in stacks that were cut, so the totals of "
+			     "outer "
+			     "functions are too low.",
+			     cut);
 		note_missing_names(&notes, profile);
 		note_module_problems(&notes, profile);
 		note_cut_text(&notes, profile);

@@ -181,21 +181,6 @@ static void add_type(struct pprof *pprof, int field, const char *type, const cha
 	message_nest(&pprof->profile, field, &value);
 }
 
-// pprof takes the first mapping for the program.
-static void add_main_mapping(struct pprof *pprof, const struct profile *profile)
-{
-	FOR_EACH(sample, &profile->samples) {
-		for (size_t i = sample->stack->depth; i--;) {
-			const struct module *module = sample->stack->frames[i]->module;
-			if (module && module->is_elf && module->name && *module->name != '[' &&
-			    !strstr(module->name, ".so")) {
-				mapping_id(pprof, module);
-				return;
-			}
-		}
-	}
-}
-
 void export_pprof(const struct profile *profile, FILE *file)
 {
 	struct pprof pprof = { 0 };
@@ -216,7 +201,14 @@ void export_pprof(const struct profile *profile, FILE *file)
 	message_number(&pprof.profile, PROFILE_TIME, (uint64_t)window.since_us * 1000);
 	message_number(&pprof.profile, PROFILE_DURATION, (uint64_t)window_length_us(window) * 1000);
 
-	add_main_mapping(&pprof, profile);
+	// pprof takes the first mapping for the program.
+	FOR_EACH(sample, &profile->samples)
+		for (size_t i = sample->stack->depth; i-- && !pprof.mappings.count;) {
+			const struct module *module = sample->stack->frames[i]->module;
+			if (module && module->is_elf && module->name && *module->name != '[' &&
+			    !strstr(module->name, ".so"))
+				mapping_id(&pprof, module);
+		}
 	FOR_EACH(sample, &profile->samples)
 		add_sample(&pprof, sample);
 	size_t size;

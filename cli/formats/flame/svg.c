@@ -177,20 +177,6 @@ static void put_key(FILE *file, double *x, size_t y, struct colour colour, const
 	*x += 2 * ROW + (double)(strlen(meaning) * COLUMN_TENTHS) / 10;
 }
 
-static void put_legend(const struct graph *graph, size_t y, FILE *file)
-{
-	double x = MARGIN;
-	if (graph->profiles[BEFORE]) {
-		put_key(file, &x, y, more, "larger share");
-		put_key(file, &x, y, less, "smaller share");
-		put_key(file, &x, y, noise,
-			"within the margins. A width is the mean of both shares.");
-		return;
-	}
-	for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
-		put_key(file, &x, y, activity_colours[activity], activity_names[activity]);
-}
-
 void graph_write_svg(const struct graph *graph, FILE *file)
 {
 	// In a graph that is too large, boxes that can hardly be seen go before any row does.
@@ -218,7 +204,17 @@ void graph_write_svg(const struct graph *graph, FILE *file)
 		put_text(file, MARGIN, y, WIDTH - 2 * MARGIN, line->pieces.items->text);
 		y += ROW;
 	}
-	put_legend(graph, y + 4, file);
+
+	double x = MARGIN;
+	if (graph->profiles[BEFORE]) {
+		put_key(file, &x, y + 4, more, "larger share");
+		put_key(file, &x, y + 4, less, "smaller share");
+		put_key(file, &x, y + 4, noise,
+			"within the margins. A width is the mean of both shares.");
+	} else {
+		for (int i = 0; i < ACTIVITY_COUNT; i++)
+			put_key(file, &x, y + 4, activity_colours[i], activity_names[i]);
+	}
 	FOR_EACH(box, &boxes)
 		put_box(graph, box, height - MARGIN - (box->depth + 1) * ROW, file);
 	fputs("</svg>\n", file);
