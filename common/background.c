@@ -36,6 +36,16 @@ struct error *background_start(const char *name, void *(*run)(void *), void *arg
 	return error_errno(code, "start a thread");
 }
 
+void background_run(const char *name, void *(*run)(void *), void *argument)
+{
+	pthread_t thread;
+	AUTO(error_free) struct error *err = background_start(name, run, argument, &thread);
+	if (err)
+		run(argument);
+	else
+		pthread_detach(thread);
+}
+
 bool background_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t timeout_us)
 {
 	int64_t until_us = clock_us(CLOCK_MONOTONIC) + timeout_us;

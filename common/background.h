@@ -6,6 +6,8 @@
 // Starts a thread that has every signal but SIGBUS blocked.
 MUST_USE struct error *background_start(const char *name, void *(*run)(void *), void *argument,
 					pthread_t *out);
+// The same for work that may hang and that nobody waits for. Failing a thread, the caller does it.
+void background_run(const char *name, void *(*run)(void *), void *argument);
 
 // pthread_cond_wait() for at most this long. False if the time ran out.
 bool background_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t timeout_us);

@@ -229,8 +229,7 @@ static void list_files(struct core *core, struct cursor note)
 		line.start = cursor_uint(&ranges, WORD);
 		line.end = cursor_uint(&ranges, WORD);
 		line.offset = cursor_uint(&ranges, WORD) * unit;
-		uint64_t *inode = map_find(&latest, path, strlen(path))
-					  ?: map_add(&latest, path, strlen(path), sizeof *inode);
+		uint64_t *inode = map_get(&latest, path, strlen(path), sizeof *inode);
 		if ((!*inode || !line.offset) && core->binaries.count < MOST_BINARIES) {
 			PUSH(&core->binaries, { path, line.offset ? 0 : line.start, .fd = -1 });
 			*inode = core->binaries.count;

@@ -1,4 +1,5 @@
 #include "daemon/runtimes/remote.h"
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -6,13 +7,23 @@ enum {
 	FETCH_COST = 64 // In reads of a page that is at hand.
 };
 
+static pthread_key_t reader_key;
+
+__attribute__((constructor)) static void make_reader_key(void)
+{
+	pthread_key_create(&reader_key, free);
+}
+
+// As a thread-local variable, its pages would be resident in every thread, used or not.
 struct remote *remote_begin(struct target *target)
 {
-	static _Thread_local struct remote remote;
-	remote.target = target;
-	remote.budget = REMOTE_BUDGET;
-	remote_forget(&remote);
-	return &remote;
+	struct remote *remote = pthread_getspecific(reader_key);
+	if (!remote)
+		pthread_setspecific(reader_key, remote = NEW(struct remote));
+	remote->target = target;
+	remote->budget = REMOTE_BUDGET;
+	remote_forget(remote);
+	return remote;
 }
 
 void remote_forget(struct remote *remote)

@@ -126,10 +126,9 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 		symbols_add(symbols, address_index, frame, start);
 	free(frames.items);
 
-	const struct debug_info *info = binary->debug_info;
-	const char *problem = info ? debug_info_problem(info) : NULL;
+	const char *problem = debug_info_problem(binary->debug_info);
 	// With a problem there is room for better, once the missing file has been installed.
-	if (info && debug_info_has_lines(info))
+	if (debug_info_has_lines(binary->debug_info))
 		symbols->quality = problem ? SYMBOLS_ALL_NAMES : SYMBOLS_LINES;
 	else
 		symbols->quality =

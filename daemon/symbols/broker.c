@@ -15,9 +15,9 @@
 #include <sys/stat.h>
 
 #define INDEX_LIMIT_US (5 * SECOND_US)
+#define SEARCH_LIMIT_US (2 * SECOND_US)
 
 enum {
-	SEARCH_LIMIT_S = 2,
 	MOST_STALLED = 32
 };
 
@@ -214,9 +214,7 @@ int broker_open(struct broker *broker, const struct module *module, enum file_pl
 	struct error *err = background_start("pmpd-open", run_search, search, &search->thread);
 	if (err)
 		return FILE_NONE;
-	struct timespec deadline;
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += SEARCH_LIMIT_S;
+	struct timespec deadline = clock_timespec(clock_us(CLOCK_MONOTONIC) + SEARCH_LIMIT_US);
 	if (!pthread_clockjoin_np(search->thread, NULL, CLOCK_MONOTONIC, &deadline))
 		return TAKE_FD(search->found);
 	log_notice("%s may lack names: the file system with its debug files does not answer",
@@ -233,13 +231,6 @@ static void *close_file(void *fd)
 
 void broker_close(int fd)
 {
-	if (fd < 0)
-		return;
-	pthread_t thread;
-	AUTO(error_free)
-	struct error *err = background_start("close", close_file, (void *)(intptr_t)fd, &thread);
-	if (err)
-		close(fd);
-	else
-		pthread_detach(thread);
+	if (fd >= 0)
+		background_run("close", close_file, (void *)(intptr_t)fd);
 }

@@ -101,14 +101,14 @@ void debug_info_close(struct debug_info *info)
 	free(info);
 }
 
-bool debug_info_has_lines(const struct debug_info *info)
-{
-	return info->units.count > 0;
-}
-
 const char *debug_info_problem(const struct debug_info *info)
 {
-	return info->problem ? info->problem->message : NULL;
+	return info && info->problem ? info->problem->message : NULL;
+}
+
+bool debug_info_has_lines(const struct debug_info *info)
+{
+	return info && info->units.count;
 }
 
 // A file's number counts in the table of the attribute's own unit, which after LTO or dwz need not

@@ -8,7 +8,7 @@
 struct debug_info *debug_info_open(Elf *elf, const char *module_path, struct file_source *files);
 void debug_info_close(struct debug_info *info); // Accepts NULL.
 
-bool debug_info_has_lines(const struct debug_info *info);
+bool debug_info_has_lines(const struct debug_info *info); // This and the next accept NULL.
 // What could not be read so far, in words that follow the module's name; or NULL.
 const char *debug_info_problem(const struct debug_info *info);
 // Appends the frames at `address`, if it knows any. Their text lasts until the next call.

@@ -95,57 +95,41 @@ static int converse(struct symbolizer *symbolizer, const struct request *request
 	return code;
 }
 
-static void leave_unnamed(const struct request *request, struct symbols *symbols)
+struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct module *module,
+				const uint64_t *addresses, size_t count, struct symbols **out)
 {
-	symbols->quality = SYMBOLS_NONE;
-	for (size_t i = request->first; i < request->end; i++)
-		symbols_add(symbols, i, &(struct source_frame){ 0 }, request->addresses[i]);
-}
-
-static struct error *answer(struct symbolizer *symbolizer, const struct request *request,
-			    struct symbols *symbols)
-{
-	int *strikes = MAP_GET(&symbolizer->strikes, request->module->hash, int);
-	while (*strikes < STRIKES_TO_GIVE_UP) {
+	AUTO(symbols_free) struct symbols *symbols = NEW(struct symbols);
+	int *strikes = MAP_GET(&symbolizer->strikes, module->hash, int);
+	size_t done = 0;
+	while (done < count && module->is_elf && *strikes < STRIKES_TO_GIVE_UP) {
 		symbolizer_tidy(symbolizer);
 		struct error *err =
 			symbolizer->worker.pid ? NULL : helper_start(&symbolizer->worker, NULL);
 		if (err)
 			return err;
-		int code = converse(symbolizer, request, *strikes < STRIKES_WITHOUT_DWARF, symbols);
-		if (!code)
-			break;
-		bool was_idle = helper_end(&symbolizer->worker);
-		if (!was_idle)
+		struct request request = { module, addresses, done,
+					   MIN(count, done + ADDRESSES_PER_REQUEST) };
+		bool use_dwarf = *strikes < STRIKES_WITHOUT_DWARF;
+		int code = converse(symbolizer, &request, use_dwarf, symbols);
+		if (!code) {
+			done = request.end;
+			*strikes = use_dwarf ? 0 : *strikes;
+		} else if (!helper_end(
+				   &symbolizer->worker)) { // Or else it had just left, being idle.
 			*strikes += code == ETIMEDOUT ? 2 : 1;
+		}
 	}
-	if (*strikes < STRIKES_WITHOUT_DWARF) {
-		map_remove(&symbolizer->strikes, strikes);
-	} else if (*strikes >= STRIKES_TO_GIVE_UP) {
-		leave_unnamed(request, symbols);
+	for (; done < count; done++) {
+		symbols->quality = SYMBOLS_NONE;
+		symbols_add(symbols, done, &(struct source_frame){ 0 }, addresses[done]);
+	}
+	if (*strikes >= STRIKES_TO_GIVE_UP)
 		symbols_set_note(symbols, "reading it crashes or takes too long");
-	} else {
+	else if (*strikes >= STRIKES_WITHOUT_DWARF)
 		symbols_set_note(symbols,
 				 "reading its debug information crashes or takes too long");
-	}
-	return NULL;
-}
-
-struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct module *module,
-				const uint64_t *addresses, size_t count, struct symbols **out)
-{
-	AUTO(symbols_free) struct symbols *symbols = NEW(struct symbols);
-	for (size_t first = 0; first < count; first += ADDRESSES_PER_REQUEST) {
-		struct request request = { module, addresses, first,
-					   MIN(count, first + ADDRESSES_PER_REQUEST) };
-		struct error *err = NULL;
-		if (module->is_elf)
-			err = answer(symbolizer, &request, symbols);
-		else
-			leave_unnamed(&request, symbols);
-		if (err)
-			return err;
-	}
+	else
+		map_remove(&symbolizer->strikes, strikes);
 	*out = TAKE(symbols);
 	return NULL;
 }

@@ -57,13 +57,7 @@ void modules_sweep(void)
 		return;
 	// Even close() waits for a file system that has hung.
 	PUSH(&unused, NULL);
-	pthread_t thread;
-	AUTO(error_free)
-	struct error *err = background_start("close", release_all, unused.items, &thread);
-	if (err)
-		release_all(unused.items);
-	else
-		pthread_detach(thread);
+	background_run("close", release_all, unused.items);
 }
 
 static struct module *from_file(struct target *target, const struct map_line *mapping,

@@ -93,8 +93,7 @@ bool way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_c
 {
 	struct search search = { read, code, .count = 1 };
 	search.pending[0] = (struct path){ .pc = pc, .has_called = after_call };
-	bool found = false;
-	for (size_t next = 0; !found && next < search.count; next++) {
+	for (size_t next = 0; next < search.count; next++) {
 		struct path path = search.pending[next];
 		if (!follow(&search, &path) || path.sp < path.highest_sp)
 			continue;
@@ -109,9 +108,9 @@ bool way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_c
 				rule_set(&rule, i, RULE_SAVED,
 					 path.restored_from[i] - rule.cfa_offset);
 		*out = rule;
-		found = true;
+		return true;
 	}
-	return found;
+	return false;
 }
 
 bool way_out_is_exit(code_reader *read, const void *code, uint64_t return_address)
