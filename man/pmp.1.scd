@@ -70,7 +70,8 @@ not used.
 The program and its libraries are looked for where they were, and beside the
 core. One is used only if it has the build-id that is in the core. Without a
 build-id, its first page must be the same and it must be no newer than the core,
-so copy it with *cp -p*. If there is no such file, *pmp* says so, and
+so copy it with *cp -p*; an older build that differs only further on cannot be
+told from it. If there is no such file, *pmp* says so, and
 stacks end there. A core that was cut short gets a warning and shows what is
 left, or an error if its list of threads is lost.
 

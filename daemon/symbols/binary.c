@@ -49,7 +49,7 @@ struct binary *binary_open(const struct binary_identity *identity, int fd, file_
 			debug_files_find(&binary->files, binary->path, build_id, binary->module);
 	binary->symtab = symtab_read(binary->module, binary->debug);
 	struct elf_file *described = binary->debug ? binary->debug : binary->module;
-	if (binary->use_dwarf && debug_files_has_dwarf(described))
+	if (binary->use_dwarf && described && debug_files_has_dwarf(described))
 		binary->debug_info = debug_info_open(described->elf, binary->path, &binary->files);
 	if (binary->use_dwarf && binary->module)
 		binary->names = runtimes_open_names(binary->module->elf);

@@ -176,7 +176,8 @@ static const char *symbol_name(Elf *elf, size_t table_index, size_t symbol_index
 // and the relocation of that slot says where it leads.
 static void add_stubs(struct symtab *symtab, Elf *elf)
 {
-	struct intervals stubs = { 0 }, slots = { 0 }; // The value of a slot is an index of stubs.
+	VEC(struct interval) stubs = { 0 };
+	struct intervals slots = { 0 }; // The values are indexes of stubs.
 	for (struct section section = { 0 }; section_next(elf, &section);) {
 		if (!text_starts_with(section.name, ".plt") && !text_equal(section.name, ".iplt"))
 			continue;
@@ -191,7 +192,7 @@ static void add_stubs(struct symtab *symtab, Elf *elf)
 		}
 	}
 	intervals_sort(&slots);
-	for (struct section section = { 0 }; slots.count && section_next(elf, &section);) {
+	for (struct section section = { 0 }; stubs.count && section_next(elf, &section);) {
 		Elf_Data *data = section.header.sh_type == SHT_RELA
 					 ? elf_getdata(section.handle, NULL)
 					 : NULL;

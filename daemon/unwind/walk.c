@@ -208,7 +208,7 @@ static bool step(struct walk *walk)
 {
 	struct registers caller;
 	uint64_t slot;
-	// musl and Go have no table entry for this step.
+	// musl and some runtimes have no table entry for this step.
 	if (walk->site.is_signal_frame) {
 		struct rule rule = rule_past_signal();
 		if (!apply(walk, &rule, &caller, &slot))
