@@ -59,7 +59,8 @@ _TARGET_, a report covers every recorded process.
 *dump* and *stuck* take a core file in place of a _TARGET_: the kernel's,
 *gcore*'s, or one that systemd-coredump has compressed with zstd, xz or lz4. That
 is unpacked into a nameless file in *$TMPDIR* or _/var/tmp_. Write _./NAME_ if a
-process has the same name.
+process has the same name. _core.NAME_ always means a file; use *--match* for a
+process of such a name.
 
 A core is one instant. *stuck* reports a cycle of mutexes, rwlocks and joins as
 *deadlock*, and the threads behind it as *blocked*. Otherwise it says UNKNOWN.
@@ -114,9 +115,9 @@ of a report names the database, the window, and how much of it was sampled.
 
 A _TIME_ is *10m* (ago), *now*, *03:00*, *3pm*, *yesterday 03:00*, *20250131*,
 ISO 8601 such as *2025-01-31T03:00:00Z*, or *@*_epoch_. Any other bare number is
-refused. It is local time unless it names a zone. A
-time of day more than an hour ahead means yesterday's. A _DURATION_ is *500ms*,
-*30s*, *5 min*, *1h30m* or *2d*; a bare number is seconds.
+refused: write *60s*. A _TIME_ is local unless it names a zone, and a time of day
+more than an hour ahead means yesterday's. A _DURATION_ is *500ms*, *30s*,
+*5 min*, *1h30m* or *2d*; there a bare number is seconds.
 
 Samples are stored as sums over ten seconds, and over longer as they age. A
 window that cuts through such a sum gets its part in proportion.
@@ -571,10 +572,12 @@ a failure.
 
 # OUTPUT FILES
 
-*-o* replaces its file in one step. It refuses a core file, a database, a database's _-wal_,
-_-shm_, _-journal_ or _-lock_ file, and a link to one; only an export to sqlite may
-replace an earlier one. Any other symlink is replaced, not followed. As root it
-does not go through another user's symlink to a folder, or wait on their pipe.
+*-o* replaces its file in one step. It refuses a core file, a database, a
+database's _-wal_, _-shm_, _-journal_ or _-lock_ file, and a link to any of these.
+Only an export to sqlite may replace an earlier one.
+
+Any other symlink is replaced, not followed. As root, *pmp* does not go through
+another user's symlink to a folder, or wait on their pipe.
 
 # ENVIRONMENT
 

@@ -83,10 +83,11 @@ struct graph *graph_new(const struct profile *before, const struct profile *afte
 	AUTO(map_clear) struct map known = { 0 };
 	graph->profiles[BEFORE] = before;
 	graph->profiles[AFTER] = after;
+	int first = before ? BEFORE : AFTER;
 
 	// Of a summary, the window and the sums. The legend says what its next line does.
 	graph->caption = page_new(0);
-	for (int side = AFTER; side >= BEFORE && graph->profiles[side]; side--) {
+	for (int side = AFTER; side >= first; side--) {
 		AUTO(page_free) struct page *summary = page_new(0);
 		summary_draw(summary, source_names[side], graph->profiles[side]);
 		add_to_caption(graph->caption, side == BEFORE ? "Baseline: " : "", summary, 2);
@@ -95,7 +96,7 @@ struct graph *graph_new(const struct profile *before, const struct profile *afte
 	summary_draw_notes(notes, after);
 	add_to_caption(graph->caption, "", notes, SIZE_MAX);
 
-	for (enum side side = before ? BEFORE : AFTER; side < SIDE_COUNT; side++)
+	for (int side = first; side < SIDE_COUNT; side++)
 		add_functions(graph, graph->profiles[side]);
 	SORT(&graph->functions, by_name);
 	size_t kept = 0;
@@ -104,7 +105,7 @@ struct graph *graph_new(const struct profile *before, const struct profile *afte
 			graph->functions.items[kept++] = *function;
 	graph->functions.count = kept;
 
-	for (enum side side = before ? BEFORE : AFTER; side < SIDE_COUNT; side++)
+	for (int side = first; side < SIDE_COUNT; side++)
 		add_stacks(graph, &known, side);
 	SORT(&graph->stacks, by_functions);
 	for (size_t i = 0; i < graph->stacks.count; i++)
