@@ -43,7 +43,7 @@ struct end {
 	enum end_kind kind;
 	unsigned flags;
 	const char *name; // A path, a peer's address, "pipe:[123]", or a lock's address.
-	pid_t pid, tid; // The holder. `tid` is 0 if it is a whole process.
+	pid_t pid, tid; // The holder. `tid` is 0 if it is a whole process, and below 0 if a task.
 	const char *holder_name;
 	int64_t unread_bytes, unsent_bytes; // Queued towards the waiter, and away from it.
 	int64_t sent_us, received_us; // When data last went each way.

@@ -2,6 +2,7 @@
 #include "cli/render/frames.h"
 #include "cli/views/notices.h"
 #include "cli/views/summary.h"
+#include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
 #include "common/times.h"
 
@@ -9,7 +10,7 @@ static const char *caveat(const struct snapshot *snapshot)
 {
 	if (!snapshot->coverage.count)
 		return "Nothing was sampled in this window. `pmp status` shows what was.";
-	if (!snapshot->threads.count)
+	if (!snapshot->threads.count && !snapshot->tasks.count)
 		return "No thread matches.";
 	if (snapshot->typical)
 		return "A thread that was moving shows its commonest stack around that time.";
@@ -43,6 +44,7 @@ static void print_text(const struct session *session, const struct snapshot *sna
 	if (caveat(snapshot))
 		page_add_wrapped(page, STYLE_YELLOW, "%s", caveat(snapshot));
 	thread_dump_draw(snapshot, page);
+	task_dump_draw(snapshot, page);
 	draw_missing_names(snapshot, page);
 	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(seen, &snapshot->threads)
@@ -73,6 +75,7 @@ static struct error *run(struct invocation *call)
 	json_object *document = document_new(session->query.window, &snapshot->coverage);
 	document_set(document, "at", document_time(snapshot->at_us));
 	document_set(document, "threads", thread_dump_json(snapshot));
+	document_set(document, "tasks", task_dump_json(snapshot));
 	document_print(document);
 	return NULL;
 }

@@ -51,6 +51,7 @@ static struct error *run(struct invocation *call)
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;
+	call->query.with_tasks = call->query.mode == MODE_WALL;
 	struct error *err = settle_format();
 	err = err ? err : session_open(call, NULL, &session);
 	if (err)

@@ -62,6 +62,7 @@ static struct error *print_once(const struct invocation *call, const struct sess
 	AUTO(profile_free) struct profile *idle = NULL;
 	struct query wall = session->query;
 	wall.mode = MODE_WALL;
+	wall.with_tasks = true;
 	if (!profile->samples.count && profile->idle_us > 0)
 		err = profile_load(session->source, &wall, &idle);
 	if (idle) {
@@ -79,6 +80,7 @@ static struct error *run(struct invocation *call)
 	struct recording recording = { .duration_us = settings.record_us };
 	AUTO(session_close) struct session *session = NULL;
 	call->query.keeps_threads = grouping_needs_threads(settings.by);
+	call->query.with_tasks = call->query.mode == MODE_WALL && settings.by == BY_STACK;
 	struct error *err = session_open(call, &(struct session_plan){ &recording }, &session);
 	if (err)
 		return err;

@@ -22,6 +22,7 @@ enum column {
 	"SELECT thread, start_us AS a, max(length_us, 1) AS length, 0, stack, state,"              \
 	" CAST(round(n * 1e6) AS INTEGER) AS n, wall_us AS wall, cpu_us AS cpu"                    \
 	" FROM bucket CROSS JOIN sample ON bucket = id WHERE start_us >= ?1 AND start_us < ?2"     \
+	"  AND state NOT IN (SELECT id FROM state WHERE kind = 'task')"                            \
 	" UNION ALL SELECT thread, a, b - a, 1, stack, state,"                                     \
 	" CAST(round((b - a) * rate_hz) AS INTEGER), b - a, 0 FROM ("                              \
 	"  SELECT thread, stack, state, rate_hz, max(span.start_us, ?1) AS a,"                     \

@@ -2,7 +2,7 @@
 #include "cli/query/local.h"
 #include "cli/query/names.h"
 #include "cli/query/slack.h"
-#include "cli/query/stored_facts.h"
+#include "cli/query/stored_tasks.h"
 #include "common/map.h"
 #include <string.h>
 
@@ -58,7 +58,7 @@ static struct error *load_ends(sqlite3_stmt *row, const struct facts_request *re
 			.flags = column_bounded(row, 6),
 			.name = catalog_text(catalog, sql_text(row, 7)),
 			.pid = (pid_t)column_bounded(row, 8),
-			.tid = (pid_t)column_bounded(row, 9),
+			.tid = sqlite3_column_int(row, 9),
 			.holder_name = catalog_text(catalog, sql_text(row, 10)),
 			.unread_bytes = column_bounded(row, 11),
 			.unsent_bytes = column_bounded(row, 12),
@@ -202,7 +202,8 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 		request.exited = watch->exited;
 		request.present = is_present ? &out->subjects : NULL;
 		if (!err && (request.present || request.past))
-			err = stored_facts_load(db, &request);
+			err = stored_facts_load(db, &request)
+				      ?: stored_tasks_add_subjects(db, &request);
 	}
 
 	err = err ? err : watched_load(db, lookup, &present, &out->watched);

@@ -17,6 +17,7 @@ cli_sources += files(
   'search.c',
   'snapshot.c',
   'stored_facts.c',
+  'stored_tasks.c',
   'subject.c',
   'summing.c',
   'timeline.c',

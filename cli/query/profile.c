@@ -30,6 +30,7 @@ static struct sample *find_sample(struct profile *profile, const struct observat
 	slot = MAP_ADD(&profile->slots, key, size_t);
 	*slot = filtered_out;
 	if (!query_wants_thread(&profile->query, seen->thread) ||
+	    (state_is_task(seen->state) && !profile->query.with_tasks) ||
 	    !is_in_focus(profile, seen->stack))
 		return NULL;
 	*slot = profile->samples.count;

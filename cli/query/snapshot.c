@@ -81,6 +81,9 @@ static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const s
 			    query_wants_stack(query, seen.stack))
 				PUSH(&snapshot->threads, seen);
 		}
+		if (!err)
+			err = stored_tasks_load(db, lookup, snapshot->catalog, query,
+						watch->process, INT64_MAX, at_us, &snapshot->tasks);
 	}
 	SORT(&snapshot->threads, by_thread);
 	return lookup_finish(lookup, err ? err : add_sleeps(snapshot, db, lookup));

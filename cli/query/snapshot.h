@@ -1,6 +1,7 @@
 // What each thread was doing at one moment.
 #pragma once
 #include "cli/query/source.h"
+#include "cli/query/stored_tasks.h"
 
 struct snapshot_thread {
 	const struct thread *thread;
@@ -14,6 +15,7 @@ struct snapshot_thread {
 struct snapshot {
 	struct catalog *catalog;
 	VEC(struct snapshot_thread) threads; // By process and thread id.
+	struct stored_tasks tasks; // Only of the present.
 	struct coverage coverage;
 	int64_t at_us;
 	bool exited; // Every process is gone, and these are their last stacks.

@@ -4,6 +4,7 @@
 #include "cli/query/window.h"
 #include "common/ends.h"
 #include "common/facts.h"
+#include "common/task_group.h"
 
 // The other end of a wait, as pmpd's looks at it found it.
 struct ends {
@@ -33,6 +34,8 @@ struct subject {
 	struct latency latency; // Of the pmpd that found them.
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;
+	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
+	struct task_group task;
 	bool is_named; // The user asked about this very process.
 	bool is_bystander; // It is here only because another waits for it.
 };

@@ -27,7 +27,7 @@ json_object *document_text(const char *text)
 
 json_object *document_id(int64_t id)
 {
-	return id ? json_object_new_int64(id) : NULL;
+	return id > 0 ? json_object_new_int64(id) : NULL;
 }
 
 json_object *document_number(double number)

@@ -1,4 +1,5 @@
 #include "cli/rules/rule.h"
+#include "common/task_wait.h"
 #include "common/text.h"
 #include <fnmatch.h>
 
@@ -64,16 +65,33 @@ static const struct rule *prefer(const struct rule *best, const struct rule *rul
 	return !best || best->weak || !rule->weak ? rule : best;
 }
 
+// What a task's wait is if no rule knows better.
+static struct wait task_wait_of(const struct state *state, enum task_wait *kind)
+{
+	*kind = TASK_WAIT_COUNT - 1;
+	while (*kind && !text_equal(task_wait_names[*kind], state->object))
+		--*kind;
+	enum activity activity = *kind == TASK_LOCK                           ? ACTIVITY_LOCK
+				 : *kind == TASK_REPLY || *kind == TASK_WRITE ? ACTIVITY_OTHER
+				 : *kind == TASK_READY                        ? ACTIVITY_RUNNING
+									      : ACTIVITY_IDLE;
+	return (struct wait){ activity, state->wchan };
+}
+
 struct wait rules_classify(const struct rules *rules, const struct state *state,
 			   marks_getter *marks_at, const void *stack, size_t depth)
 {
 	if (!state->kind || text_equal(state->kind, "running"))
 		return (struct wait){ .activity = ACTIVITY_RUNNING };
-	if (!text_equal(state->kind, "sleeping") && !text_equal(state->kind, "disk"))
+	bool is_task = state_is_task(state);
+	if (!is_task && !text_equal(state->kind, "sleeping") && !text_equal(state->kind, "disk"))
 		return (struct wait){ .activity = ACTIVITY_STOPPED };
 
 	const struct rule *best = NULL;
-	struct wait wait = { .activity = ACTIVITY_IDLE };
+	enum task_wait kind = TASK_WAITING;
+	struct wait wait = is_task ? task_wait_of(state, &kind) : (struct wait){ ACTIVITY_IDLE };
+	if (wait.activity == ACTIVITY_RUNNING)
+		return wait;
 	FOR_EACH(rule, &rules->all)
 		if (rule->is_wait && !rule_is_about_frames(rule))
 			best = prefer(best, rule, state, &wait.traits);
@@ -87,13 +105,15 @@ struct wait rules_classify(const struct rules *rules, const struct state *state,
 			wait.frame = best == *rule ? i : wait.frame;
 		}
 	}
-	if (best) {
+	// The runtime knows more about its task than a weak rule does.
+	if (best && !(is_task && best->weak)) {
 		wait.activity = best->activity;
 		wait.name = best->name;
 		wait.hint = best->hint;
 		wait.is_certain = !best->weak && rule_is_about_frames(best);
 	}
-	if (wait.activity == ACTIVITY_IDLE && wait.in_request && !wait.is_certain)
+	if (wait.activity == ACTIVITY_IDLE && wait.in_request && !wait.is_certain &&
+	    (kind == TASK_WAITING || kind == TASK_RESULT))
 		wait.activity = ACTIVITY_OTHER;
 	return wait;
 }

@@ -6,6 +6,7 @@
 #pragma once
 #include "common/alloc.h"
 #include "common/error.h"
+#include "common/text.h"
 
 #define RULES_SYSTEM_FOLDER "/etc/pmp/rules.d"
 
@@ -24,6 +25,12 @@ extern const char *const activity_names[ACTIVITY_COUNT];
 struct state {
 	const char *kind, *syscall, *wchan, *object;
 };
+
+// It is that of a runtime's task, which waits. common/task_group.h says what the rest then means.
+static inline bool state_is_task(const struct state *state)
+{
+	return text_equal(state->kind, "task");
+}
 
 // What the rules say about a function.
 struct marks {

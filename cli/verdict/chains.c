@@ -35,7 +35,7 @@ static void note_wanted_lock(struct map *places, const struct node *waiter)
 		PUSH(&holder->held, { waiter->subject, waiter->via });
 		*place = holder->held.count;
 	}
-	holder->held.items[*place - 1].count++;
+	holder->held.items[*place - 1].count += (size_t)MAX(waiter->subject->task.count, 1);
 }
 
 // A thread that the user filtered out stays out. Another process is shown if it holds up a stuck
@@ -44,12 +44,29 @@ static void mark_relevant(struct graph *graph, struct node *head)
 {
 	head->is_relevant = true;
 	FOR_EACH_IN_CHAIN(node, graph, head) {
-		node->is_relevant |= node->pid != head->pid;
+		node->is_relevant |= node->pid != head->pid ||
+				     (node->tid < 0 && finding_is_stuck(&head->finding));
 		if (!finding_is_stuck(&node->finding) && node->via &&
 		    node->via->kind != END_CHILD &&
 		    !(node->via->flags & (END_DESCENDANT | END_SIBLING | END_ORPHAN)))
 			return;
 	}
+}
+
+// A task is shown only if it is stuck, and no thread has been found stuck in the same call.
+static bool is_wanted(const struct graph *graph, const struct node *node)
+{
+	const struct finding *finding = &node->finding;
+	if (node->subject->is_bystander || node->tid >= 0)
+		return !node->subject->is_bystander;
+	struct nodes threads = graph_holders(graph, node, &(struct end){ .pid = node->pid });
+	FOR_EACH(thread, &threads)
+		for (size_t i = 0;
+		     finding->call && thread->finding.call && i < thread->finding.stack->depth; i++)
+			if (thread->finding.stack->frames[i]->function ==
+			    finding_frame(finding)->function)
+				return false;
+	return finding_is_stuck(finding);
 }
 
 void chains_follow(struct graph *graph)
@@ -58,7 +75,7 @@ void chains_follow(struct graph *graph)
 	FOR_EACH(node, &graph->nodes) {
 		note_chain(graph, node);
 		note_wanted_lock(&places, node);
-		if (!node->subject->is_bystander)
+		if (is_wanted(graph, node))
 			mark_relevant(graph, node);
 	}
 }

@@ -43,7 +43,8 @@ static bool holder_is_trapped(const struct graph *graph, const struct node *node
 	return trapped && trapped == threads.count;
 }
 
-// Each holder of a lock has to let go, whereas any child or reader can end the wait.
+// Each holder of a lock has to let go, and each task that is joined has to finish, whereas any
+// child or reader can end the wait.
 static bool stays_trapped(const struct graph *graph, const struct node *node, bool strict)
 {
 	bool any = false, all = true;
@@ -54,7 +55,8 @@ static bool stays_trapped(const struct graph *graph, const struct node *node, bo
 		any |= trapped;
 		all &= trapped;
 	}
-	return any && (all || end_is_lock(node->ends->items));
+	return any &&
+	       (all || end_is_lock(node->ends->items) || node->ends->items->kind == END_THREAD);
 }
 
 // A thread that joins or waits for another of its own process does not speak for that process.

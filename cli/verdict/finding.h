@@ -38,6 +38,7 @@ enum reason {
 	REASON_LONG_REQUEST,
 	REASON_LONG_COMPUTATION,
 	REASON_UNANSWERED,
+	REASON_PILE,
 	REASON_BEHIND_CYCLE,
 	REASON_HUNG_PIPELINE,
 	REASON_INSTANT,
@@ -64,6 +65,7 @@ struct finding {
 	bool observed; // Otherwise it is suspected.
 	struct window window; // From its start to the newest observation, or to its end.
 	bool ended; // A past episode.
+	bool is_growing; // It is about tasks that are piling up.
 	const struct stack *stack;
 	size_t blamed; // The index in `stack` of the frame to look at.
 

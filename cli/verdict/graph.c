@@ -33,8 +33,9 @@ struct graph graph_build(const struct subjects *subjects, int64_t threshold_us)
 	FOR_EACH(node, &graph.nodes) {
 		struct holder process = { node->subject->episode, node->pid };
 		struct nodes *threads = MAP_GET(&graph.holders, process, struct nodes);
-		*threads = (struct nodes){ threads->count ? threads->items : node,
-					   threads->count + 1 };
+		if (node->tid >= 0) // Tasks sort first, and do not speak for their process.
+			*threads = (struct nodes){ threads->count ? threads->items : node,
+						   threads->count + 1 };
 		struct holder thread = { process.episode, node->pid, node->tid };
 		if (!MAP_FIND(&graph.holders, thread))
 			*MAP_ADD(&graph.holders, thread, struct nodes) = (struct nodes){ node, 1 };
@@ -53,7 +54,7 @@ struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 {
 	struct holder holder = { waiter->subject->episode, end->pid, end->tid };
 	const struct nodes *threads = MAP_FIND(&graph->holders, holder);
-	if (!threads || !end->pid || end->flags & END_HOLDER_GONE ||
+	if (!threads || !threads->count || !end->pid || end->flags & END_HOLDER_GONE ||
 	    llabs(threads->items->subject->at_us - waiter->subject->at_us) > SAME_VIEW_US)
 		return (struct nodes){ 0 };
 	return *threads;
@@ -69,7 +70,7 @@ bool node_is_stalled(const struct node *node)
 {
 	static const enum symptom_kind kinds[] = { LONG_STOP,    LOCKED_OUT,       REPEATING,
 						   LONG_REQUEST, LONG_COMPUTATION, UNANSWERED,
-						   ON_CYCLE,     BEHIND_CYCLE };
+						   ON_CYCLE,     BEHIND_CYCLE,     GROWING };
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (node_has(node, kinds[i]))
 			return true;

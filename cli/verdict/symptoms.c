@@ -8,6 +8,13 @@
 #include "cli/verdict/symptoms.h"
 #include "cli/query/slack.h"
 #include "cli/verdict/homes.h"
+#include "common/task_wait.h"
+
+// Less than this is a pool that has grown, and not a pile.
+enum {
+	LEAST_RISES = 4,
+	LEAST_GROWTH = 10,
+};
 
 static bool began_by(int64_t start_us, int64_t cutoff_us)
 {
@@ -187,6 +194,50 @@ static void weigh_ends(struct symptoms *out, const struct subject *subject, int6
 	}
 }
 
+// More connections, more timers and more workers are no trouble.
+static bool is_piling_up(const struct subject *subject, int64_t known_us, int64_t threshold_us)
+{
+	const struct growth *growth = &subject->task.growth;
+	const char *kind = subject->state->object;
+	if (subject->wait.activity == ACTIVITY_IDLE &&
+	    (subject->wait.is_certain || text_equal(kind, task_wait_names[TASK_IDLE]) ||
+	     text_equal(kind, task_wait_names[TASK_SLEEPING]) ||
+	     text_equal(kind, task_wait_names[TASK_READ])))
+		return false;
+	return began_by(growth->start_us, known_us - threshold_us) &&
+	       growth->last_us >= known_us - threshold_us / 2 && growth->rises >= LEAST_RISES &&
+	       subject->task.count - growth->first_count >= LEAST_GROWTH;
+}
+
+// Nothing is known of a task since its last reading, which may be some seconds old.
+static void weigh_task(struct symptoms *out, const struct subject *subject, int64_t threshold_us)
+{
+	const struct task_group *task = &subject->task;
+	int64_t known_us = MIN(task->checked_us, subject->at_us),
+		cutoff_us = known_us - threshold_us;
+	struct symptom lasting = { began_by(task->start_us, cutoff_us),
+				   began_by(task->observed_us, cutoff_us), task->start_us };
+	out->of[ALWAYS] = (struct symptom){ true, lasting.observed, task->start_us };
+	if (subject->facts.calls.count) {
+		out->call = subject->facts.calls.items;
+		size_t index = stack_index_at_depth(task->stack, out->call->depth);
+		out->of[LONG_COMPUTATION] = out->of[REPEATING] = lasting;
+		out->of[LONG_COMPUTATION].holds &= !marks_around(task->stack, index).background;
+		out->of[REPEATING].holds &= task->matches >= 2 && 3 * task->matches >= task->tests;
+	}
+	if (out->of[RUNNING].holds)
+		return;
+	out->of[LONG_WAIT] = lasting;
+	if (!out->of[IDLE].holds)
+		out->of[OVERDUE_WAIT] = lasting;
+	// One that was waiting long before the request went out takes whatever comes.
+	if (!subject->wait.is_certain && task->start_us >= task->asked_us - SAME_MOMENT_US &&
+	    began_by(task->asked_us, cutoff_us))
+		out->of[UNANSWERED] = (struct symptom){ true, true, task->asked_us };
+	if (is_piling_up(subject, known_us, threshold_us))
+		out->of[GROWING] = (struct symptom){ true, true, task->growth.start_us };
+}
+
 struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us)
 {
 	const struct facts *facts = &subject->facts;
@@ -203,6 +254,10 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 	out.of[RUNNING] = out.of[IDLE] = out.of[ALWAYS];
 	out.of[RUNNING].holds = running;
 	out.of[IDLE].holds = subject->wait.activity == ACTIVITY_IDLE;
+	if (subject->task.noun) {
+		weigh_task(&out, subject, threshold_us);
+		return out;
+	}
 	out.of[QUIET].holds = began_by(facts->quiet.start_us, subject->at_us - NOTICE_US);
 	out.of[HAS_HOME].holds = homes_any(subject);
 	int64_t cutoff_us = subject->at_us - threshold_us;

@@ -19,6 +19,8 @@ enum symptom_kind {
 	LONG_COMPUTATION, // In one long call, with no sleep, no I/O and no main loop.
 	UNANSWERED, // It has long been owed a reply, a connection, or room in what it polls.
 	DRAINING, // What it is writing to is being read.
+	GROWING, // It stands for tasks, of which more and more have long been piling up in one
+		 // wait.
 	// These are found in the graph of waits.
 	ON_CYCLE,
 	FREE_HOLDER, // The process that it waits for has a thread that could still let go.

@@ -25,6 +25,7 @@ static const struct row {
 	{ LONG_REQUEST,     ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_REQUEST },
 	{ LONG_COMPUTATION, ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_COMPUTATION },
 	{ UNANSWERED,       ALWAYS,       VERDICT_BLOCKED,   REASON_UNANSWERED },
+	{ GROWING,          ALWAYS,       VERDICT_BLOCKED,   REASON_PILE },
 	{ BEHIND_CYCLE,     ALWAYS,       VERDICT_BLOCKED,   REASON_BEHIND_CYCLE },
 	{ HUNG_PIPELINE,    ALWAYS,       VERDICT_BLOCKED,   REASON_HUNG_PIPELINE },
 	{ INSTANT,          RUNNING,      VERDICT_BUSY,      REASON_INSTANT },
@@ -76,6 +77,7 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 				   .observed = symptom->observed,
 				   .window = { symptom->since_us, subject->at_us },
 				   .ended = subject->episode,
+				   .is_growing = node_has(node, GROWING),
 				   .home = node->symptoms.home };
 	finding.severity = severity_of(&finding, thresholds);
 
@@ -84,8 +86,9 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 		finding.stack = finding.call->stack;
 		finding.blamed = blame_call(finding.call);
 	} else {
-		finding.stack =
-			node_has(node, LONG_WAIT) ? subject->facts.wait.stack : subject->stack;
+		finding.stack = node_has(node, LONG_WAIT) && !subject->task.noun
+					? subject->facts.wait.stack
+					: subject->stack;
 		finding.blamed = stack_own_index(finding.stack);
 	}
 	// Nameless generated code says less about a wait than the function that it called.

@@ -5,11 +5,13 @@ cli_sources += files(
   'stuck/explain.c',
   'stuck/explain_answer.c',
   'stuck/explain_ends.c',
+  'stuck/explain_task.c',
   'stuck/groups.c',
   'stuck/json.c',
   'stuck/metrics.c',
   'stuck/plugin.c',
   'stuck/text.c',
   'summary.c',
+  'task_dump.c',
   'thread_dump.c',
 )

@@ -69,7 +69,8 @@ FROM (
 	WHERE coalesce(end_us, alive_us) > span.start_us) AS spent
 JOIN thread ON thread.id = spent.thread
 JOIN process ON process.id = thread.process
-LEFT JOIN state ON state.id = spent.state;
+LEFT JOIN state ON state.id = spent.state
+WHERE state.kind IS NOT 'task';
 
 DROP VIEW IF EXISTS pmp_threads;
 CREATE VIEW pmp_threads AS SELECT

@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "daemon/commands/commands.h"
 #include "daemon/record/recorder.h"
+#include "daemon/runtimes/carriers.h"
 #include "daemon/sandbox/launcher.h"
 #include "daemon/snapshot/snapshot.h"
 #include "daemon/symbols/file_source.h"
@@ -17,6 +18,7 @@ struct reading {
 	struct program *program;
 	struct batch *batch;
 	struct map tids; // By inner id.
+	struct map carriers; // The same. They own their stacks.
 	struct map warned; // The problems that have been told.
 };
 
@@ -126,8 +128,31 @@ static void add_thread(struct reading *reading, const struct core_thread *thread
 		add_holder(reading, &record.thread, &snapshot, call);
 	}
 	batch_add_thread(reading->batch, &record);
+	if (!MAP_FIND(&reading->carriers, thread->inner_id)) {
+		const struct frames *frames = &snapshot.view.frames;
+		*MAP_ADD(&reading->carriers, thread->inner_id, struct carrier) =
+			(struct carrier){ thread->tid, stack_ref(snapshot.stack),
+					  frames->count ? frames->items[frames->count - 1].sp : 0,
+					  call };
+	}
 	snapshot_clear(&snapshot);
 	capture_clear(&capture);
+}
+
+static void add_tasks(struct reading *reading)
+{
+	struct runtimes *runtimes = reading->program->runtimes;
+	struct task_list *list = runtimes_tasks(runtimes);
+	runtimes_read_tasks(runtimes, reading->batch->start_us);
+	if (list->is_unsettled)
+		runtimes_read_tasks(runtimes, reading->batch->start_us);
+	carriers_apply(list, &reading->carriers);
+	batch_add_tasks(reading->batch, reading->core->identity, list);
+	for (const char *notice; (notice = runtimes_take_notice(runtimes));)
+		batch_add_notice(reading->batch, reading->core->identity, notice);
+	MAP_EACH(struct carrier, carrier, &reading->carriers)
+		stack_unref(carrier->stack);
+	map_clear(&reading->carriers);
 }
 
 static struct batch *read_all(struct core *core, const char *path)
@@ -157,6 +182,7 @@ static struct batch *read_all(struct core *core, const char *path)
 			*MAP_ADD(&reading.tids, thread->inner_id, pid_t) = thread->tid;
 	FOR_EACH(thread, &core->threads)
 		add_thread(&reading, thread);
+	add_tasks(&reading);
 	map_clear(&reading.tids);
 	map_clear(&reading.warned);
 	return batch;

@@ -47,7 +47,8 @@ static int64_t samples_in(const struct batch *batch)
 {
 	int64_t count = 0;
 	FOR_EACH(sample, &batch->samples)
-		count += sample->n;
+		if (sample->state.kind != STATE_TASK)
+			count += sample->n;
 	return count;
 }
 

@@ -65,6 +65,13 @@ void batch_free(struct batch *batch)
 		identity_unref(record->thread.process);
 		answer_unref(record->seen.answer);
 	}
+	FOR_EACH(record, &batch->tasks) {
+		identity_unref(record->process);
+		FOR_EACH(group, &record->groups)
+			task_group_clear(&group->facts);
+		free(record->groups.items);
+	}
+	free(batch->tasks.items);
 	free(batch->ends.items);
 	free(batch->facts.items);
 	free(batch->watches.items);
@@ -120,6 +127,18 @@ void batch_add_ends(struct batch *batch, const struct ends_record *record)
 	PUSH(&batch->ends, *record);
 }
 
+void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list)
+{
+	struct tasks_record record = { identity_ref(process) };
+	MAP_EACH(struct listed_group, group, &list->groups) {
+		struct group_record copy = { group->facts, group->state };
+		copy.facts.state = NULL;
+		task_group_keep(&copy.facts);
+		PUSH(&record.groups, copy);
+	}
+	PUSH(&batch->tasks, record);
+}
+
 void batch_add_title(struct batch *batch, struct identity *process, int64_t at_us, const char *text)
 {
 	PUSH(&batch->titles, (struct text_record){ identity_ref(process), at_us, xstrdup(text) });
@@ -151,6 +170,7 @@ void batch_move(struct batch *to, struct batch *from)
 	MOVE(spans);
 	MOVE(facts);
 	MOVE(ends);
+	MOVE(tasks);
 	MOVE(titles);
 	MOVE(notices);
 	map_clear(&from->sample_index);

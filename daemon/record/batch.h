@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/map.h"
 #include "daemon/progress/facts.h"
+#include "daemon/runtimes/task_list.h"
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
 #include "daemon/unwind/stack.h"
@@ -94,6 +95,15 @@ struct ends_record {
 	int64_t end_us;
 };
 
+// Replaces the process's tasks.
+struct tasks_record {
+	struct identity *process;
+	VEC(struct group_record {
+		struct task_group facts;
+		struct state state;
+	}) groups;
+};
+
 struct text_record {
 	struct identity *process;
 	int64_t at_us;
@@ -112,6 +122,7 @@ struct batch {
 	VEC(struct span_record) spans;
 	VEC(struct facts_record) facts;
 	VEC(struct ends_record) ends;
+	VEC(struct tasks_record) tasks;
 	VEC(struct text_record) titles, notices;
 	struct map sample_index; // Merges equal samples.
 };
@@ -128,6 +139,7 @@ void batch_add_thread(struct batch *batch, const struct thread_record *thread);
 void batch_add_sample(struct batch *batch, const struct sample_record *sample);
 void batch_add_span(struct batch *batch, const struct span_record *span);
 void batch_add_ends(struct batch *batch, const struct ends_record *record);
+void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list);
 void batch_add_title(struct batch *batch, struct identity *process, int64_t at_us,
 		     const char *text);
 void batch_add_notice(struct batch *batch, struct identity *process, const char *text);

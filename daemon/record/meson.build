@@ -13,6 +13,7 @@ daemon_sources += files(
   'rollup.c',
   'rows.c',
   'sweep.c',
+  'task_rows.c',
   'upkeep.c',
   'writer.c',
 )

@@ -1,6 +1,7 @@
 #include "daemon/record/rows.h"
 #include "daemon/progress/progress.h"
 #include "daemon/record/fact_rows.h"
+#include "daemon/record/task_rows.h"
 #include <sys/utsname.h>
 
 // Pruning moves the start of a run, and with it the key of a span or watch that is still open.
@@ -196,6 +197,9 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 				position->run.start_us - position->run.start_mono_us, record);
 	FOR_EACH(record, &batch->ends)
 		store_ends(&rows, record);
+	FOR_EACH(record, &batch->tasks)
+		task_rows_store(writer, ids, position->run_id,
+				position->run.start_us - position->run.start_mono_us, record);
 	FOR_EACH(title, &batch->titles)
 		writer_run(writer,
 			   "INSERT OR REPLACE INTO title(process, at_us, text) VALUES(?, ?, ?)",

@@ -22,17 +22,20 @@ struct provider_thread {
 };
 
 struct runtimes {
+	struct space *space;
 	struct host host;
 	struct runtimes_thread *thread;
 	VEC(struct runtime) all;
 	unsigned generation; // Of the space, when the providers last saw it.
 	size_t notices_taken;
+	struct task_list tasks;
 };
 
-struct runtimes *runtimes_new(const struct space *space)
+struct runtimes *runtimes_new(struct space *space)
 {
 	struct runtimes *runtimes = NEW(struct runtimes);
 	runtimes->host = (struct host){ space->target, space };
+	runtimes->space = space;
 	runtimes->generation = space->generation - 1;
 	for (const struct provider *const *provider = providers; *provider; provider++)
 		PUSH(&runtimes->all, { { *provider }, !(*provider)->detect });
@@ -43,6 +46,7 @@ void runtimes_free(struct runtimes *runtimes)
 {
 	if (!runtimes)
 		return;
+	task_list_clear(&runtimes->tasks);
 	FOR_EACH(runtime, &runtimes->all) {
 		struct interpreter *it = &runtime->interpreter;
 		if (it->self && it->provider->close)
@@ -227,10 +231,53 @@ bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 		enter(runtimes, it->provider);
 		remote_forget(runtimes->host.remote);
 		*out = (struct runtime_lock){ END_RUNTIME_LOCK };
-		if (it->provider->holder(it->self, &runtimes->host, &view->frames, call, out))
+		if (it->provider->holder(it->self, &runtimes->host, &view->frames, call, out)) {
+			if (out->holder_task)
+				task_list_note_holder(&runtimes->tasks, out->holder_task);
 			return true;
+		}
 	}
 	return false;
+}
+
+struct task_list *runtimes_tasks(struct runtimes *runtimes)
+{
+	return &runtimes->tasks;
+}
+
+static bool unwind_task(void *context, const struct capture *capture, struct frames *out)
+{
+	struct runtimes *runtimes = context;
+	struct host *host = &runtimes->host;
+	void *own = host->thread;
+	struct trace trace = { 0 };
+	trace_unwind_saved(&trace, runtimes->space, runtimes_stepper(runtimes), capture);
+	bool is_whole = true;
+	FOR_EACH(frame, &trace.frames) {
+		if (frame->place.module && !frame->place.module->is_elf)
+			is_whole = is_whole && expand_generated(runtimes, frame, out);
+		else if (is_whole)
+			PUSH(out, *frame);
+	}
+	free(trace.frames.items);
+	runtimes_clear_thread(runtimes->thread);
+	host->thread = own;
+	return is_whole && trace.complete && !trace.left_out;
+}
+
+void runtimes_read_tasks(struct runtimes *runtimes, int64_t now_us)
+{
+	struct runtimes_thread no_thread = { 0 };
+	runtimes_begin(runtimes, &no_thread, now_us);
+	VEC(struct task_source) sources = { 0 };
+	EACH_WITH(it, runtimes, tasks) {
+		if (!it->module && it->provider->module)
+			it->module = module_named(it->provider->module);
+		PUSH(&sources, { it->provider, it->self, it->module, unwind_task, runtimes });
+	}
+	if (sources.count)
+		task_list_read(&runtimes->tasks, &runtimes->host, sources.items, sources.count);
+	free(sources.items);
 }
 
 const char *runtimes_take_notice(struct runtimes *runtimes)

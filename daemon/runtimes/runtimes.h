@@ -2,6 +2,7 @@
 // is there. The calls below are about the thread that the space's target is set to.
 #pragma once
 #include "daemon/runtimes/interpreter.h"
+#include "daemon/runtimes/task_list.h"
 #include <libelf.h>
 
 // What the runtimes keep about one thread. All zero is empty.
@@ -12,7 +13,7 @@ struct runtimes_thread {
 	unsigned namings;
 };
 
-struct runtimes *runtimes_new(const struct space *space); // Borrows it.
+struct runtimes *runtimes_new(struct space *space); // Borrows it.
 void runtimes_free(struct runtimes *runtimes); // Accepts NULL.
 void runtimes_clear_thread(struct runtimes_thread *thread);
 
@@ -28,6 +29,9 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 // For a thread that is asleep, with the view of that sleep. False if no runtime knows the wait.
 bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 			  const struct proc_syscall *call, struct runtime_lock *out);
+// The tasks as they were last read, and a new reading. These two are about no one thread.
+struct task_list *runtimes_tasks(struct runtimes *runtimes);
+void runtimes_read_tasks(struct runtimes *runtimes, int64_t now_us);
 // Something that the reader should be told, each once; or NULL.
 const char *runtimes_take_notice(struct runtimes *runtimes);
 

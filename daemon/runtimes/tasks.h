@@ -4,6 +4,7 @@
 // provider needs no list, and may reuse its buffers for each. It need not group them, age them or
 // remember them. The process runs on meanwhile: leave out a task that changed as it was read.
 #pragma once
+#include "common/task_group.h"
 #include "common/task_wait.h"
 #include "daemon/runtimes/host.h"
 #include "daemon/unwind/trace.h"
@@ -11,7 +12,6 @@
 enum {
 	TASKS_MOST = 250000, // Of one process. The rest are left out, with a notice.
 	TASK_DEEPEST = 512, // Outer frames beyond this are cut.
-	TASK_MOST_AWAITED = 8,
 };
 
 // All is borrowed for the call of tasks_add(). What is not known is 0 or NULL.
@@ -36,6 +36,9 @@ struct runtime_task {
 	uint64_t progress;
 	int64_t age_us; // It has been in this wait for at least so long, by the runtime's records.
 	pid_t carrier; // The thread that it is on. Thread ids are in the process's own namespace.
+	// The bounds of its stack, if that is native. They show whether a capture of the carrier is
+	// of it.
+	uint64_t stack_start, stack_end;
 
 	// What it waits for. `object` is as `name` in struct runtime_lock.
 	const char *object;
@@ -52,6 +55,16 @@ struct task_sink;
 // Each call refills the budget of host->remote and clears its failure, but keeps its pages. False
 // once the reading has had its share of tasks or of time: return then.
 bool tasks_add(struct task_sink *sink, const struct runtime_task *task);
+
+enum task_news {
+	TASK_CHANGED, // It is new, or has run. Give it to tasks_add().
+	TASK_OLDEST, // The same, but it has not run and speaks for its group: details are worth a
+		     // cost.
+	TASK_KEPT, // It has been counted, as it was.
+};
+
+// A short cut for a provider whose `progress` is cheaper than its frames, and changes with them.
+enum task_news tasks_keep(struct task_sink *sink, uint64_t id, uint64_t progress);
 // The place of an interpreted call, in the provider's `module`. It borrows the label.
 struct place tasks_place(struct task_sink *sink, struct label *label);
 // Unwinds a suspended native stack, from saved registers (at least SP, and a PC that is a return

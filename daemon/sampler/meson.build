@@ -5,6 +5,7 @@ daemon_sources += files(
   'runner.c',
   'running.c',
   'sampler.c',
+  'task_watch.c',
   'thread.c',
   'visits.c',
 )

@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "daemon/capture/event.h"
 #include "daemon/capture/kernel.h"
-#include "daemon/sampler/visits.h"
+#include "daemon/sampler/task_watch.h"
 #include "daemon/target/access.h"
 #include <ctype.h>
 #include <errno.h>
@@ -23,6 +23,8 @@ struct process {
 	uint64_t start_ticks;
 	struct group group;
 	struct visits visits;
+	struct task_watch tasks;
+	struct resolver *resolver;
 	int64_t watched_us; // Since when, in this run; 0 while it is not being watched.
 	bool exited;
 
@@ -123,6 +125,7 @@ struct error *process_open(pid_t pid, const struct process_options *options,
 	AUTO(process_free) struct process *process = NEW(struct process);
 	*process = (struct process){
 		.pid = pid,
+		.resolver = services->resolver,
 		.group = { .tick.batch = batch_new(&(struct run){ 0 }, 0),
 			   .directory = -1,
 			   .waits = waits_new(services->resolver, pid),
@@ -148,6 +151,7 @@ void process_free(struct process *process)
 		return;
 	struct group *group = &process->group;
 	visits_clear(&process->visits);
+	task_watch_clear(&process->tasks);
 	earlier_threads_clear(&group->earlier);
 	waits_free(group->waits);
 	program_free(group->tick.program);
@@ -193,6 +197,8 @@ static void end_watch(struct process *process)
 	struct group *group = &process->group;
 	struct watch_record watch = process_watch(process);
 	visits_end_watch(&process->visits, watch.exited);
+	task_watch_flush(&process->tasks, &group->tick);
+	task_watch_clear(&process->tasks);
 	waits_clear(group->waits, group->tick.now_us);
 	waits_flush(group->waits, add_wait, &group->tick);
 	batch_add_watch(group->tick.batch, &watch);
@@ -269,6 +275,8 @@ void process_tick(struct process *process, const struct tick_request *request)
 		follow_exec(process, &request->options);
 	else if (!process->visits.members.count)
 		process->exited = !is_alive(process);
+	else
+		task_watch_tick(&process->tasks, &process->visits, process->resolver, false);
 }
 
 void process_settle(struct process *process, const struct tick_request *request)
@@ -278,6 +286,8 @@ void process_settle(struct process *process, const struct tick_request *request)
 	process->group.tick.counters = request->counters;
 	visits_settle(&process->visits);
 	process->exited = !is_alive(process);
+	if (!process->exited)
+		task_watch_tick(&process->tasks, &process->visits, process->resolver, true);
 }
 
 // A name serves for the workers of a server alike, and for its next run.
@@ -322,6 +332,7 @@ void process_flush(struct process *process, bool end, struct batch *batch)
 		end_watch(process);
 	} else if (process->watched_us) {
 		visits_flush(&process->visits);
+		task_watch_flush(&process->tasks, &group->tick);
 		waits_flush(group->waits, add_wait, &group->tick);
 	}
 	batch_move(batch, group->tick.batch);

@@ -1,4 +1,5 @@
 #include "daemon/sampler/thread.h"
+#include "common/hash.h"
 #include "common/log.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/asleep.h"
@@ -34,6 +35,7 @@ struct thread {
 	struct stack *stack; // NULL before the first.
 	struct state state;
 	struct proc_syscall call; // If it was not running.
+	uint64_t registers_hash; // If it was.
 	int64_t captured_us;
 	bool changed; // Since the last batch.
 
@@ -148,6 +150,8 @@ static void deliver(struct thread *thread, enum outcome outcome)
 	}
 	account_wake(&thread->account, &group->tick);
 	adopt(thread, &running_state);
+	const struct registers *registers = &group->tick.capture.registers;
+	thread->registers_hash = hash_bytes(0, registers->value, sizeof registers->value);
 	add_sample(thread, outcome == OUTCOME_LATE ? NULL : thread->stack);
 	observe_progress(thread);
 }
@@ -363,6 +367,24 @@ void thread_settle(struct thread *thread)
 			return;
 		usleep(SETTLE_STEP_US);
 	}
+}
+
+void thread_add_carrier(struct thread *thread, struct map *carriers)
+{
+	struct target *target = thread->group->tick.program->target;
+	pid_t *inner_tid = &thread->snapshot.runtimes.inner_tid;
+	if (!thread->stack)
+		return;
+	*inner_tid = *inner_tid ?: target->ops->inner_id(target, thread->task.tid);
+	const struct frames *frames = &thread->snapshot.view.frames;
+	bool is_fresh = thread->captured_us >= thread->group->tick.previous_us;
+	*MAP_GET(carriers, *inner_tid, struct carrier) =
+		(struct carrier){ thread->task.tid,
+				  thread->stack,
+				  frames->count ? frames->items[frames->count - 1].sp : 0,
+				  thread->account.asleep,
+				  is_fresh && !thread->account.asleep ? thread->registers_hash : 0,
+				  thread->observer.io_bytes };
 }
 
 static void add_record(struct thread *thread, int64_t exited_us)

@@ -2,6 +2,7 @@
 // stage and to the process's waits.
 #pragma once
 #include "daemon/progress/facts.h"
+#include "daemon/runtimes/carriers.h"
 #include "daemon/sampler/tick.h"
 #include "daemon/waits/waits.h"
 
@@ -40,6 +41,9 @@ void thread_free(struct thread *thread);
 struct visit thread_visit(struct thread *thread, const struct thread *model);
 // Waits a moment for a capture that is on its way, at the end of a recording.
 void thread_settle(struct thread *thread);
+
+// Adds it to a map of struct carrier, if it has been captured.
+void thread_add_carrier(struct thread *thread, struct map *carriers);
 
 // The rest never block.
 

@@ -204,6 +204,12 @@ void visits_settle(struct visits *visits)
 	thread_settle(member->thread);
 }
 
+void visits_list_carriers(struct visits *visits, struct map *out)
+{
+	MAP_EACH(struct member, member, &visits->members)
+		thread_add_carrier(member->thread, out);
+}
+
 void visits_start_watch(struct visits *visits)
 {
 	visits->watched_us = visits->group->tick.now_us;

@@ -28,6 +28,7 @@ void visits_clear(struct visits *visits);
 // started and frees those that have exited.
 void visits_make(struct visits *visits, bool all);
 void visits_settle(struct visits *visits);
+void visits_list_carriers(struct visits *visits, struct map *out);
 
 // These do for every thread what thread.h says, and never block.
 void visits_start_watch(struct visits *visits);

@@ -12,6 +12,7 @@ const char *state_kind_name(enum state_kind kind)
 		[STATE_RUNNING] = "running", [STATE_SLEEPING] = "sleeping",
 		[STATE_DISK] = "disk",       [STATE_STOPPED] = "stopped",
 		[STATE_TRACED] = "traced",   [STATE_FROZEN] = "frozen",
+		[STATE_TASK] = "task",
 	};
 	return names[kind];
 }

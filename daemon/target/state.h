@@ -9,6 +9,7 @@ enum state_kind {
 	STATE_STOPPED,
 	STATE_TRACED,
 	STATE_FROZEN,
+	STATE_TASK, // It is no thread, but a runtime's task that is waiting.
 };
 
 // Unused bytes are zero, so states can be hashed and compared as memory.

@@ -31,6 +31,15 @@ void trace_unwind(struct trace *trace, struct space *space, struct stepper stepp
 	leave_out_middle(trace);
 }
 
+void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper stepper,
+			const struct capture *capture)
+{
+	struct walk walk = { space, stepper, capture, trace, &(struct budget){ 0 } };
+	walk_start(&walk, &capture->registers, false);
+	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
+		;
+}
+
 static bool fits_moved(const struct trace *trace, const struct space *space,
 		       const struct capture *capture, uint64_t distance)
 {

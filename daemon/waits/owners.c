@@ -28,8 +28,9 @@ void owners_answer_runtime(struct namespace_threads *threads, const struct runti
 			   struct answer *out)
 {
 	pid_t tid = lock->holder ? namespace_find_thread(threads, lock->holder) : 0;
+	tid = tid || !lock->holder_task ? tid : task_tid(lock->holder_task);
 	answer_add(out, &(struct end){ lock->kind, lock->flags, *lock->name ? lock->name : NULL,
-				       tid ? threads->pid : 0, tid });
+				       tid ? threads->pid : 0, tid, tid < 0 ? "a task" : NULL });
 }
 
 // Fails unless a file is mapped at `address`.

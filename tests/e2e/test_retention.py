@@ -202,10 +202,16 @@ def add_details(lab, name):
         creator, called, waiting = add_stacks(db, f"{name}_only", 3)
         [(location,)] = db.execute("SELECT locations ->> 0 FROM stack WHERE id = ?", [called])
         task = insert(db, "thread", process=process, tid=0, start_ticks=7, name=name)
-        insert(db, "task", thread=task, runtime=name, creator=creator, carrier_tid=1, count=412)
         blank = dict(syscall="", wchan="", object="")
         peer = insert(db, "state", kind="sleeping", peer=":5432", peer_name=name, **blank)
         queued = insert(db, "state", kind="running", queued=name, **blank)
+        [(run, start)] = db.execute(
+            "SELECT run, start_us FROM watch WHERE process = ? ORDER BY run DESC LIMIT 1", [process])
+        zeros = dict.fromkeys("end_us key oldest progress timed growth_first_count growth_rises"
+                              " call_depth tests matches".split(), 0)
+        insert(db, "task", process=process, run=run, start_us=start, checked_us=start, noun=name,
+               stack=waiting, state=peer, creator=creator, carrier_tid=1, count=412, awaited="",
+               **zeros)
         for bucket, run, start in db.execute(
                 "SELECT id, run, start_us FROM bucket WHERE run IN"
                 " (SELECT run FROM watch WHERE process = ?)", [process]).fetchall():
@@ -223,7 +229,7 @@ def details(lab):
     name = ("(SELECT raw_name FROM symbol JOIN function f ON f.id = function"
             " WHERE symbol.location = {})")
     return [lab.sql(query) for query in (
-        f"SELECT runtime, carrier_tid, count, {name.format('locations ->> 0')}"
+        f"SELECT noun, carrier_tid, count, {name.format('locations ->> 0')}"
         " FROM task LEFT JOIN stack ON id = creator",
         "SELECT peer_name, peer, queued, sum(wall_us) FROM state LEFT JOIN (SELECT state, wall_us"
         " FROM sample UNION ALL SELECT state, end_us - start_us FROM span) ON state = id"

@@ -123,6 +123,7 @@ static void tell_reason(FILE *out, const struct finding *finding)
 	case REASON_CYCLE:
 	case REASON_BEHIND_CYCLE:
 	case REASON_UNANSWERED:
+	case REASON_PILE:
 	case REASON_HUNG_PIPELINE:
 		if (subject->is_instant)
 			SAY(out, "was waiting in %s (%s)", syscall, certainty(finding));
@@ -215,9 +216,10 @@ struct sentences explain_finding(const struct finding *finding)
 	FILE *out = open_memstream(&sentences.text, &sentences.size);
 	if (!out)
 		abort();
-	tell_reason(out, finding);
+	bool is_task = finding->subject->task.noun;
+	(is_task ? explain_task : tell_reason)(out, finding);
 	if (finding->reason != REASON_PUSHED) {
-		if (finding_is_stuck(finding) && !finding->observed &&
+		if (finding_is_stuck(finding) && !finding->observed && !is_task &&
 		    finding->reason != REASON_POSSIBLE_CYCLE)
 			SAY(out, "%s", why_suspected(finding));
 		explain_ends(out, finding);

@@ -18,6 +18,8 @@ struct sentences {
 struct sentences explain_finding(const struct finding *finding);
 // The part about the other ends of its wait, and the locks that it holds. A NUL ends each sentence.
 void explain_ends(FILE *out, const struct finding *finding);
+// The same for the part about a task's own wait or call.
+void explain_task(FILE *out, const struct finding *finding);
 // What follows "CRITICAL: " and the like. The caller frees it.
 char *explain_answer(const struct assessment *assessment);
 

@@ -15,7 +15,9 @@ static const char *or_unknown(const char *text)
 static void tell_holder(FILE *out, const struct subject *waiter, const struct end *end)
 {
 	pid_t pid = waiter->thread->process->pid;
-	if (end->pid == pid && (!end->tid || end->tid == waiter->thread->tid))
+	if (end->tid < 0)
+		fputs(or_unknown(end->holder_name), out);
+	else if (end->pid == pid && (!end->tid || end->tid == waiter->thread->tid))
 		fputs(end->tid ? "this very thread" : "this very process", out);
 	else if (!end->tid)
 		fprintf(out, "%s %d", end->holder_name ? end->holder_name : "process", end->pid);
@@ -165,6 +167,7 @@ void explain_ends(FILE *out, const struct finding *finding)
 	FOR_EACH(edge, &finding->held) {
 		fputs(edge->end->tid ? "holds " : "its process holds ", out);
 		tell_lock(out, &edge->waiter->ends, edge->end);
-		fprintf(out, ", wanted by %zu thread%s%c", edge->count, plural(edge->count), '\0');
+		fprintf(out, ", wanted by %zu %s%s%c", edge->count,
+			edge->waiter->task.noun ?: "thread", plural(edge->count), '\0');
 	}
 }

@@ -1,6 +1,16 @@
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/stuck.h"
+#include "cli/views/task_dump.h"
 #include <inttypes.h>
+
+static json_object *task_of(const struct finding *finding)
+{
+	const struct task_group *task = &finding->subject->task;
+	json_object *object = task_json(task);
+	document_set(object, "growth_per_minute",
+		     finding->is_growing ? document_number(task_growth_per_minute(task)) : NULL);
+	return object;
+}
 
 static json_object *finding_json(const struct finding *finding)
 {
@@ -12,6 +22,7 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "process", document_text(thread->process->name));
 	document_set(object, "title", document_text(finding->subject->title));
 	document_set(object, "host", document_text(thread->process->host));
+	document_set(object, "task", finding->subject->task.noun ? task_of(finding) : NULL);
 
 	document_set(object, "verdict", document_text(verdict_names[finding->verdict]));
 	document_set(object, "severity", document_text(severity_names[finding->severity]));

@@ -18,10 +18,33 @@ static const struct thread *thread_of(const struct finding *finding)
 	return finding->subject->thread;
 }
 
+// 412 goroutines: routed 4121, goroutine 18 and 411 more
+static void draw_tasks(struct page *page, enum style style, const char *preamble,
+		       const struct selection *group)
+{
+	const struct subject *oldest = group_oldest(group)->subject;
+	const struct process *process = oldest->thread->process;
+	const struct task_group *task = &oldest->task;
+	int64_t count = 0;
+	FOR_EACH(finding, group)
+		count += MAX((*finding)->subject->task.count, 1);
+	AUTO(free)
+	char *total = count > 1 ? xasprintf("%" PRId64 " %ss: ", count, task->noun) : NULL;
+	AUTO(free) char *name = task->name ? xasprintf(" \"%s\"", task->name) : NULL;
+	AUTO(free) char *more = count > 1 ? xasprintf(" and %" PRId64 " more", count - 1) : NULL;
+	page_add_wrapped(page, style, "%s%s%s %d, %s %s%s%s", preamble, total ?: "", process->name,
+			 process->pid, task->noun, task_id_text(task->id).text, name ?: "",
+			 more ?: "");
+}
+
 // 32 threads: indexd 4121, thread 4130 "merge", 4131 and 30 more
 static void draw_threads(struct page *page, enum style style, const char *preamble,
 			 const struct selection *group)
 {
+	if (group_oldest(group)->subject->task.noun) {
+		draw_tasks(page, style, preamble, group);
+		return;
+	}
 	AUTO(free) char *text = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
@@ -35,11 +58,13 @@ static void draw_threads(struct page *page, enum style style, const char *preamb
 		const struct thread *thread = thread_of(group->items[i]);
 		const struct process *process = thread->process;
 		bool is_sibling = i && before->process == process;
-		if (is_sibling)
+		if (is_sibling && thread->tid < 0) // On a cycle with threads.
+			fprintf(out, ", a %s", group->items[i]->subject->task.noun ?: "task");
+		else if (is_sibling)
 			fprintf(out, ", %d", thread->tid);
 		else
 			fprintf(out, "%s%s %d", i ? "; " : "", process->name, process->pid);
-		if (!is_sibling && thread->tid != process->pid)
+		if (!is_sibling && thread->tid > 0 && thread->tid != process->pid)
 			fprintf(out, ", thread %d", thread->tid);
 		if (thread->name != process->name && thread->name != before->name)
 			fprintf(out, " \"%s\"", thread->name);

@@ -11,7 +11,8 @@ enum {
 struct function {
 	uint64_t start;
 	uint32_t sizes; // Where its table is.
-	enum go_kind kind;
+	uint8_t kind;
+	bool is_runtime;
 };
 
 // The whole table can be a quarter of the program, and this is the little that unwinding needs.
@@ -19,11 +20,19 @@ struct go_frames {
 	VEC(struct function) functions; // Sorted. The last is only an end.
 	VEC(uint8_t) sizes;
 	uint64_t instruction_size;
+	struct go_range landmarks[GO_LANDMARK_COUNT];
+};
+
+static const char package[] = "runtime.";
+static const char *const landmark_names[GO_LANDMARK_COUNT] = {
+	[GO_MAKES_G] = "runtime.malg",
+	[GO_LISTS_G] = "runtime.allgadd",
+	[GO_PRINTS_G] = "runtime.goroutineheader",
+	[GO_NAMES_REASON] = "runtime.waitReason.String",
 };
 
 static enum go_kind kind_of(const char *name)
 {
-	static const char package[] = "runtime.";
 	// The scheduler runs under mcall and morestack for no goroutine in particular.
 	static const struct {
 		const char *name;
@@ -58,12 +67,15 @@ static void add_function(struct go_frames *frames, const struct go_table *table,
 	uint64_t offset = go_word(function, FUNCTION_FRAME_SIZES);
 	struct cursor sizes = cursor_from(table->values, offset);
 	// C code that was linked in has a name and no sizes.
-	enum go_kind kind =
-		offset && frames->sizes.count < MOST_SIZES
-			? kind_of(cursor_text_at(table->names, go_word(function, FUNCTION_NAME)))
-			: GO_NONE;
-	PUSH(&frames->functions,
-	     { go_function_start(table, index), (uint32_t)frames->sizes.count, kind });
+	const char *name = cursor_text_at(table->names, go_word(function, FUNCTION_NAME));
+	enum go_kind kind = offset && frames->sizes.count < MOST_SIZES ? kind_of(name) : GO_NONE;
+	bool is_runtime = name && text_starts_with(name, package);
+	uint64_t start = go_function_start(table, index);
+	PUSH(&frames->functions, { start, (uint32_t)frames->sizes.count, kind, is_runtime });
+	for (size_t i = 0; is_runtime && i < GO_LANDMARK_COUNT; i++)
+		if (!frames->landmarks[i].end && text_equal(name, landmark_names[i]))
+			frames->landmarks[i] =
+				(struct go_range){ start, go_function_start(table, index + 1) };
 	// Only the end of such a table is a zero.
 	for (size_t i = 0; kind && i < LONGEST_SIZES && cursor_element(sizes, i, 1); i++)
 		PUSH(&frames->sizes, sizes.at[i]);
@@ -112,5 +124,11 @@ struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address)
 	struct cursor sizes = cursor_over(frames->sizes.items, frames->sizes.count);
 	int32_t size = go_value_at(cursor_from(sizes, function->sizes), frames->instruction_size,
 				   address - function->start);
-	return size < 0 ? (struct go_frame){ GO_NONE } : (struct go_frame){ function->kind, size };
+	return size < 0 ? (struct go_frame){ GO_NONE }
+			: (struct go_frame){ function->kind, size, function->is_runtime };
+}
+
+struct go_range go_frames_landmark(const struct go_frames *frames, enum go_landmark which)
+{
+	return frames->landmarks[which];
 }

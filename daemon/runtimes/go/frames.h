@@ -14,8 +14,24 @@ enum go_kind {
 struct go_frame {
 	enum go_kind kind;
 	uint32_t size; // How far above SP the return address is.
+	bool is_runtime; // It is in that package.
+};
+
+// Functions whose code leads to the runtime's data.
+enum go_landmark {
+	GO_MAKES_G,
+	GO_LISTS_G,
+	GO_PRINTS_G,
+	GO_NAMES_REASON,
+	GO_LANDMARK_COUNT,
+};
+
+struct go_range {
+	uint64_t start, end;
 };
 
 struct go_frames *go_frames_read(int fd); // NULL unless it is a Go program.
 void go_frames_free(void *frames);
 struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address);
+struct go_range go_frames_landmark(const struct go_frames *frames,
+				   enum go_landmark which); // Or empty.

@@ -1,12 +1,22 @@
 // Go's frames are left by the runtime's own table. Unlike DWARF, that survives stripping, and it
 // needs no frame pointer, which a sleeping thread does not show.
-#include "daemon/runtimes/go/frames.h"
+#include "daemon/runtimes/go/goroutines.h"
 #include "daemon/runtimes/go/names.h"
 #include "daemon/runtimes/provider.h"
+
+enum {
+	MOST_FAILURES = 3 // The runtime may only be starting.
+};
 
 static void *read_frames(struct module *module)
 {
 	return go_frames_read(module->fd);
+}
+
+static const struct go_frames *frames_of(struct module *module)
+{
+	static const struct derivation table = { read_frames, go_frames_free };
+	return module->is_elf ? module_derive(module, &table) : NULL;
 }
 
 // Go runs its own runtime, C and the vdso on the thread's stack. The frame pointer leads back to
@@ -31,14 +41,27 @@ static enum step step_to_caller(struct go_frame frame, struct rule *rule)
 	return frame.kind == GO_INJECTED ? STEP_INTERRUPTED : STEP_CALLER;
 }
 
+struct go {
+	uint64_t address; // In the Go code that a thread was first found in, or 0.
+	bool has_layout;
+	int failures;
+	struct g_layout layout;
+};
+
+// Go may be in a library of any program, so it is known to be there only once a stack shows it.
+static void *detect(struct host *host)
+{
+	return NEW(struct go);
+}
+
 static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
 {
-	static const struct derivation table = { read_frames, go_frames_free };
 	const struct place *place = &walk_last(walk)->place;
-	const struct go_frames *frames =
-		place->module->is_elf ? module_derive(place->module, &table) : NULL;
+	const struct go_frames *frames = frames_of(place->module);
 	if (!frames)
 		return STEP_DECLINED;
+	struct go *go = self;
+	go->address = go->address ?: walk_last(walk)->pc;
 	// Nothing called the trampoline, so the address before it is in some other function.
 	if (go_frames_find(frames, place->address + 1).kind == GO_SIGNAL)
 		return STEP_SIGNAL;
@@ -55,12 +78,33 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	}
 }
 
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	struct go *go = self;
+	const struct mapping *code = go->address ? space_find(host->space, go->address) : NULL;
+	const struct go_frames *frames = code ? frames_of(code->module) : NULL;
+	if (!frames || go->failures == MOST_FAILURES)
+		return true;
+	if (!go->has_layout)
+		go->has_layout = g_layout_find(host->remote, frames, code->bias, &go->layout);
+	if (go->has_layout)
+		return goroutines_list(host, code, frames, &go->layout, sink);
+	if (++go->failures == MOST_FAILURES)
+		host_notice(host, "This release of Go keeps its goroutines in a way that pmpd does "
+				  "not know, so only threads are shown.");
+	return true;
+}
+
 static struct name_table open_names(Elf *elf)
 {
 	return (struct name_table){ go_table_open(elf), go_names_find };
 }
 
 const struct provider go_provider = {
+	.detect = detect,
+	.close = free,
 	.step = step,
+	.task_noun = "goroutine",
+	.tasks = tasks,
 	.open_names = open_names,
 };

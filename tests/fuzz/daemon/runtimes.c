@@ -77,7 +77,9 @@ static size_t look_at_threads(struct program *program, bool still)
 		named += look_at(program, (pid_t)strtol(basename(found.gl_pathv[i]), NULL, 10),
 				 still);
 	globfree(&found);
-	return named;
+	runtimes_read_tasks(program->runtimes, 1);
+	runtimes_read_tasks(program->runtimes, 2);
+	return named + runtimes_tasks(program->runtimes)->groups.count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,24 @@
+// Reads the groups of tasks that a process had.
+#pragma once
+#include "cli/query/stored_facts.h"
+
+// A group, with a stand-in for the thread that it lacks, whose tid is task_tid() of the oldest.
+struct stored_task {
+	struct task_group group;
+	const struct thread *thread;
+	int64_t ended_us; // Or 0.
+};
+
+struct stored_tasks {
+	struct stored_task *items;
+	size_t count, capacity;
+};
+
+// Appends those that pass the query's filters, and either held at `at_us` or ended between
+// `since_us` and then. They belong to the catalog.
+MUST_USE struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup,
+					 struct catalog *catalog, const struct query *query,
+					 int64_t process, int64_t since_us, int64_t at_us,
+					 struct stored_tasks *out);
+// The same as subjects, with what they wait for as their ends.
+MUST_USE struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request *request);

@@ -1,0 +1,124 @@
+#include "cli/views/task_dump.h"
+#include "cli/query/subject.h"
+#include "cli/render/frames.h"
+#include "common/times.h"
+#include <inttypes.h>
+
+static struct wait wait_of(const struct snapshot *snapshot, const struct task_group *group)
+{
+	return catalog_wait(snapshot->catalog, group->stack, group->state);
+}
+
+static int by_interest(const void *left, const void *right, void *snapshot)
+{
+	const struct task_group *a = &((const struct stored_task *)left)->group;
+	const struct task_group *b = &((const struct stored_task *)right)->group;
+	enum activity first = wait_of(snapshot, a).activity, second = wait_of(snapshot, b).activity;
+	if (first != second)
+		return first < second ? -1 : 1;
+	if (a->count != b->count)
+		return a->count > b->count ? -1 : 1;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+// The caller frees it.
+static struct stored_task *sorted(const struct snapshot *snapshot)
+{
+	size_t count = snapshot->tasks.count;
+	struct stored_task *tasks = xcalloc(count, sizeof *tasks);
+	for (size_t i = 0; i < count; i++)
+		tasks[i] = snapshot->tasks.items[i];
+	qsort_r(tasks, count, sizeof *tasks, by_interest, (void *)snapshot);
+	return tasks;
+}
+
+char *task_describe_frame(const struct frame *frame)
+{
+	return frame->file && frame->line ? xasprintf("%s %s:%d", frame->function->name,
+						      basename(frame->file), frame->line)
+					  : xstrdup(frame->function->name);
+}
+
+// 412 goroutines, 6m, sync.(*RWMutex).RLock in main.(*Store).Count store.go:21
+static void draw_group(const struct snapshot *snapshot, const struct stored_task *task,
+		       struct page *page)
+{
+	const struct task_group *group = &task->group;
+	struct wait wait = wait_of(snapshot, group);
+	size_t own = stack_own_index(group->stack);
+	int64_t age_us = group->checked_us - group->start_us;
+	AUTO(free) char *place = task_describe_frame(group->stack->frames[own]);
+	AUTO(free) char *activity = wait_describe(wait);
+	page_skip_line(page);
+	page_add(page, STYLE_BOLD, "%" PRId64 " %s%s, ", group->count, group->noun,
+		 group->count == 1 ? "" : "s");
+	if (age_us >= 2 * SECOND_US)
+		page_add(page, STYLE_PLAIN, "%s, ", duration_format(age_us).text);
+	page_add_wrapped(page, style_of_activity(wait.activity), "%s%s%s",
+			 own ? group->stack->frames[own - 1]->function->name : "",
+			 own ? " in " : "", place);
+
+	AUTO(free) char *name = group->name ? xasprintf(" \"%s\"", group->name) : NULL;
+	AUTO(free)
+	char *carrier = group->carrier_tid ? xasprintf(", on thread %d", group->carrier_tid) : NULL;
+	page_add(page, STYLE_PLAIN, "  ");
+	page_add_wrapped(page, STYLE_CYAN, "%s %d: %s%s%s%s; %s", task->thread->process->name,
+			 task->thread->process->pid, task_id_text(group->id).text, name ?: "",
+			 carrier ?: "", group->count > 1 ? " and others" : "", activity);
+	if (group->creator) {
+		AUTO(free) char *creator = task_describe_frame(group->creator->frames[0]);
+		page_add(page, STYLE_PLAIN, "  ");
+		page_add_wrapped(page, STYLE_DIM, "created by %s", creator);
+	}
+	stack_draw(group->stack, page, 4, true);
+}
+
+void task_dump_draw(const struct snapshot *snapshot, struct page *page)
+{
+	AUTO(free) struct stored_task *tasks = sorted(snapshot);
+	for (size_t i = 0; i < snapshot->tasks.count; i++)
+		draw_group(snapshot, &tasks[i], page);
+}
+
+json_object *task_json(const struct task_group *group)
+{
+	json_object *object = json_object_new_object();
+	document_set(object, "kind", document_text(group->noun));
+	document_set(object, "count", json_object_new_int64(group->count));
+	document_set(object, "id", json_object_new_uint64(group->id));
+	document_set(object, "name", document_text(group->name));
+	document_set(object, "state", document_text(group->state->wchan));
+	document_set(object, "carrier_tid", document_id(group->carrier_tid));
+	document_set(object, "created_by", group->creator ? document_stack(group->creator) : NULL);
+	return object;
+}
+
+json_object *task_dump_json(const struct snapshot *snapshot)
+{
+	json_object *list = json_object_new_array();
+	AUTO(free) struct stored_task *tasks = sorted(snapshot);
+	for (size_t i = 0; i < snapshot->tasks.count; i++) {
+		const struct task_group *group = &tasks[i].group;
+		const struct process *process = tasks[i].thread->process;
+		struct wait wait = wait_of(snapshot, group);
+		int64_t age_us = group->checked_us - group->start_us;
+		json_object *object = task_json(group);
+		document_set(object, "pid", document_id(process->pid));
+		document_set(object, "process", document_text(process->name));
+		document_set(object, "at", document_time(group->checked_us));
+		document_set(object, "activity", document_text(activity_names[wait.activity]));
+		document_set(object, "wait", document_text(wait.name));
+		document_set(object, "seconds",
+			     age_us > 0 ? document_seconds((double)age_us) : NULL);
+		document_set(object, "truncated", json_object_new_boolean(group->stack->cut));
+		document_set(object, "stack", document_stack(group->stack));
+		document_append(list, object);
+	}
+	return list;
+}
+
+double task_growth_per_minute(const struct task_group *group)
+{
+	return (double)(group->count - group->growth.first_count) * MINUTE_US /
+	       (double)MAX(group->checked_us - group->growth.start_us, 1);
+}

@@ -1,0 +1,139 @@
+#include "daemon/sampler/task_watch.h"
+#include "common/hash.h"
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#define LAST_READING_AFTER_US (300 * MILLISECOND_US)
+#define SOCKET_AFTER_US (400 * MILLISECOND_US)
+enum {
+	TICKS_PER_READING = 10, // At least. So a rate that --max-cpu has lowered slows these too.
+	COST_SHARE = 100, // Readings take at most one part in so many of a core.
+	STORING_COST_US = 20, // Of each group.
+};
+
+// The other end of the socket that a group's oldest task reads.
+struct socket_look {
+	int64_t start_us; // Of that wait.
+	struct query *query;
+};
+
+static void forget_socket(struct task_watch *watch, struct socket_look *look)
+{
+	query_unref(look->query);
+	map_remove(&watch->sockets, look);
+}
+
+// Nothing comes in while the task sleeps, so one look serves for the whole wait.
+static void look_at_sockets(struct task_watch *watch, struct task_list *list,
+			    struct resolver *resolver, const struct tick *tick)
+{
+	struct map looks = { 0 };
+	MAP_EACH(struct listed_group, group, &list->groups) {
+		struct task_group *facts = &group->facts;
+		facts->asked_us = 0;
+		if (group->wait != TASK_READ || group->fd < 0 || !facts->observed_us ||
+		    facts->checked_us - facts->observed_us < SOCKET_AFTER_US)
+			continue;
+		struct socket_look *look = MAP_ADD(&looks, facts->key, struct socket_look);
+		struct socket_look *old = MAP_FIND(&watch->sockets, facts->key);
+		look->start_us = facts->observed_us;
+		if (old && old->start_us == look->start_us && old->query &&
+		    old->query->state != QUERY_DROPPED)
+			look->query = TAKE(old->query);
+		if (!look->query && resolver_is_free(resolver, tick->identity->pid, tick->now_us)) {
+			look->query = query_new(&(struct question){
+				tick->identity->pid,
+				tick->program->target->tid,
+				{ .number = SYS_read, .arguments = { group->fd } } });
+			resolver_ask(resolver, look->query);
+		}
+		if (!look->query || look->query->state != QUERY_ANSWERED ||
+		    !look->query->answer->ends.count)
+			continue;
+		const struct end *end = look->query->answer->ends.items;
+		free((char *)facts->object);
+		facts->object = xstrdup(end->name);
+		if (end->flags & END_UNANSWERED)
+			facts->asked_us = end->sent_us ?: facts->observed_us;
+	}
+	MAP_EACH(struct socket_look, look, &watch->sockets)
+		forget_socket(watch, look);
+	map_clear(&watch->sockets);
+	watch->sockets = looks;
+}
+
+static void add_samples(const struct task_list *list, const struct tick *tick, int64_t wall_us)
+{
+	MAP_EACH(struct listed_group, group, &list->groups) {
+		const struct task_group *facts = &group->facts;
+		if (group->wait == TASK_RUNNING) // That time is its carrier's.
+			continue;
+		batch_add_sample(tick->batch,
+				 &(struct sample_record){
+					 { tick->identity, 0, hash_text(0, facts->noun) >> 1 },
+					 (struct stack *)facts->stack,
+					 group->state,
+					 0,
+					 facts->count * wall_us });
+	}
+}
+
+void task_watch_tick(struct task_watch *watch, struct visits *visits, struct resolver *resolver,
+		     bool is_last)
+{
+	struct tick *tick = &visits->group->tick;
+	struct task_list *list = runtimes_tasks(tick->program->runtimes);
+	int64_t interval_us =
+		MAX(TICKS_PER_READING * (tick->now_us - tick->previous_us), SECOND_US / 4);
+	interval_us = MAX(MIN(interval_us, 10 * SECOND_US), COST_SHARE * watch->cost_us);
+	bool is_due = !watch->read_us || tick->now_us - watch->read_us >=
+						 (is_last ? LAST_READING_AFTER_US : interval_us);
+	if (!is_due && !is_last)
+		return;
+	int64_t cpu_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
+	int64_t ran_ns = visits->explained_ns + visits->unexplained_ns;
+	if (is_due && watch->read_us && ran_ns == watch->ran_ns && !list->is_unsettled) {
+		task_list_confirm(list, tick->now_us);
+	} else if (is_due) {
+		runtimes_read_tasks(tick->program->runtimes, tick->now_us);
+		for (const char *notice; (notice = runtimes_take_notice(tick->program->runtimes));)
+			batch_add_notice(tick->batch, tick->identity, notice);
+	}
+	AUTO(map_clear) struct map carriers = { 0 };
+	if (carriers_are_needed(list))
+		visits_list_carriers(visits, &carriers);
+	carriers_apply(list, &carriers);
+	look_at_sockets(watch, list, resolver, tick);
+	watch->has_news = list->groups.count || watch->has_sent;
+	if (!is_due)
+		return;
+	if (!watch->read_us)
+		MAP_EACH(struct listed_group, group, &list->groups)
+			visits->group->foresee(visits->group->argument, group->facts.stack);
+	else
+		add_samples(list, tick, tick->now_us - watch->read_us);
+	// A first reading has everything to learn, and says little about the next.
+	cpu_us = (clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us) / (watch->read_us ? 1 : 4);
+	watch->cost_us = cpu_us + STORING_COST_US * (int64_t)list->groups.count;
+	watch->read_us = tick->now_us;
+	watch->ran_ns = ran_ns;
+}
+
+void task_watch_flush(struct task_watch *watch, const struct tick *tick)
+{
+	if (!watch->has_news)
+		return;
+	const struct task_list *list = runtimes_tasks(tick->program->runtimes);
+	batch_add_tasks(tick->batch, tick->identity, list);
+	watch->has_sent = list->groups.count;
+	watch->has_news = false;
+}
+
+void task_watch_clear(struct task_watch *watch)
+{
+	MAP_EACH(struct socket_look, look, &watch->sockets)
+		forget_socket(watch, look);
+	map_clear(&watch->sockets);
+	*watch = (struct task_watch){ 0 };
+}
