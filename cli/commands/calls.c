@@ -156,18 +156,15 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp calls", "The whole tree, from main down" },
-	{ "pmp calls handle_request", "Where one function's time goes" },
-	{ "pmp calls memcpy --callers", "Who calls it" },
-	{ 0 },
-};
-
 const struct command command_calls = {
 	.name = "calls",
 	.operands = "[FUNCTION] [TARGET...]",
 	.summary = "Show the call tree, or a function's callers",
-	.examples = examples,
+	.examples = {
+		{ "pmp calls", "The whole tree, from main down" },
+		{ "pmp calls handle_request", "Where one function's time goes" },
+		{ "pmp calls memcpy --callers", "Who calls it" },
+	},
 	.takes = TAKES_REPORT,
 	.keeps_words = true,
 	.flags = flags,

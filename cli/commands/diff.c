@@ -142,18 +142,15 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp diff --baseline 1d", "Now against this time yesterday" },
-	{ "pmp diff --since 10m --baseline 14:00", "Against the ten minutes from 14:00" },
-	{ "pmp diff old.db new.db", "One recording against another" },
-	{ 0 },
-};
-
 const struct command command_diff = {
 	.name = "diff",
 	.operands = "[OLD.db [NEW.db]] [TARGET...]",
 	.summary = "Compare two windows, or two databases",
-	.examples = examples,
+	.examples = {
+		{ "pmp diff --baseline 1d", "Now against this time yesterday" },
+		{ "pmp diff --since 10m --baseline 14:00", "Against the ten minutes from 14:00" },
+		{ "pmp diff old.db new.db", "One recording against another" },
+	},
 	.takes = TAKES_REPORT,
 	.keeps_words = true,
 	.flags = flags,

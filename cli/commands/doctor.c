@@ -111,17 +111,14 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp doctor", "What this user can do on this host" },
-	{ "pmp doctor nginx", "Also whether nginx can be watched, and has symbols" },
-	{ 0 },
-};
-
 const struct command command_doctor = {
 	.name = "doctor",
 	.operands = "[TARGET...]",
 	.summary = "Check what can be recorded here, and say how to fix what cannot",
-	.examples = examples,
+	.examples = {
+		{ "pmp doctor", "What this user can do on this host" },
+		{ "pmp doctor nginx", "Also whether nginx can be watched, and has symbols" },
+	},
 	.takes = TAKES_TARGET | TAKES_DB | TAKES_JSON,
 	.run = run,
 };

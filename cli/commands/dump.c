@@ -1,6 +1,5 @@
 #include "cli/commands/session.h"
 #include "cli/render/frames.h"
-#include "cli/views/notices.h"
 #include "cli/views/summary.h"
 #include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
@@ -15,18 +14,6 @@ static const char *caveat(const struct snapshot *snapshot)
 	if (snapshot->typical)
 		return "A thread that was moving shows its commonest stack around that time.";
 	return snapshot->exited ? "The process has exited. These are its last stacks." : NULL;
-}
-
-static void draw_missing_names(const struct snapshot *snapshot, struct page *page)
-{
-	const struct module *module = NULL;
-	FOR_EACH(seen, &snapshot->threads)
-		module = module && module->is_elf ? module : unnamed_module(seen->stack);
-	if (!module || !module->is_elf)
-		return;
-	AUTO(free) char *remedy = unnamed_remedy(module);
-	page_skip_line(page);
-	page_add_wrapped(page, STYLE_YELLOW, "Some functions have no name: %s.", remedy);
 }
 
 static void print_text(const struct session *session, const struct snapshot *snapshot)
@@ -45,11 +32,19 @@ static void print_text(const struct session *session, const struct snapshot *sna
 		page_add_wrapped(page, STYLE_YELLOW, "%s", caveat(snapshot));
 	thread_dump_draw(snapshot, page);
 	task_dump_draw(snapshot, page);
-	draw_missing_names(snapshot, page);
+
+	const struct module *unnamed = NULL;
 	AUTO(map_clear) struct map processes = { 0 };
-	FOR_EACH(seen, &snapshot->threads)
-		notices_want(&processes, seen->thread->process);
-	notices_draw(page, session->source, &processes);
+	FOR_EACH(seen, &snapshot->threads) {
+		unnamed = unnamed && unnamed->is_elf ? unnamed : unnamed_module(seen->stack);
+		MAP_GET(&processes, seen->thread->process->id, bool);
+	}
+	if (unnamed && unnamed->is_elf) {
+		AUTO(free) char *remedy = unnamed_remedy(unnamed);
+		page_skip_line(page);
+		page_add_wrapped(page, STYLE_YELLOW, "Some functions have no name: %s.", remedy);
+	}
+	summary_draw_notices(page, session->source, &processes);
 	page_print(page);
 }
 
@@ -80,19 +75,16 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp dump 812", "Every thread of process 812, now" },
-	{ "pmp dump mysqld --focus 'lock|mutex'", "Only stacks with such a function" },
-	{ "pmp dump core.812", "The same from a core file" },
-	{ "pmp dump --at 03:00", "What the threads were doing then" },
-	{ 0 },
-};
-
 const struct command command_dump = {
 	.name = "dump",
 	.operands = "[TARGET... | CORE]",
 	.summary = "Show every thread's state and stack, with equal ones grouped",
-	.examples = examples,
+	.examples = {
+		{ "pmp dump 812", "Every thread of process 812, now" },
+		{ "pmp dump mysqld --focus 'lock|mutex'", "Only stacks with such a function" },
+		{ "pmp dump core.812", "The same from a core file" },
+		{ "pmp dump --at 03:00", "What the threads were doing then" },
+	},
 	.takes = TAKES_REPORT | TAKES_CORE,
 	.run = run,
 };

@@ -84,20 +84,17 @@ static struct error *run(struct invocation *call)
 	return output_commit(output);
 }
 
-static const struct example examples[] = {
-	{ "pmp export --format folded | flamegraph.pl > flame.svg",
-	  "Stacks for any tool that takes them" },
-	{ "pmp export --mode cpu -o cpu.pprof", "CPU time for `go tool pprof`" },
-	{ "pmp export mysqld --since 02:55 --until 03:10 -o incident.db",
-	  "A small database to attach to a ticket" },
-	{ 0 },
-};
-
 const struct command command_export = {
 	.name = "export",
 	.operands = "[TARGET...]",
 	.summary = "Write a profile for other tools, or a smaller copy of the database",
-	.examples = examples,
+	.examples = {
+		{ "pmp export --format folded | flamegraph.pl > flame.svg",
+		  "Stacks for any tool that takes them" },
+		{ "pmp export --mode cpu -o cpu.pprof", "CPU time for `go tool pprof`" },
+		{ "pmp export mysqld --since 02:55 --until 03:10 -o incident.db",
+		  "A small database to attach to a ticket" },
+	},
 	.takes = TAKES_REPORT & ~TAKES_JSON,
 	.flags = flags,
 	.settings = &settings,

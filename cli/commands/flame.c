@@ -32,28 +32,24 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *settle_format(void)
-{
-	if (!settings.output && isatty(STDOUT_FILENO))
-		return error_remedy(error_usage("a flame graph needs a file"),
-				    "Add -o flame.html.");
-	if (settings.format != FORMAT_BY_NAME)
-		return NULL;
-	const char *name = settings.output ? settings.output : "";
-	settings.format = fnmatch("*.svg", name, FNM_CASEFOLD) ? FORMAT_HTML : FORMAT_SVG;
-	if (fnmatch("*.@(png|jpg|jpeg|pdf|json|db)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
-		return error_usage("a flame graph is .html or .svg, not %s", strrchr(name, '.'));
-	return NULL;
-}
-
 static struct error *run(struct invocation *call)
 {
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;
 	call->query.with_tasks = call->query.mode == MODE_WALL;
-	struct error *err = settle_format();
-	err = err ? err : session_open(call, NULL, &session);
+	if (!settings.output && isatty(STDOUT_FILENO))
+		return error_remedy(error_usage("a flame graph needs a file"),
+				    "Add -o flame.html.");
+	if (settings.format == FORMAT_BY_NAME) {
+		const char *path = settings.output ? settings.output : "";
+		settings.format = fnmatch("*.svg", path, FNM_CASEFOLD) ? FORMAT_HTML : FORMAT_SVG;
+		if (!fnmatch("*.@(png|jpg|jpeg|pdf|json|db)", path, FNM_EXTMATCH | FNM_CASEFOLD))
+			return error_usage("a flame graph is .html or .svg, not %s",
+					   strrchr(path, '.'));
+	}
+
+	struct error *err = session_open(call, NULL, &session);
 	if (err)
 		return err;
 	if (settings.format == FORMAT_HTML) {
@@ -84,19 +80,16 @@ static struct error *run(struct invocation *call)
 	return output_commit(output);
 }
 
-static const struct example examples[] = {
-	{ "pmp flame -o flame.html", "The last five minutes, as a page to explore" },
-	{ "pmp flame postgres --since 1h --mode cpu -o cpu.svg",
-	  "An hour of CPU time, as a picture" },
-	{ "pmp flame --baseline 1d -o change.html", "What changed since yesterday" },
-	{ 0 },
-};
-
 const struct command command_flame = {
 	.name = "flame",
 	.operands = "[TARGET...]",
 	.summary = "Draw a flame graph, as a self-contained page or as SVG",
-	.examples = examples,
+	.examples = {
+		{ "pmp flame -o flame.html", "The last five minutes, as a page to explore" },
+		{ "pmp flame postgres --since 1h --mode cpu -o cpu.svg",
+		  "An hour of CPU time, as a picture" },
+		{ "pmp flame --baseline 1d -o change.html", "What changed since yesterday" },
+	},
 	.takes = TAKES_REPORT & ~TAKES_JSON,
 	.flags = flags,
 	.settings = &settings,

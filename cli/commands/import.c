@@ -138,18 +138,15 @@ static struct error *run(struct invocation *call)
 	return err;
 }
 
-static const struct example examples[] = {
-	{ "pmp import backtraces.txt --db hang.db",
-	  "Dumps from gdb, pstack, eu-stack, jstack or py-spy" },
-	{ "perf script | pmp import --db perf.db", "Samples from perf" },
-	{ 0 },
-};
-
 const struct command command_import = {
 	.name = "import",
 	.operands = "[FILE...] --db NEW",
 	.summary = "Make a database from other tools' stack dumps and profiles",
-	.examples = examples,
+	.examples = {
+		{ "pmp import backtraces.txt --db hang.db",
+		  "Dumps from gdb, pstack, eu-stack, jstack or py-spy" },
+		{ "perf script | pmp import --db perf.db", "Samples from perf" },
+	},
 	.takes = TAKES_JSON,
 	.keeps_words = true,
 	.flags = flags,

@@ -40,18 +40,15 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static const struct example examples[] = {
-	{ "pmp push --to http://db:8123", "From cron, every minute" },
-	{ "pmp push --to https://db:8443 --label release=1.4",
-	  "Then: pmp top --from URL --label release=1.4" },
-	{ 0 },
-};
-
 const struct command command_push = {
 	.name = "push",
 	.operands = "",
 	.summary = "Send what is new to the fleet's ClickHouse",
-	.examples = examples,
+	.examples = {
+		{ "pmp push --to http://db:8123", "From cron, every minute" },
+		{ "pmp push --to https://db:8443 --label release=1.4",
+		  "Then: pmp top --from URL --label release=1.4" },
+	},
 	.takes = TAKES_DB,
 	.flags = flags,
 	.settings = &settings,

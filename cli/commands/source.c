@@ -51,17 +51,14 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp source parse_row", "Which of its lines are hot" },
-	{ "pmp source Queue::push --source-dir .", "With the files from this checkout" },
-	{ 0 },
-};
-
 const struct command command_source = {
 	.name = "source",
 	.operands = "FUNCTION [TARGET...]",
 	.summary = "Show a function's source, with the time of each line",
-	.examples = examples,
+	.examples = {
+		{ "pmp source parse_row", "Which of its lines are hot" },
+		{ "pmp source Queue::push --source-dir .", "With the files from this checkout" },
+	},
 	.takes = TAKES_REPORT,
 	.keeps_words = true,
 	.flags = flags,

@@ -199,17 +199,14 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp status", "Everything in the database" },
-	{ "pmp status nginx --since 1h", "What recording nginx has cost lately" },
-	{ 0 },
-};
-
 const struct command command_status = {
 	.name = "status",
 	.operands = "[TARGET...]",
 	.summary = "Show what is and was recorded, and what that cost",
-	.examples = examples,
+	.examples = {
+		{ "pmp status", "Everything in the database" },
+		{ "pmp status nginx --since 1h", "What recording nginx has cost lately" },
+	},
 	.takes = TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_JSON,
 	.flags = flags,
 	.settings = &settings,

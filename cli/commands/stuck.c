@@ -5,7 +5,6 @@
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
 #include "cli/render/output.h"
-#include "cli/views/notices.h"
 #include "cli/views/summary.h"
 #include "common/log.h"
 #include "common/times.h"
@@ -44,9 +43,9 @@ static void print_text(const struct invocation *call, const struct session *sess
 
 	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(finding, &assessment->stuck)
-		notices_want(&processes, (*finding)->subject->thread->process);
+		MAP_GET(&processes, (*finding)->subject->thread->process->id, bool);
 	if (session)
-		notices_draw(page, session->source, &processes);
+		summary_draw_notices(page, session->source, &processes);
 
 	if (session && page->lines.count && !evidence->watched.is_instant) {
 		page_skip_line(page);
@@ -245,19 +244,16 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static const struct example examples[] = {
-	{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },
-	{ "pmp stuck --quiet --state stuck.state", "For cron: mail each hang once" },
-	{ "pmp stuck --since 1d", "Also the hangs that have ended" },
-	{ "pmp stuck --format prometheus -o pmp.prom", "For node_exporter" },
-	{ 0 },
-};
-
 const struct command command_stuck = {
 	.name = "stuck",
 	.operands = "[TARGET... | CORE]",
 	.summary = "Find threads that are hung, spinning or blocked, and say why",
-	.examples = examples,
+	.examples = {
+		{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },
+		{ "pmp stuck --quiet --state stuck.state", "For cron: mail each hang once" },
+		{ "pmp stuck --since 1d", "Also the hangs that have ended" },
+		{ "pmp stuck --format prometheus -o pmp.prom", "For node_exporter" },
+	},
 	.takes = TAKES_REPORT | TAKES_CORE,
 	.flags = flags,
 	.settings = &settings,

@@ -258,18 +258,15 @@ static struct error *run(struct invocation *call)
 	return NULL;
 }
 
-static const struct example examples[] = {
-	{ "pmp timeline --since 12h", "Find when the trouble began" },
-	{ "pmp timeline --at 03:00", "The five minutes around it" },
-	{ "pmp timeline postgres --interval 1m", "One server, minute by minute" },
-	{ 0 },
-};
-
 const struct command command_timeline = {
 	.name = "timeline",
 	.operands = "[TARGET...]",
 	.summary = "Show what the threads were doing over time",
-	.examples = examples,
+	.examples = {
+		{ "pmp timeline --since 12h", "Find when the trouble began" },
+		{ "pmp timeline --at 03:00", "The five minutes around it" },
+		{ "pmp timeline postgres --interval 1m", "One server, minute by minute" },
+	},
 	.takes = TAKES_REPORT,
 	.flags = flags,
 	.settings = &settings,

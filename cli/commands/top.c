@@ -95,19 +95,16 @@ static struct error *run(struct invocation *call)
 	return print_once(call, session);
 }
 
-static const struct example examples[] = {
-	{ "pmp top 812", "The hot functions of process 812" },
-	{ "pmp top postgres --by wait", "What PostgreSQL is waiting for" },
-	{ "pmp top --by stack --mode wall", "Whole stacks, idle ones too" },
-	{ "pmp top --since 03:00 --until 03:10", "Ten minutes of the past" },
-	{ 0 },
-};
-
 const struct command command_top = {
 	.name = "top",
 	.operands = "[TARGET...]",
 	.summary = "Show where the time goes, by function, line, thread, wait or stack",
-	.examples = examples,
+	.examples = {
+		{ "pmp top 812", "The hot functions of process 812" },
+		{ "pmp top postgres --by wait", "What PostgreSQL is waiting for" },
+		{ "pmp top --by stack --mode wall", "Whole stacks, idle ones too" },
+		{ "pmp top --since 03:00 --until 03:10", "Ten minutes of the past" },
+	},
 	.takes = TAKES_REPORT,
 	.flags = flags,
 	.settings = &settings,

@@ -77,22 +77,16 @@ bool node_is_stalled(const struct node *node)
 	return node_has(node, OVERDUE_WAIT) && !node_has(node, DRAINING);
 }
 
-static bool waits_for_another(const struct node *node)
-{
-	FOR_EACH(end, node->ends)
-		if (end->pid && end->pid != node->pid)
-			return true;
-	return false;
-}
-
 // Higher for the thread that says more about why its process does not get on. Each clue outweighs
 // all of those after it.
 static int interest(const struct node *node)
 {
-	bool stalled = node_is_stalled(node);
+	bool stalled = node_is_stalled(node), waits_for_another = false;
+	FOR_EACH(end, node->ends)
+		waits_for_another |= end->pid && end->pid != node->pid;
 	bool clues[] = { node_has(node, ON_CYCLE),
 			 node_has(node, RUNNING) && !node_has(node, LONG_WAIT) && !stalled,
-			 waits_for_another(node), stalled, node->pid == node->tid };
+			 waits_for_another, stalled, node->pid == node->tid };
 	int rank = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(clues); i++)
 		rank = 2 * rank + clues[i];

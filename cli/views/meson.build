@@ -1,6 +1,5 @@
 cli_sources += files(
   'lines.c',
-  'notices.c',
   'ranked_rows.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',
@@ -9,7 +8,6 @@ cli_sources += files(
   'stuck/groups.c',
   'stuck/json.c',
   'stuck/metrics.c',
-  'stuck/plugin.c',
   'stuck/text.c',
   'summary.c',
   'task_dump.c',

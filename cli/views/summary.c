@@ -1,4 +1,5 @@
 #include "cli/views/summary.h"
+#include "cli/query/local.h"
 #include "cli/render/frames.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -276,4 +277,15 @@ json_object *summary_document(const struct profile *profile)
 		     document_number(damaged_percent(profile, FUNCTION_LOST)));
 	document_set(document, "notes", texts);
 	return document;
+}
+
+static void draw_notice(void *page, const char *text)
+{
+	page_skip_line(page);
+	page_add_wrapped(page, STYLE_YELLOW, "%s", text);
+}
+
+void summary_draw_notices(struct page *page, struct source *source, const struct map *processes)
+{
+	local_notices(source, processes, draw_notice, page);
 }

@@ -11,6 +11,9 @@ void summary_draw_window(struct page *page, const char *source_name, struct wind
 void summary_draw(struct page *page, const char *source_name, const struct profile *profile);
 // Warnings such as too few samples, lost stacks or missing symbols, after an empty line.
 void summary_draw_notes(struct page *page, const struct profile *profile);
+// What pmpd wants the reader to know about `processes`, a set of ids, such as a runtime's switch
+// that is off. It is only advice, so a source that cannot give it is no error.
+void summary_draw_notices(struct page *page, struct source *source, const struct map *processes);
 // Says on standard error why a profile has no samples, for a result that is not looked at yet.
 void summary_warn_if_empty(const struct profile *profile);
 

@@ -73,22 +73,6 @@ static void tell_lock_wait(FILE *out, const struct subject *waiter, const struct
 		      out);
 }
 
-static void tell_traffic(FILE *out, const struct subject *waiter, const struct end *end)
-{
-	int64_t now_us = waiter->ends.steady_us ? waiter->at_us : waiter->ends.checked_us;
-	if (end->sent_us)
-		fprintf(out, "; last sent %s ago",
-			duration_format(MAX(now_us - end->sent_us, 0)).text);
-	if (end->received_us)
-		fprintf(out, "%s last received %s ago", end->sent_us ? "," : ";",
-			duration_format(MAX(now_us - end->received_us, 0)).text);
-	if (end->unsent_bytes)
-		fprintf(out, "; %s that it wrote is still unread",
-			size_format(end->unsent_bytes).text);
-	if (end->unread_bytes)
-		fprintf(out, "; %s is queued for it", size_format(end->unread_bytes).text);
-}
-
 static void tell_wait(FILE *out, const struct subject *waiter, const struct end *end, size_t count)
 {
 	static const struct {
@@ -110,17 +94,19 @@ static void tell_wait(FILE *out, const struct subject *waiter, const struct end 
 	fprintf(out, "%s%s", thing, end->name ? end->name : "");
 	if (phrases[end->kind].holders)
 		tell_holders(out, waiter, phrases[end->kind].holders, end, count);
-	tell_traffic(out, waiter, end);
-}
 
-// How many ends from this one on are about the same thing.
-static size_t count_alike(const struct ends *ends, const struct end *first)
-{
-	const struct end *end = first;
-	while (end < ends->items + ends->count && end->kind == first->kind &&
-	       text_equal(end->name, first->name))
-		end++;
-	return end - first;
+	int64_t now_us = waiter->ends.steady_us ? waiter->at_us : waiter->ends.checked_us;
+	if (end->sent_us)
+		fprintf(out, "; last sent %s ago",
+			duration_format(MAX(now_us - end->sent_us, 0)).text);
+	if (end->received_us)
+		fprintf(out, "%s last received %s ago", end->sent_us ? "," : ";",
+			duration_format(MAX(now_us - end->received_us, 0)).text);
+	if (end->unsent_bytes)
+		fprintf(out, "; %s that it wrote is still unread",
+			size_format(end->unsent_bytes).text);
+	if (end->unread_bytes)
+		fprintf(out, "; %s is queued for it", size_format(end->unread_bytes).text);
 }
 
 // A poll usually includes a pipe or socket by which the process wakes itself.
@@ -156,7 +142,10 @@ void explain_ends(FILE *out, const struct finding *finding)
 	const struct subject *waiter = finding->subject;
 	for (size_t i = 0, count; i < waiter->ends.count; i += count) {
 		const struct end *end = &waiter->ends.items[i];
-		count = count_alike(&waiter->ends, end);
+		// Ends that are about the same thing share a sentence.
+		for (count = 1; i + count < waiter->ends.count; count++)
+			if (end[count].kind != end->kind || !text_equal(end[count].name, end->name))
+				break;
 		if (is_wakeup(waiter, end, count))
 			continue;
 		(end_is_lock(end) ? tell_lock_wait : tell_wait)(out, waiter, end, count);

@@ -3,15 +3,6 @@
 #include "cli/views/task_dump.h"
 #include <inttypes.h>
 
-static json_object *task_of(const struct finding *finding)
-{
-	const struct task_group *task = &finding->subject->task;
-	json_object *object = task_json(task);
-	document_set(object, "growth_per_minute",
-		     finding->is_growing ? document_number(task_growth_per_minute(task)) : NULL);
-	return object;
-}
-
 static json_object *finding_json(const struct finding *finding)
 {
 	json_object *object = json_object_new_object();
@@ -22,7 +13,14 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "process", document_text(thread->process->name));
 	document_set(object, "title", document_text(finding->subject->title));
 	document_set(object, "host", document_text(thread->process->host));
-	document_set(object, "task", finding->subject->task.noun ? task_of(finding) : NULL);
+
+	const struct task_group *tasks = &finding->subject->task;
+	json_object *task = tasks->noun ? task_json(tasks) : NULL;
+	if (task)
+		document_set(task, "growth_per_minute",
+			     finding->is_growing ? document_number(task_growth_per_minute(tasks))
+						 : NULL);
+	document_set(object, "task", task);
 
 	document_set(object, "verdict", document_text(verdict_names[finding->verdict]));
 	document_set(object, "severity", document_text(severity_names[finding->severity]));
@@ -70,18 +68,6 @@ json_object *stuck_findings_json(const struct assessment *assessment, bool with_
 	return findings;
 }
 
-static json_object *silent_hosts_json(const struct assessment *assessment)
-{
-	json_object *hosts = json_object_new_array();
-	FOR_EACH(host, &assessment->silent) {
-		json_object *object = json_object_new_object();
-		document_set(object, "host", document_text((*host)->name));
-		document_set(object, "at", document_time((*host)->at_us));
-		document_append(hosts, object);
-	}
-	return hosts;
-}
-
 void stuck_print_json(const struct assessment *assessment, struct window window, bool with_healthy)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
@@ -96,7 +82,15 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 	document_set(document, "watched_seconds", document_seconds((double)assessment->watched_us));
 	document_set(document, "exited", json_object_new_boolean(evidence->exited));
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
-	if (assessment->report->hosts.count)
-		document_set(document, "silent_hosts", silent_hosts_json(assessment));
+	if (assessment->report->hosts.count) {
+		json_object *hosts = json_object_new_array();
+		FOR_EACH(host, &assessment->silent) {
+			json_object *object = json_object_new_object();
+			document_set(object, "host", document_text((*host)->name));
+			document_set(object, "at", document_time((*host)->at_us));
+			document_append(hosts, object);
+		}
+		document_set(document, "silent_hosts", hosts);
+	}
 	document_print(document);
 }

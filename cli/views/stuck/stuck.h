@@ -4,8 +4,6 @@
 #include "cli/render/page.h"
 #include "cli/views/stuck/explain.h"
 
-extern const enum style severity_styles[SEVERITY_UNKNOWN + 1];
-
 // A paragraph for each root cause with its victims, and then the past episodes.
 void stuck_draw(const struct assessment *assessment, struct page *page);
 // What each group of healthy threads is doing, and for how long it has been.

@@ -1,10 +1,11 @@
+#include "cli/render/buffer.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/stuck.h"
 #include "common/hash.h"
 #include "common/times.h"
-#include <stdio.h>
+#include <string.h>
 
 enum {
 	MOST_LISTED_THREADS = 8,
@@ -12,6 +13,9 @@ enum {
 	MOST_HEALTHY_FRAMES = 5,
 	HEADING_COLUMNS = 16,
 };
+
+static const char *const status_words[] = { "OK", "WARNING", "CRITICAL", "UNKNOWN" };
+static const enum style severity_styles[] = { STYLE_GREEN, STYLE_YELLOW, STYLE_RED, STYLE_MAGENTA };
 
 static const struct thread *thread_of(const struct finding *finding)
 {
@@ -45,13 +49,9 @@ static void draw_threads(struct page *page, enum style style, const char *preamb
 		draw_tasks(page, style, preamble, group);
 		return;
 	}
-	AUTO(free) char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		abort();
+	AUTO(buffer_clear) struct buffer text = { 0 };
 	if (group->count > 1)
-		fprintf(out, "%zu threads: ", group->count);
+		buffer_printf(&text, "%zu threads: ", group->count);
 	// Each leaves out what it has in common with the one before.
 	const struct thread *before = &(struct thread){ 0 };
 	for (size_t i = 0; i < MIN(group->count, MOST_LISTED_THREADS); i++) {
@@ -59,21 +59,22 @@ static void draw_threads(struct page *page, enum style style, const char *preamb
 		const struct process *process = thread->process;
 		bool is_sibling = i && before->process == process;
 		if (is_sibling && thread->tid < 0) // On a cycle with threads.
-			fprintf(out, ", a %s", group->items[i]->subject->task.noun ?: "task");
+			buffer_printf(&text, ", a %s",
+				      group->items[i]->subject->task.noun ?: "task");
 		else if (is_sibling)
-			fprintf(out, ", %d", thread->tid);
+			buffer_printf(&text, ", %d", thread->tid);
 		else
-			fprintf(out, "%s%s %d", i ? "; " : "", process->name, process->pid);
+			buffer_printf(&text, "%s%s %d", i ? "; " : "", process->name, process->pid);
 		if (!is_sibling && thread->tid > 0 && thread->tid != process->pid)
-			fprintf(out, ", thread %d", thread->tid);
+			buffer_printf(&text, ", thread %d", thread->tid);
 		if (thread->name != process->name && thread->name != before->name)
-			fprintf(out, " \"%s\"", thread->name);
+			buffer_printf(&text, " \"%s\"", thread->name);
 		before = thread;
 	}
 	if (group->count > MOST_LISTED_THREADS)
-		fprintf(out, " and %zu more", group->count - MOST_LISTED_THREADS);
-	fclose(out);
-	page_add_wrapped(page, style, "%s%s", preamble, text);
+		buffer_printf(&text, " and %zu more", group->count - MOST_LISTED_THREADS);
+
+	page_add_wrapped(page, style, "%s%s", preamble, text.text);
 }
 
 // "blocked 12s"
@@ -142,22 +143,6 @@ static struct selection find_cycle(const struct selection *members)
 	return cycle;
 }
 
-static void draw_cycle(struct page *page, const struct selection *cycle)
-{
-	draw_heading(page, cycle);
-	FOR_EACH(member, cycle) {
-		bool is_first = member == cycle->items;
-		page_add(page, STYLE_PLAIN, "  %s ",
-			 is_first ? terminal_glyph("┌▶", "+>") : terminal_glyph("│ ", ": "));
-		draw_threads(page, STYLE_BOLD, is_first ? "" : "waits for ",
-			     &(struct selection){ member, 1 });
-		draw_details(page, *member, terminal_glyph("  │    ", "  :    "));
-	}
-	page_add(page, STYLE_PLAIN, "  %s ", terminal_glyph("└─", "+-"));
-	page_add_wrapped(page, STYLE_BOLD, "waits for %s",
-			 cycle->count == 1 ? "itself" : "the first");
-}
-
 static uint64_t key_of_victim(const struct finding *finding)
 {
 	return hash_word(group_key_place(finding), finding->waits_for_tid);
@@ -183,7 +168,19 @@ static void draw_family(struct page *page, const struct selection *family)
 	if (causes.items[0]->verdict == VERDICT_DEADLOCK)
 		cycle = find_cycle(&causes);
 	if (cycle.count) {
-		draw_cycle(page, &cycle);
+		draw_heading(page, &cycle);
+		FOR_EACH(member, &cycle) {
+			bool is_first = member == cycle.items;
+			page_add(page, STYLE_PLAIN, "  %s ",
+				 is_first ? terminal_glyph("┌▶", "+>")
+					  : terminal_glyph("│ ", ": "));
+			draw_threads(page, STYLE_BOLD, is_first ? "" : "waits for ",
+				     &(struct selection){ member, 1 });
+			draw_details(page, *member, terminal_glyph("  │    ", "  :    "));
+		}
+		page_add(page, STYLE_PLAIN, "  %s ", terminal_glyph("└─", "+-"));
+		page_add_wrapped(page, STYLE_BOLD, "waits for %s",
+				 cycle.count == 1 ? "itself" : "the first");
 		FOR_EACH(member, &causes)
 			if (!contains(&cycle, *member))
 				PUSH(&victims, *member);
@@ -248,18 +245,16 @@ static void draw_across_hosts(struct page *page, const struct selection *finding
 	AUTO(groups_clear) struct map troubles = groups_by(findings, key_of_trouble);
 	MAP_EACH(struct selection, trouble, &troubles) {
 		AUTO(groups_clear) struct map hosts = groups_by(trouble, key_of_host);
-		AUTO(free) char *names = xstrdup("");
-		MAP_EACH(struct selection, host, &hosts) {
-			AUTO(free) char *before = names;
-			names = xasprintf("%s%s%s", before, *before ? ", " : "",
-					  thread_of(host->items[0])->process->host);
-		}
+		AUTO(buffer_clear) struct buffer names = { 0 };
+		MAP_EACH(struct selection, host, &hosts)
+			buffer_printf(&names, "%s%s", names.text ? ", " : "",
+				      thread_of(host->items[0])->process->host);
 		draw_findings(page, map_next(&hosts, NULL));
 		page_add(page, STYLE_PLAIN, "  ");
 		page_add_wrapped(page, STYLE_BOLD,
 				 hosts.count > 1 ? "on %zu hosts, shown for the first: %s"
 						 : "on %zu host: %s",
-				 hosts.count, names);
+				 hosts.count, names.text);
 	}
 }
 
@@ -289,4 +284,47 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 		draw_heading(page, group);
 		draw_details(page, group_oldest(group), "  ");
 	}
+}
+
+// On any line, a monitoring system takes what follows a bar for performance data.
+static void escape_bars(struct line *line)
+{
+	FOR_EACH(piece, &line->pieces) {
+		for (char *bar; (bar = strchr(piece->text, '|'));) {
+			AUTO(free) char *old = piece->text;
+			piece->text = xasprintf("%.*s\\x7c%s", (int)(bar - old), old, bar + 1);
+		}
+	}
+}
+
+void stuck_print_plugin(const struct assessment *assessment, struct page *details)
+{
+	AUTO(page_free) struct page *first = page_new(0);
+	AUTO(free) char *reason = explain_answer(assessment);
+	page_add(first, severity_styles[assessment->status], "%s",
+		 status_words[assessment->status]);
+	page_add(first, STYLE_BOLD, ": %s", reason);
+	bool is_for_monitor = !isatty(STDOUT_FILENO);
+	if (is_for_monitor) {
+		escape_bars(&first->open);
+		FOR_EACH(line, &details->lines)
+			escape_bars(line);
+	}
+	// Zeros would be graphed as a time when all was well.
+	if (is_for_monitor && assessment->status != SEVERITY_UNKNOWN) {
+		long long longest_us = 0;
+		FOR_EACH(finding, &assessment->stuck)
+			longest_us = MAX(longest_us, window_length_us((*finding)->window));
+		page_add(first, STYLE_PLAIN, " | stuck=%zu;;;0 longest=%llds;;;0",
+			 assessment->stuck.count, longest_us / SECOND_US);
+		for (size_t i = 0; i < VERDICT_BUSY; i++)
+			page_add(first, STYLE_PLAIN, " %s=%zu;;;0",
+				 i == VERDICT_LONG_CALL ? "long_call" : verdict_names[i],
+				 assessment->counts[i]);
+	}
+	page_end_line(first);
+	if (details->lines.count)
+		page_end_line(first);
+	page_print(first);
+	page_print(details);
 }
