@@ -323,8 +323,9 @@ threads and findings are left out.
 
 *3*
 	It cannot tell: wrong usage, no data, data older than *--max-age*, a
-	recording that is failing or is shorter than the threshold, or a core file
-	without a deadlock.
+	recording that is failing or is shorter than the threshold, a core file
+	without a deadlock, or a thread that has run for the threshold with no sleep,
+	no I/O and no stack (*pmp doctor* says how to get one).
 
 # EXAMPLES
 

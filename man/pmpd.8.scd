@@ -112,7 +112,7 @@ If it cannot record at all, it warns and still runs the command.
 *--timeout* _DURATION_
 	After this long, store the last stacks of the whole process tree, send it
 	SIGTERM, and 2 seconds later SIGKILL. Then exit 124. *pmp dump* shows where
-	each process was.
+	each process was. If one cannot be ended, as under *sudo*, *pmpd* names it.
 
 # OPTIONS
 

@@ -45,6 +45,8 @@ struct error *assessment_load(struct source *source, const struct query *query,
 	FOR_EACH(finding, &report->findings) {
 		if (is_outdated(assessment, finding))
 			continue;
+		if (finding->reason == REASON_NO_STACK && !is_ignored(finding, criteria))
+			assessment->stackless = finding;
 		if (!finding_is_stuck(finding))
 			PUSH(&assessment->healthy, finding);
 		else if (is_ignored(finding, criteria))
@@ -94,7 +96,7 @@ static enum answer find_answer(const struct assessment *assessment)
 		(assessment->known || assessment->ignored) && !assessment_knows_any(assessment);
 	if (assessment->watched_us < criteria->options.thresholds.stuck_us && !ended_early)
 		return ANSWER_TOO_SHORT;
-	return ANSWER_CALM;
+	return assessment->stackless ? ANSWER_NO_STACK : ANSWER_CALM;
 }
 
 void assessment_conclude(struct assessment *assessment)

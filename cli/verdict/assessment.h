@@ -30,6 +30,7 @@ enum answer {
 	ANSWER_INSTANT,
 	ANSWER_EXITED,
 	ANSWER_TOO_SHORT,
+	ANSWER_NO_STACK,
 	ANSWER_CALM,
 };
 
@@ -43,6 +44,7 @@ struct assessment {
 	struct criteria criteria;
 	struct selection stuck, past, healthy; // In the report's order.
 	VEC(const struct host *) silent; // Their data is too old, and their findings are left out.
+	const struct finding *stackless; // One that may be spinning unseen, or NULL.
 	size_t ignored;
 	size_t known; // Findings that were taken out because an earlier run reported them.
 	int64_t watched_us; // Of the process or host that is least known.

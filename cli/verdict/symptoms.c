@@ -265,6 +265,10 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 		weigh_wait(&out, subject, cutoff_us);
 	else
 		weigh_call(&out, subject, cutoff_us);
+	out.of[NO_STACK] = out.of[RUNNING];
+	out.of[NO_STACK].holds &= subject->stack->frames[0]->function->kind == FUNCTION_LOST &&
+				  began_by(facts->awake.start_us, cutoff_us) &&
+				  began_by(facts->quiet.start_us, cutoff_us);
 	weigh_ends(&out, subject, threshold_us);
 	return out;
 }

@@ -17,6 +17,7 @@ enum symptom_kind {
 	REPEATING, // In one long call, with no sleep and no I/O, and its state recurs.
 	LONG_REQUEST, // In one long call that is meant to return.
 	LONG_COMPUTATION, // In one long call, with no sleep, no I/O and no main loop.
+	NO_STACK, // It has long run with no sleep and no I/O, and nobody can tell where.
 	UNANSWERED, // It has long been owed a reply, a connection, or room in what it polls.
 	DRAINING, // What it is writing to is being read.
 	GROWING, // It stands for tasks, of which more and more have long been piling up in one

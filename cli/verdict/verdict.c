@@ -30,6 +30,7 @@ static const struct row {
 	{ HUNG_PIPELINE,    ALWAYS,       VERDICT_BLOCKED,   REASON_HUNG_PIPELINE },
 	{ INSTANT,          RUNNING,      VERDICT_BUSY,      REASON_INSTANT },
 	{ INSTANT,          ALWAYS,       VERDICT_WAITING,   REASON_INSTANT },
+	{ NO_STACK,         ALWAYS,       VERDICT_BUSY,      REASON_NO_STACK },
 	{ LONG_WAIT,        ALWAYS,       VERDICT_WAITING,   REASON_LONG_IDLE },
 	{ RUNNING,          HAS_HOME,     VERDICT_BUSY,      REASON_MAIN_LOOP },
 	{ RUNNING,          QUIET,        VERDICT_BUSY,      REASON_COMPUTING },
@@ -53,7 +54,9 @@ static size_t blame_call(const struct call_fact *call)
 static enum severity severity_of(const struct finding *finding, const struct thresholds *thresholds)
 {
 	if (!finding_is_stuck(finding))
-		return finding->reason == REASON_INSTANT ? SEVERITY_UNKNOWN : SEVERITY_OK;
+		return finding->reason == REASON_INSTANT || finding->reason == REASON_NO_STACK
+			       ? SEVERITY_UNKNOWN
+			       : SEVERITY_OK;
 	const struct policy *policy = &finding->subject->policy;
 	int64_t critical_us = policy->critical_us ? policy->critical_us : thresholds->critical_us;
 	if (critical_us && window_length_us(finding->window) >= critical_us)

@@ -38,6 +38,7 @@
 enum {
 	REST_PER_PAUSE = 20,
 	SLICE_NS = 500000,
+	SUSPEND_PATIENCE_MS = 500,
 };
 
 struct tracer {
@@ -59,12 +60,13 @@ static atomic_int holds;
 static atomic_bool suspending;
 
 // The watchdog would undo a Ctrl-Z that came during a hold, so that waits for the release.
+// Not for ever: a hold begins with a read of the target, which may never return.
 static void suspend_between_holds(int signal)
 {
 	int saved = errno;
 	suspending = true;
-	while (holds)
-		nanosleep(&(struct timespec){ .tv_nsec = 100000 }, NULL);
+	for (int waited_ms = 0; holds && waited_ms < SUSPEND_PATIENCE_MS; waited_ms++)
+		nanosleep(&(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	raise(SIGSTOP);
 	suspending = false;
 	errno = saved;
@@ -147,14 +149,15 @@ static int hold(struct tracer *tracer)
 	pid_t tid = stop->task->tid;
 	if (stop->usage && clock_us(CLOCK_MONOTONIC) - tracer->asked_us > STARVED_US)
 		return EBUSY;
-	// The last look comes as late as it can, and is void if we lose the CPU after it.
+	// The last look comes as late as it can. It is void if we lose the CPU after it, unless the
+	// user asked for stops.
 	struct proc_schedstat before = own_counts(tracer);
 	if (has_moved_on(stop))
 		return EAGAIN;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
 		return errno;
 	stop->seized = tracer->tainted = true;
-	if (own_counts(tracer).switches != before.switches)
+	if (stop->usage && own_counts(tracer).switches != before.switches)
 		return EBUSY;
 
 	int64_t began_us = clock_us(CLOCK_MONOTONIC);

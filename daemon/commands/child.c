@@ -67,8 +67,8 @@ void child_reap(struct child *child)
 	}
 }
 
-// Returns how many there were. Signal 0 only counts.
-static size_t signal_tree(struct child *child, struct finder *finder, int signal)
+// Returns one that is still there, or 0. Signal 0 only looks.
+static pid_t signal_tree(struct child *child, struct finder *finder, int signal)
 {
 	child_reap(child);
 	struct found_list tree = { 0 };
@@ -76,24 +76,28 @@ static size_t signal_tree(struct child *child, struct finder *finder, int signal
 		finder_list(finder, &tree);
 	else if (!child->exited)
 		PUSH(&tree, { child->pid });
-	size_t count = 0;
+	pid_t survivor = 0;
 	FOR_EACH(found, &tree)
-		count += launcher_signal(found->pid, signal);
+		if (launcher_signal(found->pid, signal) || !kill(found->pid, 0) || errno != ESRCH)
+			survivor = found->pid;
 	free(tree.items);
-	return count;
+	return survivor;
 }
 
-static void insist(struct child *child, struct finder *finder, int signal)
+static pid_t insist(struct child *child, struct finder *finder, int signal)
 {
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + GRACE_US;
-	while (signal_tree(child, finder, signal) && clock_us(CLOCK_MONOTONIC) < deadline_us)
+	pid_t survivor;
+	while ((survivor = signal_tree(child, finder, signal)) &&
+	       clock_us(CLOCK_MONOTONIC) < deadline_us)
 		usleep(POLL_US);
+	return survivor;
 }
 
-void child_end_tree(struct child *child, struct finder *finder)
+pid_t child_end_tree(struct child *child, struct finder *finder)
 {
 	signal_tree(child, finder, SIGTERM);
 	signal_tree(child, finder, SIGCONT);
 	insist(child, finder, 0);
-	insist(child, finder, SIGKILL);
+	return insist(child, finder, SIGKILL);
 }

@@ -24,5 +24,5 @@ MUST_USE struct error *child_start(struct child *child, char **argv,
 // Collects whatever has exited.
 void child_reap(struct child *child);
 // Asks the command and all its descendants to end, and kills those that do not. Without a
-// finder, only the command itself is known.
-void child_end_tree(struct child *child, struct finder *finder);
+// finder, only the command itself is known. Returns a process that has outlasted that, or 0.
+pid_t child_end_tree(struct child *child, struct finder *finder);

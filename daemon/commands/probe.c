@@ -46,7 +46,7 @@ static void probe_sandbox(struct checks *checks)
 {
 	pid_t child = fork();
 	if (child == 0) {
-		struct error *err = filter_recorder();
+		struct error *err = filter_recorder(0);
 		_exit(err ? err->code : 0);
 	}
 	int status = 0;

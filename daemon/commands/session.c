@@ -268,9 +268,14 @@ static struct error *time_out(struct session *session)
 	}
 	// Before the signals, so that the last stacks are those of the hang.
 	struct error *err = end_recording(session);
-	child_end_tree(&session->child, session->targets.finder);
-	log_notice("%s timed out after %s, and was ended", settings->command[0],
-		   duration_format(settings->timeout_us).text);
+	pid_t survivor = child_end_tree(&session->child, session->targets.finder);
+	struct time_text limit = duration_format(settings->timeout_us);
+	if (survivor)
+		log_notice("%s timed out after %s, but process %d could not be ended",
+			   settings->command[0], limit.text, survivor);
+	else
+		log_notice("%s timed out after %s, and was ended", settings->command[0],
+			   limit.text);
 	if (session->targets.any_recorded)
 		log_notice("to see where it was: pmp dump --db %s", settings->database);
 	session->invocation->status = EXIT_TIMEOUT;
@@ -329,7 +334,7 @@ static struct error *start(struct session *session)
 	}
 	if (err || !session->sampler)
 		return err;
-	launcher_confine();
+	launcher_confine(session->child.pid);
 	if (!settings->command)
 		return targets_hand_over(&session->targets, settings, session->sampler);
 	targets_offer(&session->targets, session->sampler,

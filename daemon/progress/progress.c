@@ -273,7 +273,7 @@ struct facts progress_facts(const struct progress *progress, int64_t latest_us)
 	bool one_sleep = progress->last.asleep && wait->stack;
 	open_calls_report(&progress->calls,
 			  one_sleep ? MIN(latest_us, wait->observed_us - 1) : latest_us, &facts);
-	if (progress->last.wanted_cpu && progress->calls.stack && awake_holds(&progress->awake) &&
+	if (progress->last.wanted_cpu && awake_holds(&progress->awake) &&
 	    progress->awake.start_us <= latest_us)
 		report_running(progress, &facts);
 	facts_keep(&facts);

@@ -56,7 +56,7 @@ struct sampler {
 	struct map entries; // By pid.
 	struct entry *current; // The one that the current runner has out.
 	pthread_cond_t opened;
-	unsigned opening;
+	unsigned opening, recalling; // Threads. The latter use the recorder without the mutex.
 	uint64_t start_ticks; // As a process's start time is given.
 
 	struct batch *batch; // NULL before the first tick.
@@ -351,6 +351,8 @@ static bool stop(struct sampler *sampler)
 	if (sampler->batch)
 		submit(sampler, true);
 	sampler->recorder = NULL;
+	while (sampler->recalling)
+		pthread_cond_wait(&sampler->opened, &sampler->runners.mutex);
 	return !sampler->runners.alive && !sampler->opening;
 }
 
@@ -400,9 +402,11 @@ static void *open_entry(void *argument)
 	if (!err) {
 		if (process_watch(process).process->start_ticks < sampler->start_ticks) {
 			struct recorder *recorder = sampler->recorder;
+			sampler->recalling++;
 			pthread_mutex_unlock(mutex);
 			process_recall(process, recorder);
 			pthread_mutex_lock(mutex);
+			sampler->recalling--;
 		}
 		entry->process = TAKE(process);
 		note_watch(entry);

@@ -117,9 +117,9 @@ void launcher_start(const struct launcher_options *options)
 	close_auto(&ends[1]);
 }
 
-void launcher_confine(void)
+void launcher_confine(pid_t command)
 {
-	AUTO(error_free) struct error *err = launcher.pid ? filter_recorder() : NULL;
+	AUTO(error_free) struct error *err = launcher.pid ? filter_recorder(command) : NULL;
 	if (err)
 		log_error(error_remedy(error_new("%s; " FILTER_MISSING, err->message),
 				       FILTER_REMEDY));
@@ -143,14 +143,14 @@ struct error *launcher_check(void)
 {
 	if (!helper_has_ended(&(struct helper){ launcher.pid, launcher.socket }))
 		return NULL;
-	return error_new("pmpd-launcher was killed: no more names can be found, or signals sent");
+	return error_new("pmpd-launcher was killed: no more names can be found, or files opened");
 }
 
 bool launcher_signal(pid_t pid, int signal)
 {
 	struct launcher_reply reply;
 	ask(&(struct launcher_request){ REQUEST_SIGNAL, pid, .signal = signal }, "", &reply);
-	return !reply.code;
+	return reply.code == EPIPE ? !kill(pid, signal) : !reply.code;
 }
 
 bool launcher_measure(pid_t pid, int fd, struct measurement *out)

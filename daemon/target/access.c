@@ -38,7 +38,9 @@ static struct error *explain_yama(pid_t pid, long scope)
 
 static struct error *explain_owner(pid_t pid, uid_t uid, bool can_trace)
 {
-	const struct passwd *user = getpwuid(uid);
+	struct passwd entry, *user = NULL;
+	char strings[4096];
+	getpwuid_r(uid, &entry, strings, sizeof strings, &user);
 	AUTO(free) char *owner = user ? xstrdup(user->pw_name) : xasprintf("uid %u", uid);
 	if (can_trace)
 		return error_remedy(error_new("process %d belongs to %s, and pmpd lacks the "

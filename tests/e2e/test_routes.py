@@ -93,6 +93,25 @@ def test_a_stack_beyond_perf_is_right_or_cut(lab, rounds):
     assert stacks & whole or rounds < 100_000_000
 
 
+def test_stops_that_were_asked_for_are_made_though_pmpd_keeps_losing_the_cpu(lab):
+    target = lab.start(program("split"))
+    lab.run(need("strace"), "-f", "-o", os.devnull, "-E", "ASAN_OPTIONS=detect_leaks=0",
+            lab.pmpd_path, "sample", target.pid, "--capture", "ptrace", "--for", 1)
+    assert counter(lab, "ptrace") > 0 and lab.recorded("main")
+
+
+@pytest.mark.parametrize("call, status", [("read", 3), ("nanosleep", 0)])
+def test_a_thread_that_may_be_spinning_and_has_no_stack_is_not_called_healthy(lab, call, status):
+    target = lab.start(program("retries"), call)
+    with watch_without_perf(lab, target.pid):
+        def answer():
+            result = lab.pmp("stuck", "--db", lab.db, "--threshold", "1s", status=None)
+            return result if "has no stack" in result.stdout or not result.returncode else None
+        result = wait_for(answer)
+    assert result.returncode == status
+    assert ("pmp doctor" in result.stdout) == (status == 3)
+
+
 def test_stopping_pmpd_leaves_no_thread_stopped(lab):
     target = lab.start(program("storm"), "busy")
     with lab.watch(target.pid, "--rate", 10000, "--capture", "ptrace") as pmpd:

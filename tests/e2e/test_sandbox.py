@@ -37,6 +37,20 @@ def test_without_its_launcher_pmpd_fails_so_that_it_is_restarted(lab):
     assert lab.sql("SELECT min(ended) FROM run") == [(1,)]
 
 
+@pytest.mark.parametrize("has_child", [False, pytest.param(True, marks=pytest.mark.large)])
+def test_without_its_launcher_a_timeout_ends_the_command_and_names_what_is_left(lab, has_child):
+    script = "sleep 20 & echo job $!; wait" if has_child else "echo job $$; exec sleep 20"
+    pmpd = lab.start(lab.pmpd_path, "watch", "--timeout", "1s", "--", "sh", "-c", script,
+                     ready=None)
+    job = int(pmpd.expect(r"job (\d+)")[1])
+    os.kill(family(pmpd.pid)[1], signal.SIGKILL)
+    assert pmpd.wait() == 124
+    assert Path(f"/proc/{job}").exists() == has_child
+    assert (f"process {job} could not be ended" if has_child else "was ended") in pmpd.errors()
+    if has_child:
+        os.kill(job, signal.SIGKILL)
+
+
 def test_a_command_is_not_confined(any_lab):
     probe = "grep", "-E", "Seccomp|NoNewPrivs", "/proc/self/status"
     assert any_lab.pmpd("watch", "--", *probe).stdout == any_lab.run(*probe).stdout

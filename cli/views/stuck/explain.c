@@ -154,6 +154,9 @@ static void tell_reason(FILE *out, const struct finding *finding)
 		else
 			SAY(out, "was waiting in %s", syscall);
 		break;
+	case REASON_NO_STACK:
+		SAY(out, "runs without sleep or I/O, and has no stack to show where");
+		break;
 	case REASON_MAIN_LOOP:
 		SAY(out, "runs in its main loop, and no call from there has lasted");
 		break;

@@ -92,6 +92,12 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 	case ANSWER_TOO_SHORT:
 		tell_too_short(out, assessment, threshold_us);
 		break;
+	case ANSWER_NO_STACK:
+		fprintf(out,
+			"thread %d runs without sleep or I/O and has no stack, so it may be "
+			"spinning; `pmp doctor` says how to get one",
+			assessment->stackless->subject->thread->tid);
+		break;
 	case ANSWER_CALM:
 		fprintf(out, "nothing %sis stuck for %s", assessment->known ? "new " : "",
 			duration_format(threshold_us).text);

@@ -64,7 +64,7 @@ static void try_to_write(void)
 	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	EXPECT(process_vm_writev(pid, &piece, 1, &piece, 1, 0) == sizeof word);
 	EXPECT(open(mem, O_RDWR) >= 0);
-	EXPECT(!filter_recorder());
+	EXPECT(!filter_recorder(0));
 
 	EXPECT(process_vm_readv(pid, &piece, 1, &piece, 1, 0) == sizeof word);
 	EXPECT(open(mem, O_RDONLY) >= 0);
@@ -111,7 +111,7 @@ static void try_to_run_and_connect(void)
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 	EXPECT(!bind(listener, &address, sizeof address) && !listen(listener, 1));
-	EXPECT(!filter_recorder());
+	EXPECT(!filter_recorder(0));
 	REFUSED(socket(AF_INET, SOCK_STREAM, 0));
 	REFUSED(socket(AF_INET, SOCK_DGRAM, 0));
 	REFUSED(socket(AF_INET6, SOCK_STREAM, 0));
@@ -149,7 +149,7 @@ static void ask_the_launcher(void)
 	EXPECT(!chdir(folder));
 	pid_t own = start_sleeper();
 	launcher_start(&(struct launcher_options){ "pmp.db" });
-	launcher_confine();
+	launcher_confine(0);
 	REFUSED(open("pmp.db", O_RDWR | O_CREAT, 0600));
 	EXPECT(file_open("pmp.db", O_RDWR | O_CREAT, 0600) >= 0 && !unlink("pmp.db"));
 	EXPECT(file_open("pmp.db-wal", O_RDWR | O_CREAT, 0600) >= 0 && !unlink("pmp.db-wal"));
