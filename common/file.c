@@ -103,17 +103,27 @@ static bool walk_to_file(struct walk *walk, const char *path)
 	return true;
 }
 
-static typeof(file_open) *open_for_writing;
+struct file_changes file_changes = { NULL, unlink, fchown, fchmod };
 
-void file_delegate_writing(int (*delegate)(const char *path, int flags, mode_t mode))
+int file_remove(const char *path)
 {
-	open_for_writing = delegate;
+	return file_changes.remove(path);
+}
+
+int file_set_owner(int fd, uid_t owner, gid_t group)
+{
+	return file_changes.set_owner(fd, owner, group);
+}
+
+int file_set_mode(int fd, mode_t mode)
+{
+	return file_changes.set_mode(fd, mode);
 }
 
 int file_open(const char *path, int flags, mode_t mode)
 {
-	if (open_for_writing && flags & (O_ACCMODE | O_CREAT))
-		return open_for_writing(path, flags, mode);
+	if (file_changes.open && flags & (O_ACCMODE | O_CREAT))
+		return file_changes.open(path, flags, mode);
 	__attribute__((cleanup(walk_end))) struct walk walk = { 0 };
 	if (!walk_to_file(&walk, path))
 		return -1;

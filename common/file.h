@@ -9,8 +9,19 @@
 int file_open(const char *path, int flags, mode_t mode);
 // A folder, with the same care, for use with openat(2).
 int file_open_folder(const char *path);
-// For a process that may not open files for writing: file_open() passes such calls to `delegate`.
-void file_delegate_writing(int (*delegate)(const char *path, int flags, mode_t mode));
+// As unlink(2), fchown(2) and fchmod(2).
+int file_remove(const char *path);
+int file_set_owner(int fd, uid_t owner, gid_t group);
+int file_set_mode(int fd, mode_t mode);
+
+// A process that may not change files points these at functions that get it done.
+extern struct file_changes {
+	typeof(file_open) *open; // Only for writing. May be NULL.
+	typeof(file_remove) *remove;
+	typeof(file_set_owner) *set_owner;
+	typeof(file_set_mode) *set_mode;
+} file_changes;
+
 // Why file_open() failed with `code`.
 RETURNS_ERROR struct error *file_error(int code, const char *path);
 // Creates the missing folders above `path`, with the same care.

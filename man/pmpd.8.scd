@@ -207,7 +207,9 @@ short: one chance in a thousand at 19 Hz. *--capture no-stop* rules it out.
 
 A stop lasts some tens of microseconds and copies at most 1 MB. It is made at
 real-time priority if that is allowed, and not at all while *pmpd* is short of
-CPU. If *pmpd* is killed, the kernel lets the thread go. If it is sent SIGSTOP
+CPU. It has no hard limit: it lasts longer if *pmpd* loses the CPU in the middle, or
+the stack cannot be read just then. After one of over 5 ms, *pmpd* makes none for
+20 times as long. If *pmpd* is killed, the kernel lets the thread go. If it is sent SIGSTOP
 during a stop, it continues by itself within 5 ms. *pmp status* shows the longest
 stop.
 
@@ -223,8 +225,8 @@ while *pmpd* has a binary of its open, *pmpd* still finishes the recording, in u
 
 History has a resolution of 10 seconds for two days. After that it is merged into
 periods of 10 minutes, and after four days into hours, with the same totals.
-History older than *--keep* is deleted, with the stacks and names that only it used; while recording, up to 1%
-more gathers first.
+History older than *--keep* is deleted, with the stacks and names that only it
+used; while recording, up to 1% more gathers first.
 
 *--max-size* covers the database and its log. Near it, detail older than an hour
 is merged early, and then the oldest history is deleted. If one second's new

@@ -162,8 +162,8 @@ struct error *locks_renew(struct locks *locks)
 	int fd = file_open(locks->path, O_RDWR | O_CREAT | O_EXCL, 0600);
 	struct stat database;
 	if (fd >= 0 && stat(locks->database_path, &database) == 0 &&
-	    fchown(fd, geteuid() == 0 ? database.st_uid : geteuid(), database.st_gid) == 0)
-		fchmod(fd, for_writers_only(database.st_mode));
+	    file_set_owner(fd, geteuid() == 0 ? database.st_uid : geteuid(), database.st_gid) == 0)
+		file_set_mode(fd, for_writers_only(database.st_mode));
 	if (fd < 0 && errno == EEXIST)
 		fd = file_open(locks->path, O_RDWR, 0);
 	if (fd < 0)
@@ -190,7 +190,7 @@ struct error *locks_open(const char *database_path, struct locks **out)
 	struct stat old;
 	if (lstat(locks->path, &old) == 0 && S_ISREG(old.st_mode) &&
 	    old.st_mode & 0444 & ~for_writers_only(old.st_mode))
-		unlink(locks->path);
+		file_remove(locks->path);
 	struct error *err = locks_renew(locks);
 	if (!err)
 		*out = TAKE(locks);

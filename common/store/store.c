@@ -217,14 +217,14 @@ static struct error *create_file(const char *path)
 	// Those of a deleted database may still be in use by its readers.
 	for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {
 		AUTO(free) char *companion = xasprintf("%s%s", path, companions[i]);
-		unlink(companion);
+		file_remove(companion);
 	}
 	if (!system)
 		return NULL;
 	// Without the group, or the right to give files to it, only root can read. That is safe.
 	const struct group *group = getgrnam(SYSTEM_GROUP);
-	if (!group || fchown(fd, -1, group->gr_gid) == 0)
-		fchmod(fd, 0640);
+	if (!group || file_set_owner(fd, -1, group->gr_gid) == 0)
+		file_set_mode(fd, 0640);
 	if (new_folder && group && chown(SYSTEM_FOLDER, -1, group->gr_gid) == 0)
 		chmod(SYSTEM_FOLDER, S_ISGID | 0750);
 	return NULL;

@@ -70,6 +70,9 @@ static void install(void)
 	vfs->xSetSystemCall(vfs, "open", (sqlite3_syscall_ptr)careful_open);
 	vfs->xSetSystemCall(vfs, "fcntl", (sqlite3_syscall_ptr)insistent_fcntl);
 	vfs->xSetSystemCall(vfs, "mmap", (sqlite3_syscall_ptr)noted_mmap);
+	vfs->xSetSystemCall(vfs, "unlink", (sqlite3_syscall_ptr)file_remove);
+	vfs->xSetSystemCall(vfs, "fchown", (sqlite3_syscall_ptr)file_set_owner);
+	vfs->xSetSystemCall(vfs, "fchmod", (sqlite3_syscall_ptr)file_set_mode);
 	struct sigaction action = { .sa_sigaction = replace_lost_pages, .sa_flags = SA_SIGINFO };
 	sigaction(SIGBUS, &action, &usual_action);
 }

@@ -41,7 +41,7 @@ struct error *child_start(struct child *child, char **argv, const struct inherit
 		waitpid(pid, NULL, 0);
 	if (code)
 		return error_errno(code, "cannot run %s", argv[0]);
-	census_note_command(pid);
+	census_command = pid;
 	*child = (struct child){ .pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0) };
 	return NULL;
 }

@@ -224,7 +224,7 @@ struct error *cmd_core(struct invocation *invocation)
 	if (err)
 		return error_wrap(err, "%s", settings->core.path);
 	launcher_start(&(struct launcher_options){ settings->database });
-	launcher_confine(0);
+	launcher_confine();
 	err = error_wrap(core_load(core, &settings->core), "%s", settings->core.path);
 	err = err ? err : record(core, settings);
 	return err;

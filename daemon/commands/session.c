@@ -334,7 +334,7 @@ static struct error *start(struct session *session)
 	}
 	if (err || !session->sampler)
 		return err;
-	launcher_confine(session->child.pid);
+	launcher_confine();
 	if (!settings->command)
 		return targets_hand_over(&session->targets, settings, session->sampler);
 	targets_offer(&session->targets, session->sampler,

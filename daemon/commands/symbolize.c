@@ -60,7 +60,7 @@ struct error *cmd_symbolize(struct invocation *invocation)
 	if (err)
 		return err;
 	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
-	launcher_confine(0);
+	launcher_confine();
 	err = renaming_run(settings->database, &options, &modules);
 	if (!err && !settings->quiet)
 		print_outcome(&modules);

@@ -1,5 +1,6 @@
 #include "daemon/record/db_files.h"
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/store/syscalls.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +64,7 @@ void db_files_close(struct db_files *files, enum mishap mishap)
 		bool spoils = i == MAIN ? mishap == MISHAP_EMPTIED
 					: mishap && mishap != MISHAP_INDEX_EMPTIED;
 		if (spoils && is_at(files, i, files->paths[i]))
-			unlink(files->paths[i]);
+			file_remove(files->paths[i]);
 		close_auto(&files->fds[i]);
 		free(files->paths[i]);
 	}

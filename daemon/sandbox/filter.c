@@ -1,6 +1,6 @@
 // A filter sees a call's arguments but not what they point to. So it cannot tell /proc/PID/mem from
-// the database, and refuses every open for writing; and it refuses clone3 and openat2, whose flags
-// are behind a pointer. launcher.h says what is done in their place.
+// the database, and refuses every open for writing, unlink, chown and chmod; and it refuses clone3
+// and openat2, whose flags are behind a pointer. launcher.h says what is done in their place.
 //
 // Landlock could tell paths apart, but it also forbids reading any process outside its domain.
 #include "daemon/sandbox/filter.h"
@@ -17,7 +17,6 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 // Allows each of `calls` if all of the conditions hold.
 struct rule {
@@ -60,13 +59,11 @@ static const struct rule recorder_rules[] = {
 
 	// Files. Setting the owner of one, or O_ASYNC, would have the kernel send signals.
 	{ "read readv preadv write writev pwrite64 lseek dup dup2 dup3 pipe2 eventfd2 select "
-	  "pselect6 "
-	  "stat lstat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat "
-	  "getdents64 getxattr fadvise64 fsync fdatasync ftruncate fallocate flock unlink unlinkat "
-	  "mkdir mkdirat fchown" },
+	  "pselect6 stat lstat statx statfs fstatfs access faccessat faccessat2 readlink "
+	  "readlinkat getdents64 getxattr fadvise64 fsync fdatasync ftruncate fallocate flock "
+	  "mkdir mkdirat" },
 	{ "open", { LACKS(1, WRITING) } },
 	{ "openat", { LACKS(2, WRITING) } },
-	{ "fchmod", { LACKS(1, S_ISUID | S_ISGID) } },
 	{ "fcntl", { IS(1, F_SETFL), LACKS(2, O_ASYNC) } },
 	{ "fcntl", { IS(1, F_DUPFD) } },
 	{ "fcntl", { IS(1, F_GETLK) } },

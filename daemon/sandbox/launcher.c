@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "daemon/sandbox/filter.h"
+#include "daemon/select/census.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -98,6 +99,32 @@ static int open_for_writing(const char *path, int flags, mode_t mode)
 		   path, &(struct launcher_reply){ 0 });
 }
 
+static int remove_file(const char *path)
+{
+	ask(&(struct launcher_request){ REQUEST_REMOVE }, path, &(struct launcher_reply){ 0 });
+	return errno ? -1 : 0;
+}
+
+static int ask_about_file(struct launcher_request *request, int fd)
+{
+	AUTO(free) char *path = proc_read_link(getpid(), "fd/%d", fd);
+	ask(request, path ? path : "", &(struct launcher_reply){ 0 });
+	return errno ? -1 : 0;
+}
+
+static int set_owner(int fd, uid_t owner, gid_t group)
+{
+	return ask_about_file(
+		&(struct launcher_request){ REQUEST_SET_OWNER, .owner = owner, .group = group },
+		fd);
+}
+
+static int set_mode(int fd, mode_t mode)
+{
+	return ask_about_file(&(struct launcher_request){ REQUEST_SET_MODE, .mode = (int)mode },
+			      fd);
+}
+
 void launcher_start(const struct launcher_options *options)
 {
 	launcher.options = *options;
@@ -112,14 +139,15 @@ void launcher_start(const struct launcher_options *options)
 	} else {
 		launcher.pid = pid;
 		launcher.socket = ends[0];
-		file_delegate_writing(open_for_writing);
+		file_changes =
+			(struct file_changes){ open_for_writing, remove_file, set_owner, set_mode };
 	}
 	close_auto(&ends[1]);
 }
 
-void launcher_confine(pid_t command)
+void launcher_confine(void)
 {
-	AUTO(error_free) struct error *err = launcher.pid ? filter_recorder(command) : NULL;
+	AUTO(error_free) struct error *err = launcher.pid ? filter_recorder(census_command) : NULL;
 	if (err)
 		log_error(error_remedy(error_new("%s; " FILTER_MISSING, err->message),
 				       FILTER_REMEDY));

@@ -6,18 +6,18 @@
 #include "daemon/sandbox/requests.h"
 
 // If one of these two fails, it says so in the log and pmpd goes on unconfined.
-// Forks, so call it before there are threads. From then on file_open() asks the launcher for any
-// file that is to be written.
+// Forks, so call it before there are threads. From then on common/file.h asks the launcher for any
+// change to a file.
 void launcher_start(const struct launcher_options *options);
-// Installs pmpd's filter. Call it before reading a target. `command` is pmpd's child, or 0.
-void launcher_confine(pid_t command);
+// Installs pmpd's filter. Call it before reading a target.
+void launcher_confine(void);
 void launcher_stop(void); // main() calls it last: no file can be opened for writing after it.
 pid_t launcher_pid(void); // Or 0.
 // Fails if it has been killed. No other can be started.
 MUST_USE struct error *launcher_check(void);
 
 // Signals a descendant of pmpd. False if there is no such process, or it may not be signalled.
-// Without the launcher, only `command` can be.
+// Without the launcher, only COMMAND can be.
 bool launcher_signal(pid_t pid, int signal);
 
 // Asks the kernel about another process's descriptor, which takes a moment's copy of it.

@@ -9,8 +9,10 @@
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -53,13 +55,32 @@ static bool is_named_after(const char *path, const char *database)
 	return !*suffix || (strchr("-.", *suffix) && !strchr(suffix, '/'));
 }
 
+// sqlite goes by the real path, and still does once the database has been deleted.
+static bool may_change(const char *path, const char *database)
+{
+	static char *_Atomic first_real;
+	AUTO(free) char *real = realpath(database, NULL);
+	bool is_ours = is_named_after(path, database) || is_named_after(path, real) ||
+		       is_named_after(path, first_real);
+	if (atomic_compare_exchange_strong(&first_real, &(char *){ NULL }, real))
+		real = NULL;
+	errno = EPERM;
+	return is_ours;
+}
+
+static bool set_access(const struct launcher_request *request)
+{
+	AUTO(close) int fd = file_open(request->text, O_RDONLY, 0);
+	return fd >= 0 &&
+	       !(request->kind == REQUEST_SET_MODE ? fchmod(fd, request->mode & 0666)
+						   : fchown(fd, request->owner, request->group));
+}
+
 static int open_file(const char *database, const struct launcher_request *request)
 {
 	const char *path = request->text;
-	AUTO(free) char *real = realpath(database, NULL);
-	if (is_named_after(path, database) || is_named_after(path, real))
+	if (may_change(path, database))
 		return file_open(path, request->flags, request->mode & 0666);
-	errno = EPERM;
 	// sqlite's temporary files may be anywhere, as long as they are new and have no name.
 	if (!(request->flags & O_EXCL) || !text_starts_with(basename(path), "etilqs_"))
 		return -1;
@@ -171,6 +192,13 @@ int request_serve(const struct launcher_options *options, pid_t recorder,
 	switch (request->kind) {
 	case REQUEST_OPEN:
 		fd = open_file(options->database, request);
+		break;
+	case REQUEST_REMOVE:
+		done = may_change(request->text, options->database) && !unlink(request->text);
+		break;
+	case REQUEST_SET_OWNER:
+	case REQUEST_SET_MODE:
+		done = may_change(request->text, options->database) && set_access(request);
 		break;
 	case REQUEST_START:
 		fd = start_helper(options, request->text, &reply->pid);

@@ -20,6 +20,9 @@ struct measurement {
 
 enum request_kind {
 	REQUEST_OPEN, // text is a path; flags and mode
+	REQUEST_REMOVE, // text is a path
+	REQUEST_SET_OWNER, // text is a path; owner and group
+	REQUEST_SET_MODE, // text is a path; mode
 	REQUEST_START, // text is a build-id, or "" for the symbol worker
 	REQUEST_END, // pid
 	REQUEST_SIGNAL, // pid and signal
@@ -31,6 +34,8 @@ struct launcher_request {
 	enum request_kind kind;
 	pid_t pid;
 	int flags, mode, signal, fd;
+	uid_t owner;
+	gid_t group;
 	char text[PATH_MAX];
 };
 

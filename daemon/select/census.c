@@ -12,7 +12,7 @@ enum {
 	MOST_GENERATIONS = 1024,
 };
 
-static _Atomic pid_t own_command;
+_Atomic pid_t census_command;
 
 void census_list(pid_t from, struct census *out)
 {
@@ -68,17 +68,12 @@ bool census_descends_from(pid_t pid, pid_t ancestor)
 	return false;
 }
 
-void census_note_command(pid_t command)
-{
-	own_command = command;
-}
-
 // The kernel does not say who is a subreaper. But a process that did not begin its session has it
 // from the one that forked it.
 bool census_is_adopted(pid_t pid, const struct proc_stat *stat)
 {
 	if (stat->parent_pid == getpid())
-		return own_command && pid != own_command;
+		return census_command && pid != census_command;
 	pid_t session = getsid(pid);
 	return session > 0 && session != pid && stat->parent_pid &&
 	       session != getsid(stat->parent_pid);

@@ -36,8 +36,8 @@ struct candidate {
 bool census_read_stat(pid_t pid, struct proc_stat *out);
 // Whether `ancestor` is its parent, or its parent's parent, and so on.
 bool census_descends_from(pid_t pid, pid_t ancestor);
-// Says that pmpd has started `command`, so that any other new child is one that it has adopted.
-void census_note_command(pid_t command);
+// The COMMAND that pmpd has started, or 0. Any other new child is one that it has adopted.
+extern _Atomic pid_t census_command;
 // Whether its parent is known not to be the process that forked it.
 bool census_is_adopted(pid_t pid, const struct proc_stat *stat);
 

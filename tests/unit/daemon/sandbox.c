@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -148,11 +149,23 @@ static void ask_the_launcher(void)
 {
 	EXPECT(!chdir(folder));
 	pid_t own = start_sleeper();
+	int precious = open("precious", O_RDONLY | O_CREAT, 0600);
 	launcher_start(&(struct launcher_options){ "pmp.db" });
-	launcher_confine(0);
+	launcher_confine();
 	REFUSED(open("pmp.db", O_RDWR | O_CREAT, 0600));
-	EXPECT(file_open("pmp.db", O_RDWR | O_CREAT, 0600) >= 0 && !unlink("pmp.db"));
-	EXPECT(file_open("pmp.db-wal", O_RDWR | O_CREAT, 0600) >= 0 && !unlink("pmp.db-wal"));
+	EXPECT(file_open("pmp.db", O_RDWR | O_CREAT, 0600) >= 0 && !file_remove("pmp.db"));
+	EXPECT(file_open("pmp.db-wal", O_RDWR | O_CREAT, 0600) >= 0 && !file_remove("pmp.db-wal"));
+	int database = file_open("pmp.db", O_RDWR | O_CREAT, 0600);
+	struct stat status;
+	EXPECT(!file_set_owner(database, geteuid(), getegid()) && !file_set_mode(database, 04640));
+	EXPECT(!fstat(database, &status) && (status.st_mode & 07777) == 0640);
+	EXPECT(!file_remove("pmp.db"));
+	REFUSED(unlink("precious"));
+	REFUSED(file_remove("precious"));
+	REFUSED(fchmod(precious, 0666));
+	REFUSED(file_set_mode(precious, 0666));
+	REFUSED(fchown(precious, geteuid(), getegid()));
+	REFUSED(file_set_owner(precious, geteuid(), getegid()));
 	REFUSED(file_open("other", O_RDWR | O_CREAT, 0600));
 	REFUSED(file_open("pmp.db-x/../other", O_RDWR | O_CREAT, 0600));
 	REFUSED(file_open(xasprintf("/proc/%d/mem", own), O_RDWR, 0));
@@ -170,6 +183,8 @@ static void the_launcher_grants_only_the_database_and_our_own_descendants(void *
 {
 	assert_non_null(mkdtemp(folder));
 	run_in_child(ask_the_launcher);
+	AUTO(free) char *precious = xasprintf("%s/precious", folder);
+	assert_int_equal(unlink(precious), 0);
 	assert_int_equal(rmdir(folder), 0);
 	assert_int_equal(waitpid(victim, NULL, WNOHANG), 0);
 }
