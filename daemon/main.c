@@ -1,8 +1,6 @@
 #include "common/log.h"
 #include "common/text.h"
-#include "daemon/commands/arguments.h"
 #include "daemon/commands/commands.h"
-#include "daemon/commands/options.h"
 #include "daemon/symbols/symbolizer.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -60,16 +58,6 @@ static void print_help(void)
 	puts("See `pmpd VERB --help` and pmpd(8) for more, and `pmp top` for the results.");
 }
 
-static void print_verb_help(const struct verb *verb)
-{
-	printf("Usage: %s\n\n%s.\n", verb->usage, verb->summary);
-	if (strstr(verb->usage, "TARGET"))
-		puts("TARGET is a PID, a process name, or one of the first six options.");
-	puts("\nOptions:");
-	options_print_help(verb->place);
-	printf("\nExamples:\n%s", verb->examples);
-}
-
 static struct error *find_verb(const char *word, const struct verb **out)
 {
 	const char *names[ARRAY_SIZE(verbs)];
@@ -96,11 +84,17 @@ static struct error *run_verb(int argc, char **argv, int *status)
 	if (err)
 		return err;
 	struct invocation invocation = { .verb = verb->place, .argc = argc, .argv = argv };
-	err = arguments_read(verb->place, argc, argv, &invocation.settings);
-	if (!err && invocation.settings->help)
-		print_verb_help(verb);
-	else if (!err)
+	err = settings_read(verb->place, argc, argv, &invocation.settings);
+	if (!err && invocation.settings->help) {
+		printf("Usage: %s\n\n%s.\n", verb->usage, verb->summary);
+		if (strstr(verb->usage, "TARGET"))
+			puts("TARGET is a PID, a process name, or one of the first six options.");
+		puts("\nOptions:");
+		options_print_help(verb->place);
+		printf("\nExamples:\n%s", verb->examples);
+	} else if (!err) {
 		err = verb->run(&invocation);
+	}
 	launcher_stop();
 	settings_free(invocation.settings);
 	*status = invocation.status;
@@ -125,19 +119,14 @@ static struct error *run(int argc, char **argv, int *status)
 	return NULL;
 }
 
-// Otherwise a warning could be written into whatever file is opened next.
-static void fill_standard_descriptors(void)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR);
-}
-
 int main(int argc, char **argv)
 {
 	if (argc == 2 && text_equal(argv[1], SYMBOL_WORKER_ARGUMENT))
 		return symbol_worker_main();
-	fill_standard_descriptors();
+	// Otherwise a warning could be written into whatever file is opened next.
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
 	// A thread's own arena grows a page at a time, and keeps what others could have reused.
 	mallopt(M_ARENA_MAX, 1);
 	int status = EXIT_SUCCESS;

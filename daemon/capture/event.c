@@ -107,13 +107,6 @@ static void set_anchor(int fd)
 	close_auto(&old);
 }
 
-static void keep_anchor(void)
-{
-	used_us = clock_us(CLOCK_MONOTONIC);
-	if (anchor < 0)
-		set_anchor(open_dummy(true));
-}
-
 void events_tidy(void)
 {
 	if (used_us && clock_us(CLOCK_MONOTONIC) - used_us > ANCHOR_LASTS_US)
@@ -158,7 +151,9 @@ static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_by
 	event->fd = open_event(attr, tid);
 	if (event->fd < 0 || !proc_may_keep(event->fd))
 		return NULL;
-	keep_anchor();
+	used_us = clock_us(CLOCK_MONOTONIC);
+	if (anchor < 0)
+		set_anchor(open_dummy(true));
 	if (ring_bytes) {
 		void *ring = mmap(NULL, PAGE + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
 				  event->fd, 0);
@@ -224,36 +219,30 @@ static void copy_from_ring(const struct event *event, uint64_t position, void *o
 	memcpy(mempcpy(out, data + offset, first), data, size - first);
 }
 
-static bool read_sample(const struct event *event, uint64_t position, struct capture *out)
-{
-	struct sample_head head;
-	copy_from_ring(event, position, &head, sizeof head);
-	if (head.abi != PERF_SAMPLE_REGS_ABI_64 || head.stack_bytes > event->ring_bytes)
-		return false;
-	registers_from_perf(head.registers, &out->registers);
-	out->hidden_hash = 0;
-	uint64_t stack = position + sizeof head, filled = 0;
-	if (head.stack_bytes)
-		copy_from_ring(event, stack + head.stack_bytes, &filled, sizeof filled);
-	filled = MIN(filled, head.stack_bytes);
-	// The kernel's copy also ends at a page that is mapped but was never touched, so a short
-	// one does not show that the stack ends there.
-	copy_from_ring(event, stack, capture_reserve(out, filled), filled);
-	return true;
-}
-
 bool event_collect(struct event *event, struct capture *out)
 {
-	uint64_t head = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
-	bool found = false;
-	for (uint64_t position = event->ring->data_tail; position < head && !found;) {
-		struct perf_event_header header;
-		copy_from_ring(event, position, &header, sizeof header);
-		found = header.type == PERF_RECORD_SAMPLE && read_sample(event, position, out);
-		position += MAX(header.size, sizeof header);
+	uint64_t end = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
+	uint64_t position = event->ring->data_tail;
+	struct sample_head head;
+	for (; position < end; position += MAX(head.header.size, sizeof head.header)) {
+		copy_from_ring(event, position, &head, sizeof head);
+		if (head.header.type == PERF_RECORD_SAMPLE && head.abi == PERF_SAMPLE_REGS_ABI_64 &&
+		    head.stack_bytes <= event->ring_bytes)
+			break;
 	}
-	__atomic_store_n(&event->ring->data_tail, head, __ATOMIC_RELEASE);
-	return found;
+	if (position < end) {
+		registers_from_perf(head.registers, &out->registers);
+		out->hidden_hash = 0;
+		uint64_t stack = position + sizeof head, filled = 0;
+		if (head.stack_bytes)
+			copy_from_ring(event, stack + head.stack_bytes, &filled, sizeof filled);
+		filled = MIN(filled, head.stack_bytes);
+		// The kernel's copy also ends at a page that is mapped but was never touched, so a
+		// short one does not show that the stack ends there.
+		copy_from_ring(event, stack, capture_reserve(out, filled), filled);
+	}
+	__atomic_store_n(&event->ring->data_tail, end, __ATOMIC_RELEASE);
+	return position < end;
 }
 
 // A timer that falls due in the kernel, and may not sample there, tries again a period later.

@@ -60,7 +60,7 @@ static atomic_int holds;
 static atomic_bool suspending;
 
 // The watchdog would undo a Ctrl-Z that came during a hold, so that waits for the release.
-// Not for ever: a hold begins with a read of the target, which may never return.
+// Not for ever: a read of the target may never return.
 static void suspend_between_holds(int signal)
 {
 	int saved = errno;
@@ -74,14 +74,6 @@ static void suspend_between_holds(int signal)
 
 static void end_wait(int signal)
 {
-}
-
-static void raise_priority(void)
-{
-	if (!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
-		return;
-	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-	beside_ask_for_slice(SLICE_NS);
 }
 
 static void set_watchdog(const struct tracer *tracer, int64_t period_us)
@@ -195,7 +187,10 @@ static void *serve(void *argument)
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGCONT);
 	pthread_sigmask(SIG_UNBLOCK, &wanted, NULL);
-	raise_priority();
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 })) {
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+		beside_ask_for_slice(SLICE_NS);
+	}
 
 	for (bool more = true; more;) {
 		while (sem_wait(&tracer->asked))
@@ -242,9 +237,9 @@ void tracer_finish(void)
 	free(TAKE(own_tracer));
 }
 
-static int ask(struct stop *stop, struct capture *out)
+int tracer_capture(struct stop *stop, struct capture *out)
 {
-	if (suspending || (stop->usage && clock_us(CLOCK_MONOTONIC) < rest_until_us))
+	if (stop->usage && clock_us(CLOCK_MONOTONIC) < rest_until_us)
 		return EBUSY;
 	struct tracer *tracer = own_tracer = own_tracer ? own_tracer : start();
 	if (!tracer)
@@ -253,22 +248,18 @@ static int ask(struct stop *stop, struct capture *out)
 	tracer->stop = stop;
 	tracer->capture = out;
 	tracer->asked_us = clock_us(CLOCK_MONOTONIC);
-	sem_post(&tracer->asked);
-	while (sem_wait(&tracer->answered))
-		;
+	tracer->failure = EBUSY;
+	holds++;
+	if (!suspending) {
+		sem_post(&tracer->asked);
+		while (sem_wait(&tracer->answered))
+			;
+	}
 	int failure = tracer->failure;
 	if (tracer->tainted)
 		tracer_finish();
+	holds--;
 	if (stop->pause_us > LONG_PAUSE_US)
 		rest_until_us = clock_us(CLOCK_MONOTONIC) + REST_PER_PAUSE * stop->pause_us;
 	return failure;
-}
-
-bool tracer_capture(struct stop *stop, struct capture *out)
-{
-	holds++;
-	int failure = ask(stop, out);
-	holds--;
-	errno = failure;
-	return !failure;
 }

@@ -18,9 +18,9 @@ struct stop {
 	int64_t pause_us;
 };
 
-// Fails with EAGAIN if the thread has moved on, with EBUSY if pmpd could not count on a CPU, with
-// ETIMEDOUT if the thread did not stop in time, and otherwise as ptrace does. The thread is never
-// left stopped or traced. SIGCONT must be blocked in all of pmpd's threads.
-bool tracer_capture(struct stop *stop, struct capture *out);
+// Returns 0 or an errno. Fails with EAGAIN if the thread has moved on, with EBUSY if pmpd could not
+// count on a CPU, with ETIMEDOUT if the thread did not stop in time, and otherwise as ptrace does.
+// The thread is never left stopped or traced. SIGCONT must be blocked in all of pmpd's threads.
+int tracer_capture(struct stop *stop, struct capture *out);
 // Ends the helper thread that the calling thread's captures have used, if any.
 void tracer_finish(void);

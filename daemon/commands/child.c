@@ -46,14 +46,6 @@ struct error *child_start(struct child *child, char **argv, const struct inherit
 	return NULL;
 }
 
-static void note_exit(struct child *child, const siginfo_t *info)
-{
-	child->exited = true;
-	child->signal = info->si_code == CLD_EXITED ? 0 : info->si_status;
-	child->status = child->signal ? 128 + child->signal : info->si_status;
-	close_auto(&child->pidfd);
-}
-
 void child_reap(struct child *child)
 {
 	for (;;) {
@@ -61,8 +53,12 @@ void child_reap(struct child *child)
 		siginfo_t info = { 0 };
 		if (waitid(P_ALL, 0, &info, PEEK) || !info.si_pid || info.si_code == CLD_TRAPPED)
 			return;
-		if (info.si_pid == child->pid && !child->exited)
-			note_exit(child, &info);
+		if (info.si_pid == child->pid && !child->exited) {
+			child->exited = true;
+			child->signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
+			child->status = child->signal ? 128 + child->signal : info.si_status;
+			close_auto(&child->pidfd);
+		}
 		waitid(P_PID, info.si_pid, &info, PEEK & ~WNOWAIT);
 	}
 }

@@ -1,6 +1,6 @@
 // pmpd's verbs.
 #pragma once
-#include "daemon/commands/settings.h"
+#include "daemon/commands/options.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -17,6 +17,7 @@ struct invocation {
 	int status; // To exit with, if it is not 0.
 };
 
+MUST_USE struct error *session_run(struct invocation *invocation); // For the next two.
 MUST_USE struct error *cmd_watch(struct invocation *invocation);
 MUST_USE struct error *cmd_sample(struct invocation *invocation);
 MUST_USE struct error *cmd_stop(struct invocation *invocation);

@@ -1,4 +1,8 @@
+// One pair of tables stands behind the command line, --help and the configuration file.
 #include "daemon/commands/options.h"
+#include "common/file.h"
+#include "common/flags.h"
+#include "common/inifile.h"
 #include "common/text.h"
 #include <ctype.h>
 #include <stdio.h>
@@ -185,8 +189,9 @@ static const struct flag settings_flags[] = {
 	{ 0 },
 };
 
-struct bound_flags options_bind(enum place_of_use place, struct settings *settings,
-				struct choice *choice)
+// The options of one place. Targets go to `choice`, and in a section so do rate and children.
+static struct bound_flags options_bind(enum place_of_use place, struct settings *settings,
+				       struct choice *choice)
 {
 	struct bound_flags flags = { 0 };
 	flags_bind(&flags, choice_flags, choice, place);
@@ -204,4 +209,155 @@ void options_print_help(enum place_of_use verb)
 		printf("  %-23s %s\n", synopsis, bound->flag->help);
 	}
 	free(flags.items);
+}
+
+struct settings *settings_new(void)
+{
+	struct settings *settings = NEW(struct settings);
+	settings->max_cpu = UNSET;
+	settings->for_us = settings->timeout_us = UNSET;
+	return settings;
+}
+
+void settings_free(struct settings *settings)
+{
+	if (!settings)
+		return;
+	free(settings->database);
+	free(settings->config);
+	error_free(settings->failure);
+	choices_clear(&settings->choices);
+	FOR_EACH(dir, &settings->debug_dirs)
+		free(*dir);
+	free(settings->debug_dirs.items);
+	free(settings);
+}
+
+#define GENERAL_SECTION "pmpd"
+
+struct reader {
+	struct settings *settings;
+	const struct ini_entry *section; // NULL among the general settings.
+	struct choice choice; // That of the section.
+	struct bound_flags general, local;
+};
+
+static struct error *end_section(struct reader *reader, const char *path)
+{
+	const struct ini_entry *section = reader->section;
+	if (section && !reader->choice.selectors.count)
+		return error_remedy(
+			ini_error_at(error_new("section [%s] selects no process", section->value),
+				     path, section->line),
+			"Give it a name, pid, pidfile, unit, cgroup or match. General "
+			"settings go under [" GENERAL_SECTION "].");
+	if (section)
+		PUSH(&reader->settings->choices, reader->choice);
+	reader->choice = (struct choice){ .children = reader->settings->children };
+	FOR_EACH(bound, &reader->local)
+		bound->given = false;
+	return NULL;
+}
+
+static struct error *assign(struct reader *reader, const char *key, const char *value)
+{
+	struct bound_flag *bound =
+		flags_find(reader->section ? &reader->local : &reader->general, key);
+	if (!bound && reader->section)
+		return error_remedy(error_new("'%s' cannot be set for one target", key),
+				    "Move it to the top, or under [" GENERAL_SECTION "].");
+	if (!bound)
+		return error_remedy(error_new("'%s' is outside a target's section", key),
+				    "Put a line such as [web] above it.");
+	if (bound->given && !bound->flag->type->repeats)
+		return error_new("'%s' is set twice", key);
+	return error_wrap(flag_set(bound, value), "%s", key);
+}
+
+struct error *settings_read_config(const char *path, struct settings *settings)
+{
+	struct reader reader = { .settings = settings };
+	reader.general = options_bind(IN_CONFIG, settings, &reader.choice);
+	reader.local = options_bind(IN_SECTION, settings, &reader.choice);
+	struct texts keys = { 0 };
+	FOR_EACH(bound, &reader.general)
+		PUSH(&keys, bound->flag->name);
+	FOR_EACH(bound, &reader.local)
+		PUSH(&keys, bound->flag->name);
+	const struct ini_format format = { "pmpd.conf(5)", keys.items, keys.count };
+
+	AUTO(free) char *text = NULL;
+	struct ini_entries entries = { 0 };
+	struct error *err = file_read_text(path, MIB, &text);
+	err = err ? err : ini_read(path, text, &format, &entries);
+	for (size_t i = 0; i < entries.count && !err; i++) {
+		const struct ini_entry *entry = &entries.items[i];
+		if (entry->key) {
+			err = ini_error_at(assign(&reader, entry->key, entry->value), path,
+					   entry->line);
+		} else {
+			err = end_section(&reader, path);
+			reader.section = strcasecmp(entry->value, GENERAL_SECTION) ? entry : NULL;
+		}
+	}
+	err = err ? err : end_section(&reader, path);
+	selectors_clear(&reader.choice.selectors);
+	free(entries.items);
+	free(keys.items);
+	free(reader.general.items);
+	free(reader.local.items);
+	return err;
+}
+
+static struct error *read_arguments(enum place_of_use verb, int argc, char **argv,
+				    struct settings *settings)
+{
+	struct choice choice = { 0 };
+	struct texts words = { 0 };
+	struct bound_flags flags = options_bind(verb, settings, &choice);
+	struct error *err = flags_parse(&flags, argc, argv, &words, &settings->command);
+	if (!err && verb == IN_CORE && !settings->help) {
+		settings->core.path = words.count ? words.items[--words.count] : NULL;
+		if (!settings->core.path || !settings->database)
+			err = error_usage("give a core file, and a new database with --db");
+	}
+	if (!err && words.count && !flags_find(&flags, "pid"))
+		err = error_usage("unexpected argument '%s'", *words.items);
+	for (size_t i = 0; i < words.count && !err; i++)
+		err = selectors_add_word(&choice.selectors, words.items[i]);
+	if (!err && settings->command && verb != IN_WATCH)
+		err = error_usage("unexpected argument '%s'", *settings->command);
+	free(words.items);
+	free(flags.items);
+	choice.children = settings->children;
+	if (choice.selectors.count)
+		PUSH(&settings->choices, choice);
+	return err;
+}
+
+struct error *settings_read(enum place_of_use verb, int argc, char **argv, struct settings **out)
+{
+	AUTO(settings_free) struct settings *given = settings_new();
+	AUTO(settings_free) struct settings *settings = settings_new();
+	struct error *err = read_arguments(verb, argc, argv, given);
+	if (err)
+		return err;
+	// That was to find the file. The command line is read again below, to override it.
+	if (given->config && !given->help)
+		err = settings_read_config(given->config, settings);
+	// `pmpd stop --config FILE` means the database in the file, not its targets.
+	if (!(verb & (IN_WATCH | IN_SAMPLE)))
+		choices_clear(&settings->choices);
+	FOR_EACH(choice, &settings->choices) {
+		choice->children |= given->children;
+		choice->rate_hz = given->rate_hz ? 0 : choice->rate_hz;
+	}
+	err = err ? err : read_arguments(verb, argc, argv, settings);
+	if (!err && !settings->database && !settings->help)
+		err = store_default_path(&settings->database);
+	if (err && (!given->command || given->check))
+		return err;
+	given->failure = err;
+	*out = err ? TAKE(given) : TAKE(settings);
+	return NULL;
 }

@@ -4,18 +4,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-static void report(const struct settings *settings, const struct retention *limits, int64_t before,
-		   int64_t after)
-{
-	if (!settings->quiet)
-		printf("%s: %s before, %s now (keeping at most %s and %s)\n", settings->database,
-		       size_format(before).text, size_format(after).text,
-		       duration_format(limits->keep_us).text, size_format(limits->max_bytes).text);
-	if (after > limits->max_bytes)
-		log_notice("a reader is holding on to old data; the file shrinks once it has "
-			   "finished");
-}
-
 struct error *cmd_prune(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
@@ -33,7 +21,15 @@ struct error *cmd_prune(struct invocation *invocation)
 		return upkeep.err;
 	retention_apply(&upkeep, &limits, true);
 	writer_checkpoint(writer);
-	if (!upkeep.err)
-		report(settings, &limits, before, writer_disk_bytes(writer));
-	return upkeep.err;
+	if (upkeep.err)
+		return upkeep.err;
+	int64_t after = writer_disk_bytes(writer);
+	if (!settings->quiet)
+		printf("%s: %s before, %s now (keeping at most %s and %s)\n", settings->database,
+		       size_format(before).text, size_format(after).text,
+		       duration_format(limits.keep_us).text, size_format(limits.max_bytes).text);
+	if (after > limits.max_bytes)
+		log_notice("a reader is holding on to old data; the file shrinks once it has "
+			   "finished");
+	return NULL;
 }

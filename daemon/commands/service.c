@@ -33,16 +33,6 @@ int64_t service_watchdog_us(void)
 	return period_us > 0 ? period_us / 3 : 0;
 }
 
-static int await_start(pid_t child, int ready_fd)
-{
-	char byte;
-	int status;
-	if (read(ready_fd, &byte, 1) == 1)
-		return EXIT_SUCCESS;
-	return waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status)
-								   : EXIT_FAILURE;
-}
-
 struct error *service_detach(struct detachment *out)
 {
 	// Whoever reads a pipe that the shell left open would wait for as long as pmpd runs.
@@ -52,8 +42,14 @@ struct error *service_detach(struct detachment *out)
 	if (child < 0)
 		return error_errno(errno, "detach");
 	close(ends[child ? 1 : 0]);
-	if (child)
-		_exit(await_start(child, ends[0]));
+	if (child) {
+		char byte;
+		int status;
+		if (read(ends[0], &byte, 1) == 1)
+			_exit(EXIT_SUCCESS);
+		_exit(waitpid(child, &status, 0) > 0 && WIFEXITED(status) ? WEXITSTATUS(status)
+									  : EXIT_FAILURE);
+	}
 	setsid();
 	*out = (struct detachment){ ends[1], open("/dev/null", O_RDWR | O_CLOEXEC) };
 	return NULL;

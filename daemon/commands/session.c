@@ -1,19 +1,20 @@
-#include "daemon/commands/session.h"
+// A recording from start to finish: what `watch` and `sample` share.
 #include "common/log.h"
 #include "common/text.h"
 #include "common/times.h"
 #include "daemon/capture/event.h"
-#include "daemon/commands/arguments.h"
 #include "daemon/commands/child.h"
+#include "daemon/commands/commands.h"
 #include "daemon/commands/service.h"
 #include "daemon/commands/signals.h"
-#include "daemon/commands/status_line.h"
 #include "daemon/commands/targets.h"
 #include "daemon/sandbox/launcher.h"
 #include "daemon/target/identity.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #define DEFAULT_MAX_CPU 0.02
@@ -39,16 +40,40 @@ struct session {
 	bool shows_status, signalled, interrupted;
 };
 
-static struct settings *settings_of(const struct session *session)
-{
-	return session->invocation->settings;
-}
-
 // A COMMAND that is itself a service does its own talking.
 static void notify(const struct session *session, const char *state)
 {
-	if (!settings_of(session)->command)
+	if (!session->invocation->settings->command)
 		service_notify(state);
+}
+
+static long long samples_in(const struct sampler_status *status)
+{
+	const int64_t *counters = status->counters;
+	return counters[COUNTER_KEPT] + counters[COUNTER_ASLEEP] + counters[COUNTER_PERF] +
+	       counters[COUNTER_PTRACE];
+}
+
+// Redraws one line of the terminal, unless pmpd is a background job.
+static void show_status(struct sampler_status status, int64_t elapsed_us)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	if (foreground > 0 && foreground != getpgrp())
+		return;
+	char counts[200] = "waiting for a process";
+	if (status.processes)
+		snprintf(counts, sizeof counts,
+			 "%zu process%s, %zu thread%s, %lld samples, %lld lost, %.1f%% CPU",
+			 status.processes, status.processes == 1 ? "" : "es", status.threads,
+			 status.threads == 1 ? "" : "s", samples_in(&status),
+			 (long long)status.counters[COUNTER_LOST],
+			 100.0 * (double)status.counters[COUNTER_CPU_US] /
+				 (double)(elapsed_us + 1));
+	struct winsize size = { 0 };
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	AUTO(free)
+	char *line = xasprintf("%s  %s  (Ctrl-C stops)", duration_format(elapsed_us).text, counts);
+	fprintf(stderr, "\r%.*s\033[K", size.ws_col ? size.ws_col - 1 : 79, line);
 }
 
 static struct sampler_options sampler_options_for(const struct settings *settings, bool burst)
@@ -78,7 +103,7 @@ static void configure_commands(const struct settings *settings)
 
 static struct error *open_recording(struct session *session)
 {
-	const struct settings *settings = settings_of(session);
+	const struct settings *settings = session->invocation->settings;
 	const struct recorder_options options = {
 		.path = settings->database,
 		.symbols = { (const char *const *)settings->debug_dirs.items,
@@ -103,8 +128,7 @@ static struct error *end_recording(struct session *session)
 	if (!session->recorder)
 		return NULL;
 	notify(session, "STOPPING=1");
-	struct sampler_status status;
-	sampler_status(session->sampler, &status);
+	struct sampler_status status = sampler_status(session->sampler);
 	int64_t elapsed_us = clock_us(CLOCK_MONOTONIC) - session->start_us;
 	sampler_free(TAKE(session->sampler));
 	struct error *err = recorder_close(TAKE(session->recorder));
@@ -113,13 +137,15 @@ static struct error *end_recording(struct session *session)
 		err = TAKE(session->failure);
 	}
 	if (!err && session->shows_status)
-		status_line_end(&status, elapsed_us, settings_of(session)->database);
+		log_notice("recorded %lld samples in %s; see them with: pmp top --db %s",
+			   samples_in(&status), duration_format(elapsed_us).text,
+			   session->invocation->settings->database);
 	return err;
 }
 
 static void announce(struct session *session)
 {
-	const struct settings *settings = settings_of(session);
+	const struct settings *settings = session->invocation->settings;
 	int64_t now_us = session->start_us = clock_us(CLOCK_MONOTONIC);
 	session->stop_us = settings->for_us == UNSET ? NEVER : now_us + settings->for_us;
 	session->timeout_us = settings->timeout_us == UNSET ? NEVER : now_us + settings->timeout_us;
@@ -131,12 +157,12 @@ static void announce(struct session *session)
 	if (settings->detach)
 		service_detached(&session->detachment);
 	session->shows_status = !settings->quiet && !settings->command && !session->targets.burst &&
-				status_line_possible();
+				isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
 }
 
 static struct error *adopt(struct session *session, struct settings *fresh)
 {
-	AUTO(settings_free) struct settings *old = settings_of(session);
+	AUTO(settings_free) struct settings *old = session->invocation->settings;
 	if (!text_equal(old->database, fresh->database))
 		log_notice("still recording to %s: a new database takes a restart", old->database);
 	free(fresh->database);
@@ -161,7 +187,7 @@ static void reload(struct session *session)
 	notify(session, reloading);
 	struct settings *fresh = NULL;
 	struct error *err =
-		arguments_read(invocation->verb, invocation->argc, invocation->argv, &fresh);
+		settings_read(invocation->verb, invocation->argc, invocation->argv, &fresh);
 	if (err)
 		log_error(error_wrap(err, "keeping the old configuration"));
 	else if ((err = adopt(session, fresh)))
@@ -171,40 +197,21 @@ static void reload(struct session *session)
 	notify(session, "READY=1");
 }
 
-static bool is_ignored(int number)
-{
-	struct sigaction action;
-	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static void handle_signal(struct session *session, const struct signal_event *event)
 {
 	const struct child *child = &session->child;
 	int number = event->number;
+	struct sigaction hangup;
+	sigaction(SIGHUP, NULL, &hangup);
 	if (child->pid && !event->from_stop) {
 		session->interrupted |= event->from_terminal && number == SIGINT;
 		if (!event->from_terminal && !child->exited)
 			launcher_signal(child->pid, number);
-	} else if (number == SIGHUP && settings_of(session)->config) {
+	} else if (number == SIGHUP && session->invocation->settings->config) {
 		reload(session);
 	} else if (number == SIGINT || number == SIGTERM || number == SIGQUIT ||
-		   (number == SIGHUP && !is_ignored(SIGHUP))) {
+		   (number == SIGHUP && hangup.sa_handler != SIG_IGN)) {
 		session->signalled = true;
-	}
-}
-
-static void do_chores(struct session *session, int64_t now_us)
-{
-	session->chores_us = now_us + CHORE_INTERVAL_US;
-	targets_update(&session->targets, session->sampler);
-	if (session->sampler && settings_of(session)->follow_waits)
-		targets_follow_waits(&session->targets, session->sampler);
-	if (session->child.pid)
-		child_reap(&session->child);
-	if (session->shows_status && session->sampler) {
-		struct sampler_status status;
-		sampler_status(session->sampler, &status);
-		status_line_show(&status, now_us - session->start_us);
 	}
 }
 
@@ -232,8 +239,16 @@ static void wait_for_events(struct session *session)
 static void do_what_is_due(struct session *session)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (now_us >= session->chores_us)
-		do_chores(session, now_us);
+	if (now_us >= session->chores_us) {
+		session->chores_us = now_us + CHORE_INTERVAL_US;
+		targets_update(&session->targets, session->sampler);
+		if (session->sampler && session->invocation->settings->follow_waits)
+			targets_follow_waits(&session->targets, session->sampler);
+		if (session->child.pid)
+			child_reap(&session->child);
+		if (session->shows_status && session->sampler)
+			show_status(sampler_status(session->sampler), now_us - session->start_us);
+	}
 	if (session->sampler && now_us >= session->step_us)
 		session->step_us = sampler_step(session->sampler);
 	if (now_us >= session->watchdog_us) {
@@ -249,19 +264,15 @@ static bool recording_is_over(struct session *session)
 		return true;
 	if (session->targets.open_ended || session->child.pid)
 		return false;
-	struct sampler_status status;
-	sampler_status(session->sampler, &status);
 	// A target that forks and exits leaves a child that may not have been seen yet.
-	if (!status.processes && session->targets.finder) {
+	if (!sampler_status(session->sampler).processes && session->targets.finder)
 		targets_look_again(&session->targets, session->sampler);
-		sampler_status(session->sampler, &status);
-	}
-	return !status.processes;
+	return !sampler_status(session->sampler).processes;
 }
 
 static struct error *time_out(struct session *session)
 {
-	const struct settings *settings = settings_of(session);
+	const struct settings *settings = session->invocation->settings;
 	if (session->sampler) {
 		targets_look_again(&session->targets, session->sampler);
 		session->step_us = sampler_step(session->sampler);
@@ -301,7 +312,8 @@ static struct error *follow_targets(struct session *session)
 {
 	for (do_what_is_due(session); !recording_is_over(session); do_what_is_due(session))
 		wait_for_events(session);
-	if (session->signalled || session->targets.any_recorded || settings_of(session)->config)
+	if (session->signalled || session->targets.any_recorded ||
+	    session->invocation->settings->config)
 		return NULL;
 	session->shows_status = false;
 	return error_new("nothing was recorded: no such process was running");
@@ -310,7 +322,7 @@ static struct error *follow_targets(struct session *session)
 // Everything that needs more than the filter allows comes before launcher_confine().
 static struct error *start(struct session *session)
 {
-	struct settings *settings = settings_of(session);
+	struct settings *settings = session->invocation->settings;
 	// Every thread and mapped file costs descriptors.
 	struct rlimit *files = &session->inheritance.open_files;
 	getrlimit(RLIMIT_NOFILE, files);
@@ -342,19 +354,6 @@ static struct error *start(struct session *session)
 	return NULL;
 }
 
-static void clean_up(struct session *session)
-{
-	targets_clear(&session->targets);
-	settings_free(session->first_settings);
-	close_auto(&session->signal_fd);
-	close_auto(&session->child.pidfd);
-	// A shell leaves its loop or script only if the program died of the Ctrl-C.
-	if (session->interrupted && session->child.signal == SIGINT) {
-		raise(SIGINT);
-		pthread_sigmask(SIG_SETMASK, &session->inheritance.blocked, NULL);
-	}
-}
-
 struct error *session_run(struct invocation *invocation)
 {
 	struct session session = {
@@ -371,6 +370,14 @@ struct error *session_run(struct invocation *invocation)
 	struct error *closing = end_recording(&session);
 	if (err)
 		log_error(TAKE(closing));
-	clean_up(&session);
+	targets_clear(&session.targets);
+	settings_free(session.first_settings);
+	close_auto(&session.signal_fd);
+	close_auto(&session.child.pidfd);
+	// A shell leaves its loop or script only if the program died of the Ctrl-C.
+	if (session.interrupted && session.child.signal == SIGINT) {
+		raise(SIGINT);
+		pthread_sigmask(SIG_SETMASK, &session.inheritance.blocked, NULL);
+	}
 	return err ? err : closing;
 }

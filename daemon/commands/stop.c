@@ -28,31 +28,6 @@ static bool includes(const struct lock_holders *holders, pid_t recorder)
 	return false;
 }
 
-static struct error *find_recorders(struct settings *settings, struct lock_holders *out)
-{
-	struct lock_holders all = { 0 };
-	struct error *err = settings->choices.count
-				    ? selectors_refresh(&settings->choices.items[0].selectors)
-				    : NULL;
-	err = err ? err : locks_list(settings->database, &all);
-	FOR_EACH(holder, &all)
-		if (!includes(out, holder->recorder) &&
-		    is_chosen(&settings->choices, holder->target))
-			PUSH(out, *holder);
-	free(all.items);
-	return err;
-}
-
-static struct error *ask(pid_t recorder)
-{
-	if (!recorder)
-		return error_remedy(error_new("a pmpd in another PID namespace is recording"),
-				    "Run `pmpd stop` there, or on the host.");
-	if (signals_send_stop(recorder) || errno == ESRCH)
-		return NULL;
-	return error_remedy(error_errno(errno, "cannot stop pmpd %d", recorder), "Use sudo.");
-}
-
 static bool is_recording(const char *database, pid_t recorder)
 {
 	struct lock_holders holders = { 0 };
@@ -62,8 +37,14 @@ static bool is_recording(const char *database, pid_t recorder)
 	return recording;
 }
 
-static struct error *await(const char *database, pid_t recorder)
+static struct error *stop_recorder(const char *database, pid_t recorder)
 {
+	if (!recorder)
+		return error_remedy(error_new("a pmpd in another PID namespace is recording"),
+				    "Run `pmpd stop` there, or on the host.");
+	if (!signals_send_stop(recorder) && errno != ESRCH)
+		return error_remedy(error_errno(errno, "cannot stop pmpd %d", recorder),
+				    "Use sudo.");
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + PATIENCE_US;
 	for (; is_recording(database, recorder); usleep(POLL_US))
 		if (clock_us(CLOCK_MONOTONIC) > deadline_us)
@@ -77,33 +58,32 @@ static struct error *await(const char *database, pid_t recorder)
 	return NULL;
 }
 
-static struct error *stop_all(const struct settings *settings, const struct lock_holders *recorders)
+struct error *cmd_stop(struct invocation *invocation)
 {
-	struct error *last = NULL;
-	FOR_EACH(holder, recorders) {
-		struct error *err = ask(holder->recorder);
-		err = err ? err : await(settings->database, holder->recorder);
-		if (err) {
-			log_error(last);
-			last = err;
+	struct settings *settings = invocation->settings;
+	struct choices *choices = &settings->choices;
+	struct lock_holders all = { 0 }, recorders = { 0 };
+	struct error *err = choices->count ? selectors_refresh(&choices->items->selectors) : NULL;
+	err = err ? err : locks_list(settings->database, &all);
+	FOR_EACH(holder, &all)
+		if (!err && !includes(&recorders, holder->recorder) &&
+		    is_chosen(choices, holder->target))
+			PUSH(&recorders, *holder);
+	if (!err && !recorders.count)
+		err = error_remedy(error_new("no pmpd is recording %sto %s",
+					     choices->count ? "that target " : "",
+					     settings->database),
+				   "`pmp status` shows what is; --db chooses another database.");
+	FOR_EACH(holder, &recorders) {
+		struct error *failure = stop_recorder(settings->database, holder->recorder);
+		if (failure) {
+			log_error(err); // Only the last is returned.
+			err = failure;
 		} else if (!settings->quiet) {
 			log_notice("stopped the recording by process %d", holder->recorder);
 		}
 	}
-	return last;
-}
-
-struct error *cmd_stop(struct invocation *invocation)
-{
-	struct settings *settings = invocation->settings;
-	struct lock_holders recorders = { 0 };
-	struct error *err = find_recorders(settings, &recorders);
-	if (!err && !recorders.count)
-		err = error_remedy(error_new("no pmpd is recording %sto %s",
-					     settings->choices.count ? "that target " : "",
-					     settings->database),
-				   "`pmp status` shows what is; --db chooses another database.");
-	err = err ? err : stop_all(settings, &recorders);
+	free(all.items);
 	free(recorders.items);
 	return err;
 }

@@ -31,39 +31,28 @@ static void print_module(const struct renamed_module *module)
 	puts(printable);
 }
 
-static void print_outcome(const struct renamed_modules *modules)
-{
-	FOR_EACH(module, modules)
-		print_module(module);
-	if (!modules->count)
-		puts("Every address has its name and line already.");
-}
-
-static struct error *check_paths(const struct settings *settings)
-{
-	if (access(settings->database, F_OK) < 0)
-		return error_remedy(error_errno(errno, "open %s", settings->database),
-				    "--db chooses another database.");
-	FOR_EACH(directory, &settings->debug_dirs)
-		if (*directory && access(*directory, R_OK) < 0)
-			return error_errno(errno, "--debug-dir %s", *directory);
-	return NULL;
-}
-
 struct error *cmd_symbolize(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	const struct symbolizer_options options = { (const char *const *)settings->debug_dirs.items,
 						    settings->debuginfod };
 	struct renamed_modules modules = { 0 };
-	struct error *err = check_paths(settings);
-	if (err)
-		return err;
+	if (access(settings->database, F_OK) < 0)
+		return error_remedy(error_errno(errno, "open %s", settings->database),
+				    "--db chooses another database.");
+	FOR_EACH(directory, &settings->debug_dirs)
+		if (*directory && access(*directory, R_OK) < 0)
+			return error_errno(errno, "--debug-dir %s", *directory);
+
 	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod });
 	launcher_confine();
-	err = renaming_run(settings->database, &options, &modules);
-	if (!err && !settings->quiet)
-		print_outcome(&modules);
+	struct error *err = renaming_run(settings->database, &options, &modules);
+	if (!err && !settings->quiet) {
+		FOR_EACH(module, &modules)
+			print_module(module);
+		if (!modules.count)
+			puts("Every address has its name and line already.");
+	}
 	renamed_modules_clear(&modules);
 	return err;
 }

@@ -22,28 +22,6 @@ static bool is_running(const struct targets *targets, const struct settings *set
 				  selector - choice->selectors.items);
 }
 
-static bool any_running(const struct targets *targets, const struct settings *settings)
-{
-	FOR_EACH(choice, &settings->choices)
-		FOR_EACH(selector, &choice->selectors)
-			if (is_running(targets, settings, choice, selector))
-				return true;
-	return false;
-}
-
-static void report_missing(const struct targets *targets, const struct settings *settings)
-{
-	FOR_EACH(choice, &settings->choices) {
-		FOR_EACH(selector, &choice->selectors) {
-			if (is_running(targets, settings, choice, selector))
-				continue;
-			bool waits = selector->kind != SELECT_PID && !targets->burst;
-			struct error *err = choice_explain_miss(selector);
-			log_error(waits ? error_wrap(err, "waiting") : err);
-		}
-	}
-}
-
 struct error *targets_find(struct targets *targets, const struct settings *settings)
 {
 	bool selects = choices_kinds(&settings->choices) & ~(1 << SELECT_PID);
@@ -55,12 +33,27 @@ struct error *targets_find(struct targets *targets, const struct settings *setti
 	if (err || !settings->choices.count)
 		return err;
 	bool waits = targets->open_ended && !targets->burst && settings->for_us != 0;
-	if (!waits && !any_running(targets, settings))
-		return choice_explain_miss(settings->choices.items[0].selectors.items);
+	bool any_running = false;
+	VEC(const struct selector *) missing = { 0 };
+	FOR_EACH(choice, &settings->choices) {
+		FOR_EACH(selector, &choice->selectors) {
+			if (is_running(targets, settings, choice, selector))
+				any_running = true;
+			else
+				PUSH(&missing, selector);
+		}
+	}
+	if (!waits && !any_running)
+		err = choice_explain_miss(settings->choices.items[0].selectors.items);
 	// A service that is down is no reason for cron to send mail about the others every minute.
-	if (!targets->burst || !settings->config)
-		report_missing(targets, settings);
-	return NULL;
+	for (size_t i = 0; i < missing.count && !err && !(targets->burst && settings->config);
+	     i++) {
+		struct error *miss = choice_explain_miss(missing.items[i]);
+		bool may_come = missing.items[i]->kind != SELECT_PID && !targets->burst;
+		log_error(may_come ? error_wrap(miss, "waiting") : miss);
+	}
+	free(missing.items);
+	return err;
 }
 
 static void warn(struct targets *targets, struct error *err)
@@ -134,23 +127,6 @@ static bool contains(const struct found_list *list, pid_t pid)
 	return false;
 }
 
-// PIDs go to the sampler even if the finder passes over them, so that it can say why.
-static struct found_list list_chosen(const struct targets *targets, const struct settings *settings)
-{
-	struct found_list list = { 0 };
-	if (targets->finder) {
-		finder_take(targets->finder, &list);
-		list.count = 0;
-		finder_list(targets->finder, &list);
-	}
-	FOR_EACH(choice, &settings->choices)
-		FOR_EACH(selector, &choice->selectors)
-			if (selector->kind == SELECT_PID && !contains(&list, selector->pid) &&
-			    is_running(targets, settings, choice, selector))
-				PUSH(&list, (struct found){ selector->pid, choice->rate_hz });
-	return list;
-}
-
 static bool was_given(const struct settings *settings, pid_t pid)
 {
 	FOR_EACH(choice, &settings->choices)
@@ -160,31 +136,36 @@ static bool was_given(const struct settings *settings, pid_t pid)
 	return false;
 }
 
-// The first refusal is held back, to be the error if no process is accepted.
-static struct error *add_all(struct targets *targets, const struct settings *settings,
-			     struct sampler *sampler, const struct found_list *list)
-{
-	struct error *first = NULL;
-	FOR_EACH(found, list) {
-		AUTO(error_free) struct error *err = add(targets, sampler, found);
-		if (!err || (err->code == ESRCH && !was_given(settings, found->pid)))
-			continue;
-		if (first)
-			warn(targets, TAKE(err));
-		else
-			first = TAKE(err);
-	}
-	return first;
-}
-
 struct error *targets_hand_over(struct targets *targets, const struct settings *settings,
 				struct sampler *sampler)
 {
-	struct found_list chosen = list_chosen(targets, settings);
+	struct found_list chosen = { 0 };
+	if (targets->finder) {
+		finder_take(targets->finder, &chosen);
+		chosen.count = 0;
+		finder_list(targets->finder, &chosen);
+	}
+	// PIDs go to the sampler even if the finder passes over them, so that it can say why.
+	FOR_EACH(choice, &settings->choices)
+		FOR_EACH(selector, &choice->selectors)
+			if (selector->kind == SELECT_PID && !contains(&chosen, selector->pid) &&
+			    is_running(targets, settings, choice, selector))
+				PUSH(&chosen, (struct found){ selector->pid, choice->rate_hz });
 	MAP_EACH(struct added, added, &targets->added)
 		if (!contains(&chosen, added->pid))
 			sampler_remove(sampler, added->pid);
-	struct error *err = add_all(targets, settings, sampler, &chosen);
+
+	// The first refusal is held back, to be the error if no process is accepted.
+	struct error *err = NULL;
+	FOR_EACH(found, &chosen) {
+		AUTO(error_free) struct error *refusal = add(targets, sampler, found);
+		if (!refusal || (refusal->code == ESRCH && !was_given(settings, found->pid)))
+			continue;
+		if (err)
+			warn(targets, TAKE(refusal));
+		else
+			err = TAKE(refusal);
+	}
 	free(chosen.items);
 	if (err && (targets->any_recorded || (settings->config && !targets->burst)))
 		warn(targets, TAKE(err));
@@ -216,8 +197,7 @@ void targets_follow_waits(struct targets *targets, struct sampler *sampler)
 		if (depth > DEEPEST_FOLLOWED || followed == MOST_FOLLOWED) {
 			if (!targets->warned_following)
 				log_notice("not following waits more than %d processes deep, or "
-					   "into more "
-					   "than %d processes; to go on, name process %d",
+					   "into more than %d processes; to go on, name process %d",
 					   DEEPEST_FOLLOWED, MOST_FOLLOWED, pid);
 			targets->warned_following = true;
 			continue;

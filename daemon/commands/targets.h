@@ -1,7 +1,7 @@
 // Keeps the sampler supplied with the chosen processes, and tells the user of those it cannot have.
 #pragma once
 #include "common/map.h"
-#include "daemon/commands/settings.h"
+#include "daemon/commands/options.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/select/finder.h"
 

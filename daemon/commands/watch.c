@@ -1,4 +1,4 @@
-#include "daemon/commands/session.h"
+#include "daemon/commands/commands.h"
 #include "daemon/record/departures.h"
 #include <errno.h>
 #include <stdio.h>
@@ -37,22 +37,17 @@ struct error *cmd_watch(struct invocation *invocation)
 	return NULL;
 }
 
-// A burst that finds no target still has news: what was recorded before has gone.
-static void note_departures(const char *database)
-{
-	AUTO(writer_close) struct writer *writer = NULL;
-	if (access(database, F_OK) == 0)
-		error_free(writer_open(database, &writer));
-	if (writer)
-		error_free(departures_note(writer));
-}
-
 struct error *cmd_sample(struct invocation *invocation)
 {
 	if (invocation->settings->for_us == UNSET)
 		invocation->settings->for_us = DEFAULT_BURST_US;
 	struct error *err = cmd_watch(invocation);
-	if (err && err->code == ESRCH)
-		note_departures(invocation->settings->database);
+	// A burst that finds no target still has news: what was recorded before has gone.
+	const char *database = invocation->settings->database;
+	AUTO(writer_close) struct writer *writer = NULL;
+	if (err && err->code == ESRCH && access(database, F_OK) == 0)
+		error_free(writer_open(database, &writer));
+	if (writer)
+		error_free(departures_note(writer));
 	return err;
 }

@@ -31,18 +31,6 @@ static void add_count(struct awake *awake, struct look *look)
 	awake->switches = seen->counts.switches;
 }
 
-// A thread that has not switched at all cannot have slept.
-static bool needs_count(const struct awake *awake, const struct look *look)
-{
-	uint64_t switches = look->seen->counts.switches - awake->switches;
-	int64_t age_us = look->now_us - awake->start_us;
-	int64_t every_us = age_us < COUNT_EARLY_FOR_US ? COUNT_EARLY_EVERY_US : COUNT_EVERY_US;
-	if (!look->wants_cpu || (awake->counted_us && !awake->sleepy && !switches))
-		return false;
-	return switches > COUNT_AFTER_SWITCHES ||
-	       (age_us >= COUNT_AFTER_US && look->now_us - awake->read_us >= every_us);
-}
-
 void awake_update(struct awake *awake, struct look *look)
 {
 	const struct observation *seen = look->seen;
@@ -56,7 +44,15 @@ void awake_update(struct awake *awake, struct look *look)
 	}
 	if (look->wants_cpu && seen->probes.has_switches)
 		add_count(awake, look);
-	look->breakpoints->request.voluntary_switches = needs_count(awake, look);
+
+	// Whether to ask for the count. A thread that has not switched at all cannot have slept.
+	uint64_t switches = seen->counts.switches - awake->switches;
+	bool may_have_slept = !awake->counted_us || awake->sleepy || switches;
+	int64_t age_us = look->now_us - awake->start_us;
+	int64_t every_us = age_us < COUNT_EARLY_FOR_US ? COUNT_EARLY_EVERY_US : COUNT_EVERY_US;
+	bool is_due = age_us >= COUNT_AFTER_US && look->now_us - awake->read_us >= every_us;
+	look->breakpoints->request.voluntary_switches =
+		look->wants_cpu && may_have_slept && (is_due || switches > COUNT_AFTER_SWITCHES);
 }
 
 void awake_resume(struct awake *awake, const struct observation *seen)

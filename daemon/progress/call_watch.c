@@ -17,17 +17,16 @@ size_t call_watch_covered(const struct breakpoints *breakpoints)
 {
 	size_t covered = 0;
 	FOR_EACH_WATCH(watch, breakpoints)
-	covered = MAX(covered, watch->call + 1);
+		covered = MAX(covered, watch->call + 1);
 	return covered;
 }
 
-// Returns the index of the outermost call that was made again, or `kept`.
-static size_t collect(struct open_calls *calls, struct look *look, size_t kept)
+size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept)
 {
+	int64_t now_us = look->now_us, set_us = 0;
+	size_t recurred = kept, covered = 0; // The first is the outermost call that was made again.
 	struct breakpoint *first = look->breakpoints->request.breakpoints;
-	size_t recurred = kept;
-	FOR_EACH_WATCH(watch, look->breakpoints)
-	{
+	FOR_EACH_WATCH(watch, look->breakpoints) {
 		int outcome = look->seen->probes.breakpoints[watch - first].outcome;
 		if (outcome == BREAKPOINT_FIRED)
 			recurred = MIN(recurred, watch->call);
@@ -36,21 +35,14 @@ static size_t collect(struct open_calls *calls, struct look *look, size_t kept)
 		if (outcome)
 			*watch = (struct breakpoint){ 0 };
 	}
-	return recurred;
-}
 
-size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept)
-{
-	int64_t now_us = look->now_us, set_us = 0;
-	size_t recurred = collect(calls, look, kept), covered = 0;
 	if (recurred < kept) {
 		open_calls_restart(calls, look, recurred);
 		struct open_call *call = &calls->all.items[recurred];
 		call->recurred_us = now_us;
 		call->recurrences = MIN(call->recurrences + 1, MOST_WATCH_RETRY_STEPS);
 	}
-	FOR_EACH_WATCH(watch, look->breakpoints)
-	{
+	FOR_EACH_WATCH(watch, look->breakpoints) {
 		if (watch->call >= recurred) {
 			*watch = (struct breakpoint){ 0 };
 			continue;
@@ -129,14 +121,13 @@ static void drop_spare(const struct open_calls *calls, struct look *look, bool n
 {
 	size_t covered = call_watch_covered(look->breakpoints), fallback = 0;
 	FOR_EACH_WATCH(watch, look->breakpoints)
-	if (!calls->all.items[watch->call].recurred_us)
-		fallback = MAX(fallback, watch->call + 1);
-	FOR_EACH_WATCH(spare, look->breakpoints)
-	{
+		if (!calls->all.items[watch->call].recurred_us)
+			fallback = MAX(fallback, watch->call + 1);
+	FOR_EACH_WATCH(spare, look->breakpoints) {
 		bool settled = false;
 		FOR_EACH_WATCH(inner, look->breakpoints)
-		settled |= inner->call > spare->call &&
-			   look->now_us - inner->set_us > WATCH_SETTLED_US;
+			settled |= inner->call > spare->call &&
+				   look->now_us - inner->set_us > WATCH_SETTLED_US;
 		if (spare->call + 1 != covered && spare->call + 1 != fallback &&
 		    (needs_room || settled)) {
 			*spare = (struct breakpoint){ 0 };
@@ -149,8 +140,8 @@ void call_watch_search(struct open_calls *calls, struct look *look, size_t unsus
 {
 	// Each armed watch adds to the cost of the thread's context switches.
 	FOR_EACH_WATCH(watch, look->breakpoints)
-	if (watch->call < unsuspected)
-		*watch = (struct breakpoint){ 0 };
+		if (watch->call < unsuspected)
+			*watch = (struct breakpoint){ 0 };
 	size_t index = 0, low = MAX(call_watch_covered(look->breakpoints), unsuspected);
 	bool wanted = breakpoints_usable(look) && choose(calls, look, low, &index);
 	drop_spare(calls, look, wanted && !breakpoints_find(look->breakpoints, BREAKPOINT_FREE));

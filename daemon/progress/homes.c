@@ -40,20 +40,6 @@ static struct home *add(struct homes *homes, const struct home_fact *fact)
 	return least;
 }
 
-static void revisit(struct home *home, const struct look *look)
-{
-	struct home_fact *fact = &home->fact;
-	const struct stack *stack = look->seen->stack;
-	if (!loop_lasts(fact)) {
-		fact->loop_depth = fact->kept_depth;
-		home->settled = false;
-	}
-	home->settled |= call_watch_covered(look->breakpoints) + 1 >= fact->loop_depth &&
-			 fact->loop_depth < stack->depth;
-	stack_unref(fact->stack); // It may be an earlier pmpd's.
-	fact->stack = stack_ref(stack);
-}
-
 bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 {
 	const struct observation *seen = look->seen;
@@ -68,13 +54,22 @@ bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 	if (look->wants_cpu || seen->state.kind != STATE_SLEEPING || !seen->stack->depth)
 		return false;
 	struct home *home = find(homes, seen->stack);
-	if (home)
-		revisit(home, look);
-	else
+	if (home) {
+		struct home_fact *fact = &home->fact;
+		if (!loop_lasts(fact)) {
+			fact->loop_depth = fact->kept_depth;
+			home->settled = false;
+		}
+		home->settled |= call_watch_covered(look->breakpoints) + 1 >= fact->loop_depth &&
+				 fact->loop_depth < seen->stack->depth;
+		stack_unref(fact->stack); // It may be an earlier pmpd's.
+		fact->stack = stack_ref(seen->stack);
+	} else {
 		home = add(homes, &(struct home_fact){ .start_us = look->now_us,
 						       .stack = seen->stack,
 						       .state = &seen->state,
 						       .loop_depth = seen->stack->depth });
+	}
 	home->pc =
 		syscall_is(seen->call->number, SYSCALL_POLLS | SYSCALL_ON_FD) ? seen->call->pc : 0;
 	home->sp = seen->call->sp;

@@ -16,21 +16,18 @@ static size_t first_interpreted(const struct open_calls *calls)
 	return index;
 }
 
-// A request may make the same system call as its loop does, but from another depth of the stack.
-static bool is_at_home(const struct homes *homes, uint64_t pc, uint64_t sp)
-{
-	FOR_EACH(home, &homes->all)
-		if (home->pc == pc && home->sp == sp)
-			return true;
-	return false;
-}
-
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
 		      struct look *look)
 {
 	const struct breakpoint_result *fired = look->fired[BREAKPOINT_WORK];
-	if (!fired || fired->value <= 0 ||
-	    (!work->accepts && !is_at_home(homes, work->address, fired->sp)))
+	if (!fired || fired->value <= 0)
+		return;
+	// A request may make the same system call as its loop does, but from another depth of the
+	// stack.
+	bool is_work = work->accepts;
+	FOR_EACH(home, &homes->all)
+		is_work |= home->pc == work->address && home->sp == fired->sp;
+	if (!is_work)
 		return;
 	open_calls_restart(calls, look, first_interpreted(calls));
 	work->until_us = look->now_us + NEW_WORK_AFTER_US + LONGEST_WORK_STAY_US;

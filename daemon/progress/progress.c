@@ -55,36 +55,11 @@ void progress_free(struct progress *progress)
 	free(progress);
 }
 
-// The counters tell what a sleeper did in the gap. If it got work done, it only looks the same.
-static bool worked_in_gap(const struct observation *seen)
-{
-	const struct earlier_thread *earlier = seen->earlier;
-	int64_t cpu_us = (int64_t)(seen->counts.cpu_ns - earlier->cpu_ns) / 1000;
-	return seen->state.kind == STATE_DISK || seen->probes.io_bytes != earlier->io_bytes ||
-	       cpu_us * 100 > (seen->now_us - earlier->end_us) * IDLE_CPU_PERCENT;
-}
-
 // Whether something that had held since `start_us` was worth keeping, and has not been resumed.
 static bool was_dropped(const struct earlier_thread *earlier, int64_t start_us, int64_t resumed_us)
 {
 	return start_us && earlier->end_us - start_us >= SHORTEST_EPISODE_US &&
 	       (!resumed_us || resumed_us > start_us);
-}
-
-static bool ended_in_gap(const struct progress *progress, const struct earlier_thread *earlier)
-{
-	const struct facts *old = &earlier->facts;
-	bool ended = was_dropped(earlier, old->wait.start_us, progress->waiting.fact.start_us) ||
-		     was_dropped(earlier, old->awake.start_us, progress->awake.start_us) ||
-		     was_dropped(earlier, old->quiet.start_us, progress->traffic.quiet_us) ||
-		     was_dropped(earlier, old->repeat.start_us, progress->repeats.fact.start_us);
-	FOR_EACH(call, &old->calls) {
-		bool is_open = call->depth - 2 < progress->calls.all.count;
-		ended |= was_dropped(earlier, call->start_us,
-				     is_open ? progress->calls.all.items[call->depth - 2].since_us
-					     : 0);
-	}
-	return ended;
 }
 
 static void resume(struct progress *progress, const struct observation *seen)
@@ -103,10 +78,16 @@ static void resume(struct progress *progress, const struct observation *seen)
 		    open_calls_shared_depth(progress->calls.stack, call->stack) > 1)
 			progress->calls.first_frames = call->first_frames;
 	}
+	// The counters tell what a sleeper did in the gap. If it got work done, it only looks the
+	// same.
+	int64_t cpu_us = (int64_t)(seen->counts.cpu_ns - earlier->cpu_ns) / 1000;
+	bool worked = seen->state.kind == STATE_DISK ||
+		      seen->probes.io_bytes != earlier->io_bytes ||
+		      cpu_us * 100 > (seen->now_us - earlier->end_us) * IDLE_CPU_PERCENT;
 	struct wait_fact *wait = &progress->waiting.fact;
 	if (wait->stack && old->wait.stack && old->wait.start_us <= by_us &&
 	    wait->stack->hash == old->wait.stack->hash &&
-	    wait->state->kind == old->wait.state->kind && (slept_on || !worked_in_gap(seen))) {
+	    wait->state->kind == old->wait.state->kind && (slept_on || !worked)) {
 		wait->start_us = old->wait.start_us;
 		wait->wakes = old->wait.wakes;
 		if (slept_on)
@@ -125,7 +106,17 @@ static void resume(struct progress *progress, const struct observation *seen)
 
 	progress->gap_start_us = earlier->end_us;
 	progress->gap_end_us = seen->now_us;
-	if (ended_in_gap(progress, earlier))
+	bool ended = was_dropped(earlier, old->wait.start_us, wait->start_us) ||
+		     was_dropped(earlier, old->awake.start_us, progress->awake.start_us) ||
+		     was_dropped(earlier, old->quiet.start_us, progress->traffic.quiet_us) ||
+		     was_dropped(earlier, old->repeat.start_us, progress->repeats.fact.start_us);
+	FOR_EACH(call, &old->calls) {
+		size_t i = call->depth - 2;
+		int64_t resumed_us =
+			i < progress->calls.all.count ? progress->calls.all.items[i].since_us : 0;
+		ended |= was_dropped(earlier, call->start_us, resumed_us);
+	}
+	if (ended)
 		progress->episode_end_us = earlier->end_us;
 }
 
@@ -163,16 +154,6 @@ static size_t unsuspected_calls(struct progress *progress, struct look *look, in
 		return loop_calls ? loop_calls : progress->calls.all.count;
 	}
 	return homes_loop_calls(&progress->homes, costly ? LOOP_WATCHED : LOOP_FOUND_WORK);
-}
-
-// What ends soon after a gap may only have looked like what came before it.
-static void note_episode_end(struct progress *progress, const struct look *look)
-{
-	bool doubtful = look->now_us - progress->gap_end_us < SHORTEST_EPISODE_US;
-	int64_t end_us = doubtful ? progress->gap_start_us : look->now_us;
-	if (look->ended_since_us && end_us - look->ended_since_us >= SHORTEST_EPISODE_US &&
-	    !progress->episode_end_us)
-		progress->episode_end_us = end_us;
 }
 
 const struct probe_request *progress_step(struct progress *progress, const struct observation *seen)
@@ -226,7 +207,12 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
 	traffic_probe(&progress->traffic, &look, suspect);
 
-	note_episode_end(progress, &look);
+	// What ends soon after a gap may only have looked like what came before it.
+	bool doubtful = look.now_us - progress->gap_end_us < SHORTEST_EPISODE_US;
+	int64_t end_us = doubtful ? progress->gap_start_us : look.now_us;
+	if (look.ended_since_us && end_us - look.ended_since_us >= SHORTEST_EPISODE_US &&
+	    !progress->episode_end_us)
+		progress->episode_end_us = end_us;
 	*last = (struct last_look){ seen->now_us, seen->call, look.wants_cpu, seen->counts,
 				    seen->probes.io_bytes };
 	return &progress->breakpoints.request;

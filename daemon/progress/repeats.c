@@ -33,24 +33,6 @@ static void test(struct repeats *repeats, struct look *look, uint32_t state)
 	repeats->due_us = open ? 0 : look->now_us + SETTLED_TEST_EVERY_US;
 }
 
-static void add_stop(struct repeats *repeats, uint64_t state)
-{
-	for (size_t i = 0; i < repeats->stop_count; i++)
-		repeats->fact.complete |= repeats->stops[i] == state;
-	if (!repeats->fact.complete && repeats->stop_count < MOST_STOPS)
-		repeats->stops[repeats->stop_count++] = state;
-}
-
-// An instruction is no good if the thread does not come by it. Nor is it if states keep differing
-// there while the runtime shows that the variables repeat: a register holds a counter of its own.
-static bool is_bad_place(const struct repeats *repeats, const struct look *look)
-{
-	if (breakpoints_find(look->breakpoints, BREAKPOINT_STATE))
-		return look->seen->counts.cpu_ns - repeats->probed_cpu_ns > STATE_PATIENCE_NS;
-	return look->seen->interpreted.repeating_us && !repeats->recent &&
-	       repeats->misses_here >= ENOUGH_MATCHES;
-}
-
 void repeats_update(struct repeats *repeats, struct look *look, const struct open_call *call)
 {
 	const struct observation *seen = look->seen;
@@ -62,8 +44,11 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 	}
 	if (!repeats->first_us)
 		repeats->first_us = look->now_us;
-	if (seen->probes.hidden_state)
-		add_stop(repeats, seen->probes.hidden_state);
+	uint64_t hidden = seen->probes.hidden_state;
+	for (size_t i = 0; hidden && i < repeats->stop_count; i++)
+		repeats->fact.complete |= repeats->stops[i] == hidden;
+	if (hidden && !repeats->fact.complete && repeats->stop_count < MOST_STOPS)
+		repeats->stops[repeats->stop_count++] = hidden;
 	if (repeats->cfa && call->cfa != repeats->cfa) {
 		repeats->fact.complete = false;
 		repeats->stop_count = 0;
@@ -76,7 +61,15 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 		test(repeats, look, (uint32_t)look->fired[BREAKPOINT_STATE]->value);
 	else if (seen->probes.sample_state)
 		test(repeats, look, seen->probes.sample_state);
-	if (is_bad_place(repeats, look)) {
+
+	// An instruction is no good if the thread does not come by it. Nor is it if states keep
+	// differing there while the runtime shows that the variables repeat: a register holds a
+	// counter of its own.
+	bool is_bad_place = seen->interpreted.repeating_us && !repeats->recent &&
+			    repeats->misses_here >= ENOUGH_MATCHES;
+	if (breakpoints_find(look->breakpoints, BREAKPOINT_STATE))
+		is_bad_place = seen->counts.cpu_ns - repeats->probed_cpu_ns > STATE_PATIENCE_NS;
+	if (is_bad_place) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_STATE);
 		repeats->pc = 0;
 		repeats->misses_here = 0;

@@ -11,16 +11,6 @@ static size_t sampled_sites(const struct traffic *traffic)
 	return MIN(traffic->sampled_count, MOST_SAMPLED_SITES);
 }
 
-static void note_site(struct traffic *traffic, uint64_t pc)
-{
-	for (size_t i = 0; i < sampled_sites(traffic); i++)
-		if (traffic->sampled[i] == pc)
-			return;
-	traffic->sampled[traffic->sampled_count++ % MOST_SAMPLED_SITES] = pc;
-	traffic->tries = 0;
-	traffic->stay_ns = 0;
-}
-
 static bool socket_moved_data(struct traffic *traffic, const struct look *look)
 {
 	const struct probe_results *probes = &look->seen->probes;
@@ -50,23 +40,14 @@ void traffic_update(struct traffic *traffic, struct look *look, const struct awa
 		look_ends(look, MAX(traffic->quiet_us, awake->start_us));
 	if (moved || !traffic->quiet_us)
 		traffic->quiet_us = look->now_us;
-	if (probes->in_socket_call)
-		note_site(traffic, look->seen->pc);
-}
-
-static void choose_site(struct traffic *traffic, const struct call_sites *library)
-{
-	size_t sampled = sampled_sites(traffic);
-	size_t total = sampled + library->count;
-	if (!total)
-		return;
-	size_t index = traffic->tries % total, round = traffic->tries++ / total;
-	traffic->site =
-		index < sampled ? traffic->sampled[index] : library->addresses[index - sampled];
-	int64_t stay_ns = FIRST_STAY_NS * (index < sampled ? SAMPLED_STAY_FACTOR : 1);
-	for (; round && stay_ns < LONGEST_STAY_NS; round--)
-		stay_ns *= STAY_GROWTH;
-	traffic->stay_ns = stay_ns;
+	bool is_new_site = probes->in_socket_call;
+	for (size_t i = 0; i < sampled_sites(traffic); i++)
+		is_new_site &= traffic->sampled[i] != look->seen->pc;
+	if (is_new_site) {
+		traffic->sampled[traffic->sampled_count++ % MOST_SAMPLED_SITES] = look->seen->pc;
+		traffic->tries = 0;
+		traffic->stay_ns = 0;
+	}
 }
 
 void traffic_probe(struct traffic *traffic, struct look *look, bool suspect)
@@ -76,8 +57,16 @@ void traffic_probe(struct traffic *traffic, struct look *look, bool suspect)
 		breakpoints_drop(look->breakpoints, BREAKPOINT_SOCKET);
 		return;
 	}
-	if (!traffic->flowing && traffic->stay_ns <= 0)
-		choose_site(traffic, &look->seen->probes.socket_sites);
+	const struct call_sites *library = &look->seen->probes.socket_sites;
+	size_t sampled = sampled_sites(traffic), total = sampled + library->count;
+	if (!traffic->flowing && traffic->stay_ns <= 0 && total) {
+		size_t index = traffic->tries % total, round = traffic->tries++ / total;
+		traffic->site = index < sampled ? traffic->sampled[index]
+						: library->addresses[index - sampled];
+		traffic->stay_ns = FIRST_STAY_NS * (index < sampled ? SAMPLED_STAY_FACTOR : 1);
+		for (; round && traffic->stay_ns < LONGEST_STAY_NS; round--)
+			traffic->stay_ns *= STAY_GROWTH;
+	}
 	if (traffic->site)
 		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_SOCKET, traffic->site });
 }

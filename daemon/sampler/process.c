@@ -7,8 +7,6 @@
 #include "daemon/target/access.h"
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 
 #define EARLIER_LASTS_US (2 * SECOND_US)
 enum {
@@ -33,44 +31,12 @@ struct process {
 	bool explained_stackless;
 };
 
-static struct error *gone(pid_t pid, const char *how)
-{
-	struct error *err = error_new("%s: %d", how, pid);
-	err->code = ESRCH;
-	return error_remedy(err, "Look up the PID with `ps ax`, or give the program's name.");
-}
-
-static struct error *out_of_descriptors(pid_t pid)
-{
-	struct error *err = error_new("cannot watch process %d: too many open files", pid);
-	err->code = EMFILE;
-	return error_remedy(
-		err, "Raise pmpd's hard limit (ulimit -Hn, LimitNOFILE=), or narrow the targets.");
-}
-
-static struct error *check_task(const struct process *process, pid_t tid)
-{
-	struct task task;
-	task_init(&task, process->group.directory, process->pid, tid);
-	struct error *err = access_check(&task);
-	task_close(&task);
-	return err;
-}
-
 // Learns which program the process is running.
 static struct error *identify(struct process *process, const struct process_options *options)
 {
 	struct proc_stat stat;
-	pid_t tid = task_find_live(process->group.directory, &stat);
-	if (tid < 0)
-		return out_of_descriptors(process->pid);
-	if (!tid)
-		return gone(process->pid, "no such process, or it has exited (a zombie)");
-	if (stat.is_kernel)
-		return error_remedy(
-			error_new("%d (%s) is a kernel thread", process->pid, stat.name),
-			"It has no user stack. Read /proc/%d/stack, or use perf.", process->pid);
-	struct error *err = check_task(process, tid);
+	pid_t tid;
+	struct error *err = access_check(process->group.directory, process->pid, &tid, &stat);
 	if (err)
 		return err;
 	struct tick *tick = &process->group.tick;
@@ -80,42 +46,6 @@ static struct error *identify(struct process *process, const struct process_opti
 	free(TAKE(process->title));
 	program_free(tick->program);
 	tick->program = program_new(target_open_live(tick->identity, tid));
-	return NULL;
-}
-
-static struct error *open_directory(struct process *process)
-{
-	char path[32], text[4096];
-	snprintf(path, sizeof path, "/proc/%d", process->pid);
-	AUTO(close) int top = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (top < 0 && errno == EMFILE)
-		return out_of_descriptors(process->pid);
-	if (top < 0 && errno != ENOENT)
-		return error_errno(errno, "open %s", path);
-	struct proc_stat stat;
-	if (proc_read_at(top, "stat", text, sizeof text) <= 0 || !proc_parse_stat(text, &stat))
-		return gone(process->pid, "no such process");
-	process->start_ticks = stat.start_ticks;
-	proc_read_at(top, "status", text, sizeof text);
-	pid_t leader = (pid_t)proc_parse_field(text, "Tgid");
-	if (leader > 0 && leader != process->pid)
-		return error_remedy(error_new("%d is a thread of process %d", process->pid, leader),
-				    "Watch %d, and pick the thread with `pmp top --tid %d`.",
-				    leader, process->pid);
-	process->group.directory = openat(top, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (process->group.directory < 0)
-		return error_errno(errno, "open %s/task", path);
-	return proc_may_keep(process->group.directory) ? NULL : out_of_descriptors(process->pid);
-}
-
-// Another tracer is in the way only if running threads have to be stopped.
-static struct error *check_stoppable(enum route route, pid_t pid)
-{
-	if (route == ROUTE_NO_STOP)
-		return NULL;
-	AUTO(error_free) struct error *err = access_check_untraced(pid, pid);
-	if (err && (route == ROUTE_PTRACE || !event_timers_allowed()))
-		return TAKE(err);
 	return NULL;
 }
 
@@ -133,11 +63,15 @@ struct error *process_open(pid_t pid, const struct process_options *options,
 			   .argument = services->argument },
 	};
 	visits_init(&process->visits, &process->group, pid);
-	struct error *err = open_directory(process);
+	struct error *err = access_open(pid, &process->group.directory, &process->start_ticks);
 	if (!err)
 		err = identify(process, options);
-	if (!err)
-		err = check_stoppable(options->route, pid);
+	// Another tracer is in the way only if running threads have to be stopped.
+	if (!err && options->route != ROUTE_NO_STOP) {
+		err = access_check_untraced(pid, pid);
+		if (err && options->route == ROUTE_AUTO && event_timers_allowed())
+			error_free(TAKE(err));
+	}
 	if (err)
 		return err;
 	process->freezer = state_find_freezer(pid);

@@ -3,8 +3,6 @@
 #include "common/clock.h"
 #include "daemon/capture/tracer.h"
 #include "daemon/target/procfs.h"
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #define BLOCKED_AFTER_US (250 * MILLISECOND_US)
@@ -16,14 +14,6 @@ static bool is_current(const struct runners *runners)
 	return pthread_equal(runners->current, pthread_self());
 }
 
-static void sleep_until(struct runners *runners, int64_t until_us)
-{
-	// Even a runner that is late lets the others have the mutex.
-	while (!runners->stopping && background_wait(&runners->changed, &runners->mutex,
-						     until_us - clock_us(CLOCK_MONOTONIC)))
-		;
-}
-
 static void *run(void *argument)
 {
 	struct runners *runners = argument;
@@ -31,8 +21,11 @@ static void *run(void *argument)
 	runners->tid = gettid();
 	do {
 		int64_t next_us = runners->work(runners->argument);
-		if (is_current(runners))
-			sleep_until(runners, next_us);
+		// Even a runner that is late lets the others have the mutex.
+		while (is_current(runners) && !runners->stopping &&
+		       background_wait(&runners->changed, &runners->mutex,
+				       next_us - clock_us(CLOCK_MONOTONIC)))
+			;
 	} while (is_current(runners) && !runners->stopping);
 	if (is_current(runners))
 		runners->finish(runners->argument);
@@ -71,22 +64,15 @@ bool runners_end_job(struct runners *runners)
 	return is_current(runners);
 }
 
-static bool wants_cpu(pid_t tid)
-{
-	char path[48], text[1024];
-	struct proc_stat stat;
-	snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
-	proc_read_at(AT_FDCWD, path, text, sizeof text);
-	return proc_parse_stat(text, &stat) && stat.state == 'R';
-}
-
 bool runners_blocked(struct runners *runners)
 {
 	clockid_t clock;
 	if (runners->jobs % 2 == 0 || pthread_getcpuclockid(runners->current, &clock))
 		return false;
 	// On an overloaded machine, a runner that gets nowhere is mostly just waiting for a CPU.
-	int64_t patience_us = wants_cpu(runners->tid) ? STARVED_AFTER_US : BLOCKED_AFTER_US;
+	struct proc_stat stat;
+	bool wants_cpu = proc_read_stat(getpid(), runners->tid, &stat) && stat.state == 'R';
+	int64_t patience_us = wants_cpu ? STARVED_AFTER_US : BLOCKED_AFTER_US;
 	int64_t now_us = clock_us(CLOCK_MONOTONIC), cpu_us = clock_us(clock);
 	__typeof__(runners->checked) *last = &runners->checked;
 	if (last->job != runners->jobs)

@@ -82,7 +82,7 @@ static int stop(struct running *running, struct tick *tick, enum purpose purpose
 		.wants_hidden = purpose == PURPOSE_SPIN,
 		.usage = tick->route == ROUTE_PTRACE ? NULL : &running->history.usage,
 	};
-	int failure = tracer_capture(&request, &tick->capture) ? 0 : errno;
+	int failure = tracer_capture(&request, &tick->capture);
 	if (request.seized)
 		history_add_stop(&running->history, request.waited_us, tick->now_us);
 	running->stops += !failure;

@@ -236,13 +236,6 @@ static bool tick_processes(struct sampler *sampler)
 	return true;
 }
 
-// Being held up in the middle of a tick is a stall too. The CPU time is as of the batch before.
-static bool was_held_up(int64_t began_us, int64_t cpu_us)
-{
-	int64_t excess_us = clock_us(CLOCK_MONOTONIC) - began_us - 2 * STALL_US;
-	return excess_us > 0 && excess_us > clock_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_us;
-}
-
 static int64_t tick(void *argument)
 {
 	struct sampler *sampler = argument;
@@ -265,7 +258,9 @@ static int64_t tick(void *argument)
 		if (!release(sampler, NULL))
 			return 0;
 	}
-	sampler->stalled = was_held_up(now_us, cpu_us);
+	// Being held up in the middle of a tick is a stall too. `cpu_us` is as of the batch before.
+	int64_t excess_us = clock_us(CLOCK_MONOTONIC) - now_us - 2 * STALL_US;
+	sampler->stalled = excess_us > 0 && excess_us > clock_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_us;
 
 	// Jitter keeps the ticks from falling into step with work that repeats.
 	sampler->due_us += (int64_t)((double)period_us * (0.5 + drand48()));
@@ -371,16 +366,6 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
-static struct error *claim(struct sampler *sampler, pid_t pid)
-{
-	if (recorder_claim(sampler->recorder, pid))
-		return NULL;
-	struct error *err =
-		error_new("another pmpd is already recording process %d in this database", pid);
-	err->code = EBUSY;
-	return error_remedy(err, "Query it with pmp, or end it with `pmpd stop %d`.", pid);
-}
-
 static void *open_entry(void *argument)
 {
 	struct entry *entry = argument;
@@ -398,7 +383,13 @@ static void *open_entry(void *argument)
 	LOCK_SCOPE(mutex);
 	if (!sampler->recorder)
 		return NULL;
-	err = err ? err : claim(sampler, entry->pid);
+	if (!err && !recorder_claim(sampler->recorder, entry->pid)) {
+		err = error_new("another pmpd is already recording process %d in this database",
+				entry->pid);
+		err->code = EBUSY;
+		err = error_remedy(err, "Query it with pmp, or end it with `pmpd stop %d`.",
+				   entry->pid);
+	}
 	if (!err) {
 		if (process_watch(process).process->start_ticks < sampler->start_ticks) {
 			struct recorder *recorder = sampler->recorder;
@@ -482,14 +473,15 @@ struct resolver *sampler_resolver(const struct sampler *sampler)
 	return sampler->resolver;
 }
 
-void sampler_status(struct sampler *sampler, struct sampler_status *out)
+struct sampler_status sampler_status(struct sampler *sampler)
 {
 	LOCK_SCOPE(&sampler->runners.mutex);
-	*out = (struct sampler_status){ 0 };
+	struct sampler_status status = { 0 };
 	MAP_EACH(struct entry, entry, &sampler->entries) {
-		out->processes += is_watched(entry);
-		out->threads += entry->threads;
+		status.processes += is_watched(entry);
+		status.threads += entry->threads;
 	}
 	for (int i = 0; i < COUNTER_COUNT; i++)
-		out->counters[i] = sampler->earlier_counters[i] + sampler->counters[i];
+		status.counters[i] = sampler->earlier_counters[i] + sampler->counters[i];
+	return status;
 }

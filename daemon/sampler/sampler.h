@@ -39,4 +39,4 @@ bool sampler_has(struct sampler *sampler, pid_t pid);
 // that thread if a target has blocked it. Returns the CLOCK_MONOTONIC time at which to call it
 // again.
 int64_t sampler_step(struct sampler *sampler);
-void sampler_status(struct sampler *sampler, struct sampler_status *out);
+struct sampler_status sampler_status(struct sampler *sampler);

@@ -126,31 +126,25 @@ static int allow(scmp_filter_ctx filter, const struct rule *rules, size_t count)
 	return result;
 }
 
-static int allow_recording(scmp_filter_ctx filter, pid_t command)
+static struct error *install(bool records, pid_t command)
 {
 	const struct rule signals[] = { { "tgkill", { IS(0, getpid()) } },
 					{ "kill", { IS(0, command) } } };
-	// glibc falls back to clone on this error alone.
-	int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
-	if (!result)
-		result = allow(filter, signals, command ? 2 : 1);
-	if (!result && SANITIZED)
-		result = allow(filter, sanitizer_rules, ARRAY_SIZE(sanitizer_rules));
-	return result ? result : allow(filter, recorder_rules, ARRAY_SIZE(recorder_rules));
-}
-
-static struct error *install(bool records, pid_t command)
-{
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) : -ENOSYS;
-	if (!result)
-		result = allow(filter, shared_rules, ARRAY_SIZE(shared_rules));
-	if (!result && records)
-		result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
-	if (!result && records)
-		result = allow_recording(filter, command);
-	if (!result)
-		result = seccomp_load(filter);
+	result = result ?: allow(filter, shared_rules, ARRAY_SIZE(shared_rules));
+	if (records) {
+		result = result ?: seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
+		// glibc falls back to clone on this error alone.
+		result = result
+				 ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS),
+						     SCMP_SYS(clone3), 0);
+		result = result ?: allow(filter, signals, command ? 2 : 1);
+		result = result ?: allow(filter, recorder_rules, ARRAY_SIZE(recorder_rules));
+	}
+	if (records && SANITIZED)
+		result = result ?: allow(filter, sanitizer_rules, ARRAY_SIZE(sanitizer_rules));
+	result = result ?: seccomp_load(filter);
 	seccomp_release(filter);
 	return result ? error_errno(-result, "cannot install a seccomp filter") : NULL;
 }

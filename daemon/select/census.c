@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -54,9 +53,7 @@ struct boot_id census_boot_id(void)
 
 bool census_read_stat(pid_t pid, struct proc_stat *out)
 {
-	char path[32], text[1024];
-	snprintf(path, sizeof path, "/proc/%d/stat", pid);
-	return proc_read_at(AT_FDCWD, path, text, sizeof text) > 0 && proc_parse_stat(text, out);
+	return proc_read_stat(pid, pid, out);
 }
 
 bool census_descends_from(pid_t pid, pid_t ancestor)

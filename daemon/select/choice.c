@@ -54,32 +54,22 @@ static struct error *explain_pidfile(const char *path)
 	return error_new("pidfile %s names process %d, which is not running", path, pidfile.pid);
 }
 
-static struct error *explain_miss(const struct selector *selector)
-{
-	if (selector->kind == SELECT_PIDFILE)
-		return explain_pidfile(selector->text);
-	if (selector->kind == SELECT_PID)
-		return error_remedy(error_errno(ESRCH, "process %d", selector->pid),
-				    "Find its id with ps or pgrep, or give its name instead.");
-	if (selector->kind == SELECT_NAME)
-		return error_remedy(error_new("no process is named '%s'", selector->text),
-				    "To search whole command lines, use --match.");
-	return error_new("no process matches %s '%s'", selector_option(selector->kind),
-			 selector->text);
-}
-
 struct error *choice_explain_miss(const struct selector *selector)
 {
-	struct error *err = explain_miss(selector);
+	struct error *err;
+	if (selector->kind == SELECT_PIDFILE)
+		err = explain_pidfile(selector->text);
+	else if (selector->kind == SELECT_PID)
+		err = error_remedy(error_errno(ESRCH, "process %d", selector->pid),
+				   "Find its id with ps or pgrep, or give its name instead.");
+	else if (selector->kind == SELECT_NAME)
+		err = error_remedy(error_new("no process is named '%s'", selector->text),
+				   "To search whole command lines, use --match.");
+	else
+		err = error_new("no process matches %s '%s'", selector_option(selector->kind),
+				selector->text);
 	err->code = ESRCH;
 	return err;
-}
-
-// Another pmpd, a pmp, or a shell or sudo that runs one: the pattern is on its command line too.
-static bool quotes_a_pattern(const char *command)
-{
-	const char *program = command ? strstr(command, "pmp") : NULL;
-	return program && strstr(program, " --match");
 }
 
 bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate)
@@ -91,8 +81,11 @@ bool choice_selects(const struct selector *selector, pid_t pid, const struct can
 					    .cgroups = candidate->cgroups };
 	if (!selector_matches(selector, &process))
 		return false;
-	if (selector->kind == SELECT_MATCH)
-		return !census_descends_from(getpid(), pid) &&
-		       !quotes_a_pattern(candidate->command);
+	if (selector->kind == SELECT_MATCH) {
+		// Another pmpd, a pmp, or a shell or sudo that runs one has the pattern in its line
+		// too.
+		const char *ours = candidate->command ? strstr(candidate->command, "pmp") : NULL;
+		return !(ours && strstr(ours, " --match")) && !census_descends_from(getpid(), pid);
+	}
 	return selector->kind != SELECT_PIDFILE || !is_stale(selector->text, &candidate->stat);
 }

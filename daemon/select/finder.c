@@ -53,22 +53,46 @@ static bool in_charge(const struct finder *finder)
 	return !finder->stopping && pthread_equal(finder->thread, pthread_self());
 }
 
-static void look_at(struct finder *finder, pid_t pid)
+static void make_round(struct finder *finder)
 {
-	finder->reading = pid;
-	finder->reading_since_us = clock_us(CLOCK_MONOTONIC);
-	pthread_mutex_unlock(&finder->mutex);
-	struct candidate candidate;
-	bool alive = candidate_read(pid, finder->kinds, &candidate);
-	pthread_mutex_lock(&finder->mutex);
-	if (in_charge(finder))
-		finder->reading = 0;
-	roster_update(finder->roster, pid, alive ? &candidate : NULL);
-	candidate_clear(&candidate);
-}
+	int64_t start_us = clock_us(CLOCK_MONOTONIC);
+	pid_t last_pid = census_last_pid();
+	bool has_wrapped = last_pid < finder->last_pid;
+	if (last_pid != finder->last_pid || !last_pid) // Some sandboxes always say 0.
+		finder->last_fork_us = start_us;
+	finder->last_pid = last_pid;
 
-static void end_round(struct finder *finder, bool full, int64_t start_us)
-{
+	bool full = has_wrapped || start_us >= finder->full_due_us;
+	struct census census = { 0 };
+	if (full) {
+		finder->newest_from = last_pid - FORKS_UNDER_WAY;
+		census_list(0, &census);
+		int64_t pause_us =
+			MAX((int64_t)census.count * FULL_ROUND_US_PER_PROCESS, SECOND_US);
+		finder->full_due_us = start_us + MIN(pause_us, LONGEST_FULL_ROUND_US);
+	} else if (start_us - finder->last_fork_us < SETTLING_US) {
+		census_list(finder->newest_from, &census);
+	}
+
+	roster_begin(finder->roster, full);
+	FOR_EACH(entry, &census) {
+		if (!in_charge(finder) || !roster_visit(finder->roster, entry))
+			continue;
+		finder->reading = entry->pid;
+		finder->reading_since_us = clock_us(CLOCK_MONOTONIC);
+		pthread_mutex_unlock(&finder->mutex);
+		struct candidate candidate;
+		bool alive = candidate_read(entry->pid, finder->kinds, &candidate);
+		pthread_mutex_lock(&finder->mutex);
+		if (in_charge(finder))
+			finder->reading = 0;
+		roster_update(finder->roster, entry->pid, alive ? &candidate : NULL);
+		candidate_clear(&candidate);
+	}
+	free(census.items);
+	if (!in_charge(finder))
+		return;
+
 	size_t before = finder->news.count;
 	roster_end(finder->roster, &finder->news);
 	if (finder->news.count > before) {
@@ -80,62 +104,18 @@ static void end_round(struct finder *finder, bool full, int64_t start_us)
 	pthread_cond_broadcast(&finder->changed);
 }
 
-static void list_all(struct finder *finder, int64_t start_us, struct census *out)
-{
-	finder->newest_from = finder->last_pid - FORKS_UNDER_WAY;
-	census_list(0, out);
-	finder->full_due_us =
-		start_us + MIN(MAX((int64_t)out->count * FULL_ROUND_US_PER_PROCESS, SECOND_US),
-			       LONGEST_FULL_ROUND_US);
-}
-
-static void note_forks(struct finder *finder, int64_t now_us)
-{
-	pid_t last_pid = census_last_pid();
-	if (last_pid < finder->last_pid) // The ids have wrapped around.
-		finder->full_due_us = 0;
-	// Some sandboxes always say 0.
-	if (last_pid != finder->last_pid || !last_pid)
-		finder->last_fork_us = now_us;
-	finder->last_pid = last_pid;
-}
-
-static void make_round(struct finder *finder)
-{
-	int64_t start_us = clock_us(CLOCK_MONOTONIC);
-	note_forks(finder, start_us);
-	bool full = start_us >= finder->full_due_us;
-	struct census census = { 0 };
-	if (full)
-		list_all(finder, start_us, &census);
-	else if (start_us - finder->last_fork_us < SETTLING_US)
-		census_list(finder->newest_from, &census);
-	roster_begin(finder->roster, full);
-	FOR_EACH(entry, &census)
-		if (in_charge(finder) && roster_visit(finder->roster, entry))
-			look_at(finder, entry->pid);
-	free(census.items);
-	if (in_charge(finder))
-		end_round(finder, full, start_us);
-}
-
-// A family that has forked lately is likely to fork again.
-static int64_t pause_us(const struct finder *finder)
-{
-	if (!finder->follows_children)
-		return QUIET_ROUND_US;
-	bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < 5 * SECOND_US;
-	return lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
-}
-
 static void *search(void *argument)
 {
 	struct finder *finder = argument;
 	pthread_mutex_lock(&finder->mutex);
 	while (in_charge(finder)) {
 		make_round(finder);
+		// A family that has forked lately is likely to fork again.
+		bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < 5 * SECOND_US;
+		int64_t family_us = lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
 		if (finder->full_due_us && in_charge(finder))
-			background_wait(&finder->changed, &finder->mutex, pause_us(finder));
+			background_wait(&finder->changed, &finder->mutex,
+					finder->follows_children ? family_us : QUIET_ROUND_US);
 	}
 	leave(finder);
 	return NULL;
@@ -174,17 +154,6 @@ static void await_full_round(struct finder *finder)
 	}
 }
 
-static struct error *begin(struct finder *finder)
-{
-	LOCK_SCOPE(&finder->mutex);
-	if (finder->event < 0)
-		return error_errno(errno, "eventfd");
-	struct error *err = start_thread(finder);
-	if (!err)
-		await_full_round(finder);
-	return err;
-}
-
 struct error *finder_start(const struct choices *choices, bool own_children, struct finder **out)
 {
 	AUTO(finder_stop) struct finder *finder = NEW(struct finder);
@@ -198,10 +167,15 @@ struct error *finder_start(const struct choices *choices, bool own_children, str
 		.last_news_us = clock_us(CLOCK_MONOTONIC),
 	};
 	finder->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	struct error *err = begin(finder);
-	if (!err)
-		*out = TAKE(finder);
-	return err;
+	if (finder->event < 0)
+		return error_errno(errno, "eventfd");
+	LOCK_SCOPE(&finder->mutex);
+	struct error *err = start_thread(finder);
+	if (err)
+		return err;
+	await_full_round(finder);
+	*out = TAKE(finder);
+	return NULL;
 }
 
 void finder_stop(struct finder *finder)

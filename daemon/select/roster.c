@@ -64,10 +64,15 @@ static struct member *find(const struct roster *roster, pid_t pid)
 	return MAP_FIND(&roster->members, pid);
 }
 
-static void look_at_pidfiles(struct roster *roster)
+void roster_begin(struct roster *roster, bool full)
 {
+	roster->round++;
+	roster->full = full;
+	roster->now_us = clock_us(CLOCK_MONOTONIC);
+	if (!full || !(roster->kinds & 1 << SELECT_PIDFILE))
+		return;
 	FOR_EACH(choice, &roster->choices) {
-		// One that cannot be read selects nothing.
+		// A pidfile that cannot be read selects nothing.
 		error_free(selectors_refresh(&choice->selectors));
 		FOR_EACH(selector, &choice->selectors) {
 			struct member *member = find(roster, selector->pid);
@@ -75,15 +80,6 @@ static void look_at_pidfiles(struct roster *roster)
 				member->look_us = 0;
 		}
 	}
-}
-
-void roster_begin(struct roster *roster, bool full)
-{
-	roster->round++;
-	roster->full = full;
-	roster->now_us = clock_us(CLOCK_MONOTONIC);
-	if (full && roster->kinds & 1 << SELECT_PIDFILE)
-		look_at_pidfiles(roster);
 }
 
 bool roster_visit(struct roster *roster, const struct census_entry *entry)
@@ -126,27 +122,6 @@ static void match(struct roster *roster, struct member *member, const struct cho
 	}
 }
 
-static void start_over(struct member *member)
-{
-	member->choice = NULL;
-	member->report_us = 0;
-	member->passes_on = member->reported = false;
-	member->is_new = true;
-}
-
-static void judge(struct roster *roster, struct member *member, const struct candidate *candidate)
-{
-	bool is_own = member->parent_pid == roster->own_pid;
-	member->eligible = !candidate->stat.is_kernel && member->pid != roster->own_pid && !is_own;
-	if (is_own && roster->own_children && member->is_new && !member->choice) {
-		member->choice = &own_choice;
-		member->passes_on = true;
-	}
-	if (member->eligible)
-		FOR_EACH(choice, &roster->choices)
-			match(roster, member, choice, candidate);
-}
-
 void roster_update(struct roster *roster, pid_t pid, const struct candidate *candidate)
 {
 	struct member *member = find(roster, pid);
@@ -155,10 +130,19 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	if (!member || !candidate)
 		return;
 	if (member->start_ticks && member->start_ticks != candidate->stat.start_ticks)
-		start_over(member);
+		*member = (struct member){ pid, .inode = member->inode, .round = member->round,
+					   .is_new = true };
 	member->start_ticks = candidate->stat.start_ticks;
 	member->parent_pid = candidate->stat.parent_pid;
-	judge(roster, member, candidate);
+	bool is_own = member->parent_pid == roster->own_pid;
+	member->eligible = !candidate->stat.is_kernel && pid != roster->own_pid && !is_own;
+	if (is_own && roster->own_children && member->is_new && !member->choice) {
+		member->choice = &own_choice;
+		member->passes_on = true;
+	}
+	if (member->eligible)
+		FOR_EACH(choice, &roster->choices)
+			match(roster, member, choice, candidate);
 	PUSH(&roster->changed, pid);
 
 	int64_t longest_us =
@@ -191,8 +175,16 @@ static void report(const struct roster *roster, struct member *member, struct fo
 	member->reported = true;
 }
 
-static void end_full_round(struct roster *roster, struct found_list *out)
+void roster_end(struct roster *roster, struct found_list *out)
 {
+	FOR_EACH(pid, &roster->changed) {
+		struct member *member = find(roster, *pid);
+		inherit(roster, member);
+		report(roster, member, out);
+	}
+	roster->changed.count = 0;
+	if (!roster->full)
+		return;
 	// A child can have a lower id than its parent, so one pass may not be enough.
 	for (bool grew = roster->own_children || choices_have_children(&roster->choices); grew;) {
 		grew = false;
@@ -206,18 +198,6 @@ static void end_full_round(struct roster *roster, struct found_list *out)
 			map_remove(&roster->members, member);
 	}
 	roster->settled = true;
-}
-
-void roster_end(struct roster *roster, struct found_list *out)
-{
-	FOR_EACH(pid, &roster->changed) {
-		struct member *member = find(roster, *pid);
-		inherit(roster, member);
-		report(roster, member, out);
-	}
-	roster->changed.count = 0;
-	if (roster->full)
-		end_full_round(roster, out);
 }
 
 void roster_block(struct roster *roster, pid_t pid)

@@ -18,13 +18,6 @@ bool access_has_capability(int capability)
 	return mask && (strtoull(mask, NULL, 16) >> capability & 1);
 }
 
-long access_yama_scope(void)
-{
-	char text[16];
-	proc_read_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", text, sizeof text);
-	return strtol(text, NULL, 10);
-}
-
 static struct error *explain_yama(pid_t pid, long scope)
 {
 	struct error *err =
@@ -58,7 +51,7 @@ static struct error *explain(pid_t pid, pid_t tid, int code)
 	bool can_trace = access_has_capability(CAP_SYS_PTRACE);
 	bool can_read = access_has_capability(CAP_DAC_READ_SEARCH) ||
 			access_has_capability(CAP_DAC_OVERRIDE);
-	long scope = access_yama_scope();
+	long scope = proc_read_sysctl("kernel/yama/ptrace_scope");
 
 	if (scope >= 3)
 		return explain_yama(pid, scope);
@@ -104,28 +97,73 @@ struct error *access_check_untraced(pid_t pid, pid_t tid)
 			    "Detach that one, or use --capture no-stop, which needs no ptrace.");
 }
 
-static struct error *check_machine(const struct task *task)
+static struct error *gone(pid_t pid, const char *how)
 {
-	char path[32], header[sizeof(Elf32_Ehdr) + 1];
-	snprintf(path, sizeof path, "%d/exe", task->tid);
-	if (proc_read_at(task->directory, path, header, sizeof header) <= EI_CLASS ||
-	    header[EI_CLASS] != ELFCLASS32)
+	struct error *err = error_new("%s: %d", how, pid);
+	err->code = ESRCH;
+	return error_remedy(err, "Look up the PID with `ps ax`, or give the program's name.");
+}
+
+static struct error *out_of_descriptors(pid_t pid)
+{
+	struct error *err = error_new("cannot watch process %d: too many open files", pid);
+	err->code = EMFILE;
+	return error_remedy(
+		err, "Raise pmpd's hard limit (ulimit -Hn, LimitNOFILE=), or narrow the targets.");
+}
+
+struct error *access_open(pid_t pid, int *directory, uint64_t *start_ticks)
+{
+	char path[32], text[4096];
+	snprintf(path, sizeof path, "/proc/%d", pid);
+	AUTO(close) int top = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (top < 0 && errno == EMFILE)
+		return out_of_descriptors(pid);
+	if (top < 0 && errno != ENOENT)
+		return error_errno(errno, "open %s", path);
+	struct proc_stat stat;
+	if (proc_read_at(top, "stat", text, sizeof text) <= 0 || !proc_parse_stat(text, &stat))
+		return gone(pid, "no such process");
+	*start_ticks = stat.start_ticks;
+	proc_read_at(top, "status", text, sizeof text);
+	pid_t leader = (pid_t)proc_parse_field(text, "Tgid");
+	if (leader > 0 && leader != pid)
+		return error_remedy(error_new("%d is a thread of process %d", pid, leader),
+				    "Watch %d, and pick the thread with `pmp top --tid %d`.",
+				    leader, pid);
+	*directory = openat(top, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*directory < 0)
+		return error_errno(errno, "open %s/task", path);
+	return proc_may_keep(*directory) ? NULL : out_of_descriptors(pid);
+}
+
+struct error *access_check(int directory, pid_t pid, pid_t *tid, struct proc_stat *stat)
+{
+	*tid = task_find_live(directory, stat);
+	if (*tid < 0)
+		return out_of_descriptors(pid);
+	if (!*tid)
+		return gone(pid, "no such process, or it has exited (a zombie)");
+	if (stat->is_kernel)
+		return error_remedy(error_new("%d (%s) is a kernel thread", pid, stat->name),
+				    "It has no user stack. Read /proc/%d/stack, or use perf.", pid);
+
+	char path[32], text[256];
+	snprintf(path, sizeof path, "%d/syscall", *tid);
+	if (proc_read_at(directory, path, text, sizeof text) < 0 &&
+	    (errno == EPERM || errno == EACCES))
+		return access_explain(pid, *tid, errno);
+	// Nothing is mapped at 0, but permission is checked first.
+	errno = 0;
+	if (!proc_read_memory(*tid, 0, text, 1) && (errno == EPERM || errno == ENOSYS))
+		return access_explain(pid, *tid, errno);
+
+	snprintf(path, sizeof path, "%d/exe", *tid);
+	if (proc_read_at(directory, path, text, EI_NIDENT) <= EI_CLASS ||
+	    text[EI_CLASS] != ELFCLASS32)
 		return NULL;
-	struct error *err = error_new("process %d is a 32-bit program", task->pid);
+	struct error *err = error_new("process %d is a 32-bit program", pid);
 	err->code = ENOEXEC;
 	return error_remedy(err,
 			    "pmp supports only 64-bit programs; use gdb or eu-stack for this one.");
-}
-
-struct error *access_check(struct task *task)
-{
-	struct proc_syscall call;
-	if (!task_read_syscall(task, &call) && (errno == EPERM || errno == EACCES))
-		return access_explain(task->pid, task->tid, errno);
-	// Nothing is mapped at 0, but permission is checked first.
-	char byte;
-	errno = 0;
-	if (!proc_read_memory(task->tid, 0, &byte, 1) && (errno == EPERM || errno == ENOSYS))
-		return access_explain(task->pid, task->tid, errno);
-	return check_machine(task);
 }

@@ -63,15 +63,8 @@ static int locate(struct target *target, const char *path)
 
 static pid_t inner_id(struct target *target, pid_t tid)
 {
-	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
-	const char *ids = status ? proc_find_field(status, "NSpid") : NULL;
-	for (char *end; ids && *ids != '\n'; ids = end) {
-		long inner = strtol(ids, &end, 10);
-		if (end == ids)
-			break;
-		tid = (pid_t)inner;
-	}
-	return tid;
+	struct proc_ids ids = proc_read_ids(tid);
+	return ids.count ? ids.items[ids.count - 1] : tid;
 }
 
 struct target *target_open_live(struct identity *identity, pid_t tid)

@@ -34,6 +34,14 @@ ssize_t proc_read_at(int directory, const char *path, char *buffer, size_t size)
 	return fd < 0 ? -1 : proc_pread(fd, buffer, size);
 }
 
+long proc_read_sysctl(const char *name)
+{
+	char text[32];
+	AUTO(free) char *path = xasprintf("/proc/sys/%s", name);
+	proc_read_at(AT_FDCWD, path, text, sizeof text);
+	return strtol(text, NULL, 10);
+}
+
 char *proc_read_all(pid_t id, const char *name, size_t *length)
 {
 	AUTO(free) char *path = xasprintf("/proc/%d/%s", id, name);
@@ -137,6 +145,16 @@ int proc_locate(pid_t id, const char *path, int flags)
 	return opened[depth];
 }
 
+struct proc_ids proc_read_ids(pid_t tid)
+{
+	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
+	char *text = (char *)proc_find_field(status, "NSpid");
+	struct proc_ids ids = { 0 };
+	while (text && *text == '\t' && ids.count < (int)ARRAY_SIZE(ids.items))
+		ids.items[ids.count++] = (pid_t)strtol(text, &text, 10);
+	return ids;
+}
+
 bool proc_is_shortage(int code)
 {
 	return code == EMFILE || code == ENFILE || code == ENOMEM;
@@ -183,6 +201,13 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	if (field[26] > 1 && field[27] && field[28]) // Where the code and the stack begin and end.
 		out->image = hash_bytes(0, &field[26], 3 * sizeof *field) >> 1 | 1;
 	return true;
+}
+
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out)
+{
+	char path[48], text[1024];
+	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
+	return proc_read_at(AT_FDCWD, path, text, sizeof text) > 0 && proc_parse_stat(text, out);
 }
 
 bool proc_parse_schedstat(const char *text, struct proc_schedstat *out)

@@ -6,6 +6,7 @@
 // Reads up to size - 1 bytes from the start of an open file, and adds a NUL. Returns the length.
 ssize_t proc_pread(int fd, char *buffer, size_t size);
 ssize_t proc_read_at(int directory, const char *path, char *buffer, size_t size);
+long proc_read_sysctl(const char *name); // A number under /proc/sys, or 0 if there is none.
 // All of /proc/ID/NAME, or NULL. `length` may be NULL.
 char *proc_read_all(pid_t id, const char *name, size_t *length);
 // Where the link /proc/ID/NAME points, or NULL.
@@ -18,6 +19,14 @@ char *proc_read_command(pid_t id);
 size_t proc_read_memory(pid_t id, uint64_t address, void *buffer, size_t size);
 // An O_PATH descriptor for `path` as the process sees it, with links kept inside its root.
 int proc_locate(pid_t id, const char *path, int flags);
+
+// A thread's id in each PID namespace from ours down. The rest are 0.
+struct proc_ids {
+	int count;
+	pid_t items[33];
+};
+
+struct proc_ids proc_read_ids(pid_t tid);
 
 // Whether a read failed for want of descriptors or memory, which says nothing about the target.
 bool proc_is_shortage(int code);
@@ -49,6 +58,7 @@ struct proc_syscall {
 	uint64_t sp, pc;
 };
 
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out); // Of one thread.
 bool proc_parse_stat(const char *text, struct proc_stat *out);
 bool proc_parse_schedstat(const char *text, struct proc_schedstat *out);
 bool proc_parse_syscall(const char *text, struct proc_syscall *out); // False if it is running.

@@ -48,18 +48,13 @@ void task_close(struct task *task)
 	close_from(task, TASK_SCHEDSTAT);
 }
 
-static int open_file(const struct task *task, enum task_file file)
-{
-	char path[32];
-	snprintf(path, sizeof path, "%d/%s", task->tid, file_names[file]);
-	return openat(task->directory, path, O_RDONLY | O_CLOEXEC);
-}
-
 ssize_t task_read(struct task *task, enum task_file file, char *buffer, size_t size)
 {
 	if (task->fds[file] >= 0)
 		return proc_pread(task->fds[file], buffer, size);
-	AUTO(close) int fd = open_file(task, file);
+	char path[32];
+	snprintf(path, sizeof path, "%d/%s", task->tid, file_names[file]);
+	AUTO(close) int fd = openat(task->directory, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -1;
 	if (!may_keep_another() || !proc_may_keep(fd))

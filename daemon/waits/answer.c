@@ -61,19 +61,19 @@ void answer_add_holders(struct answer *answer, struct end end, const struct pids
 	}
 }
 
-static bool ends_agree(const struct end *a, const struct end *b)
-{
-	return a->kind == b->kind && a->flags == b->flags && a->pid == b->pid && a->tid == b->tid &&
-	       text_equal(a->name, b->name) && (end_is_write(a) || a->progress == b->progress);
-}
-
 bool answers_agree(const struct answer *a, const struct answer *b)
 {
 	if (a->ends.count != b->ends.count)
 		return false;
-	for (size_t i = 0; i < a->ends.count; i++)
-		if (!ends_agree(&a->ends.items[i], &b->ends.items[i]))
+	for (size_t i = 0; i < a->ends.count; i++) {
+		const struct end *one = &a->ends.items[i], *other = &b->ends.items[i];
+		if (one->kind != other->kind || one->flags != other->flags ||
+		    one->pid != other->pid || one->tid != other->tid ||
+		    !text_equal(one->name, other->name))
 			return false;
+		if (!end_is_write(one) && one->progress != other->progress)
+			return false;
+	}
 	return true;
 }
 

@@ -1,7 +1,7 @@
-#include "daemon/waits/descriptors.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/select/census.h"
+#include "daemon/waits/question.h"
 #include <dirent.h>
 #include <limits.h>
 
@@ -45,22 +45,6 @@ static int compare_descriptors(const void *a, const void *b)
 	return one->key != other->key ? (one->key > other->key ? 1 : -1) : one->pid - other->pid;
 }
 
-// Relatives have ids close together, so they are found even if time runs out.
-static void read_all(pid_t near, struct descriptors *all)
-{
-	int64_t deadline_us = clock_us(CLOCK_THREAD_CPUTIME_ID) + LONGEST_SEARCH_US;
-	struct census census = { 0 };
-	census_list(0, &census);
-	if (census.count)
-		qsort_r(census.items, census.count, sizeof *census.items, compare_distance, &near);
-	FOR_EACH(entry, &census)
-		if (!all->partial && entry->pid != getpid())
-			add_process(all, entry->pid, deadline_us);
-	free(census.items);
-	if (all->count)
-		qsort(all->items, all->count, sizeof *all->items, compare_descriptors);
-}
-
 static size_t count_below(const struct descriptors *all, uint64_t key)
 {
 	size_t low = 0;
@@ -77,8 +61,20 @@ static size_t count_below(const struct descriptors *all, uint64_t key)
 struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link)
 {
 	struct descriptors *all = &cache->descriptors;
+	struct census census = { 0 };
 	if (!all->count)
-		read_all(near, all);
+		census_list(0, &census);
+	if (census.count) {
+		// Relatives have ids close together, so they are found even if time runs out.
+		int64_t deadline_us = clock_us(CLOCK_THREAD_CPUTIME_ID) + LONGEST_SEARCH_US;
+		qsort_r(census.items, census.count, sizeof *census.items, compare_distance, &near);
+		FOR_EACH(entry, &census)
+			if (!all->partial && entry->pid != getpid())
+				add_process(all, entry->pid, deadline_us);
+		if (all->count)
+			qsort(all->items, all->count, sizeof *all->items, compare_descriptors);
+	}
+	free(census.items);
 	uint64_t key = key_of(link);
 	size_t first = count_below(all, key), count = count_below(all, key + 1) - first;
 	return (struct descriptors){ count ? &all->items[first] : NULL, count, 0, all->partial };

@@ -52,22 +52,6 @@ static void read_range(pid_t tid, uint64_t address, const char *info, struct fil
 		wanted->last = MAX(start, end) - 1;
 }
 
-static struct file_lock read_wanted(const struct awaited *awaited, const struct proc_syscall *call)
-{
-	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
-	struct file_lock wanted = { END_FLOCK,
-				    call->arguments[1] & LOCK_EX,
-				    awaited->pid,
-				    proc_parse_field(info, "ino"),
-				    0,
-				    INT64_MAX };
-	if (syscall_wait(call->number) == WAIT_FCNTL) {
-		wanted.kind = (int)call->arguments[1] == F_SETLKW ? END_POSIX_LOCK : END_OFD_LOCK;
-		read_range(awaited->tid, call->arguments[2], info, &wanted);
-	}
-	return wanted;
-}
-
 static bool is_in_the_way(const struct descriptor *descriptor, const struct file_lock *wanted)
 {
 	AUTO(free) char *info = descriptor_read_info(descriptor->pid, descriptor->fd);
@@ -78,33 +62,22 @@ static bool is_in_the_way(const struct descriptor *descriptor, const struct file
 	return false;
 }
 
-static void search_all_locks(const struct file_lock *wanted, struct pids *holders)
-{
-	FILE *locks = fopen("/proc/locks", "re");
-	if (!locks)
-		return;
-	struct file_lock held;
-	for (char line[256]; fgets(line, sizeof line, locks);)
-		if (file_lock_parse(line, &held) && held.pid > 0 &&
-		    file_locks_conflict(wanted, &held))
-			pids_add(holders, held.pid);
-	fclose(locks);
-}
-
-static bool takes_lock(const struct proc_syscall *call)
-{
-	int command = (int)call->arguments[1];
-	return syscall_wait(call->number) == WAIT_FLOCK ||
-	       (syscall_wait(call->number) == WAIT_FCNTL &&
-		(command == F_SETLKW || command == F_OFD_SETLKW));
-}
-
 bool file_locks_answer(struct lookup_cache *cache, const struct awaited *awaited,
 		       const struct proc_syscall *call, struct answer *out)
 {
-	if (!takes_lock(call))
+	enum syscall_wait kind = syscall_wait(call->number);
+	int command = (int)call->arguments[1];
+	bool is_range = kind == WAIT_FCNTL && (command == F_SETLKW || command == F_OFD_SETLKW);
+	if (kind != WAIT_FLOCK && !is_range)
 		return false;
-	struct file_lock wanted = read_wanted(awaited, call);
+	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
+	struct file_lock wanted = { END_FLOCK, command & LOCK_EX, awaited->pid,
+				    proc_parse_field(info, "ino"), .last = INT64_MAX };
+	if (is_range) {
+		wanted.kind = command == F_SETLKW ? END_POSIX_LOCK : END_OFD_LOCK;
+		read_range(awaited->tid, call->arguments[2], info, &wanted);
+	}
+
 	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
 	struct pids holders = { 0 };
 	FOR_EACH(descriptor, &found) {
@@ -112,8 +85,14 @@ bool file_locks_answer(struct lookup_cache *cache, const struct awaited *awaited
 		if (!is_own && is_in_the_way(descriptor, &wanted))
 			pids_add(&holders, descriptor->pid);
 	}
-	if (!holders.count && wanted.inode >= 0)
-		search_all_locks(&wanted, &holders);
+	FILE *locks = !holders.count && wanted.inode >= 0 ? fopen("/proc/locks", "re") : NULL;
+	struct file_lock held;
+	for (char line[256]; locks && fgets(line, sizeof line, locks);)
+		if (file_lock_parse(line, &held) && held.pid > 0 &&
+		    file_locks_conflict(&wanted, &held))
+			pids_add(&holders, held.pid);
+	if (locks)
+		fclose(locks);
 	answer_add_holders(out, (struct end){ wanted.kind, 0, awaited->link }, &holders);
 	return true;
 }

@@ -1,6 +1,6 @@
 // Who holds the flock, POSIX or open file description lock that a thread wants.
 #pragma once
-#include "daemon/waits/descriptors.h"
+#include "daemon/waits/question.h"
 
 struct file_lock {
 	enum end_kind kind;

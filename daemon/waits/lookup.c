@@ -1,16 +1,151 @@
 #include "daemon/waits/lookup.h"
 #include "common/text.h"
-#include "daemon/waits/children.h"
+#include "daemon/select/census.h"
 #include "daemon/waits/file_locks.h"
+#include "daemon/waits/namespace.h"
 #include "daemon/waits/owners.h"
-#include "daemon/waits/pipes.h"
-#include "daemon/waits/polls.h"
-#include "daemon/waits/sockets.h"
+#include "daemon/waits/socket_table.h"
 #include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/select.h>
+#include <sys/wait.h>
 
 enum {
-	MOST_KERNEL_FRAMES = 12
+	MOST_KERNEL_FRAMES = 12,
+	MOST_POLLED = 16,
+	// Listing an epoll set locks it, so that is done only in processes with few descriptors.
+	MOST_OPEN_FOR_EPOLL = 256,
 };
+
+static void answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out)
+{
+	AUTO(free) char *info = descriptor_read_info(tid, fd);
+	pid_t pid = (pid_t)proc_parse_field(info, "Pid");
+	if (pid > 0)
+		answer_add(out, &(struct end){ END_CHILD, flags, .pid = pid });
+}
+
+static void answer_children(struct lookup_cache *cache, const struct question *question,
+			    enum syscall_wait kind, struct answer *out)
+{
+	const struct proc_syscall *call = &question->call;
+	if (kind == WAIT_WAITID && call->arguments[0] == P_PIDFD) {
+		answer_pidfd(question->tid, (int)call->arguments[1], 0, out);
+		return;
+	}
+	// Every live process, because many kernels are built without /proc/PID/task/TID/children.
+	struct census census = { 0 };
+	if (!cache->family.count)
+		census_list(0, &census);
+	struct proc_stat stat;
+	FOR_EACH(entry, &census)
+		if (census_read_stat(entry->pid, &stat) && !stat.is_kernel)
+			PUSH(&cache->family, { entry->pid, stat.parent_pid });
+	free(census.items);
+
+	// 0 if any will do. Waiting for a process group counts as that.
+	pid_t wanted = 0;
+	if (kind == WAIT_WAITID && call->arguments[0] == P_PID)
+		wanted = (pid_t)call->arguments[1];
+	else if (kind == WAIT_WAIT4 && (pid_t)call->arguments[0] > 0)
+		wanted = (pid_t)call->arguments[0];
+	int depth = wanted ? namespace_depth(question->tid) : 0;
+	struct pids children = { .partial = kind == WAIT_SIGNAL };
+	FOR_EACH(relation, &cache->family)
+		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
+		    (!wanted || namespace_id(relation->pid, depth) == wanted))
+			pids_add(&children, relation->pid);
+	if (children.count)
+		answer_add_holders(out, (struct end){ END_CHILD }, &children);
+}
+
+struct polled {
+	struct pollfd fds[MOST_POLLED];
+	size_t count; // May exceed the array.
+};
+
+static void add_polled(struct polled *polled, int fd, unsigned events)
+{
+	if (polled->count < MOST_POLLED)
+		polled->fds[polled->count] = (struct pollfd){ fd, (short)events };
+	polled->count++;
+}
+
+static void read_select(pid_t tid, const uint64_t *arguments, struct polled *out)
+{
+	int count = MIN(MAX((int)arguments[0], 0), FD_SETSIZE);
+	fd_set reading = { 0 }, writing = { 0 };
+	proc_read_memory(tid, arguments[1], &reading, howmany(count, 8));
+	proc_read_memory(tid, arguments[2], &writing, howmany(count, 8));
+	for (int fd = 0; fd < count; fd++)
+		if (FD_ISSET(fd, &reading) || FD_ISSET(fd, &writing))
+			add_polled(out, fd, FD_ISSET(fd, &writing) ? POLLOUT : POLLIN);
+}
+
+static void read_epoll(pid_t tid, const uint64_t *arguments, struct polled *out)
+{
+	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
+	if (proc_parse_field(status, "FDSize") > MOST_OPEN_FOR_EPOLL)
+		return;
+	AUTO(free) char *info = descriptor_read_info(tid, (int)arguments[0]);
+	for (const char *line = info; (line = proc_find_field(line, "tfd"));) {
+		int fd;
+		unsigned events;
+		// An edge-triggered set asks about writing all the time, whether it wants to or
+		// not.
+		if (sscanf(line, "%d events: %x", &fd, &events) == 2)
+			add_polled(out, fd, events & POLLIN ? POLLIN : events);
+	}
+}
+
+// A poll, select or epoll that watches many things, or a listening socket, is a server's event
+// loop and has no other end to speak of.
+static void answer_poll(struct lookup_cache *cache, const struct question *question,
+			enum syscall_wait kind, struct answer *out)
+{
+	pid_t tid = question->tid;
+	const uint64_t *arguments = question->call.arguments;
+	struct polled polled = { 0 };
+	size_t size = sizeof *polled.fds, count = (unsigned)arguments[1];
+	if (kind == WAIT_SELECT)
+		read_select(tid, arguments, &polled);
+	else if (kind == WAIT_EPOLL)
+		read_epoll(tid, arguments, &polled);
+	else if (count && count <= MOST_POLLED)
+		polled.count = proc_read_memory(tid, arguments[0], polled.fds, count * size) / size;
+	if (polled.count > MOST_POLLED)
+		return;
+
+	VEC(struct awaited) all = { 0 };
+	bool is_server = false;
+	for (const struct pollfd *fd = polled.fds; fd < polled.fds + polled.count; fd++) {
+		bool wanted = fd->fd >= 0 && fd->events & (POLLIN | POLLRDNORM | POLLOUT);
+		char *link = wanted ? proc_read_link(tid, "fd/%d", fd->fd) : NULL;
+		if (!link)
+			continue;
+		struct awaited awaited = {
+			question->pid,        tid, fd->fd, link, fd->events & POLLOUT,
+			END_LOOSE | END_TIMED
+		};
+		PUSH(&all, awaited);
+		if (!is_server && text_starts_with(link, "socket:"))
+			is_server = sockets_is_listening(cache, &awaited);
+	}
+	FOR_EACH(awaited, &all) {
+		AUTO(free) char *link = (char *)awaited->link;
+		if (is_server)
+			continue;
+		if (text_starts_with(link, "socket:"))
+			sockets_answer(cache, awaited, out);
+		else if (text_starts_with(link, "pipe:"))
+			pipes_answer(cache, awaited, out);
+		else if (strstr(link, "pidfd"))
+			answer_pidfd(tid, awaited->fd, awaited->flags, out);
+	}
+	free(all.items);
+}
 
 // Lines are like "[<0>] pipe_read+0x2f0/0x420".
 static void answer_kernel_stack(const struct question *question, struct answer *out)
@@ -28,14 +163,6 @@ static void answer_kernel_stack(const struct question *question, struct answer *
 	}
 	if (stack)
 		answer_add(out, &(struct end){ .kind = END_KERNEL, .name = stack });
-}
-
-static void answer_path(const struct question *question, uint64_t address, struct answer *out)
-{
-	char path[PATH_MAX] = "";
-	proc_read_memory(question->tid, address, path, sizeof path - 1);
-	if (*path)
-		answer_add(out, &(struct end){ .kind = END_FILE, .name = path });
 }
 
 static void answer_descriptor(struct lookup_cache *cache, const struct question *question,
@@ -85,17 +212,22 @@ void lookup_answer(struct lookup_cache *cache, const struct question *question, 
 	case WAIT_RESTARTED: // What a stop makes of a timed poll.
 	case WAIT_SELECT:
 	case WAIT_EPOLL:
-		polls_answer(cache, question, kind, out);
+		answer_poll(cache, question, kind, out);
 		break;
 	case WAIT_WAIT4:
 	case WAIT_WAITID:
 	case WAIT_SIGNAL: // Shells and timeout(1) wait for their children by waiting for SIGCHLD.
-		children_answer(cache, question, kind, out);
+		answer_children(cache, question, kind, out);
 		break;
 	case WAIT_PATH:
-	case WAIT_PATH_AT:
-		answer_path(question, question->call.arguments[kind == WAIT_PATH_AT], out);
+	case WAIT_PATH_AT: {
+		char path[PATH_MAX] = "";
+		proc_read_memory(question->tid, question->call.arguments[kind == WAIT_PATH_AT],
+				 path, sizeof path - 1);
+		if (*path)
+			answer_add(out, &(struct end){ .kind = END_FILE, .name = path });
 		break;
+	}
 	case WAIT_ACCEPT:
 	case WAIT_OTHER:
 		break;

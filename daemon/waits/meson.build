@@ -1,6 +1,5 @@
 daemon_sources += files(
   'answer.c',
-  'children.c',
   'descriptors.c',
   'file_locks.c',
   'futex.c',
@@ -8,7 +7,6 @@ daemon_sources += files(
   'namespace.c',
   'owners.c',
   'pipes.c',
-  'polls.c',
   'resolver.c',
   'socket_table.c',
   'sockets.c',

@@ -2,33 +2,16 @@
 #include "common/text.h"
 #include "daemon/select/census.h"
 #include "daemon/target/task.h"
-
-enum {
-	DEEPEST = 33
-};
-
-// Its id in each namespace from ours down. Returns how many there are.
-static int read_ids(pid_t tid, pid_t ids[DEEPEST])
-{
-	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
-	char *text = status ? (char *)proc_find_field(status, "NSpid") : NULL;
-	int count = 0;
-	while (text && *text == '\t' && count < DEEPEST)
-		ids[count++] = (pid_t)strtol(text, &text, 10);
-	return count;
-}
+#include <sys/param.h>
 
 int namespace_depth(pid_t tid)
 {
-	pid_t ids[DEEPEST];
-	int count = read_ids(tid, ids);
-	return count ? count - 1 : 0;
+	return MAX(proc_read_ids(tid).count - 1, 0);
 }
 
 pid_t namespace_id(pid_t tid, int depth)
 {
-	pid_t ids[DEEPEST];
-	return !depth ? tid : read_ids(tid, ids) > depth ? ids[depth] : 0;
+	return depth ? proc_read_ids(tid).items[depth] : tid;
 }
 
 bool namespace_is_shared(pid_t a, pid_t b, const char *kind)
@@ -41,10 +24,8 @@ bool namespace_is_shared(pid_t a, pid_t b, const char *kind)
 // A main thread that has exited stays listed, as a zombie.
 static bool is_live_thread(pid_t pid, pid_t tid)
 {
-	AUTO(free) char *name = xasprintf("task/%d/stat", tid);
-	AUTO(free) char *text = proc_read_all(pid, name, NULL);
 	struct proc_stat stat;
-	return text && proc_parse_stat(text, &stat) && !stat.is_exiting;
+	return proc_read_stat(pid, tid, &stat) && !stat.is_exiting;
 }
 
 static void list_threads(struct namespace_threads *threads)

@@ -1,21 +1,14 @@
-#include "daemon/waits/pipes.h"
 #include "common/text.h"
 #include "daemon/sandbox/launcher.h"
 #include "daemon/select/census.h"
 #include "daemon/waits/namespace.h"
+#include "daemon/waits/question.h"
 #include <fcntl.h>
 #include <sys/stat.h>
 
 enum {
 	MOST_GENERATIONS = 16
 };
-
-// Not by stat(), which would wait for the very file system that may be hung.
-static bool is_in_fifo(const struct awaited *awaited)
-{
-	AUTO(free) char *wchan = proc_read_all(awaited->tid, "wchan", NULL);
-	return awaited->link[0] == '/' && wchan && strstr(wchan, "pipe_");
-}
 
 static bool is_opposite(const struct descriptor *descriptor, bool writing, int64_t inode)
 {
@@ -77,9 +70,19 @@ static bool is_between_threads(const struct awaited *awaited)
 	       !stat(tasks, &directory) && directory.st_nlink > 3;
 }
 
-static void add_holders(struct lookup_cache *cache, const struct awaited *awaited, bool named,
-			struct answer *out)
+bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out)
 {
+	// A FIFO is not told by stat(), which would wait for the very file system that may be hung.
+	bool named = !text_starts_with(awaited->link, "pipe:");
+	AUTO(free) char *wchan = named ? proc_read_all(awaited->tid, "wchan", NULL) : NULL;
+	if (named && !(awaited->link[0] == '/' && wchan && strstr(wchan, "pipe_")))
+		return false;
+	if (is_between_threads(awaited)) {
+		answer_add(out, &(struct end){ END_PIPE_READ, awaited->flags | END_LOOSE,
+					       awaited->link, awaited->pid });
+		return true;
+	}
+
 	AUTO(free) char *info = descriptor_read_info(awaited->tid, awaited->fd);
 	int64_t inode = info ? proc_parse_field(info, "ino") : -1;
 	struct descriptors found = descriptors_find(cache, awaited->pid, awaited->link);
@@ -97,17 +100,5 @@ static void add_holders(struct lookup_cache *cache, const struct awaited *awaite
 	answer_add_holders(out, end, &holders);
 	for (size_t i = 0; !awaited->writing && i < holders.count; i++)
 		out->ends.items[first + i].flags |= kinship(holders.items[i], awaited->pid);
-}
-
-bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out)
-{
-	bool named = !text_starts_with(awaited->link, "pipe:");
-	if (named && !is_in_fifo(awaited))
-		return false;
-	if (is_between_threads(awaited))
-		answer_add(out, &(struct end){ END_PIPE_READ, awaited->flags | END_LOOSE,
-					       awaited->link, awaited->pid });
-	else
-		add_holders(cache, awaited, named, out);
 	return true;
 }

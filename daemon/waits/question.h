@@ -1,4 +1,4 @@
-// What each kind of look-up is given.
+// What each kind of look-up is given, and the parts that they are made of.
 #pragma once
 #include "daemon/arch/syscalls.h"
 #include "daemon/waits/futex.h"
@@ -40,3 +40,21 @@ struct lookup_cache {
 	struct socket_table *socket_tables;
 	VEC(struct relation) family;
 };
+
+// descriptors.c: other processes' open files.
+
+// Every descriptor, in any process that we may look into, whose link ends in the same name. The
+// result is borrowed from `cache`. The search is bounded, and begins around process `near`.
+struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link);
+char *descriptor_read_info(pid_t id, int fd); // Its fdinfo, or NULL.
+
+// pipes.c: who holds the other end of a pipe or FIFO. False if it is neither.
+bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out);
+
+// sockets.c: a socket's peer, its queues, and whether it is owed a reply.
+
+bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awaited);
+void sockets_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out);
+// For a thread in connect(), which has a sockaddr of `size` bytes at `address`.
+void sockets_answer_connect(const struct awaited *awaited, uint64_t address, size_t size,
+			    struct answer *out);

@@ -105,17 +105,6 @@ void resolver_free(struct resolver *resolver)
 	free(resolver);
 }
 
-static void leave_behind(struct resolver *resolver, struct job *job)
-{
-	FOR_EACH(query, &job->queries)
-		finish(*query, QUERY_DROPPED);
-	PUSH(&resolver->hung, job);
-	log_notice(
-		"looking up what process %d waits for hangs; until that ends, %s pipes, sockets, "
-		"children and file locks are not followed",
-		job->pid, resolver->hung.count < MOST_HUNG ? "its" : "all processes'");
-}
-
 // Charges for a job that has ended, and frees it. False if it has not.
 static bool collect(struct resolver *resolver, struct job *job, int64_t now_us)
 {
@@ -135,8 +124,15 @@ static void check_jobs(struct resolver *resolver, int64_t now_us)
 	resolver->hung.count = kept;
 	if (resolver->current && collect(resolver, resolver->current, now_us))
 		resolver->current = NULL;
-	if (resolver->current && now_us - resolver->current->started_us > HUNG_US)
-		leave_behind(resolver, TAKE(resolver->current));
+	if (!resolver->current || now_us - resolver->current->started_us <= HUNG_US)
+		return;
+	struct job *job = TAKE(resolver->current);
+	FOR_EACH(query, &job->queries)
+		finish(*query, QUERY_DROPPED);
+	PUSH(&resolver->hung, job);
+	log_notice("looking up what process %d waits for hangs; until that ends, %s pipes, "
+		   "sockets, children and file locks are not followed",
+		   job->pid, resolver->hung.count < MOST_HUNG ? "its" : "all processes'");
 }
 
 bool resolver_is_free(struct resolver *resolver, pid_t pid, int64_t now_us)

@@ -1,6 +1,7 @@
-#include "daemon/waits/sockets.h"
 #include "common/text.h"
 #include "daemon/sandbox/launcher.h"
+#include "daemon/waits/question.h"
+#include "daemon/waits/socket_table.h"
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <netinet/tcp.h>
@@ -51,16 +52,13 @@ bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awai
 	return socket && socket->state == TCP_LISTEN;
 }
 
-static char *format_endpoint(const struct endpoint *endpoint)
+static char *format_endpoint(struct endpoint endpoint)
 {
 	char text[INET6_ADDRSTRLEN];
-	if (IN6_IS_ADDR_V4MAPPED(&endpoint->address))
-		return xasprintf(
-			"%s:%u",
-			inet_ntop(AF_INET, &endpoint->address.s6_addr32[3], text, sizeof text),
-			endpoint->port);
-	return xasprintf("[%s]:%u", inet_ntop(AF_INET6, &endpoint->address, text, sizeof text),
-			 endpoint->port);
+	bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&endpoint.address);
+	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &endpoint.address.s6_addr32[is_ipv4 ? 3 : 0], text,
+		  sizeof text);
+	return xasprintf(is_ipv4 ? "%s:%u" : "[%s]:%u", text, endpoint.port);
 }
 
 // A server that waits for the next request was the last to send too, so what tells a client is
@@ -114,26 +112,10 @@ static bool has_network_cgroup(pid_t id)
 	return !cgroups;
 }
 
-static void borrow_times(const struct awaited *awaited, struct inet_socket *socket)
-{
-	struct measurement copy;
-	if (!has_network_cgroup(awaited->pid) && !has_network_cgroup(getpid()) &&
-	    launcher_measure(awaited->pid, awaited->fd, &copy) && copy.tcp_info_size)
-		inet_socket_add_info(socket, copy.tcp_info, copy.tcp_info_size);
-}
-
 static struct end socket_end(const struct awaited *awaited, const char *name)
 {
 	return (struct end){ awaited->writing ? END_SOCKET_WRITE : END_SOCKET_READ, awaited->flags,
 			     name };
-}
-
-// Times have the grain of the kernel's tick. Within one, the side that made the connection is
-// behind if it has sent more often than it has received.
-static bool sent_last(const struct inet_socket *socket)
-{
-	return socket->sent_us && (socket->sent_us > socket->received_us ||
-				   (socket->sent_us == socket->received_us && socket->sent_more));
 }
 
 static void answer_inet(struct lookup_cache *cache, const struct awaited *awaited, int protocol,
@@ -145,16 +127,24 @@ static void answer_inet(struct lookup_cache *cache, const struct awaited *awaite
 	if (!listed || !listed->remote.port)
 		return;
 	struct inet_socket socket = *listed;
-	bool connecting = socket.state == TCP_SYN_SENT;
-	if (protocol == IPPROTO_TCP && !socket.has_times)
-		borrow_times(awaited, &socket);
-	AUTO(free) char *name = format_endpoint(&socket.remote);
-	struct end end = socket_end(awaited, name);
-	if (connecting) {
+
+	AUTO(free) char *name = format_endpoint(socket.remote);
+	if (socket.state == TCP_SYN_SENT) {
 		answer_add(out, &(struct end){ END_CONNECT, awaited->flags, name });
 		return;
 	}
-	if (!awaited->writing && sent_last(&socket) && is_client(sockets, &socket))
+	struct measurement copy;
+	if (protocol == IPPROTO_TCP && !socket.has_times && !has_network_cgroup(awaited->pid) &&
+	    !has_network_cgroup(getpid()) && launcher_measure(awaited->pid, awaited->fd, &copy) &&
+	    copy.tcp_info_size)
+		inet_socket_add_info(&socket, copy.tcp_info, copy.tcp_info_size);
+
+	// Times have the grain of the kernel's tick. Within one, the side that made the connection
+	// is behind if it has sent more often than it has received.
+	bool sent_last = socket.sent_us == socket.received_us ? socket.sent_us && socket.sent_more
+							      : socket.sent_us > socket.received_us;
+	struct end end = socket_end(awaited, name);
+	if (!awaited->writing && sent_last && is_client(sockets, &socket))
 		end.flags |= END_UNANSWERED;
 	const struct inet_socket *peer = awaited->writing || end.flags & END_UNANSWERED
 						 ? find_mirror(sockets, &socket)
@@ -197,34 +187,26 @@ void sockets_answer(struct lookup_cache *cache, const struct awaited *awaited, s
 		answer_inet(cache, awaited, protocol, out);
 }
 
-union address {
-	struct sockaddr_un local;
-	struct sockaddr_in ipv4;
-	struct sockaddr_in6 ipv6;
-	char room[sizeof(struct sockaddr_un) + 1]; // Ends a path of full length.
-};
-
-static char *format_address(const union address *address)
-{
-	const char *path = address->local.sun_path;
-	if (address->local.sun_family == AF_UNIX)
-		return *path ? xstrdup(path) : xasprintf("@%s", path + 1);
-	bool is_ipv6 = address->local.sun_family == AF_INET6;
-	if (!is_ipv6 && address->local.sun_family != AF_INET)
-		return NULL;
-	struct endpoint endpoint = endpoint_of(is_ipv6,
-					       is_ipv6 ? address->ipv6.sin6_addr.s6_addr32
-						       : &address->ipv4.sin_addr.s_addr,
-					       ntohs(address->ipv4.sin_port));
-	return format_endpoint(&endpoint);
-}
-
 void sockets_answer_connect(const struct awaited *awaited, uint64_t address, size_t size,
 			    struct answer *out)
 {
-	union address peer = { .room = "" };
+	union {
+		struct sockaddr_un local;
+		struct sockaddr_in ipv4;
+		struct sockaddr_in6 ipv6;
+		char room[sizeof(struct sockaddr_un) + 1]; // Ends a path of full length.
+	} peer = { .room = "" };
 	proc_read_memory(awaited->tid, address, &peer, MIN(size, sizeof peer.local));
-	AUTO(free) char *name = format_address(&peer);
+	int family = peer.local.sun_family;
+	const char *path = peer.local.sun_path;
+	const uint32_t *words =
+		family == AF_INET6 ? peer.ipv6.sin6_addr.s6_addr32 : &peer.ipv4.sin_addr.s_addr;
+	AUTO(free) char *name = NULL;
+	if (family == AF_UNIX)
+		name = *path ? xstrdup(path) : xasprintf("@%s", path + 1);
+	else if (family == AF_INET || family == AF_INET6)
+		name = format_endpoint(
+			endpoint_of(family == AF_INET6, words, ntohs(peer.ipv4.sin_port)));
 	if (name)
 		answer_add(out, &(struct end){ END_CONNECT, 0, name });
 }

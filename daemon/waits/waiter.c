@@ -24,43 +24,6 @@ void waiter_note_wake(struct waiter *waiter, int64_t now_us)
 	waiter->seen.steady_us = 0;
 }
 
-static bool end_is_idle(const struct end *end, pid_t waiter_pid)
-{
-	return (end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ ||
-		end->kind == END_FILE) &&
-	       !(end->flags & END_UNANSWERED) && (!end->pid || end->pid == waiter_pid);
-}
-
-static bool answer_is_idle(const struct answer *answer, pid_t waiter_pid)
-{
-	FOR_EACH(end, &answer->ends)
-		if (!end_is_idle(end, waiter_pid))
-			return false;
-	return true;
-}
-
-// How long an answer may go unchecked, or 0 if it cannot change while the thread sleeps.
-static int64_t longest_interval_us(const struct answer *answer)
-{
-	int64_t longest_us = 0;
-	FOR_EACH(end, &answer->ends) {
-		if (end_is_lock(end) && !(end->flags & END_HOLDER_GONE))
-			return LOCK_RECHECK_US;
-		if (end->pid || end_is_write(end) || end->flags & END_UNANSWERED ||
-		    end->kind == END_CONNECT)
-			longest_us = RECHECK_US;
-	}
-	return longest_us;
-}
-
-static bool only_reads(const struct answer *answer)
-{
-	FOR_EACH(end, &answer->ends)
-		if (end->kind != END_PIPE_READ)
-			return false;
-	return true;
-}
-
 int64_t waiter_due_us(const struct waiter *waiter)
 {
 	const struct dated_answer *seen = &waiter->seen;
@@ -69,13 +32,19 @@ int64_t waiter_due_us(const struct waiter *waiter)
 	if (!seen->answer)
 		return MAX(waiter->since_us + LASTING_US, waiter->looked_us + waiter->backoff_us);
 	int64_t age_us = seen->checked_us - seen->start_us;
-	int64_t longest_us = longest_interval_us(seen->answer);
+	bool has_lock = false, may_change = false, only_reads = true;
+	FOR_EACH(end, &seen->answer->ends) {
+		has_lock |= end_is_lock(end) && !(end->flags & END_HOLDER_GONE);
+		may_change |= end->pid || end_is_write(end) || end->flags & END_UNANSWERED ||
+			      end->kind == END_CONNECT;
+		only_reads &= end->kind == END_PIPE_READ;
+	}
 	// Most readers are idle, and to find a pipe's writers takes a search of every process.
-	int64_t interval_us = only_reads(seen->answer)
-				      ? 2 * SECOND_US + age_us / 2
-				      : MAX(age_us / END_RECHECK_PARTS, LASTING_US);
-	if (longest_us && waiter->kept && !waiter->idle)
-		return seen->checked_us + MIN(interval_us, longest_us);
+	int64_t interval_us = only_reads ? 2 * SECOND_US + age_us / 2
+					 : MAX(age_us / END_RECHECK_PARTS, LASTING_US);
+	// Any other answer stays true while the thread sleeps.
+	if ((has_lock || may_change) && waiter->kept && !waiter->idle)
+		return seen->checked_us + MIN(interval_us, has_lock ? LOCK_RECHECK_US : RECHECK_US);
 	if (seen->steady_us)
 		return WAITER_NEVER;
 	int64_t rest_us = waiter->idle ? MIN(2 * SECOND_US + age_us / 2, IDLE_RECHECK_US) : 0;
@@ -85,15 +54,6 @@ int64_t waiter_due_us(const struct waiter *waiter)
 bool waiter_is_contradicted(const struct waiter *waiter, const struct answer *answer)
 {
 	return !waiter->seen.answer || !answers_agree(waiter->seen.answer, answer);
-}
-
-static bool has_long_been_unanswered(const struct answer *answer, int64_t now_us)
-{
-	FOR_EACH(end, &answer->ends)
-		if (end->flags & END_UNANSWERED && end->sent_us &&
-		    now_us - end->sent_us >= LASTING_US)
-			return true;
-	return false;
 }
 
 // A reader's passing children hold its pipe too, so progress has to outlast a change of holders.
@@ -120,9 +80,17 @@ bool waiter_accept(struct waiter *waiter, struct answer *answer, pid_t pid)
 		steady_us = slept ? at_us : 0;
 	struct dated_answer next = { answer_ref(answer), is_new ? at_us : seen->start_us, at_us,
 				     steady_us, last_moved_us(seen, answer, at_us) };
-	waiter->idle = answer_is_idle(answer, pid);
+	bool is_overdue = false;
+	waiter->idle = true;
+	FOR_EACH(end, &answer->ends) {
+		bool unanswered = end->flags & END_UNANSWERED;
+		bool reads = end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ ||
+			     end->kind == END_FILE;
+		waiter->idle &= reads && !unanswered && (!end->pid || end->pid == pid);
+		is_overdue |= unanswered && end->sent_us && at_us - end->sent_us >= LASTING_US;
+	}
 	answer_unref(seen->answer);
 	*seen = next;
 	waiter->changed = true;
-	return answer->ends.count && (!is_new || slept || has_long_been_unanswered(answer, at_us));
+	return answer->ends.count && (!is_new || slept || is_overdue);
 }

@@ -81,9 +81,7 @@ static void restart(struct waits *waits, struct known_thread *thread, uint64_t w
 
 void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t now_us)
 {
-	struct known_thread *thread = MAP_FIND(&waits->threads, seen->tid);
-	if (!thread)
-		thread = MAP_ADD(&waits->threads, seen->tid, struct known_thread);
+	struct known_thread *thread = MAP_GET(&waits->threads, seen->tid, struct known_thread);
 	thread->tid = seen->tid;
 	thread->start_ticks = seen->start_ticks;
 	thread->asleep_us = seen->call ? now_us : 0;
@@ -160,25 +158,21 @@ static void ask(struct waits *waits, struct program *program, struct known_threa
 		query->state = QUERY_DROPPED;
 }
 
-static bool keep_answer(struct waits *waits, const struct waiter *waiter)
-{
-	if (waiter->idle && waits->idle_answers >= MOST_IDLE_ANSWERS)
-		return false;
-	waits->idle_answers += waiter->idle;
-	FOR_EACH(end, &waiter->seen.answer->ends)
-		if (end->pid && end->pid != waits->own.pid && !(end->flags & END_HOLDER_GONE))
-			resolver_add_edge(waits->resolver,
-					  (struct wait_edge){ waits->own.pid, end->pid });
-	return true;
-}
-
 static void accept_answer(struct waits *waits, struct known_thread *thread, struct answer *answer)
 {
 	struct waiter *waiter = &thread->waiter;
 	if (waiter_is_contradicted(waiter, answer))
 		end_answer(waits, thread, waiter->looked_us);
-	if (waiter_accept(waiter, answer, waits->own.pid) && !waiter->kept)
-		waiter->kept = keep_answer(waits, waiter);
+	bool lasted = waiter_accept(waiter, answer, waits->own.pid);
+	if (lasted && !waiter->kept && (!waiter->idle || waits->idle_answers < MOST_IDLE_ANSWERS)) {
+		waiter->kept = true;
+		waits->idle_answers += waiter->idle;
+		FOR_EACH(end, &answer->ends)
+			if (end->pid && end->pid != waits->own.pid &&
+			    !(end->flags & END_HOLDER_GONE))
+				resolver_add_edge(waits->resolver,
+						  (struct wait_edge){ waits->own.pid, end->pid });
+	}
 	if (waiter->kept && waiter->seen.steady_us == waiter->looked_us) {
 		*resolver_settled_us(waits->resolver, thread->tid) = waiter->looked_us;
 		*resolver_settled_us(waits->resolver, waits->own.pid) = waiter->looked_us;
