@@ -58,7 +58,7 @@ for a *#* at the start.
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
 
-*trait* = *resting*|*outside-input*|*ignore-pipes*
+*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*
 	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
 	if another rule decides.
 
@@ -70,6 +70,9 @@ for a *#* at the start.
 
 	*ignore-pipes*: the pipes that it polls bring only news, such as of a parent's
 	death, so their writers are not named as holding it up.
+
+	*pacing*: a call that keeps sleeping here, and reads or writes in between, is
+	a stream and not a request that has hung, unless a rule marks it as a request.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among

@@ -51,7 +51,7 @@ static const char *const keys[KEY_COUNT] = {
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk or other",
-	[KEY_TRAIT] = "resting, outside-input or ignore-pipes",
+	[KEY_TRAIT] = "resting, outside-input, ignore-pipes or pacing",
 	[KEY_FRAME] = "runtime, request, background or phase",
 	[KEY_SEVERITY] = "warning or critical",
 };
@@ -60,7 +60,8 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 {
 	static const enum activity waits[] = { ACTIVITY_IDLE, ACTIVITY_LOCK, ACTIVITY_DISK,
 					       ACTIVITY_OTHER };
-	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES };
+	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
+					   TRAIT_PACING };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase };
 	const char *value = entry->value;
 	size_t key = entry->index;

@@ -46,6 +46,7 @@ enum {
 	TRAIT_RESTING = 1 << 0, // Programs settle here after start-up. No request waits here.
 	TRAIT_OUTSIDE_INPUT = 1 << 1, // It is for a client, a user or an event.
 	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
+	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
 };
 
 struct wait {

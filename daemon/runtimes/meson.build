@@ -16,6 +16,7 @@ daemon_sources += files(
   'hotspot/objects.c',
   'hotspot/steps.c',
   'hotspot/threads.c',
+  'hotspot/virtual.c',
   'hotspot/vm.c',
   'hotspot/zgc.c',
   'interpreter.c',

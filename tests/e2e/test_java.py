@@ -1,6 +1,4 @@
 """HotSpot as it is really run: no flags of ours, on each version and with each collector."""
-import json
-import os
 import re
 import shutil
 import signal
@@ -10,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, functions, need, need_perf, need_root, wait_for
+from harness import PROGRAMS, conda, functions, need, need_perf, need_root, skip, wait_for
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent, describe
 
@@ -66,6 +64,10 @@ def java_frames(thread):
             if frame["module"] == "[java]" and not frame["function"].startswith("[")]
 
 
+def java_stacks(threads):
+    return {thread["name"]: java_frames(thread) for thread in threads if java_frames(thread)}
+
+
 def own_dump(target):
     """What jstack would print, which the JVM itself does at SIGQUIT. By the name of each thread."""
     target.signal(signal.SIGQUIT)
@@ -94,14 +96,15 @@ def assert_frames_are_the_jvms_own(threads, target):
 
 
 def assert_deadlocks(answer):
-    found = {finding["thread"]: finding["function"] for finding in answer["findings"]
+    found = {finding["name"]: finding["function"] for finding in answer["findings"]
              if finding["verdict"] == "deadlock"}
     assert found == DEADLOCKED, describe(answer)
 
 
 def holders(lab):
     names = {thread["tid"]: thread["name"] for thread in lab.threads()}
-    rows = lab.sql("SELECT tid, object, holder_tid FROM waits")
+    rows = lab.sql("SELECT tid, other_end.name, holder_tid FROM other_end "
+                   "JOIN thread ON thread.id = other_end.thread ORDER BY other_end.start_us")
     return {names[tid]: (what, names.get(holder)) for tid, what, holder in rows
             if names.get(tid) in {*HOLDERS, "latch", "compiled"}}
 
@@ -109,7 +112,7 @@ def holders(lab):
 def assert_waits_are_read(lab, target, pid=None):
     with lab.watch(pid or target.pid):
         try:
-            wait_for(lambda: holders(lab) == HOLDERS, timeout=20)
+            wait_for(lambda: holders(lab) == HOLDERS, timeout=15)
         finally:
             assert holders(lab) == HOLDERS
     return lab.threads()
@@ -124,3 +127,167 @@ def test_frames_names_and_holders_are_the_jvms_own(lab, classes, version, flags)
     target = start_waits(lab, classes, *flags.split(), version=version)
     threads = assert_waits_are_read(lab, target)
     assert assert_frames_are_the_jvms_own(threads, target) > 80
+
+
+def copy_of_jdk(lab, change):
+    """JDK 17's launcher, with a libjvm.so that `change` has made from the real one."""
+    home, copy = tool("java").parent.parent, lab.dir / "jdk"
+    lab.run("cp", "-rs", home, copy)
+    for name in "bin/java", "lib/libjli.so", "lib/server/libjvm.so":
+        (copy / name).unlink()
+        shutil.copy(home / name, copy / name)
+    change(copy / "lib/server/libjvm.so")
+    return copy / "bin/java"
+
+
+def test_a_stripped_jvm_in_a_container_has_its_deadlocks_named(lab, classes):
+    need_root()
+    java = copy_of_jdk(lab, lambda path: lab.run(need("strip"), "-R", ".gnu_debuglink", "-R",
+                                                 ".note.gnu.build-id", path))
+    outer = start_waits(lab, classes, java=java,
+                        under=[need("unshare"), "--pid", "--mount-proc", "--kill-child"])
+    with lab.watch(int(lab.run("pgrep", "-P", outer.pid).stdout)):
+        answer = ask_until(lab, lambda answer: Counter(
+            finding["verdict"] for finding in answer["findings"]) == {"deadlock": 4, "blocked": 2})
+    assert_deadlocks(answer)
+    assert {finding["name"]: finding["wait"] for finding in answer["findings"]} == {
+        "post": "Java lock", "reader": "Java lock", "audit": "monitor", "static": "monitor",
+        "shape": "class initialisation", "circle": "class initialisation"}
+    assert not lab.recorded("ObjectMonitor::enter") and not lab.recorded("thread_native_entry")
+
+
+def test_an_unknown_layout_gives_native_frames_and_one_notice(lab, classes):
+    def rename_a_field(path):
+        path.write_bytes(path.read_bytes().replace(b"_vm_major_version\0", b"_vm_major_vErsion\0"))
+    target = start_waits(lab, classes, java=copy_of_jdk(lab, rename_a_field))
+    lab.record(target.pid, until=lambda: lab.recorded("Unsafe_Park"))
+    notice, = lab.sql("SELECT text FROM notice")
+    assert "only native frames" in notice[0]
+    assert not any(map(java_frames, lab.threads()))
+
+
+def test_a_stopped_jvm_and_its_core_are_read(lab, classes):
+    target = start_waits(lab, classes, "-XX:+UseSerialGC", "-XX:CompressedClassSpaceSize=4m",
+                         "-XX:ReservedCodeCacheSize=8m", under=["env", "MALLOC_ARENA_MAX=1"])
+    live = java_stacks(assert_waits_are_read(lab, target))
+    lab.db.unlink()
+    target.signal(signal.SIGSTOP)
+    wait_for(lambda: set(target.thread_states().values()) == {"T"})
+    lab.run(need("gcore"), "-o", "core", target.pid)
+    core = lab.dir / f"core.{target.pid}"
+    for source in target.pid, core:
+        threads = lab.json("dump", source, env={"PMP_DB": None})["threads"]
+        assert java_stacks(threads) == live
+    assert_deadlocks(lab.json("stuck", core, status=2))
+
+
+@pytest.mark.parametrize("version", [8, 25])
+def test_memory_that_lies_does_no_harm(lab, classes, version):
+    lie_about(lab, start_waits(lab, classes, version=version).pid, rounds=40)
+
+
+def running_stacks(lab, target, samples):
+    """The main thread's, outermost first, with the share of each."""
+    need_perf(lab)
+    lab.record(target.pid, "--rate", 499, until=lambda: lab.samples() >= samples)
+    text = lab.pmp("export", "--mode", "cpu", "--format", "folded", "--thread", "main").stdout
+    times = {stack: int(time) for stack, time in (line.rsplit(" ", 1) for line in text.splitlines())}
+    return {stack: time / sum(times.values()) for stack, time in times.items()}
+
+
+def test_time_goes_to_the_methods_that_use_it(lab, classes):
+    stacks = running_stacks(lab, start(lab, classes, "Split"), 1000)
+    for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
+        under = f"Split.main;Split.round;Split.{name};Split.mix"
+        assert sum(part for stack, part in stacks.items()
+                   if stack.endswith(under)) == pytest.approx(share, abs=0.08)
+
+
+def test_running_stacks_are_whole_and_the_jvms_own_work_is_told_apart(lab, classes):
+    stacks = running_stacks(lab, start(lab, classes, "-XX:+UseG1GC", "Churn"), 2000)
+    assert sum(part for stack, part in stacks.items() if ";Churn.main" in stack) > 0.97
+    text = lab.pmp("top").stdout
+    assert "is JVM compilation" in text and "is JVM garbage collection" in text
+
+
+def begin_work(lab, classes, work, *flags, version=17):
+    """Returns pmpd, which has seen the pool idle."""
+    target = start(lab, classes, *flags, "Jobs", version=version)
+    pmpd = lab.watch(target.pid)
+    ask_until(lab, lambda answer: answer["watched_seconds"] >= 1)
+    target.send(work)
+    return pmpd
+
+
+@pytest.mark.parametrize("work, flags, verdict, function, marker", [
+    ("ring", "-Xint", "spinning", "Jobs.contains", "spins"),
+    ("hot ring", "", "spinning", "Jobs.contains", "spins"),
+    ("long", "", "long-call", "Jobs.crunch", "counts")])
+def test_an_endless_method_is_named_at_its_line(lab, classes, work, flags, verdict, function, marker):
+    need_perf(lab)
+    expected = [(verdict, "observed", function, line_of("Jobs.java", marker))]
+    with begin_work(lab, classes, work, *flags.split()):
+        ask_until(lab, lambda answer: expected == [
+            (finding["verdict"], finding["certainty"], finding["function"], finding["line"])
+            for finding in answer["findings"]], timeout=25)
+
+
+def test_a_pool_with_more_short_jobs_than_it_can_do_is_healthy(lab, classes):
+    need_perf(lab)
+    with begin_work(lab, classes, "busy"):
+        assert_stays_silent(lab)
+    assert lab.recorded("Jobs.crunch")
+
+
+@pytest.mark.parametrize("version", [8, 21])
+def test_the_thread_that_holds_up_a_safepoint_is_named(lab, classes, version):
+    def waiters(answer):
+        return {finding["name"]: finding["function"] for finding in answer["findings"]
+                if 'a safepoint, held by thread' in finding["evidence"][-1] + finding["evidence"][1]
+                and '"worker"' in "".join(finding["evidence"])}
+    with begin_work(lab, classes, "safepoint", "-XX:+UseSerialGC", "-Xbatch", version=version):
+        ask_until(lab, lambda answer: {"collector", "VM Thread"} <= set(waiters(answer)), timeout=25)
+    worker, = (thread for thread in lab.threads() if thread["name"] == "worker")
+    assert "Jobs.grind" in functions(worker["stack"])
+
+
+def jars(*patterns):
+    found = [sorted(Path("/usr/share/java").glob(pattern)) for pattern in patterns]
+    if not all(found):
+        skip("Tomcat, Jetty or Netty is not installed")
+    return [str(path) for paths in found for path in paths]
+
+
+def test_idle_servers_are_idle_and_have_the_jvms_own_frames(lab):
+    path = ":".join(jars("tomcat10-[a-hj-z]*[a-z].jar", "jetty9-io.jar", "jetty9-util.jar",
+                         "jetty9-http.jar", "jetty9-server.jar",
+                         "netty-[bcrt]*[a-z].jar", "servlet-api.jar"))
+    target = lab.start(tool("java"), "-Xmx96m", "-XX:TieredStopAtLevel=1", "-cp", path,
+                       PROGRAMS / "java/servers/Servers.java")
+    with lab.watch(target.pid):
+        assert_stays_silent(lab)
+    threads = lab.threads()
+    assert {"Tomcat pool", "Jetty pool", "Netty event loop", "Java pool"} <= {
+        thread["wait"] for thread in threads}
+    assert assert_frames_are_the_jvms_own(threads, target) > 200
+
+
+@pytest.mark.parametrize("version", [21, 25])
+def test_virtual_threads_are_read_on_and_off_their_carriers(lab, version):
+    need_perf(lab)
+    target = lab.start(tool("java", version), "-Xmx64m", "-XX:TieredStopAtLevel=1",
+                       "-Djdk.virtualThreadScheduler.parallelism=2",
+                       PROGRAMS / "java/Virtual.java", 500, "spin")
+    expected = {("deadlock", "Virtual.takeBoth", line_of("Virtual.java", "deadlocks")),
+                ("spinning", "Virtual.spin", line_of("Virtual.java", "spins"))}
+    with lab.watch(target.pid):
+        ask_until(lab, lambda answer: expected <= {
+            (finding["verdict"], finding["function"], finding["line"])
+            for finding in answer["findings"]}, timeout=20)
+    tasks = lab.json("dump")["tasks"]
+    assert max(task["count"] for task in tasks) > 100
+    assert sum(task["count"] for task in tasks) >= 503
+    own = [(function, int(line)) for function, line in re.findall(r"^at (Virtual\S+) (\d+)$",
+                                                                  target.output(), re.M)]
+    assert own and own in [[(function, line) for function, line, file in java_frames(task)
+                            if file == "Virtual.java"] for task in tasks]

@@ -6,6 +6,7 @@
 #include "daemon/runtimes/hotspot/locks.h"
 #include "daemon/runtimes/hotspot/steps.h"
 #include "daemon/runtimes/hotspot/threads.h"
+#include "daemon/runtimes/hotspot/virtual.h"
 #include <fnmatch.h>
 
 static const struct mapping *find_libjvm(const struct host *host)
@@ -92,6 +93,10 @@ static bool is_in_file(const struct frame *frame, const char *glob)
 // The frame in which a thread that the JVM made has started, or NULL if it did not make this one.
 static const struct frame *find_entry(const struct frames *frames)
 {
+	// A whole stack ends in the C library.
+	if (!frames->count || is_in_file(&frames->items[frames->count - 1], "libjvm.so") ||
+	    !frames->items[frames->count - 1].place.module->is_elf)
+		return NULL;
 	for (size_t i = frames->count; i-- && frames->count - i <= 3;)
 		if (is_in_file(&frames->items[i], "libjvm.so"))
 			return &frames->items[i];
@@ -123,11 +128,10 @@ static const char *describe_work(struct jvm *jvm, struct host *host, const struc
 static void add_marker(struct jvm *jvm, struct frames *frames, const struct frame *outer,
 		       const char *text)
 {
-	struct label **label = map_get(&jvm->markers, text, strlen(text), sizeof(struct label *));
-	*label = *label ?: label_new(text, NULL, 0);
+	struct label *label = jvm_marker(jvm, text);
 	struct frame marker = *outer;
-	marker.place = (struct place){ jvm->module, (*label)->hash, *label };
-	marker.token = (*label)->hash | 1;
+	marker.place = (struct place){ jvm->module, label->hash, label };
+	marker.token = label->hash | 1;
 	marker.call_slot = 0;
 	size_t index = (size_t)(outer - frames->items);
 	PUSH(frames, marker);
@@ -162,6 +166,11 @@ static bool holder(void *self, struct host *host, const struct frames *frames,
 				 &frames->items[frames->count - 1], call, out);
 }
 
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	return !begin(self, host, false) || virtual_list(self, sink);
+}
+
 const struct provider hotspot_provider = {
 	.detect = detect,
 	.close = close_jvm,
@@ -171,4 +180,6 @@ const struct provider hotspot_provider = {
 	.annotate = annotate,
 	.thread_name = thread_name,
 	.holder = holder,
+	.task_noun = "virtual thread",
+	.tasks = tasks,
 };

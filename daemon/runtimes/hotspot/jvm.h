@@ -2,6 +2,7 @@
 #pragma once
 #include "daemon/runtimes/hotspot/blobs.h"
 #include "daemon/runtimes/hotspot/objects.h"
+#include <string.h>
 
 #define JAVA_MODULE "[java]"
 #define VM_THREAD_NAME "VM Thread" // The one that calls for safepoints.
@@ -26,3 +27,11 @@ struct jvm_thread {
 	int64_t sought_us;
 	char own_name[64]; // Of one that works for the JVM itself.
 };
+
+// A frame of pmpd's own. Borrowed.
+static inline struct label *jvm_marker(struct jvm *jvm, const char *text)
+{
+	struct label **label = map_get(&jvm->markers, text, strlen(text), sizeof(struct label *));
+	*label = *label ?: label_new(text, NULL, 0);
+	return *label;
+}

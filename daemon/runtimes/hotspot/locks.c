@@ -14,6 +14,8 @@ enum {
 	MOST_STACKED_LOCKS = 8,
 	SAFEPOINT_WITNESSES = 16,
 	ANONYMOUS_OWNER = 1,
+	FIRST_THREAD_ID = 3,
+	WAITER_THREAD = 24,
 	BLOCKED_ON_MONITOR = 0x400, // A bit of java.lang.Thread's status.
 };
 
@@ -209,6 +211,11 @@ static bool answer_monitor(struct jvm *jvm, uint64_t monitor, struct runtime_loc
 {
 	const struct vm *vm = &jvm->vm;
 	uint64_t object = monitor_object(vm, monitor), owner = monitor_owner(vm, monitor);
+	// Since JDK 24 the owner is an id, and a virtual thread can leave its carrier with
+	// monitors.
+	uint64_t id = vm_get(vm, monitor, "ObjectMonitor::_owner");
+	if (!owner && vm_has(vm, "JavaThread::_monitor_owner_id") && id >= FIRST_THREAD_ID)
+		out->holder_task = id;
 	// A static synchronized method locks the object that stands for its class.
 	if (objects_field(&jvm->objects, vm, object, "java.lang.Class.name")) {
 		uint64_t slot = object + vm_get(vm, 0, "java_lang_Class::_klass_offset");
@@ -218,32 +225,32 @@ static bool answer_monitor(struct jvm *jvm, uint64_t monitor, struct runtime_loc
 	return answer(vm, "the monitor of a ", objects_class(vm, object), owner, out);
 }
 
-// The JavaThread that runs a java.lang.Thread, or 0.
-static uint64_t runner_of(struct jvm *jvm, uint64_t object)
+// The JVM keeps an ObjectWaiter for it, which the tables leave out. That has a handle on the
+// thread, and then the monitor.
+bool locks_find_unmounted(struct jvm *jvm, uint64_t object, struct runtime_lock *out)
 {
 	const struct vm *vm = &jvm->vm;
-	object = objects_follow(&jvm->objects, vm, object, "java.lang.VirtualThread.carrierThread")
-			 ?: object;
-	uint64_t slot = objects_field(&jvm->objects, vm, object, "java.lang.Thread.eetop");
-	return slot ? remote_word(vm->remote, slot) : 0;
+	uint64_t waiter = remote_word(
+		vm->remote, objects_field(&jvm->objects, vm, object, "java.lang.VirtualThread.+"));
+	if (objects_root(vm, remote_word(vm->remote, waiter + WAITER_THREAD)) != object)
+		return answer(vm, "a monitor", 0, 0, out);
+	return answer_monitor(jvm, remote_word(vm->remote, waiter + WAITER_THREAD + WORD), out);
 }
 
-static bool answer_parked(struct jvm *jvm, uint64_t thread, struct runtime_lock *out)
+bool locks_find_parked(struct jvm *jvm, uint64_t object, struct runtime_lock *out)
 {
 	const struct vm *vm = &jvm->vm;
 	struct objects *objects = &jvm->objects;
 	static const char *const owner_field =
 		LOCKS "AbstractOwnableSynchronizer.exclusiveOwnerThread";
-	// A virtual thread that is pinned parks its carrier, and has the blocker itself.
-	uint64_t object = vm_has(vm, "JavaThread::_vthread")
-				  ? objects_root(vm, vm_get(vm, thread, "JavaThread::_vthread"))
-				  : threads_object(vm, thread);
 	uint64_t blocker = objects_follow(objects, vm, object, "java.lang.Thread.parkBlocker");
 	if (!objects_field(objects, vm, blocker, owner_field))
 		return false;
 	uint64_t owner = objects_follow(objects, vm, blocker, owner_field);
-	uint64_t class = objects_class(vm, blocker), holder = runner_of(jvm, owner);
-	if (owner && !holder && !objects_field(objects, vm, owner, "java.lang.VirtualThread.cont"))
+	uint64_t class = objects_class(vm, blocker), holder = threads_runner(jvm, owner);
+	if (objects_field(objects, vm, owner, "java.lang.VirtualThread.cont"))
+		out->holder_task = threads_java_id(jvm, owner);
+	else if (owner && !holder)
 		out->flags |= END_HOLDER_GONE;
 	char name[LONGEST_NAME];
 	vm_class_name(vm, class, name, sizeof name);
@@ -283,15 +290,21 @@ static bool find_holder(struct jvm *jvm, struct host *host, const struct frame *
 	if (monitor && was_notified(jvm, thread))
 		return answer_monitor(jvm, monitor, out);
 	out->flags = call->arguments[3] ? END_TIMED : 0;
+	// A virtual thread that is pinned parks its carrier, and has the blocker itself.
 	if (is_parked(java))
-		return answer_parked(jvm, thread, out);
+		return locks_find_parked(
+			jvm,
+			vm_has(vm, "JavaThread::_vthread")
+				? objects_root(vm, vm_get(vm, thread, "JavaThread::_vthread"))
+				: threads_object(vm, thread),
+			out);
 	const struct frame *caller = java;
 	while (caller < outermost && is_in_wait(caller))
 		caller++;
 	if (!monitor || !is_in(caller, "java.lang.Thread.join"))
 		return false;
 	out->kind = END_THREAD;
-	out->holder = threads_tid(vm, runner_of(jvm, monitor_object(vm, monitor)));
+	out->holder = threads_tid(vm, threads_runner(jvm, monitor_object(vm, monitor)));
 	return out->holder;
 }
 

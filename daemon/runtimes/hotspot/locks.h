@@ -13,3 +13,7 @@ const char *locks_describe(struct jvm *jvm, struct host *host, const struct fram
 bool locks_find_holder(struct jvm *jvm, struct host *host, const struct frame *java,
 		       const struct frame *outermost, const struct proc_syscall *call,
 		       struct runtime_lock *out);
+// These two are given a java.lang.Thread: one that is parked, and a virtual one that has left its
+// carrier to wait for a monitor.
+bool locks_find_parked(struct jvm *jvm, uint64_t object, struct runtime_lock *out);
+bool locks_find_unmounted(struct jvm *jvm, uint64_t object, struct runtime_lock *out);

@@ -7,6 +7,7 @@ enum {
 	WORD = 8,
 	DEEPEST_HIERARCHY = 64,
 	MOST_FIELDS = 256,
+	MOST_CLASSES = 1024,
 	LONGEST_NAME = 128,
 	LONGEST_STRING = 256,
 	FORWARDED = 3, // In the low bits of an object's first word.
@@ -38,7 +39,7 @@ uint64_t objects_root(const struct vm *vm, uint64_t slot)
 	return slot ? newest_copy(vm, remote_word(vm->remote, slot)) : 0;
 }
 
-static uint64_t read_reference(const struct vm *vm, uint64_t slot)
+uint64_t objects_reference(const struct vm *vm, uint64_t slot)
 {
 	if (!slot || !vm_option(vm, "UseCompressedOops"))
 		return objects_root(vm, slot);
@@ -76,6 +77,18 @@ uint64_t objects_class(const struct vm *vm, uint64_t object)
 	return base + (class << shift % 32);
 }
 
+// A class's layout has a bit for an array, then the size of its header and that of an element.
+struct object_array objects_array(const struct vm *vm, uint64_t array)
+{
+	uint64_t layout = array ? vm_get(vm, objects_class(vm, array), "Klass::_layout_helper") : 0;
+	if (!(layout >> 31))
+		return (struct object_array){ 0 };
+	return (struct object_array){
+		array + (layout >> 16 & 0xff),
+		remote_uint(vm->remote, array + header_size(vm), sizeof(int32_t)), 1 << layout % 4
+	};
+}
+
 static bool is_named(const struct vm *vm, uint64_t class, uint64_t index, const char *wanted)
 {
 	char name[LONGEST_NAME];
@@ -88,8 +101,8 @@ static uint64_t find_in_stream(const struct vm *vm, uint64_t class, const char *
 {
 	uint64_t at = vm_get(vm, class, "InstanceKlass::_fieldinfo_stream") + sizeof(int32_t);
 	uint32_t count = vm_packed(vm, &at);
-	vm_packed(vm, &at); // How many more the JVM has added.
-	for (uint32_t i = 0; i < MIN(count, MOST_FIELDS); i++) {
+	uint32_t added = vm_packed(vm, &at);
+	for (uint32_t i = 0; i < MIN(count + added, MOST_FIELDS); i++) {
 		struct {
 			uint32_t name, type, offset, access, flags;
 		} field;
@@ -98,7 +111,7 @@ static uint64_t find_in_stream(const struct vm *vm, uint64_t class, const char *
 		field.offset = vm_packed(vm, &at);
 		field.access = vm_packed(vm, &at);
 		field.flags = vm_packed(vm, &at);
-		if (is_named(vm, class, field.name, name))
+		if (i < count ? is_named(vm, class, field.name, name) : text_equal(name, "+"))
 			return field.offset;
 		for (int parts = __builtin_popcount(field.flags & OPTIONAL_PARTS); parts; parts--)
 			vm_packed(vm, &at);
@@ -141,24 +154,68 @@ static uint64_t find_class(struct objects *objects, const struct vm *vm, uint64_
 	return 0;
 }
 
+static uint64_t find_offset(struct objects *objects, const struct vm *vm, uint64_t class,
+			    const char *field)
+{
+	const char *name = strrchr(field, '.') + 1;
+	uint64_t *offset = map_get(&objects->fields, field, strlen(field), sizeof *offset);
+	if (!*offset)
+		*offset = vm_has(vm, "InstanceKlass::_fields") ? find_in_array(vm, class, name)
+							       : find_in_stream(vm, class, name);
+	return *offset;
+}
+
 uint64_t objects_field(struct objects *objects, const struct vm *vm, uint64_t object,
 		       const char *field)
 {
-	const char *dot = strrchr(field, '.');
-	uint64_t class = object ? find_class(objects, vm, object, field, (size_t)(dot - field)) : 0;
-	if (!class)
-		return 0;
-	uint64_t *offset = map_get(&objects->fields, field, strlen(field), sizeof *offset);
-	if (!*offset)
-		*offset = vm_has(vm, "InstanceKlass::_fields") ? find_in_array(vm, class, dot + 1)
-							       : find_in_stream(vm, class, dot + 1);
-	return *offset ? object + *offset : 0;
+	size_t length = (size_t)(strrchr(field, '.') - field);
+	uint64_t class = object ? find_class(objects, vm, object, field, length) : 0;
+	uint64_t offset = class ? find_offset(objects, vm, class, field) : 0;
+	return offset ? object + offset : 0;
+}
+
+// The boot loader has a list of its classes, to the front of which it adds.
+static void note_new_classes(struct objects *objects, const struct vm *vm)
+{
+	static const char thread[] = "java.lang.Thread";
+	const uint64_t *known = map_find(&objects->classes, thread, strlen(thread));
+	if (!known || !*known)
+		return;
+	uint64_t loader = vm_get(vm, *known, "Klass::_class_loader_data");
+	uint64_t newest = vm_get(vm, loader, "ClassLoaderData::_klasses"), class = newest;
+	for (; class && class != objects->newest_class;
+	     class = vm_get(vm, class, "Klass::_next_link")) {
+		char name[LONGEST_NAME];
+		vm_class_name(vm, class, name, sizeof name);
+		if (strstr(name, "Thread") && objects->classes.count < MOST_CLASSES)
+			*(uint64_t *)map_get(&objects->classes, name, strlen(name), sizeof class) =
+				class;
+	}
+	objects->newest_class = newest;
+}
+
+uint64_t objects_find_class(struct objects *objects, const struct vm *vm, const char *name)
+{
+	const uint64_t *class = map_get(&objects->classes, name, strlen(name), sizeof *class);
+	if (!*class)
+		note_new_classes(objects, vm);
+	return *class;
+}
+
+// Static fields are in the object that stands for the class.
+uint64_t objects_static(struct objects *objects, const struct vm *vm, const char *field)
+{
+	AUTO(free) char *name = xasprintf("%.*s", (int)(strrchr(field, '.') - field), field);
+	uint64_t class = objects_find_class(objects, vm, name);
+	uint64_t offset = class ? find_offset(objects, vm, class, field) : 0;
+	uint64_t mirror = offset ? objects_root(vm, vm_get(vm, class, "Klass::_java_mirror")) : 0;
+	return mirror ? objects_reference(vm, mirror + offset) : 0;
 }
 
 uint64_t objects_follow(struct objects *objects, const struct vm *vm, uint64_t object,
 			const char *field)
 {
-	return read_reference(vm, objects_field(objects, vm, object, field));
+	return objects_reference(vm, objects_field(objects, vm, object, field));
 }
 
 static char *append_utf8(char *out, uint32_t point)
@@ -173,16 +230,15 @@ static char *append_utf8(char *out, uint32_t point)
 // Since JDK 9 it is an array of bytes, which are Latin-1 or UTF-16. Before, it was of chars.
 char *objects_string(struct objects *objects, const struct vm *vm, uint64_t string)
 {
-	uint64_t array = objects_follow(objects, vm, string, "java.lang.String.value");
-	if (!array)
+	struct object_array array =
+		objects_array(vm, objects_follow(objects, vm, string, "java.lang.String.value"));
+	if (!array.data)
 		return NULL;
-	uint64_t layout = vm_get(vm, objects_class(vm, array), "Klass::_layout_helper");
-	uint64_t data = array + (layout >> 16 & 0xff);
-	uint64_t length = remote_uint(vm->remote, array + header_size(vm), sizeof(int32_t));
-	size_t unit = sizeof(uint16_t);
-	if (vm->version > 8) {
-		uint64_t coder = objects_field(objects, vm, string, "java.lang.String.coder");
-		unit = remote_uint(vm->remote, coder, 1) ? unit : 1;
+	uint64_t data = array.data, length = array.length, unit = array.unit;
+	if (unit == 1 &&
+	    remote_uint(vm->remote, objects_field(objects, vm, string, "java.lang.String.coder"),
+			1)) {
+		unit = sizeof(uint16_t);
 		length /= unit;
 	}
 	char text[4 * LONGEST_STRING + 1], *end = text;
@@ -194,6 +250,5 @@ char *objects_string(struct objects *objects, const struct vm *vm, uint64_t stri
 		end = append_utf8(end, point);
 	}
 	*end = '\0';
-	bool is_array = layout >> 30 == 3;
-	return is_array && !vm->remote->failed ? xstrdup(text) : NULL;
+	return vm->remote->failed ? NULL : xstrdup(text);
 }

@@ -10,6 +10,7 @@ enum {
 	SLOT_CALLER_FP = 0,
 	SLOT_CALLER_SP = -8, // The rest are the interpreter's.
 	SLOT_METHOD = -24,
+	SLOT_LOCALS = -56, // But not in JDK 8.
 	SLOT_BYTECODE_IN_8 = -56,
 	SLOT_BYTECODE = -64,
 

@@ -11,6 +11,7 @@
 #include "daemon/arch/instructions.h"
 #include "daemon/runtimes/hotspot/slots.h"
 #include "daemon/runtimes/hotspot/threads.h"
+#include "daemon/unwind/calls.h"
 
 enum {
 	WORD = 8,
@@ -62,7 +63,7 @@ static bool is_caller(struct jvm *jvm, struct walk *walk, uint64_t pc, uint64_t 
 		if (!blob || blob->kind == BLOB_STUB || blob->kind == BLOB_WRAPPER)
 			return blob && i;
 		if (blob->kind == BLOB_INTERPRETER)
-			return fp > sp && read_word(walk, fp) | read_word(walk, fp + SLOT_RETURN) &&
+			return fp > sp && read_word(walk, fp + SLOT_RETURN) &&
 			       method_at(jvm, walk->capture, fp);
 		if (!blob_describes(blob, pc) && !blob_is_deopt_handler(blob, pc))
 			return false;
@@ -163,23 +164,34 @@ static enum step step_in_method(struct jvm *jvm, struct walk *walk, const struct
 	return STEP_FAILED;
 }
 
-static bool is_below_java(struct jvm *jvm, const struct walk *walk)
+// Whether the frame is that through which C++ or another language has called a Java method.
+static bool is_entry(const struct jvm *jvm, const struct blob *blob, const struct frame *frame)
 {
-	const struct blob *callee =
-		walk->trace->frames.count > 1 ? blob_of(jvm, walk_last(walk)[-1].pc) : NULL;
-	return callee && callee->kind != BLOB_STUB && !walk_last(walk)->interrupted;
+	return !frame->interrupted && (frame->pc == jvm->blobs.call_stub_return ||
+				       text_starts_with(blob->label->function, "[upcall") ||
+				       text_starts_with(blob->label->function, "[Upcall"));
+}
+
+// A virtual thread gets its frames back from the heap a few at a time. The outermost of those
+// returns to a stub that fetches more.
+static bool is_return_barrier(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
+			      const struct frame *callee)
+{
+	const struct blob *inner = jvm->vm.version >= 21 ? blob_of(jvm, callee->pc) : NULL;
+	return inner && inner->kind != BLOB_STUB && !frame->interrupted && !blob->frame_size &&
+	       !is_entry(jvm, blob, frame) && strcasestr(blob->label->function, "continuation");
 }
 
 static enum step step_in_stub(struct jvm *jvm, struct walk *walk, const struct blob *blob,
 			      struct rule *rule)
 {
 	const struct frame *frame = walk_last(walk);
-	bool is_entry = frame->pc == jvm->blobs.call_stub_return ||
-			text_starts_with(blob->label->function, "[upcall");
-	if (is_entry && !frame->interrupted) {
+	if (is_entry(jvm, blob, frame)) {
 		*rule = rule_by_frame_pointer();
 		return STEP_CALLER;
 	}
+	if (walk->trace->frames.count > 1 && is_return_barrier(jvm, blob, frame, frame - 1))
+		return search(jvm, walk, LINK_BYTES, MOST_PUSHED, true, rule);
 	if (blob->frame_size && !frame->interrupted &&
 	    search(jvm, walk, blob->frame_size, blob->frame_size, true, rule) == STEP_CALLER)
 		return STEP_CALLER;
@@ -190,19 +202,31 @@ static enum step step_in_stub(struct jvm *jvm, struct walk *walk, const struct b
 		return STEP_CALLER;
 	if (frame->interrupted && search(jvm, walk, WORD, WORD, false, rule) == STEP_CALLER)
 		return STEP_CALLER;
-	// In a stub that has no frame, the pointer is still that of some interpreted caller.
-	if (frame->fp - frame->sp < MOST_PUSHED &&
-	    blob_of(jvm, read_word(walk, frame->fp + SLOT_RETURN)) &&
-	    !method_at(jvm, walk->capture, frame->fp)) {
+	// In a stub that has no frame, the pointer is still that of some interpreted caller. The
+	// one that guards a method's entry has a word of its own below its return address.
+	bool has_fp =
+		frame->fp - frame->sp < MOST_PUSHED && !method_at(jvm, walk->capture, frame->fp);
+	for (int32_t extra = 0; has_fp && extra <= WORD; extra += WORD) {
+		if (!blob_of(jvm, read_word(walk, frame->fp + SLOT_RETURN + extra)))
+			continue;
 		*rule = rule_by_frame_pointer();
+		rule->cfa_offset += extra;
+		rule->value[REGISTER_FP] -= extra;
+		return STEP_CALLER;
+	}
+	// C++ calls some of them too.
+	uint64_t pc = return_by_size(walk, WORD);
+	const struct mapping *caller = space_find(walk->space, pc);
+	if (frame->interrupted && caller && caller->module->is_elf &&
+	    calls_find(walk->space, pc).length) {
+		*rule = rule_at_entry(0);
 		return STEP_CALLER;
 	}
 	if (blob->frame_size)
 		return frame->interrupted
 			       ? search(jvm, walk, blob->frame_size, blob->frame_size, true, rule)
 			       : STEP_FAILED;
-	return is_below_java(jvm, walk) ? STEP_FAILED
-					: search(jvm, walk, WORD, MOST_PUSHED, false, rule);
+	return search(jvm, walk, WORD, MOST_PUSHED, false, rule);
 }
 
 // While the interpreter builds a frame or takes one down, the caller's SP is in a register. Such a
@@ -248,11 +272,14 @@ static enum step step_in_interpreter(struct jvm *jvm, struct host *host, struct 
 		frame->fp = threads_last_java_fp(jvm, host);
 		registers_set(&walk->registers, REGISTER_FP, frame->fp);
 	}
-	if (frame->fp < frame->sp || !blob_of(jvm, read_word(walk, frame->fp + SLOT_RETURN)) ||
-	    !method_at(jvm, walk->capture, frame->fp)) {
-		frame->fp = 0;
+	uint64_t fp = frame->fp;
+	bool is_half_built =
+		frame->interrupted && fp > frame->sp && bytecode_slot(jvm, fp) < frame->sp;
+	bool is_frame = fp > frame->sp && blob_of(jvm, read_word(walk, fp + SLOT_RETURN)) &&
+			(is_half_built || method_at(jvm, walk->capture, fp));
+	frame->fp = is_frame && !is_half_built ? fp : 0;
+	if (!is_frame)
 		return STEP_FAILED;
-	}
 	// It may have moved its caller's SP, to make room for its arguments and locals.
 	*rule = rule_by_frame_pointer();
 	rule_set(rule, REGISTER_SP, RULE_SAVED, SLOT_CALLER_SP - rule->cfa_offset);
@@ -288,17 +315,18 @@ static void identify_call(struct jvm *jvm, const struct capture *capture, struct
 	frame->token = hash_word(caller_fp, word_at(capture, frame->call_slot)) | 1;
 }
 
-static struct label *interpreted_label(struct jvm *jvm, const struct capture *capture,
-				       const struct frame *frame)
+// `bytecode` is what the register for it holds, if this is the innermost frame.
+static struct label *interpreted_label(struct jvm *jvm, const struct capture *capture, uint64_t fp,
+				       uint64_t bytecode)
 {
-	struct method *method = frame->fp ? method_at(jvm, capture, frame->fp) : NULL;
+	struct method *method =
+		methods_find(&jvm->blobs.methods, &jvm->vm, word_at(capture, fp + SLOT_METHOD));
 	if (!method)
 		return NULL;
-	const struct registers *registers = &capture->registers;
-	uint64_t bci = registers->value[REGISTER_BYTECODE] - method->code;
-	if (frame->sp != registers->value[REGISTER_SP] || bci >= method->code_size) {
+	uint64_t bci = bytecode - method->code;
+	if (bci >= method->code_size) {
 		// JDK 8 turns the pointer into an index for the length of a collection.
-		uint64_t saved = word_at(capture, bytecode_slot(jvm, frame->fp));
+		uint64_t saved = word_at(capture, bytecode_slot(jvm, fp));
 		bci = saved < method->code_size ? saved : saved - method->code;
 	}
 	return bci < method->code_size || !method->code_size ? method_label(method, (uint32_t)bci)
@@ -311,6 +339,26 @@ static void add(const struct jvm *jvm, const struct frame *frame, struct label *
 	frames_add(out, frame, (struct place){ jvm->module, label->hash, label });
 }
 
+static bool add_compiled(struct jvm *jvm, const struct capture *capture, struct blob *blob,
+			 struct frame call, struct frames *out)
+{
+	if (blob_is_deopt_handler(blob, call.pc) && !call.interrupted)
+		call.pc = word_at(capture, call.sp + blob->original_pc_offset);
+	const struct scopes *scopes =
+		call.pc >= blob->code && call.pc < blob->end
+			? blobs_scopes(&jvm->blobs, &jvm->vm, blob, call.pc, call.interrupted)
+			: NULL;
+	if (!scopes)
+		return false;
+	FOR_EACH(scope, scopes) {
+		struct frame inlined = call;
+		inlined.token = scope->token;
+		inlined.call_slot = 0;
+		add(jvm, scope->token ? &inlined : &call, scope->label, out);
+	}
+	return true;
+}
+
 enum expansion steps_expand(struct jvm *jvm, const struct capture *capture,
 			    const struct frame *frame, struct frames *out)
 {
@@ -321,27 +369,56 @@ enum expansion steps_expand(struct jvm *jvm, const struct capture *capture,
 	if (blob->kind == BLOB_STUB) {
 		if (frame->interrupted)
 			add(jvm, frame, blob->label, out);
+		else if (out->count &&
+			 is_return_barrier(jvm, blob, frame, &out->items[out->count - 1]))
+			add(jvm, frame, jvm_marker(jvm, "[frozen calls]"), out);
 		return EXPANSION_DONE;
 	}
 	struct frame call = *frame;
 	identify_call(jvm, capture, &call);
-	if (blob->kind == BLOB_INTERPRETER) {
-		struct label *label = interpreted_label(jvm, capture, frame);
-		call.sp = frame->fp ?: frame->sp; // Its SP moves with its operands.
-		add(jvm, &call, label ?: blob->label, out);
-		return EXPANSION_DONE;
-	}
-	if (blob_is_deopt_handler(blob, frame->pc) && !frame->interrupted)
-		call.pc = word_at(capture, frame->sp + blob->original_pc_offset);
-	const struct scopes *scopes =
-		blobs_scopes(&jvm->blobs, &jvm->vm, blob, call.pc, frame->interrupted);
-	if (!scopes)
-		return EXPANSION_UNKNOWN;
-	FOR_EACH(scope, scopes) {
-		struct frame inlined = call;
-		inlined.token = scope->token;
-		inlined.call_slot = 0;
-		add(jvm, scope->token ? &inlined : &call, scope->label, out);
-	}
+	if (blob->kind != BLOB_INTERPRETER)
+		return add_compiled(jvm, capture, blob, call, out) ? EXPANSION_DONE
+								   : EXPANSION_LOST;
+	const uint64_t *registers = capture->registers.value;
+	uint64_t bytecode = frame->sp == registers[REGISTER_SP] ? registers[REGISTER_BYTECODE] : 0;
+	struct label *label =
+		frame->fp ? interpreted_label(jvm, capture, frame->fp, bytecode) : NULL;
+	call.sp = frame->fp ?: frame->sp; // Its SP moves with its operands.
+	add(jvm, &call, label ?: blob->label, out);
 	return EXPANSION_DONE;
+}
+
+// A chunk can be moved, so an interpreted frame has distances in words where it would have
+// addresses.
+bool steps_expand_frozen(struct jvm *jvm, const struct capture *chunk, struct frames *out)
+{
+	uint64_t link = chunk->ranges[0].start, end = link + chunk->ranges[0].size;
+	uint64_t sp = link + LINK_BYTES;
+	while (out->count < TASK_DEEPEST) {
+		struct frame frame = { word_at(chunk, link + SLOT_RETURN), sp };
+		struct blob *blob = blob_of(jvm, frame.pc);
+		if (!blob)
+			return false;
+		uint64_t next = sp + blob->frame_size - LINK_BYTES,
+			 frame_end = next + 2 * LINK_BYTES;
+		if (blob->kind == BLOB_INTERPRETER) {
+			next = link + word_at(chunk, link + SLOT_CALLER_FP) * WORD;
+			struct label *label = interpreted_label(jvm, chunk, next, 0);
+			if (!label)
+				return false;
+			add(jvm, &frame, label, out);
+			sp = next + word_at(chunk, next + SLOT_CALLER_SP) * WORD;
+			frame_end = next + (word_at(chunk, next + SLOT_LOCALS) + 1) * WORD;
+		} else {
+			if (blob->kind != BLOB_STUB && !add_compiled(jvm, chunk, blob, frame, out))
+				return false;
+			sp = next + LINK_BYTES;
+		}
+		if (next <= link || next > end)
+			return false;
+		if (frame_end >= end)
+			break;
+		link = next;
+	}
+	return true;
 }

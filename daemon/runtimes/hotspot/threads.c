@@ -39,6 +39,24 @@ uint64_t threads_object(const struct vm *vm, uint64_t thread)
 	return objects_root(vm, vm->version >= 16 ? remote_word(vm->remote, slot) : slot);
 }
 
+static uint64_t read_long(struct jvm *jvm, uint64_t object, const char *field)
+{
+	uint64_t address = objects_field(&jvm->objects, &jvm->vm, object, field);
+	return address ? remote_word(jvm->vm.remote, address) : 0;
+}
+
+uint64_t threads_runner(struct jvm *jvm, uint64_t object)
+{
+	uint64_t carrier = objects_follow(&jvm->objects, &jvm->vm, object,
+					  "java.lang.VirtualThread.carrierThread");
+	return read_long(jvm, carrier ?: object, "java.lang.Thread.eetop");
+}
+
+uint64_t threads_java_id(struct jvm *jvm, uint64_t object)
+{
+	return read_long(jvm, object, "java.lang.Thread.tid");
+}
+
 // Those that it passes on the way are noted, so that a first look at them all is one pass.
 static uint64_t seek(struct jvm *jvm, pid_t tid)
 {

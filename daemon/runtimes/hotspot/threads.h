@@ -15,6 +15,9 @@ struct java_threads {
 struct java_threads threads_list(const struct vm *vm, size_t most); // Newest first. Free its items.
 pid_t threads_tid(const struct vm *vm, uint64_t thread);
 uint64_t threads_object(const struct vm *vm, uint64_t thread); // Its java.lang.Thread.
+// These two are given a java.lang.Thread, which may be virtual.
+uint64_t threads_runner(struct jvm *jvm, uint64_t object); // The JavaThread that runs it, or 0.
+uint64_t threads_java_id(struct jvm *jvm, uint64_t object);
 
 // These are about the thread that is being looked at.
 

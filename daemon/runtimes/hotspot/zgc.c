@@ -80,14 +80,15 @@ static uint64_t forward(const struct vm *vm, uint64_t tables, uint64_t address)
 }
 
 // The heap has the old generation and then the young. The tables do not describe them, but each has
-// a pointer to the page table and then its own map of the same size.
+// pointers to the allocator and the page table, and then its own map.
 static uint64_t generation_tables(const struct vm *vm, bool young)
 {
 	uint64_t heap = heap_of(vm), pages = heap + vm_value(vm, "ZHeap::_page_table");
-	uint64_t end = heap + vm_value(vm, "ZHeap"), size = remote_word(vm->remote, pages);
+	uint64_t end = heap + vm_value(vm, "ZHeap");
+	uint64_t allocator = heap + vm_value(vm, "ZHeap::_page_allocator");
 	for (uint64_t at = pages; at < end && !vm->remote->failed; at += WORD) {
 		if (remote_word(vm->remote, at) != pages ||
-		    remote_word(vm->remote, at + WORD) != size)
+		    remote_word(vm->remote, at - WORD) != allocator)
 			continue;
 		if (!young)
 			return at + WORD;
