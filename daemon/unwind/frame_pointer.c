@@ -99,7 +99,9 @@ static uint64_t find(struct walk *walk)
 		struct code *code = walk_last(walk)->place.module->code;
 		size_t length;
 		AUTO(free) uint8_t *bytes = code_read_function(code, site->address, &length);
-		site->prologue_size = bytes ? frame_pointer_distance(bytes, length) : SIZE_UNKNOWN;
+		// The last byte is of an instruction that has not finished.
+		site->prologue_size =
+			bytes ? frame_pointer_distance(bytes, length - 1) : SIZE_UNKNOWN;
 		site->prologue_read = true;
 		code_remember(code, site);
 	}
