@@ -93,7 +93,7 @@ bool trace_adjust_plan(const struct trace *trace, const struct capture *capture,
 				      ? trace->frames.items[trace->frames.count - 1].sp - from
 				      : 0;
 		// It shrinks slowly, for a thread whose stack is deep only now and then.
-		plan->bytes = MAX(used + SPARE_BYTES, plan->bytes - plan->bytes / 16);
+		plan->bytes = MAX(used + SPARE_BYTES, plan->bytes - plan->bytes / 256);
 		plan->bytes = MIN(MAX(plan->bytes, CAPTURE_USUAL_BYTES), CAPTURE_MOST_BYTES);
 		return false;
 	}

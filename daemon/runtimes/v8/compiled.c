@@ -65,8 +65,8 @@ static bool read_code(const struct v8_heap *heap, uint64_t header, uint64_t addr
 		code = v8_field(heap, header, INSTRUCTIONS_CODE);
 		start = v8_field(heap, code, release->code_start);
 	}
-	if (v8_type(heap, code) != release->types.code ||
-	    address - start >= (uint32_t)v8_field(heap, code, release->code_size))
+	uint32_t size = (uint32_t)v8_field(heap, code, release->code_size);
+	if (v8_type(heap, code) != release->types.code || address - start >= size)
 		return false;
 	int kind = (int)v8_field(heap, code, release->code_flags) & CODE_KIND_MASK;
 	enum v8_tier tier = kind == release->regexp_kind     ? V8_REGEXP
@@ -74,9 +74,12 @@ static bool read_code(const struct v8_heap *heap, uint64_t header, uint64_t addr
 			    : kind > release->baseline_kind  ? V8_OPTIMISED
 							     : V8_BUILT_IN;
 	uint64_t data = v8_field(heap, code, release->code_data);
-	*out = (struct v8_code){ tier, code,
+	*out = (struct v8_code){ tier,
+				 code,
 				 tier == V8_BASELINE ? unwrap_bytecode(heap, data) : data,
-				 address - start };
+				 address - start,
+				 start + size,
+				 kind == release->baseline_kind + 1 };
 	return true;
 }
 

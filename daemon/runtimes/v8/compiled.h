@@ -19,6 +19,8 @@ struct v8_code {
 	uint64_t object; // The Code.
 	uint64_t data; // The bytecode of baseline code; the deoptimisation data of optimised code.
 	uint64_t offset; // Of the address.
+	uint64_t end; // Of the instructions.
+	bool is_maglev;
 };
 
 // `headers` is a cache, which the caller clears when it likes.

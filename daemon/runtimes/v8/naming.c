@@ -1,5 +1,6 @@
 #include "daemon/runtimes/v8/naming.h"
 #include "common/hash.h"
+#include "daemon/runtimes/v8/maglev.h"
 
 enum {
 	ARRAY_START = 16,
@@ -10,6 +11,12 @@ enum {
 	MOST_LISTED_LOCALS = 74, // The names of more are in a hash table.
 	INLINING_BYTES = 16, // The position of the call, and the index of its function.
 	DEEPEST_INLINING = 64,
+
+	// In the deoptimisation data of V8 13.
+	DATA_TRANSLATIONS = 0,
+	DATA_FIRST_START = 13, // Where the first safepoint's translation begins.
+	DATA_ENTRY_SLOTS = 3,
+	LONGEST_SAFEPOINTS = 1 << 20,
 };
 
 static void calls_clear(struct v8_calls *calls)
@@ -17,6 +24,7 @@ static void calls_clear(struct v8_calls *calls)
 	FOR_EACH(label, calls)
 		label_unref(*label);
 	free(calls->items);
+	*calls = (struct v8_calls){ 0 };
 }
 
 void v8_naming_forget(struct v8_naming *naming)
@@ -134,6 +142,48 @@ const struct v8_calls *v8_name_baseline(struct v8_naming *naming, struct host *h
 	return name_unoptimised(naming, host, key, shared, code->data, offset);
 }
 
+// Returns 0 unless the code is at a call.
+static size_t find_maglev_frames(const struct v8_heap *heap, const struct v8_code *code,
+				 struct maglev_frame out[DEEPEST_INLINING])
+{
+	uint8_t header[MAGLEV_SAFEPOINTS_HEADER];
+	remote_read(heap->remote, code->end, header, sizeof header);
+	size_t size = maglev_safepoints_size(cursor_over(header, sizeof header));
+	AUTO(free) uint8_t *table = size <= LONGEST_SAFEPOINTS ? xmalloc(size) : NULL;
+	if (!table || !remote_fetch(heap->remote, code->end, table, size))
+		return 0;
+	int64_t index = maglev_find_safepoint(cursor_over(table, size), code->offset + 1);
+	if (index < 0 || index > INT32_MAX)
+		return 0;
+	uint64_t start = v8_element(heap, code->data, DATA_FIRST_START + DATA_ENTRY_SLOTS * index);
+	struct cursor translations;
+	AUTO(free)
+	uint8_t *copy = v8_bytes(heap, v8_element(heap, code->data, DATA_TRANSLATIONS), ARRAY_START,
+				 &translations);
+	return maglev_read_frames(translations, v8_integer(start), out, DEEPEST_INLINING);
+}
+
+// False, with no calls, if the code does not say.
+static bool add_maglev_calls(struct v8_naming *naming, struct host *host,
+			     const struct v8_code *code, uint64_t outer, struct v8_calls *calls)
+{
+	const struct v8_heap *heap = &naming->heap;
+	uint64_t literals = v8_element(heap, code->data, heap->release.data_literals);
+	struct maglev_frame frames[DEEPEST_INLINING];
+	size_t count = find_maglev_frames(heap, code, frames);
+	bool whole = count && v8_element(heap, literals, frames[0].function) == outer;
+	while (whole && count--) {
+		uint64_t shared = v8_element(heap, literals, frames[count].function);
+		uint64_t table = v8_field(heap, v8_bytecode_of(heap, shared),
+					  heap->release.bytecode_positions);
+		int offset = find_position(heap, table, frames[count].bytecode_offset).offset;
+		whole = add_call(naming, host, shared, offset, calls);
+	}
+	if (!whole)
+		calls_clear(calls);
+	return whole;
+}
+
 const struct v8_calls *v8_name_optimised(struct v8_naming *naming, struct host *host,
 					 const struct v8_code *code)
 {
@@ -151,6 +201,9 @@ const struct v8_calls *v8_name_optimised(struct v8_naming *naming, struct host *
 	struct v8_position position = find_position(
 		heap, v8_field(heap, code->object, release->code_positions), (int64_t)code->offset);
 	struct v8_calls calls = { 0 };
+	if (code->is_maglev && release->major == MAGLEV_VERSION &&
+	    add_maglev_calls(naming, host, code, outer, &calls))
+		return remember(naming, key, calls, true);
 	while (position.inlining >= 0) {
 		int64_t at = (int64_t)position.inlining * INLINING_BYTES;
 		int32_t index = (int32_t)v8_field(heap, inlinings, ARRAY_START + at + V8_WORD);

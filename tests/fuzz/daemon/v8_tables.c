@@ -1,4 +1,5 @@
 // Source maps, and V8's own tables of positions.
+#include "daemon/runtimes/v8/maglev.h"
 #include "daemon/runtimes/v8/positions.h"
 #include "daemon/runtimes/v8/source_map.h"
 #include "tests/fuzz/fuzz.h"
@@ -28,6 +29,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct cursor bytes = cursor_over(data, size);
 	v8_position_find(bytes, 13 + (int)(size % 2), (int64_t)size * 8);
+	maglev_find_safepoint(bytes, maglev_safepoints_size(bytes));
+	struct maglev_frame frames[2];
+	for (size_t start = 0; start < size && start < 64; start++)
+		maglev_read_frames(bytes, start, frames, ARRAY_SIZE(frames));
 	struct v8_bytecode_sizes sizes;
 	memset(&sizes, 1 + (int)(size % 3), sizeof sizes);
 	int64_t offset;
