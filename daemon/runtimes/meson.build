@@ -46,6 +46,7 @@ daemon_sources += files(
   'runtimes.c',
   'task_list.c',
   'v8/compiled.c',
+  'v8/handles.c',
   'v8/maglev.c',
   'v8/naming.c',
   'v8/perf_names.c',

@@ -104,6 +104,7 @@ def test_a_known_split_is_found_through_inlined_calls(lab):
 @pytest.mark.parametrize("scene, function, verdicts", [
     ("loop", "drain", {"spinning", "long-call"}),
     ("calls", "retry", {"long-call"}),
+    ("promises", "poll", {"long-call"}),
     ("regexp", "validate", {"long-call"}),
     ("child", "convert", {"blocked"}),
     ("atomics", "lock", {"blocked"}),
@@ -119,11 +120,21 @@ def test_a_blocked_event_loop_that_is_met_late_is_reported_at_its_line(lab, scen
     assert finding["verdict"] in verdicts and finding["file"] == str(SCENES)
 
 
-@pytest.mark.parametrize("scene", ["busy", "idle"])
+@pytest.mark.parametrize("scene", ["busy", "idle", "handles"])
 def test_a_healthy_server_is_not_reported(lab, scene):
     with lab.watch(lab.start(need("node"), SCENES, scene).pid):
         wait_for(lab.samples)
         assert_stays_silent(lab)
+
+
+def test_a_dump_lists_what_keeps_the_event_loop_alive(lab, node):
+    target = lab.start(node, SCENES, "handles")
+    target.expect("asked")
+    found: Counter[tuple] = Counter()
+    for task in lab.json("dump", target.pid)["tasks"]:
+        found[task["stack"][0]["function"], task["wait"]] += task["count"]
+    assert found == {("[listening socket]", "accept"): 1, ("[TCP socket]", "read"): 2,
+                     ("[timers]", "timeout"): 1, ("[child process]", "exit"): 1}
 
 
 WAIT = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)"

@@ -1,5 +1,5 @@
 // Node.js programs that work or hang. The argument says which.
-const { execSync } = require("child_process");
+const { execSync, spawn } = require("child_process");
 const http = require("http");
 const { Worker } = require("worker_threads");
 
@@ -50,6 +50,12 @@ const scenes = {
     serve((request, response) => response.end(), (port) => ask(port, () => {}));
     new Worker(`setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0))`,
                { eval: true });
+  },
+  handles() {
+    serve(() => console.log("asked"), (port) => ask(port, () => {}));
+    setTimeout(() => {}, 600000);
+    spawn("sleep", ["600"], { stdio: "ignore" });
+    spawn("sleep", ["600"], { stdio: "ignore" }).unref();
   },
   loop: () => onRequest(function drain() {
     for (let left = 1; left !== 0; left = (left + 2) % 1000); // loop

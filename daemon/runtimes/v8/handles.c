@@ -74,6 +74,7 @@ static const char *describe(struct remote *remote, uint64_t handle, struct runti
 	if (type >= ARRAY_SIZE(kinds) || flags & CLOSING)
 		return NULL;
 	const struct kind *kind = &kinds[type];
+	const char *name = kind->name;
 	*task = (struct runtime_task){ handle, .wait = kind->wait, .reason = kind->reason };
 	if (kind->wait == TASK_READ) {
 		task->fd = (int)remote_uint(remote, handle + STREAM_FD, 4);
@@ -82,13 +83,15 @@ static const char *describe(struct remote *remote, uint64_t handle, struct runti
 		if (connecting || remote_word(remote, handle + STREAM_UNSENT_BYTES)) {
 			task->wait = TASK_WRITE;
 			task->reason = connecting ? "connect" : "write";
-			return kind->name;
+			return name;
 		}
-		if (remote_word(remote, handle + STREAM_ON_CONNECTION))
+		if (remote_word(remote, handle + STREAM_ON_CONNECTION)) {
 			*task = (struct runtime_task){ handle, .wait = TASK_IDLE,
 						       .reason = "accept" };
+			name = "[listening socket]";
+		}
 	}
-	return flags & ACTIVE && flags & REFERENCED ? kind->name : NULL;
+	return flags & ACTIVE && flags & REFERENCED ? name : NULL;
 }
 
 bool libuv_list_handles(struct host *host, uint64_t loop, struct task_sink *sink)

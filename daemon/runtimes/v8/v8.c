@@ -15,10 +15,12 @@
 #include "common/hash.h"
 #include "daemon/arch/instructions.h"
 #include "daemon/runtimes/provider.h"
+#include "daemon/runtimes/v8/handles.h"
 #include "daemon/runtimes/v8/naming.h"
 #include "daemon/runtimes/v8/perf_names.h"
 #include "daemon/runtimes/v8/slots.h"
 
+#define MODULE "[javascript]"
 enum {
 	MOST_CACHED = 1 << 15,
 	FEEDBACK_SHARED = 24,
@@ -31,28 +33,33 @@ struct v8 {
 	struct module *javascript;
 	struct label *regexp;
 	int64_t now_us; // Of the last call.
+	uint64_t loop; // libuv's, or 0 until it is found.
 	// Caches.
 	struct map headers;
 	struct map owners; // The SharedFunctionInfo that last had each bytecode.
 	struct map interpreter; // The set of addresses at which interpreted frames resume.
 };
 
+// V8 maps its built-ins a second time, near its compiled code. No variables lie beside those.
+static const struct mapping *find_exporter(const struct host *host, const char *symbol)
+{
+	const struct mapping *largest = host_find_exporter(host, "lib@(node|uv).so*", symbol);
+	FOR_EACH(mapping, &host->space->mappings)
+		if (largest && mapping->module == largest->module &&
+		    mapping->end - mapping->start > largest->end - largest->start)
+			largest = mapping;
+	return largest;
+}
+
 static void *detect(struct host *host)
 {
-	const struct mapping *mapping = host_find_exporter(host, "libnode.so*", "v8dbg_SmiTag");
-	if (!mapping)
-		return NULL;
-	// V8 maps its built-ins a second time, near its compiled code. No data lies beside those.
-	FOR_EACH(other, &host->space->mappings)
-		if (other->module == mapping->module &&
-		    other->end - other->start > mapping->end - mapping->start)
-			mapping = other;
+	const struct mapping *mapping = find_exporter(host, "v8dbg_SmiTag");
 	struct v8_release release;
-	if (!v8_release_read(host, mapping, &release))
+	if (!mapping || !v8_release_read(host, mapping, &release))
 		return NULL;
 	struct v8 *v8 = NEW(struct v8);
 	v8->naming = (struct v8_naming){ { .release = release }, module_ref(mapping->module) };
-	v8->javascript = module_named("[javascript]");
+	v8->javascript = module_named(MODULE);
 	v8->regexp = label_new("[regular expression]", "[built-in]", 0);
 	return v8;
 }
@@ -344,10 +351,22 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	return EXPANSION_DONE;
 }
 
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	struct v8 *v8 = self;
+	const struct mapping *libuv = v8->loop ? NULL : find_exporter(host, "uv_default_loop");
+	if (libuv)
+		v8->loop = libuv_find_loop(host, libuv);
+	return v8->loop && libuv_list_handles(host, v8->loop, sink);
+}
+
 const struct provider v8_provider = {
 	.detect = detect,
 	.close = close_v8,
 	.step = step,
 	.expand = expand,
+	.module = MODULE,
+	.task_noun = "handle",
+	.tasks = tasks,
 	.split_name = v8_split_name,
 };
