@@ -3,13 +3,16 @@ import json
 import os
 import re
 import struct
+from collections import Counter
 
 import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_root, wait_for
+from harness.seeds import lie_about
+from harness.stuck import ask_until, assert_stays_silent
 
 pytestmark = pytest.mark.large
-CLIMB, NESTED = PROGRAMS / "climb.jl", PROGRAMS / "nested.jl"
+CLIMB, NESTED, TASKS = (PROGRAMS / f"{name}.jl" for name in ("climb", "nested", "tasks"))
 every_version = pytest.mark.parametrize("version", ["julia", "julia1.10"])
 
 
@@ -80,7 +83,8 @@ def test_a_build_that_hides_its_variables_gets_a_notice_or_uses_the_switch(lab):
                                                    struct.pack("<QQ", address, 0), 1))
     within = with_libraries(lab, "julia", hide)
     await_stack(lab, start(lab, NESTED, within=within).pid, "sleep", "[anon]")
-    assert lab.pmp("dump").stdout.count("ENABLE_GDBLISTENER=1") == 1
+    text = lab.pmp("dump").stdout
+    assert text.count("ENABLE_GDBLISTENER=1") == text.count("tasks are not shown") == 1
     target = start(lab, NESTED, within=within, env={"ENABLE_GDBLISTENER": 1})
     assert_is_own_backtrace(target, await_stack(lab, target.pid, "sleep", "outer"))
     target = start(lab, CLIMB, "climb", within=within,
@@ -148,9 +152,45 @@ def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
     assert finding["file"].endswith("REPL[1]")
 
 
-def test_a_worker_is_not_reported(lab):
-    lab.pmpd("watch", start(lab, "--threads=2", CLIMB, "jobs").pid, "--for", "4s")
-    assert lab.pmp("stuck", "--db", lab.db, "--threshold", "3s").stdout.startswith("OK")
+def own_line(stack):
+    return next((frame["line"] for frame in stack if frame["file"] == str(TASKS)), None)
+
+
+def assert_has_the_stuck_tasks(dump):
+    counts = Counter()
+    for group in dump["tasks"]:
+        counts[own_line(group["stack"]), group["state"]] += group["count"]
+    for mark, state, count in [("consume", "Channel take!", 21), ("serve", "accept", 1),
+                               ("debit", "ReentrantLock", 1), ("credit", "ReentrantLock", 1),
+                               ("total", "Task", 1), ("ask", "TCPSocket", 1)]:
+        assert counts[line_of(TASKS, mark), state] == count, mark
+
+
+@every_version
+def test_tasks_that_hang_are_named_at_their_lines(lab, version):
+    target = start(lab, "--threads=2", TASKS, "stuck", version=version)
+    wanted = {("deadlock", "debit"), ("deadlock", "credit"), ("blocked", "total"),
+              ("blocked", "flood"), ("blocked", "ask")}
+    with lab.watch(target.pid):
+        answer = ask_until(lab, lambda answer: len(answer["findings"]) >= len(wanted))
+    assert sorted((finding["verdict"], finding["line"]) for finding in answer["findings"]) == \
+        sorted((verdict, line_of(TASKS, mark)) for verdict, mark in wanted)
+    assert_has_the_stuck_tasks(lab.json("dump"))
+    lie_about(lab, target.pid, rounds=30)
+
+
+def test_tasks_are_read_from_a_core(lab):
+    target = start(lab, TASKS, "stuck", version="julia1.10")
+    lab.record(target.pid, until=lambda: lab.recorded("fetch"))
+    lab.run(need("gcore"), "-o", "core", target.pid)
+    assert_has_the_stuck_tasks(lab.json("dump", lab.dir / f"core.{target.pid}", env={"PMP_DB": None}))
+
+
+def test_workers_consumers_and_a_busy_lock_are_not_reported(lab):
+    pids = [start(lab, "--threads=2", *argv).pid for argv in [(CLIMB, "jobs"), (TASKS, "busy")]]
+    with lab.watch(*pids):
+        wait_for(lambda: lab.recorded("take!", "sqrt"))
+        assert_stays_silent(lab)
 
 
 def test_top_tells_inference_and_code_generation_from_running_code(lab):

@@ -1,6 +1,7 @@
 // Julia's compiled code keeps frame pointers, so the unwinder needs no help with it. What it lacks
 // is names, which registry.c finds. The system image and package images are ordinary libraries.
 #include "daemon/runtimes/julia/registry.h"
+#include "daemon/runtimes/julia/scheduler.h"
 #include "daemon/runtimes/julia/variables.h"
 #include "daemon/runtimes/provider.h"
 
@@ -10,6 +11,7 @@ struct julia {
 	uint64_t registry; // 0 until it has been found.
 	unsigned generation; // Of the space, when it was last looked for.
 	struct jit_loaded loaded;
+	struct julia_scheduler scheduler;
 };
 
 static void *detect(struct host *host)
@@ -62,8 +64,16 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	return found ? EXPANSION_DONE : EXPANSION_UNKNOWN;
 }
 
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	struct julia *julia = self;
+	return julia_scheduler_list(&julia->scheduler, host, sink);
+}
+
 const struct provider julia_provider = {
 	.detect = detect,
 	.close = close_julia,
 	.expand = expand,
+	.task_noun = "task",
+	.tasks = tasks,
 };
