@@ -151,6 +151,10 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct source_fr
 		frame.name = info->names.items[info->names.count - 1];
 		frame.defined_in = file_named_by(
 			info, listed, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute));
+		// Julia, like clang with only line tables, does not say where an inlined one is
+		// from.
+		if (!frame.defined_in && chain.count)
+			frame.defined_in = frame.file;
 		PUSH(frames, frame);
 		// The next frame is at the call of this one.
 		Dwarf_Word line = 0;
