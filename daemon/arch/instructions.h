@@ -68,6 +68,8 @@ uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t addres
 bool instructions_end_signal(const uint8_t code[IDIOM_BYTES]);
 // Whether `code`, which follows a call, hands the result straight to another function.
 bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES]);
+// Whether `code`, which follows a call, is the instruction that ends a program's entry point.
+bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES]);
 // Whether generated code is at the edge of a function, where the frame pointer is still or again
 // the caller's. If so, sets *out.
 bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, struct rule *out);

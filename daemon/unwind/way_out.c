@@ -119,5 +119,7 @@ bool way_out_is_exit(code_reader *read, const void *code, uint64_t return_addres
 	if (!read(code, return_address - IDIOM_BYTES, bytes, sizeof bytes))
 		return false;
 	struct call_instruction call = instructions_call_before(bytes, return_address);
+	if (call.length && instructions_end_entry_point(bytes + IDIOM_BYTES))
+		return true;
 	return call.length && !call.target && instructions_pass_result_on(bytes + IDIOM_BYTES);
 }

@@ -11,5 +11,6 @@ typedef bool code_reader(const void *code, uint64_t address, void *buffer, size_
 bool way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_call,
 		  struct rule *out);
 // Whether the code at a return address hands the call's result to a function that does not return,
-// as in exit(main(...)) and pthread_exit(start(...)). To be asked when there is no way out.
+// as in exit(main(...)) and pthread_exit(start(...)), or is the end of a _start that has no unwind
+// table. To be asked when there is no way out.
 bool way_out_is_exit(code_reader *read, const void *code, uint64_t return_address);

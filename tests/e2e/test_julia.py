@@ -72,6 +72,7 @@ def test_frames_equal_julias_own_in_a_stripped_build(lab, version):
                    within=with_libraries(lab, version, lambda path: None))
     assert_is_own_backtrace(target, await_stack(lab, target.pid, "sleep", "outer"))
     assert notices(lab) == []
+    assert not next(thread for thread in lab.threads() if thread["tid"] == target.pid)["truncated"]
 
 
 def test_a_build_that_hides_its_variables_gets_a_notice_or_uses_the_switch(lab):

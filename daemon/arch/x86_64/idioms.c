@@ -91,6 +91,11 @@ bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES])
 	return BEGINS_WITH(code + (code[0] == 0x48), IDIOM_BYTES - 1, "\x89\xc7\xe8");
 }
 
+bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES])
+{
+	return code[0] == 0xf4; // hlt, which no compiler emits.
+}
+
 bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, struct rule *out)
 {
 	static const struct {
