@@ -1,6 +1,5 @@
 #include "daemon/commands/child.h"
 #include "common/clock.h"
-#include "daemon/runtimes/runtimes.h"
 #include "daemon/sandbox/launcher.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +16,6 @@ _Noreturn static void execute(char **argv, const struct inheritance *inheritance
 {
 	setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
 	sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
-	runtimes_prepare_environment(argv[0]);
 	execvp(argv[0], argv);
 	int code = errno;
 	_exit(write(report_fd, &code, sizeof code) == sizeof code ? EXIT_FAILURE : code);

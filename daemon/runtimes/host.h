@@ -16,8 +16,6 @@ struct host {
 	void *thread; // The provider's own, for the thread being looked at.
 	pid_t *inner_tid; // Where host_inner_tid() keeps its answer.
 
-	// What to tell the reader if generated code turns out to have no names, or NULL.
-	const char *advice;
 	VEC(char *) notices;
 };
 

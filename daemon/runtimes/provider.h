@@ -13,7 +13,6 @@
 #include <libelf.h>
 
 enum expansion {
-	EXPANSION_NONE, // It has nothing to say about any code of this process.
 	EXPANSION_UNKNOWN, // It has nothing to say about this frame.
 	EXPANSION_DONE,
 	EXPANSION_LOST, // The frame is its own, and can no longer be read. So is the stack lost.
@@ -100,8 +99,6 @@ struct provider {
 	struct name_table (*open_names)(Elf *elf);
 	// Takes apart, in place, a name that the runtime gave its code in a file for profilers.
 	bool (*split_name)(char *name, struct source_frame *out);
-	// Sets up this process's environment, before it becomes `program`.
-	void (*prepare)(const char *program);
 };
 
 // providers.c lists them, ending with NULL.

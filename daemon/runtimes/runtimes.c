@@ -1,7 +1,6 @@
 #include "daemon/runtimes/runtimes.h"
 #include "common/clock.h"
 #include <stdio.h>
-#include <sys/param.h>
 
 #define RENAME_AFTER_US (10 * SECOND_US)
 enum {
@@ -154,16 +153,12 @@ static bool expand_generated(struct runtimes *runtimes, const struct frame *fram
 			     struct frames *out)
 {
 	struct host *host = &runtimes->host;
-	enum expansion best = EXPANSION_NONE;
 	EACH_WITH(it, runtimes, expand) {
 		enter(runtimes, it->provider);
 		enum expansion answer = it->provider->expand(it->self, host, frame, out);
-		if (answer >= EXPANSION_DONE)
+		if (answer != EXPANSION_UNKNOWN)
 			return answer == EXPANSION_DONE;
-		best = MAX(best, answer);
 	}
-	if (best == EXPANSION_NONE && host->advice)
-		host_notice(host, "%s", host->advice);
 	PUSH(out, *frame);
 	return true;
 }
@@ -296,11 +291,4 @@ struct name_table runtimes_open_names(Elf *elf)
 		if ((*provider)->open_names)
 			table = (*provider)->open_names(elf);
 	return table;
-}
-
-void runtimes_prepare_environment(const char *program)
-{
-	for (const struct provider *const *provider = providers; *provider; provider++)
-		if ((*provider)->prepare)
-			(*provider)->prepare(program);
 }

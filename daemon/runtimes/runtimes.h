@@ -35,6 +35,5 @@ void runtimes_read_tasks(struct runtimes *runtimes, int64_t now_us);
 // Something that the reader should be told, each once; or NULL.
 const char *runtimes_take_notice(struct runtimes *runtimes);
 
-// These two need no process. provider.h describes them.
+// This needs no process. provider.h describes it.
 struct name_table runtimes_open_names(Elf *elf);
-void runtimes_prepare_environment(const char *program);

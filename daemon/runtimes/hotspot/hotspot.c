@@ -73,7 +73,7 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 			     struct frames *out)
 {
 	if (!begin(self, host, true))
-		return EXPANSION_NONE;
+		return EXPANSION_UNKNOWN;
 	return steps_expand(self, host->capture, frame, out);
 }
 

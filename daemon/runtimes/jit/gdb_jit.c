@@ -140,7 +140,7 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	if (section && jit_loaded_add(&jit->loaded, host, section) &&
 	    jit_loaded_expand(&jit->loaded, host, frame, out))
 		return EXPANSION_DONE;
-	return jit->sections.count ? EXPANSION_UNKNOWN : EXPANSION_NONE;
+	return EXPANSION_UNKNOWN;
 }
 
 // Most processes have no generated code, so nothing is looked for until a sample lands in some.

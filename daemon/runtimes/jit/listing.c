@@ -105,7 +105,7 @@ enum expansion listing_expand(void *self, struct host *host, const struct frame 
 	struct listing *listing = self;
 	catch_up(listing, host);
 	if (listing->file.fd < 0)
-		return EXPANSION_NONE;
+		return EXPANSION_UNKNOWN;
 	struct label *label =
 		listing->behind ? NULL : look_up(listing, host, frame->pc - !frame->interrupted);
 	if (!label)

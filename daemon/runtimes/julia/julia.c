@@ -54,7 +54,7 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 	if (!julia->registry && julia->generation != host->space->generation)
 		find_registry(julia, host);
 	if (!julia->registry)
-		return EXPANSION_NONE;
+		return EXPANSION_UNKNOWN;
 	struct jit_section section;
 	remote_forget(host->remote);
 	bool found = julia_registry_find(host->remote, julia->registry,
