@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -92,12 +91,7 @@ func ask() {
 	server.Read(make([]byte, 64)) // ask
 }
 
-func fetch(handler func()) {
-	listener := listen()
-	go http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { handler() }))
-	client := http.Client{Transport: &http.Transport{}}
-	client.Get("http://" + listener.Addr().String()) // fetch
-}
+var fetch = func(handler func()) {}
 
 // Nearly always found waiting for the lock, and never for long.
 func contend() {
@@ -122,7 +116,7 @@ func start(count int, work func()) {
 
 func main() {
 	requests := make(chan os.Signal, 1)
-	signal.Notify(requests, syscall.SIGUSR1)
+	signal.Notify(requests, syscall.SIGUSR1, syscall.SIGUSR2)
 	switch os.Args[1] {
 	case "hung":
 		mutex.Lock()
@@ -165,7 +159,11 @@ func main() {
 		}()
 	}
 	fmt.Println("ready")
-	for range requests {
+	for request := range requests {
+		if request == syscall.SIGUSR2 {
+			shared.Unlock()
+			continue
+		}
 		text := make([]byte, 1<<20)
 		fmt.Printf("%s\nend\n", text[:runtime.Stack(text, true)])
 	}

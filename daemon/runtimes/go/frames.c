@@ -29,6 +29,7 @@ static const char *const landmark_names[GO_LANDMARK_COUNT] = {
 	[GO_LISTS_G] = "runtime.allgadd",
 	[GO_PRINTS_G] = "runtime.goroutineheader",
 	[GO_NAMES_REASON] = "runtime.waitReason.String",
+	[GO_AWAITS_MUTEX] = "sync.runtime_SemacquireMutex",
 };
 
 static enum go_kind kind_of(const char *name)
@@ -72,7 +73,7 @@ static void add_function(struct go_frames *frames, const struct go_table *table,
 	bool is_runtime = name && text_starts_with(name, package);
 	uint64_t start = go_function_start(table, index);
 	PUSH(&frames->functions, { start, (uint32_t)frames->sizes.count, kind, is_runtime });
-	for (size_t i = 0; is_runtime && i < GO_LANDMARK_COUNT; i++)
+	for (size_t i = 0; i < GO_LANDMARK_COUNT; i++)
 		if (!frames->landmarks[i].end && text_equal(name, landmark_names[i]))
 			frames->landmarks[i] =
 				(struct go_range){ start, go_function_start(table, index + 1) };

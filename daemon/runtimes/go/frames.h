@@ -17,12 +17,13 @@ struct go_frame {
 	bool is_runtime; // It is in that package.
 };
 
-// Functions whose code leads to the runtime's data.
+// Functions whose code leads to the runtime's data, or that say what a goroutine waits for.
 enum go_landmark {
 	GO_MAKES_G,
 	GO_LISTS_G,
 	GO_PRINTS_G,
 	GO_NAMES_REASON,
+	GO_AWAITS_MUTEX,
 	GO_LANDMARK_COUNT,
 };
 

@@ -107,6 +107,7 @@ static bool copy_stack(struct reading *reading, struct goroutine *g, uint64_t sp
 static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct runtime_task *task)
 {
 	bool is_users = false, is_exact = is_new;
+	struct go_range mutex = go_frames_landmark(reading->table, GO_AWAITS_MUTEX);
 	reading->frames.count = 0;
 	task->frames = &reading->frames;
 	task->cut = true;
@@ -123,6 +124,9 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 		bool in_prologue = reading->frames.count == 1 && !frame.size && !is_new;
 		if (task->wait == TASK_READY && (frame.kind == GO_INJECTED || in_prologue))
 			task->wait = TASK_RUNNING;
+		// Before 1.20, the runtime has one word for a lock and for other semaphores.
+		if (task->wait == TASK_WAITING && address >= mutex.start && address < mutex.end)
+			task->wait = TASK_LOCK;
 		if (frame.kind == GO_OUTERMOST) {
 			task->cut = false;
 			break;
@@ -157,7 +161,6 @@ static void find_descriptor(struct reading *reading, uint64_t g, struct runtime_
 	}
 }
 
-// The rules tell apart the users of "semacquire", which older releases say for every lock.
 static enum task_wait wait_for(const char *reason)
 {
 	static const struct {
