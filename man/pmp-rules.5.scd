@@ -42,6 +42,11 @@ for a *#* at the start.
 	function; and what it waits for: *mutex*, *rwlock*, *thread*, *pipe*,
 	*socket*, *file* or *terminal*. Only for a rule that sets *wait*.
 
+	For a task such as a goroutine, *state* is *task*, *wchan* is the runtime's
+	word for the wait, and *object* is *lock*, *reply*, *output*, *result*,
+	*event*, *select*, *input*, *time* or *work*. If no rule knows better, the
+	first three should be short and the rest are idle. Weak rules do not apply.
+
 *process*, *thread*, *title*
 	The name of the process, the name of the thread, and the command line as
 	it is stored: see *COMMAND LINES* in *pmpd*(8). Only for a rule about findings.

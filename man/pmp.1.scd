@@ -129,6 +129,9 @@ window that cuts through such a sum gets its part in proportion.
 	default, is *wall* less idle waits (see *pmp-rules*(5)), so it keeps running,
 	locks and disk. *cpu* is CPU time.
 
+	In *top --by stack* and *flame*, *wall* also has the time that tasks such as
+	goroutines spend waiting. *--thread goroutines* leaves only that.
+
 *--thread* _REGEX_, *--tid* _TID_
 	Only threads whose name matches, or only this one.
 
@@ -240,8 +243,11 @@ Shows every thread's state, wait and newest stack, innermost frame first.
 Threads with equal stacks are grouped, idle ones come last, and recursion is
 folded. Processes that have exited are shown only if no others are left.
 
-With *--at* or *--until* it shows that moment. A thread that was moving then
-shows its commonest stack of the surrounding seconds.
+Tasks such as goroutines follow, in groups, with how long the oldest is known to
+have waited and where they were created.
+
+With *--at* or *--until* it shows the threads at that moment. One that was moving
+then shows its commonest stack of the surrounding seconds.
 
 ## pmp calls [_FUNCTION_] [_TARGET_...]
 
@@ -529,6 +535,11 @@ A frame
 	*stack*. *state* is the kernel's: *running*, *sleeping*, *disk*, *stopped*,
 	*traced* or *frozen*. *activity* is what the rules make of it: *running*,
 	*lock*, *disk*, *other*, *stopped* or *idle*; *wait* names the rule.
+
+	*tasks* has a group in each entry: *kind* (such as *goroutine*), *count*, *pid*,
+	*process*, *at*, *state* (the runtime's word), *activity*, *wait*, *truncated*,
+	*stack*, *created_by* (a stack), and the oldest's *id*, *name*, *seconds* and
+	*carrier_tid*.
 
 *calls*
 	As *top*, with *direction*, and *rows* in the order of the text: *depth*,
