@@ -120,7 +120,7 @@ def test_a_blocked_event_loop_that_is_met_late_is_reported_at_its_line(lab, scen
     assert finding["verdict"] in verdicts and finding["file"] == str(SCENES)
 
 
-@pytest.mark.parametrize("scene", ["busy", "idle", "handles"])
+@pytest.mark.parametrize("scene", ["busy", "idle", "pool", "handles"])
 def test_a_healthy_server_is_not_reported(lab, scene):
     with lab.watch(lab.start(need("node"), SCENES, scene).pid):
         wait_for(lab.samples)

@@ -51,6 +51,18 @@ const scenes = {
     new Worker(`setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0))`,
                { eval: true });
   },
+  // As in Piscina, the worker never goes back to its event loop.
+  pool() {
+    const jobs = new Int32Array(new SharedArrayBuffer(4));
+    new Worker(`const jobs = require("worker_threads").workerData;
+      setImmediate(async () => {
+        for (let done = 0; ; done++) {
+          Atomics.wait(jobs, 0, done);
+          await new Array(50000).fill(done).join();
+        }
+      });`, { eval: true, workerData: jobs });
+    setInterval(() => Atomics.notify(jobs, 0, Atomics.add(jobs, 0, 1) + 1), 20);
+  },
   handles() {
     serve(() => console.log("asked"), (port) => ask(port, () => {}));
     setTimeout(() => {}, 600000);
