@@ -33,6 +33,16 @@ bool homes_any(const struct subject *subject)
 	return false;
 }
 
+bool homes_visited(const struct subject *subject, int64_t since_us)
+{
+	FOR_EACH(fact, &subject->facts.homes) {
+		struct wait wait = catalog_wait(subject->catalog, fact->stack, fact->state);
+		if (fact->last_us > since_us && wait.activity == ACTIVITY_IDLE && wait.is_certain)
+			return true;
+	}
+	return false;
+}
+
 // A loop that serves one connection waits for work in its own place, and a loop may have two waits
 // of which the longer is the real one. A string of timeouts that brings no work is neither.
 static bool supersedes(const struct subject *subject, const struct home_fact *other,

@@ -7,6 +7,8 @@
 
 // Whether the thread is still in the loop of a wait that it kept going back to.
 bool homes_any(const struct subject *subject);
+// Whether it has been back, since `since_us`, to one that a rule knows to be a wait for work.
+bool homes_visited(const struct subject *subject, int64_t since_us);
 // The home from whose loop the frame at `index` was called, if the thread has not been back to it
 // since `since_us` nor settled into a loop of its own further in; or NULL.
 const struct home_fact *homes_left_for(const struct subject *subject, const struct stack *stack,

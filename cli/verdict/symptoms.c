@@ -128,7 +128,8 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 
 	struct marks marks = marks_around(call->stack, index);
 	bool is_request = out->home || marks.request;
-	bool may_last = marks.background ||
+	// A call that waits for work is a main loop, also while it does some.
+	bool may_last = marks.background || homes_visited(subject, cutoff_us) ||
 			(subject->wait.activity == ACTIVITY_IDLE && subject->wait.is_certain);
 	bool observed = began_by(call->observed_us, cutoff_us);
 	out->of[LONG_REQUEST] =
