@@ -1,5 +1,4 @@
 daemon_sources += files(
-  'asleep.c',
   'beside.c',
   'deep.c',
   'event.c',

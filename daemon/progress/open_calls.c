@@ -89,6 +89,10 @@ static size_t compare_from(struct open_calls *calls, struct look *look, size_t s
 	calls->all.count = kept;
 	if (start)
 		return kept; // This stack lacks the outer calls, so depths in it would mislead.
+	if (!calls->all.items) { // A sleeper never needs more, and there may be thousands.
+		calls->all.capacity = seen->frame_count;
+		calls->all.items = xcalloc(seen->frame_count + 1, sizeof call);
+	}
 	for (; more; more = read_call(&reader, &call)) {
 		call.since_us = look->now_us;
 		PUSH(&calls->all, call);

@@ -25,11 +25,6 @@ void account_clear(struct account *account)
 	stack_unref(TAKE(account->sampled));
 }
 
-void account_count_cpu(struct account *account, uint64_t cpu_ns)
-{
-	account->cpu_ns = cpu_ns;
-}
-
 void account_skip_cpu(struct account *account, int64_t spared_us)
 {
 	account->accounted_cpu_ns =

@@ -4,7 +4,10 @@
 #include "daemon/sampler/tick.h"
 
 struct account {
-	struct thread_key thread; // Set by the owner.
+	// Set by the owner.
+	struct thread_key thread;
+	uint64_t cpu_ns;
+
 	// For reading only.
 	bool asleep; // It is still in the sleep that it was last seen in, as far as is known.
 	bool in_span; // That sleep has been given an open span.
@@ -15,7 +18,7 @@ struct account {
 	struct state state;
 	struct stack *sampled; // Where it last ran, or NULL.
 	int64_t accounted_us, accounted_tick;
-	uint64_t cpu_ns, accounted_cpu_ns;
+	uint64_t accounted_cpu_ns;
 	double queued_share; // Of the time that it is runnable, how much it waits for a CPU.
 };
 
@@ -23,9 +26,7 @@ struct account {
 void account_start(struct account *account, const struct tick *tick);
 void account_clear(struct account *account);
 
-// The thread's CPU counter now reads `cpu_ns`.
-void account_count_cpu(struct account *account, uint64_t cpu_ns);
-// The CPU time on that counter goes into no sample, except for the last `spared_us`.
+// The CPU time so far goes into no sample, except for the last `spared_us`.
 void account_skip_cpu(struct account *account, int64_t spared_us);
 // Whether enough CPU time is in no sample yet to be worth one of its own.
 bool account_owes_cpu(const struct account *account, const struct tick *tick);

@@ -110,15 +110,6 @@ struct watch_record process_watch(const struct process *process)
 				      process->exited || process->group.new_image };
 }
 
-static void start_watch(struct process *process)
-{
-	struct tick *tick = &process->group.tick;
-	process->watched_us = tick->previous_us = tick->now_us;
-	process->group.ran = true;
-	visits_start_watch(&process->visits);
-	batch_add_watch(tick->batch, &(struct watch_record){ tick->identity, process->watched_us });
-}
-
 static void add_wait(void *argument, const struct wait_record *record)
 {
 	const struct tick *tick = argument;
@@ -153,17 +144,6 @@ static void follow_exec(struct process *process, const struct process_options *o
 	error_free(err);
 }
 
-static void note_title(struct process *process)
-{
-	const struct tick *tick = &process->group.tick;
-	AUTO(free) char *title = identity_read_command(tick->program->target->tid);
-	if (!title || text_equal(title, process->title))
-		return;
-	batch_add_title(tick->batch, tick->identity, tick->now_us, title);
-	free(process->title);
-	process->title = TAKE(title);
-}
-
 // Returns whether every thread has to be looked at again.
 static bool do_chores(struct process *process, const struct process_options *options)
 {
@@ -172,8 +152,15 @@ static bool do_chores(struct process *process, const struct process_options *opt
 	process->chores_us = group->tick.now_us;
 	if (process->chores_us - process->watched_us > EARLIER_LASTS_US)
 		earlier_threads_clear(&group->earlier);
-	if (group->ran && has_threads && options->titles)
-		note_title(process);
+	bool may_have_new_title = group->ran && has_threads && options->titles;
+	AUTO(free)
+	char *title =
+		may_have_new_title ? identity_read_command(group->tick.program->target->tid) : NULL;
+	if (title && !text_equal(title, process->title)) {
+		batch_add_title(group->tick.batch, group->tick.identity, group->tick.now_us, title);
+		free(process->title);
+		process->title = TAKE(title);
+	}
 	if (group->tick.capture.ranges[0].capacity > MOST_IDLE_BUFFER || !group->ran)
 		capture_clear(&group->tick.capture);
 	group->ran = !has_threads;
@@ -199,8 +186,13 @@ void process_tick(struct process *process, const struct tick_request *request)
 	tick->route = request->options.route;
 	tick->counters = request->counters;
 	bool all = !process->watched_us;
-	if (all)
-		start_watch(process);
+	if (all) {
+		process->watched_us = tick->previous_us = tick->now_us;
+		process->group.ran = true;
+		visits_start_watch(&process->visits);
+		batch_add_watch(tick->batch,
+				&(struct watch_record){ tick->identity, tick->now_us });
+	}
 	if (tick->now_us - process->chores_us >= SECOND_US || tick->number == 2)
 		all |= do_chores(process, &request->options);
 	visits_make(&process->visits, all);
@@ -224,16 +216,6 @@ void process_settle(struct process *process, const struct tick_request *request)
 		task_watch_tick(&process->tasks, &process->visits, process->resolver, true);
 }
 
-// A name serves for the workers of a server alike, and for its next run.
-static char *name_for_command(const struct identity *identity)
-{
-	const char *name = identity->name;
-	bool is_plain = isalpha((unsigned char)*name);
-	for (const char *c = name; *c; c++)
-		is_plain &= isalnum((unsigned char)*c) || strchr("._-", *c);
-	return is_plain ? xstrdup(name) : xasprintf("%d", identity->pid);
-}
-
 static void explain_stackless(struct process *process, bool is_last_chance)
 {
 	const struct group *group = &process->group;
@@ -247,7 +229,12 @@ static void explain_stackless(struct process *process, bool is_last_chance)
 			? "Time in the kernel has no stack, because perf may not sample it."
 			: "Perf is unavailable, so a running thread has no stack unless "
 			  "it does nothing but compute.";
-	AUTO(free) char *name = name_for_command(group->tick.identity);
+	// A name serves for the workers of a server alike, and for its next run.
+	const char *own_name = group->tick.identity->name;
+	bool is_plain = isalpha((unsigned char)*own_name);
+	for (const char *c = own_name; *c; c++)
+		is_plain &= isalnum((unsigned char)*c) || strchr("._-", *c);
+	AUTO(free) char *name = is_plain ? xstrdup(own_name) : xasprintf("%d", process->pid);
 	AUTO(free)
 	char *text =
 		geteuid() && !kernel_timers_are_unsafe()

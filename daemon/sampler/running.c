@@ -24,12 +24,6 @@ enum {
 	SLOW_RATE_HZ = 1, // Below this, a capture would be stale by the next tick.
 };
 
-void running_init(struct running *running, struct task *task, struct snapshot *snapshot,
-		  struct capture_plan *plan)
-{
-	*running = (struct running){ task, snapshot, plan, .retries = DEEP_RETRIES };
-}
-
 void running_rest(struct running *running)
 {
 	timer_cancel(&running->timer);
@@ -210,11 +204,11 @@ enum outcome running_collect(struct running *running, struct tick *tick, bool as
 	} while (is_beyond_perf &&
 		 deep_extend(&running->deep, tick->program->target, plan, &tick->capture));
 	// Later, trying again would give the time of deep stacks to shallow ones.
-	if (is_beyond_perf && running->retries) {
-		running->retries--;
+	if (is_beyond_perf && running->retries < DEEP_RETRIES) {
+		running->retries++;
 		return OUTCOME_PENDING;
 	}
-	running->retries = 0;
+	running->retries = DEEP_RETRIES;
 	tick->counters[COUNTER_PERF]++;
 	if (result == EVENT_ON_TIME || !has_system_time(running))
 		return OUTCOME_CAPTURED;

@@ -5,7 +5,7 @@
 #include "daemon/sampler/tick.h"
 
 struct running {
-	// The thread's, which it also uses while it sleeps.
+	// The thread's, which it also uses while it sleeps. The rest starts as zero.
 	struct task *task;
 	struct snapshot *snapshot;
 	struct capture_plan *plan;
@@ -16,7 +16,7 @@ struct running {
 	int64_t stops; // By ptrace, ever.
 	uint64_t user_ticks, system_ticks; // Its counters as of a second or two of CPU time ago.
 	int beside_samples; // How many more to take from its own CPU.
-	int retries; // Left for getting its first stack whole.
+	int retries; // Used up in getting its first stack whole.
 };
 
 enum outcome {
@@ -29,8 +29,6 @@ enum outcome {
 	OUTCOME_TRACED, // There are no native frames, because a stop was refused.
 };
 
-void running_init(struct running *running, struct task *task, struct snapshot *snapshot,
-		  struct capture_plan *plan);
 // Lets go of what only a thread that runs needs.
 void running_rest(struct running *running);
 

@@ -2,7 +2,6 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "daemon/arch/syscalls.h"
-#include "daemon/capture/asleep.h"
 #include "daemon/sampler/account.h"
 #include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
@@ -54,7 +53,7 @@ struct thread *thread_new(struct group *group, pid_t tid)
 	thread->snapshot.tid = tid;
 	thread->account.thread = (struct thread_key){ group->tick.identity, tid };
 	task_init(&thread->task, group->directory, group->tick.identity->pid, tid);
-	running_init(&thread->running, &thread->task, &thread->snapshot, &thread->plan);
+	thread->running = (struct running){ &thread->task, &thread->snapshot, &thread->plan };
 	account_start(&thread->account, &group->tick);
 	return thread;
 }
@@ -162,19 +161,6 @@ static void collect(struct thread *thread)
 		running_collect(&thread->running, &thread->group->tick, thread->account.asleep));
 }
 
-// False if it has gone to sleep instead.
-static bool capture_running(struct thread *thread)
-{
-	struct tick *tick = &thread->group->tick;
-	enum outcome outcome =
-		running_capture(&thread->running, tick, thread->account.owed_wall_us);
-	if (outcome == OUTCOME_MOVED_ON)
-		return false;
-	account_running(&thread->account, tick);
-	deliver(thread, outcome);
-	return true;
-}
-
 static void adopt_sleep(struct thread *thread, enum state_kind kind,
 			const struct proc_syscall *call)
 {
@@ -197,27 +183,35 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 	observe_progress(thread);
 }
 
-// A thread that works in short bursts is seldom seen running, yet its CPU time is spent somewhere.
-// An interpreter's frames would have moved on by the time that capture was collected.
-static void sample_bursts(struct thread *thread)
+// Nothing keeps a thread asleep while it is read. Equal syscall lines could hide a wake and a
+// second sleep, so they are compared only on kernels that do not count switches.
+static bool is_in_same_sleep(struct thread *thread, const struct proc_syscall *call)
 {
-	struct tick *tick = &thread->group->tick;
-	if (!account_owes_cpu(&thread->account, tick) || thread->snapshot.view.interpreted.present)
-		return;
-	if (running_catch_next(&thread->running, tick))
-		collect(thread);
-	else if (tick->route != ROUTE_PTRACE) // There, the next stop will say where.
-		add_sample(thread, NULL);
+	struct proc_schedstat after;
+	struct proc_syscall again;
+	uint64_t switches = thread->counts.switches;
+	bool same =
+		switches ? task_read_schedstat(&thread->task, &after) && after.switches == switches
+			 : task_read_syscall(&thread->task, &again) &&
+				   !memcmp(&again, call, sizeof again);
+	errno = EAGAIN;
+	return same;
 }
 
-// False, with errno set, if no capture was made.
+// Does not wake it, so only SP and PC are known. False, with errno set, if no capture was made.
 static bool capture_sleeper(struct thread *thread, enum state_kind kind, const struct thread *model)
 {
 	struct tick *tick = &thread->group->tick;
 	struct proc_syscall call;
 	for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-		if (!asleep_capture(&thread->task, tick->program->target, &thread->counts,
-				    &thread->plan, &call, &tick->capture))
+		if (!task_read_syscall(&thread->task, &call))
+			return false;
+		tick->capture.registers = (struct registers){ 0 };
+		tick->capture.hidden_hash = 0;
+		registers_set(&tick->capture.registers, REGISTER_SP, call.sp);
+		registers_set(&tick->capture.registers, REGISTER_PC, call.pc);
+		capture_copy(&tick->capture, tick->program->target, &thread->plan);
+		if (!is_in_same_sleep(thread, &call))
 			return false;
 		snapshot_take(tick->program, &thread->snapshot,
 			      &(struct moment){ &tick->capture, &call, .still = true },
@@ -225,28 +219,20 @@ static bool capture_sleeper(struct thread *thread, enum state_kind kind, const s
 		if (!trace_adjust_plan(&thread->snapshot.trace, &tick->capture, &thread->plan))
 			break;
 	}
-	if (thread->snapshot.view.interpreted.present &&
-	    !asleep_still(&thread->task, &thread->counts, &call))
+	if (thread->snapshot.view.interpreted.present && !is_in_same_sleep(thread, &call))
 		return false;
 	adopt_sleep(thread, thread->group->frozen ? STATE_FROZEN : kind, &call);
-	sample_bursts(thread);
-	return true;
-}
 
-// The process may have become off limits, by changing its user or by a set-user-ID exec.
-static void note_denied(struct thread *thread, enum state_kind kind)
-{
-	struct group *group = thread->group;
-	struct tick *tick = &group->tick;
-	snapshot_take(tick->program, &thread->snapshot, &(struct moment){ 0 }, NULL, tick->now_us);
-	adopt(thread, &(struct state){ kind });
-	observer_clear(&thread->observer);
-	account_running(&thread->account, tick);
-	account_sample(&thread->account, tick, thread->stack, &thread->state);
-	tick->counters[COUNTER_LOST]++;
-	if (!group->warned_denied)
-		log_error(access_explain(thread->task.pid, thread->task.tid, EPERM));
-	group->warned_denied = true;
+	// A thread that works in short bursts is seldom seen running, yet its CPU time is spent
+	// somewhere. An interpreter's frames would have moved on by the time that capture was
+	// collected.
+	if (!account_owes_cpu(&thread->account, tick) || thread->snapshot.view.interpreted.present)
+		return true;
+	if (running_catch_next(&thread->running, tick))
+		collect(thread);
+	else if (tick->route != ROUTE_PTRACE) // There, the next stop will say where.
+		add_sample(thread, NULL);
+	return true;
 }
 
 // For when a read has just failed.
@@ -284,15 +270,31 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 		return true;
 
 	enum state_kind kind = state_kind_of(stat.state);
-	if (!stat.denied) {
-		if (kind == STATE_RUNNING || last_try)
-			return capture_running(thread);
-		if (capture_sleeper(thread, kind, model))
-			return true;
-		if (errno != EPERM && errno != EACCES)
+	struct tick *tick = &group->tick;
+	if (!stat.denied && (kind == STATE_RUNNING || last_try)) {
+		enum outcome outcome =
+			running_capture(&thread->running, tick, thread->account.owed_wall_us);
+		if (outcome == OUTCOME_MOVED_ON)
 			return false;
+		account_running(&thread->account, tick);
+		deliver(thread, outcome);
+		return true;
 	}
-	note_denied(thread, kind);
+	if (!stat.denied && capture_sleeper(thread, kind, model))
+		return true;
+	if (!stat.denied && errno != EPERM && errno != EACCES)
+		return false;
+
+	// The process has become off limits, by changing its user or by a set-user-ID exec.
+	snapshot_take(tick->program, &thread->snapshot, &(struct moment){ 0 }, NULL, tick->now_us);
+	adopt(thread, &(struct state){ kind });
+	observer_clear(&thread->observer);
+	account_running(&thread->account, tick);
+	account_sample(&thread->account, tick, thread->stack, &thread->state);
+	tick->counters[COUNTER_LOST]++;
+	if (!group->warned_denied)
+		log_error(access_explain(thread->task.pid, thread->task.tid, EPERM));
+	group->warned_denied = true;
 	return true;
 }
 
@@ -305,7 +307,7 @@ static bool update_counts(struct thread *thread, const struct proc_schedstat *co
 	uint64_t switches = counts->switches - thread->counts.switches;
 	visit->ran_ns += ran_ns;
 	thread->counts = *counts;
-	account_count_cpu(&thread->account, counts->cpu_ns);
+	thread->account.cpu_ns = counts->cpu_ns;
 	// Counters go back when another thread takes over the id, as one that execs does.
 	if (!thread->identified || ran_ns < 0) {
 		account_skip_cpu(&thread->account, tick->now_us - tick->previous_us);
@@ -444,8 +446,19 @@ void thread_end_watch(struct thread *thread, bool exited)
 		add_record(thread, tick->now_us);
 }
 
+// There may be thousands of sleepers, and they need no room to grow.
+static void shrink(struct frames *frames)
+{
+	if (!frames->count || frames->count == frames->capacity)
+		return;
+	frames->items = xreallocarray(frames->items, frames->count, sizeof *frames->items);
+	frames->capacity = frames->count;
+}
+
 void thread_rest(struct thread *thread)
 {
+	shrink(&thread->snapshot.trace.frames);
+	shrink(&thread->snapshot.view.frames);
 	running_rest(&thread->running);
 	task_rest(&thread->task);
 }

@@ -97,7 +97,7 @@ static void visit(struct visits *visits, struct member *member)
 static void visit_active(struct visits *visits)
 {
 	EACH_MEMBER(member, &visits->active)
-	visit(visits, member);
+		visit(visits, member);
 }
 
 static void find_new_threads(struct visits *visits)
@@ -172,8 +172,7 @@ static void visit_by_clock(struct visits *visits, bool all)
 	all |= !clock_ns;
 	if (!all && unexplained(visits, clock_ns) < 0)
 		visit_some_resting(visits);
-	EACH_MEMBER(member, &visits->resting)
-	{
+	EACH_MEMBER(member, &visits->resting) {
 		if (!all && unexplained(visits, clock_ns) <= 0)
 			break;
 		visit(visits, member);
@@ -201,7 +200,7 @@ void visits_make(struct visits *visits, bool all)
 void visits_settle(struct visits *visits)
 {
 	EACH_MEMBER(member, &visits->active)
-	thread_settle(member->thread);
+		thread_settle(member->thread);
 }
 
 void visits_list_carriers(struct visits *visits, struct map *out)
@@ -228,11 +227,11 @@ void visits_flush(struct visits *visits)
 {
 	if (visits->newly_resting)
 		EACH_MEMBER(member, &visits->resting)
-	thread_flush(member->thread);
+			thread_flush(member->thread);
 	visits->newly_resting = false;
 	EACH_MEMBER(member, &visits->active)
-	if (thread_flush(member->thread))
-		set_resting(visits, member, true);
+		if (thread_flush(member->thread))
+			set_resting(visits, member, true);
 }
 
 void visits_doubt_sleeps(struct visits *visits)
