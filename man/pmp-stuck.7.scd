@@ -254,8 +254,8 @@ pmp cannot tell:
   marks it. Only a hang that is a spin, a lock or a stall in itself is found then.
 - A main loop that never sleeps from a request, if it is called by a function that
   polled during start-up. Mark it with *frame = background*; see *pmp-rules*(5).
-- A deadlock from a long wait, when the lock does not record its owner: Rust's and
-  Java's locks, semaphores, the readers of an rwlock, and the locks of a database.
+- A deadlock from a long wait, when the lock does not record its owner: Rust's
+  locks, semaphores, the readers of an rwlock, and the locks of a database.
   These are *blocked*, or for semaphores idle.
 - A long poll, or a worker that asks for its next job, from a client with no
   reply. Use *--ignore* or a rule.

@@ -8,6 +8,7 @@
 #include "common/map.h"
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/task_list.h"
+#include "daemon/runtimes/view.h"
 #include "daemon/target/identity.h"
 #include "daemon/target/state.h"
 #include "daemon/unwind/stack.h"
@@ -57,7 +58,7 @@ struct watch_record {
 // A thread's newest capture. Every thread has one in the first batch that mentions it.
 struct thread_record {
 	struct thread_key thread;
-	char name[64];
+	char name[THREAD_NAME_BYTES];
 	struct stack *stack;
 	struct state state;
 	int64_t at_us;

@@ -3,6 +3,10 @@
 #pragma once
 #include "daemon/unwind/trace.h"
 
+enum {
+	THREAD_NAME_BYTES = 192 // Java's servers put addresses and requests in theirs.
+};
+
 // What an interpreter's own state says about whether the thread gets anywhere.
 struct interpreted {
 	bool present; // If not, the rest is zero.
@@ -26,5 +30,5 @@ struct view {
 	bool knows_holders; // Some runtime of the process can say who holds its locks.
 	bool is_blurred; // The thread moved on while an interpreter's frames were read.
 	struct interpreted interpreted;
-	char name[64]; // What the runtime calls the thread, or "".
+	char name[THREAD_NAME_BYTES]; // What the runtime calls the thread, or "".
 };

@@ -402,7 +402,7 @@ static void add_record(struct thread *thread, int64_t exited_us)
 		.io_bytes = thread->observer.io_bytes,
 	};
 	const char *own_name = thread->snapshot.view.name;
-	memcpy(record.name, *own_name ? own_name : thread->name, sizeof record.name);
+	snprintf(record.name, sizeof record.name, "%s", *own_name ? own_name : thread->name);
 	batch_add_thread(thread->group->tick.batch, &record);
 	thread->changed = false;
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, functions, need, need_perf, need_root, skip, wait_for
+from harness import PROGRAMS, conda, functions, need, need_perf, need_root, program, skip, wait_for
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent, describe
 
@@ -156,6 +156,19 @@ def test_a_stripped_jvm_in_a_container_has_its_deadlocks_named(lab, classes):
     assert not lab.recorded("ObjectMonitor::enter") and not lab.recorded("thread_native_entry")
 
 
+def test_a_cycle_through_monitors_native_locks_and_two_processes_is_a_deadlock(lab, classes):
+    library = program("java_mutexes", flags="-O2 -shared -fPIC")
+    targets = [start(lab, classes, "Mutexes", library, own) for own in (0, 1)]
+    for target in targets:
+        target.send()
+    expected = {(target.pid, function) for target in targets
+                for function in ("Mutexes.report", "Java_Mutexes_lock")}
+    with lab.watch(*(target.pid for target in targets)):
+        ask_until(lab, lambda answer: expected == {
+            (finding["pid"], finding["function"]) for finding in answer["findings"]
+            if finding["verdict"] == "deadlock"}, timeout=20)
+
+
 def test_an_unknown_layout_gives_native_frames_and_one_notice(lab, classes):
     def rename_a_field(path):
         path.write_bytes(path.read_bytes().replace(b"_vm_major_version\0", b"_vm_major_vErsion\0"))
@@ -281,6 +294,9 @@ def test_virtual_threads_are_read_on_and_off_their_carriers(lab, version):
     expected = {("deadlock", "Virtual.takeBoth", line_of("Virtual.java", "deadlocks")),
                 ("spinning", "Virtual.spin", line_of("Virtual.java", "spins"))}
     with lab.watch(target.pid):
+        if version >= 24:
+            ask_until(lab, lambda answer: re.search(
+                r'StringBuilder, held by virtual thread \d+ "keeper"', describe(answer)), timeout=20)
         ask_until(lab, lambda answer: expected <= {
             (finding["verdict"], finding["function"], finding["line"])
             for finding in answer["findings"]}, timeout=20)

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/hotspot/blobs.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include "daemon/arch/instructions.h"
 #include <sys/param.h>
 
 enum {
@@ -8,6 +9,7 @@ enum {
 	MOST_HEAPS = 8,
 	FREE_SEGMENT = 0xff,
 	SMALLEST_SEGMENT_BITS = 6,
+	MOST_FOLLOWED = 400, // Instructions.
 	MOST_PCS = 1 << 16,
 	DEEPEST_INLINING = 256,
 	MOST_BYTES = 24 << 20,
@@ -66,6 +68,7 @@ static void blob_clear(struct blob *blob)
 	MAP_EACH(struct scopes, scopes, &blob->scopes)
 		scopes_clear(scopes);
 	map_clear(&blob->scopes);
+	map_clear(&blob->followed);
 	label_unref(blob->label);
 	free(blob->pcs.items);
 	*blob = (struct blob){ 0 };
@@ -284,16 +287,46 @@ static bool read_scopes(struct blobs *blobs, const struct vm *vm, const struct b
 	return !offset;
 }
 
-// The compilers describe only calls and safepoints. Any other instruction is taken to lead up to
-// the next of those, as it is by the JVM's own profiler.
-const struct scopes *blobs_scopes(struct blobs *blobs, const struct vm *vm, struct blob *blob,
-				  uint64_t pc, bool interrupted)
+// The compilers describe only calls and safepoints. Any other instruction is taken to belong with
+// the first of those that the code goes on to. A loop is gone round once, since it may have one at
+// its top, and what follows it in memory may be anything.
+static int32_t follow_code(const struct vm *vm, const struct blob *blob, uint64_t pc)
 {
-	int32_t offset = 0;
-	if (blob->pcs.count && (pc >= blob->frame_complete || !interrupted)) {
-		size_t next = first_from(blob, pc + interrupted);
-		offset = blob->pcs.items[MIN(next, blob->pcs.count - 1)].scope;
+	uint64_t looped_at = 0, start = pc;
+	for (int i = 0; i < MOST_FOLLOWED && pc >= blob->code && pc < blob->end; i++) {
+		if (blob_describes(blob, pc))
+			return blob->pcs.items[first_from(blob, pc)].scope;
+		uint8_t code[ARCH_LONGEST_INSTRUCTION];
+		remote_read(vm->remote, pc, code, sizeof code);
+		struct instruction next = instructions_decode(code, sizeof code, pc);
+		if (!next.length || next.flow == FLOW_TRAP || next.flow == FLOW_RETURN)
+			break;
+		bool loops = next.flow == FLOW_BRANCH && next.target <= start && pc > looped_at;
+		looped_at = loops ? pc : looped_at;
+		pc = loops || next.flow == FLOW_JUMP ? next.target : pc + next.length;
 	}
+	return blob->pcs.items[MIN(first_from(blob, start), blob->pcs.count - 1)].scope;
+}
+
+static int32_t find_scope(struct blobs *blobs, const struct vm *vm, struct blob *blob, uint64_t pc)
+{
+	if (blob_describes(blob, pc))
+		return blob->pcs.items[first_from(blob, pc)].scope;
+	if (!blob->pcs.count || (pc >= blob->entry && pc < blob->frame_complete))
+		return 0;
+	int32_t *scope = MAP_FIND(&blob->followed, pc);
+	if (!scope) {
+		scope = MAP_ADD(&blob->followed, pc, int32_t);
+		*scope = follow_code(vm, blob, pc);
+		blobs->bytes += ENTRY_BYTES;
+	}
+	return *scope;
+}
+
+const struct scopes *blobs_scopes(struct blobs *blobs, const struct vm *vm, struct blob *blob,
+				  uint64_t pc)
+{
+	int32_t offset = find_scope(blobs, vm, blob, pc);
 	struct scopes *scopes = MAP_GET(&blob->scopes, offset, struct scopes);
 	if (scopes->count)
 		return scopes;

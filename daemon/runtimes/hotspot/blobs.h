@@ -41,6 +41,7 @@ struct blob {
 	uint64_t scope_data, metadata;
 	VEC(struct pc_desc) pcs; // In order.
 	struct map scopes; // By `scope`.
+	struct map followed; // The `scope` of each other address that has been sampled.
 
 	uint64_t identity; // Changes if another blob takes its place.
 	int64_t checked_us;
@@ -74,4 +75,4 @@ bool blob_is_deopt_handler(const struct blob *blob, uint64_t pc);
 bool blob_describes(const struct blob *blob, uint64_t pc);
 // The calls at `pc` in a method's blob, or NULL if they cannot be read.
 const struct scopes *blobs_scopes(struct blobs *blobs, const struct vm *vm, struct blob *blob,
-				  uint64_t pc, bool interrupted);
+				  uint64_t pc);

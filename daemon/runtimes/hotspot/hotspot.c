@@ -30,6 +30,7 @@ static void close_jvm(void *self)
 		label_unref(*label);
 	map_clear(&jvm->markers);
 	map_clear(&jvm->threads);
+	map_clear(&jvm->frozen_locks);
 	objects_clear(&jvm->objects);
 	blobs_clear(&jvm->blobs);
 	vm_clear(&jvm->vm);

@@ -12,6 +12,9 @@ struct jvm {
 	struct blobs blobs;
 	struct objects objects;
 	struct map threads; // The JavaThread that each tid was last seen to have.
+	// The ids of the virtual threads that have left their carriers with monitors, by
+	// locks_key().
+	struct map frozen_locks;
 	struct module *module;
 	struct map markers; // Labels, by their text.
 	enum {

@@ -13,6 +13,8 @@ enum {
 	MOST_NATIVE_BYTES = 16 << 10, // Of the frames between a Java one and its sleep.
 	MOST_STACKED_LOCKS = 8,
 	SAFEPOINT_WITNESSES = 16,
+	HAS_MONITOR = 2,
+	AGE_AND_LOCK_BITS = 7,
 	ANONYMOUS_OWNER = 1,
 	FIRST_THREAD_ID = 3,
 	WAITER_THREAD = 24,
@@ -126,6 +128,13 @@ static uint64_t monitor_object(const struct vm *vm, uint64_t monitor)
 	return objects_root(vm, vm->version >= 16 ? remote_word(vm->remote, slot) : slot);
 }
 
+// The first word has the monitor's address or else a hash, and below those its age in collections.
+uint64_t locks_key(const struct vm *vm, uint64_t object)
+{
+	uint64_t mark = remote_word(vm->remote, object);
+	return mark % 4 == HAS_MONITOR ? mark >> AGE_AND_LOCK_BITS : 0;
+}
+
 static bool has_on_lock_stack(const struct vm *vm, uint64_t thread, uint64_t object)
 {
 	uint64_t stack = thread + vm_value(vm, "JavaThread::_lock_stack");
@@ -216,6 +225,10 @@ static bool answer_monitor(struct jvm *jvm, uint64_t monitor, struct runtime_loc
 	uint64_t id = vm_get(vm, monitor, "ObjectMonitor::_owner");
 	if (!owner && vm_has(vm, "JavaThread::_monitor_owner_id") && id >= FIRST_THREAD_ID)
 		out->holder_task = id;
+	uint64_t key = !owner && id == ANONYMOUS_OWNER ? locks_key(vm, object) : 0;
+	const uint64_t *frozen = MAP_FIND(&jvm->frozen_locks, key);
+	if (frozen)
+		out->holder_task = *frozen;
 	// A static synchronized method locks the object that stands for its class.
 	if (objects_field(&jvm->objects, vm, object, "java.lang.Class.name")) {
 		uint64_t slot = object + vm_get(vm, 0, "java_lang_Class::_klass_offset");
@@ -268,6 +281,8 @@ static bool find_holder(struct jvm *jvm, struct host *host, const struct frame *
 {
 	const struct vm *vm = &jvm->vm;
 	uint64_t thread = java ? threads_current(jvm, host) : 0;
+	if (thread && is_in_state(vm, thread, "_thread_in_native"))
+		return false;
 	uint64_t monitor = thread ? vm_get(vm, thread, pending_monitor) : 0;
 	if (monitor)
 		return answer_monitor(jvm, monitor, out);
@@ -277,8 +292,7 @@ static bool find_holder(struct jvm *jvm, struct host *host, const struct frame *
 		return answer(vm, "the initialisation of class ", class,
 			      vm_get(vm, class, "InstanceKlass::_init_thread"), out);
 	const struct jvm_thread *own = host->thread;
-	if (thread ? !is_in_state(vm, thread, "_thread_in_native") &&
-			     awaits_safepoint(vm, thread, java, call)
+	if (thread ? awaits_safepoint(vm, thread, java, call)
 		   : text_equal(own->own_name, VM_THREAD_NAME)) {
 		uint64_t straggler = locks_find_straggler(vm);
 		return straggler && answer(vm, "a safepoint", 0, straggler, out);

@@ -3,6 +3,8 @@
 #include "daemon/runtimes/hotspot/jvm.h"
 #include "daemon/runtimes/provider.h"
 
+// Stands for an object wherever it is moved, or 0 if no thread has had to wait for its monitor.
+uint64_t locks_key(const struct vm *vm, uint64_t object);
 // A JavaThread that runs on while a safepoint waits for it, or 0.
 uint64_t locks_find_straggler(const struct vm *vm);
 // `java` is the innermost Java frame. Returns the name of a frame that says what the JVM itself

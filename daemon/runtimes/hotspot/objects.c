@@ -111,7 +111,8 @@ static uint64_t find_in_stream(const struct vm *vm, uint64_t class, const char *
 		field.offset = vm_packed(vm, &at);
 		field.access = vm_packed(vm, &at);
 		field.flags = vm_packed(vm, &at);
-		if (i < count ? is_named(vm, class, field.name, name) : text_equal(name, "+"))
+		if (i < count ? is_named(vm, class, field.name, name)
+			      : i + 1 == count + added && text_equal(name, "+"))
 			return field.offset;
 		for (int parts = __builtin_popcount(field.flags & OPTIONAL_PARTS); parts; parts--)
 			vm_packed(vm, &at);

@@ -24,7 +24,7 @@ uint64_t objects_reference(const struct vm *vm, uint64_t slot);
 struct object_array objects_array(const struct vm *vm, uint64_t array); // Empty if it is none.
 uint64_t objects_class(const struct vm *vm, uint64_t object);
 // The address of a field such as "java.lang.Thread.name". 0 unless the object is of that class,
-// which must be one of the JDK's. The name "+" is for the first field that the JVM has added.
+// which must be one of the JDK's. The name "+" is for the last field that the JVM has added.
 uint64_t objects_field(struct objects *objects, const struct vm *vm, uint64_t object,
 		       const char *field);
 // The object that such a field refers to, or 0.

@@ -111,7 +111,7 @@ static bool step_at_edge(struct jvm *jvm, const struct blob *blob, uint64_t pc, 
 	uint8_t code[LONGEST_PROLOGUE];
 	struct instruction next = { .length = 1 };
 	int64_t pushed = 0;
-	if (pc <= blob->entry && blob->entry - blob->code < LONGEST_PROLOGUE) {
+	if (pc == blob->entry || (pc < blob->entry && pc < blob->frame_complete)) {
 		*rule = rule_at_entry(0);
 		return true;
 	}
@@ -344,10 +344,9 @@ static bool add_compiled(struct jvm *jvm, const struct capture *capture, struct 
 {
 	if (blob_is_deopt_handler(blob, call.pc) && !call.interrupted)
 		call.pc = word_at(capture, call.sp + blob->original_pc_offset);
-	const struct scopes *scopes =
-		call.pc >= blob->code && call.pc < blob->end
-			? blobs_scopes(&jvm->blobs, &jvm->vm, blob, call.pc, call.interrupted)
-			: NULL;
+	const struct scopes *scopes = call.pc >= blob->code && call.pc < blob->end
+					      ? blobs_scopes(&jvm->blobs, &jvm->vm, blob, call.pc)
+					      : NULL;
 	if (!scopes)
 		return false;
 	FOR_EACH(scope, scopes) {

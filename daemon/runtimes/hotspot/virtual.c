@@ -34,6 +34,7 @@ struct reading {
 	struct task_sink *sink;
 	struct frames frames;
 	struct capture chunk;
+	struct map frozen_locks; // For the next reading.
 };
 
 static uint64_t follow(struct jvm *jvm, uint64_t object, const char *field)
@@ -45,6 +46,23 @@ static uint64_t read_int(struct jvm *jvm, uint64_t object, const char *field)
 {
 	uint64_t address = objects_field(&jvm->objects, &jvm->vm, object, field);
 	return remote_uint(jvm->vm.remote, address, sizeof(int32_t));
+}
+
+// The objects that it had locked are at the start of its newest chunk. They are plain addresses
+// until a collector has been through it, so each is tried both ways.
+static void note_locks(struct reading *reading, uint64_t chunk, uint64_t stack, uint64_t id)
+{
+	struct jvm *jvm = reading->jvm;
+	const struct vm *vm = &jvm->vm;
+	uint64_t count =
+		remote_uint(vm->remote, objects_field(&jvm->objects, vm, chunk, CHUNK "+"), 1);
+	for (uint64_t slot = stack; slot < stack + count * WORD; slot += WORD) {
+		uint64_t key = locks_key(vm, objects_reference(vm, slot))
+				       ?: locks_key(vm, remote_word(vm->remote, slot));
+		if (key)
+			*MAP_GET(&reading->frozen_locks, key, uint64_t) = id;
+	}
+	vm->remote->failed = false;
 }
 
 // Nothing counts a virtual thread's switches. But each wait has a node or a deadline of its own in
@@ -73,6 +91,8 @@ static bool read_frames(struct reading *reading, uint64_t thread, struct runtime
 		if (!remote_read(vm->remote, range->start, range->bytes, range->size) ||
 		    !steps_expand_frozen(jvm, &reading->chunk, &reading->frames))
 			return false;
+		if (!i && vm->version >= 24)
+			note_locks(reading, chunk, stack, task->id);
 		task->progress = hash_bytes(task->progress, range->bytes, range->size);
 	}
 	task->frames = &reading->frames;
@@ -194,6 +214,8 @@ bool virtual_list(struct jvm *jvm, struct task_sink *sink)
 	struct reading reading = { jvm, sink };
 	bool is_whole = for_each_in(&reading, common, add_thread) &&
 			for_each_in(&reading, containers, add_container);
+	map_clear(&jvm->frozen_locks);
+	jvm->frozen_locks = reading.frozen_locks;
 	free(reading.frames.items);
 	capture_clear(&reading.chunk);
 	remote_forget(vm->remote);
