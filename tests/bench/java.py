@@ -1,8 +1,9 @@
 """A JVM with 500 threads: a dump beside jstack, the cost of watching, and shares beside JFR."""
 import re
+import time
 from collections import Counter
 
-from harness import PROGRAMS, need, wait_for
+from harness import PROGRAMS, need
 
 from .kit.measure import await_warm, cost_of, forget, steady_cost
 
@@ -18,7 +19,7 @@ def compare_shares(bench, lab, pid):
     forget(lab)
     lab.run(need("jcmd"), pid, "JFR.start", "name=split", "settings=profile")
     with lab.watch(pid, "--rate", 499):
-        wait_for(lambda: lab.samples() >= bench.size(8000, 2000))
+        time.sleep(bench.size(30, 5))
     lab.run(need("jcmd"), pid, "JFR.stop", "name=split", f"filename={lab.dir}/split.jfr")
     events = lab.run(need("jfr"), "print", "--events", "jdk.ExecutionSample", "split.jfr").stdout
     ours = Counter()

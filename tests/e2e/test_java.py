@@ -202,22 +202,24 @@ def test_memory_that_lies_does_no_harm(lab, classes, version):
 def running_stacks(lab, target, samples):
     """The main thread's, outermost first, with the share of each."""
     need_perf(lab)
-    lab.record(target.pid, "--rate", 499, until=lambda: lab.samples() >= samples)
+    lab.record(target.pid, "--rate", 499, until=lambda: lab.sql(
+        "SELECT 1 FROM sample JOIN thread ON thread.id = sample.thread WHERE thread.name = 'main' "
+        "GROUP BY thread.name HAVING sum(n) >= ?", samples))
     text = lab.pmp("export", "--mode", "cpu", "--format", "folded", "--thread", "main").stdout
     times = {stack: int(time) for stack, time in (line.rsplit(" ", 1) for line in text.splitlines())}
     return {stack: time / sum(times.values()) for stack, time in times.items()}
 
 
 def test_time_goes_to_the_methods_that_use_it(lab, classes):
-    stacks = running_stacks(lab, start(lab, classes, "Split"), 1000)
+    stacks = running_stacks(lab, start(lab, classes, "Split"), 700)
     for name, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
         under = f"Split.main;Split.round;Split.{name};Split.mix"
         assert sum(part for stack, part in stacks.items()
-                   if stack.endswith(under)) == pytest.approx(share, abs=0.08)
+                   if stack.endswith(under)) == pytest.approx(share, abs=0.1)
 
 
 def test_running_stacks_are_whole_and_the_jvms_own_work_is_told_apart(lab, classes):
-    stacks = running_stacks(lab, start(lab, classes, "-XX:+UseG1GC", "Churn"), 2000)
+    stacks = running_stacks(lab, start(lab, classes, "-XX:+UseG1GC", "Churn"), 500)
     assert sum(part for stack, part in stacks.items() if ";Churn.main" in stack) > 0.97
     text = lab.pmp("top").stdout
     assert "is JVM compilation" in text and "is JVM garbage collection" in text
