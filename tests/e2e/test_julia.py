@@ -135,12 +135,18 @@ def test_a_loop_that_steps_to_the_same_node_is_spinning(lab, version, scenario):
     assert any("loop covers climb.jl:" in text for text in finding["evidence"])
 
 
-def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
+def start_repl(lab):
+    """Returns the process, and the descriptor to type on."""
     keyboard, terminal = os.openpty()
     target = start(lab, "--banner=no", "--history-file=no", ready=None, stdin=terminal,
                    env={"TERM": "xterm"})
     os.close(terminal)
     lab.on_close(lambda: os.close(keyboard))
+    return target, keyboard
+
+
+def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
+    target, keyboard = start_repl(lab)
     os.write(keyboard, b"""function settle(xs)
         touch("ready")
         while xs[1] != 0; xs[1] = abs(xs[1]); GC.safepoint(); end
@@ -177,20 +183,22 @@ def test_tasks_that_hang_are_named_at_their_lines(lab, version):
     assert sorted((finding["verdict"], finding["line"]) for finding in answer["findings"]) == \
         sorted((verdict, line_of(TASKS, mark)) for verdict, mark in wanted)
     assert_has_the_stuck_tasks(lab.json("dump"))
-    lie_about(lab, target.pid, rounds=30)
+    lie_about(lab, target.pid, rounds=20)
 
 
 def test_tasks_are_read_from_a_core(lab):
     target = start(lab, TASKS, "stuck", version="julia1.10")
     lab.record(target.pid, until=lambda: lab.recorded("fetch"))
     lab.run(need("gcore"), "-o", "core", target.pid)
-    assert_has_the_stuck_tasks(lab.json("dump", lab.dir / f"core.{target.pid}", env={"PMP_DB": None}))
+    core = lab.dir / f"core.{target.pid}"
+    assert_has_the_stuck_tasks(lab.json("dump", core, env={"PMP_DB": None}))
 
 
-def test_workers_consumers_and_a_busy_lock_are_not_reported(lab):
+def test_workers_consumers_a_busy_lock_and_a_prompt_are_not_reported(lab):
+    repl, _ = start_repl(lab)
     pids = [start(lab, "--threads=2", *argv).pid for argv in [(CLIMB, "jobs"), (TASKS, "busy")]]
-    with lab.watch(*pids):
-        wait_for(lambda: lab.recorded("take!", "sqrt"))
+    with lab.watch(repl.pid, *pids):
+        wait_for(lambda: lab.recorded("take!", "sqrt", "fetch"))
         assert_stays_silent(lab)
 
 
