@@ -48,7 +48,14 @@ static size_t blame_call(const struct call_fact *call)
 	       call->stack->frames[index]->function->marks.runtime)
 		index++;
 	const struct frame *own = call->stack->frames[index];
-	return frame_is_interpreted(own) && !own->function->marks.runtime ? index : native;
+	if (frame_is_interpreted(own) && !own->function->marks.runtime)
+		return index;
+	// A library's function may have the user's inlined in it, as with a parallel loop's body.
+	index = native;
+	while (index && call->stack->frames[index]->function->marks.runtime &&
+	       call->stack->frames[index - 1]->inlined)
+		index--;
+	return call->stack->frames[index]->function->marks.runtime ? native : index;
 }
 
 static enum severity severity_of(const struct finding *finding, const struct thresholds *thresholds)

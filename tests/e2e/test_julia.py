@@ -128,11 +128,18 @@ def await_spinning(lab, pid):
     return finding
 
 
-@pytest.mark.parametrize("version, scenario", [("julia", "task"), ("julia1.10", "climb")])
-def test_a_loop_that_steps_to_the_same_node_is_spinning(lab, version, scenario):
-    finding = await_spinning(lab, start(lab, "--threads=2", CLIMB, scenario, version=version).pid)
-    assert finding["file"] == str(CLIMB) and finding["line"] in loop_lines()
-    assert any("loop covers climb.jl:" in text for text in finding["evidence"])
+def test_endless_loops_are_spinning_at_their_lines(lab):
+    lines = {start(lab, "--threads=2", CLIMB, scenario, version=version).pid: wanted
+             for version, scenario, wanted in [("julia1.10", "climb", loop_lines()),
+                                               ("julia", "task", loop_lines()),
+                                               ("julia", "threads", [line_of(CLIMB, "settle")])]}
+    with lab.watch(*lines):
+        found = ask_until(lab, lambda answer: [
+            finding["verdict"] for finding in answer["findings"]] == ["spinning"] * 3)["findings"]
+    assert {finding["pid"] for finding in found} == set(lines)
+    for finding in found:
+        assert finding["file"] == str(CLIMB) and finding["line"] in lines[finding["pid"]]
+        assert any("loop covers climb.jl:" in text for text in finding["evidence"])
 
 
 def start_repl(lab):

@@ -43,6 +43,12 @@ function shares(x)
     println(x)
 end
 
+function settle(levels)
+    Threads.@threads for i in eachindex(levels)
+        while levels[i] != 0; levels[i] = abs(levels[i]); GC.safepoint(); end # settle
+    end
+end
+
 function compile()
     for i in 1:typemax(Int)
         made = @eval xs -> sort!(map(x -> (x + $i, Val($i)), xs); by = first)
@@ -61,6 +67,7 @@ function main(scenario)
     flush(stdout)
     scenario == "climb" && println(climb([Node(1), Node(1), Node(2)], 3))
     scenario == "task" && wait(Threads.@spawn climb([Node(1), Node(1), Node(2)], 3))
+    scenario == "threads" && settle([0, 1])
     scenario == "jobs" && jobs()
     scenario == "shares" && shares(1)
     scenario == "compile" && compile()
