@@ -1,5 +1,4 @@
 """Julia, started with no switch: its compiled code and its tasks."""
-import json
 import os
 import re
 import struct
@@ -34,11 +33,6 @@ def await_stack(lab, pid, *names):
     return lab.record(pid, until=lambda: next((
         thread["stack"] for thread in lab.threads()
         if set(names) <= set(functions(thread["stack"]))), None))
-
-
-def findings(lab, threshold="2s"):
-    result = lab.pmp("stuck", "--db", lab.db, "--threshold", threshold, "--json", status=None)
-    return json.loads(result.stdout)["findings"] if result.stdout else []
 
 
 def notices(lab):
@@ -90,8 +84,11 @@ def test_a_build_that_hides_its_variables_gets_a_notice_or_uses_the_switch(lab):
     assert_is_own_backtrace(target, await_stack(lab, target.pid, "sleep", "outer"))
     target = start(lab, CLIMB, "climb", within=within,
                    env={"ENABLE_JITPROFILING": 1, "JITDUMPDIR": lab.dir})
-    finding = await_spinning(lab, target.pid)
-    assert finding["file"] == str(CLIMB) and finding["line"] in loop_lines()
+    # A jitdump has no inlined calls, so some of the loop's code has only the function's first line.
+    assert lab.record(target.pid, until=lambda: [
+        frame for thread in lab.threads(target.pid) for frame in thread["stack"]
+        if (frame["function"], frame["file"]) == ("climb", str(CLIMB))
+        and frame["line"] in loop_lines()])
 
 
 def test_inlined_frames_and_those_of_the_system_image_are_named(lab):
@@ -118,14 +115,6 @@ def test_time_is_split_as_it_was_spent(lab):
     totals = {row["function"]: row["total_percent"] for row in rows}
     shares = [totals[name] / totals["burn"] for name in ("sixty", "thirty", "ten")]
     assert shares == pytest.approx([0.6, 0.3, 0.1], abs=0.1)
-
-
-def await_spinning(lab, pid):
-    finding, = lab.record(pid, until=lambda: [
-        finding for finding in findings(lab)
-        if (finding["function"], finding["verdict"]) == ("climb", "spinning")])
-    assert len(findings(lab)) == 1
-    return finding
 
 
 def test_endless_loops_are_spinning_at_their_lines(lab):
