@@ -38,6 +38,16 @@ static struct error *add_sleeps(struct snapshot *snapshot, sqlite3 *db, struct l
 	return err;
 }
 
+static int by_interest(const void *left, const void *right)
+{
+	const struct stored_task *a = left, *b = right;
+	if (a->wait.activity != b->wait.activity)
+		return a->wait.activity < b->wait.activity ? -1 : 1;
+	if (a->group.count != b->group.count)
+		return a->group.count > b->group.count ? -1 : 1;
+	return (a->group.id > b->group.id) - (a->group.id < b->group.id);
+}
+
 static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const struct query *query)
 {
 	AUTO(lookup_free) struct lookup *lookup = NULL;
@@ -85,6 +95,12 @@ static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const s
 			err = stored_tasks_load(db, lookup, snapshot->catalog, query,
 						watch->process, INT64_MAX, at_us, &snapshot->tasks);
 	}
+	// A task in a system call is doing what its thread is.
+	FOR_EACH(task, &snapshot->tasks)
+		for (size_t i = 0; task->group.carrier_tid && i < snapshot->threads.count; i++)
+			if (snapshot->threads.items[i].thread->tid == task->group.carrier_tid)
+				task->wait = snapshot->threads.items[i].wait;
+	SORT(&snapshot->tasks, by_interest);
 	SORT(&snapshot->threads, by_thread);
 	return lookup_finish(lookup, err ? err : add_sleeps(snapshot, db, lookup));
 }

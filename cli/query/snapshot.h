@@ -15,7 +15,7 @@ struct snapshot_thread {
 struct snapshot {
 	struct catalog *catalog;
 	VEC(struct snapshot_thread) threads; // By process and thread id.
-	struct stored_tasks tasks; // Only of the present.
+	struct stored_tasks tasks; // Only of the present. The idle and the few come last.
 	struct coverage coverage;
 	int64_t at_us;
 	bool exited; // Every process is gone, and these are their last stacks.

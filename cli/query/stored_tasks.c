@@ -58,8 +58,8 @@ struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup, struct catal
 					 lookup_process(lookup, process), task_tid(group.id),
 					 group.name ?: plural };
 		if (query_wants_thread(query, &thread) && query_wants_stack(query, group.stack))
-			PUSH(out,
-			     { group, catalog_thread(catalog, &thread), column_bounded(row, 0) });
+			PUSH(out, { group, catalog_thread(catalog, &thread), column_bounded(row, 0),
+				    catalog_wait(catalog, group.stack, group.state) });
 	}
 	return err;
 }
@@ -129,7 +129,7 @@ struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request 
 			task->thread,
 			group->stack,
 			group->state,
-			catalog_wait(catalog, group->stack, group->state),
+			task->wait,
 			.policy = catalog_policy(catalog, task->thread,
 						 task->thread->process->command, group->stack),
 			.at_us = holds ? request->at_us : group->checked_us,

@@ -7,6 +7,7 @@ struct stored_task {
 	struct task_group group;
 	const struct thread *thread;
 	int64_t ended_us; // Or 0.
+	struct wait wait;
 };
 
 struct stored_tasks {

@@ -4,34 +4,6 @@
 #include "common/times.h"
 #include <inttypes.h>
 
-static struct wait wait_of(const struct snapshot *snapshot, const struct task_group *group)
-{
-	return catalog_wait(snapshot->catalog, group->stack, group->state);
-}
-
-static int by_interest(const void *left, const void *right, void *snapshot)
-{
-	const struct task_group *a = &((const struct stored_task *)left)->group;
-	const struct task_group *b = &((const struct stored_task *)right)->group;
-	enum activity first = wait_of(snapshot, a).activity, second = wait_of(snapshot, b).activity;
-	if (first != second)
-		return first < second ? -1 : 1;
-	if (a->count != b->count)
-		return a->count > b->count ? -1 : 1;
-	return (a->id > b->id) - (a->id < b->id);
-}
-
-// The caller frees it.
-static struct stored_task *sorted(const struct snapshot *snapshot)
-{
-	size_t count = snapshot->tasks.count;
-	struct stored_task *tasks = xcalloc(count, sizeof *tasks);
-	for (size_t i = 0; i < count; i++)
-		tasks[i] = snapshot->tasks.items[i];
-	qsort_r(tasks, count, sizeof *tasks, by_interest, (void *)snapshot);
-	return tasks;
-}
-
 char *task_describe_frame(const struct frame *frame)
 {
 	return frame->file && frame->line ? xasprintf("%s %s:%d", frame->function->name,
@@ -40,11 +12,10 @@ char *task_describe_frame(const struct frame *frame)
 }
 
 // 412 goroutines, 6m, sync.(*RWMutex).RLock in main.(*Store).Count store.go:21
-static void draw_group(const struct snapshot *snapshot, const struct stored_task *task,
-		       struct page *page)
+static void draw_group(const struct stored_task *task, struct page *page)
 {
 	const struct task_group *group = &task->group;
-	struct wait wait = wait_of(snapshot, group);
+	struct wait wait = task->wait;
 	size_t own = stack_own_index(group->stack);
 	int64_t age_us = group->checked_us - group->start_us;
 	AUTO(free) char *place = task_describe_frame(group->stack->frames[own]);
@@ -75,9 +46,8 @@ static void draw_group(const struct snapshot *snapshot, const struct stored_task
 
 void task_dump_draw(const struct snapshot *snapshot, struct page *page)
 {
-	AUTO(free) struct stored_task *tasks = sorted(snapshot);
-	for (size_t i = 0; i < snapshot->tasks.count; i++)
-		draw_group(snapshot, &tasks[i], page);
+	FOR_EACH(task, &snapshot->tasks)
+		draw_group(task, page);
 }
 
 json_object *task_json(const struct task_group *group)
@@ -96,11 +66,10 @@ json_object *task_json(const struct task_group *group)
 json_object *task_dump_json(const struct snapshot *snapshot)
 {
 	json_object *list = json_object_new_array();
-	AUTO(free) struct stored_task *tasks = sorted(snapshot);
-	for (size_t i = 0; i < snapshot->tasks.count; i++) {
-		const struct task_group *group = &tasks[i].group;
-		const struct process *process = tasks[i].thread->process;
-		struct wait wait = wait_of(snapshot, group);
+	FOR_EACH(task, &snapshot->tasks) {
+		const struct task_group *group = &task->group;
+		const struct process *process = task->thread->process;
+		struct wait wait = task->wait;
 		int64_t age_us = group->checked_us - group->start_us;
 		json_object *object = task_json(group);
 		document_set(object, "pid", document_id(process->pid));

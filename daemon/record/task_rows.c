@@ -37,11 +37,8 @@ void task_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 			end += sprintf(end, "%s%" PRIx64, i ? " " : "", group->awaited[i]);
 		checked_us = group->checked_us + offset_us;
 		int64_t start_us = utc(group->start_us, offset_us) ?: checked_us;
-		writer_run(writer,
-			   KEEP_EPISODES "key = ?2 AND (oldest != ?3 OR progress != ?4 OR "
-					 "(call_depth AND start_us < ?5 AND NOT ?6))",
-			   "iiiiii", process, group->key, group->id, group->progress, start_us,
-			   group->tests);
+		writer_run(writer, KEEP_EPISODES "key = ?2 AND (oldest != ?3 OR progress != ?4)",
+			   "iiii", process, group->key, group->id, group->progress);
 		writer_run(writer, upsert, "iiiinisiniiiisndsnsnnniiiii", process, group->key,
 			   run_id, start_us, utc(group->observed_us, offset_us), checked_us,
 			   group->noun, ids_stack(ids, group->stack),

@@ -176,5 +176,14 @@ def test_a_core_file_lists_them(lab):
     assert count_in(lab.json("dump", lab.dir / f"core.{target.pid}"), "main.receive") == 40
 
 
+def test_an_unknown_layout_gives_threads_and_one_notice(lab):
+    binary = lab.dir / "goroutines"
+    binary.write_bytes(program("goroutines").read_bytes().replace(b"atomicstatus", b"atomicSTATUS"))
+    binary.chmod(0o755)
+    text = lab.pmp("dump", lab.start(binary, "idle").pid).stdout
+    assert text.count("cannot find the goroutines") == 1
+    assert "runtime.sysmon" in text and "main.receive" not in text
+
+
 def test_memory_that_lies_does_no_harm(lab):
     lie_about(lab, start(lab, "idle").pid)

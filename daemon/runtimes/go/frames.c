@@ -1,6 +1,7 @@
 #include "daemon/runtimes/go/frames.h"
 #include "common/alloc.h"
 #include "common/text.h"
+#include "daemon/elf/section.h"
 #include "daemon/runtimes/go/table.h"
 
 enum {
@@ -88,7 +89,10 @@ struct go_frames *go_frames_read(int fd)
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	struct go_table *table = elf ? go_table_open(elf) : NULL;
-	struct go_frames *frames = table ? NEW(struct go_frames) : NULL;
+	bool is_go = table || (elf && section_find(elf, ".noptrdata", &(struct section){ 0 }));
+	struct go_frames *frames = is_go ? NEW(struct go_frames) : NULL;
+	if (is_go && !table)
+		PUSH(&frames->functions, { 0 });
 	if (table) {
 		frames->instruction_size = table->instruction_size;
 		for (size_t i = 0; i < table->function_count; i++)

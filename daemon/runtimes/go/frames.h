@@ -31,7 +31,8 @@ struct go_range {
 	uint64_t start, end;
 };
 
-struct go_frames *go_frames_read(int fd); // NULL unless it is a Go program.
+// NULL unless it is a Go program. With no table that pmpd can read, it has no frames.
+struct go_frames *go_frames_read(int fd);
 void go_frames_free(void *frames);
 struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address);
 struct go_range go_frames_landmark(const struct go_frames *frames,

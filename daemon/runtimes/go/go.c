@@ -5,7 +5,7 @@
 #include "daemon/runtimes/provider.h"
 
 enum {
-	MOST_FAILURES = 3 // The runtime may only be starting.
+	MOST_SEARCHES = 5
 };
 
 static void *read_frames(struct module *module)
@@ -43,8 +43,8 @@ static enum step step_to_caller(struct go_frame frame, struct rule *rule)
 
 struct go {
 	uint64_t address; // In the Go code that a thread was first found in, or 0.
-	bool has_layout;
-	int failures;
+	enum g_search search;
+	int searches;
 	struct g_layout layout;
 };
 
@@ -83,16 +83,16 @@ static bool tasks(void *self, struct host *host, struct task_sink *sink)
 	struct go *go = self;
 	const struct mapping *code = go->address ? space_find(host->space, go->address) : NULL;
 	const struct go_frames *frames = code ? frames_of(code->module) : NULL;
-	if (!frames || go->failures == MOST_FAILURES)
+	if (!frames)
 		return true;
-	if (!go->has_layout)
-		go->has_layout = g_layout_find(host->remote, frames, code->bias, &go->layout);
-	if (go->has_layout)
-		return goroutines_list(host, code, frames, &go->layout, sink);
-	if (++go->failures == MOST_FAILURES)
-		host_notice(host, "This release of Go keeps its goroutines in a way that pmpd does "
-				  "not know, so only threads are shown.");
-	return true;
+	if (go->search == G_NO_LIST)
+		go->search = ++go->searches > MOST_SEARCHES
+				     ? G_UNKNOWN
+				     : g_layout_find(host->remote, frames, code->bias, &go->layout);
+	if (go->search == G_UNKNOWN)
+		host_notice(host, "pmpd cannot find the goroutines of this Go program, so only "
+				  "threads are shown. It knows Go 1.18 and later.");
+	return go->search != G_FOUND || goroutines_list(host, code, frames, &go->layout, sink);
 }
 
 static struct name_table open_names(Elf *elf)

@@ -124,12 +124,14 @@ static bool search(struct remote *remote, struct go_range function, uint64_t bia
 	return false;
 }
 
-bool g_layout_find(struct remote *remote, const struct go_frames *frames, uint64_t bias,
-		   struct g_layout *out)
+enum g_search g_layout_find(struct remote *remote, const struct go_frames *frames, uint64_t bias,
+			    struct g_layout *out)
 {
-	return search(remote, go_frames_landmark(frames, GO_MAKES_G), bias, try_g_type, out) &&
-	       search(remote, go_frames_landmark(frames, GO_LISTS_G), bias, try_list, out) &&
-	       (search(remote, go_frames_landmark(frames, GO_PRINTS_G), bias, try_reasons, out) ||
-		search(remote, go_frames_landmark(frames, GO_NAMES_REASON), bias, try_reasons,
-		       out));
+	if (!search(remote, go_frames_landmark(frames, GO_MAKES_G), bias, try_g_type, out) ||
+	    !(search(remote, go_frames_landmark(frames, GO_PRINTS_G), bias, try_reasons, out) ||
+	      search(remote, go_frames_landmark(frames, GO_NAMES_REASON), bias, try_reasons, out)))
+		return G_UNKNOWN;
+	return search(remote, go_frames_landmark(frames, GO_LISTS_G), bias, try_list, out)
+		       ? G_FOUND
+		       : G_NO_LIST;
 }

@@ -33,6 +33,11 @@ struct g_layout {
 	char reasons[GO_MOST_REASONS][32]; // By waitReason.
 };
 
-// False if it is not what any known release has, or the runtime has not started yet.
-bool g_layout_find(struct remote *remote, const struct go_frames *frames, uint64_t bias,
-		   struct g_layout *out);
+enum g_search {
+	G_NO_LIST, // The runtime may only be starting.
+	G_UNKNOWN,
+	G_FOUND,
+};
+
+enum g_search g_layout_find(struct remote *remote, const struct go_frames *frames, uint64_t bias,
+			    struct g_layout *out);
