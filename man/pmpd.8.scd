@@ -207,11 +207,12 @@ short: one chance in a thousand at 19 Hz. *--capture no-stop* rules it out.
 
 A stop lasts some tens of microseconds and copies at most 1 MB. It is made at
 real-time priority if that is allowed, and not at all while *pmpd* is short of
-CPU. It has no hard limit: it lasts longer if *pmpd* loses the CPU in the middle, or
-the stack cannot be read just then. After one of over 5 ms, *pmpd* makes none for
-20 times as long. If *pmpd* is killed, the kernel lets the thread go. If it is sent SIGSTOP
-during a stop, it continues by itself within 5 ms. *pmp status* shows the longest
-stop.
+CPU. It has no hard limit: it lasts longer if *pmpd* loses the CPU in the middle,
+or if the stack cannot be read just then. After one of over 5 ms, *pmpd* makes
+none for 20 times as long. *pmp status* shows the longest.
+
+If *pmpd* is killed during a stop, the kernel lets the thread go. If it is sent
+SIGSTOP, it continues by itself within 5 ms.
 
 perf copies 64 KB of one stack. The rest is read from memory before and after the
 sample, and the stack is *[cut]* where the calls there were seen to change.

@@ -18,7 +18,7 @@
 #include <sys/param.h>
 
 #define DEFAULT_MAX_CPU 0.02
-#define CHORE_INTERVAL_US (250 * MILLISECOND_US)
+#define UPDATE_INTERVAL_US (250 * MILLISECOND_US)
 #define NEVER INT64_MAX
 enum {
 	USUAL_DESCRIPTORS = 8192
@@ -35,7 +35,7 @@ struct session {
 	struct targets targets;
 	struct child child;
 	struct error *failure; // What has ended the recording early.
-	int64_t start_us, step_us, chores_us, watchdog_us; // When each is due.
+	int64_t start_us, step_us, update_us, watchdog_us; // When each is due.
 	int64_t stop_us, timeout_us;
 	bool shows_status, signalled, interrupted;
 };
@@ -219,9 +219,9 @@ static void wait_for_events(struct session *session)
 {
 	const struct finder *finder = session->targets.finder;
 	int64_t until_us = MIN(session->timeout_us, session->watchdog_us);
-	// While sampling, chores share the wake-ups of the sampler's supervision.
+	// While sampling, updates share the wake-ups of the sampler's supervision.
 	until_us = MIN(until_us, session->sampler ? MIN(session->step_us, session->stop_us)
-						  : session->chores_us);
+						  : session->update_us);
 	int64_t left_us = MAX(until_us - clock_us(CLOCK_MONOTONIC), 0);
 	struct pollfd fds[] = {
 		{ .fd = session->signal_fd, .events = POLLIN },
@@ -233,14 +233,14 @@ static void wait_for_events(struct session *session)
 	for (struct signal_event event; fds[0].revents && signals_next(session->signal_fd, &event);)
 		handle_signal(session, &event);
 	if (fds[1].revents || fds[2].revents)
-		session->chores_us = 0;
+		session->update_us = 0;
 }
 
 static void do_what_is_due(struct session *session)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
-	if (now_us >= session->chores_us) {
-		session->chores_us = now_us + CHORE_INTERVAL_US;
+	if (now_us >= session->update_us) {
+		session->update_us = now_us + UPDATE_INTERVAL_US;
 		targets_update(&session->targets, session->sampler);
 		if (session->sampler && session->invocation->settings->follow_waits)
 			targets_follow_waits(&session->targets, session->sampler);

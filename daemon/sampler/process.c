@@ -26,7 +26,7 @@ struct process {
 	int64_t watched_us; // Since when, in this run; 0 while it is not being watched.
 	bool exited;
 
-	int64_t chores_us; // What is done only once a second.
+	int64_t checked_us; // Its title and freezer are checked once a second.
 	char *title, *freezer;
 	bool explained_stackless;
 };
@@ -145,12 +145,12 @@ static void follow_exec(struct process *process, const struct process_options *o
 }
 
 // Returns whether every thread has to be looked at again.
-static bool do_chores(struct process *process, const struct process_options *options)
+static bool check_process(struct process *process, const struct process_options *options)
 {
 	struct group *group = &process->group;
 	bool has_threads = process->visits.members.count;
-	process->chores_us = group->tick.now_us;
-	if (process->chores_us - process->watched_us > EARLIER_LASTS_US)
+	process->checked_us = group->tick.now_us;
+	if (process->checked_us - process->watched_us > EARLIER_LASTS_US)
 		earlier_threads_clear(&group->earlier);
 	bool may_have_new_title = group->ran && has_threads && options->titles;
 	AUTO(free)
@@ -193,8 +193,8 @@ void process_tick(struct process *process, const struct tick_request *request)
 		batch_add_watch(tick->batch,
 				&(struct watch_record){ tick->identity, tick->now_us });
 	}
-	if (tick->now_us - process->chores_us >= SECOND_US || tick->number == 2)
-		all |= do_chores(process, &request->options);
+	if (tick->now_us - process->checked_us >= SECOND_US || tick->number == 2)
+		all |= check_process(process, &request->options);
 	visits_make(&process->visits, all);
 	waits_tick(process->group.waits, tick->program, tick->now_us);
 	if (process->group.new_image)

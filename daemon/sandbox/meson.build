@@ -1,6 +1,5 @@
 daemon_sources += files(
   'filter.c',
   'launcher.c',
-  'requests.c',
 )
 daemon_dependencies += dependency('libseccomp', version: '>=2.5')

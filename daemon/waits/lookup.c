@@ -3,7 +3,6 @@
 #include "daemon/select/census.h"
 #include "daemon/waits/file_locks.h"
 #include "daemon/waits/namespace.h"
-#include "daemon/waits/owners.h"
 #include "daemon/waits/socket_table.h"
 #include <limits.h>
 #include <poll.h>
@@ -186,6 +185,44 @@ static void answer_descriptor(struct lookup_cache *cache, const struct question 
 		answer_add(out, &(struct end){ .kind = END_FILE, .name = link });
 }
 
+// Fails unless a file is mapped at `address`.
+static bool file_mapped_at(pid_t tid, uint64_t address, struct map_line *out)
+{
+	AUTO(free) char *maps = proc_read_all(tid, "maps", NULL);
+	for (char *cursor = maps; maps_next(&cursor, out);)
+		if (address >= out->start && address < out->end)
+			return out->inode;
+	return false;
+}
+
+static bool maps_same_file(pid_t tid, const struct map_line *file)
+{
+	AUTO(free) char *maps = proc_read_all(tid, "maps", NULL);
+	struct map_line line;
+	for (char *cursor = maps; maps_next(&cursor, &line);)
+		if (line.device == file->device && line.inode == file->inode)
+			return true;
+	return false;
+}
+
+// The owner of a shared lock is none of the waiter's threads. Its id may be from another PID
+// namespace, so whoever has it here must also map the lock.
+static void answer_shared_lock(const struct question *question, struct answer *out)
+{
+	const struct futex_wait *futex = &question->futex;
+	int depth = namespace_depth(question->tid);
+	struct map_line file;
+	struct end holder = { 0 };
+	if (file_mapped_at(question->tid, futex->address, &file))
+		holder.tid =
+			namespace_find_anywhere(question->tid, futex->owner, depth, &holder.pid);
+	if (!holder.tid)
+		holder = (struct end){ .flags = END_HOLDER_GONE, .tid = depth ? 0 : futex->owner };
+	else if (!maps_same_file(holder.tid, &file))
+		holder = (struct end){ 0 };
+	futex_add_end(futex, holder, out);
+}
+
 bool lookup_covers(const struct proc_syscall *call)
 {
 	enum syscall_wait kind = syscall_wait(call->number);
@@ -199,7 +236,7 @@ void lookup_answer(struct lookup_cache *cache, const struct question *question, 
 	switch (kind) {
 	case WAIT_FUTEX:
 		if (question->is_futex)
-			owners_answer_foreign(question, out);
+			answer_shared_lock(question, out);
 		break;
 	case WAIT_DESCRIPTOR:
 	case WAIT_SPLICE:

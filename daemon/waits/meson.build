@@ -5,7 +5,6 @@ daemon_sources += files(
   'futex.c',
   'lookup.c',
   'namespace.c',
-  'owners.c',
   'pipes.c',
   'resolver.c',
   'socket_table.c',

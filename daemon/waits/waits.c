@@ -1,6 +1,6 @@
 #include "daemon/waits/waits.h"
 #include "common/hash.h"
-#include "daemon/waits/owners.h"
+#include "daemon/waits/namespace.h"
 #include "daemon/waits/waiter.h"
 
 enum {
@@ -129,6 +129,36 @@ void waits_clear(struct waits *waits, int64_t now_us)
 	map_clear(&waits->own.tids);
 }
 
+// Looks among the waiter's own threads, which takes no search and cannot hang. False, with nothing
+// added, if the owner is not one of them and may be in another process.
+static bool answer_own_lock(struct namespace_threads *threads, const struct futex_wait *futex,
+			    struct answer *out)
+{
+	pid_t tid = futex->owner ? namespace_find_thread(threads, futex->owner) : 0;
+	struct end holder = { .pid = tid ? threads->pid : 0, .tid = tid };
+	if (futex->owner && !tid) {
+		// A join of a thread that has gone is about to end.
+		if (futex->shared || futex->kind == END_THREAD)
+			return !futex->shared;
+		holder.flags = END_HOLDER_GONE;
+		// A dead owner's id means something to the user only if it is from pmpd's
+		// namespace.
+		holder.pid = threads->depth ? 0 : threads->pid;
+		holder.tid = threads->depth ? 0 : futex->owner;
+	}
+	futex_add_end(futex, holder, out);
+	return true;
+}
+
+static void answer_runtime_lock(struct namespace_threads *threads, const struct runtime_lock *lock,
+				struct answer *out)
+{
+	pid_t tid = lock->holder ? namespace_find_thread(threads, lock->holder) : 0;
+	tid = tid || !lock->holder_task ? tid : task_tid(lock->holder_task);
+	answer_add(out, &(struct end){ lock->kind, lock->flags, *lock->name ? lock->name : NULL,
+				       tid ? threads->pid : 0, tid, tid < 0 ? "a task" : NULL });
+}
+
 // The owner of a lock is named at once, and never waits behind a search.
 static void ask(struct waits *waits, struct program *program, struct known_thread *thread,
 		bool may_search, int64_t now_us)
@@ -147,10 +177,10 @@ static void ask(struct waits *waits, struct program *program, struct known_threa
 		thread->snapshot && !question.is_futex &&
 		snapshot_find_holder(program, thread->snapshot, &thread->call, now_us, &lock);
 	if (in_runtime)
-		owners_answer_runtime(&waits->own, &lock, query->answer);
+		answer_runtime_lock(&waits->own, &lock, query->answer);
 	bool has_end = question.is_futex || thread->uninterruptible || lookup_covers(&thread->call);
 	if (in_runtime || !has_end ||
-	    (question.is_futex && owners_answer_own(&waits->own, &question, query->answer)))
+	    (question.is_futex && answer_own_lock(&waits->own, &question.futex, query->answer)))
 		query->state = QUERY_ANSWERED;
 	else if (may_search)
 		resolver_ask(waits->resolver, query);
