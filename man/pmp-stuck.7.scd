@@ -205,6 +205,25 @@ nothing in the pipeline is waiting for outside input.
 Holders are found through */proc*, so without privilege only among one's own
 processes. Unix sockets in another network namespace need CAP_SYS_ADMIN.
 
+# TASKS
+
+A _task_ is a stack with no thread of its own, such as a goroutine. Equal ones are
+one finding, dated by the oldest. Healthy ones are neither listed nor counted.
+
+A task is *blocked* if it has not run for the whole threshold, and waits for a lock,
+a reply or room to send. A wait for another task, a channel or a condition counts only
+inside a request, and a *select* only if a rule says so. A task that keeps coming
+back to one line is not blocked there. Where the runtime says who is waited for, a
+cycle of tasks and threads is a *deadlock*.
+
+Tasks are also *blocked* if they have been piling up in one wait for the whole
+threshold: 10 or more have come, with no pause of 15 seconds, and few have
+left. The report gives their number and rate.
+
+A task that computes in every reading while it moves between threads is a suspected
+*spinning* or *long-call*. It is missed if its state keeps changing and its threads
+move data for other tasks.
+
 # CERTAINTY
 
 A finding is *observed* when the kernel's counters or a call watch cover the whole
@@ -263,8 +282,10 @@ pmp cannot tell:
   request: the kernel does not record who sent last. The peer is still named.
 - A cycle of priority-inheritance mutexes from two blocked threads. The kernel
   refuses the last wait, and glibc then sleeps on nothing.
-- Blocked goroutines and other coroutines from none at all. They have no thread.
-  One that spins can be missed when it moves between threads.
+- A task that has lost its wake-up from one that waits for work, on a channel, a
+  queue or a condition, unless it is inside a request or such tasks pile up.
+- A generator whose next value nobody wants from a sender that is *blocked*; or a
+  steady flood of new clients, each with a waiting task, from a pile. Use a rule.
 
 # OUTPUT
 
@@ -278,6 +299,11 @@ thread, with these keys:
 
 *pid*, *tid*, *name*, *process*, *title*, *host*
 	The thread.
+
+*task*
+	Null for a thread. Otherwise *tid* is null, and this has *kind*, *count*, *id*,
+	*name*, *state*, *carrier_tid* and *created_by* as in *pmp dump*, and
+	*growth_per_minute* if they are piling up.
 
 *verdict*, *severity*, *certainty*, *evidence*
 	What was found. *evidence* is a list of sentences for people.
@@ -305,7 +331,7 @@ threads and findings are left out.
 	1, and there only while *pmpd* cannot store what it samples.
 
 *pmp_stuck_threads*{verdict}
-	How many threads are stuck.
+	How many threads are stuck. A group of tasks counts as one.
 
 *pmp_stuck_finding_seconds*, *pmp_stuck_finding_threads*{pid, process, verdict, function}
 	The age of the oldest of these threads, and their number.

@@ -27,6 +27,7 @@ struct error *model_load(struct model *model)
 	model->is_recording =
 		model->extent.until_us > clock_us(CLOCK_REALTIME) - LONGEST_SILENCE_US;
 	model->query.window = (struct window){ until_us - model->length_us, until_us };
+	model->query.with_tasks = model->query.mode == MODE_WALL && model->by == BY_STACK;
 	err = profile_load(model->source, &model->query, &profile);
 	if (!err && view_needs_snapshot(model_view(model)->kind))
 		err = snapshot_load(model->source, &model->query, &snapshot);
@@ -211,7 +212,8 @@ static enum effect act(struct model *model, const struct body *body, ptrdiff_t r
 			close_view(model);
 		model->by = ((int)model->by + GROUPING_COUNT + sign) % GROUPING_COUNT;
 		model_view(model)->cursor = 0;
-		return EFFECT_REBUILD;
+		return model->query.mode == MODE_WALL ? EFFECT_RELOAD
+						      : EFFECT_REBUILD; // For the tasks.
 	case TOGGLE_PAUSE:
 		model->held_us = model->held_us ? 0 : model->query.window.until_us;
 		return model->held_us ? EFFECT_REBUILD : EFFECT_RELOAD;

@@ -152,8 +152,14 @@ static void draw_stack(const struct profile *profile, const struct rank *row, st
 	page_add(page, STYLE_BOLD, "%.1f%%", profile_percent(profile, row->self_us));
 	page_add(page, STYLE_DIM, " %s%.1f", terminal_glyph("±", "+-"),
 		 profile_margin(profile, row->self_us));
-	page_add(page, STYLE_PLAIN, "  %.0f sample%s, %s  ", row->self_n,
-		 lround(row->self_n) == 1 ? "" : "s", duration_format(llround(row->self_us)).text);
+	if (state_is_task(row->sample->state))
+		page_add(page, STYLE_PLAIN, "  %.1f %s on average",
+			 row->self_us / MAX(profile_sampled_us(profile), 1),
+			 row->sample->thread->name ?: "tasks");
+	else
+		page_add(page, STYLE_PLAIN, "  %.0f sample%s", row->self_n,
+			 lround(row->self_n) == 1 ? "" : "s");
+	page_add(page, STYLE_PLAIN, ", %s  ", duration_format(llround(row->self_us)).text);
 	page_add(page, style_of_activity(row->sample->wait.activity), "%s", wait);
 	page_end_line(page);
 	stack_draw(row->sample->stack, page, 4, false);

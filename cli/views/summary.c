@@ -64,12 +64,17 @@ void summary_draw(struct page *page, const char *source_name, const struct profi
 	else
 		who = xasprintf("%zu %s%sprocesses", seen.count, same_name ? first->name : "",
 				same_name ? " " : "");
+	bool has_tasks = false;
+	FOR_EACH(sample, &profile->samples)
+		has_tasks |= state_is_task(sample->state);
 	page_add_wrapped(page, STYLE_BOLD, "%s: %s of %s time, %.0f sample%s, %.2f %s on average",
 			 who, duration_format(llround(profile->weight_us)).text,
 			 time_kinds[profile->query.mode], profile->n,
 			 lround(profile->n) == 1 ? "" : "s",
 			 profile->weight_us / MAX(profile_sampled_us(profile), 1),
-			 profile->query.mode == MODE_CPU ? "CPUs" : "threads");
+			 profile->query.mode == MODE_CPU ? "CPUs"
+			 : has_tasks                     ? "threads and tasks"
+							 : "threads");
 
 	// Without this, a wait for a lock inside epoll_wait would look like an idle one.
 	double weights_us[ACTIVITY_COUNT] = { 0 };

@@ -138,6 +138,7 @@ def test_idle_ones_are_no_finding_and_show_only_in_wall_time(lab):
     assert "main.receive" in top("--mode", "wall", "--by", "stack")
     assert "main.receive" in lab.pmp("flame", "--db", lab.db, "--mode", "wall", "-o", "-").stdout
     assert "main.receive" not in top("--by", "stack") + top("--mode", "wall")
+    assert "main.receive" not in lab.pmp("export", "--db", lab.db, "--mode", "wall").stdout
     assert lab.sql("SELECT count(*) FROM pmp_samples WHERE tid IS NULL") == [(0,)]
     assert {tid for tid, in lab.sql("SELECT tid FROM pmp_threads")} == set(target.thread_states())
 
