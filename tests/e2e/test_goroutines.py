@@ -125,7 +125,8 @@ def test_a_hang_that_is_over_is_a_past_episode(lab):
         target.signal(signal.SIGUSR2)
         answer = ask_until(lab, lambda answer: any(found["until"] for found in answer["findings"]),
                            "--since", "1h")
-    assert [found["function"] for found in answer["findings"] if found["until"]] == ["main.readLock"]
+    [episode] = (found for found in answer["findings"] if found["until"])
+    assert episode["function"] == "main.readLock"
 
 
 def test_idle_ones_are_no_finding_and_show_only_in_wall_time(lab):

@@ -206,7 +206,8 @@ def add_details(lab, name):
         peer = insert(db, "state", kind="sleeping", peer=":5432", peer_name=name, **blank)
         queued = insert(db, "state", kind="running", queued=name, **blank)
         [(run, start)] = db.execute(
-            "SELECT run, start_us FROM watch WHERE process = ? ORDER BY run DESC LIMIT 1", [process])
+            "SELECT run, start_us FROM watch WHERE process = ? ORDER BY run DESC LIMIT 1",
+            [process])
         zeros = dict.fromkeys("end_us key oldest progress timed growth_first_count growth_rises"
                               " call_depth tests matches".split(), 0)
         insert(db, "task", process=process, run=run, start_us=start, checked_us=start, noun=name,

@@ -33,7 +33,7 @@ struct go_range {
 
 // NULL unless it is a Go program. With no table that pmpd can read, it has no frames.
 struct go_frames *go_frames_read(int fd);
-void go_frames_free(void *frames);
+void go_frames_free(void *made);
 struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address);
 struct go_range go_frames_landmark(const struct go_frames *frames,
 				   enum go_landmark which); // Or empty.
