@@ -13,6 +13,8 @@ rule_names = [
   'jvm',
   'julia',
   'python',
+  'lua',
+  'bash',
   'libuv',
   'node',
   'mysql',

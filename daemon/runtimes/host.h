@@ -12,7 +12,7 @@ struct host {
 	struct remote *remote; // Empty, and with a full budget, at the start of each snapshot.
 	int64_t now_us;
 
-	const struct capture *capture; // In `expand` and `annotate`: what the frames were found in.
+	const struct capture *capture; // What the native frames were found in, or NULL.
 	void *thread; // The provider's own, for the thread being looked at.
 	pid_t *inner_tid; // Where host_inner_tid() keeps its answer.
 

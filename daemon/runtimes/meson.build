@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'bash/bash.c',
   'carriers.c',
   'chain.c',
   'exports.c',
@@ -35,6 +36,10 @@ daemon_sources += files(
   'julia/scheduler.c',
   'julia/variables.c',
   'loops.c',
+  'lua/layout.c',
+  'lua/lua.c',
+  'lua/protos.c',
+  'lua/states.c',
   'merge.c',
   'providers.c',
   'python/frames.c',

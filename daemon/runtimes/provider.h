@@ -25,6 +25,15 @@ enum role {
 	ROLE_EVALUATOR, // It runs interpreted calls, which take its place.
 };
 
+struct pc_range {
+	uint64_t start, end;
+};
+
+static inline bool pc_range_has(struct pc_range range, const struct frame *frame)
+{
+	return frame->pc - !frame->interrupted - range.start < range.end - range.start;
+}
+
 // What a runtime knows about a thread's wait, and the kernel does not. All zero is nothing.
 struct runtime_wait {
 	struct label *label; // A frame to show inside the innermost call. Borrowed.

@@ -1,10 +1,20 @@
 #include "daemon/runtimes/provider.h"
 
-extern const struct provider go_provider, python_provider, julia_provider, v8_provider,
-	hotspot_provider, gdb_jit_provider, jitdump_provider, perf_map_provider;
+// They are asked in this order. So of interpreters, the one that is embedded in others comes
+// first; and of the rest, the most informative.
+#define PROVIDERS(X)                                                                               \
+	X(go)                                                                                      \
+	X(lua)                                                                                     \
+	X(python)                                                                                  \
+	X(bash)                                                                                    \
+	X(julia)                                                                                   \
+	X(v8)                                                                                      \
+	X(hotspot)                                                                                 \
+	X(gdb_jit)                                                                                 \
+	X(jitdump)                                                                                 \
+	X(perf_map)
 
-// They are asked in this order, so the most informative come first.
-const struct provider *const providers[] = {
-	&go_provider,      &python_provider,  &julia_provider,    &v8_provider, &hotspot_provider,
-	&gdb_jit_provider, &jitdump_provider, &perf_map_provider, NULL,
-};
+#define DECLARE(name) extern const struct provider name##_provider;
+#define LIST(name) &name##_provider,
+PROVIDERS(DECLARE)
+const struct provider *const providers[] = { PROVIDERS(LIST) NULL };

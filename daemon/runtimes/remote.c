@@ -1,4 +1,5 @@
 #include "daemon/runtimes/remote.h"
+#include "common/text.h"
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
@@ -105,6 +106,17 @@ bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t s
 		memcpy((uint8_t *)buffer + done, page + offset, part);
 	}
 	return true;
+}
+
+char *remote_text(struct remote *remote, uint64_t address, size_t longest)
+{
+	AUTO(free) char *text = xcalloc(longest + 1, 1);
+	for (size_t done = 0, part; done < longest && strlen(text) == done; done += part) {
+		part = MIN(longest - done, REMOTE_PAGE - (address + done) % REMOTE_PAGE);
+		if (!remote_read(remote, address + done, text + done, part))
+			return NULL;
+	}
+	return text_cut(text, longest);
 }
 
 uint64_t remote_uint(struct remote *remote, uint64_t address, size_t size)

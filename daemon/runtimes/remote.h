@@ -48,6 +48,8 @@ bool remote_fetch(struct remote *remote, uint64_t address, void *buffer, size_t 
 // The same for a few small pieces, in one system call.
 bool remote_gather(struct remote *remote, const struct iovec *pieces, size_t count, void *buffer);
 bool remote_read(struct remote *remote, uint64_t address, void *buffer, size_t size);
+// A copy of the C string at `address`, cut to `longest` bytes; or NULL.
+char *remote_text(struct remote *remote, uint64_t address, size_t longest);
 // An unsigned integer of at most 8 bytes.
 uint64_t remote_uint(struct remote *remote, uint64_t address, size_t size);
 

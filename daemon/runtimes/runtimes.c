@@ -94,6 +94,7 @@ void runtimes_begin(struct runtimes *runtimes, struct runtimes_thread *thread, i
 	struct host *host = &runtimes->host;
 	runtimes->thread = thread;
 	host->now_us = now_us;
+	host->capture = NULL;
 	host->inner_tid = &thread->inner_tid;
 	host->remote = remote_begin(host->target);
 	detect(runtimes);

@@ -1,0 +1,36 @@
+"""What the tests of small interpreters share."""
+import json
+
+from .process import wait_for
+
+
+def marked(script, mark):
+    """The number of the line whose comment is `mark`."""
+    lines = script.read_text().splitlines()
+    return next(n for n, text in enumerate(lines, 1) if text.endswith((f"# {mark}", f"-- {mark}")))
+
+
+def sleeping_frames(lab, pid, module):
+    """The (function, file, line) of each of its frames in `module`, once it sleeps in one."""
+    def frames():
+        return [(frame["function"], frame["file"], frame["line"])
+                for thread in lab.threads() if thread["state"] != "running"
+                for frame in thread["stack"] if frame["module"] == module]
+    return lab.record(pid, until=frames)
+
+
+def shares(lab, pid, *functions):
+    """The percentage of time in each, from 600 samples."""
+    lab.record(pid, "--rate", 299, "--max-cpu", 50, until=lambda: lab.samples() >= 600)
+    rows = {row["function"]: row["total_percent"] for row in lab.json("top")["rows"]}
+    return [rows.get(function, 0) for function in functions]
+
+
+def await_finding(lab, pid, *options):
+    """The first of that process, at a threshold of 2 s."""
+    def found():
+        result = lab.pmp("stuck", "--db", lab.db, "--threshold", "2s", "--json", status=None)
+        findings = json.loads(result.stdout)["findings"] if result.stdout else []
+        return next((finding for finding in findings if finding["pid"] == pid), None)
+    with lab.watch(pid, *options):
+        return wait_for(found)
