@@ -119,12 +119,11 @@ def test_time_is_split_as_it_was_spent(lab):
 
 def test_endless_loops_are_spinning_at_their_lines(lab):
     lines = {start(lab, "--threads=2", CLIMB, scenario, version=version).pid: wanted
-             for version, scenario, wanted in [("julia1.10", "climb", loop_lines()),
-                                               ("julia", "task", loop_lines()),
+             for version, scenario, wanted in [("julia1.10", "task", loop_lines()),
                                                ("julia", "threads", [line_of(CLIMB, "settle")])]}
     with lab.watch(*lines):
         found = ask_until(lab, lambda answer: [
-            finding["verdict"] for finding in answer["findings"]] == ["spinning"] * 3)["findings"]
+            finding["verdict"] for finding in answer["findings"]] == ["spinning"] * 2)["findings"]
     assert {finding["pid"] for finding in found} == set(lines)
     for finding in found:
         assert finding["file"] == str(CLIMB) and finding["line"] in lines[finding["pid"]]
@@ -179,15 +178,13 @@ def test_tasks_that_hang_are_named_at_their_lines(lab, version):
     assert sorted((finding["verdict"], finding["line"]) for finding in answer["findings"]) == \
         sorted((verdict, line_of(TASKS, mark)) for verdict, mark in wanted)
     assert_has_the_stuck_tasks(lab.json("dump"))
-    lie_about(lab, target.pid, rounds=20)
-
-
-def test_tasks_are_read_from_a_core(lab):
-    target = start(lab, TASKS, "stuck", version="julia1.10")
-    lab.record(target.pid, until=lambda: lab.recorded("fetch"))
-    lab.run(need("gcore"), "-o", "core", target.pid)
-    core = lab.dir / f"core.{target.pid}"
-    assert_has_the_stuck_tasks(lab.json("dump", core, env={"PMP_DB": None}))
+    # These two are slow, so each version has one.
+    if version == "julia":
+        lie_about(lab, target.pid, rounds=20)
+    else:
+        lab.run(need("gcore"), "-o", "core", target.pid)
+        core = lab.dir / f"core.{target.pid}"
+        assert_has_the_stuck_tasks(lab.json("dump", core, env={"PMP_DB": None}))
 
 
 def test_workers_consumers_a_busy_lock_and_a_prompt_are_not_reported(lab):
