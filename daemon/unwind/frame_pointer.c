@@ -22,7 +22,7 @@ long frame_pointer_distance(const uint8_t *code, size_t size)
 			return SIZE_UNKNOWN;
 		if (next.sets_fp && distance == SIZE_UNKNOWN) {
 			in_prologue = true;
-			distance = 0;
+			distance = arguments = 0;
 		}
 		in_prologue &= next.flow == FLOW_NEXT || next.flow == FLOW_SYSCALL;
 		distance -= in_prologue ? next.sp_change : 0;
@@ -63,7 +63,9 @@ static bool leads_out(struct walk *walk, uint64_t fp, bool check_calls)
 	const struct frame *frames = trace.frames.items;
 	for (size_t i = 2; good && check_calls && i + 1 < trace.frames.count && i < CALLS_CHECKED;
 	     i++)
-		if (!frames[i].interrupted && !frames[i + 1].interrupted)
+		// An interpreter's return addresses need not follow a call.
+		if (!frames[i].interrupted && !frames[i + 1].interrupted &&
+		    frames[i].place.module->code)
 			good = calls_check(walk->space, frames[i].pc,
 					   frames[i - 1].pc - !frames[i - 1].interrupted) >=
 			       CALL_POSSIBLE;

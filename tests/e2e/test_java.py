@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, functions, need, need_perf, need_root, program, skip, wait_for
+from harness import PROGRAMS, conda, need, need_perf, need_root, program, skip, wait_for
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent, describe
 
@@ -256,14 +256,13 @@ def test_a_pool_with_more_short_jobs_than_it_can_do_is_healthy(lab, classes):
 
 @pytest.mark.parametrize("version", [8, 21])
 def test_the_thread_that_holds_up_a_safepoint_is_named(lab, classes, version):
-    def waiters(answer):
-        return {finding["name"]: finding["function"] for finding in answer["findings"]
-                if 'a safepoint, held by thread' in finding["evidence"][-1] + finding["evidence"][1]
-                and '"worker"' in "".join(finding["evidence"])}
+    def is_named(answer):
+        causes = {(finding["verdict"], finding["function"], finding["line"])
+                  for finding in answer["findings"] if finding["name"] == "worker"}
+        return (re.search(r'waits for a safepoint, held by thread \d+ "worker"', describe(answer))
+                and causes == {("long-call", "Jobs.grind", line_of("Jobs.java", "grinds"))})
     with begin_work(lab, classes, "safepoint", "-XX:+UseSerialGC", "-Xbatch", version=version):
-        ask_until(lab, lambda answer: {"collector", "VM Thread"} <= set(waiters(answer)), timeout=25)
-    worker, = (thread for thread in lab.threads() if thread["name"] == "worker")
-    assert "Jobs.grind" in functions(worker["stack"])
+        ask_until(lab, is_named, timeout=25)
 
 
 def jars(*patterns):

@@ -131,9 +131,9 @@ bool vm_load(struct vm *vm, const struct mapping *libjvm)
 		     sizeof(int32_t));
 	read_fields(open_table(vm, libjvm, "Struct"));
 	read_options(vm);
-	// Until JDK 9, HotSpot had version numbers of its own. That of JDK 8 is 25.
+	// Until JDK 9, HotSpot had version numbers of its own. Method is new in JDK 8.
 	int major = (int)vm_get(vm, 0, "Abstract_VM_Version::_vm_major_version");
-	vm->version = vm_has(vm, "CodeCache::_heaps") ? major : major == 25 ? 8 : 0;
+	vm->version = vm_has(vm, "CodeCache::_heaps") ? major : vm_has(vm, "Method") ? 8 : 0;
 	return !vm->remote->failed && vm->version >= 8 && vm->version <= 25;
 }
 

@@ -60,6 +60,8 @@ static void prologue_gives_the_frame_size(void **state)
 	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE CALL)), 0);
 	// Two arguments are pushed for the call that is under way.
 	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE "\x53" CALL "\x50\x50\xe8")), 24);
+	// The push of the frame pointer is no argument, even in the first call.
+	assert_int_equal(frame_pointer_distance(CODE(PROLOGUE "\x53\xe8")), 8);
 }
 
 static void earlier_epilogues_leave_the_frame_size_alone(void **state)
