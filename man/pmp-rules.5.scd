@@ -81,7 +81,8 @@ for a *#* at the start.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among
-equals the later one wins. A wait that no rule knows is idle.
+equals the later one wins. One that matches both inside and outside a *request*
+counts inside. A wait that no rule knows is idle.
 
 # FRAMES
 

@@ -78,6 +78,16 @@ static struct wait task_wait_of(const struct state *state, enum task_wait *kind)
 	return (struct wait){ activity, state->wchan };
 }
 
+static bool matches_before(const struct rule *rule, marks_getter *marks_at, const void *stack,
+			   size_t end)
+{
+	for (size_t i = 0; i < end; i++)
+		FOR_EACH(met, &marks_at(stack, i)->waits)
+			if (*met == rule)
+				return true;
+	return false;
+}
+
 struct wait rules_classify(const struct rules *rules, const struct state *state,
 			   marks_getter *marks_at, const void *stack, size_t depth)
 {
@@ -96,11 +106,16 @@ struct wait rules_classify(const struct rules *rules, const struct state *state,
 		if (rule->is_wait && !rule_is_about_frames(rule))
 			best = prefer(best, rule, state, &wait.traits);
 	bool in_background = false;
+	size_t request = 0; // The outermost so far.
 	for (size_t i = 0; i < depth; i++) {
 		const struct marks *marks = marks_at(stack, i);
 		in_background |= marks->background;
 		wait.in_request |= marks->request && !in_background;
+		request = marks->request ? i : request;
 		FOR_EACH(rule, &marks->waits) {
+			// A request may run a second event loop, and then the wait is that one's.
+			if (matches_before(*rule, marks_at, stack, request))
+				continue;
 			best = prefer(best, *rule, state, &wait.traits);
 			wait.frame = best == *rule ? i : wait.frame;
 		}
