@@ -17,7 +17,7 @@ descend() {
 }
 
 sleeper() {
-	for _ in once; do descend 3; done
+	for _ in 1 2; do descend 3; done
 }
 
 burn() {
