@@ -122,8 +122,9 @@ def test_endless_loops_are_spinning_at_their_lines(lab):
              for version, scenario, wanted in [("julia1.10", "task", loop_lines()),
                                                ("julia", "threads", [line_of(CLIMB, "settle")])]}
     with lab.watch(*lines):
-        found = ask_until(lab, lambda answer: [
-            finding["verdict"] for finding in answer["findings"]] == ["spinning"] * 2)["findings"]
+        # Names are stored a moment after the samples that they are for.
+        found = ask_until(lab, lambda answer: ["spinning"] * 2 == [
+            finding["verdict"] for finding in answer["findings"] if finding["line"]])["findings"]
     assert {finding["pid"] for finding in found} == set(lines)
     for finding in found:
         assert finding["file"] == str(CLIMB) and finding["line"] in lines[finding["pid"]]
@@ -174,7 +175,8 @@ def test_tasks_that_hang_are_named_at_their_lines(lab, version):
     wanted = {("deadlock", "debit"), ("deadlock", "credit"), ("blocked", "total"),
               ("blocked", "flood"), ("blocked", "ask")}
     with lab.watch(target.pid):
-        answer = ask_until(lab, lambda answer: len(answer["findings"]) >= len(wanted))
+        answer = ask_until(lab, lambda answer: len(wanted) <= sum(
+            finding["file"] == str(TASKS) for finding in answer["findings"]))
     assert sorted((finding["verdict"], finding["line"]) for finding in answer["findings"]) == \
         sorted((verdict, line_of(TASKS, mark)) for verdict, mark in wanted)
     assert_has_the_stuck_tasks(lab.json("dump"))
