@@ -48,6 +48,7 @@ struct task_group {
 	// Of a task that every reading found computing: the depth of the call that has lasted, how
 	// often its registers were seen, and how often they were as they had been before.
 	int64_t call_depth, tests, matches;
+	int64_t quiet_us; // Its threads have not been seen to move data since then.
 };
 
 // What stands for a task where a thread's id is wanted, as for the holder of a lock. It is below 0.

@@ -221,8 +221,8 @@ threshold: 10 or more have come, with no pause of 15 seconds, and few have
 left. The report gives their number and rate.
 
 A task that computes in every reading while it moves between threads is a suspected
-*spinning* or *long-call*. It is missed if its state keeps changing and its threads
-move data for other tasks.
+*spinning* or *long-call*. Outside a request, the second counts only if those
+threads move no data, even for other tasks.
 
 # CERTAINTY
 

@@ -6,7 +6,8 @@ static const char select_tasks[] =
 	"SELECT end_us, key, start_us, observed_us, checked_us, noun, stack, creator, state, count,"
 	" oldest, name, carrier_tid, timed, object, asked_us, awaited, awaited_tid, "
 	"growth_start_us,"
-	" growth_last_us, growth_first_count, growth_rises, call_depth, tests, matches FROM task"
+	" growth_last_us, growth_first_count, growth_rises, call_depth, tests, matches, quiet_us "
+	"FROM task"
 	" WHERE process = ?1 AND start_us <= ?3 + 2000000 AND (end_us >= ?2 OR end_us = 0 AND run "
 	">="
 	"  (SELECT max(run) FROM watch WHERE process = ?1 AND watch.start_us <= ?3))";
@@ -37,6 +38,7 @@ static struct task_group read_group(sqlite3_stmt *row, struct lookup *lookup,
 		.call_depth = column_bounded(row, 22),
 		.tests = column_bounded(row, 23),
 		.matches = column_bounded(row, 24),
+		.quiet_us = column_bounded(row, 25),
 	};
 	char *ids = (char *)sql_text(row, 16);
 	for (size_t i = 0; ids && i < TASK_MOST_AWAITED; i++)

@@ -222,8 +222,11 @@ static void weigh_task(struct symptoms *out, const struct subject *subject, int6
 	if (subject->facts.calls.count) {
 		out->call = subject->facts.calls.items;
 		size_t index = stack_index_at_depth(task->stack, out->call->depth);
-		out->of[LONG_COMPUTATION] = out->of[REPEATING] = lasting;
-		out->of[LONG_COMPUTATION].holds &= !marks_around(task->stack, index).background;
+		struct marks marks = marks_around(task->stack, index);
+		out->of[LONG_REQUEST] = out->of[LONG_COMPUTATION] = out->of[REPEATING] = lasting;
+		out->of[LONG_REQUEST].holds &= marks.request;
+		out->of[LONG_COMPUTATION].holds &=
+			!marks.background && began_by(task->quiet_us, cutoff_us);
 		out->of[REPEATING].holds &= task->matches >= 2 && 3 * task->matches >= task->tests;
 	}
 	if (out->of[RUNNING].holds)

@@ -18,7 +18,7 @@ static const char upsert[] =
 	"  AND oldest = ?12 AND progress = ?13 AND ?5 IS NOT NULL), ?4)),"
 	" ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, "
 	"?23, ?24,"
-	" ?25, ?26, ?27)";
+	" ?25, ?26, ?27, ?28)";
 
 static int64_t utc(int64_t mono_us, int64_t offset_us)
 {
@@ -39,7 +39,7 @@ void task_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 		int64_t start_us = utc(group->start_us, offset_us) ?: checked_us;
 		writer_run(writer, KEEP_EPISODES "key = ?2 AND (oldest != ?3 OR progress != ?4)",
 			   "iiii", process, group->key, group->id, group->progress);
-		writer_run(writer, upsert, "iiiinisiniiiisndsnsnnniiiii", process, group->key,
+		writer_run(writer, upsert, "iiiinisiniiiisndsnsnnniiiiin", process, group->key,
 			   run_id, start_us, utc(group->observed_us, offset_us), checked_us,
 			   group->noun, ids_stack(ids, group->stack),
 			   group->creator ? ids_stack(ids, group->creator) : 0,
@@ -48,7 +48,8 @@ void task_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 			   utc(group->asked_us, offset_us), awaited, (int64_t)group->awaited_tid,
 			   utc(group->growth.start_us, offset_us),
 			   utc(group->growth.last_us, offset_us), group->growth.first_count,
-			   group->growth.rises, group->call_depth, group->tests, group->matches);
+			   group->growth.rises, group->call_depth, group->tests, group->matches,
+			   utc(group->quiet_us, offset_us));
 		if (group->noun != noun)
 			writer_run(writer,
 				   "UPDATE thread SET name = ?1 || 's' WHERE id = ?2 AND name = ''",

@@ -6,7 +6,9 @@
 #include <sys/param.h>
 
 enum {
-	KEPT_DEPTH = 64,
+	KEPT_DEPTH = TASK_MEASURED_DEPTH,
+	KEPT_BYTES = 4096,
+	SPILL_BYTES = 72, // A function may keep its arguments in this much of its caller's frame.
 	KEPT_STATES = 32,
 };
 
@@ -16,6 +18,7 @@ struct computation {
 	uint64_t callers[KEPT_DEPTH];
 	int64_t starts_us[KEPT_DEPTH];
 	size_t depth;
+	uint8_t outer[KEPT_BYTES]; // The end of its stack.
 	uint64_t states[KEPT_STATES];
 	bool has_moved; // Until then, its thread's facts say more.
 	pid_t tid;
@@ -38,13 +41,32 @@ static bool shows_task(const struct carrier *carrier, const struct listed_group 
 	       (!group->stack_end || (sp >= group->stack_start && sp <= group->stack_end));
 }
 
-static void follow_calls(struct computation *past, struct task_group *facts)
+// How many bytes at the end of the stack are as they were at the last reading.
+static size_t compare_outer(struct computation *past, const struct listed_group *group,
+			    struct target *target)
 {
+	uint8_t now[KEPT_BYTES] = { 0 };
+	size_t size = MIN(group->stack_end - group->stack_start, KEPT_BYTES), same = 0;
+	target_read(target, group->stack_end - size, now + KEPT_BYTES - size, size);
+	while (same < KEPT_BYTES &&
+	       now[KEPT_BYTES - 1 - same] == past->outer[KEPT_BYTES - 1 - same])
+		same++;
+	memcpy(past->outer, now, sizeof now);
+	return same == KEPT_BYTES ? SIZE_MAX / 2 : same;
+}
+
+// While a call lasts its callers' frames stand still, which tells one request from the next.
+static void follow_calls(struct computation *past, struct listed_group *group,
+			 struct target *target)
+{
+	struct task_group *facts = &group->facts;
+	size_t still = compare_outer(past, group, target);
 	const struct stack *stack = facts->stack;
 	size_t depth = MIN(stack->depth, KEPT_DEPTH);
 	for (size_t i = 0; i < depth; i++) {
 		uint64_t caller = i ? stack->places[stack->depth - i].address : 0;
-		if (i < past->depth && past->callers[i] == caller)
+		if (i < past->depth && past->callers[i] == caller &&
+		    (!i || group->heights[i - 1] <= still + SPILL_BYTES))
 			continue;
 		past->depth = i;
 		past->callers[i] = caller;
@@ -60,7 +82,8 @@ static void follow_calls(struct computation *past, struct task_group *facts)
 }
 
 // `carrier` is NULL if the task is on none, or its capture is of something else.
-static void follow_computation(struct listed_group *group, const struct carrier *carrier)
+static void follow_computation(struct listed_group *group, struct target *target,
+			       const struct carrier *carrier)
 {
 	struct task_group *facts = &group->facts;
 	struct computation *past = group->computation =
@@ -68,10 +91,10 @@ static void follow_computation(struct listed_group *group, const struct carrier 
 	bool is_known = false;
 	for (size_t i = 0; carrier && carrier->registers_hash && i < KEPT_STATES; i++)
 		is_known |= past->states[i] == carrier->registers_hash;
-	// The data may be another task's, and surely is if this one has got nowhere.
-	bool moved_data =
-		carrier && carrier->tid == past->tid && carrier->io_bytes != past->io_bytes;
-	if ((carrier && carrier->is_asleep) || (moved_data && !is_known))
+	if (!facts->quiet_us ||
+	    (carrier && carrier->tid == past->tid && carrier->io_bytes != past->io_bytes))
+		facts->quiet_us = facts->checked_us;
+	if (carrier && carrier->is_asleep)
 		past->depth = 0;
 	past->has_moved |= !group->carrier || (past->tid && facts->carrier_tid != past->tid);
 	past->tid = carrier ? carrier->tid : 0;
@@ -82,10 +105,10 @@ static void follow_computation(struct listed_group *group, const struct carrier 
 	}
 	past->checked_us = facts->checked_us;
 	if (!facts->stack->cut)
-		follow_calls(past, facts);
+		follow_calls(past, group, target);
 }
 
-void carriers_apply(struct task_list *list, const struct map *carriers)
+void carriers_apply(struct task_list *list, struct target *target, const struct map *carriers)
 {
 	MAP_EACH(struct listed_group, group, &list->groups) {
 		const struct carrier *awaited = MAP_FIND(carriers, group->awaited_thread);
@@ -99,7 +122,9 @@ void carriers_apply(struct task_list *list, const struct map *carriers)
 		if (carrier) {
 			stack_unref(group->facts.stack);
 			group->facts.stack = stack_ref(carrier->stack);
+			listed_group_measure(group, carrier->frames ?: &(struct frames){ 0 },
+					     group->stack_end);
 		}
-		follow_computation(group, carrier);
+		follow_computation(group, target, carrier);
 	}
 }

@@ -10,8 +10,9 @@ struct carrier {
 	bool is_asleep;
 	uint64_t registers_hash; // Or 0.
 	int64_t io_bytes;
+	const struct frames *frames; // Or NULL.
 };
 
 bool carriers_are_needed(const struct task_list *list);
 // Call it after each reading. `carriers` is keyed by ids in the process's own namespace.
-void carriers_apply(struct task_list *list, const struct map *carriers);
+void carriers_apply(struct task_list *list, struct target *target, const struct map *carriers);

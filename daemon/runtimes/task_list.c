@@ -79,6 +79,16 @@ static uint64_t hash_place(uint64_t hash, const struct place *place)
 	return hash_word(hash_word(hash, place->module ? place->module->hash : 0), place->address);
 }
 
+void listed_group_measure(struct listed_group *group, const struct frames *frames,
+			  uint64_t stack_end)
+{
+	for (size_t i = 0; i < TASK_MEASURED_DEPTH; i++) {
+		uint64_t sp = i < frames->count ? frames->items[frames->count - 1 - i].sp : 0;
+		group->heights[i] =
+			sp && stack_end - sp <= UINT32_MAX ? (uint32_t)(stack_end - sp) : 0;
+	}
+}
+
 static struct listed_group *add_group(struct task_sink *sink, uint64_t key,
 				      const struct runtime_task *task)
 {
@@ -120,6 +130,8 @@ static struct listed_group *find_group(struct task_sink *sink, const struct runt
 	group = group ?: add_group(sink, key, task);
 	group->is_computing = is_computing;
 	sink->preempted += is_computing && depth;
+	if (is_computing && depth)
+		listed_group_measure(group, task->frames, task->stack_end);
 	if (depth && (is_computing || !group->facts.stack->depth)) {
 		struct place places[TASK_DEEPEST];
 		for (size_t i = 0; i < depth; i++)

@@ -5,6 +5,7 @@
 #include "daemon/target/state.h"
 
 enum {
+	TASK_MEASURED_DEPTH = 64,
 	TASK_MOST_GROUPS = 2000 // Tasks that fit none of them are left out, with a notice.
 };
 
@@ -20,6 +21,9 @@ struct listed_group {
 
 	// The rest is private to this folder.
 	struct computation *computation;
+	// Of one that is computing, outermost first: how far each frame's SP is from `stack_end`,
+	// or 0.
+	uint32_t heights[TASK_MEASURED_DEPTH];
 	int64_t last_count, stayed; // The second counts those that have not run since that reading.
 	int64_t departures; // Since its growth began.
 };
@@ -57,6 +61,10 @@ void task_list_confirm(struct task_list *list, int64_t now_us);
 void task_list_note_holder(struct task_list *list, uint64_t id);
 void task_list_clear(struct task_list *list);
 #define task_list_clear_auto task_list_clear
+
+// Sets `heights`.
+void listed_group_measure(struct listed_group *group, const struct frames *frames,
+			  uint64_t stack_end);
 
 // Makes `group` the owner of what it has so far borrowed, but for its state; and the reverse.
 void task_group_keep(struct task_group *group);

@@ -103,7 +103,7 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 	AUTO(map_clear) struct map carriers = { 0 };
 	if (carriers_are_needed(list))
 		visits_list_carriers(visits, &carriers);
-	carriers_apply(list, &carriers);
+	carriers_apply(list, tick->program->target, &carriers);
 	look_at_sockets(watch, list, resolver, tick);
 	watch->has_news = list->groups.count || watch->has_sent;
 	if (!is_due)

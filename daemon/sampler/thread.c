@@ -386,7 +386,8 @@ void thread_add_carrier(struct thread *thread, struct map *carriers)
 				  frames->count ? frames->items[frames->count - 1].sp : 0,
 				  thread->account.asleep,
 				  is_fresh && !thread->account.asleep ? thread->registers_hash : 0,
-				  thread->observer.io_bytes };
+				  thread->observer.io_bytes,
+				  frames };
 }
 
 static void add_record(struct thread *thread, int64_t exited_us)

@@ -166,6 +166,18 @@ def test_one_that_spins_is_found_though_it_moves_between_threads(lab):
     assert "main.spin" in functions(finding["stack"])
 
 
+def test_an_endless_request_is_found_whatever_data_its_threads_move(lab):
+    def blamed(answer):
+        return {(finding["verdict"], finding["function"]) for finding in answer["findings"]}
+    with lab.watch(start(lab, "endless-request").pid):
+        ask_until(lab, lambda answer: ("long-call", "main.count") in blamed(answer))
+
+
+def test_one_slow_request_after_another_is_no_long_call(lab):
+    with lab.watch(start(lab, "slow-requests").pid):
+        assert_stays_silent(lab, "--threshold", "4s")
+
+
 def test_a_hundred_thousand_are_all_counted(lab):
     target = start(lab, "many", 100000)
     assert count_in(lab.json("dump", target.pid), "main.receive") == 100000

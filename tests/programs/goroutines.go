@@ -92,6 +92,23 @@ func ask() {
 }
 
 var fetch = func(handler func()) {}
+var serve = func(work func()) {}
+
+//go:noinline
+func count(limit uint64) {
+	for i := uint64(1); i < limit; i++ {
+		sink += i
+	}
+}
+
+// Other goroutines stop it, and move data on its threads.
+func disturb() {
+	runtime.GOMAXPROCS(2)
+	for range time.Tick(20 * time.Millisecond) {
+		os.ReadFile("/proc/self/stat")
+		runtime.GC()
+	}
+}
 
 // Nearly always found waiting for the lock, and never for long.
 func contend() {
@@ -143,13 +160,14 @@ func main() {
 			}
 		}()
 	case "spin":
-		runtime.GOMAXPROCS(2)
 		start(1, spin)
-		go func() {
-			for range time.Tick(20 * time.Millisecond) {
-				runtime.GC()
-			}
-		}()
+		go disturb()
+	case "endless-request":
+		go serve(func() { count(1 << 63) })
+		go disturb()
+	case "slow-requests":
+		go serve(func() { count(100000000) })
+		go disturb()
 	case "many":
 		count, _ := strconv.Atoi(os.Args[2])
 		start(count, receive)

@@ -11,3 +11,16 @@ func init() {
 		client.Get("http://" + listener.Addr().String())
 	}
 }
+
+func init() {
+	serve = func(work func()) {
+		listener := listen()
+		go http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { work() }))
+		client := http.Client{Transport: &http.Transport{}}
+		for {
+			if reply, err := client.Get("http://" + listener.Addr().String()); err == nil {
+				reply.Body.Close()
+			}
+		}
+	}
+}

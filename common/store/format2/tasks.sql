@@ -33,4 +33,5 @@ CREATE TABLE task(
 	call_depth INTEGER NOT NULL,
 	tests INTEGER NOT NULL,
 	matches INTEGER NOT NULL,
+	quiet_us INTEGER,
 	PRIMARY KEY(process, end_us, key)) WITHOUT ROWID;

@@ -49,6 +49,7 @@ struct reading {
 		struct go_frame frame;
 	} kept[KEPT_FRAMES];
 	uint8_t stack[MOST_STACK_BYTES + GO_LARGEST_G];
+	uint64_t sp; // Where that copy is from.
 	size_t stack_size;
 };
 
@@ -95,6 +96,7 @@ static bool copy_stack(struct reading *reading, struct goroutine *g, uint64_t sp
 		 before = progress_of(reading, g);
 	size_t size = reading->stack_size =
 		sp >= low && sp < high ? MIN(high - sp, MOST_STACK_BYTES) : 0;
+	reading->sp = sp;
 	struct iovec pieces[] = { { (void *)sp, size },
 				  { (void *)g->address, reading->layout->size } };
 	if (target->ops->read(target, pieces, 2, reading->stack) != size + reading->layout->size)
@@ -117,7 +119,7 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 		if (frame.kind == GO_NONE)
 			break;
 		PUSH(&reading->frames,
-		     { .sp = offset, .place = { reading->code->module, address } });
+		     { .sp = reading->sp + offset, .place = { reading->code->module, address } });
 		is_users |= !frame.is_runtime;
 		is_exact = frame.kind == GO_INJECTED;
 		// It was preempted if it stopped by a signal, or in a function's prologue.
@@ -144,7 +146,9 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 static void find_descriptor(struct reading *reading, uint64_t g, struct runtime_task *task)
 {
 	const struct frames *frames = &reading->frames;
-	size_t end = frames->count > POLL_FRAMES + 1 ? frames->items[POLL_FRAMES + 1].sp : 0;
+	size_t end = frames->count > POLL_FRAMES + 1
+			     ? frames->items[POLL_FRAMES + 1].sp - reading->sp
+			     : 0;
 	for (size_t at = 0; at + WORD <= MIN(end, reading->stack_size); at += WORD) {
 		uint64_t words[POLL_WORDS], pointer = word_at(reading->stack + at);
 		if (pointer % WORD || pointer <= UINT32_MAX ||
