@@ -13,6 +13,7 @@ rule_names = [
   'jvm',
   'julia',
   'python',
+  'ruby',
   'lua',
   'bash',
   'libuv',

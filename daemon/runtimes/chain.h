@@ -13,6 +13,8 @@ struct interpreted_call {
 	uint64_t address, code; // Of the interpreter's frame, and of the function that it runs.
 	int64_t offset; // Of the instruction, in any unit.
 	bool is_entry; // It was called from C, and so has a native frame of the evaluator.
+	bool is_inline; // For loops.h it is a part of its caller, as a built-in or a loop's body
+			// is.
 	uint64_t locals_hash; // Of whatever else in the frame stands still while it makes a call.
 	uint64_t token; // Of all that, for it and its callers. The provider leaves it alone.
 };

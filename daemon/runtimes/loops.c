@@ -12,6 +12,15 @@ enum {
 	RECURSION_DEPTH = 6,
 };
 
+// How many of the innermost calls are parts of the next.
+static size_t count_inline(const struct chain *chain)
+{
+	size_t count = 0;
+	while (count + 1 < chain->calls.count && chain->calls.items[count].is_inline)
+		count++;
+	return count;
+}
+
 static bool is_known(const struct cycle *cycle, uint64_t state)
 {
 	for (size_t i = 0; i < cycle->state_count; i++)
@@ -41,12 +50,13 @@ static void follow_cycle(struct cycle *cycle, const struct chain *chain, bool in
 	const struct interpreted_call *innermost = chain->calls.items;
 	add_state(cycle, hash_word(innermost->token, chain->values_hash), now_us);
 	cycle->bytecode_samples += !in_native;
-	if (chain->calls.count > cycle->depth)
+	size_t depth = chain->calls.count - count_inline(chain);
+	if (depth > cycle->depth)
 		return;
-	if (chain->calls.count < cycle->depth)
+	if (depth < cycle->depth)
 		cycle->own_samples = 0;
 	cycle->own_samples += !in_native || innermost->offset != cycle->offset;
-	cycle->depth = chain->calls.count;
+	cycle->depth = depth;
 	cycle->offset = innermost->offset;
 	cycle->last_at_depth = cycle->samples;
 }
@@ -62,9 +72,10 @@ static void follow_counter(struct counter_run *run, const struct chain *chain, i
 		moved |= (uint32_t)(step >= least || step <= -least) << i;
 	}
 	uint32_t steady = (run->rising | run->falling) & chain->is_integer;
-	if (!steady || run->token != chain->calls.items->token)
+	uint64_t token = chain->calls.items[count_inline(chain)].token;
+	if (!steady || run->token != token)
 		*run = (struct counter_run){ .start_us = now_us,
-					     .token = chain->calls.items->token,
+					     .token = token,
 					     .rising = chain->is_integer,
 					     .falling = chain->is_integer };
 	else if (steady & moved)

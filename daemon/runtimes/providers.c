@@ -6,6 +6,7 @@
 	X(go)                                                                                      \
 	X(lua)                                                                                     \
 	X(python)                                                                                  \
+	X(ruby)                                                                                    \
 	X(bash)                                                                                    \
 	X(julia)                                                                                   \
 	X(v8)                                                                                      \

@@ -2,8 +2,8 @@
 // is names, which registry.c finds. The system image and package images are ordinary libraries.
 #include "daemon/runtimes/julia/registry.h"
 #include "daemon/runtimes/julia/scheduler.h"
-#include "daemon/runtimes/julia/variables.h"
 #include "daemon/runtimes/provider.h"
+#include "daemon/runtimes/variables.h"
 
 #define CODEGEN "libjulia-codegen*"
 
@@ -34,7 +34,7 @@ static void close_julia(void *self)
 static void find_registry(struct julia *julia, struct host *host)
 {
 	julia->generation = host->space->generation;
-	struct julia_variables used = julia_variables_of(host, CODEGEN, "jl_getUnwindInfo_impl");
+	struct variables used = variables_of(host, CODEGEN, "jl_getUnwindInfo_impl");
 	for (size_t i = 0; i < used.count && !julia->registry; i++) {
 		uint64_t pointer = remote_word(host->remote, used.addresses[i]);
 		if (julia_registry_is_valid(host->remote, pointer))

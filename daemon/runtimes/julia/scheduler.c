@@ -8,7 +8,7 @@
 #include "common/hash.h"
 #include "common/map.h"
 #include "daemon/runtimes/julia/queues.h"
-#include "daemon/runtimes/julia/variables.h"
+#include "daemon/runtimes/variables.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static uint64_t find_exported(const struct host *host, const char *name)
 static bool find_threads(struct julia_scheduler *scheduler, struct host *host)
 {
 	struct remote *remote = host->remote;
-	struct julia_variables used = julia_variables_of(host, INTERNAL, "jl_live_tasks");
+	struct variables used = variables_of(host, INTERNAL, "jl_live_tasks");
 	// A switch of tasks can spoil an attempt.
 	for (size_t i = 0; i < ATTEMPTS * used.count; i++) {
 		remote_forget(remote);

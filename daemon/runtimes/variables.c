@@ -1,12 +1,11 @@
-#include "daemon/runtimes/julia/variables.h"
+#include "daemon/runtimes/variables.h"
 #include "daemon/arch/instructions.h"
 #include "daemon/runtimes/exports.h"
 #include <sys/param.h>
 
-struct julia_variables julia_variables_of(const struct host *host, const char *module,
-					  const char *function)
+struct variables variables_of(const struct host *host, const char *module, const char *function)
 {
-	struct julia_variables found = { 0 };
+	struct variables found = { 0 };
 	const struct mapping *mapping = host_find_exporter(host, module, function);
 	if (!mapping)
 		return found;
