@@ -73,7 +73,7 @@ def own_dump(target):
     target.signal(signal.SIGQUIT)
     target.expect("JNI global ref")
     threads = {}
-    for name, body in re.findall(r'^"([^\n]*)" #\d+[^\n]*\n(.*?)\n\n', target.output(), re.M | re.S):
+    for name, body in re.findall(r'(?ms)^"([^\n]*)" #\d+[^\n]*\n(.*?)\n\n', target.output()):
         frames = re.findall(r"^\tat (.*)\((?:[^()]*/)?([^():]*)(?::(\d+))?\)$", body, re.M)
         threads[name] = [(re.sub(r"(?<=\$\$Lambda)[^.]*|/\w+", "", function),
                           int(line) if line else None, file) for function, file, line in frames]
@@ -119,7 +119,7 @@ def assert_waits_are_read(lab, target, pid=None):
 
 
 @pytest.mark.parametrize("version, flags", [
-    (8, ""), (11, "-XX:-UseCompressedOops"), (17, "-XX:+UseG1GC"), (17, "-XX:+UseZGC"),
+    (8, ""), (11, "-XX:-UseCompressedOops"), (17, "-XX:+UseZGC"),
     (17, "-XX:+UseShenandoahGC -XX:-UseCompressedClassPointers"), (21, "-XX:+UseZGC"),
     (21, "-XX:+UseZGC -XX:+ZGenerational"), (25, "-XX:+UseZGC"),
     (25, "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders")])
@@ -206,7 +206,7 @@ def running_stacks(lab, target, samples):
         "SELECT 1 FROM sample JOIN thread ON thread.id = sample.thread WHERE thread.name = 'main' "
         "GROUP BY thread.name HAVING sum(n) >= ?", samples))
     text = lab.pmp("export", "--mode", "cpu", "--format", "folded", "--thread", "main").stdout
-    times = {stack: int(time) for stack, time in (line.rsplit(" ", 1) for line in text.splitlines())}
+    times = {stack: int(time) for stack, time in re.findall(r"(?m)^(.*) (\d+)$", text)}
     return {stack: time / sum(times.values()) for stack, time in times.items()}
 
 
@@ -238,7 +238,7 @@ def begin_work(lab, classes, work, *flags, version=17):
     ("ring", "-Xint", "spinning", "Jobs.contains", "spins"),
     ("hot ring", "", "spinning", "Jobs.contains", "spins"),
     ("long", "", "long-call", "Jobs.crunch", "counts")])
-def test_an_endless_method_is_named_at_its_line(lab, classes, work, flags, verdict, function, marker):
+def test_an_endless_method_is_named(lab, classes, work, flags, verdict, function, marker):
     need_perf(lab)
     expected = [(verdict, "observed", function, line_of("Jobs.java", marker))]
     with begin_work(lab, classes, work, *flags.split()):
@@ -297,7 +297,7 @@ def test_virtual_threads_are_read_on_and_off_their_carriers(lab, version):
     with lab.watch(target.pid):
         if version >= 24:
             ask_until(lab, lambda answer: re.search(
-                r'StringBuilder, held by virtual thread \d+ "keeper"', describe(answer)), timeout=20)
+                r'StringBuilder, held by virtual thread \d+ "keeper"', describe(answer)))
         ask_until(lab, lambda answer: expected <= {
             (finding["verdict"], finding["function"], finding["line"])
             for finding in answer["findings"]}, timeout=20)

@@ -41,8 +41,6 @@ bool blobs_open(struct blobs *blobs, const struct vm *vm)
 {
 	blobs->heaps.count = 0;
 	blobs->call_stub_return = vm_get(vm, 0, "StubRoutines::_call_stub_return_address");
-	if (!blobs->call_stub_return)
-		return false;
 	if (vm_has(vm, "CodeCache::_heap")) {
 		add_heap(blobs, vm, vm_get(vm, 0, "CodeCache::_heap"));
 		return !vm->remote->failed;

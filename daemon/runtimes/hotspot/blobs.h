@@ -62,7 +62,7 @@ struct blobs {
 };
 
 bool blobs_are_known(const struct vm *vm); // Whether this JVM lays them out as expected.
-// False if the JVM has not got as far as making its code heaps.
+// For a JVM that has made its interpreter. False if its code heaps cannot be read.
 bool blobs_open(struct blobs *blobs, const struct vm *vm);
 void blobs_clear(struct blobs *blobs);
 // Forgets what it has read if that has grown large. To be called between ticks.

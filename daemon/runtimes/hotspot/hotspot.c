@@ -58,7 +58,7 @@ static bool begin(struct jvm *jvm, struct host *host, bool has_started)
 				    "This JVM is not one that pmpd can read, so it has only native "
 				    "frames. HotSpot 8 to 22 and 25 are known.");
 	}
-	if (jvm->state == JVM_STARTING && blobs_open(&jvm->blobs, vm))
+	if (jvm->state == JVM_STARTING && vm_read_heap_format(vm) && blobs_open(&jvm->blobs, vm))
 		jvm->state = JVM_READY;
 	return jvm->state == JVM_READY;
 }

@@ -26,9 +26,9 @@ void objects_clear(struct objects *objects)
 // A concurrent collector leaves references to the old copy of an object, until they are next used.
 static uint64_t newest_copy(const struct vm *vm, uint64_t reference)
 {
-	if (reference && vm_option(vm, "UseZGC"))
+	if (reference && vm->heap.is_zgc)
 		return zgc_resolve(vm, reference);
-	if (!reference || !vm_option(vm, "UseShenandoahGC"))
+	if (!reference || !vm->heap.is_shenandoah)
 		return reference;
 	uint64_t mark = remote_word(vm->remote, reference);
 	return (mark & FORWARDED) == FORWARDED && mark > FORWARDED ? mark - FORWARDED : reference;
@@ -39,42 +39,25 @@ uint64_t objects_root(const struct vm *vm, uint64_t slot)
 	return slot ? newest_copy(vm, remote_word(vm->remote, slot)) : 0;
 }
 
-uint64_t objects_reference(const struct vm *vm, uint64_t slot)
+static uint64_t widen(struct narrowing narrowing, uint64_t narrow)
 {
-	if (!slot || !vm_option(vm, "UseCompressedOops"))
-		return objects_root(vm, slot);
-	uint64_t narrow = remote_uint(vm->remote, slot, sizeof(uint32_t));
-	uint64_t base = vm_get(vm, 0,
-			       "CompressedOops::_base|CompressedOops::_narrow_oop._base|"
-			       "Universe::_narrow_oop._base");
-	uint64_t shift = vm_get(vm, 0,
-				"CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
-				"Universe::_narrow_oop._shift");
-	return narrow ? newest_copy(vm, base + (narrow << shift % 32)) : 0;
+	return narrow ? narrowing.base + (narrow << narrowing.shift % 32) : 0;
 }
 
-// In bytes. An array has its length just after it.
-static uint64_t header_size(const struct vm *vm)
+uint64_t objects_reference(const struct vm *vm, uint64_t slot)
 {
-	return vm_option(vm, "UseCompactObjectHeaders")      ? WORD
-	       : vm_option(vm, "UseCompressedClassPointers") ? WORD + sizeof(uint32_t)
-							     : WORD + WORD;
+	if (!slot || !vm->heap.has_narrow_references)
+		return objects_root(vm, slot);
+	return newest_copy(
+		vm, widen(vm->heap.references, remote_uint(vm->remote, slot, sizeof(uint32_t))));
 }
 
 uint64_t objects_class(const struct vm *vm, uint64_t object)
 {
-	uint64_t size = header_size(vm) - WORD;
+	uint64_t size = vm->heap.header_size - WORD;
 	uint64_t class = size ? remote_uint(vm->remote, object + WORD, size)
 			      : remote_word(vm->remote, object) >> COMPACT_CLASS_SHIFT;
-	if (size == WORD || !class)
-		return class;
-	uint64_t base = vm_get(vm, 0,
-			       "CompressedKlassPointers::_base|Universe::_narrow_klass._base|"
-			       "CompressedKlassPointers::_narrow_klass._base");
-	uint64_t shift = vm_get(vm, 0,
-				"CompressedKlassPointers::_shift|Universe::_narrow_klass._shift|"
-				"CompressedKlassPointers::_narrow_klass._shift");
-	return base + (class << shift % 32);
+	return size == WORD ? class : widen(vm->heap.classes, class);
 }
 
 // A class's layout has a bit for an array, then the size of its header and that of an element.
@@ -83,10 +66,10 @@ struct object_array objects_array(const struct vm *vm, uint64_t array)
 	uint64_t layout = array ? vm_get(vm, objects_class(vm, array), "Klass::_layout_helper") : 0;
 	if (!(layout >> 31))
 		return (struct object_array){ 0 };
-	return (struct object_array){
-		array + (layout >> 16 & 0xff),
-		remote_uint(vm->remote, array + header_size(vm), sizeof(int32_t)), 1 << layout % 4
-	};
+	return (struct object_array){ array + (layout >> 16 & 0xff),
+				      remote_uint(vm->remote, array + vm->heap.header_size,
+						  sizeof(int32_t)),
+				      1 << layout % 4 };
 }
 
 static bool is_named(const struct vm *vm, uint64_t class, uint64_t index, const char *wanted)

@@ -137,6 +137,34 @@ bool vm_load(struct vm *vm, const struct mapping *libjvm)
 	return !vm->remote->failed && vm->version >= 8 && vm->version <= 25;
 }
 
+bool vm_read_heap_format(struct vm *vm)
+{
+	// The interpreter is made after the heap.
+	if (!vm_get(vm, 0, "AbstractInterpreter::_code"))
+		return false;
+	struct heap_format *heap = &vm->heap;
+	heap->is_zgc = vm_option(vm, "UseZGC");
+	heap->is_shenandoah = vm_option(vm, "UseShenandoahGC");
+	heap->has_narrow_references = vm_option(vm, "UseCompressedOops");
+	heap->header_size = vm_option(vm, "UseCompactObjectHeaders")      ? WORD
+			    : vm_option(vm, "UseCompressedClassPointers") ? WORD + sizeof(uint32_t)
+									  : WORD + WORD;
+	heap->references.base = vm_get(vm, 0,
+				       "CompressedOops::_base|CompressedOops::_narrow_oop._base|"
+				       "Universe::_narrow_oop._base");
+	heap->references.shift = vm_get(vm, 0,
+					"CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
+					"Universe::_narrow_oop._shift");
+	heap->classes.base = vm_get(vm, 0,
+				    "CompressedKlassPointers::_base|Universe::_narrow_klass._base|"
+				    "CompressedKlassPointers::_narrow_klass._base");
+	heap->classes.shift =
+		vm_get(vm, 0,
+		       "CompressedKlassPointers::_shift|Universe::_narrow_klass._shift|"
+		       "CompressedKlassPointers::_narrow_klass._shift");
+	return !vm->remote->failed;
+}
+
 void vm_clear(struct vm *vm)
 {
 	map_clear(&vm->entries);

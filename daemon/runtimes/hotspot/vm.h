@@ -7,15 +7,30 @@
 #include "common/map.h"
 #include "daemon/runtimes/host.h"
 
+// How a reference or a class pointer is made from 32 bits or fewer.
+struct narrowing {
+	uint64_t base, shift;
+};
+
+// What the options and the size of the heap have made of objects.
+struct heap_format {
+	bool is_zgc, is_shenandoah, has_narrow_references;
+	uint64_t header_size; // An array has its length just after it.
+	struct narrowing references, classes;
+};
+
 struct vm {
 	struct remote *remote; // These two are set at the start of each call to the provider.
 	int64_t now_us;
 	struct map entries;
 	int version; // Such as 8 or 21.
+	struct heap_format heap;
 };
 
 // False if the tables cannot be read, or are those of a version that is not known.
 bool vm_load(struct vm *vm, const struct mapping *libjvm);
+// Fills in `heap`. False if the JVM has not got far enough with its start.
+bool vm_read_heap_format(struct vm *vm);
 void vm_clear(struct vm *vm);
 
 bool vm_has(const struct vm *vm, const char *name);
