@@ -50,6 +50,12 @@ static size_t blame_call(const struct call_fact *call)
 	const struct frame *own = call->stack->frames[index];
 	if (frame_is_interpreted(own) && !own->function->marks.runtime)
 		return index;
+	// With none of theirs outside it, it is a loop that their callbacks keep going.
+	for (index = native; call->stack->frames[native]->function->marks.runtime && index--;) {
+		const struct frame *callback = call->stack->frames[index];
+		if (frame_is_interpreted(callback) && !callback->function->marks.runtime)
+			return index;
+	}
 	// A library's function may have the user's inlined in it, as with a parallel loop's body.
 	index = native;
 	while (index && call->stack->frames[index]->function->marks.runtime &&

@@ -38,9 +38,10 @@ def record(lab, pid, seconds):
 def run(bench, lab):
     seconds = bench.size(20, 10)
     ours = Counter()
-    with lab.start(need("node"), SCENES, "split") as target:
-        for names, n in record(lab, target.pid, seconds):
-            ours.update(dict.fromkeys(names, n))
+    target = lab.start(need("node"), SCENES, "split")
+    for names, n in record(lab, target.pid, seconds):
+        ours.update(dict.fromkeys(names, n))
+    target.kill()
     bench.row("worst error in a 60/30/10 split", [worst_error(ours)], "points",
               {"--cpu-prof": [worst_error(own_shares(lab, seconds))]}, at_most=2)
 

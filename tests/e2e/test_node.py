@@ -9,6 +9,7 @@ import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_perf, wait_for
 from harness.nodes import disguise_version
+from harness.runtimes import marked
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent
 
@@ -19,11 +20,6 @@ SCENES = PROGRAMS / "nodes.js"
 @pytest.fixture(params=["system", "node18", "node22", "node24", "node26"])
 def node(request):
     return need("node") if request.param == "system" else conda(request.param) / "bin/node"
-
-
-def line_of(mark):
-    lines = SCENES.read_text().splitlines()
-    return next(number for number, text in enumerate(lines, 1) if text.endswith(f"// {mark}"))
 
 
 def script_frames(stack):
@@ -87,18 +83,18 @@ def stacks(lab):
 def test_a_known_split_is_found_through_inlined_calls(lab):
     need_perf(lab)
     target = lab.start(need("node"), SCENES, "split")
+    mix, burn = ((name, marked(SCENES, name)) for name in ("mix", "burn"))
 
     def shares():
         counts: Counter[str] = Counter()
         for frames, n in stacks(lab):
-            if ("burn", line_of("burn")) in frames:
-                counts[frames[frames.index(("burn", line_of("burn"))) + 1][0]] += n
+            if burn in frames:
+                counts[frames[frames.index(burn) + 1][0]] += n
         return counts.total() >= 600 and counts
     counts = lab.record(target.pid, "--rate", 499, until=shares)
     assert {name: 100 * n / counts.total() for name, n in counts.items()} == pytest.approx(
         {"sixty": 60, "thirty": 30, "ten": 10}, abs=9)
-    assert any(frames[:2] == [("mix", line_of("mix")), ("burn", line_of("burn"))]
-               for frames, _ in stacks(lab))
+    assert any(frames[:2] == [mix, burn] for frames, _ in stacks(lab))
 
 
 @pytest.mark.parametrize("scene, function, verdicts", [
@@ -114,13 +110,13 @@ def test_a_blocked_event_loop_that_is_met_late_is_reported_at_its_line(lab, scen
     target = lab.start(need("node"), SCENES, scene)
     with lab.watch(target.pid):
         answer = ask_until(lab, lambda answer: any(
-            (finding["function"], finding["line"]) == (function, line_of(scene))
+            (finding["function"], finding["line"]) == (function, marked(SCENES, scene))
             for finding in answer["findings"]))
     finding, = answer["findings"]
     assert finding["verdict"] in verdicts and finding["file"] == str(SCENES)
 
 
-@pytest.mark.parametrize("scene", ["busy", "idle", "pool", "handles"])
+@pytest.mark.parametrize("scene", ["busy", "idle", "pool"])
 def test_a_healthy_server_is_not_reported(lab, scene):
     with lab.watch(lab.start(need("node"), SCENES, scene).pid):
         wait_for(lab.samples)

@@ -47,7 +47,7 @@ const scenes = {
     });
   },
   idle() {
-    serve((request, response) => response.end(), (port) => ask(port, () => {}));
+    serve(() => {}, (port) => ask(port, () => {})); // A long poll.
     new Worker(`setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0))`,
                { eval: true });
   },
@@ -76,7 +76,7 @@ const scenes = {
     for (let tries = 0; ; tries++) scenes.last = JSON.parse(`[${tries}]`); // calls
   }),
   promises: () => setTimeout(async function poll() {
-    while (!scenes.done) await null; // promises
+    while (!scenes.done) await Array(1000).fill(0).join(); // promises
   }),
   regexp: () => onRequest(function validate() {
     return /^(a+)+$/.test(`${"a".repeat(60)}!`); // regexp

@@ -16,7 +16,7 @@ struct maglev_frame {
 // The size of a safepoint table, given its header.
 size_t maglev_safepoints_size(struct cursor header);
 // The index of the translation for a return address, as an offset in the code. Or -1.
-int64_t maglev_find_safepoint(struct cursor table, uint64_t offset);
+int64_t maglev_find_safepoint(struct cursor bytes, uint64_t offset);
 // The frames of the translation that begins at `start`, outermost first. Returns how many, or 0.
 size_t maglev_read_frames(struct cursor translations, uint64_t start, struct maglev_frame *out,
 			  size_t room);

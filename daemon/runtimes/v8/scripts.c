@@ -88,11 +88,12 @@ static char *resolve(const char *base, const char *url)
 	return xasprintf("%.*s/%s", (int)(end - base), base, rest);
 }
 
+// False if the text cannot be read, or has too many lines.
 static bool count_lines(const struct v8_heap *heap, uint64_t source, struct script *script)
 {
 	int64_t length = v8_string_length(heap, source);
 	if (length < 0 || length > LONGEST_SCRIPT)
-		return true;
+		return false;
 	AUTO(free) uint16_t *units = xcalloc(PIECE_UNITS, sizeof *units);
 	uint16_t before = 0;
 	PUSH(&script->line_starts, 0);
@@ -106,11 +107,8 @@ static bool count_lines(const struct v8_heap *heap, uint64_t source, struct scri
 			if (unit == '\n' || unit == '\r' || unit == 0x2028 || unit == 0x2029)
 				PUSH(&script->line_starts, from + i + 1);
 		}
-		if (script->line_starts.count > MOST_LINES) {
-			free(TAKE(script->line_starts.items));
-			script->line_starts.count = script->line_starts.capacity = 0;
-			break;
-		}
+		if (script->line_starts.count > MOST_LINES)
+			return false;
 	}
 	return true;
 }
@@ -179,8 +177,13 @@ static const struct script *find_script(struct v8_scripts *scripts, const struct
 		return known;
 
 	struct script script = { path_of(name) };
-	if (!count_lines(heap, source, &script) ||
-	    v8_field(heap, object, SCRIPT_SOURCE) != source) {
+	if (!count_lines(heap, source, &script)) {
+		free(script.line_starts.items);
+		script = (struct script){ script.path };
+	}
+	// The collector may have moved the text meanwhile.
+	remote_forget(heap->remote);
+	if (v8_field(heap, object, SCRIPT_SOURCE) != source) {
 		script_clear(&script);
 		return NULL;
 	}

@@ -11,7 +11,8 @@ struct v8_scripts {
 };
 
 void v8_scripts_clear(struct v8_scripts *scripts);
-// A label for `function` at an offset in a Script, which may be -1. NULL if that cannot be read.
+// A label for `function` at an offset in a Script object, which may be -1. NULL if that cannot be
+// read.
 struct label *v8_scripts_label(struct v8_scripts *scripts, const struct v8_heap *heap,
-			       struct host *host, uint64_t script, int offset,
+			       struct host *host, uint64_t object, int offset,
 			       const char *function);

@@ -20,7 +20,7 @@ static int base64_digit(char c)
 {
 	static const char digits[] =
 		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	const char *found = memchr(digits, c, strlen(digits));
+	const char *found = c ? strchr(digits, c) : NULL;
 	return found ? (int)(found - digits) : -1;
 }
 

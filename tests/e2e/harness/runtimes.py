@@ -7,7 +7,8 @@ from .process import wait_for
 def marked(script, mark):
     """The number of the line whose comment is `mark`."""
     lines = script.read_text().splitlines()
-    return next(n for n, text in enumerate(lines, 1) if text.endswith((f"# {mark}", f"-- {mark}")))
+    ends = tuple(f"{comment} {mark}" for comment in ("#", "--", "//"))
+    return next(n for n, text in enumerate(lines, 1) if text.endswith(ends))
 
 
 def sleeping_frames(lab, pid, module):
