@@ -181,6 +181,11 @@ static bool charge(struct task_sink *sink)
 	return !sink->is_spent;
 }
 
+bool tasks_skip(struct task_sink *sink)
+{
+	return charge(sink);
+}
+
 bool tasks_add(struct task_sink *sink, const struct runtime_task *task)
 {
 	if (!charge(sink))

@@ -55,6 +55,8 @@ struct task_sink;
 // Each call refills the budget of host->remote and clears its failure, but keeps its pages. False
 // once the reading has had its share of tasks or of time: return then.
 bool tasks_add(struct task_sink *sink, const struct runtime_task *task);
+// The same for one that is left out, or put off until later.
+bool tasks_skip(struct task_sink *sink);
 
 enum task_news {
 	TASK_CHANGED, // It is new, or has run. Give it to tasks_add().

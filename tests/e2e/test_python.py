@@ -13,7 +13,7 @@ from harness.seeds import lie_about
 SCRIPT = PROGRAMS / "pythons.py"
 SYSTEM = "/usr/bin/python3"
 OTHERS = [pytest.param(f"python3.{minor}", marks=pytest.mark.large)
-          for minor in (9, 10, 12, 13, 14)]
+          for minor in (9, 10, 12, 13, 14, 15, "14t")]
 NAMES = {"MainThread", "fetcher", "größe-线程", "deep", "sorter", "loop"}
 
 
@@ -227,8 +227,8 @@ def test_other_endless_calls_are_reported_in_their_function(lab, scenario, verdi
 
 
 @pytest.mark.parametrize("rivals", [[], ["jobs"]], ids=["alone", "with a rival"])
-def test_threads_that_wait_for_each_others_locks_are_reported_at_their_line(lab, python, rivals):
-    both = await_findings(lab, [python, SCRIPT, "abba", *rivals], "blocked", count=2)
+def test_threads_that_wait_for_each_others_locks_are_a_deadlock(lab, python, rivals):
+    both = await_findings(lab, [python, SCRIPT, "abba", *rivals], "deadlock", count=2)
     assert [(f["function"], f["line"]) for f in both] == [("take_both", line_of("take_both"))] * 2
 
 

@@ -4,8 +4,6 @@
 #include <sys/param.h>
 
 enum {
-	OWNED_BY_C = 3, // This and higher owners mark an entry from C.
-	REFERENCE_TAGS = 3,
 	CALLS_WITH_VALUES = 2,
 	// Code is seldom freed under a caller, and checking it all would be costly.
 	CALLS_ALWAYS_CHECKED = 6,
@@ -16,7 +14,7 @@ static uint64_t hash_value(struct heap *heap, struct chain *chain, uint64_t obje
 {
 	int64_t integer;
 	if (object_is(heap, object, heap->types.real))
-		return heap_word(heap, object + OBJECT_SIZE);
+		return object_field(heap, object, OBJECT_SIZE);
 	if (!object_integer(heap, object, &integer))
 		return object;
 	if (may_count) {
@@ -45,12 +43,20 @@ static uint64_t read_locals(struct heap *heap, struct chain *chain, uint64_t fra
 	return hash_bytes(0, locals, count * sizeof *locals);
 }
 
-static int64_t read_offset(struct heap *heap, const struct interpreted_call *call)
+int64_t python_frame_offset(struct heap *heap, uint64_t frame, uint64_t code)
 {
 	const struct python_layout *layout = &heap->layout;
-	uint64_t at = call->address + layout->frame.instruction;
+	uint64_t at = frame + layout->frame.instruction;
+	uint64_t copy = layout->frame.copy_index
+				? remote_uint(heap->remote, frame + layout->frame.copy_index, 4)
+				: 0;
+	if (copy) {
+		uint64_t copies = heap_word(heap, code + layout->code.copies); // After their count.
+		return (int64_t)(heap_word(heap, at) -
+				 heap_word(heap, copies + (1 + copy) * sizeof copy));
+	}
 	if (layout->code.bytecode)
-		return (int64_t)(heap_word(heap, at) - call->code - layout->code.bytecode);
+		return (int64_t)(heap_word(heap, at) - code - layout->code.bytecode);
 	int64_t index = (int32_t)remote_uint(heap->remote, at, 4);
 	return layout->minor == 9 ? index : 2 * index;
 }
@@ -71,7 +77,7 @@ static bool read_call(struct chain *chain, struct python *python, uint64_t frame
 		chain_keep_outermost(chain, 0);
 		return true;
 	}
-	call.offset = read_offset(heap, &call);
+	call.offset = python_frame_offset(heap, frame, call.code);
 	int64_t since_us = now_us - (chain->calls.count < CALLS_ALWAYS_CHECKED ? 0 : SECOND_US);
 	struct python_function *function =
 		functions_find(&python->functions, heap, call.code, since_us, now_us);

@@ -14,6 +14,7 @@ static void function_clear(struct python_function *function)
 	free(function->name);
 	free(function->file);
 	free(function->lines);
+	free(function->handlers);
 }
 #define function_clear_auto function_clear
 
@@ -41,7 +42,7 @@ static bool read_head(struct heap *heap, uint64_t address, struct python_functio
 			remote_uint(heap->remote, address + layout->code.argument_count, 4),
 		.local_count = remote_uint(heap->remote, address + layout->code.local_count, 4),
 		.size = layout->code.bytecode
-				? 2 * (int64_t)(uint32_t)heap_word(heap, address + OBJECT_SIZE)
+				? 2 * (int64_t)(uint32_t)object_field(heap, address, OBJECT_SIZE)
 				: INT32_MAX,
 		.is_shim = name == file,
 		.name = object_text(heap, name),
@@ -57,6 +58,15 @@ static bool read_rest(struct heap *heap, struct python_function *function)
 	uint64_t lines = heap_word(heap, function->address + heap->layout.code.lines);
 	function->file = object_text(heap, file);
 	function->lines = object_bytes(heap, lines, &function->lines_size);
+	const struct python_layout *layout = &heap->layout;
+	uint64_t code = function->address;
+	function->stack_size = remote_uint(heap->remote, code + layout->code.stack_size, 4);
+	if (layout->code.handlers) {
+		function->slot_count = remote_uint(heap->remote, code + layout->code.slot_count, 4);
+		function->handlers =
+			object_bytes(heap, heap_word(heap, code + layout->code.handlers),
+				     &function->handlers_size);
+	}
 	return function->file && function->lines;
 }
 

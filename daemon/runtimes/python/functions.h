@@ -15,6 +15,9 @@ struct python_function {
 	bool is_shim; // The interpreter's own, which tracebacks leave out.
 	uint8_t *lines;
 	size_t lines_size;
+	size_t slot_count, stack_size;
+	uint8_t *handlers; // Its table of exception handlers, or NULL.
+	size_t handlers_size;
 	VEC(struct label *) labels; // One for each line that has been seen.
 };
 

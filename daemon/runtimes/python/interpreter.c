@@ -58,6 +58,10 @@ static void find_types(struct heap *heap, const struct host *host, const struct 
 	heap->types.real = host_find_variable(host, binary, "PyFloat_Type");
 	heap->types.dict = host_find_variable(host, binary, "PyDict_Type");
 	heap->types.module = host_find_variable(host, binary, "PyModule_Type");
+	heap->types.cell = host_find_variable(host, binary, "PyCell_Type");
+	heap->types.set = host_find_variable(host, binary, "PySet_Type");
+	heap->types.list = host_find_variable(host, binary, "PyList_Type");
+	heap->none = host_find_variable(host, binary, "_Py_NoneStruct");
 }
 
 // Where a pthread_t keeps the thread's id.
@@ -75,8 +79,7 @@ static void explain_version(struct host *host, int minor)
 {
 	char what[48] = "older than 3.9";
 	if (minor)
-		snprintf(what, sizeof what, "3.%d%s", minor,
-			 minor <= PYTHON_NEWEST ? " without the GIL" : "");
+		snprintf(what, sizeof what, "3.%d", minor);
 	host_notice(host,
 		    "This Python (%s) shows only native frames. pmp reads CPython 3.%d to 3.%d.",
 		    what, PYTHON_OLDEST, PYTHON_NEWEST);

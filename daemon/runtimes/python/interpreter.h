@@ -26,6 +26,12 @@ struct python {
 
 	VEC(struct python_state) states;
 	uint64_t active; // The dict of threads in the threading module, or 0.
+	struct {
+		uint64_t modules_seen; // How many there were when it was last found not to be
+				       // loaded.
+		uint64_t tasks; // Its set of weak references, or 0.
+		size_t list_head; // Where a thread's state has its list of tasks, or 0.
+	} asyncio;
 };
 
 // NULL if the process has no CPython, or one that cannot be read, which gets a notice.
@@ -36,6 +42,13 @@ void python_free(void *self);
 // `search` allows the list of threads to be read again.
 bool python_find_state(struct python *python, pid_t inner_tid, bool search,
 		       struct python_state *state);
+void python_list_states(struct python *python); // Reads `states` again.
+// The id of the listed thread that has this state or pthread_t, or 0.
+pid_t python_tid(const struct python *python, uint64_t state_or_pthread);
 uint64_t python_top_frame(struct python *python, const struct python_state *state); // Or 0.
 uint64_t python_gil(struct python *python, const struct python_state *state); // Its address.
+bool python_is_attached(struct python *python,
+			const struct python_state *state); // It may interpret.
+// The globals of a module that is loaded, or 0.
+uint64_t python_module(struct python *python, uint64_t interpreter, const char *name);
 char *python_thread_name(struct python *python, const struct python_state *state); // Or NULL.

@@ -1,7 +1,9 @@
 // CPython's frames, read from the interpreter's memory.
 #include "common/clock.h"
 #include "common/text.h"
+#include "daemon/runtimes/python/asyncio.h"
 #include "daemon/runtimes/python/frames.h"
+#include "daemon/runtimes/python/threading.h"
 #include <sys/syscall.h>
 
 #define GIL_PATIENCE_US SECOND_US
@@ -16,6 +18,7 @@ static struct python *enter(void *self, struct host *host)
 {
 	struct python *python = self;
 	python->heap.remote = host->remote;
+	memset(python->heap.names, 0, sizeof python->heap.names);
 	return python;
 }
 
@@ -42,9 +45,7 @@ static bool calls(void *self, struct host *host, struct chain *out)
 	host->remote->failed = false; // The search may have met a state that was being freed.
 	if (!python_read_frames(python, python_top_frame(python, state), host->now_us, out))
 		return false;
-	uint64_t gil = out->skim ? 0 : python_gil(python, state);
-	out->unlocked = remote_word(host->remote, gil + GIL_HOLDER) != state->address ||
-			remote_uint(host->remote, gil + GIL_LOCKED, 4) != 1;
+	out->unlocked = out->skim || !python_is_attached(python, state);
 	return true;
 }
 
@@ -88,6 +89,31 @@ static char *thread_name(void *self, struct host *host)
 	return python_thread_name(enter(self, host), &thread->state);
 }
 
+static bool holder(void *self, struct host *host, const struct frames *frames,
+		   const struct proc_syscall *call, struct runtime_lock *out)
+{
+	struct python *python = enter(self, host);
+	const struct python_thread *thread = host->thread;
+	if (!call || call->number != SYS_futex || !thread->state.address)
+		return false;
+	uint64_t gil = python_gil(python, &thread->state);
+	if (call->arguments[0] - gil >= GIL_SIZE)
+		return threading_find_holder(python, &thread->state, call, host->now_us, out);
+	// While it is passed round, whoever has it now is not what the thread waits for.
+	if (remote_word(host->remote, gil + GIL_SWITCHES) != thread->gil_switches ||
+	    remote_uint(host->remote, gil + GIL_LOCKED, 4) != 1)
+		return false;
+	python_list_states(python);
+	strcpy(out->name, "the GIL");
+	out->holder = python_tid(python, remote_word(host->remote, gil + GIL_HOLDER));
+	return true;
+}
+
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	return asyncio_read_tasks(enter(self, host), host->now_us, sink);
+}
+
 const struct provider python_provider = {
 	.detect = python_find,
 	.close = python_free,
@@ -97,4 +123,7 @@ const struct provider python_provider = {
 	.calls = calls,
 	.waits = waits,
 	.thread_name = thread_name,
+	.holder = holder,
+	.task_noun = "asyncio task",
+	.tasks = tasks,
 };

@@ -3,6 +3,7 @@
 enum {
 	MOST_INTERPRETERS = 256,
 	MOST_STATES = 1 << 15,
+	STATUS_ACTIVE = 1 << 4,
 };
 
 // Python's own note of the id is missing before 3.11, and can be stale after a fork.
@@ -21,7 +22,7 @@ static struct python_state read_state(struct python *python, uint64_t address)
 	return state;
 }
 
-static void list_states(struct python *python)
+void python_list_states(struct python *python)
 {
 	struct heap *heap = &python->heap;
 	const struct python_layout *layout = &heap->layout;
@@ -38,6 +39,14 @@ static void list_states(struct python *python)
 		}
 		interpreter = heap_word(heap, interpreter + layout->interpreter.next);
 	}
+}
+
+pid_t python_tid(const struct python *python, uint64_t state_or_pthread)
+{
+	FOR_EACH(state, &python->states)
+		if (state->address == state_or_pthread || state->pthread == state_or_pthread)
+			return state->tids[1] ?: state->tids[0];
+	return 0;
 }
 
 uint64_t python_top_frame(struct python *python, const struct python_state *state)
@@ -72,7 +81,7 @@ bool python_find_state(struct python *python, pid_t inner_tid, bool search,
 		return true;
 	if (!search)
 		return false;
-	list_states(python);
+	python_list_states(python);
 	return pick_state(python, inner_tid, state);
 }
 
@@ -81,16 +90,27 @@ uint64_t python_gil(struct python *python, const struct python_state *state)
 	struct heap *heap = &python->heap;
 	if (heap->layout.runtime.gil)
 		return heap->runtime + heap->layout.runtime.gil;
-	return heap_word(heap, state->interpreter + heap->layout.interpreter.gil);
+	return heap_word(heap, state->interpreter + heap->layout.interpreter.gil) +
+	       (heap->layout.extra_header ? sizeof(uint64_t) : 0);
 }
 
-static uint64_t find_active(struct heap *heap, uint64_t interpreter)
+bool python_is_attached(struct python *python, const struct python_state *state)
 {
+	struct heap *heap = &python->heap;
+	if (heap->layout.extra_header)
+		return heap_word(heap, state->address + THREAD_STATUS) & STATUS_ACTIVE;
+	uint64_t gil = python_gil(python, state);
+	return heap_word(heap, gil + GIL_HOLDER) == state->address &&
+	       remote_uint(heap->remote, gil + GIL_LOCKED, 4) == 1;
+}
+
+uint64_t python_module(struct python *python, uint64_t interpreter, const char *name)
+{
+	struct heap *heap = &python->heap;
 	uint64_t modules = heap_word(heap, interpreter + heap->layout.interpreter.modules);
-	uint64_t threading = object_item(heap, modules, "threading");
-	if (!object_is(heap, threading, heap->types.module))
-		return 0;
-	return object_item(heap, heap_word(heap, threading + MODULE_DICT), "_active");
+	uint64_t module = object_item(heap, modules, name);
+	return object_is(heap, module, heap->types.module) ? object_field(heap, module, MODULE_DICT)
+							   : 0;
 }
 
 // threading._active maps a pthread_t to a Thread.
@@ -98,7 +118,8 @@ char *python_thread_name(struct python *python, const struct python_state *state
 {
 	struct heap *heap = &python->heap;
 	if (!object_is(heap, python->active, heap->types.dict))
-		python->active = find_active(heap, state->interpreter);
+		python->active = object_item(
+			heap, python_module(python, state->interpreter, "threading"), "_active");
 	struct dict_items threads = { 0 };
 	object_items(heap, python->active, &threads);
 	uint64_t thread = 0;

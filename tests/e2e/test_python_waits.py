@@ -1,0 +1,95 @@
+"""asyncio's tasks, and the holders of Python's locks."""
+import json
+import signal
+from collections import Counter
+
+import pytest
+
+from harness import PROGRAMS, conda, skip, wait_for
+from harness.seeds import lie_about
+from harness.stuck import ask_until, assert_stays_silent, describe, watch_for
+
+SCRIPT = PROGRAMS / "python_waits.py"
+SYSTEM = "/usr/bin/python3"
+VERSIONS = ["3.9", "3.10", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t"]
+
+
+def large(*values):
+    return pytest.param(*values, marks=pytest.mark.large)
+
+
+def start(lab, scenario, version=None, variant=""):
+    for module in {"uvloop": ["uvloop"]}.get(variant, []) + ["aiohttp"] * (scenario == "web"):
+        if lab.run(SYSTEM, "-c", f"import {module}", status=None).returncode:
+            skip(f"python3-{module} is not installed")
+    python = conda(f"python{version}") / "bin/python" if version else SYSTEM
+    return lab.start(python, SCRIPT, scenario, variant)
+
+
+def line_of(mark):
+    lines = SCRIPT.read_text().splitlines()
+    return next(number for number, text in enumerate(lines, 1) if text.endswith(f"# {mark}"))
+
+
+def verdicts(answer):
+    return Counter((finding["verdict"], finding["line"]) for finding in answer["findings"])
+
+
+def await_verdicts(lab, **wanted):
+    """Each keyword is the mark of a line, with its verdicts."""
+    expected = Counter((verdict, line_of(mark)) for mark in wanted for verdict in wanted[mark])
+    return ask_until(lab, lambda answer: verdicts(answer) == expected)
+
+
+@pytest.mark.parametrize("version, variant", [
+    (None, ""), (None, "pure"), large(None, "uvloop"), *(large(one, "") for one in VERSIONS),
+    large("3.9", "pure"), large("3.14t", "pure")])
+def test_tasks_have_the_chains_of_all_tasks_and_hangs_are_named(lab, version, variant):
+    target = start(lab, "hung", version, variant)
+    with lab.watch(target.pid):
+        answer = await_verdicts(lab, take_both=["deadlock"] * 2, join=["deadlock"] * 2,
+                                call=["blocked"], ask=["blocked"])
+    assert {"forward", "backward"} < {finding["task"]["name"] for finding in answer["findings"]}
+    ours = [[[frame["function"], frame["file"], frame["line"]] for frame in task["stack"]
+             if frame["file"]]  # The coroutines of uvloop itself have no frames.
+            for task in lab.json("dump", "--db", lab.db)["tasks"] for _ in range(task["count"])]
+    target.signal(signal.SIGUSR1)
+    wait_for(lambda: target.output().endswith("]\n"))
+    assert sorted(ours) == sorted(json.loads(target.output().splitlines()[-1]))
+
+
+def test_tasks_that_wait_for_work_or_keep_getting_on_are_no_finding(lab):
+    with lab.watch(start(lab, "busy").pid):
+        assert_stays_silent(lab)
+    assert sum(task["count"] for task in lab.json("dump", "--db", lab.db)["tasks"]) > 900
+
+
+@pytest.mark.large
+def test_of_a_loaded_aiohttp_server_only_the_unanswered_request_is_a_finding(lab):
+    with lab.watch(start(lab, "web").pid):
+        await_verdicts(lab, fetch=["blocked"])
+        answer = watch_for(lab, 2)
+    assert verdicts(answer) == {("blocked", line_of("fetch")): 1}, describe(answer)
+
+
+@pytest.mark.parametrize("version", [None, *map(large, VERSIONS)])
+def test_crossed_locks_and_joins_are_deadlocks_and_no_holder_is_guessed(lab, version):
+    with lab.watch(start(lab, "locks", version).pid):
+        answer = await_verdicts(lab, cross=["deadlock"] * 2, cross_by_hand=["deadlock"] * 2,
+                                keep=["deadlock"], want=["deadlock", "blocked", "blocked"])
+    for finding in answer["findings"]:
+        evidence = str(finding["evidence"])
+        if finding["verdict"] == "blocked":
+            assert "threading.Lock" in evidence and "held by" not in evidence
+
+
+def test_the_thread_that_keeps_the_gil_is_named(lab):
+    target = start(lab, "gil")
+    with lab.watch(target.pid):
+        ask_until(lab, lambda answer: f"the GIL, held by thread {target.pid}" in describe(answer))
+
+
+@pytest.mark.parametrize("version, scenario", [
+    (None, "hung"), (None, "locks"), large("3.9", "hung"), large("3.14t", "hung")])
+def test_the_readers_survive_memory_that_lies(lab, version, scenario):
+    lie_about(lab, start(lab, scenario, version).pid)
