@@ -14,6 +14,8 @@ rule_names = [
   'julia',
   'python',
   'ruby',
+  'php',
+  'perl',
   'lua',
   'bash',
   'libuv',

@@ -108,7 +108,8 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	struct runtime_wait wait = { 0 };
 	if (provider->waits)
 		provider->waits(interpreter->self, host, &view->frames, moment->call, &wait);
-	bool evaluating = evaluator ? evaluator == view->frames.items : !moment->capture;
+	bool in_op = provider->ops_are_calls && evaluator && evaluator - view->frames.items <= 1;
+	bool evaluating = evaluator ? evaluator == view->frames.items || in_op : !moment->capture;
 	struct merging merging = { provider,
 				   interpreter->self,
 				   interpreter->module,
@@ -120,7 +121,7 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	view->cut = chain.cut || (moment->capture && view->cut);
 
 	if (!moment->call && !chain.unlocked && !lost)
-		loops_add(&thread->loops, &chain, in_native, host->now_us);
+		loops_add(&thread->loops, &chain, in_native && !in_op, host->now_us);
 	else if (moment->call && !wait.for_interpreter)
 		thread->loops = (struct loops){ 0 };
 	FOR_EACH(call, &chain.calls)

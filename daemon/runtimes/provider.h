@@ -78,6 +78,7 @@ struct provider {
 	// the answers.
 
 	const char *module; // What those frames are said to be in.
+	bool ops_are_calls; // The evaluator calls a function for each op, which is no native call.
 	enum role (*role)(void *self, const struct frame *frame);
 	// Appends the thread's calls, innermost first, reading through host->remote alone. False if
 	// anything on the way was not what it should be.

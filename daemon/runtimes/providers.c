@@ -7,6 +7,8 @@
 	X(lua)                                                                                     \
 	X(python)                                                                                  \
 	X(ruby)                                                                                    \
+	X(php)                                                                                     \
+	X(perl)                                                                                    \
 	X(bash)                                                                                    \
 	X(julia)                                                                                   \
 	X(v8)                                                                                      \

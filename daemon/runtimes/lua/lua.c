@@ -87,7 +87,8 @@ static void *detect(struct host *host)
 
 static void close_lua(void *self)
 {
-	lua_forget_labels(self);
+	struct lua *lua = self;
+	labels_clear(&lua->labels);
 	free(self);
 }
 

@@ -1,6 +1,6 @@
 // One process's Lua.
 #pragma once
-#include "common/map.h"
+#include "daemon/runtimes/labels.h"
 #include "daemon/runtimes/lua/layout.h"
 #include "daemon/runtimes/provider.h"
 
@@ -8,8 +8,7 @@ struct lua {
 	const struct lua_layout *layout;
 	struct pc_range evaluator;
 	struct pc_range own; // The interpreter's code, which may be amid that of a program.
-	struct map labels; // By a hash of all that they were made from.
-	int64_t labels_us; // When they were last forgotten.
+	struct labels labels;
 };
 
 struct lua_thread {
@@ -19,4 +18,3 @@ struct lua_thread {
 
 // The provider's `calls`.
 bool lua_read_calls(void *self, struct host *host, struct chain *out);
-void lua_forget_labels(struct lua *lua);

@@ -2,16 +2,13 @@
 // running is in a protected call, which keeps its address on the thread's stack, and the state
 // points back there at its jump buffer. From the outermost, each coroutine is an argument of the
 // call that resumed it.
-#include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/runtimes/lua/lua.h"
 #include "daemon/runtimes/lua/protos.h"
 #include <sys/param.h>
 
-#define LABELS_LAST_US (10 * SECOND_US)
 enum {
 	MOST_COROUTINES = 64, // Inside one another.
-	MOST_LABELS = 16384,
 	SEARCHED_BYTES = 256 << 10,
 	STACK_REACH = 256 << 10, // How far a jump buffer may be from where SP last was.
 	BYTES_PER_INSTRUCTION = 4,
@@ -128,13 +125,6 @@ static int64_t index_in_registers(const struct reader *reader, const struct call
 	return call->index;
 }
 
-void lua_forget_labels(struct lua *lua)
-{
-	MAP_EACH(struct label *, label, &lua->labels)
-		label_unref(*label);
-	map_clear(&lua->labels);
-}
-
 // NULL if something could not be read.
 static struct label *label_call(const struct reader *reader, const struct call *call, int64_t index,
 				const struct call *caller)
@@ -148,9 +138,9 @@ static struct label *label_call(const struct reader *reader, const struct call *
 		source,         index,       is_named ? caller->proto.code + caller->index : 0
 	};
 	uint64_t key = hash_bytes(0, parts, sizeof parts);
-	struct label **known = MAP_FIND(&reader->lua->labels, key);
+	struct label *known = labels_find(&reader->lua->labels, key, reader->host->now_us);
 	if (known)
-		return label_ref(*known);
+		return known;
 	AUTO(free) char *name = is_named ? proto_callee_name(&caller->proto, caller->index) : NULL;
 	AUTO(free) char *file = proto_file(proto);
 	int first_line = proto_first_line(proto), line = proto_line(proto, index);
@@ -159,8 +149,7 @@ static struct label *label_call(const struct reader *reader, const struct call *
 	if (!name)
 		name = first_line ? xasprintf("(function at %d)", first_line)
 				  : xstrdup("(main chunk)");
-	return label_ref(*MAP_ADD(&reader->lua->labels, key, struct label *) =
-				 label_new(name, file, line));
+	return labels_add(&reader->lua->labels, key, label_new(name, file, line));
 }
 
 // Its first registers: the variables, and then what it is in the middle of computing.
@@ -222,10 +211,6 @@ bool lua_read_calls(void *self, struct host *host, struct chain *out)
 	struct lua *lua = self;
 	struct lua_thread *thread = host->thread;
 	struct reader reader = { lua, lua->layout, host, host->remote };
-	if (host->now_us - lua->labels_us > LABELS_LAST_US || lua->labels.count > MOST_LABELS) {
-		lua_forget_labels(lua);
-		lua->labels_us = host->now_us;
-	}
 	if (host->capture)
 		thread->sp = host->capture->registers.value[REGISTER_SP];
 	if (!is_running(&reader, thread->state)) {

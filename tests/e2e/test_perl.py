@@ -1,0 +1,82 @@
+"""Perl's frames, and verdicts on Perl programs."""
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, conda, functions, need, need_perf
+from harness.scripts import findings, marked_line, profile, stack_asleep_in, watched_s
+from harness.seeds import lie_about
+
+pytestmark = pytest.mark.large
+SCRIPT = PROGRAMS / "perls.pl"
+
+
+@pytest.fixture(params=["system", "perl5.32", "perl5.44"])
+def perl(request):
+    return need("perl") if request.param == "system" else conda(request.param) / "bin/perl"
+
+
+def assert_equal_to_caller(stack, target):
+    ours = [frame for frame in stack if frame["module"] == "[perl]"]
+    assert ours[0]["line"] == marked_line(SCRIPT, "rest")
+    # Perl gives each sub the place of its call.
+    assert [(frame["function"], str(caller["line"]), caller["file"])
+            for frame, caller in zip(ours, ours[1:])] == re.findall(
+        r"^call (\S+) (\d+) (.*)", target.output(), re.MULTILINE)
+
+
+def test_the_frames_are_those_of_caller(lab, perl):
+    target = lab.start(perl, SCRIPT, "sleeper")
+    stack = stack_asleep_in(lab, target.pid, "main::rest")
+    assert_equal_to_caller(stack, target)
+    names = functions(stack)
+    assert stack[names.index("main::compare") - 1]["module"] == "Util.so"
+    assert "Perl_runops_standard" not in names
+
+
+def test_each_thread_has_its_own_frames(lab, perl):
+    target = lab.start(perl, SCRIPT, "in_thread")
+    assert_equal_to_caller(stack_asleep_in(lab, target.pid, "main::rest"), target)
+    assert "main::rest" not in functions(stack_asleep_in(lab, target.pid, "main::in_thread"))
+
+
+def test_the_reader_survives_memory_that_lies(lab):
+    target = lab.start(need("perl"), SCRIPT, "sleeper")
+    stack_asleep_in(lab, target.pid, "main::rest")
+    lie_about(lab, target.pid)
+
+
+def test_time_is_shared_out_among_subs(lab):
+    need_perf(lab)
+    rows = profile(lab, lab.start(need("perl"), SCRIPT, "shares").pid, 600)
+    for name, share in ("sixty", 60), ("thirty", 30), ("ten", 10):
+        assert abs(rows[f"main::{name}"]["total_percent"] - share) < 10
+    assert rows["main::burn"]["self_percent"] > 90
+
+
+@pytest.mark.parametrize("scenario, mark, verdicts", [
+    ("spin", "spin", {"spinning", "long-call"}), ("lock_twice", "lock", {"blocked", "deadlock"})])
+def test_a_hang_is_reported_at_its_line(lab, scenario, mark, verdicts):
+    target = lab.start(need("perl"), SCRIPT, scenario)
+    finding, = lab.record(target.pid, until=lambda: findings(lab))
+    assert finding["function"] == f"main::{scenario}"
+    assert finding["line"] == marked_line(SCRIPT, mark) and finding["verdict"] in verdicts
+
+
+@pytest.mark.parametrize("scenario", ["idle", "shares"])
+def test_a_healthy_program_is_not_reported(lab, scenario):
+    lab.record(lab.start(need("perl"), SCRIPT, scenario).pid, until=lambda: watched_s(lab) >= 3)
+    assert findings(lab, "--all") and not findings(lab)
+
+
+def test_an_unknown_version_gives_native_frames_and_a_notice(lab):
+    binary = Path(need("perl"))
+    future = lab.dir / "perl"
+    image = bytearray(binary.read_bytes())
+    symbol = re.search(r"(\w+) R PL_version$", lab.run("nm", "-D", binary).stdout, re.MULTILINE)
+    image[int(symbol[1], 16)] = 98
+    future.write_bytes(image)
+    future.chmod(0o755)
+    stack_asleep_in(lab, lab.start(future, SCRIPT, "idle").pid, "Perl_runops_standard")
+    assert lab.pmp("top", "--mode", "wall").stdout.count("This Perl shows only native frames") == 1
