@@ -59,6 +59,15 @@ def test_every_tier_on_every_thread_has_the_frames_of_v8s_own_backtrace(lab, nod
     assert notices(lab) == []
 
 
+def test_a_perf_map_adds_no_stubs(lab):
+    target = lab.start(need("node"), "--perf-basic-prof", SCENES, "atomics")
+    lab.on_close(Path(f"/tmp/perf-{target.pid}.map").unlink)
+    await_frames(lab, target.pid, "v8::internal::Builtin_AtomicsWait")
+    names = next(names for names in (functions(thread["stack"]) for thread in lab.threads())
+                 if "lock" in names)
+    assert names[names.index("lock") - 1] == "v8::internal::Builtin_AtomicsWait"
+
+
 def test_memory_that_lies_does_no_harm(lab):
     lie_about(lab, start_tiers(lab, need("node")).pid)
 

@@ -345,9 +345,12 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 		calls = name_in_built_in(v8, host, frame, &lost);
 		break;
 	}
-	if (!calls)
-		return lost ? EXPANSION_LOST : EXPANSION_UNKNOWN;
-	add_calls(v8, frame, calls->items, calls->count, out);
+	if (calls)
+		add_calls(v8, frame, calls->items, calls->count, out);
+	else if (lost)
+		return EXPANSION_LOST;
+	else
+		PUSH(out, *frame); // A stub, which no perf map is to name.
 	return EXPANSION_DONE;
 }
 
