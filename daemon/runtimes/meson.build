@@ -59,6 +59,7 @@ daemon_sources += files(
   'python/threading.c',
   'python/values.c',
   'remote.c',
+  'ruby/fibers.c',
   'ruby/frames.c',
   'ruby/layout.c',
   'ruby/objects.c',

@@ -83,10 +83,21 @@ def test_joining_a_thread_that_wants_ones_mutex_is_a_deadlock(lab, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_thread_that_waits_for_the_gvl_says_so(lab, version):
-    def waiters():
-        return [thread["name"] for thread in lab.threads()
-                if "[waiting for the GVL]" in functions(thread["stack"])]
-    assert set(lab.record(start(lab, version, "rivals").pid, until=waiters)) == {"rival"}
+    def only_a_rival_waits():  # At first the main thread may too, on its way to sleep.
+        return {thread["name"] for thread in lab.threads()
+                if "[waiting for the GVL]" in functions(thread["stack"])} == {"rival"}
+    assert lab.record(start(lab, version, "rivals").pid, until=only_a_rival_waits)
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:])
+def test_suspended_fibers_are_listed_and_can_deadlock(lab, version):
+    target = start(lab, version, "fibers")
+    assert await_deadlock(lab, target.pid)["task"]
+    tasks = lab.json("dump", "--db", lab.db)["tasks"]
+    assert sorted(functions(task["stack"]) for task in tasks for _ in range(task["count"])) == (
+        sorted(json.loads(target.output().splitlines()[0])))
+    if version == "ruby4.0":
+        lie_about(lab, target.pid)
 
 
 @pytest.mark.parametrize("version, jit, prefix", [

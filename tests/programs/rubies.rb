@@ -76,6 +76,30 @@ def joined
   mutex.synchronize { start("helper") { mutex.lock }.join }
 end
 
+# The least that Ruby accepts. No wait ever ends.
+class Scheduler
+  def block(blocker, timeout = nil) = Fiber.yield
+  def unblock(blocker, fiber) = nil
+  def io_wait(io, events, timeout) = Fiber.yield
+  def kernel_sleep(duration = nil) = Fiber.yield
+  def fiber_interrupt(fiber, exception) = nil
+  def fiber(&work) = Fiber.new(&work).tap(&:resume)
+end
+
+def fibers
+  Fiber.set_scheduler(Scheduler.new)
+  reader, $writer = IO.pipe
+  mutex, monitor, gate = Mutex.new, Monitor.new, Queue.new
+  crossed = [[mutex, monitor], [monitor, mutex]].map { |locks| Fiber.schedule { cross(*locks, gate) } }
+  gate.close
+  crossed.each(&:resume)
+  $fibers = crossed + [Fiber.schedule { reader.read }, Fiber.schedule { sleep 1 }]
+  $fibers += Array.new(3) { Fiber.schedule { Queue.new.pop } } << Fiber.new { Fiber.yield }.tap(&:resume)
+  puts $fibers.map { |fiber| fiber.backtrace_locations.map(&:label) }.to_json
+  puts "ready"
+  sleep
+end
+
 def burn(count)
   count -= 1 while count > 0
 end

@@ -75,6 +75,15 @@ static size_t read_locals(struct remote *remote, uint64_t scope, size_t total,
 	return count;
 }
 
+uint64_t ruby_argument(struct ruby_heap *heap, const struct interpreted_call *call, size_t index)
+{
+	struct remote *remote = heap->remote;
+	uint64_t body = remote_word(remote, call->code + ISEQ_BODY), locals[CHAIN_INTEGERS];
+	uint64_t scope = remote_word(remote, call->address + offsetof(struct ruby_frame, scope));
+	size_t total = remote_uint(remote, body + heap->layout->body.local_count, 4);
+	return index < read_locals(remote, scope, total, locals) ? locals[index] : 0;
+}
+
 // Small integers and most floats are their own values, so no object is read. A block counts with
 // the variables of the scopes around it.
 static void read_values(struct reading *reading)

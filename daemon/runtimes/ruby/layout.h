@@ -12,6 +12,7 @@ enum {
 	OBJECT_MODULE = 0x03,
 	OBJECT_STRING = 0x05,
 	OBJECT_ARRAY = 0x07,
+	OBJECT_FILE = 0x0b,
 	OBJECT_DATA = 0x0c,
 	MEMO_MASK = 0xf01f, // The interpreter's own objects have a type within a type.
 	MEMO_SPECIAL_VARIABLES = 0x201a,
@@ -32,7 +33,6 @@ enum {
 	CONTEXT_STACK_WORDS = 8,
 	CONTEXT_FRAME = 16,
 	CONTEXT_INTERRUPTS = 32,
-	CONTEXT_FIBER = 40,
 	CONTEXT_THREAD = 48,
 
 	ISEQ_BODY = 16,
@@ -55,6 +55,7 @@ struct ruby_layout {
 	uint16_t data_type, mutex_next, frame_size;
 	uint16_t data_is_inside; // The bit of an object's fourth word that says so.
 	uint16_t forks; // Of the VM. 0 if a forked thread has its own id.
+	uint16_t fiber_name; // Of a context: what a mutex knows it by. 0 if fibers are in no list.
 	uint16_t gvl_owner; // From a ractor's list of threads.
 	struct {
 		uint16_t native, tid; // If `native` is 0, the id is in the thread itself.

@@ -70,6 +70,13 @@ uint64_t ruby_data(struct ruby_heap *heap, uint64_t object, const char *type)
 	return is_inside ? object + 32 : remote_word(heap->remote, object + 32);
 }
 
+int ruby_descriptor(struct ruby_heap *heap, uint64_t io)
+{
+	bool is_file = (flags_of(heap, io) & OBJECT_TYPE_MASK) == OBJECT_FILE;
+	uint64_t file = is_file ? remote_word(heap->remote, io + 16) : 0;
+	return file ? (int)remote_uint(heap->remote, file + 16, 4) : -1;
+}
+
 char *ruby_symbol(struct ruby_heap *heap, uint64_t id)
 {
 	uint64_t serial = id < OPERATOR_IDS ? id : id >> 4;

@@ -4,6 +4,7 @@
 // that uses it, and the other from any bytecode, so both must wait until the VM has started.
 #include "common/clock.h"
 #include "daemon/arch/instructions.h"
+#include "daemon/runtimes/ruby/fibers.h"
 #include "daemon/runtimes/ruby/frames.h"
 #include "daemon/runtimes/ruby/threads.h"
 #include <sys/syscall.h>
@@ -184,6 +185,12 @@ static bool holder(void *self, struct host *host, const struct frames *frames,
 	       ruby_find_holder(ruby, thread_of(host), out);
 }
 
+static bool tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	struct ruby *ruby = enter(self, host);
+	return !ruby || ruby_list_fibers(ruby, sink, host->now_us);
+}
+
 const struct provider ruby_provider = {
 	.detect = detect,
 	.close = close_ruby,
@@ -196,4 +203,6 @@ const struct provider ruby_provider = {
 	.waits = waits,
 	.thread_name = thread_name,
 	.holder = holder,
+	.task_noun = "fiber",
+	.tasks = tasks,
 };
