@@ -1,7 +1,9 @@
 """CRuby's frames, and verdicts on Ruby programs."""
 import json
+import re
 import socket
 import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -105,14 +107,32 @@ def test_suspended_fibers_are_listed_and_can_deadlock(lab, version):
 def test_time_is_shared_out_among_methods(lab, version, jit, prefix):
     target = start(lab, version, "split", *jit)
     names = [prefix + name for name in ("sixty", "thirty", "ten")]
-    assert shares(lab, target.pid, *names) == pytest.approx([60, 30, 10], abs=9)
-    assert "[cut]" not in lab.pmp("top", "--by", "stack").stdout
+    assert shares(lab, target.pid, *names, "_start") == pytest.approx([60, 30, 10, 100], abs=9)
 
 
 @pytest.mark.parametrize("scenario", ["spin", "poll", "climb", "backtrack"])
 def test_a_call_that_never_ends_is_reported_at_its_line(lab, scenario):
     finding = await_finding(lab, start(lab, "system", scenario).pid)
     assert finding["function"].endswith(scenario) and finding["line"] == marked(SCRIPT, scenario)
+
+
+def test_an_endless_loop_in_compiled_code_is_reported(lab):
+    finding = await_finding(lab, start(lab, "ruby4.0", "compiled", "--yjit").pid)
+    assert finding["function"] == "Object#step_to_zero"
+
+
+def test_an_unknown_version_gives_native_frames_and_a_notice(lab):
+    locate = "print File.read('/proc/self/maps')[%r{/.*libruby.*}]"
+    library = Path(lab.run(need(SYSTEM), "-e", locate).stdout)
+    symbols = lab.run("nm", "-D", library).stdout
+    image = bytearray(library.read_bytes())
+    image[int(re.search(r"(\w+) R ruby_api_version", symbols)[1], 16)] = 9
+    (lab.dir / library.name).write_bytes(image)
+    target = lab.start("env", f"LD_PRELOAD={lab.dir / library.name}", SYSTEM, "--disable-gems",
+                       "-e", "$>.syswrite %(ready\\n); sleep")
+    stack = lab.record(target.pid, until=lab.threads)[0]["stack"]
+    assert stack and not any(frame["module"] == "[ruby]" for frame in stack)
+    assert lab.pmp("dump", "--db", lab.db).stdout.count("This Ruby (9.") == 1
 
 
 def test_puma_is_quiet_until_a_request_hangs(lab):

@@ -95,6 +95,7 @@ def fibers
   crossed.each(&:resume)
   $fibers = crossed + [Fiber.schedule { reader.read }, Fiber.schedule { sleep 1 }]
   $fibers += Array.new(3) { Fiber.schedule { Queue.new.pop } } << Fiber.new { Fiber.yield }.tap(&:resume)
+  trap("TERM") { exit! } # Ruby 4.0 aborts if it exits while a fiber waits for a mutex.
   puts $fibers.map { |fiber| fiber.backtrace_locations.map(&:label) }.to_json
   puts "ready"
   sleep
@@ -133,6 +134,17 @@ def climb
   puts "ready"
   n = 1
   loop { break if (n += 2).zero? } # climb
+end
+
+def step_to_zero(n)
+  left = n
+  left -= 2 until left == 0
+end
+
+def compiled
+  1000.times { step_to_zero(100) }
+  puts "ready"
+  step_to_zero(101)
 end
 
 def backtrack

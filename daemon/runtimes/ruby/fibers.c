@@ -13,14 +13,14 @@ enum {
 	FARTHEST_ENTRY = 680,
 	ENTRY_PREVIOUS = 8,
 	ENTRY_NEXT = 16,
-	NEAR_BYTES = 256,
+	NEAR_BYTES = 512,
 	IO_WRITABLE = 4,
 };
 
 struct listing {
 	struct ruby *ruby;
+	const struct host *host;
 	struct task_sink *sink;
-	int64_t now_us;
 };
 
 // A mutex knows its owner by `name`, which is unique within a ractor.
@@ -42,7 +42,7 @@ static uint64_t read_progress(struct remote *remote, uint64_t context)
 	uint64_t frame = remote_word(remote, context + CONTEXT_FRAME);
 	uint64_t stack = remote_word(remote, context + CONTEXT_STACK);
 	uint64_t sp = remote_word(remote, frame + offsetof(struct ruby_frame, sp));
-	uint8_t bytes[2 * NEAR_BYTES] = { 0 };
+	uint8_t bytes[NEAR_BYTES];
 	size_t used = sp - stack < sizeof bytes ? sp - stack : sizeof bytes;
 	remote_read(remote, sp - used, bytes, used);
 	uint64_t pc = remote_word(remote, frame);
@@ -116,7 +116,7 @@ static bool add_fiber(struct listing *listing, uint64_t context)
 	if (remote->failed || tasks_keep(listing->sink, task.id, task.progress) == TASK_KEPT)
 		return true;
 	AUTO(chain_clear) struct chain chain = { 0 };
-	if (!ruby_read_frames(ruby, context, listing->now_us, &chain) || !chain.calls.count)
+	if (!ruby_read_frames(ruby, listing->host, context, &chain) || !chain.calls.count)
 		return true;
 	char object[32];
 	uint64_t mutex = describe_wait(ruby, &chain, &task);
@@ -156,7 +156,7 @@ static bool add_fibers(struct listing *listing, uint64_t entry, size_t onward, s
 	return false;
 }
 
-bool ruby_list_fibers(struct ruby *ruby, struct task_sink *sink, int64_t now_us)
+bool ruby_list_fibers(struct ruby *ruby, const struct host *host, struct task_sink *sink)
 {
 	struct remote *remote = ruby->heap.remote;
 	if (!ruby->heap.layout->fiber_name)
@@ -166,7 +166,7 @@ bool ruby_list_fibers(struct ruby *ruby, struct task_sink *sink, int64_t now_us)
 		uint64_t entry = remote_word(remote, context + at);
 		if (remote_word(remote, entry) != context)
 			continue;
-		struct listing listing = { ruby, sink, now_us };
+		struct listing listing = { ruby, host, sink };
 		ruby_list_threads(ruby);
 		return add_fibers(&listing, entry, ENTRY_PREVIOUS, ENTRY_NEXT) &&
 		       add_fibers(&listing, entry, ENTRY_NEXT, ENTRY_PREVIOUS);

@@ -3,4 +3,4 @@
 #include "daemon/runtimes/ruby/vm.h"
 
 // As for a provider's `tasks`.
-bool ruby_list_fibers(struct ruby *ruby, struct task_sink *sink, int64_t now_us);
+bool ruby_list_fibers(struct ruby *ruby, const struct host *host, struct task_sink *sink);

@@ -112,6 +112,29 @@ static void read_values(struct reading *reading)
 	remote->failed = false; // A scope that has just been freed costs no frame.
 }
 
+// YJIT may have the innermost call's variables only in registers. Outside its code they are
+// someone else's, but then it has stored the variables.
+static void add_registers(const struct host *host, struct chain *chain)
+{
+	if (!host->capture) {
+		chain->values_hash = chain->is_integer = 0;
+		return;
+	}
+	const uint64_t *registers = host->capture->registers.value;
+	const struct mapping *code = space_find(host->space, registers[REGISTER_PC]);
+	if (code && code->module->is_elf)
+		return;
+	static const uint8_t numbers[] = { YJIT_VARIABLE_REGISTERS };
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		uint64_t value = registers[numbers[i]];
+		size_t slot = CHAIN_INTEGERS - 1 - i;
+		chain->values_hash = hash_word(chain->values_hash, value) | 1;
+		chain->integers[slot] = (int64_t)value >> 1;
+		chain->is_integer &= ~(1U << slot);
+		chain->is_integer |= (uint32_t)(value & 1) << slot;
+	}
+}
+
 static bool is_kernel_loop(const struct ruby_site *site)
 {
 	const char *name = site->label->function;
@@ -181,9 +204,10 @@ static bool read_call(struct reading *reading, uint64_t address)
 	return true;
 }
 
-bool ruby_read_frames(struct ruby *ruby, uint64_t context, int64_t now_us, struct chain *chain)
+bool ruby_read_frames(struct ruby *ruby, const struct host *host, uint64_t context,
+		      struct chain *chain)
 {
-	struct reading reading = { ruby, chain, now_us };
+	struct reading reading = { ruby, chain, host->now_us };
 	struct frame_span span;
 	if (!find_frames(&ruby->heap, context, &span))
 		return false;
@@ -192,7 +216,8 @@ bool ruby_read_frames(struct ruby *ruby, uint64_t context, int64_t now_us, struc
 		if (!read_call(&reading, span.start))
 			return false;
 	chain->cut = span.start < span.end;
-	if (!reading.hides_values)
-		read_values(&reading);
+	read_values(&reading);
+	if (reading.hides_values)
+		add_registers(host, chain);
 	return true;
 }

@@ -49,6 +49,16 @@ enum {
 	DEFINITION_NAME = 32,
 };
 
+// What depends on the CPU in YJIT's code, from its back end. All of it runs in one frame, where the
+// entry has saved three registers. Some calls save more.
+#if defined(__x86_64__)
+#define YJIT_VARIABLE_REGISTERS 4, 5, 8, 9, 10
+enum {
+	YJIT_LEAST_FRAME = 24,
+	YJIT_MOST_FRAME = 128,
+};
+#endif
+
 struct ruby_layout {
 	int major, minor;
 	bool has_wide_slots; // Strings and arrays of many sizes lie inside their objects.

@@ -14,10 +14,6 @@
 
 enum {
 	ASKED_TO_YIELD = 1, // Among a context's interrupts.
-	// All of YJIT's code runs in one frame, where its entry has saved three registers. Some
-	// calls save more.
-	JIT_LEAST_FRAME = 24,
-	JIT_MOST_FRAME = 128,
 };
 
 static void *detect(struct host *host)
@@ -84,7 +80,7 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	struct frame *frame = walk_last(walk);
 	if (!ruby->binary || !frame->place.module || frame->place.module->is_elf)
 		return STEP_DECLINED;
-	for (uint32_t size = JIT_LEAST_FRAME; size <= JIT_MOST_FRAME; size += 8) {
+	for (uint32_t size = YJIT_LEAST_FRAME; size <= YJIT_MOST_FRAME; size += 8) {
 		uint64_t pc;
 		uint8_t code[IDIOM_BYTES];
 		if (!walk_read(walk, frame->sp + size, &pc))
@@ -140,7 +136,7 @@ static bool calls(void *self, struct host *host, struct chain *out)
 	uint64_t thread = thread_of(host), context = ruby_context(ruby, thread);
 	if (out->skim)
 		remote_forget(host->remote); // Only a few pages are copied, and these stand still.
-	if (!ruby_read_frames(ruby, context, host->now_us, out))
+	if (!ruby_read_frames(ruby, host, context, out))
 		return false;
 	out->unlocked = !out->skim && ruby_gvl_owner(ruby, thread) != thread;
 	return true;
@@ -188,7 +184,7 @@ static bool holder(void *self, struct host *host, const struct frames *frames,
 static bool tasks(void *self, struct host *host, struct task_sink *sink)
 {
 	struct ruby *ruby = enter(self, host);
-	return !ruby || ruby_list_fibers(ruby, sink, host->now_us);
+	return !ruby || ruby_list_fibers(ruby, host, sink);
 }
 
 const struct provider ruby_provider = {
