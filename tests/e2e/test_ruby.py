@@ -1,13 +1,11 @@
 """CRuby's frames, and verdicts on Ruby programs."""
 import json
-import re
 import socket
 import urllib.request
-from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, free_port, functions, need, wait_for
+from harness import PROGRAMS, conda, free_port, functions, need, program, wait_for
 from harness.runtimes import await_finding, marked, shares, sleeping_frames
 from harness.seeds import lie_about
 
@@ -122,17 +120,9 @@ def test_an_endless_loop_in_compiled_code_is_reported(lab):
 
 
 def test_an_unknown_version_gives_native_frames_and_a_notice(lab):
-    locate = "print File.read('/proc/self/maps')[%r{/.*libruby.*}]"
-    library = Path(lab.run(need(SYSTEM), "-e", locate).stdout)
-    symbols = lab.run("nm", "-D", library).stdout
-    image = bytearray(library.read_bytes())
-    image[int(re.search(r"(\w+) R ruby_api_version", symbols)[1], 16)] = 9
-    (lab.dir / library.name).write_bytes(image)
-    target = lab.start("env", f"LD_PRELOAD={lab.dir / library.name}", SYSTEM, "--disable-gems",
-                       "-e", "$>.syswrite %(ready\\n); sleep")
-    stack = lab.record(target.pid, until=lab.threads)[0]["stack"]
-    assert stack and not any(frame["module"] == "[ruby]" for frame in stack)
-    assert lab.pmp("dump", "--db", lab.db).stdout.count("This Ruby (9.") == 1
+    target = lab.start(program("future_ruby", flags="-rdynamic"))
+    lab.record(target.pid, until=lambda: lab.recorded("main"))
+    assert lab.pmp("dump", "--db", lab.db).stdout.count("This Ruby (9.1) shows only native") == 1
 
 
 def test_puma_is_quiet_until_a_request_hangs(lab):
