@@ -120,8 +120,12 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	bool in_native = merge_chain(&merging, view) || (moment->capture && !same_instant);
 	view->cut = chain.cut || (moment->capture && view->cut);
 
+	// A system call is no job for a loop to hand out: one that achieves anything shows as I/O
+	// or as a sleep.
+	if (in_op || (moment->capture && registers_after_syscall(&moment->capture->registers)))
+		in_native = false;
 	if (!moment->call && !chain.unlocked && !lost)
-		loops_add(&thread->loops, &chain, in_native && !in_op, host->now_us);
+		loops_add(&thread->loops, &chain, in_native, host->now_us);
 	else if (moment->call && !wait.for_interpreter)
 		thread->loops = (struct loops){ 0 };
 	FOR_EACH(call, &chain.calls)

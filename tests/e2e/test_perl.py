@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_perf
-from harness.scripts import findings, marked_line, profile, stack_asleep_in, watched_s
+from harness.runtimes import await_finding, findings, marked, shares, stack_asleep_in, watched_s
 from harness.seeds import lie_about
 
 pytestmark = pytest.mark.large
@@ -19,7 +19,7 @@ def perl(request):
 
 def assert_equal_to_caller(stack, target):
     ours = [frame for frame in stack if frame["module"] == "[perl]"]
-    assert ours[0]["line"] == marked_line(SCRIPT, "rest")
+    assert ours[0]["line"] == marked(SCRIPT, "rest")
     # Perl gives each sub the place of its call.
     assert [(frame["function"], str(caller["line"]), caller["file"])
             for frame, caller in zip(ours, ours[1:])] == re.findall(
@@ -49,19 +49,22 @@ def test_the_reader_survives_memory_that_lies(lab):
 
 def test_time_is_shared_out_among_subs(lab):
     need_perf(lab)
-    rows = profile(lab, lab.start(need("perl"), SCRIPT, "shares").pid, 600)
-    for name, share in ("sixty", 60), ("thirty", 30), ("ten", 10):
-        assert abs(rows[f"main::{name}"]["total_percent"] - share) < 10
-    assert rows["main::burn"]["self_percent"] > 90
+    names = [f"main::{name}" for name in ("sixty", "thirty", "ten", "burn")]
+    found = shares(lab, lab.start(need("perl"), SCRIPT, "shares").pid, *names)
+    assert found == pytest.approx([60, 30, 10, 100], abs=10)
 
 
 @pytest.mark.parametrize("scenario, mark, verdicts", [
     ("spin", "spin", {"spinning", "long-call"}), ("lock_twice", "lock", {"blocked", "deadlock"})])
 def test_a_hang_is_reported_at_its_line(lab, scenario, mark, verdicts):
-    target = lab.start(need("perl"), SCRIPT, scenario)
-    finding, = lab.record(target.pid, until=lambda: findings(lab))
+    finding = await_finding(lab, lab.start(need("perl"), SCRIPT, scenario).pid)
     assert finding["function"] == f"main::{scenario}"
-    assert finding["line"] == marked_line(SCRIPT, mark) and finding["verdict"] in verdicts
+    assert finding["line"] == marked(SCRIPT, mark) and finding["verdict"] in verdicts
+
+
+def test_a_wait_for_a_shared_variable_is_no_idle_wait(lab):
+    finding = await_finding(lab, lab.start(need("perl"), SCRIPT, "lock_shared").pid)
+    assert (finding["verdict"], finding["line"]) == ("blocked", marked(SCRIPT, "shared"))
 
 
 @pytest.mark.parametrize("scenario", ["idle", "shares"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_perf, wait_for
-from harness.scripts import altered_copy, findings, marked_line, profile, stack_asleep_in, watched_s
+from harness.runtimes import await_finding, findings, marked, shares, stack_asleep_in, watched_s
 from harness.seeds import lie_about
 
 pytestmark = pytest.mark.large
@@ -28,7 +28,7 @@ def test_the_frames_are_those_of_debug_backtrace(lab, version, options):
     stack = stack_asleep_in(lab, target.pid, "sleep")
     ours = [frame for frame in stack if frame["module"] == "[php]"]
     assert functions(ours[:2]) == ["sleep", "Shop\\rest"] and ours[-1]["function"] == "{main}"
-    assert ours[1]["line"] == marked_line(SCRIPT, "rest")
+    assert ours[1]["line"] == marked(SCRIPT, "rest")
     # PHP gives each function the place of its call.
     assert [(frame["function"], caller["line"] and caller["file"], caller["line"] or None)
             for frame, caller in zip(ours[1:], ours[2:]) if frame["function"] != "{fiber}"] == [
@@ -47,19 +47,20 @@ def test_the_reader_survives_memory_that_lies(lab):
 @pytest.mark.parametrize("options", [[], JIT], ids=["plain", "jit"])
 def test_time_is_shared_out_among_functions(lab, options):
     need_perf(lab)
-    rows = profile(lab, lab.start(php(), *options, SCRIPT, "split").pid, 600)
-    for name, share in ("sixty", 60), ("thirty", 30), ("ten", 10):
-        assert abs(rows[f"Shop\\{name}"]["total_percent"] - share) < 10
-    assert rows["Shop\\burn"]["self_percent"] > 90
-    assert rows["__libc_start_main"]["total_percent"] > 90
+    names = [f"Shop\\{name}" for name in ("sixty", "thirty", "ten", "burn")]
+    found = shares(lab, lab.start(php(), *options, SCRIPT, "split").pid, *names)
+    assert found == pytest.approx([60, 30, 10, 100], abs=10)
+    rows = lab.json("top", "--sort", "total")["rows"]
+    assert any(row["function"] == "__libc_start_main" and row["total_percent"] > 90 for row in rows)
 
 
 @pytest.mark.parametrize("scenario, mark, function, verdicts", [
     ("spin", "settle", "Shop\\Cart::settle", {"spinning", "long-call"}),
+    ("header", "header", "Shop\\read_header", {"spinning", "long-call"}),
     ("lock", "lock", "Shop\\lock_twice", {"blocked", "deadlock"})])
 def test_a_hang_is_reported_at_its_line(lab, scenario, mark, function, verdicts):
-    finding, = lab.record(lab.start(php(), SCRIPT, scenario).pid, until=lambda: findings(lab))
-    assert (finding["function"], finding["line"]) == (function, marked_line(SCRIPT, mark))
+    finding = await_finding(lab, lab.start(php(), SCRIPT, scenario).pid)
+    assert (finding["function"], finding["line"]) == (function, marked(SCRIPT, mark))
     assert finding["verdict"] in verdicts
 
 
@@ -73,7 +74,10 @@ def test_a_loop_that_gets_on_in_a_property_is_not_reported(lab):
 
 def test_an_unknown_version_gives_native_frames_and_a_notice(lab):
     api = int(lab.run(php(), "-r", "echo basename(PHP_EXTENSION_DIR);").stdout[-8:])
-    future = altered_copy(lab, Path(php()), struct.pack("<I", api), struct.pack("<I", 20991231))
+    image = Path(php()).read_bytes()
+    future = lab.dir / "php"
+    future.write_bytes(image.replace(struct.pack("<I", api), struct.pack("<I", 20991231)))
+    future.chmod(0o755)
     stack_asleep_in(lab, lab.start(future, "-n", SCRIPT, "sleeper").pid, "execute_ex")
     assert lab.pmp("top", "--mode", "wall").stdout.count("This PHP shows only native frames") == 1
 
@@ -115,4 +119,4 @@ def test_fpm_is_quiet_until_a_request_hangs(lab):
         with request(lab, "flag"):
             finding, = wait_for(lambda: findings(lab))
     assert (finding["function"], finding["line"]) == ("Shop\\await_flag",
-                                                      marked_line(SCRIPT, "flag"))
+                                                      marked(SCRIPT, "flag"))

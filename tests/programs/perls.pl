@@ -70,6 +70,15 @@ sub lock_twice {
     flock $second, LOCK_EX; # lock
 }
 
+sub lock_shared {
+    require threads;
+    require threads::shared;
+    my $stock;
+    &threads::shared::share(\$stock);
+    lock $stock;
+    threads->create(sub { lock $stock })->join; # shared
+}
+
 sub idle {
     sleep 1 while 1;
 }

@@ -76,6 +76,12 @@ function lock_twice()
     flock($second, LOCK_EX); // lock
 }
 
+function read_header()
+{
+    $socket = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0)[0];
+    for ($header = ''; strlen($header) < 8; ) { $header .= fread($socket, 8); } // header
+}
+
 function await_flag()
 {
     while (!file_exists('flag')) { usleep(50000); } // flag
@@ -93,6 +99,7 @@ match ($scenario) {
     'spin' => (new Cart)->settle(7),
     'work' => (new Cart)->work(),
     'lock' => lock_twice(),
+    'header' => read_header(),
     'flag' => await_flag(),
     'brief' => usleep(100000),
 };

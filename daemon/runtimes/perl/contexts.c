@@ -222,8 +222,10 @@ static bool read_context(struct reader *reader, uint64_t address, bool is_compar
 	}
 	if (!add_call(reader, address, is_eval ? 0 : it.cv, "(eval)", is_entry))
 		return false;
+	// A block has the variables of the sub around it.
+	uint64_t pad = is_eval && (it.type & EVAL_IS_BLOCK) ? reader->at.pad : 0;
 	reader->at = (struct position){ it.caller_cop, it.return_op, true,
-					type == CONTEXT_SUB ? it.caller_pad : 0 };
+					type == CONTEXT_SUB ? it.caller_pad : pad };
 	return true;
 }
 
@@ -255,8 +257,5 @@ bool perl_read_contexts(struct perl *perl, struct host *host,
 				return false;
 		}
 	}
-	// A thread has no level of its own outside the sub that it was given.
-	if (out->calls.count && !remote_uint(remote, reader.at.cop + COP_LINE, 4))
-		return true;
 	return add_call(&reader, 0, 0, "(main)", true);
 }

@@ -4,7 +4,7 @@
 #include "daemon/runtimes/perl/perl.h"
 #include "common/text.h"
 #include "daemon/runtimes/exports.h"
-#include <sys/param.h>
+#include <sys/syscall.h>
 
 enum {
 	OLDEST = 32,
@@ -12,7 +12,7 @@ enum {
 	SEARCHED_FIELDS = 1024, // Bytes of an interpreter.
 	SEARCHED_STACK = 64 << 10,
 	MOST_JUMP_BUFFERS = 256,
-	MOST_OPS = 400,
+	MOST_OPS = 512,
 };
 
 struct perl_thread {
@@ -57,6 +57,7 @@ static void *detect(struct host *host)
 	}
 	struct perl *perl = NEW(struct perl);
 	*perl = found;
+	perl->lock_label = label_new("[lock]", NULL, 0);
 	return perl;
 }
 
@@ -64,18 +65,21 @@ static void close_perl(void *self)
 {
 	struct perl *perl = self;
 	labels_clear(&perl->labels);
+	label_unref(perl->lock_label);
 	free(perl);
 }
 
 static void find_ops(struct perl *perl, struct remote *remote)
 {
-	for (uint64_t i = 0; i < MOST_OPS && !(perl->nextstate && perl->scope); i++) {
+	for (uint64_t i = 0; i < MOST_OPS && !perl->lock && !remote->failed; i++) {
 		uint64_t text = remote_word(remote, perl->op_names + 8 * i);
 		AUTO(free) char *name = remote_text(remote, text, 16);
 		if (text_equal(name, "nextstate"))
 			perl->nextstate = i;
 		if (text_equal(name, "scope"))
 			perl->scope = i;
+		if (text_equal(name, "lock")) // The last of the three.
+			perl->lock = i;
 	}
 }
 
@@ -153,7 +157,7 @@ static uint64_t find_interpreter(struct perl *perl, struct host *host, bool sear
 static bool calls(void *self, struct host *host, struct chain *out)
 {
 	struct perl *perl = self;
-	if (!perl->nextstate || !perl->scope) {
+	if (!perl->lock) {
 		find_ops(perl, host->remote);
 		remote_forget(host->remote);
 	}
@@ -165,6 +169,20 @@ static bool calls(void *self, struct host *host, struct chain *out)
 					    curcop + CURCOP_TO_STACKINFO,
 					    curcop + CURCOP_TO_COMPPAD };
 	return !it || perl_read_contexts(perl, host, &variables, out);
+}
+
+// To the kernel, lock() on a shared variable is just like cond_wait().
+static void waits(void *self, struct host *host, const struct frames *native,
+		  const struct proc_syscall *call, struct runtime_wait *out)
+{
+	const struct perl *perl = self;
+	const struct perl_thread *thread = host->thread;
+	if (!call || call->number != SYS_futex || !thread->interpreter || !perl->lock)
+		return;
+	uint64_t op = remote_word(host->remote, thread->interpreter + INTERPRETER_OP);
+	uint64_t bits = remote_uint(host->remote, op + offsetof(struct perl_op, bits), 2);
+	if ((bits & OP_TYPE_MASK) == perl->lock)
+		out->label = perl->lock_label;
 }
 
 static bool is_among(const struct pc_range *ranges, size_t count, const struct frame *frame)
@@ -214,4 +232,5 @@ const struct provider perl_provider = {
 	.ops_are_calls = true,
 	.role = role,
 	.calls = calls,
+	.waits = waits,
 };

@@ -14,8 +14,9 @@ struct perl {
 	struct pc_range own, evaluators[2];
 	struct pc_range entries[3]; // The functions by which Perl's own C calls a sub.
 	uint64_t op_names;
-	unsigned nextstate, scope; // The numbers of two ops, or 0 until they are found.
+	unsigned nextstate, scope, lock; // The numbers of three ops, or 0 until they are found.
 	struct labels labels;
+	struct label *lock_label;
 
 	struct perl_variables globals; // In a build without threads.
 	uint64_t first_interpreter; // In one with them: the address of PL_curinterp.

@@ -148,13 +148,14 @@ static uint64_t read_variables(const struct reader *reader, const struct call *c
 	uint64_t still = is_function ? hash_bytes(0, all, count * sizeof *all) : 0;
 	if (chain->calls.count >= CALLS_WITH_VALUES && is_function)
 		return still;
+	bool may_count = !chain->values_hash; // It is the innermost that has variables.
 	size_t arguments = field(call, FUNCTION_ARGUMENT_COUNT, 4);
 	uint64_t hash = hash_word(chain->values_hash, hash_value(remote, call->frame.this));
 	for (size_t i = 0; i < count; i++) {
 		if ((uint8_t)all[i].info == ZVAL_REFERENCE)
 			remote_read(remote, all[i].value + REFERENCE_VALUE, &all[i], sizeof *all);
 		hash = hash_word(hash, hash_value(remote, all[i]));
-		if (!chain->calls.count && (uint8_t)all[i].info == ZVAL_LONG &&
+		if (may_count && (uint8_t)all[i].info == ZVAL_LONG &&
 		    i - arguments < CHAIN_INTEGERS) {
 			chain->integers[i - arguments] = (int64_t)all[i].value;
 			chain->is_integer |= 1U << (i - arguments);
@@ -180,6 +181,7 @@ static bool add_call(const struct reader *reader, uint64_t address, const struct
 	found.label = label_call(reader, &call, is_internal(&call) ? 0 : find_op(reader, &call));
 	if (!found.label)
 		return false;
+	found.is_inline = is_internal(&call);
 	if (!is_internal(&call)) {
 		found.offset = (int64_t)frame->op;
 		found.is_entry = frame->this.info & CALL_IS_TOP;

@@ -27,11 +27,27 @@ def shares(lab, pid, *functions):
     return [rows.get(function, 0) for function in functions]
 
 
-def await_finding(lab, pid, *options):
-    """The first of that process, at a threshold of 2 s."""
+def stack_asleep_in(lab, pid, function, *options):
+    """The stack of the thread that sleeps in that function, once its frames have names."""
     def found():
-        result = lab.pmp("stuck", "--db", lab.db, "--threshold", "2s", "--json", status=None)
-        findings = json.loads(result.stdout)["findings"] if result.stdout else []
-        return next((finding for finding in findings if finding["pid"] == pid), None)
+        unnamed = lab.sql("SELECT 1 FROM location WHERE symbol_quality = -1")
+        return not unnamed and next((
+            thread["stack"] for thread in lab.threads() if thread["state"] != "running"
+            and any(frame["function"] == function for frame in thread["stack"])), None)
+    return lab.record(pid, *options, until=found)
+
+
+def watched_s(lab):
+    return max((s for s, in lab.sql("SELECT (alive_us - start_us) / 1e6 FROM run")), default=0)
+
+
+def findings(lab, *options):
+    """At a threshold of 2 s."""
+    result = lab.pmp("stuck", "--db", lab.db, "--threshold", "2s", "--json", *options, status=None)
+    return json.loads(result.stdout)["findings"] if result.stdout else []
+
+
+def await_finding(lab, pid, *options):
+    """The first of that process."""
     with lab.watch(pid, *options):
-        return wait_for(found)
+        return wait_for(lambda: next((it for it in findings(lab) if it["pid"] == pid), None))
