@@ -15,7 +15,7 @@ recordings. It takes its built-in rules, then _/etc/pmp/rules.d/\*.ini_ in order
 of name, and then each *--rules* _FILE_.
 
 The built-in rules cover the kernel, glibc and musl, libstdc++ and libc++, Rust,
-Go, CPython, Ruby and Puma, Julia, the JVM, libuv and Node.js, PostgreSQL, MariaDB and MySQL, Redis and
+Go, CPython, PHP, Perl, Ruby and Puma, Julia, the JVM, libuv and Node.js, PostgreSQL, MariaDB and MySQL, Redis and
 nginx. There are copies to read in _/usr/share/pmp/rules_. To change one, write a
 rule of your own with the same conditions.
 
