@@ -1,16 +1,18 @@
 #include "daemon/runtimes/ruby/threads.h"
+#include "common/clock.h"
 #include "common/text.h"
 #include "daemon/runtimes/ruby/frames.h"
 #include "daemon/unwind/code.h"
 #include <inttypes.h>
 #include <stdio.h>
 
+#define STARTING_US (2 * SECOND_US) // A VM that is starting does not fit its layout either.
+
 enum {
 	MOST_THREADS = 1 << 15,
 	MOST_RACTORS = 1024,
 	MOST_LINKS = 4096,
 	FARTHEST_GROUP = 400,
-	MISFITS_BEFORE_NOTICE = 50, // A VM that is starting does not fit either.
 	NATIVE_THREAD_SIZE = 88,
 	SCHEDULER_SIZE = 208,
 };
@@ -106,7 +108,9 @@ bool ruby_find_vm(struct ruby *ruby, struct host *host)
 			ruby->inner_pid = host->target->ops->inner_id(host->target,
 								      host->target->identity->pid);
 			find_symbols(ruby);
-		} else if (++ruby->misfits == MISFITS_BEFORE_NOTICE) {
+		} else if (!ruby->misfit_us) {
+			ruby->misfit_us = host->now_us;
+		} else if (host->now_us - ruby->misfit_us > STARTING_US) {
 			host_notice(host, "This build of Ruby shows only native frames: it is not "
 					  "laid out as its release is.");
 		}

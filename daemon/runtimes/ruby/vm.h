@@ -22,7 +22,7 @@ struct ruby {
 	struct pc_range evaluator;
 	size_t thread_group, ractor_threads, ractor_link; // Offsets that the layout is given from.
 	pid_t inner_pid;
-	unsigned misfits; // Times in a row that a VM was there and did not fit the layout.
+	int64_t misfit_us; // When a VM was first there and did not fit the layout.
 
 	VEC(struct ruby_thread) threads; // As they were last listed.
 	struct map sites;
