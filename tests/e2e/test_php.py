@@ -82,12 +82,13 @@ def test_an_unknown_version_gives_native_frames_and_a_notice(lab):
     assert lab.pmp("top", "--mode", "wall").stdout.count("This PHP shows only native frames") == 1
 
 
-def start_fpm(lab):
+def start_fpm(lab, options):
     version = lab.run(php(), "-r", "echo PHP_MAJOR_VERSION, '.', PHP_MINOR_VERSION;").stdout
     (lab.dir / "fpm.conf").write_text(
         f"[global]\nerror_log = {lab.dir}/fpm.log\n[www]\nlisten = {lab.dir}/fpm\n"
         f"pm = static\npm.max_children = 2\n")
-    server = lab.start(need(f"php-fpm{version}"), "-FRy", lab.dir / "fpm.conf", ready=None)
+    server = lab.start(need(f"php-fpm{version}"), *options, "-FRy", lab.dir / "fpm.conf",
+                       ready=None)
     wait_for((lab.dir / "fpm").exists)
     return server
 
@@ -107,8 +108,9 @@ def request(lab, scenario):
     return connection
 
 
-def test_fpm_is_quiet_until_a_request_hangs(lab):
-    with lab.watch(start_fpm(lab).pid, "--children"):
+@pytest.mark.parametrize("options", [[], ["-n"]], ids=["opcache", "plain"])
+def test_fpm_is_quiet_until_a_request_hangs(lab, options):
+    with lab.watch(start_fpm(lab, options).pid, "--children"):
         wait_for(lambda: watched_s(lab) >= 3)
         assert findings(lab, "--all") and not findings(lab)
         while watched_s(lab) < 6:

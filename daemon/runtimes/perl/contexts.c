@@ -9,7 +9,7 @@ enum {
 	MOST_OPS_VISITED = 4096,
 	DEEPEST_OP = 64,
 	CALLS_WITH_VALUES = 3,
-	LARGEST_PAD = 256,
+	LARGEST_PAD = 1024,
 	CONTEXTS_SKIMMED = 4 * CHAIN_SKIMMED,
 };
 
@@ -158,7 +158,7 @@ static uint64_t summarize(struct remote *remote, struct perl_sv sv)
 }
 
 // A pad has a sub's variables, and the results of its ops. Those show progress that is kept
-// elsewhere. If it is too large to read whole, nothing can be said to repeat.
+// elsewhere.
 static void read_pad(const struct reader *reader)
 {
 	struct remote *remote = reader->remote;
@@ -166,8 +166,12 @@ static void read_pad(const struct reader *reader)
 	struct perl_sv pad = read_sv(remote, reader->at.pad);
 	uint64_t count = remote_word(remote, pad.body + BODY_LENGTH) + 1, values[LARGEST_PAD];
 	if ((pad.flags & SV_TYPE_MASK) != SV_ARRAY || count > LARGEST_PAD ||
-	    !remote_read(remote, pad.value, values, count * sizeof *values))
+	    !remote_read(remote, pad.value, values, count * sizeof *values)) {
+		// A loop whose own variables cannot all be seen must not seem to repeat.
+		if (!chain->calls.count)
+			chain->values_hash = (uint64_t)reader->host->now_us;
 		return;
+	}
 	chain->values_hash = hash_word(chain->values_hash, reader->at.loops_hash);
 	for (size_t i = 0, counters = 0; i < count; i++) {
 		struct perl_sv sv = values[i] ? read_sv(remote, values[i]) : (struct perl_sv){ 0 };
@@ -190,8 +194,7 @@ static bool add_call(struct reader *reader, uint64_t address, uint64_t cv, const
 	struct label *label = label_call(reader, cv, other);
 	if (!label)
 		return false;
-	if (reader->at.pad && chain->calls.count < CALLS_WITH_VALUES &&
-	    (chain->values_hash || !chain->calls.count)) {
+	if (reader->at.pad && chain->calls.count < CALLS_WITH_VALUES) {
 		read_pad(reader);
 		reader->remote->failed = false; // A value that has just been freed costs no frame.
 	}

@@ -52,7 +52,11 @@ static void *detect(struct host *host)
 	if (!binary)
 		return NULL;
 	struct export evaluator = exports_find(binary, "execute_ex");
+	struct export script = exports_find(binary, "php_execute_script_ex"); // From 8.4.
+	if (!script.address)
+		script = exports_find(binary, "php_execute_script");
 	struct php found = {
+		.script = { script.address, script.address + script.size },
 		.evaluator = { evaluator.address, evaluator.address + evaluator.size },
 		.own = { binary->start, binary->end },
 		.globals = host_find_variable(host, binary, "executor_globals"),
@@ -123,9 +127,11 @@ static bool calls(void *self, struct host *host, struct chain *out)
 		return true;
 	if (!php_read_frames(php, host, out))
 		return false;
-	// One request's frames are just like the last one's. Only the time that it began differs.
+	// One request's frames are just like the last one's. Only the time that it began differs,
+	// which is noted once opcache or the script has asked for it.
 	uint64_t began =
 		php->request ? remote_word(host->remote, php->sapi_globals + SAPI_REQUEST_TIME) : 0;
+	php->is_untimed = php->request && !began;
 	if (!out->calls.count || out->cut)
 		return true;
 	if (began) {
@@ -136,10 +142,21 @@ static bool calls(void *self, struct host *host, struct chain *out)
 	return true;
 }
 
+static void annotate(void *self, struct host *host, const struct proc_syscall *call,
+		     struct frames *frames)
+{
+	struct php *php = self;
+	for (size_t i = 1; i < frames->count; i++)
+		if (pc_range_has(php->script, &frames->items[i - 1]))
+			php->script_caller = frames->items[i].pc;
+}
+
 static enum role role(void *self, const struct frame *frame)
 {
 	const struct php *php = self;
-	if (php->is_unknown)
+	// With no time to know a request by, its native call is shown, and so can be watched.
+	bool is_request = pc_range_has(php->script, frame) || frame->pc == php->script_caller;
+	if (php->is_unknown || (php->is_untimed && is_request))
 		return ROLE_FOREIGN;
 	if (pc_range_has(php->evaluator, frame) || pc_range_has(php->cold, frame) ||
 	    pc_range_has(php->jit, frame))
@@ -173,6 +190,7 @@ const struct provider php_provider = {
 	.detect = detect,
 	.close = close_php,
 	.step = step,
+	.annotate = annotate,
 	.module = "[php]",
 	.ops_are_calls = true,
 	.role = role,
