@@ -43,12 +43,12 @@ def await_verdicts(lab, **wanted):
 
 @pytest.mark.parametrize("version, variant", [
     (None, ""), (None, "pure"), large(None, "uvloop"), *(large(one, "") for one in VERSIONS),
-    large("3.9", "pure"), large("3.14t", "pure")])
+    large("3.14t", "pure")])
 def test_tasks_have_the_chains_of_all_tasks_and_hangs_are_named(lab, version, variant):
     target = start(lab, "hung", version, variant)
     with lab.watch(target.pid):
         answer = await_verdicts(lab, take_both=["deadlock"] * 2, join=["deadlock"] * 2,
-                                call=["blocked"], ask=["blocked"])
+                                call=["blocked"], ask=["blocked"], upload=["blocked"])
     assert {"forward", "backward"} < {finding["task"]["name"] for finding in answer["findings"]}
     ours = [[[frame["function"], frame["file"], frame["line"]] for frame in task["stack"]
              if frame["file"]]  # The coroutines of uvloop itself have no frames.
@@ -58,8 +58,9 @@ def test_tasks_have_the_chains_of_all_tasks_and_hangs_are_named(lab, version, va
     assert sorted(ours) == sorted(json.loads(target.output().splitlines()[-1]))
 
 
-def test_tasks_that_wait_for_work_or_keep_getting_on_are_no_finding(lab):
-    with lab.watch(start(lab, "busy").pid):
+@pytest.mark.parametrize("version", [None, large("3.14")])
+def test_tasks_that_wait_for_work_or_keep_getting_on_are_no_finding(lab, version):
+    with lab.watch(start(lab, "busy", version).pid):
         assert_stays_silent(lab)
     assert sum(task["count"] for task in lab.json("dump", "--db", lab.db)["tasks"]) > 900
 
@@ -72,7 +73,7 @@ def test_of_a_loaded_aiohttp_server_only_the_unanswered_request_is_a_finding(lab
     assert verdicts(answer) == {("blocked", line_of("fetch")): 1}, describe(answer)
 
 
-@pytest.mark.parametrize("version", [None, *map(large, VERSIONS)])
+@pytest.mark.parametrize("version", [None, *map(large, ["3.9", "3.13", "3.15", "3.14t"])])
 def test_crossed_locks_and_joins_are_deadlocks_and_no_holder_is_guessed(lab, version):
     with lab.watch(start(lab, "locks", version).pid):
         answer = await_verdicts(lab, cross=["deadlock"] * 2, cross_by_hand=["deadlock"] * 2,

@@ -3,6 +3,7 @@ import asyncio
 import ctypes
 import json
 import signal
+import socket
 import sys
 import threading
 import time
@@ -93,6 +94,19 @@ async def join(others, index):
     await asyncio.gather(others[index])  # join
 
 
+async def upload(pause):
+    """Sends more than any test will see the end of, to a peer that takes a little after each pause."""
+    ours, theirs = socket.socketpair()
+    _, writer = await asyncio.open_connection(sock=ours)
+
+    def take():
+        while not time.sleep(pause):
+            theirs.recv(1 << 16)
+    threading.Thread(target=take, daemon=True).start()
+    writer.write(bytes(1 << 26))
+    await writer.drain()  # upload
+
+
 async def hung():
     a, b = asyncio.Lock(), asyncio.Lock()
     start(take_both(a, b), "forward")
@@ -100,6 +114,7 @@ async def hung():
     pair = []
     pair += [start(join(pair, 1)), start(join(pair, 0))]
     start(call())
+    start(upload(999))
     start(ask(b"ignore\n"))
     await idle()
 
@@ -136,11 +151,12 @@ async def keep_calling():
 
 
 async def busy():
-    """A turn at the semaphore takes longer to come than any threshold in the tests."""
+    """The line at the semaphore takes longer than any threshold in the tests."""
     for lock, count in (asyncio.Lock(), 5), (asyncio.Semaphore(2), 1000):
         for _ in range(count):
             start(pass_through(lock))
     start(keep_calling())
+    start(upload(0.1))
     await idle()
 
 
@@ -151,7 +167,7 @@ async def web():
         await asyncio.sleep(0.01)
         return aiohttp.web.Response()
 
-    async def socket(request):
+    async def talk(request):
         response = aiohttp.web.WebSocketResponse()
         await response.prepare(request)
         async for _ in response:
@@ -170,11 +186,11 @@ async def web():
             reader, writer = await asyncio.open_connection(*runner.addresses[0])
             writer.write(b"GET /quick HTTP/1.1\r\nHost: here\r\n\r\n")
             kept.append(writer)
-            start((await session.ws_connect(url + "socket")).receive())
+            start((await session.ws_connect(url + "talk")).receive())
             await asyncio.sleep(0.1)
 
     app = aiohttp.web.Application()
-    for handler in quick, socket, never:
+    for handler in quick, talk, never:
         app.router.add_get("/" + handler.__name__, handler)
     runner = aiohttp.web.AppRunner(app)
     await runner.setup()

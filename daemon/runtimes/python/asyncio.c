@@ -25,10 +25,11 @@ static bool find_asyncio(struct python *python)
 	struct heap *heap = &python->heap;
 	if (object_is(heap, python->asyncio.tasks, heap->types.set))
 		return true;
-	// The main interpreter is the last.
-	python_list_states(python);
+	if (!python->states.count)
+		python_list_states(python);
 	if (!python->states.count)
 		return false;
+	// The main interpreter is the last.
 	uint64_t interpreter = python->states.items[python->states.count - 1].interpreter;
 	uint64_t modules = heap_word(heap, interpreter + heap->layout.interpreter.modules);
 	uint64_t count = object_field(heap, modules, OBJECT_SIZE);
@@ -170,28 +171,17 @@ static pid_t find_carrier(struct python *python, uint64_t wanted)
 	return 0;
 }
 
-// Notes the locks that the task holds. Returns whether it is under a timeout.
-static bool note_blocks(struct reading *reading, uint64_t task, const struct still_frames *frames)
+static bool has_timeout(struct heap *heap, const struct still_frames *frames)
 {
-	struct heap *heap = &reading->python->heap;
-	bool timed = false;
-	uint64_t released = 0;
 	FOR_EACH(frame, frames) {
-		released = released ?: values_released(heap, frame);
-		timed |= values_frame_is(frame, "/asyncio/tasks.py", "wait_for") &&
-			 values_local(heap, frame, 1) != heap->none;
-		for (size_t i = 0; i < frame->guarded; i++) {
-			uint64_t manager = values_manager(heap, frame, i);
-			timed |= object_is_a(heap, manager, "Timeout");
-			if (manager == released || !object_is_a(heap, manager, "Lock"))
-				continue;
-			// Two seem to hold it if one has let go inside the block.
-			bool is_disputed = MAP_FIND(&reading->holders, manager);
-			uint64_t *holder = MAP_GET(&reading->holders, manager, uint64_t);
-			*holder = is_disputed && *holder != task ? 0 : task;
-		}
+		if (values_frame_is(frame, "/asyncio/tasks.py", "wait_for") &&
+		    values_local(heap, frame, 1) != heap->none)
+			return true;
+		for (size_t i = 0; i < frame->guarded; i++)
+			if (object_is_a(heap, values_receiver(heap, frame, i), "Timeout"))
+				return true;
 	}
-	return timed;
+	return false;
 }
 
 // False once the sink has had enough.
@@ -216,7 +206,8 @@ static bool add_task(struct reading *reading, uint64_t address, bool knows_holde
 	bool is_opaque = false;
 	if (!read_chain(reading, &task, &frames, &is_opaque))
 		return tasks_skip(reading->sink);
-	out.timed = note_blocks(reading, address, &frames);
+	values_note_locks(heap, &frames, "Lock", address, &reading->holders);
+	out.timed = has_timeout(heap, &frames);
 	uint64_t lock = frames.count ? awaits_describe(reading->python, &task, &frames,
 						       reading->now_us, &out)
 				     : 0;

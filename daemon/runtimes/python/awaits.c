@@ -6,7 +6,7 @@
 
 enum {
 	MOST_CHILDREN = 1024, // That are searched for some that have not finished.
-	HASHED_FRAMES = 3,
+	HASHED_FRAMES = 16,
 	AWAITER_REFERENCES = 2, // To a future: the task's, and that of the iterator over it.
 	UVLOOP_HANDLE = 24,
 	UV_STREAM_FD = 184,
@@ -115,8 +115,20 @@ static int64_t find_fd(struct heap *heap, const struct still_frame *frame)
 	return object_integer(heap, object_attribute(heap, transport, "_sock_fd"), &fd) ? fd : -1;
 }
 
+// It changes as a StreamWriter's peer takes data. The buffer is a bytearray, or a deque of views.
+static uint64_t hash_unsent(struct heap *heap, const struct still_frame *drain)
+{
+	uint64_t transport = object_attribute(heap, values_local(heap, drain, 0), "_transport");
+	uint64_t buffer = object_attribute(heap, transport, "_buffer");
+	uint64_t first = object_first_in_deque(heap, buffer);
+	if (object_is_a(heap, first, "memoryview"))
+		return object_field(heap, first, MEMORYVIEW_START);
+	return buffer ? object_field(heap, buffer, OBJECT_SIZE) : 0;
+}
+
 static uint64_t describe_known(struct heap *heap, const struct known_wait *known,
-			       const struct still_frame *frame, struct runtime_task *out)
+			       const struct still_frame *frame, const struct still_frame *caller,
+			       struct runtime_task *out)
 {
 	out->wait = known->wait;
 	out->reason = known->reason;
@@ -124,6 +136,8 @@ static uint64_t describe_known(struct heap *heap, const struct known_wait *known
 		out->fd = (int)find_fd(heap, frame);
 		out->has_fd = out->fd >= 0;
 	}
+	if (text_equal(known->reason, "drain") && caller)
+		out->progress = hash_word(out->progress, hash_unsent(heap, caller));
 	if (known->wait == TASK_RESULT)
 		await_members(heap, object_attribute(heap, values_local(heap, frame, 0), "_tasks"),
 			      out);
@@ -209,7 +223,7 @@ uint64_t awaits_describe(struct python *python, const struct future *task,
 		return 0;
 	}
 	if (known < end)
-		return describe_known(heap, known, frame, out);
+		return describe_known(heap, known, frame, frame < last ? frame + 1 : NULL, out);
 
 	// Up to 3.11 this awaits a future of its own, which stands for its first argument.
 	if (frame < last && values_frame_is(frame, "/asyncio/tasks.py", "wait_for")) {

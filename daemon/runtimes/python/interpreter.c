@@ -123,6 +123,7 @@ void python_free(void *self)
 	label_unref(python->gil_wait);
 	label_unref(python->lock_wait);
 	functions_clear(&python->functions);
+	map_clear(&python->holders);
 	free(python->states.items);
 	free(python);
 }

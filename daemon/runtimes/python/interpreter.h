@@ -26,6 +26,8 @@ struct python {
 
 	VEC(struct python_state) states;
 	uint64_t active; // The dict of threads in the threading module, or 0.
+	struct map holders; // The state of the thread that is inside `with`, by the lock's address.
+	int64_t holders_us;
 	struct {
 		uint64_t modules_seen; // How many there were when it was last found not to be
 				       // loaded.

@@ -44,7 +44,8 @@ void python_list_states(struct python *python)
 pid_t python_tid(const struct python *python, uint64_t state_or_pthread)
 {
 	FOR_EACH(state, &python->states)
-		if (state->address == state_or_pthread || state->pthread == state_or_pthread)
+		if (state_or_pthread &&
+		    (state->address == state_or_pthread || state->pthread == state_or_pthread))
 			return state->tids[1] ?: state->tids[0];
 	return 0;
 }

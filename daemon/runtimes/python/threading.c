@@ -32,31 +32,20 @@ static uint64_t find_lock(struct heap *heap, const struct still_frame *frame, ui
 	return 0;
 }
 
-static bool has_entered(struct heap *heap, const struct still_frames *frames, uint64_t lock)
+// A thousand threads may want one lock, so one look at them all serves for a tick.
+static void find_holders(struct python *python, int64_t now_us)
 {
-	FOR_EACH(frame, frames) {
-		if (values_released(heap, frame) == lock)
-			return false;
-		for (size_t i = 0; i < frame->guarded; i++)
-			if (values_manager(heap, frame, i) == lock)
-				return true;
-	}
-	return false;
-}
-
-static pid_t find_entered(struct python *python, uint64_t lock, int64_t now_us)
-{
-	pid_t holder = 0;
+	struct heap *heap = &python->heap;
+	if (python->holders_us == now_us)
+		return;
+	python->holders_us = now_us;
+	map_clear(&python->holders);
+	python_list_states(python);
 	FOR_EACH(state, &python->states) {
 		AUTO(values_clear) struct still_frames frames = { 0 };
 		values_add_thread(python, state, now_us, &frames);
-		if (!has_entered(&python->heap, &frames, lock))
-			continue;
-		if (holder)
-			return 0;
-		holder = python_tid(python, state->address);
+		values_note_locks(heap, &frames, LOCK, state->address, &python->holders);
 	}
-	return holder;
 }
 
 bool threading_find_holder(struct python *python, const struct python_state *waiter,
@@ -76,7 +65,7 @@ bool threading_find_holder(struct python *python, const struct python_state *wai
 		uint64_t ident = object_attribute(heap, values_local(heap, frame, 0), "_ident");
 		if (!object_integer(heap, ident, &pthread))
 			return false;
-		python_list_states(python);
+		find_holders(python, now_us);
 		out->kind = END_THREAD;
 		out->holder = python_tid(python, (uint64_t)pthread);
 		return out->holder;
@@ -87,8 +76,9 @@ bool threading_find_holder(struct python *python, const struct python_state *wai
 	bool is_plain = object_is_a(heap, lock, LOCK);
 	snprintf(out->name, sizeof out->name, "threading.%s %#" PRIx64, is_plain ? "Lock" : "RLock",
 		 lock);
-	python_list_states(python);
-	out->holder = is_plain ? find_entered(python, lock, now_us)
-			       : python_tid(python, object_field(heap, lock, RLOCK_OWNER));
+	uint64_t owner = is_plain ? 0 : object_field(heap, lock, RLOCK_OWNER);
+	find_holders(python, now_us);
+	const uint64_t *entered = MAP_FIND(&python->holders, lock);
+	out->holder = python_tid(python, entered ? *entered : owner);
 	return true;
 }

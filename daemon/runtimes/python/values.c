@@ -173,30 +173,43 @@ uint64_t values_receiver(struct heap *heap, const struct still_frame *frame, siz
 		       : 0;
 }
 
-uint64_t values_manager(struct heap *heap, const struct still_frame *frame, size_t index)
+static uint64_t lock_under(struct heap *heap, uint64_t object)
 {
-	uint64_t manager = values_receiver(heap, frame, index);
-	return object_is_a(heap, manager, "Condition") ? object_attribute(heap, manager, "_lock")
-						       : manager;
+	return object_is_a(heap, object, "Condition") ? object_attribute(heap, object, "_lock")
+						      : object;
 }
 
-uint64_t values_released(struct heap *heap, const struct still_frame *frame)
+void values_note_locks(struct heap *heap, const struct still_frames *frames, const char *class,
+		       uint64_t holder, struct map *holders)
 {
-	uint64_t self =
-		text_equal(frame->label->function, "wait") ? values_local(heap, frame, 0) : 0;
-	return object_is_a(heap, self, "Condition") ? object_attribute(heap, self, "_lock") : 0;
+	uint64_t released = 0; // A condition lets go of its lock while it waits.
+	FOR_EACH(frame, frames) {
+		if (!released && text_equal(frame->label->function, "wait"))
+			released = lock_under(heap, values_local(heap, frame, 0));
+		for (size_t i = 0; i < frame->guarded; i++) {
+			uint64_t lock = lock_under(heap, values_receiver(heap, frame, i));
+			if (lock == released || !object_is_a(heap, lock, class))
+				continue;
+			bool is_known = MAP_FIND(holders, lock);
+			uint64_t *entry = MAP_GET(holders, lock, uint64_t);
+			*entry = is_known && *entry != holder ? 0 : holder;
+		}
+	}
 }
 
 uint64_t values_hash(struct heap *heap, const struct still_frame *frame)
 {
-	uint64_t hash = 0;
+	uint64_t hash = frame->address;
 	for (size_t i = 0; i < MIN(frame->local_count, HASHED_LOCALS); i++) {
 		// What is in a cell may be changed by others, so it is not followed.
 		uint64_t object =
 			read_reference(heap, frame->address + heap->layout.frame.locals + WORD * i);
 		int64_t integer;
-		hash = hash_word(hash, object_integer(heap, object, &integer) ? (uint64_t)integer
-									      : object);
+		if (object_is(heap, object, heap->types.real))
+			object = object_field(heap, object, OBJECT_BODY);
+		else if (object_integer(heap, object, &integer))
+			object = (uint64_t)integer;
+		hash = hash_word(hash, object);
 	}
 	return hash;
 }

@@ -34,9 +34,9 @@ uint64_t values_top(struct heap *heap, const struct still_frame *frame); // Of a
 // A value on the stack or, if that is a bound method, its object. Below `guarded`, this is how
 // the manager of a `with` block shows. Above, the value may be long gone.
 uint64_t values_receiver(struct heap *heap, const struct still_frame *frame, size_t index);
-// The same below `guarded`, but a condition stands for its lock.
-uint64_t values_manager(struct heap *heap, const struct still_frame *frame, size_t index);
-// The lock that it has let go of, if it is the wait() of a condition.
-uint64_t values_released(struct heap *heap, const struct still_frame *frame);
-// Of its first variables, with integers by value.
+// Enters `holder` in the map, by the address of each lock of this class that the frames have taken
+// by `with`, or through a condition. A lock that another seems to hold too gets 0.
+void values_note_locks(struct heap *heap, const struct still_frames *frames, const char *class,
+		       uint64_t holder, struct map *holders);
+// Of its address and its first variables, with numbers by value.
 uint64_t values_hash(struct heap *heap, const struct still_frame *frame);
