@@ -79,13 +79,23 @@ static void restart(struct waits *waits, struct known_thread *thread, uint64_t w
 	waiter_restart(&thread->waiter, wait, now_us);
 }
 
+// A runtime may poll for its lock, as CPython does for the GIL every 5 ms, and on a busy machine a
+// look often catches that. It takes two in a row to end such a wait.
+static bool may_be_polling(const struct known_thread *thread)
+{
+	const struct waiter *waiter = &thread->waiter;
+	const struct answer *answer = waiter->seen.answer;
+	return thread->asleep_us && waiter->woke_us > waiter->since_us && answer &&
+	       answer->ends.count && answer->ends.items->kind == END_RUNTIME_LOCK;
+}
+
 void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t now_us)
 {
 	struct known_thread *thread = MAP_GET(&waits->threads, seen->tid, struct known_thread);
 	thread->tid = seen->tid;
 	thread->start_ticks = seen->start_ticks;
+	uint64_t wait = !seen->call && may_be_polling(thread) ? thread->waiter.wait : 0;
 	thread->asleep_us = seen->call ? now_us : 0;
-	uint64_t wait = 0;
 	if (seen->call) {
 		enum state_kind kind = seen->state->kind;
 		thread->call = *seen->call;
@@ -254,7 +264,7 @@ void waits_tick(struct waits *waits, struct program *program, int64_t now_us)
 		bool is_due = (due_us <= now_us && !holder_is_asleep(waits, waiter)) ||
 			      holder_has_settled(waits, waiter);
 		bool needs_search = thread->uninterruptible || lookup_covers(&thread->call);
-		if (is_due && (may_search || !needs_search))
+		if (is_due && thread->asleep_us && (may_search || !needs_search))
 			ask(waits, program, thread, may_search, now_us);
 		else if (!is_due && due_us == WAITER_NEVER && !(waiter->kept && waiter->changed))
 			map_remove(&waits->pending, entry);

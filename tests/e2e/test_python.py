@@ -13,7 +13,10 @@ from harness.seeds import lie_about
 SCRIPT = PROGRAMS / "pythons.py"
 SYSTEM = "/usr/bin/python3"
 OTHERS = [pytest.param(f"python3.{minor}", marks=pytest.mark.large)
-          for minor in (9, 10, 12, 13, 14, 15, "14t")]
+          for minor in (9, 10, 12, 13, 14)]
+# These differ from 3.14 only in where things are.
+VARIANTS = [pytest.param(f"python3.{name}", marks=pytest.mark.large)
+            for name in ("15", "13t", "14t")]
 NAMES = {"MainThread", "fetcher", "größe-线程", "deep", "sorter", "loop"}
 
 
@@ -64,6 +67,7 @@ def sample(lab, python, scenario, count, *options):
                until=lambda: lab.samples() >= count)
 
 
+@pytest.mark.parametrize("python", ["system", *OTHERS, *VARIANTS], indirect=True)
 def test_every_thread_has_the_frames_that_faulthandler_gives(lab, python):
     target = lab.start(python, SCRIPT, "sleepers")
     ours = sorted(map(python_frames, sleepers_of(lab, target.pid).values()))

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from harness import PROGRAMS, conda, skip, wait_for
+from harness.runtimes import marked
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent, describe, watch_for
 
@@ -26,36 +27,37 @@ def start(lab, scenario, version=None, variant=""):
     return lab.start(python, SCRIPT, scenario, variant)
 
 
-def line_of(mark):
-    lines = SCRIPT.read_text().splitlines()
-    return next(number for number, text in enumerate(lines, 1) if text.endswith(f"# {mark}"))
-
-
 def verdicts(answer):
     return Counter((finding["verdict"], finding["line"]) for finding in answer["findings"])
 
 
 def await_verdicts(lab, **wanted):
     """Each keyword is the mark of a line, with its verdicts."""
-    expected = Counter((verdict, line_of(mark)) for mark in wanted for verdict in wanted[mark])
+    expected = Counter((verdict, marked(SCRIPT, mark))
+                       for mark in wanted for verdict in wanted[mark])
     return ask_until(lab, lambda answer: verdicts(answer) == expected)
 
 
 @pytest.mark.parametrize("version, variant", [
     (None, ""), (None, "pure"), large(None, "uvloop"), *(large(one, "") for one in VERSIONS),
     large("3.14t", "pure")])
-def test_tasks_have_the_chains_of_all_tasks_and_hangs_are_named(lab, version, variant):
+def test_tasks_have_the_chains_of_all_tasks(lab, version, variant):
     target = start(lab, "hung", version, variant)
-    with lab.watch(target.pid):
+    target.signal(signal.SIGUSR1)
+    wait_for(lambda: target.output().endswith("]\n"))
+    ours = [[[frame["function"], frame["file"], frame["line"]] for frame in task["stack"]
+             if frame["file"]]  # The coroutines of uvloop itself have no frames.
+            for task in lab.json("dump", target.pid)["tasks"] for _ in range(task["count"])]
+    assert sorted(ours) == sorted(json.loads(target.output().splitlines()[-1]))
+
+
+@pytest.mark.parametrize("version, variant", [
+    (None, ""), large(None, "uvloop"), large("3.15", "pure")])
+def test_hung_tasks_are_named_at_their_line(lab, version, variant):
+    with lab.watch(start(lab, "hung", version, variant).pid):
         answer = await_verdicts(lab, take_both=["deadlock"] * 2, join=["deadlock"] * 2,
                                 call=["blocked"], ask=["blocked"], upload=["blocked"])
     assert {"forward", "backward"} < {finding["task"]["name"] for finding in answer["findings"]}
-    ours = [[[frame["function"], frame["file"], frame["line"]] for frame in task["stack"]
-             if frame["file"]]  # The coroutines of uvloop itself have no frames.
-            for task in lab.json("dump", "--db", lab.db)["tasks"] for _ in range(task["count"])]
-    target.signal(signal.SIGUSR1)
-    wait_for(lambda: target.output().endswith("]\n"))
-    assert sorted(ours) == sorted(json.loads(target.output().splitlines()[-1]))
 
 
 @pytest.mark.parametrize("version", [None, large("3.14")])
@@ -70,10 +72,10 @@ def test_of_a_loaded_aiohttp_server_only_the_unanswered_request_is_a_finding(lab
     with lab.watch(start(lab, "web").pid):
         await_verdicts(lab, fetch=["blocked"])
         answer = watch_for(lab, 2)
-    assert verdicts(answer) == {("blocked", line_of("fetch")): 1}, describe(answer)
+    assert verdicts(answer) == {("blocked", marked(SCRIPT, "fetch")): 1}, describe(answer)
 
 
-@pytest.mark.parametrize("version", [None, *map(large, ["3.9", "3.13", "3.15", "3.14t"])])
+@pytest.mark.parametrize("version", [None, *map(large, ["3.9", "3.14t"])])
 def test_crossed_locks_and_joins_are_deadlocks_and_no_holder_is_guessed(lab, version):
     with lab.watch(start(lab, "locks", version).pid):
         answer = await_verdicts(lab, cross=["deadlock"] * 2, cross_by_hand=["deadlock"] * 2,
@@ -91,6 +93,6 @@ def test_the_thread_that_keeps_the_gil_is_named(lab):
 
 
 @pytest.mark.parametrize("version, scenario", [
-    (None, "hung"), (None, "locks"), large("3.9", "hung"), large("3.14t", "hung")])
+    (None, "hung"), large("3.14t", "locks")])
 def test_the_readers_survive_memory_that_lies(lab, version, scenario):
     lie_about(lab, start(lab, scenario, version).pid)

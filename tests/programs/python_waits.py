@@ -95,7 +95,7 @@ async def join(others, index):
 
 
 async def upload(pause):
-    """Sends more than any test will see the end of, to a peer that takes a little after each pause."""
+    """Sends more than a test has time for, to a peer that takes a little after each pause."""
     ours, theirs = socket.socketpair()
     _, writer = await asyncio.open_connection(sock=ours)
 

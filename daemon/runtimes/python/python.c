@@ -99,9 +99,7 @@ static bool holder(void *self, struct host *host, const struct frames *frames,
 	uint64_t gil = python_gil(python, &thread->state);
 	if (call->arguments[0] - gil >= GIL_SIZE)
 		return threading_find_holder(python, &thread->state, call, host->now_us, out);
-	// While it is passed round, whoever has it now is not what the thread waits for.
-	if (remote_word(host->remote, gil + GIL_SWITCHES) != thread->gil_switches ||
-	    remote_uint(host->remote, gil + GIL_LOCKED, 4) != 1)
+	if (remote_uint(host->remote, gil + GIL_LOCKED, 4) != 1)
 		return false;
 	python_list_states(python);
 	strcpy(out->name, "the GIL");
