@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "daemon/capture/kernel.h"
 #include "daemon/target/procfs.h"
+#include <assert.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -18,6 +19,8 @@
 enum {
 	PAGE = 4096,
 	SAMPLE_OVERHEAD = 512,
+	MOST_PASSES = 48, // Between two reads of a return watch. Each costs the thread a trap.
+	PASSES_RING_BYTES = 2 * PAGE,
 };
 
 struct event {
@@ -33,6 +36,8 @@ struct sample_head {
 	uint64_t registers[REGISTER_COUNT];
 	uint64_t stack_bytes;
 };
+
+static_assert(MOST_PASSES * sizeof(struct sample_head) < PASSES_RING_BYTES, "no pass may be lost");
 
 static bool allowed, kernel_allowed, timers_unsafe;
 
@@ -126,9 +131,15 @@ void event_close(struct event *event)
 }
 DEFINE_AUTO(struct event *, event_close)
 
+// The kernel disables an event once it has taken all that it was allowed.
+static bool allow_samples(struct event *event, size_t count)
+{
+	return ioctl(event->fd, PERF_EVENT_IOC_REFRESH, count) == 0;
+}
+
 bool event_rearm(struct event *timer)
 {
-	return ioctl(timer->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
+	return allow_samples(timer, 1);
 }
 
 // Asks for registers and stack, and returns the size of a ring that holds one such sample.
@@ -144,7 +155,7 @@ static size_t request_capture(struct perf_event_attr *attr, size_t stack_bytes)
 	return ring_bytes;
 }
 
-static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes)
+static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes, size_t samples)
 {
 	AUTO(event_close) struct event *event = NEW(struct event);
 	event->period = attr->sample_period;
@@ -162,7 +173,7 @@ static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_by
 		event->ring = ring;
 		event->ring_bytes = ring_bytes;
 	}
-	return event_rearm(event) ? TAKE(event) : NULL;
+	return allow_samples(event, samples) ? TAKE(event) : NULL;
 }
 
 struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
@@ -177,7 +188,7 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
 		.sample_period = delay_ns,
 		.exclude_kernel = !kernel_allowed,
 	};
-	return arm(&attr, tid, request_capture(&attr, stack_bytes));
+	return arm(&attr, tid, request_capture(&attr, stack_bytes), 1);
 }
 
 // Only ever on execution: an armed data watchpoint slows the thread's string instructions 18-fold.
@@ -196,14 +207,13 @@ static struct perf_event_attr breakpoint_at(uint64_t address)
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	return arm(&attr, tid, request_capture(&attr, stack_bytes));
+	return arm(&attr, tid, request_capture(&attr, stack_bytes), 1);
 }
 
-struct event *event_tripwire(pid_t tid, uint64_t address, bool on_write)
+struct event *event_tripwire(pid_t tid, uint64_t address)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	attr.bp_type = on_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
-	return arm(&attr, tid, 0);
+	return arm(&attr, tid, 0, 1);
 }
 
 bool event_tripped(const struct event *tripwire)
@@ -217,6 +227,36 @@ static void copy_from_ring(const struct event *event, uint64_t position, void *o
 	const uint8_t *data = (const uint8_t *)event->ring + PAGE;
 	size_t offset = position % event->ring_bytes, first = MIN(size, event->ring_bytes - offset);
 	memcpy(mempcpy(out, data + offset, first), data, size - first);
+}
+
+struct event *event_return_watch(pid_t tid, uint64_t address)
+{
+	struct perf_event_attr attr = breakpoint_at(address);
+	attr.sample_type = PERF_SAMPLE_REGS_USER;
+	attr.sample_regs_user = registers_perf_mask();
+	return arm(&attr, tid, PASSES_RING_BYTES, MOST_PASSES);
+}
+
+enum event_return event_returned(struct event *watch, uint64_t fp)
+{
+	const size_t size = offsetof(struct sample_head, stack_bytes);
+	uint64_t start = watch->ring->data_tail;
+	uint64_t end = __atomic_load_n(&watch->ring->data_head, __ATOMIC_ACQUIRE);
+	if (start == end)
+		return EVENT_NOT_RETURNED;
+	for (uint64_t position = start; position < end; position += size) {
+		struct sample_head pass;
+		struct registers registers;
+		copy_from_ring(watch, position, &pass, size);
+		registers_from_perf(pass.registers, &registers);
+		if (pass.header.size != size || registers.value[REGISTER_FP] >= fp)
+			return EVENT_RETURNED;
+	}
+	__atomic_store_n(&watch->ring->data_tail, end, __ATOMIC_RELEASE);
+	// If it ran out of passes before it was given these back, it has stopped for good.
+	bool goes_on = allow_samples(watch, (end - start) / size);
+	end = __atomic_load_n(&watch->ring->data_head, __ATOMIC_ACQUIRE);
+	return goes_on && end - start < MOST_PASSES * size ? EVENT_NOT_RETURNED : EVENT_SWAMPED;
 }
 
 bool event_collect(struct event *event, struct capture *out)

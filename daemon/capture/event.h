@@ -1,4 +1,4 @@
-// One-shot perf events on a thread. None of them stops it, and all go when pmpd does.
+// Perf events on a thread, most of them one-shot. None stops it, and all go when pmpd does.
 // The constructors return NULL and set errno on failure.
 #pragma once
 #include "daemon/target/capture.h"
@@ -26,9 +26,21 @@ enum event_result {
 // event_collect() for a timer. Unless timers see the kernel, it must not have been rearmed.
 enum event_result event_collect_timer(struct event *timer, struct capture *out);
 
-// A breakpoint that only notes whether `address` is executed, or else whether that word is written.
-struct event *event_tripwire(pid_t tid, uint64_t address, bool on_write);
+// A breakpoint that only notes whether `address` is executed.
+struct event *event_tripwire(pid_t tid, uint64_t address);
 bool event_tripped(const struct event *tripwire);
+
+// A breakpoint on a return address that many calls share.
+struct event *event_return_watch(pid_t tid, uint64_t address);
+
+enum event_return {
+	EVENT_NOT_RETURNED, // After either of the others, the watch is of no more use.
+	EVENT_RETURNED,
+	EVENT_SWAMPED, // Calls further in returned there so often that it gave up.
+};
+
+// Whether a call has returned there to the frame at `fp`, or to one further out.
+enum event_return event_returned(struct event *watch, uint64_t fp);
 
 void event_close(struct event *event); // Accepts NULL.
 

@@ -47,12 +47,13 @@ static int arm(const struct breakpoint *wanted, const struct space *space, pid_t
 	if (!events_allowed() || getrlimit(RLIMIT_NOFILE, &files) ||
 	    armed >= MIN(files.rlim_cur / 4, MOST_ARMED))
 		return BREAKPOINT_REFUSED;
-	if (wanted->use == BREAKPOINT_CALL) {
-		uint64_t address =
-			wanted->is_slot ? wanted->address : place_for_call(space, wanted);
+	if (wanted->caller_fp) {
+		*out = event_return_watch(tid, wanted->address);
+	} else if (wanted->use == BREAKPOINT_CALL) {
+		uint64_t address = place_for_call(space, wanted);
 		if (!address)
 			return BREAKPOINT_NO_PLACE;
-		*out = event_tripwire(tid, address, wanted->is_slot);
+		*out = event_tripwire(tid, address);
 	} else {
 		*out = event_breakpoint(tid, wanted->address, wanted->stack_bytes);
 	}
@@ -69,7 +70,8 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++) {
 		const struct breakpoint *old = &probes->request.breakpoints[slot];
 		const struct breakpoint *new = &request->breakpoints[slot];
-		if (new->use != old->use || new->address != old->address)
+		if (new->use != old->use || new->address != old->address ||
+		    new->caller_fp != old->caller_fp)
 			disarm(probes, slot);
 		probes->failures[slot] = BREAKPOINT_SILENT;
 		if (new->use && !probes->events[slot])
@@ -95,7 +97,12 @@ static struct breakpoint_result read_breakpoint(struct probes *probes, size_t sl
 	struct breakpoint_result result = { probes->failures[slot] };
 	struct capture capture = { 0 };
 	struct event *event = probes->events[slot];
-	if (event && breakpoint->use == BREAKPOINT_CALL) {
+	if (event && breakpoint->caller_fp) {
+		enum event_return seen = event_returned(event, breakpoint->caller_fp);
+		if (seen)
+			result.outcome =
+				seen == EVENT_SWAMPED ? BREAKPOINT_SWAMPED : BREAKPOINT_FIRED;
+	} else if (event && breakpoint->use == BREAKPOINT_CALL) {
 		if ((!running || now_us >= breakpoint->read_us) && event_tripped(event))
 			result.outcome = BREAKPOINT_FIRED;
 	} else if (event && event_collect(event, &capture)) {

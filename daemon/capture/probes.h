@@ -22,7 +22,7 @@ struct breakpoint {
 	size_t stack_bytes; // STATE: how much of the stack to take.
 	size_t call; // CALL: its index from the outermost.
 	uint64_t callee_pc; // CALL: somewhere in the function that it called.
-	bool is_slot; // CALL: `address` is instead a word that is written before the call is made.
+	uint64_t caller_fp; // CALL: if not 0, it fires instead when the call returns to this frame.
 	int64_t read_us; // CALL: it need not be read before then, if the thread is running.
 };
 
@@ -38,6 +38,7 @@ struct breakpoint_result {
 		BREAKPOINT_SILENT,
 		BREAKPOINT_FIRED,
 		BREAKPOINT_NO_PLACE,
+		BREAKPOINT_SWAMPED, // Other calls kept returning there, so nothing is known.
 		BREAKPOINT_REFUSED
 	} outcome;
 	int64_t value;

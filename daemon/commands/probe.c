@@ -128,7 +128,7 @@ __attribute__((noinline)) static void trip(void)
 // Some hypervisors accept a breakpoint and never report it, so this one has to fire.
 static void probe_call_watches(struct checks *checks)
 {
-	struct event *tripwire = event_tripwire(gettid(), (uintptr_t)trip, false);
+	struct event *tripwire = event_tripwire(gettid(), (uintptr_t)trip);
 	const char *problem = tripwire ? "they never fire" : strerror(errno);
 	trip();
 	if (tripwire && event_tripped(tripwire))

@@ -3,9 +3,11 @@
 // A breakpoint on the instruction that made a call fires if the call is made again. While it is
 // silent and the call is still on the stack, that call and all those outside it are the same ones.
 // The search for the innermost such call goes outward when a watch fires, and inward again when a
-// call that used to recur might have stopped doing so. Where an interpreter makes all its calls
-// from one instruction, the breakpoint is on a word of the caller's frame that it writes before
-// each.
+// call that used to recur might have stopped doing so.
+//
+// An interpreter on the native stack makes all its calls from the same few instructions. There the
+// breakpoint is on the return address, and the frame pointer tells which call has returned. That
+// misses a call that ends in an exception.
 #include "daemon/progress/step.h"
 
 #define FOR_EACH_WATCH(watch, all)                                                                 \
@@ -32,6 +34,8 @@ size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept
 			recurred = MIN(recurred, watch->call);
 		if (outcome == BREAKPOINT_NO_PLACE && watch->call < kept)
 			calls->all.items[watch->call].unwatchable = true;
+		if (outcome == BREAKPOINT_SWAMPED && watch->call < kept)
+			calls->all.items[watch->call].swamped_us = now_us;
 		if (outcome)
 			*watch = (struct breakpoint){ 0 };
 	}
@@ -74,7 +78,7 @@ size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept
 }
 
 // A watch on a recursive call would fire for another level. Its neighbours are looked at first.
-static bool is_watchable(struct open_calls *calls, size_t index)
+static bool is_watchable(struct open_calls *calls, size_t index, int64_t now_us)
 {
 	struct open_call *all = calls->all.items, *call = &all[index];
 	for (size_t away = 1; !call->unwatchable && away < calls->all.count; away++)
@@ -82,17 +86,19 @@ static bool is_watchable(struct open_calls *calls, size_t index)
 			(away <= index && call[-away].return_address == call->return_address) ||
 			(index + away < calls->all.count &&
 			 call[away].return_address == call->return_address);
-	return !call->unwatchable;
+	return !call->unwatchable &&
+	       (!call->swamped_us || now_us - call->swamped_us >= WATCH_RETRY_SWAMPED_US);
 }
 
 // The call in [low, high) to watch next: the nearest to `aim` that can be. `high` if there is none.
-static size_t nearest_watchable(struct open_calls *calls, size_t low, size_t aim, size_t high)
+static size_t nearest_watchable(struct open_calls *calls, size_t low, size_t aim, size_t high,
+				int64_t now_us)
 {
 	for (size_t i = aim; i < high; i++)
-		if (is_watchable(calls, i))
+		if (is_watchable(calls, i, now_us))
 			return i;
 	for (size_t i = aim; i-- > low;)
-		if (is_watchable(calls, i))
+		if (is_watchable(calls, i, now_us))
 			return i;
 	return high;
 }
@@ -107,7 +113,7 @@ static bool choose(struct open_calls *calls, const struct look *look, size_t low
 	int64_t recurred_us = high < calls->all.count ? all[high].recurred_us : 0;
 	// The innermost is usually right. Once that has proved wrong, bisect.
 	size_t aim = high == low ? low : recurred_us ? (low + high) / 2 : high - 1;
-	*out = nearest_watchable(calls, low, aim, high);
+	*out = nearest_watchable(calls, low, aim, high, look->now_us);
 	if (*out < high || !recurred_us)
 		return *out < high;
 	int64_t retry_us = look->seen->call ? all[high].recurrences * WATCH_RETRY_SLEEPING_US
@@ -148,8 +154,8 @@ void call_watch_search(struct open_calls *calls, struct look *look, size_t unsus
 	if (!wanted)
 		return;
 	const struct open_call *call = &calls->all.items[index];
-	breakpoints_set(look,
-			(struct breakpoint){ BREAKPOINT_CALL,
-					     call->call_slot ?: call->return_address, .call = index,
-					     .callee_pc = call->pc, .is_slot = call->call_slot });
+	breakpoints_set(look, (struct breakpoint){ BREAKPOINT_CALL,
+						   call->shared_return ?: call->return_address,
+						   .call = index, .callee_pc = call->pc,
+						   .caller_fp = call->caller_fp });
 }

@@ -21,8 +21,11 @@ static bool read_call(struct reader *reader, struct open_call *out)
 	const struct frame *frame = --reader->frame, *caller = frame + 1;
 	if (frame->token) {
 		*out = (struct open_call){ reader->native->sp, frame->token,
-					   .call_slot = frame->call_slot,
-					   .unwatchable = !frame->call_slot };
+					   .unwatchable = !frame->shares_return || !caller->fp };
+		if (!out->unwatchable) {
+			out->shared_return = caller->pc;
+			out->caller_fp = caller->fp;
+		}
 		return true;
 	}
 	reader->native = frame;

@@ -26,6 +26,7 @@
 // Thousands of threads may wake every second for months, so each retry adds to the next one's wait.
 #define WATCH_RETRY_SLEEPING_US SECOND_US
 #define MOST_WATCH_RETRY_STEPS 8
+#define WATCH_RETRY_SWAMPED_US SECOND_US // By then a JIT may have compiled the busy calls.
 #define WATCH_SETTLED_US SECOND_US // After this it needs no outer watch to fall back on.
 #define WATCH_TRUSTED_US MINUTE_US // After this, that its call once recurred is forgotten.
 // Each read interrupts a running thread, so a watch that has long been silent is read less often.

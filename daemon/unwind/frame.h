@@ -18,8 +18,8 @@ struct frame {
 	uint64_t return_slot; // Where the caller's PC is kept; also 0 if that is in a register.
 	// Only in an interpreted frame: equal for as long as it may be the same call.
 	uint64_t token;
-	// With a token: a word that the thread writes to before it makes the call again, or 0.
-	uint64_t call_slot;
+	// With a token: it returns to its caller's PC as other calls do, but with that caller's FP.
+	bool shares_return;
 	bool interrupted; // The innermost frame, or one that a signal interrupted.
 	bool generated; // A stepper says that a runtime generated its code, though a file has it.
 	struct place place; // Its module is borrowed from the space.

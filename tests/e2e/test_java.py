@@ -247,11 +247,28 @@ def test_an_endless_method_is_named(lab, classes, work, flags, verdict, function
             for finding in answer["findings"]], timeout=25)
 
 
-def test_a_pool_with_more_short_jobs_than_it_can_do_is_healthy(lab, classes):
+def test_pools_with_more_short_jobs_than_they_can_do_are_healthy_and_not_slowed(lab, classes):
     need_perf(lab)
-    with begin_work(lab, classes, "busy"):
-        assert_stays_silent(lab)
-    assert lab.recorded("Jobs.crunch")
+    target, trace = start(lab, classes, "Jobs"), lab.dir / "trace"
+    lab.start(need("strace"), "-fv", "--seccomp-bpf", "-e", "trace=perf_event_open", "-o",
+              trace, "-E", "ASAN_OPTIONS=detect_leaks=0", lab.pmpd_path, "watch",
+              target.pid, "--db", lab.db, ready=None)
+    wait_for(lab.samples)
+    ask_until(lab, lambda answer: answer["watched_seconds"] >= 1)
+    target.send("busy")
+    assert_stays_silent(lab)
+    assert lab.recorded("Jobs.crunch") and lab.recorded("Jobs.nap")
+    # A breakpoint on data would slow every large copy that the thread makes.
+    assert set(re.findall(r"bp_type=(\w+)", trace.read_text())) == {"HW_BREAKPOINT_X"}
+
+
+def test_a_job_that_polls_for_ever_is_named(lab, classes):
+    need_perf(lab)
+    expected = [("blocked", "observed", "Jobs.awaitFlag", line_of("Jobs.java", "polls"))]
+    with begin_work(lab, classes, "poll"):
+        ask_until(lab, lambda answer: expected == [
+            (finding["verdict"], finding["certainty"], finding["function"], finding["line"])
+            for finding in answer["findings"]], timeout=25)
 
 
 @pytest.mark.parametrize("version", [8, 21])

@@ -133,7 +133,7 @@ static void add_marker(struct jvm *jvm, struct frames *frames, const struct fram
 	struct frame marker = *outer;
 	marker.place = (struct place){ jvm->module, label->hash, label };
 	marker.token = label->hash | 1;
-	marker.call_slot = 0;
+	marker.shares_return = false;
 	size_t index = (size_t)(outer - frames->items);
 	PUSH(frames, marker);
 	memmove(&frames->items[index + 1], &frames->items[index],

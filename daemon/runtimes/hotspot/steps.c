@@ -307,12 +307,16 @@ enum step steps_find_caller(struct jvm *jvm, struct host *host, struct walk *wal
 // by compiled code or the other way round.
 static void identify_call(struct jvm *jvm, const struct capture *capture, struct frame *frame)
 {
-	const struct blob *caller = blob_of(jvm, word_at(capture, frame->return_slot));
+	uint64_t return_address = word_at(capture, frame->return_slot);
+	const struct blob *caller = blob_of(jvm, return_address);
 	if (!caller || caller->kind != BLOB_INTERPRETER)
 		return;
 	uint64_t caller_fp = word_at(capture, frame->return_slot - SLOT_RETURN + SLOT_CALLER_FP);
-	frame->call_slot = bytecode_slot(jvm, caller_fp);
-	frame->token = hash_word(caller_fp, word_at(capture, frame->call_slot)) | 1;
+	uint64_t bytecode = word_at(capture, bytecode_slot(jvm, caller_fp));
+	// A caller whose compiled code was thrown away is returned to in another place, but only
+	// once.
+	frame->token = hash_word(hash_word(caller_fp, bytecode), return_address) | 1;
+	frame->shares_return = true;
 }
 
 // `bytecode` is what the register for it holds, if this is the innermost frame.
@@ -352,7 +356,7 @@ static bool add_compiled(struct jvm *jvm, const struct capture *capture, struct 
 	FOR_EACH(scope, scopes) {
 		struct frame inlined = call;
 		inlined.token = scope->token;
-		inlined.call_slot = 0;
+		inlined.shares_return = false;
 		add(jvm, scope->token ? &inlined : &call, scope->label, out);
 	}
 	return true;

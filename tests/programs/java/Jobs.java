@@ -6,6 +6,7 @@ public class Jobs {
     static class Node { Node next; int key; }
 
     static volatile long sink;
+    static final ExecutorService napper = Executors.newFixedThreadPool(1);
     static final Node list = new Node(), ring = new Node();
 
     static boolean contains(Node node, int key) {
@@ -30,6 +31,16 @@ public class Jobs {
         return value;
     }
 
+    static Object nap() throws InterruptedException {
+        for (int i = 0; i < 3; i++) Thread.sleep(100);
+        return null;
+    }
+
+    static Object awaitFlag() throws InterruptedException {
+        while (sink != -1) Thread.sleep(100); // polls
+        return null;
+    }
+
     static void begin(String work, ExecutorService pool) throws Exception {
         if (work.equals("ring")) {
             pool.submit(() -> lookUp(ring));
@@ -41,6 +52,9 @@ public class Jobs {
             pool.submit(() -> crunch(Long.MAX_VALUE));
         } else if (work.equals("busy")) {
             for (int i = 0; i < 20000; i++) pool.submit(() -> crunch(20000000));
+            for (int i = 0; i < 20000; i++) napper.submit(() -> nap());
+        } else if (work.equals("poll")) {
+            pool.submit(() -> awaitFlag());
         } else if (work.equals("safepoint")) {
             for (int i = 0; i < 20000; i++) sink += grind(100);
             pool.submit(() -> sink = grind(Integer.MAX_VALUE - 1));
@@ -59,6 +73,7 @@ public class Jobs {
         System.out.println("ready");
         while (System.in.available() == 0) {
             pool.submit(() -> crunch(100)).get();
+            napper.submit(() -> {}).get();
             Thread.sleep(100);
         }
         begin(input.nextLine(), pool);
