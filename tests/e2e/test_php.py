@@ -119,6 +119,8 @@ def test_fpm_is_quiet_until_a_request_hangs(lab, options):
                     assert b"ready" in connection.recv(4096)
         assert not findings(lab)
         with request(lab, "flag"):
-            finding, = wait_for(lambda: findings(lab))
+            # The request passes the threshold a moment before the call that it makes does.
+            finding, = wait_for(lambda: (found := findings(lab))
+                                and found[0]["function"] != "{main}" and found)
     assert (finding["function"], finding["line"]) == ("Shop\\await_flag",
                                                       marked(SCRIPT, "flag"))

@@ -198,8 +198,8 @@ static bool add_call(struct reader *reader, uint64_t address, uint64_t cv, const
 		read_pad(reader);
 		reader->remote->failed = false; // A value that has just been freed costs no frame.
 	}
-	PUSH(&chain->calls,
-	     { label, address, cv, (int64_t)reader->at.op, is_entry, reader->at.loops_hash });
+	PUSH(&chain->calls, { label, address, cv, (int64_t)reader->at.op, is_entry,
+			      .locals_hash = reader->at.loops_hash });
 	return true;
 }
 
@@ -225,8 +225,11 @@ static bool read_context(struct reader *reader, uint64_t address, bool is_compar
 	}
 	if (!add_call(reader, address, is_eval ? 0 : it.cv, "(eval)", is_entry))
 		return false;
-	// A block has the variables of the sub around it.
-	uint64_t pad = is_eval && (it.type & EVAL_IS_BLOCK) ? reader->at.pad : 0;
+	// A block is a part of the sub around it, and has its variables.
+	bool is_block = is_eval && (it.type & EVAL_IS_BLOCK);
+	uint64_t pad = is_block ? reader->at.pad : 0;
+	if (!chain->skim)
+		chain->calls.items[chain->calls.count - 1].is_inline = is_block;
 	reader->at = (struct position){ it.caller_cop, it.return_op, true,
 					type == CONTEXT_SUB ? it.caller_pad : pad };
 	return true;
