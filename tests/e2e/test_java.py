@@ -35,13 +35,22 @@ def tool(name, version=17):
     return Path(need(name)).resolve() if version == 17 else conda(f"jdk{version}") / "bin" / name
 
 
+def compile_java(folder, *args, version=17):
+    subprocess.run([tool("javac", version), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC",
+                    "-proc:none", "-nowarn", "-d", folder, *args], check=True)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
     sources = [path for path in (PROGRAMS / "java").glob("*.java") if path.stem != "Virtual"]
-    subprocess.run([tool("javac"), "-J-XX:TieredStopAtLevel=1", "--release", "8", "-nowarn",
-                    "-d", folder, *sources], check=True)
-    return folder
+    return compile_java(tmp_path_factory.mktemp("classes"), "--release", "8", *sources)
+
+
+@pytest.fixture(scope="module")
+def virtual_classes(tmp_path_factory):
+    return compile_java(tmp_path_factory.mktemp("virtual"), PROGRAMS / "java/Virtual.java",
+                        version=21)
 
 
 def start(lab, classes, *args, version=17, java=None, under=()):
@@ -127,6 +136,8 @@ def test_frames_names_and_holders_are_the_jvms_own(lab, classes, version, flags)
     target = start_waits(lab, classes, *flags.split(), version=version)
     threads = assert_waits_are_read(lab, target)
     assert assert_frames_are_the_jvms_own(threads, target) > 80
+    if version == 8 or "Compact" in flags:
+        lie_about(lab, target.pid, rounds=40)
 
 
 def copy_of_jdk(lab, change):
@@ -194,15 +205,10 @@ def test_a_stopped_jvm_and_its_core_are_read(lab, classes):
     assert_deadlocks(lab.json("stuck", core, status=2))
 
 
-@pytest.mark.parametrize("version", [8, 25])
-def test_memory_that_lies_does_no_harm(lab, classes, version):
-    lie_about(lab, start_waits(lab, classes, version=version).pid, rounds=40)
-
-
 def running_stacks(lab, target, samples):
     """The main thread's, outermost first, with the share of each."""
     need_perf(lab)
-    lab.record(target.pid, "--rate", 499, until=lambda: lab.sql(
+    lab.record(target.pid, "--rate", 499, "--max-cpu", 50, until=lambda: lab.sql(
         "SELECT 1 FROM sample JOIN thread ON thread.id = sample.thread WHERE thread.name = 'main' "
         "GROUP BY thread.name HAVING sum(n) >= ?", samples))
     text = lab.pmp("export", "--mode", "cpu", "--format", "folded", "--thread", "main").stdout
@@ -225,26 +231,29 @@ def test_running_stacks_are_whole_and_the_jvms_own_work_is_told_apart(lab, class
     assert "is JVM compilation" in text and "is JVM garbage collection" in text
 
 
-def begin_work(lab, classes, work, *flags, version=17):
-    """Returns pmpd, which has seen the pool idle."""
-    target = start(lab, classes, *flags, "Jobs", version=version)
-    pmpd = lab.watch(target.pid)
+def begin_work(lab, work, *targets):
+    """Once pmpd has seen their pools idle."""
+    wait_for(lab.samples)
     ask_until(lab, lambda answer: answer["watched_seconds"] >= 1)
-    target.send(work)
-    return pmpd
+    for target in targets:
+        target.send(work)
 
 
-@pytest.mark.parametrize("work, flags, verdict, function, marker", [
-    ("ring", "-Xint", "spinning", "Jobs.contains", "spins"),
-    ("hot ring", "", "spinning", "Jobs.contains", "spins"),
-    ("long", "", "long-call", "Jobs.crunch", "counts")])
-def test_an_endless_method_is_named(lab, classes, work, flags, verdict, function, marker):
+def test_endless_jobs_are_named(lab, classes):
     need_perf(lab)
-    expected = [(verdict, "observed", function, line_of("Jobs.java", marker))]
-    with begin_work(lab, classes, work, *flags.split()):
-        ask_until(lab, lambda answer: expected == [
-            (finding["verdict"], finding["certainty"], finding["function"], finding["line"])
-            for finding in answer["findings"]], timeout=25)
+    expected = {(name, verdict, "observed", function, line_of("Jobs.java", marker))
+                for name, verdict, function, marker in [
+                    ("cold", "spinning", "Jobs.last", "walks"),
+                    ("hot", "spinning", "Jobs.contains", "spins"),
+                    ("worker", "long-call", "Jobs.crunch", "counts"),
+                    ("sleeper", "blocked", "Jobs.awaitFlag", "polls")]}
+    target = start(lab, classes, "-XX:CompileCommand=quiet",
+                   "-XX:CompileCommand=exclude,Jobs::last", "Jobs")
+    with lab.watch(target.pid):
+        begin_work(lab, "endless", target)
+        ask_until(lab, lambda answer: expected == {
+            (finding["name"], finding["verdict"], finding["certainty"], finding["function"],
+             finding["line"]) for finding in answer["findings"]}, timeout=40)
 
 
 def test_pools_with_more_short_jobs_than_they_can_do_are_healthy_and_not_slowed(lab, classes):
@@ -253,33 +262,27 @@ def test_pools_with_more_short_jobs_than_they_can_do_are_healthy_and_not_slowed(
     lab.start(need("strace"), "-fv", "--seccomp-bpf", "-e", "trace=perf_event_open", "-o",
               trace, "-E", "ASAN_OPTIONS=detect_leaks=0", lab.pmpd_path, "watch",
               target.pid, "--db", lab.db, ready=None)
-    wait_for(lab.samples)
-    ask_until(lab, lambda answer: answer["watched_seconds"] >= 1)
-    target.send("busy")
+    begin_work(lab, "busy", target)
     assert_stays_silent(lab)
     assert lab.recorded("Jobs.crunch") and lab.recorded("Jobs.nap")
     # A breakpoint on data would slow every large copy that the thread makes.
     assert set(re.findall(r"bp_type=(\w+)", trace.read_text())) == {"HW_BREAKPOINT_X"}
 
 
-def test_a_job_that_polls_for_ever_is_named(lab, classes):
-    need_perf(lab)
-    expected = [("blocked", "observed", "Jobs.awaitFlag", line_of("Jobs.java", "polls"))]
-    with begin_work(lab, classes, "poll"):
-        ask_until(lab, lambda answer: expected == [
-            (finding["verdict"], finding["certainty"], finding["function"], finding["line"])
-            for finding in answer["findings"]], timeout=25)
-
-
-@pytest.mark.parametrize("version", [8, 21])
-def test_the_thread_that_holds_up_a_safepoint_is_named(lab, classes, version):
-    def is_named(answer):
+def test_the_thread_that_holds_up_a_safepoint_is_named(lab, classes):
+    def is_named(answer, pid):
+        findings = [finding for finding in answer["findings"] if finding["pid"] == pid]
         causes = {(finding["verdict"], finding["function"], finding["line"])
-                  for finding in answer["findings"] if finding["name"] == "worker"}
-        return (re.search(r'waits for a safepoint, held by thread \d+ "worker"', describe(answer))
-                and causes == {("long-call", "Jobs.grind", line_of("Jobs.java", "grinds"))})
-    with begin_work(lab, classes, "safepoint", "-XX:+UseSerialGC", "-Xbatch", version=version):
-        ask_until(lab, is_named, timeout=25)
+                  for finding in findings if finding["name"] == "worker"}
+        return (causes == {("long-call", "Jobs.grind", line_of("Jobs.java", "grinds"))}
+                and re.search(r'waits for a safepoint, held by thread \d+ "worker"',
+                              describe({**answer, "findings": findings})))
+    targets = [start(lab, classes, "-XX:+UseSerialGC", "-Xbatch", "Jobs", version=version)
+               for version in (8, 21)]
+    with lab.watch(*(target.pid for target in targets)):
+        begin_work(lab, "safepoint", *targets)
+        ask_until(lab, lambda answer: all(is_named(answer, target.pid) for target in targets),
+                  timeout=25)
 
 
 def jars(*patterns):
@@ -304,11 +307,11 @@ def test_idle_servers_are_idle_and_have_the_jvms_own_frames(lab):
 
 
 @pytest.mark.parametrize("version", [21, 25])
-def test_virtual_threads_are_read_on_and_off_their_carriers(lab, version):
+def test_virtual_threads_are_read_on_and_off_their_carriers(lab, virtual_classes, version):
     need_perf(lab)
-    target = lab.start(tool("java", version), "-Xmx64m", "-XX:TieredStopAtLevel=1",
-                       "-Djdk.virtualThreadScheduler.parallelism=2",
-                       PROGRAMS / "java/Virtual.java", 500, "spin")
+    target = start(lab, virtual_classes, "-XX:TieredStopAtLevel=1",
+                   "-Djdk.virtualThreadScheduler.parallelism=2", "Virtual", 500, "spin",
+                   version=version)
     expected = {("deadlock", "Virtual.takeBoth", line_of("Virtual.java", "deadlocks")),
                 ("spinning", "Virtual.spin", line_of("Virtual.java", "spins"))}
     with lab.watch(target.pid):

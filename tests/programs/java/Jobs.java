@@ -1,17 +1,23 @@
-// A pool that is idle at first. A line then sets it to the work that the line names.
-import java.util.Scanner;
+// Pools that are idle at first. A line then sets them to the work that the line names.
+import java.util.*;
 import java.util.concurrent.*;
 
 public class Jobs {
     static class Node { Node next; int key; }
 
     static volatile long sink;
-    static final ExecutorService napper = Executors.newFixedThreadPool(1);
+    static final Map<String, ExecutorService> pools = new HashMap<>();
     static final Node list = new Node(), ring = new Node();
 
     static boolean contains(Node node, int key) {
         while (node != null && node.key != key) node = node.next; // spins
         return node != null;
+    }
+
+    // The tests keep the compilers away from this one.
+    static Node last(Node node) {
+        while (node.next != null) node = node.next; // walks
+        return node;
     }
 
     static void lookUp(Node node) {
@@ -41,20 +47,18 @@ public class Jobs {
         return null;
     }
 
-    static void begin(String work, ExecutorService pool) throws Exception {
-        if (work.equals("ring")) {
-            pool.submit(() -> lookUp(ring));
-        } else if (work.equals("hot ring")) {
-            pool.submit(() -> {
+    static void begin(String work) throws Exception {
+        ExecutorService pool = pools.get("worker");
+        if (work.equals("endless")) {
+            pool.submit(() -> crunch(Long.MAX_VALUE));
+            pools.get("cold").submit(() -> last(ring));
+            pools.get("hot").submit(() -> {
                 for (int i = 0; ; i++) lookUp(i < 200000 ? list : ring);
             });
-        } else if (work.equals("long")) {
-            pool.submit(() -> crunch(Long.MAX_VALUE));
+            pools.get("sleeper").submit(() -> awaitFlag());
         } else if (work.equals("busy")) {
             for (int i = 0; i < 20000; i++) pool.submit(() -> crunch(20000000));
-            for (int i = 0; i < 20000; i++) napper.submit(() -> nap());
-        } else if (work.equals("poll")) {
-            pool.submit(() -> awaitFlag());
+            for (int i = 0; i < 20000; i++) pools.get("sleeper").submit(() -> nap());
         } else if (work.equals("safepoint")) {
             for (int i = 0; i < 20000; i++) sink += grind(100);
             pool.submit(() -> sink = grind(Integer.MAX_VALUE - 1));
@@ -67,16 +71,17 @@ public class Jobs {
         list.next = new Node();
         ring.next = new Node();
         ring.next.next = ring;
-        ExecutorService pool = Executors.newFixedThreadPool(1, job -> new Thread(job, "worker"));
+        for (String name : new String[] { "worker", "cold", "hot", "sleeper" }) {
+            pools.put(name, Executors.newFixedThreadPool(1, job -> new Thread(job, name)));
+            pools.get(name).submit(() -> {}).get();
+        }
         Scanner input = new Scanner(System.in);
-        pool.submit(() -> {}).get();
         System.out.println("ready");
         while (System.in.available() == 0) {
-            pool.submit(() -> crunch(100)).get();
-            napper.submit(() -> {}).get();
+            for (ExecutorService pool : pools.values()) pool.submit(() -> crunch(100)).get();
             Thread.sleep(100);
         }
-        begin(input.nextLine(), pool);
+        begin(input.nextLine());
         System.out.println("begun");
         input.nextLine();
     }
