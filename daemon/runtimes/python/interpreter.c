@@ -26,12 +26,12 @@ static int find_minor(const struct mapping *binary, struct remote *remote)
 
 // The other function that the evaluator jumps into the middle of, again and again. Stray bytes look
 // like jumps too, but do not agree on where to.
-static struct code_range find_cold_part(const struct mapping *binary, struct code_range hot)
+static struct pc_range find_cold_part(const struct mapping *binary, struct pc_range hot)
 {
 	struct code *code = binary->module->code;
 	size_t size = hot.end - hot.start, votes = 0;
 	AUTO(free) uint8_t *bytes = size <= LONGEST_EVALUATOR ? xmalloc(size) : NULL;
-	struct code_range best = { 0 }, found;
+	struct pc_range best = { 0 }, found;
 	if (!bytes || !code_read(code, hot.start - binary->bias, bytes, size))
 		return best;
 	for (size_t at = 0; at < size; at++) {
@@ -45,8 +45,8 @@ static struct code_range find_cold_part(const struct mapping *binary, struct cod
 		votes += found.start == best.start ? 1 : -1;
 	}
 	if (votes < FEWEST_JUMPS)
-		return (struct code_range){ 0 };
-	return (struct code_range){ best.start + binary->bias, best.end + binary->bias };
+		return (struct pc_range){ 0 };
+	return (struct pc_range){ best.start + binary->bias, best.end + binary->bias };
 }
 
 static void find_types(struct heap *heap, const struct host *host, const struct mapping *binary)
@@ -100,7 +100,7 @@ static struct python *open_binary(struct host *host, const struct mapping *binar
 	}
 	find_types(heap, host, binary);
 	struct export hot = exports_find(binary, "_PyEval_EvalFrameDefault");
-	python->evaluator[0] = (struct code_range){ hot.address, hot.address + hot.size };
+	python->evaluator[0] = (struct pc_range){ hot.address, hot.address + hot.size };
 	python->evaluator[1] = find_cold_part(binary, python->evaluator[0]);
 	if (strcasestr(basename(binary->path), "python"))
 		python->binary = module_ref(binary->module);

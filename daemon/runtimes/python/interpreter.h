@@ -3,10 +3,6 @@
 #include "daemon/runtimes/provider.h"
 #include "daemon/runtimes/python/functions.h"
 
-struct code_range {
-	uint64_t start, end;
-};
-
 // A PyThreadState.
 struct python_state {
 	uint64_t address, interpreter, pthread;
@@ -19,7 +15,7 @@ struct python {
 	// too.
 	struct module *binary;
 	// The function that evaluates frames, and the rarely run part that compilers split off.
-	struct code_range evaluator[2];
+	struct pc_range evaluator[2];
 	size_t pthread_tid; // Where the C library keeps a thread's id.
 	struct label *gil_wait, *lock_wait;
 	struct map functions;

@@ -25,9 +25,8 @@ static struct python *enter(void *self, struct host *host)
 static enum role role(void *self, const struct frame *frame)
 {
 	const struct python *python = self;
-	uint64_t pc = frame->pc - !frame->interrupted;
 	for (size_t i = 0; i < ARRAY_SIZE(python->evaluator); i++)
-		if (pc >= python->evaluator[i].start && pc < python->evaluator[i].end)
+		if (pc_range_has(python->evaluator[i], frame))
 			return ROLE_EVALUATOR;
 	// With -X perf, each Python call also goes through a stub of generated code.
 	const struct place *place = &frame->place;
