@@ -4,4 +4,4 @@
 #include "daemon/unwind/source_frame.h"
 
 // Appends the frames at `address`, if it is in Go code. Their text lasts as long as the Elf.
-void go_names_find(const void *table, uint64_t address, struct source_frames *frames);
+void go_names_find(const void *self, uint64_t address, struct source_frames *frames);
