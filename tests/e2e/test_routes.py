@@ -9,6 +9,7 @@ import pytest
 
 from harness import (PROGRAMS, functions, need, need_perf, need_root, program, skip, sysctl,
                      wait_for)
+from harness.stuck import ask_until
 
 
 def counter(lab, name):
@@ -104,12 +105,12 @@ def test_stops_that_were_asked_for_are_made_though_pmpd_keeps_losing_the_cpu(lab
 def test_a_thread_that_may_be_spinning_and_has_no_stack_is_not_called_healthy(lab, call, status):
     target = lab.start(program("retries"), call)
     with watch_without_perf(lab, target.pid):
-        def answer():
-            result = lab.pmp("stuck", "--db", lab.db, "--threshold", "1s", status=None)
-            return result if "has no stack" in result.stdout or not result.returncode else None
-        result = wait_for(answer)
-    assert result.returncode == status
-    assert ("pmp doctor" in result.stdout) == (status == 3)
+        # Its facts begin a moment after the watch does.
+        answer = ask_until(lab, lambda answer: answer["watched_seconds"] >= 3, "--threshold", 1)
+    assert answer["status"] == status
+    assert ("has no stack" in answer["reason"]) == (status == 3)
+    text = lab.pmp("stuck", "--db", lab.db, "--threshold", "1s", status=status).stdout
+    assert ("pmp doctor" in text) == (status == 3)
 
 
 def test_stopping_pmpd_leaves_no_thread_stopped(lab):

@@ -153,9 +153,10 @@ static void saturated(void)
 	serve(job);
 }
 
+// The call watch needs about four of these to find the call that returns.
 FRAME static void sleepy_request(void)
 {
-	usleep(500000);
+	usleep(250000);
 }
 
 // It is in the same sleep in every sample, and never back in its own wait.
