@@ -10,22 +10,119 @@ pmp-stuck - tell a hung thread from a slow or an idle one
 
 # DESCRIPTION
 
-Equal stacks prove nothing. An idle worker, a loop of one-microsecond jobs and an
-endless job all show the same stack in every sample. *pmp stuck* asks instead
-whether a _call_ has finished, and what a sleeping thread is waiting for.
+*pmp stuck* says which threads are hung, on which line, since when, and who they
+are waiting for. It is safe to run on a production process. Run it before you
+restart anything, and keep its output.
 
-*pmpd*(8) stores the evidence and *pmp* applies the threshold, so any threshold
-can be asked about later. Findings are as of the newest observation: a thread that
-has recovered is not reported. A _TARGET_ includes those of its descendants that
-were recorded.
+```
+$ sudo pmp stuck 4121
+WARNING: 1 blocked
 
+blocked 31s      orders 4121, thread 4130 "worker"
+  waiting in recvfrom since 03:02:11 (observed)
+  has had no reply from 10.0.0.7:5432; last sent 31s ago
+  fetch_stock stock.c:88 < handle_order orders.c:40 < serve main.c:71
+  next: check the peer at 10.0.0.7:5432, and give this call a timeout
+```
+
+Each paragraph is one problem. It gives the verdict and its age, the evidence, the
+stack from the line to look at outwards, and what to do next. The cause comes first,
+and the threads that it holds up follow under *behind it*. The cause may look
+healthy, such as a thread that sleeps while it holds a lock.
+
+A thread is stuck when it has got nowhere for the _threshold_, 30 s by default.
 If nothing is recording the _TARGET_, *pmp* records it, its children and the
-processes that they wait for, for the threshold and 1.5 s more.
-It returns at once when it has confirmed a deadlock.
-Ctrl-C shows what there is so far.
+processes that they wait for, for the threshold and 1.5 s more. It returns at once
+when it has confirmed a deadlock. Ctrl-C shows what there is so far.
 
-A core file shows one instant. A cycle of locks in it is a *deadlock*, with no
-duration. Otherwise the status is 3, and the threads are listed.
+With *pmpd*(8) running, the answer is immediate, and is as of its newest sample.
+A thread that has recovered is listed only with *--since*.
+
+# VERDICTS
+
+A thread gets the first of these that applies.
+
+## deadlock (critical)
+
+Threads or processes wait for each other in a cycle, for locks, joins, children
+or pipes. The report draws the cycle, with the line at which each one waits.
+
+*Next:* it will not recover. Keep the report, which has the lines to fix, and
+restart the process.
+
+## stopped (warning)
+
+A signal, a debugger or a frozen cgroup has stopped the thread. The report says
+which.
+
+*Next:* run *kill -CONT* _PID_, detach the debugger, or thaw the container.
+
+## blocked (warning)
+
+The thread is in a wait that should be short: for a lock, the disk, a connection, a
+reply, room in a pipe or socket, or anything inside a request. The fault is usually
+with whatever it waits for.
+
+*Next*, by what the report names:
+
+- Another process: run *pmp stuck* on that one.
+- Another thread: its stack is in the same paragraph, or in *pmp dump* _PID_.
+- A remote address: check that server, and the network.
+- A file, in an uninterruptible wait: check the disk or file server, starting with
+  *dmesg*(1). A restart may hang in the same place.
+- A lock whose owner has exited: restart the process.
+- An orphan that holds a pipe open: end the orphan.
+- Tasks that are piling up: find what should wake them. Restart the process before
+  it runs out of memory.
+
+## spinning (critical)
+
+The thread is in an endless loop. One call has not returned, the thread has not slept
+or moved data, and its state keeps repeating. The report names the lines of the loop.
+
+*Next:* it is unlikely to recover. Keep the report and restart the process. Then
+check what should end that loop.
+
+## long-call (warning)
+
+One function call has been running for longer than the threshold, and its state keeps
+changing. It may be slow rather than stuck. A recursion is named with its depth, and
+as runaway if it is growing.
+
+*Next:* run *pmp top* _PID_ to see where its time goes.
+
+## waiting, busy
+
+The thread is healthy: it is waiting for work, or getting it done. These are shown
+with *--all*, or when nothing is found in a _TARGET_ that you named.
+
+*Next:* if the program is slow all the same, run *pmp top* _PID_ *--mode wall*.
+
+## UNKNOWN
+
+pmp has too little evidence to say OK, and the first line says why.
+
+- The recording is shorter than the threshold: wait for as long as it says.
+- The data is old, or *pmpd* cannot store it: run *pmp status*. A hang that was
+  stored before then is still reported.
+- A running thread has no stack: *pmp doctor* says how to get one.
+- It is a core file, which shows one instant. A cycle of locks in it is a
+  *deadlock*. Otherwise the threads are listed for you to read.
+
+## Observed or suspected
+
+A finding is _observed_ when the kernel vouches for the whole threshold. It is
+_suspected_ when only samples do: between the bursts of *pmpd sample*, across a gap,
+or where perf events are refused. A suspected finding is at most a warning until
+*--critical*, and its evidence says what would make it observed.
+
+An age is a lower bound. Nothing is known from before the recording began.
+
+## If a finding is wrong
+
+Drop it with *--ignore*. To correct it for good, write a rule that marks the wait as
+idle, marks the function as background work, or gives the process its own
+threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 
 # OPTIONS
 
@@ -72,182 +169,102 @@ duration. Otherwise the status is 3, and the threads are listed.
 *-o*, *--output* _FILE_
 	Write to a new file, and rename it to _FILE_.
 
-# VERDICTS
+# HOW PMP DECIDES
 
-A thread gets the first of these that applies. It must have applied for the whole
-threshold, except for a confirmed deadlock, which cannot end.
+An idle worker, a stream of short jobs and one endless job can all show the same
+stack in every sample. So pmp asks whether a _call_ has finished, and what a sleeping
+thread is waiting for. *pmpd* stores the evidence and *pmp* applies the threshold, so
+you can ask about any threshold later.
 
-*deadlock* (critical)
-	The thread is on a cycle of waits for mutexes, rwlock writers, joins, file
-	locks, children or pipes, within a process or across several. The report
-	draws the cycle. Keep the report, and restart the process.
+## Calls and loops
 
-*stopped* (warning)
-	It was stopped by a signal, a debugger or a frozen cgroup.
+A hardware breakpoint on the instruction that made a call fires if the call is made
+again. While this _call watch_ is silent, it is one and the same call. The kernel's
+counters show whether the thread slept or moved data meanwhile.
 
-*blocked* (warning)
-	It is in one wait that should be short: for a lock, the disk, a full pipe or
-	socket, *connect*(2), a reply, or anything inside a request. Look at whom it
-	waits for.
+To tell *spinning* from *long-call*, the registers and the stack are compared at one
+hot instruction. A few short stops add the vector registers. Where *pmpd* may not stop
+the thread, a spin is only suspected.
 
-*spinning* (critical)
-	One call has not returned, the thread has not slept or moved data, and its
-	registers and stack keep taking the same values. The report names the lines
-	of the loop.
+A loop is blamed on the deepest call that has not returned, not on the hottest
+function. A wait is blamed on the innermost frame outside the language's runtime.
 
-*long-call* (warning)
-	One call has not returned, but its state keeps changing. It may be slow
-	rather than stuck: run *pmp top* _PID_ to see where its time goes. A request
-	counts whatever I/O it does. Any other call counts only if the thread has no
-	main loop, and has neither slept nor moved data. A recursion is named with
-	its depth, and as runaway if it is growing.
-
-*waiting*, *busy*
-	It is healthy: waiting for work, or getting it done.
+## Main loops and requests
 
 A _main loop_ is the code around a wait for work that a thread has gone back to at
 least three times. It is not meant to return. A _request_ is a call made from that
-loop, or one that a rule marks, and is meant to return.
+loop, and is meant to return, whatever I/O it does. Any other call is a finding only
+if the thread has no main loop, and has neither slept nor moved data.
 
-A loop is blamed on the deepest call that has not returned, and not on the
-function that is hottest. The report gives the lines that it covers and what it
-calls. A wait is blamed on the innermost frame outside the language's runtime.
+An interpreter's calls cannot be watched. There, a request has ended when the thread
+accepts a connection, or its main loop's wait brings more work.
 
-The root cause comes first, with the threads behind it in the same paragraph. The
-cause may be healthy in itself, such as a thread that sleeps while it holds a lock.
+Rules mark the locks, requests and background work of common libraries and servers
+by name, so those need no history. See *pmp-rules*(5).
 
-# EVIDENCE
+## Waits
 
-*The call watch*
-	A hardware breakpoint on the instruction that made a call fires if the call
-	is made again. While it is silent and no sample contradicts the frame, it is
-	one and the same call. The kernel counts the hit, so nothing is stopped.
-
-*The repeat test*
-	The registers, and the stack up to that call, are compared at one hot
-	instruction. A few short stops add the vector registers and the red zone.
-	Where *pmpd* may not stop the thread, a spin is only suspected.
-
-*Main loops*
-	*pmpd* counts the places where a thread sleeps. A request may have a loop of
-	its own, such as one that serves a connection. Once that has waited for work
-	and got some, it counts as the main loop. A thread that settles in *pause*(2),
-	*sigwait*(3) or *accept*(2) after its start-up is not in a request.
-	An interpreter's calls cannot be watched. There, a request has ended when the
-	thread accepts a connection, or its main loop's wait brings more work.
-
-*Rules*
-	They mark the locks, requests and background work of common libraries and
-	servers by name, so those need no history. See *pmp-rules*(5).
-
-*Counters*
-	The kernel's counts of CPU time, sleeps and I/O, and the results of socket
-	calls, show whether a thread slept or moved data between two samples. A wait
-	that a signal or a timeout interrupts, and that goes straight back, keeps
-	its age.
-
-*The other end*
-	For a wait that lasts, *pmpd* looks up the lock's owner, the file, the
-	socket's peer and queues, the processes at a pipe's other end, or the child.
-	See *CHAINS OF WAITS*.
-
-*Titles*
-	A server that rewrites its command line, as PostgreSQL does, has it shown.
-	Values, which may be secrets, are left out: see *COMMAND LINES* in *pmpd*(8).
-
-# CHAINS OF WAITS
-
-*pmpd* looks at a wait once it has lasted a quarter of a second, and again, less
-often as it ages, while it has a holder. *pmp* follows the holders from thread to
-thread, and into any other process that was recorded; see *--children* and
-*--follow-waits* in *pmpd*(8). Ids are those of *pmpd*'s PID namespace.
+A wait that a signal or a timeout interrupts, and that goes straight back, keeps its
+age. Once it has lasted a quarter of a second, *pmpd* looks up its other end. *pmp*
+follows that from thread to thread, and into any process that was recorded; see
+*--children* and *--follow-waits* in *pmpd*(8).
 
 *Mutexes, rwlocks, joins*
-	The owner of a glibc mutex of any kind or of a stdio stream, an rwlock's
-	writer, or the thread being joined. A lock that is a global variable, or a
-	part of one, is named, as in *accounts+0x38*. An owner that has exited is
-	said to have. No other futex is given an owner.
+	The owner of a glibc mutex or stdio stream, an rwlock's writer, or the thread
+	being joined. A lock in a global variable is named, as in *accounts+0x38*.
 
 *File locks*
-	The path, and the processes that hold a conflicting *flock*(2), POSIX or OFD
-	lock, even one that they inherited.
+	The path, and the processes that hold a *flock*(2), POSIX or OFD lock on it.
 
 *Children and pipes*
-	The children that could end the wait, and the processes that hold the pipe's
-	other end. A writer is not blocked while the pipe or socket is being
-	drained, however slowly, and neither are the writers upstream of it.
+	The children, and the processes at the pipe's other end. A writer is not
+	blocked while its output is being read, however slowly. Waiting for a child or
+	joining a thread is no finding by itself. A shell is *blocked* if its pipeline
+	has been still for the threshold, and either only orphans hold a pipe open, or
+	the shell is the _TARGET_ and nothing in the pipeline waits for outside input.
 
 *Sockets*
-	The peer's address, its process if it is local, the queues, and for TCP when
-	data last went each way. A thread has had *no reply* if its side made the
-	connection and was the last to send. That goes for a *poll*(2), *select*(2)
-	or epoll too, if it watches at most 16 descriptors and no listener. A server
-	that waits for its next request is idle.
+	The peer's address, its process if it is local, and the queues. A thread has
+	had *no reply* if its side made the connection and was the last to send. That
+	goes for a poll too, if it watches at most 16 descriptors and no listener.
 
 *Uninterruptible waits*
 	The file, and the kernel's stack if *pmpd* has CAP_SYS_ADMIN.
 
-A cycle is *confirmed* when none of its waits has a timeout, and two looks show that
-none of its threads has woken. That takes about 0.6 s. It is then an observed
-deadlock whatever the threshold, even within one burst from cron, and threads that
-want its locks are blocked. A cycle with a timeout, a pipe read or a socket in it
-has to last for the threshold.
+Without privilege, holders are found only among your own processes. Unix sockets in
+another network namespace need CAP_SYS_ADMIN. Ids are those of *pmpd*'s PID namespace.
 
-A pipe or a file lock belongs to a whole process, and any of its threads could let
-go. So it is part of a cycle only if all of them are waiting in that cycle or
-behind it. If not, crossed file locks are a *suspected* deadlock.
+## Deadlocks
 
-Joining a thread or waiting for a child is no finding by itself. A shell is
-*blocked* if a pipeline that it waits for has been still for the threshold, and
-either only orphans hold a pipe open, or the shell was given as the _TARGET_ and
-nothing in the pipeline is waiting for outside input.
+A cycle is _confirmed_ when none of its waits has a timeout, and two looks, about
+0.6 s apart, show that none of its threads has woken. It is then reported whatever
+the threshold. A cycle with a timeout, a pipe read or a socket in it has to last for
+the threshold.
 
-Holders are found through */proc*, so without privilege only among one's own
-processes. Unix sockets in another network namespace need CAP_SYS_ADMIN.
+Any thread of a process could release its pipe or file lock. Unless all of them are
+in the cycle or behind it, crossed file locks are only a suspected deadlock.
 
-# TASKS
+## Tasks
 
 A _task_ is a stack with no thread of its own, such as a goroutine. Equal ones are
 one finding, dated by the oldest. Healthy ones are neither listed nor counted.
 
-A task is *blocked* if it has not run for the whole threshold, and waits for a lock,
-a reply or room to send. A wait for another task, a channel or a condition counts only
-inside a request, and a *select* only if a rule says so. A task that keeps coming
-back to one line is not blocked there. Where the runtime says who is waited for, a
-cycle of tasks and threads is a *deadlock*.
+- A task is *blocked* if it has not run for the threshold, and waits for a lock, a
+  reply or room to send. A wait for another task, a channel or a condition counts
+  only inside a request, and a *select* only if a rule says so.
+- Tasks are *blocked* if they have been piling up in one wait for the threshold: 10
+  or more have come, with no pause of 15 seconds, and few have left.
+- A cycle of tasks and threads is a *deadlock*, if the runtime says who is waited for.
+- A task that computes in every reading while it moves between threads is a suspected
+  *spinning* or *long-call*. Outside a request, the second counts only if those
+  threads move no data.
 
-Tasks are also *blocked* if they have been piling up in one wait for the whole
-threshold: 10 or more have come, with no pause of 15 seconds, and few have
-left. The report gives their number and rate.
+## When the answer is OK
 
-A task that computes in every reading while it moves between threads is a suspected
-*spinning* or *long-call*. Outside a request, the second counts only if those
-threads move no data, even for other tasks.
-
-# CERTAINTY
-
-A finding is *observed* when the kernel's counters or a call watch cover the whole
-threshold. It is *suspected* when only samples do: between the bursts of
-*pmpd sample*, across a gap in the recording, or where perf events are refused.
-A suspected finding is at most a warning until *--critical*, and its evidence says
-what would make it observed.
-
-An age is a lower bound. Nothing is known from before the recording began.
-
-# WHEN THE ANSWER IS OK
-
-Status 0 needs every process to have been watched for the threshold. Otherwise it
-is 3, and the first line says for how much longer to record.
-
-- Gaps in the recording do not count. Nor does the time before a gap, until
-  *pmpd* has been back for as long as it was away.
-- The time between regular bursts of *pmpd sample* does count.
-- A process that appears while *pmpd* is watching its service, such as a new
-  worker, counts as watched for as long as the service.
-
-The status is also 3 while *pmpd* cannot store what it samples, as when the disk
-is full, and the first line gives the cause. A hang that was stored before then is
-still reported.
+Every process must have been watched for the threshold. The time between regular
+bursts of *pmpd sample* counts. A gap does not, nor does the time before it until
+*pmpd* has been back for as long as it was away. A new worker counts as watched for as
+long as its service has been.
 
 # WHAT CANNOT BE TOLD APART
 
@@ -305,8 +322,9 @@ thread, with these keys:
 	*name*, *state*, *carrier_tid* and *created_by* as in *pmp dump*, and
 	*growth_per_minute* if they are piling up.
 
-*verdict*, *severity*, *certainty*, *evidence*
-	What was found. *evidence* is a list of sentences for people.
+*verdict*, *severity*, *certainty*, *evidence*, *next_step*
+	What was found. *evidence* is a list of sentences for people, of which the
+	last is the next step. *next_step* is null for a healthy thread.
 
 *since*, *until*, *seconds*
 	*until* is null unless the episode has ended.
