@@ -120,8 +120,9 @@ stack. Each key comes from the last rule that matches and sets it.
 	Drops the finding, as *--ignore* does.
 
 *hint* = _TEXT_
-	What to do next, shown with the evidence. The first *PID* in it stands for the
-	process's. In a rule that sets *wait*, it is shown when that rule decides.
+	What to do next, in place of the step that a finding would end with. The first
+	*PID* in it stands for the process's. In a rule that sets *wait*, it is shown
+	when that rule decides.
 
 # EXAMPLE
 

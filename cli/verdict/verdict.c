@@ -1,7 +1,8 @@
 // The judge. First come the symptoms: each thread's own, and then those that only the graph of
 // waits can show. Each thread then gets the first row of the table that it meets, and keeps it.
 //
-// For a new kind of hang, add a symptom, a row, and its reason's words in views/stuck/explain.c.
+// For a new kind of hang, add a symptom and a row. Its reason then needs words in
+// views/stuck/explain.c, and a next step in next_step.c beside that.
 #include "cli/verdict/verdict.h"
 #include "cli/query/slack.h"
 #include "cli/verdict/chains.h"

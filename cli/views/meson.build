@@ -8,6 +8,7 @@ cli_sources += files(
   'stuck/groups.c',
   'stuck/json.c',
   'stuck/metrics.c',
+  'stuck/next_step.c',
   'stuck/text.c',
   'summary.c',
   'task_dump.c',

@@ -62,6 +62,8 @@ def test_a_cycle_is_drawn_as_one_paragraph(lab, pids):
     assert re.match(r"deadlock \S+ +2 threads", paragraph)
     assert paragraph.count("lock_both sleeps.c:") == 2
     assert "waits for the first" in paragraph
+    drawing, step = paragraph.split("  next: ")
+    assert "waits for the first" in drawing and f"restart process {pids['deadlock']}" in step
 
 
 def test_two_hundred_threads_behind_one_lock_are_one_paragraph_under_its_holder(lab, pids):
@@ -79,6 +81,16 @@ def test_json_has_a_finding_for_each_thread(lab, pids):
     assert (first["pid"], first["function"]) == (pids["deadlock"], "lock_both")
     assert first["until"] is None
     assert first["file"].endswith("sleeps.c") and first["seconds"] >= THRESHOLD
+
+
+def test_a_finding_ends_with_its_next_step_and_a_healthy_thread_has_none(lab, pids):
+    steps = {name: {finding["next_step"] for finding in ask(lab, pid, "--all")["findings"]}
+             for name, pid in pids.items()}
+    crowd = pids["crowd"]
+    assert steps["crowd"] == {
+        None, f"run `pmp dump {crowd}` to see why thread {crowd} does not let go"}
+    assert steps["odd"] == {f"restart process {pids['odd']}: nobody is left to release the lock"}
+    assert steps["idle"] == {None}
 
 
 def test_a_named_process_that_is_well_gets_a_summary_of_its_waits(lab, pids):
@@ -186,7 +198,7 @@ def test_a_rule_sets_a_severity_and_a_hint(lab, pids):
     rule = with_rule(lab, "function = look_up\nseverity = critical\nhint = gcore PID")
     answer = ask(lab, pids["odd"], *rule)
     assert answer["status"] == 2
-    assert f"hint: gcore {pids['odd']}" in answer["findings"][0]["evidence"]
+    assert answer["findings"][0]["next_step"] == f"gcore {pids['odd']}"
 
 
 @pytest.mark.parametrize("rule", ["thread = work*\nignore = yes",

@@ -202,17 +202,6 @@ static void tell_title(FILE *out, const struct subject *subject)
 		SAY(out, "its title is \"%s\"", title);
 }
 
-static void tell_hint(FILE *out, const struct subject *subject)
-{
-	const char *hint = subject->policy.hint ? subject->policy.hint : subject->wait.hint;
-	const char *pid = hint ? strstr(hint, "PID") : NULL;
-	if (pid)
-		SAY(out, "hint: %.*s%d%s", (int)(pid - hint), hint, subject->thread->process->pid,
-		    pid + strlen("PID"));
-	else if (hint)
-		SAY(out, "hint: %s", hint);
-}
-
 struct sentences explain_finding(const struct finding *finding)
 {
 	struct sentences sentences = { 0 };
@@ -227,8 +216,10 @@ struct sentences explain_finding(const struct finding *finding)
 			SAY(out, "%s", why_suspected(finding));
 		explain_ends(out, finding);
 		tell_title(out, finding->subject);
-		if (finding_is_stuck(finding))
-			tell_hint(out, finding->subject);
+		AUTO(free)
+		char *step = finding_is_stuck(finding) ? explain_next_step(finding) : NULL;
+		if (step)
+			SAY(out, NEXT_STEP_LABEL "%s", step);
 	}
 	fclose(out);
 	return sentences;

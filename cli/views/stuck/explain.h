@@ -14,14 +14,25 @@ struct sentences {
 	for (const char *sentence = NULL;                                                          \
 	     (sentence = argz_next((sentences)->text, (sentences)->size, sentence));)
 
-// What its verdict rests on, whom it waits for, and what to do next.
+// What its verdict rests on and whom it waits for. If it is stuck, the last says what to do next.
 struct sentences explain_finding(const struct finding *finding);
+// That last part, without its label, for one that is stuck. The caller frees it.
+char *explain_next_step(const struct finding *finding);
 // The part about the other ends of its wait, and the locks that it holds. A NUL ends each sentence.
 void explain_ends(FILE *out, const struct finding *finding);
 // The same for the part about a task's own wait or call.
 void explain_task(FILE *out, const struct finding *finding);
 // What follows "CRITICAL: " and the like. The caller frees it.
 char *explain_answer(const struct assessment *assessment);
+
+#define NEXT_STEP_LABEL "next: "
+
+// What follows the label if `sentence` is a next step, or else NULL.
+static inline const char *next_step_in(const char *sentence)
+{
+	return text_starts_with(sentence, NEXT_STEP_LABEL) ? sentence + strlen(NEXT_STEP_LABEL)
+							   : NULL;
+}
 
 static inline const char *certainty(const struct finding *finding)
 {

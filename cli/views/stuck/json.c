@@ -47,10 +47,14 @@ static json_object *finding_json(const struct finding *finding)
 
 	json_object *evidence = json_object_new_array();
 	struct sentences sentences = explain_finding(finding);
-	FOR_EACH_SENTENCE(sentence, &sentences)
+	const char *step = NULL;
+	FOR_EACH_SENTENCE(sentence, &sentences) {
 		document_append(evidence, document_text(sentence));
-	free(sentences.text);
+		step = next_step_in(sentence);
+	}
 	document_set(object, "evidence", evidence);
+	document_set(object, "next_step", document_text(step));
+	free(sentences.text);
 	document_set(object, "truncated", json_object_new_boolean(finding->stack->cut));
 	document_set(object, "stack", document_stack(finding->stack));
 	return object;

@@ -101,11 +101,25 @@ static void draw_heading(struct page *page, const struct selection *group)
 	}
 }
 
-// `margin` begins each line.
-static void draw_details(struct page *page, const struct finding *finding, const char *margin)
+static void keep_once(struct sentences *kept, const char *sentence)
+{
+	FOR_EACH_SENTENCE(known, kept)
+		if (text_equal(known, sentence))
+			return;
+	if (argz_add(&kept->text, &kept->size, sentence))
+		abort();
+}
+
+// `margin` begins each line. The next step is kept in `steps`, for the end of the paragraph.
+static void draw_details(struct page *page, const struct finding *finding, const char *margin,
+			 struct sentences *steps)
 {
 	struct sentences sentences = explain_finding(finding);
 	FOR_EACH_SENTENCE(sentence, &sentences) {
+		if (next_step_in(sentence)) {
+			keep_once(steps, sentence);
+			continue;
+		}
 		page_add(page, STYLE_PLAIN, "%s", margin);
 		page_add_wrapped(page, STYLE_PLAIN, "%s", sentence);
 	}
@@ -114,6 +128,16 @@ static void draw_details(struct page *page, const struct finding *finding, const
 	AUTO(free) char *stack = stack_summary(finding->stack, finding->blamed, most, true);
 	page_add(page, STYLE_PLAIN, "%s", margin);
 	page_add_wrapped(page, STYLE_CYAN, "%s", stack);
+}
+
+// Releases `steps`.
+static void draw_steps(struct page *page, struct sentences *steps)
+{
+	FOR_EACH_SENTENCE(step, steps) {
+		page_add(page, STYLE_PLAIN, "  ");
+		page_add_wrapped(page, STYLE_BOLD, "%s", step);
+	}
+	free(steps->text);
 }
 
 static const struct finding *find_awaited(const struct selection *among, const struct finding *by)
@@ -165,6 +189,7 @@ static void draw_family(struct page *page, const struct selection *family)
 	if (!causes.count)
 		PUSH(&causes, finding_root(family->items[0]));
 	struct selection cycle = { 0 };
+	struct sentences steps = { 0 };
 	if (causes.items[0]->verdict == VERDICT_DEADLOCK)
 		cycle = find_cycle(&causes);
 	if (cycle.count) {
@@ -176,7 +201,7 @@ static void draw_family(struct page *page, const struct selection *family)
 					  : terminal_glyph("│ ", ": "));
 			draw_threads(page, STYLE_BOLD, is_first ? "" : "waits for ",
 				     &(struct selection){ member, 1 });
-			draw_details(page, *member, terminal_glyph("  │    ", "  :    "));
+			draw_details(page, *member, terminal_glyph("  │    ", "  :    "), &steps);
 		}
 		page_add(page, STYLE_PLAIN, "  %s ", terminal_glyph("└─", "+-"));
 		page_add_wrapped(page, STYLE_BOLD, "waits for %s",
@@ -186,15 +211,16 @@ static void draw_family(struct page *page, const struct selection *family)
 				PUSH(&victims, *member);
 	} else {
 		draw_heading(page, &causes);
-		draw_details(page, group_oldest(&causes), "  ");
+		draw_details(page, group_oldest(&causes), "  ", &steps);
 	}
 	AUTO(groups_clear) struct map groups = groups_by(&victims, key_of_victim);
 	MAP_EACH(struct selection, group, &groups) {
 		draw_label(page, "  behind it, ", group_oldest(group));
 		page_add(page, STYLE_PLAIN, ": ");
 		draw_threads(page, STYLE_PLAIN, "", group);
-		draw_details(page, group_oldest(group), "    ");
+		draw_details(page, group_oldest(group), "    ", &steps);
 	}
+	draw_steps(page, &steps);
 	free(cycle.items);
 	free(causes.items);
 	free(victims.items);
@@ -282,7 +308,9 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 					   : "Not stuck:");
 	MAP_EACH(struct selection, group, &groups) {
 		draw_heading(page, group);
-		draw_details(page, group_oldest(group), "  ");
+		struct sentences steps = { 0 };
+		draw_details(page, group_oldest(group), "  ", &steps);
+		free(steps.text);
 	}
 }
 

@@ -313,7 +313,11 @@ static enum severity check(const struct example *example, int64_t critical_us)
 	assert_string_equal(finding_frame(finding)->function->name, example->function);
 	assert_int_equal(finding->observed, !example->suspected);
 	struct sentences sentences = explain_finding(finding);
-	assert_true(sentences.size > 0);
+	const char *last = "";
+	FOR_EACH_SENTENCE(sentence, &sentences)
+		last = sentence;
+	assert_true(*last);
+	assert_int_equal(next_step_in(last) != NULL, finding_is_stuck(finding));
 	free(sentences.text);
 	enum severity severity = finding->severity;
 	findings_clear(&findings);

@@ -1,0 +1,149 @@
+// What to do about a finding: one sentence, with a command that can be pasted where there is one.
+#include "cli/views/stuck/explain.h"
+#include "common/times.h"
+
+static pid_t pid_of(const struct finding *finding)
+{
+	return finding->subject->thread->process->pid;
+}
+
+static char *for_holder(const struct finding *finding, const struct end *end)
+{
+	const char *act = end_is_lock(end)                                    ? "let go"
+			  : end_is_write(end)                                 ? "read"
+			  : end->kind == END_THREAD || end->kind == END_CHILD ? "finish"
+									      : "answer";
+	if (end->flags & END_ORPHAN)
+		return xasprintf("end process %d, which was left behind with the pipe open",
+				 end->pid);
+	if (end->pid != pid_of(finding))
+		return xasprintf("run `pmp stuck %d` to see why that process does not %s", end->pid,
+				 act);
+	if (end->tid > 0)
+		return xasprintf("run `pmp dump %d` to see why thread %d does not %s", end->pid,
+				 end->tid, act);
+	return xasprintf("run `pmp dump %d` to see which part of it should %s", end->pid, act);
+}
+
+// The end that says most about a wait, or NULL. A poll has many, and few of them matter.
+static const struct end *telling_end(const struct finding *finding)
+{
+	const struct ends *ends = &finding->subject->ends;
+	FOR_EACH(end, ends)
+		if (end->flags & END_UNANSWERED || end->kind == END_CONNECT)
+			return end;
+	FOR_EACH(end, ends)
+		if (end->pid && end->pid == finding->waits_for_pid)
+			return end;
+	return ends->count ? ends->items : NULL;
+}
+
+static char *for_wait(const struct finding *finding)
+{
+	const struct end *end = telling_end(finding);
+	enum activity activity = finding->subject->wait.activity;
+	if (activity == ACTIVITY_DISK)
+		return xstrdup(
+			"check the disk or file server, starting with `dmesg`: a restart may "
+			"hang in the same place");
+	if (end && end->flags & END_HOLDER_GONE)
+		return xasprintf("restart process %d: nobody is left to release the lock",
+				 pid_of(finding));
+	if (end && end->pid)
+		return for_holder(finding, end);
+	if (end && end->name && end->kind == END_CONNECT)
+		return xasprintf("check that %s is up and accepting, and that no firewall drops "
+				 "the packets",
+				 end->name);
+	if (end && end->name && (end->kind == END_SOCKET_READ || end->kind == END_SOCKET_WRITE))
+		return xasprintf("check the peer at %s, and give this call a timeout", end->name);
+	if (activity == ACTIVITY_LOCK)
+		return xasprintf("run `pmp dump %d`, and look for the holder among the stacks that "
+				 "are past this lock",
+				 pid_of(finding));
+	return xasprintf("run `pmp dump %d`, and look for what should end the wait in %s()",
+			 pid_of(finding), finding_frame(finding)->function->name);
+}
+
+// No default, and no mere warning: a reason without a next step does not build.
+#pragma GCC diagnostic error "-Wswitch-enum"
+static char *for_reason(const struct finding *finding)
+{
+	pid_t pid = pid_of(finding);
+	const char *function = finding_frame(finding)->function->name;
+	const char *kind = finding->subject->state->kind;
+	switch (finding->reason) {
+	case REASON_POSSIBLE_CYCLE:
+		return xasprintf("run `pmp dump %d`; if no other thread will let go, restart a "
+				 "process on the cycle",
+				 finding->waits_for_pid ?: pid);
+	case REASON_CYCLE:
+	case REASON_BEHIND_CYCLE:
+		return xasprintf(
+			"keep this report, which has the lines to fix, and restart process "
+			"%d: it will not recover",
+			pid);
+	case REASON_STOPPED:
+		if (text_equal(kind, "traced"))
+			return xasprintf("detach the debugger, which `grep TracerPid "
+					 "/proc/%d/status` names",
+					 pid);
+		if (text_equal(kind, "frozen"))
+			return xasprintf("thaw the unit or container that `cat /proc/%d/cgroup` "
+					 "names",
+					 pid);
+		return xasprintf("run `kill -CONT %d`, unless it was stopped on purpose", pid);
+	case REASON_OVERDUE_WAIT:
+	case REASON_LOCKED_OUT:
+	case REASON_UNANSWERED:
+	case REASON_HUNG_PIPELINE:
+		return for_wait(finding);
+	case REASON_PILE:
+		return xasprintf("find what should end the wait in %s(), and restart process %d "
+				 "before it runs out of memory",
+				 function, pid);
+	case REASON_REPEATING:
+		return xasprintf("keep this report and restart process %d; then check what should "
+				 "end the loop in %s()",
+				 pid, function);
+	case REASON_LONG_REQUEST:
+	case REASON_LONG_COMPUTATION:
+		return xasprintf("run `pmp top %d` to see where the time goes: it may be slow "
+				 "rather than stuck",
+				 pid);
+	// No verdict of trouble has one of these.
+	case REASON_PUSHED:
+	case REASON_SLOW_READER:
+	case REASON_INSTANT:
+	case REASON_NO_STACK:
+	case REASON_LONG_IDLE:
+	case REASON_MAIN_LOOP:
+	case REASON_COMPUTING:
+	case REASON_WORKING:
+	case REASON_IDLE:
+	case REASON_SHORT_WAIT:
+		break;
+	}
+	abort();
+}
+
+char *explain_next_step(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	if (finding->ended)
+		return xasprintf("run `pmp top %d --since '%s' --until '%s'` to see what else went "
+				 "on",
+				 pid_of(finding), time_format_local(finding->window.since_us).text,
+				 time_format_local(finding->window.until_us + SECOND_US).text);
+	const char *hint = subject->policy.hint ?: subject->wait.hint;
+	const char *mark = hint ? strstr(hint, "PID") : NULL;
+	if (mark)
+		return xasprintf("%.*s%d%s", (int)(mark - hint), hint, pid_of(finding),
+				 mark + strlen("PID"));
+	if (hint)
+		return xstrdup(hint);
+	const struct finding *root = finding_root(finding);
+	if (root != finding && finding_is_stuck(root) && finding_root(root) == root)
+		return explain_next_step(root);
+	return for_reason(finding);
+}
