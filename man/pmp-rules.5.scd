@@ -59,6 +59,13 @@ for a *#* at the start.
 	but *idle* count in the default mode of *pmp top*, and are *blocked* in *pmp
 	stuck* when they last.
 
+*wait* = *work*|*end*|*result*
+	The same, by what the thread waits for. *work* is the next job on a queue, and
+	*end* is for another thread or process to finish, as in a join. Both are idle
+	outside a request. *result* is something that it asked for, as from a future,
+	and counts as *other* in profiles. Outside a request, *pmp stuck* reports a wait
+	for an *end* or a *result* only when nobody is left who could bring it.
+
 *weak* = *yes*
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.

@@ -75,7 +75,8 @@ static struct wait task_wait_of(const struct state *state, enum task_wait *kind)
 				 : *kind == TASK_REPLY || *kind == TASK_WRITE ? ACTIVITY_OTHER
 				 : *kind == TASK_READY                        ? ACTIVITY_RUNNING
 									      : ACTIVITY_IDLE;
-	return (struct wait){ activity, state->wchan };
+	return (struct wait){ activity, state->wchan,
+			      .awaited = *kind == TASK_RESULT ? AWAITS_END : AWAITS_UNKNOWN };
 }
 
 static bool matches_before(const struct rule *rule, marks_getter *marks_at, const void *stack,
@@ -125,7 +126,8 @@ struct wait rules_classify(const struct rules *rules, const struct state *state,
 		wait.activity = best->activity;
 		wait.name = best->name;
 		wait.hint = best->hint;
-		wait.is_certain = !best->weak && rule_is_about_frames(best);
+		wait.awaited = best->awaited;
+		wait.is_certain = !best->weak && !best->awaited && rule_is_about_frames(best);
 	}
 	if (wait.activity == ACTIVITY_IDLE && wait.in_request && !wait.is_certain &&
 	    (kind == TASK_WAITING || kind == TASK_RESULT))

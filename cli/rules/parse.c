@@ -50,7 +50,7 @@ static const char *const keys[KEY_COUNT] = {
 
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
-	[KEY_WAIT] = "idle, lock, disk or other",
+	[KEY_WAIT] = "idle, lock, disk, other, work, end or result",
 	[KEY_TRAIT] = "resting, outside-input, ignore-pipes or pacing",
 	[KEY_FRAME] = "runtime, request, background or phase",
 	[KEY_SEVERITY] = "warning or critical",
@@ -58,8 +58,15 @@ static const char *const choices[KEY_COUNT] = {
 
 static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 {
-	static const enum activity waits[] = { ACTIVITY_IDLE, ACTIVITY_LOCK, ACTIVITY_DISK,
-					       ACTIVITY_OTHER };
+	static const struct wait waits[] = {
+		{ ACTIVITY_IDLE },
+		{ ACTIVITY_LOCK },
+		{ ACTIVITY_DISK },
+		{ ACTIVITY_OTHER },
+		{ ACTIVITY_IDLE, .awaited = AWAITS_WORK },
+		{ ACTIVITY_IDLE, .awaited = AWAITS_END },
+		{ ACTIVITY_OTHER, .awaited = AWAITS_RESULT },
+	};
 	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
 					   TRAIT_PACING };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase };
@@ -72,7 +79,8 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 	switch (key) {
 	case KEY_WAIT:
 		rule->is_wait = true;
-		rule->activity = waits[choice];
+		rule->activity = waits[choice].activity;
+		rule->awaited = waits[choice].awaited;
 		return NULL;
 	case KEY_WEAK:
 		return flag_switch.parse(NULL, value, &rule->weak);

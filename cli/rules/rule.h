@@ -32,6 +32,7 @@ struct rule {
 	unsigned named_conditions; // A bit for each that the file has.
 	bool is_wait, weak;
 	enum activity activity;
+	enum awaited awaited;
 	unsigned traits;
 	bool runtime, request, background;
 	bool is_phase;

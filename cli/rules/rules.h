@@ -49,15 +49,35 @@ enum {
 	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
 };
 
+// What a wait is for, as far as the function that waits tells.
+enum awaited {
+	AWAITS_UNKNOWN, // As on a condition or a socket. The activity may say more.
+	AWAITS_WORK, // The next job. Idle, though a request may be waiting for a pool's connection.
+	// Another thread or process to finish, as in a join. That may take a server's whole life,
+	// so it is idle outside a request.
+	AWAITS_END,
+	// Something that it has asked for, as from a future. It is time spent, and so never idle,
+	// but outside a request it is overdue only once nobody is working on it.
+	AWAITS_RESULT,
+};
+
 struct wait {
 	enum activity activity;
 	const char *name; // Of the rule that decided, such as "mutex", or NULL.
 	bool in_request; // A frame is marked as a request. Only looked for in a thread that waits.
-	bool is_certain; // The rule of a frame decided, and not a weak one.
+	bool is_certain; // The rule of a frame decided, and not a weak one nor one with `awaited`.
 	size_t frame; // Then the index of that frame.
 	const char *hint; // That rule's, or NULL.
 	unsigned traits; // From every rule that matches, whether it decided or not.
+	enum awaited awaited;
 };
+
+// Whether it may go on for long with nothing wrong, as far as the thread alone shows.
+static inline bool wait_may_last(struct wait wait)
+{
+	return wait.activity == ACTIVITY_IDLE ||
+	       (wait.awaited == AWAITS_RESULT && !wait.in_request);
+}
 
 // What the rules say about a finding. Zero means that they say nothing.
 struct policy {

@@ -47,6 +47,8 @@ static void weigh_wait(struct symptoms *out, const struct subject *subject, int6
 {
 	const struct wait_fact *wait = &subject->facts.wait;
 	struct wait meaning = catalog_wait(subject->catalog, wait->stack, wait->state);
+	if (wait_may_last(meaning))
+		meaning.activity = ACTIVITY_IDLE;
 	size_t own = stack_own_index(wait->stack), lasting = own;
 	// Requests that follow one another and sleep in the same place look like one wait that
 	// keeps being woken. Only the calls tell them from one request.
@@ -257,7 +259,7 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 	out.of[ALWAYS] = (struct symptom){ true, true, start_us ? start_us : subject->at_us };
 	out.of[RUNNING] = out.of[IDLE] = out.of[ALWAYS];
 	out.of[RUNNING].holds = running;
-	out.of[IDLE].holds = subject->wait.activity == ACTIVITY_IDLE;
+	out.of[IDLE].holds = wait_may_last(subject->wait);
 	if (subject->task.noun) {
 		weigh_task(&out, subject, threshold_us);
 		return out;
