@@ -39,7 +39,7 @@ Functions
     need("gdb"), need_root(), need_perf(lab), need_safe_timers(), conda("julia"), skip(reason)
                                         return what was asked for, or skip the test aloud
 
-harness.servers starts Redis and PostgreSQL.
+harness.servers starts Redis and PostgreSQL, and harness.shop a whole web service over them.
 
 Mark a test that needs a large server or runtime with @pytest.mark.large. What ./bootstrap
 installs is listed in packaging/dependencies/. A sanitizer report fails the test that caused it.

@@ -65,15 +65,16 @@ http {{
     access_log off;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
     scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; root .; }}
+    server {{ listen 127.0.0.1:{port}; location / {{ {content}; }} }}
 }}
 """
 
 
-def start_nginx(lab):
-    """Serves the lab's folder."""
+def start_nginx(lab, upstream=None):
+    """Serves the lab's folder, or passes requests on to the port `upstream`."""
     port = free_port()
-    (lab.dir / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
+    content = f"proxy_pass http://127.0.0.1:{upstream}" if upstream else "root ."
+    (lab.dir / "nginx.conf").write_text(NGINX_CONFIG.format(port=port, content=content))
     (lab.dir / "index.html").write_text("pmp\n" * 1000)
     process = lab.start(need("nginx"), "-e", "stderr", "-p", lab.dir, "-c", "nginx.conf",
                         ready=None)
