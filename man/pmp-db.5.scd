@@ -48,6 +48,10 @@ period is ten seconds or less, longer for old data, or one whole long sleep.
 	*--mode wall* and *--mode cpu* count. There is no column for *--mode
 	active*, because *pmp* decides which waits are idle each time it is asked.
 
+*queued*
+	*throttled* or *crowded* if the state is *running* but the thread had no CPU,
+	and otherwise NULL. Such rows have no CPU time.
+
 ## pmp_stacks
 
 Each stack. Two that differ only in their addresses have the same text.

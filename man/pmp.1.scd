@@ -129,6 +129,11 @@ window that cuts through such a sum gets its part in proportion.
 	default, is *wall* less idle waits (see *pmp-rules*(5)), so it keeps running,
 	locks and disk. *cpu* is CPU time.
 
+	A thread that is ready to run and has no CPU is not *running*. It is
+	*throttled* if a CPU quota is holding up its cgroup or one above it, and
+	otherwise *crowded*. A wait of under a tenth of its running time is not told
+	apart.
+
 	In *top --by stack* and *flame*, *wall* also has the time that tasks such as
 	goroutines spend waiting. *--thread goroutines* leaves only that.
 
@@ -281,7 +286,8 @@ line calls or inlines. If the file is missing, it shows the line numbers alone.
 ## pmp timeline [_TARGET_...]
 
 Shows how many threads were active in each interval, on average, and in what:
-running (*CPU*), waiting for a lock, for disk or for something else that should
+running (*CPU*), throttled (*QUOTA*), crowded (*CROWD*),
+waiting for a lock, for disk or for something else that should
 be short, or stopped. *--mode wall* adds the idle ones. Beside each interval is
 the function with the most time, looking past runtime frames. Time that was not
 sampled is shown as a gap, and never as a quiet spell. *--at* shows the five
@@ -521,6 +527,7 @@ A frame
 
 *top*
 	*mode*, *by*, *samples*, *seconds*, *lost_percent* (the time with no stack),
+	*activity_seconds* (for each activity, *throttled* and *crowded* included),
 	*notes*, and *rows* of *function*,
 	*module*, *file*, *line*, *samples*, *self_percent*, *self_seconds*,
 	*self_margin*, *total_percent*, *total_seconds*, *total_margin*. By thread

@@ -35,9 +35,10 @@ static const struct {
 	const char *title;
 	char mark;
 } kinds[ACTIVITY_COUNT] = {
-	[ACTIVITY_RUNNING] = { "CPU", '#' },  [ACTIVITY_LOCK] = { "LOCK", 'L' },
-	[ACTIVITY_DISK] = { "DISK", 'D' },    [ACTIVITY_OTHER] = { "OTHER", 'o' },
-	[ACTIVITY_STOPPED] = { "STOP", 'S' }, [ACTIVITY_IDLE] = { "IDLE", '.' },
+	[ACTIVITY_RUNNING] = { "CPU", '#' },     [ACTIVITY_LOCK] = { "LOCK", 'L' },
+	[ACTIVITY_DISK] = { "DISK", 'D' },       [ACTIVITY_OTHER] = { "OTHER", 'o' },
+	[ACTIVITY_STOPPED] = { "STOP", 'S' },    [ACTIVITY_IDLE] = { "IDLE", '.' },
+	[ACTIVITY_THROTTLED] = { "QUOTA", 'T' }, [ACTIVITY_CROWDED] = { "CROWD", 'c' },
 };
 
 struct chart {

@@ -14,7 +14,8 @@ static int64_t add(struct outbox *outbox, int64_t key, int64_t version, const ch
 int64_t outbox_add_state(struct outbox *outbox, const struct state *state)
 {
 	AUTO(buffer_clear) struct buffer text = { 0 };
-	fields_add(&text, "ssss", state->kind, state->syscall, state->wchan, state->object);
+	fields_add(&text, "sssss", state->kind, state->syscall, state->wchan, state->object,
+		   state->queued);
 	return add(outbox, 0, 0, text.text);
 }
 
@@ -161,6 +162,7 @@ static const void *decode_state(struct inbox *inbox, char *text)
 	state.syscall = fields_next_text(&text);
 	state.wchan = fields_next_text(&text);
 	state.object = fields_next_text(&text);
+	state.queued = fields_next_text(&text);
 	return catalog_state(inbox->catalog, &state);
 }
 

@@ -138,9 +138,10 @@ const struct state *catalog_state(struct catalog *catalog, const struct state *s
 		.syscall = catalog_text(catalog, state->syscall),
 		.wchan = catalog_text(catalog, state->wchan),
 		.object = catalog_text(catalog, state->object),
+		.queued = catalog_text(catalog, state->queued),
 	};
-	uint64_t key[] = { WORD(copy.kind), WORD(copy.syscall), WORD(copy.wchan),
-			   WORD(copy.object) };
+	uint64_t key[] = { WORD(copy.kind), WORD(copy.syscall), WORD(copy.wchan), WORD(copy.object),
+			   WORD(copy.queued) };
 	return intern(&catalog->states, key, sizeof key, &copy, sizeof copy);
 }
 

@@ -112,6 +112,7 @@ static void finish(struct profile *profile)
 		if (sample->weight_us <= 0)
 			continue;
 		profile->weight_us += sample->weight_us;
+		profile->activity_us[sample->wait.activity] += sample->weight_us;
 		profile->n += MAX(sample->amount.n, 0);
 		if (sample->amount.n > 0)
 			squares += sample->weight_us * sample->weight_us / sample->amount.n;

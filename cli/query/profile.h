@@ -28,6 +28,7 @@ struct profile {
 	VEC(const char *) notices; // What pmpd wants the reader to know about the processes.
 	size_t interval_count; // At least 1.
 	double weight_us, n; // Sums over the samples.
+	double activity_us[ACTIVITY_COUNT]; // The parts of that weight.
 	double effective_n; // How many samples of equal weight would be as precise.
 	double idle_us; // Elapsed time that passed the filters and was idle, whatever the mode.
 	int64_t resolution_us; // The longest bucket that was shared out in proportion, or 0.

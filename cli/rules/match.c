@@ -4,8 +4,10 @@
 #include <fnmatch.h>
 
 const char *const activity_names[ACTIVITY_COUNT] = {
-	[ACTIVITY_RUNNING] = "running", [ACTIVITY_LOCK] = "lock",       [ACTIVITY_DISK] = "disk",
-	[ACTIVITY_OTHER] = "other",     [ACTIVITY_STOPPED] = "stopped", [ACTIVITY_IDLE] = "idle",
+	[ACTIVITY_RUNNING] = "running",     [ACTIVITY_LOCK] = "lock",
+	[ACTIVITY_DISK] = "disk",           [ACTIVITY_OTHER] = "other",
+	[ACTIVITY_STOPPED] = "stopped",     [ACTIVITY_IDLE] = "idle",
+	[ACTIVITY_THROTTLED] = "throttled", [ACTIVITY_CROWDED] = "crowded",
 };
 
 char *wait_describe(struct wait wait)
@@ -92,6 +94,9 @@ static bool matches_before(const struct rule *rule, marks_getter *marks_at, cons
 struct wait rules_classify(const struct rules *rules, const struct state *state,
 			   marks_getter *marks_at, const void *stack, size_t depth)
 {
+	if (state->queued)
+		return (struct wait){ text_equal(state->queued, "throttled") ? ACTIVITY_THROTTLED
+									     : ACTIVITY_CROWDED };
 	if (!state->kind || text_equal(state->kind, "running"))
 		return (struct wait){ .activity = ACTIVITY_RUNNING };
 	bool is_task = state_is_task(state);

@@ -12,6 +12,9 @@
 
 enum activity {
 	ACTIVITY_RUNNING,
+	// Runnable, with no CPU. Only samples have these two, and never a thread's newest state.
+	ACTIVITY_THROTTLED, // By the CPU quota of its cgroup.
+	ACTIVITY_CROWDED, // Others have the CPUs.
 	ACTIVITY_LOCK,
 	ACTIVITY_DISK,
 	ACTIVITY_OTHER, // Another wait that should be short: a full pipe or socket, connect.
@@ -24,6 +27,7 @@ extern const char *const activity_names[ACTIVITY_COUNT];
 // What the kernel said a thread was doing, as in the state table. Unknown parts are NULL.
 struct state {
 	const char *kind, *syscall, *wchan, *object;
+	const char *queued;
 };
 
 // It is that of a runtime's task, which waits. common/task_group.h says what the rest then means.

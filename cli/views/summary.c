@@ -11,6 +11,7 @@ enum {
 	FEW_SAMPLES = 50,
 	ENOUGH_SAMPLES = 400, // No margin is wider than 5 points.
 	NOTABLE_PERCENT = 5,
+	CROWDED_PERCENT = 25, // A busy host always has some.
 };
 
 struct notes {
@@ -40,6 +41,11 @@ void summary_draw_window(struct page *page, const char *source_name, struct wind
 			 duration_format(coverage_within_us(coverage, window)).text,
 			 duration_format(window_length_us(window)).text, percent > 0 && percent < 1,
 			 percent);
+}
+
+static double activity_percent(const struct profile *profile, enum activity activity)
+{
+	return profile_percent(profile, profile->activity_us[activity]);
 }
 
 void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
@@ -77,16 +83,14 @@ void summary_draw(struct page *page, const char *source_name, const struct profi
 							 : "threads");
 
 	// Without this, a wait for a lock inside epoll_wait would look like an idle one.
-	double weights_us[ACTIVITY_COUNT] = { 0 };
-	FOR_EACH(sample, &profile->samples)
-		weights_us[sample->wait.activity] += sample->weight_us;
-	if (profile->query.mode == MODE_CPU ||
-	    profile_percent(profile, weights_us[ACTIVITY_RUNNING]) >= 99.5)
+	if (profile->query.mode == MODE_CPU || activity_percent(profile, ACTIVITY_RUNNING) >= 99.5)
 		return;
-	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-		if (profile_percent(profile, weights_us[i]) > 0.5)
-			page_add(page, style_of_activity(i), "%.0f%% %s  ",
-				 profile_percent(profile, weights_us[i]), activity_names[i]);
+	for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+		double percent = activity_percent(profile, i);
+		if (percent > 0.5)
+			page_add(page, style_of_activity(i), "%.0f%% %s  ", percent,
+				 activity_names[i]);
+	}
 	page_end_line(page);
 }
 
@@ -209,12 +213,29 @@ static void note_phases(struct notes *notes, const struct profile *profile)
 	}
 }
 
+static void note_run_queue(struct notes *notes, const struct profile *profile)
+{
+	double throttled = activity_percent(profile, ACTIVITY_THROTTLED);
+	double crowded = activity_percent(profile, ACTIVITY_CROWDED);
+	if (throttled >= NOTABLE_PERCENT)
+		NOTE(notes,
+		     "%.0f%% of the time is throttled: the threads were ready to run, but their "
+		     "cgroup had used up its CPU quota (cpu.max, CPUQuota=, a container's limit).",
+		     throttled);
+	if (crowded >= CROWDED_PERCENT)
+		NOTE(notes,
+		     "%.0f%% of the time is crowded: the threads were ready to run, but other "
+		     "threads had the CPUs that they may use.",
+		     crowded);
+}
+
 // The caller frees each note and the array.
 static struct notes collect_notes(const struct profile *profile)
 {
 	struct notes notes = { 0 };
 	if (profile->samples.count) {
 		note_precision(&notes, profile);
+		note_run_queue(&notes, profile);
 		note_phases(&notes, profile);
 		double lost = damaged_percent(profile, FUNCTION_LOST),
 		       cut = damaged_percent(profile, FUNCTION_CUT);
@@ -278,6 +299,11 @@ json_object *summary_document(const struct profile *profile)
 	document_set(document, "mode", document_text(mode_names[profile->query.mode]));
 	document_set(document, "samples", json_object_new_int64(llround(profile->n)));
 	document_set(document, "seconds", document_seconds(profile->weight_us));
+	json_object *activities = json_object_new_object();
+	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+		document_set(activities, activity_names[i],
+			     document_seconds(profile->activity_us[i]));
+	document_set(document, "activity_seconds", activities);
 	document_set(document, "lost_percent",
 		     document_number(damaged_percent(profile, FUNCTION_LOST)));
 	document_set(document, "notes", texts);

@@ -56,7 +56,8 @@ CREATE VIEW pmp_samples AS SELECT
 	spent.stack AS stack,
 	n AS samples,
 	wall_us / 1e6 AS wall_seconds,
-	cpu_us / 1e6 AS cpu_seconds
+	cpu_us / 1e6 AS cpu_seconds,
+	nullif(queued, '') AS queued
 FROM (
 	SELECT start_us AS since_us, start_us + length_us AS until_us, thread, stack, state,
 		n, wall_us, cpu_us

@@ -111,6 +111,9 @@ int64_t ids_thread(struct ids *ids, const struct thread_key *thread)
 
 int64_t ids_state(struct ids *ids, const struct state *state)
 {
+	static const char *const queues[] = {
+		[QUEUE_NONE] = "", [QUEUE_CROWDED] = "crowded", [QUEUE_THROTTLED] = "throttled"
+	};
 	uint64_t key = key_for(ids, STATE, hash_bytes(0, state, sizeof *state));
 	const char *kind = state_kind_name(state->kind);
 	int64_t id = cached(ids, key);
@@ -118,9 +121,11 @@ int64_t ids_state(struct ids *ids, const struct state *state)
 		id = writer_insert(
 			ids->writer,
 			"SELECT id FROM state WHERE kind = ? AND syscall = ? AND wchan = ?"
-			" AND object = ? AND peer = '' AND peer_name = '' AND queued = ''",
-			"INSERT INTO state(kind, syscall, wchan, object) VALUES(?, ?, ?, ?)",
-			"ssss", kind, state->syscall, state->wchan, state->object);
+			" AND object = ? AND peer = '' AND peer_name = '' AND queued = ?",
+			"INSERT INTO state(kind, syscall, wchan, object, queued) VALUES(?, ?, ?, "
+			"?, ?)",
+			"sssss", kind, state->syscall, state->wchan, state->object,
+			queues[state->queued]);
 	return remember(ids, key, id);
 }
 

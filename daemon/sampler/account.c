@@ -4,6 +4,11 @@
 #define SMOOTHING_US 25000.0
 #define LEAST_OWED_US 10000 // More than the kernel's count can lag.
 #define MOST_REMAINDER 3 // In samples.
+#define MOST_UNMATCHED_US 500000.0
+#define STARVED_US SECOND_US // Even a CPU with no timer tick counts this often.
+// Every healthy thread waits a little for a CPU. Less than this is not told apart.
+#define NOTABLE_QUEUED_SHARE 0.1
+#define NOTABLE_LATE_US 10000
 
 static void advance(struct account *account, int64_t to_us, int64_t tick)
 {
@@ -23,6 +28,57 @@ void account_clear(struct account *account)
 {
 	stack_unref(TAKE(account->stack));
 	stack_unref(TAKE(account->sampled));
+}
+
+void account_count(struct account *account, const struct tick *tick,
+		   const struct proc_schedstat *counts)
+{
+	int64_t cpu_us = (int64_t)(counts->cpu_ns - account->cpu_ns) / 1000;
+	int64_t queued_us = (int64_t)(counts->queued_ns - account->queued_ns) / 1000;
+	bool is_first = !account->ran_us || cpu_us < 0 || queued_us < 0;
+	// A sleeper is looked at again only once it has run, so its wait for that is never seen.
+	if (!is_first && account->asleep && queued_us >= NOTABLE_LATE_US &&
+	    account->ran_us < tick->previous_us)
+		account->late_us = MIN(
+			queued_us, tick->previous_us - MAX(account->ran_us, account->accounted_us));
+	if (is_first || counts->cpu_ns != account->cpu_ns)
+		account->ran_us = tick->now_us;
+	account->cpu_ns = counts->cpu_ns;
+	account->queued_ns = counts->queued_ns;
+	if (is_first)
+		return;
+	account->unmatched_cpu_us += (double)cpu_us;
+	account->unmatched_queued_us += (double)queued_us;
+	double excess =
+		(account->unmatched_cpu_us + account->unmatched_queued_us) / MOST_UNMATCHED_US;
+	if (excess > 1 && !account->owed_wall_us && !account->late_us) {
+		account->unmatched_cpu_us /= excess;
+		account->unmatched_queued_us /= excess;
+	}
+}
+
+// Of the time that it is seen running. The kernel counts a wait for a CPU only when it ends.
+static double queued_share(const struct account *account, const struct tick *tick)
+{
+	if (!account->asleep && tick->now_us - account->ran_us >= STARVED_US)
+		return 1;
+	double queued_us = MAX(account->unmatched_queued_us, 0);
+	return queued_us /
+	       MAX(queued_us + account->unmatched_cpu_us, (double)account->owed_wall_us + 1);
+}
+
+bool account_is_queued(const struct account *account, const struct tick *tick)
+{
+	return account->late_us > 0 || queued_share(account, tick) >= NOTABLE_QUEUED_SHARE;
+}
+
+static void add_queued(struct account *account, const struct tick *tick, struct stack *stack,
+		       int64_t n, int64_t wall_us)
+{
+	struct state state = { STATE_RUNNING, .queued = tick->queue };
+	batch_add_sample(tick->batch,
+			 &(struct sample_record){ account->thread, stack, state, n, wall_us });
+	account->unmatched_queued_us -= (double)wall_us;
 }
 
 void account_skip_cpu(struct account *account, int64_t spared_us)
@@ -80,7 +136,13 @@ static void add_sleep(struct account *account, const struct tick *tick, int64_t 
 
 void account_wake(struct account *account, const struct tick *tick)
 {
-	add_sleep(account, tick, tick->previous_us, tick->number - 1);
+	int64_t late_us = MAX(account->late_us, 0);
+	add_sleep(account, tick, tick->previous_us - late_us, tick->number - 1);
+	if (late_us) {
+		add_queued(account, tick, account->stack, 0, late_us);
+		advance(account, tick->previous_us, tick->number - 1);
+	}
+	account->late_us = 0;
 	account->asleep = false;
 }
 
@@ -94,10 +156,22 @@ static void add_running(struct account *account, const struct tick *tick, struct
 			const struct state *state, int64_t n, int64_t cpu_us)
 {
 	cpu_us = MAX(cpu_us, 0);
-	if (n || cpu_us || account->owed_wall_us)
+	int64_t wall_us = account->owed_wall_us;
+	double share = state->kind == STATE_RUNNING ? queued_share(account, tick) : 0;
+	int64_t queued_us = (int64_t)(share * (double)wall_us);
+	if (share >= NOTABLE_QUEUED_SHARE && queued_us) {
+		add_queued(account, tick, stack, cpu_us ? 0 : n, queued_us);
+		n = cpu_us ? n : 0;
+		wall_us -= queued_us;
+	} else {
+		account->unmatched_queued_us -= (double)queued_us;
+	}
+	if (n || cpu_us || wall_us)
 		batch_add_sample(tick->batch,
 				 &(struct sample_record){ account->thread, stack, *state, n,
-							  account->owed_wall_us, cpu_us });
+							  wall_us, cpu_us });
+	account->unmatched_cpu_us =
+		MAX(account->unmatched_cpu_us - (double)(account->owed_wall_us - queued_us), 0);
 	account->accounted_cpu_ns += cpu_us * 1000;
 	account->owed_wall_us = 0;
 }
@@ -108,10 +182,10 @@ static void add_running(struct account *account, const struct tick *tick, struct
 static int64_t fair_cpu_us(struct account *account)
 {
 	double wall_us = (double)account->owed_wall_us, owed_us = (double)owed_cpu_us(account);
-	double expected_us = wall_us * (1 - account->queued_share);
+	double expected_us = wall_us * (1 - account->off_cpu_share);
 	double error_us = (owed_us - expected_us) * (wall_us ? MIN(wall_us / SMOOTHING_US, 1) : 1);
-	account->queued_share =
-		MAX(0, MIN(account->queued_share - error_us / (4 * SMOOTHING_US), 1));
+	account->off_cpu_share =
+		MAX(0, MIN(account->off_cpu_share - error_us / (4 * SMOOTHING_US), 1));
 	return (int64_t)(expected_us + error_us);
 }
 

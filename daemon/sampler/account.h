@@ -1,12 +1,11 @@
 // Turns a thread's captures into samples and spans, so that each instant of its time and all of
-// its CPU time go into exactly one. It does no I/O.
+// its CPU time go into exactly one. Time in the run queue gets a state of its own. It does no I/O.
 #pragma once
 #include "daemon/sampler/tick.h"
 
 struct account {
 	// Set by the owner.
 	struct thread_key thread;
-	uint64_t cpu_ns;
 
 	// For reading only.
 	bool asleep; // It is still in the sleep that it was last seen in, as far as is known.
@@ -18,14 +17,24 @@ struct account {
 	struct state state;
 	struct stack *sampled; // Where it last ran, or NULL.
 	int64_t accounted_us, accounted_tick;
-	uint64_t accounted_cpu_ns;
-	double queued_share; // Of the time that it is runnable, how much it waits for a CPU.
+	uint64_t cpu_ns, accounted_cpu_ns, queued_ns;
+	int64_t ran_us; // When its CPU time last grew.
+	double off_cpu_share; // Of the time that it is seen running, how much it has no CPU.
+	// What the kernel has counted on a CPU and in the run queue, and no sample's time stands
+	// for.
+	double unmatched_cpu_us, unmatched_queued_us;
+	int64_t late_us; // How long it waited for a CPU, unseen, at the end of its sleep.
 };
 
 // Starts the thread's time afresh from the previous tick.
 void account_start(struct account *account, const struct tick *tick);
 void account_clear(struct account *account);
 
+// Takes the kernel's counters as they are at this tick.
+void account_count(struct account *account, const struct tick *tick,
+		   const struct proc_schedstat *counts);
+// Whether some of its time may be about to go to the tick's `queue`.
+bool account_is_queued(const struct account *account, const struct tick *tick);
 // The CPU time so far goes into no sample, except for the last `spared_us`.
 void account_skip_cpu(struct account *account, int64_t spared_us);
 // Whether enough CPU time is in no sample yet to be worth one of its own.

@@ -302,12 +302,14 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 static bool update_counts(struct thread *thread, const struct proc_schedstat *counts,
 			  struct visit *visit)
 {
-	const struct tick *tick = &thread->group->tick;
+	struct tick *tick = &thread->group->tick;
 	int64_t ran_ns = (int64_t)(counts->cpu_ns - thread->counts.cpu_ns);
 	uint64_t switches = counts->switches - thread->counts.switches;
 	visit->ran_ns += ran_ns;
 	thread->counts = *counts;
-	thread->account.cpu_ns = counts->cpu_ns;
+	account_count(&thread->account, tick, counts);
+	if (account_is_queued(&thread->account, tick))
+		tick->queue = quota_explain(&thread->group->quota, thread->task.pid, tick->now_us);
 	// Counters go back when another thread takes over the id, as one that execs does.
 	if (!thread->identified || ran_ns < 0) {
 		account_skip_cpu(&thread->account, tick->now_us - tick->previous_us);
@@ -344,6 +346,7 @@ struct visit thread_visit(struct thread *thread, const struct thread *model)
 	bool asleep = thread->account.asleep;
 	if (visit.gone) {
 		collect(thread); // A capture outlives its thread.
+		account_wake(&thread->account, tick); // This tick did not find it asleep.
 		thread_end_watch(thread, true);
 	} else if (!asleep || thread->captured_us == tick->now_us) {
 		observe_wait(thread);

@@ -4,6 +4,7 @@
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/carriers.h"
 #include "daemon/sampler/tick.h"
+#include "daemon/target/quota.h"
 #include "daemon/waits/waits.h"
 
 // What the threads of one process have in common.
@@ -13,6 +14,7 @@ struct group {
 	struct waits *waits;
 	struct earlier_threads earlier; // From an earlier pmpd, until they have been looked at.
 	bool frozen;
+	struct quota quota;
 	// Told of the stacks of the first tick.
 	void (*foresee)(void *argument, const struct stack *stack);
 	void *argument;

@@ -9,6 +9,7 @@ struct tick {
 	int64_t now_us, previous_us; // A tick stands for the time between these.
 	double rate_hz;
 	enum route route;
+	enum queue queue; // Why its threads have lately waited for a CPU.
 	int64_t *counters; // Valid only while the process is being worked on.
 
 	struct identity *identity;

@@ -5,6 +5,7 @@ daemon_sources += files(
   'live.c',
   'maps.c',
   'procfs.c',
+  'quota.c',
   'state.c',
   'target.c',
   'task.c',

@@ -12,12 +12,20 @@ enum state_kind {
 	STATE_TASK, // It is no thread, but a runtime's task that is waiting.
 };
 
+// Why a running thread has no CPU.
+enum queue {
+	QUEUE_NONE,
+	QUEUE_CROWDED, // Others have the CPUs that it may use.
+	QUEUE_THROTTLED, // Its cgroup has used up its quota.
+};
+
 // Unused bytes are zero, so states can be hashed and compared as memory.
 struct state {
 	enum state_kind kind;
 	char syscall[24];
 	char wchan[40];
 	char object[12]; // The kind of thing waited for.
+	enum queue queued; // Only in samples.
 };
 
 const char *state_kind_name(enum state_kind kind);

@@ -61,6 +61,7 @@ static const char *const trims[] = {
 	" FROM (SELECT *, row_number() OVER (PARTITION BY thread ORDER BY at_us DESC, wall_us DESC)"
 	"  AS place FROM (SELECT thread, stack, state, start_us + length_us AS at_us, wall_us"
 	"   FROM sample JOIN bucket ON bucket.id = bucket"
+	"   WHERE state NOT IN (SELECT id FROM state WHERE queued != '')"
 	"   UNION ALL SELECT thread, stack, state, coalesce(end_us, " HEARTBEAT
 	"), 1e18 FROM span))"
 	" AS last WHERE last.thread = latest.thread AND place = 1 AND latest.at_us > ?2 + 2000000",

@@ -21,9 +21,10 @@ struct colour {
 
 // As in colours.js.
 static const struct colour activity_colours[ACTIVITY_COUNT] = {
-	[ACTIVITY_RUNNING] = { 36, 92, 68 },  [ACTIVITY_LOCK] = { 350, 82, 74 },
-	[ACTIVITY_DISK] = { 212, 80, 74 },    [ACTIVITY_OTHER] = { 165, 48, 64 },
-	[ACTIVITY_STOPPED] = { 275, 58, 77 }, [ACTIVITY_IDLE] = { 215, 12, 80 },
+	[ACTIVITY_RUNNING] = { 36, 92, 68 },    [ACTIVITY_LOCK] = { 350, 82, 74 },
+	[ACTIVITY_DISK] = { 212, 80, 74 },      [ACTIVITY_OTHER] = { 165, 48, 64 },
+	[ACTIVITY_STOPPED] = { 275, 58, 77 },   [ACTIVITY_IDLE] = { 215, 12, 80 },
+	[ACTIVITY_THROTTLED] = { 315, 62, 74 }, [ACTIVITY_CROWDED] = { 58, 62, 62 },
 };
 static const struct colour more = { 4, 85, 66 }, less = { 214, 80, 68 }, noise = { 215, 8, 86 };
 

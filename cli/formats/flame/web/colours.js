@@ -6,6 +6,8 @@
 /** @type {Record<string, Colour>} */
 const COLOURS = {
 	running: [36, 92, 68],
+	throttled: [315, 62, 74],
+	crowded: [58, 62, 62],
 	lock: [350, 82, 74],
 	disk: [212, 80, 74],
 	other: [165, 48, 64],
