@@ -62,8 +62,10 @@ def test_pmpd_adds_to_it_and_loses_nothing(lab, version):
 
 
 def views(lab):
-    rows = [lab.sql(f"SELECT * FROM pmp_{name}")
-            for name in ("samples", "stacks", "frames", "threads", "coverage")]
+    """The columns that the first release had. Others may follow them."""
+    widths = {"samples": 15, "stacks": 4, "frames": 8, "threads": 10, "coverage": 9}
+    rows = [[row[:width] for row in lab.sql(f"SELECT * FROM pmp_{name}")]
+            for name, width in widths.items()]
     assert all(rows)
     return rows
 
