@@ -2,6 +2,8 @@
 #include "common/cmdline.h"
 #include "common/file.h"
 #include "common/text.h"
+#include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -22,6 +24,12 @@ static pid_t pid_from(const char *text, size_t length)
 		return 0;
 	unsigned long number = strtoul(text, NULL, 10);
 	return number <= INT_MAX ? (pid_t)number : 0;
+}
+
+static const char *last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
 }
 
 // What follows `folder` in `path`, or NULL if the path is not within it.
@@ -113,6 +121,18 @@ static struct error *read_pidfile(const char *path, pid_t *pid)
 	return *pid ? NULL : error_new("pidfile: %s does not start with a process id", path);
 }
 
+// A service that is down has often removed its pidfile, and systemd the folder too.
+static char *real_path(const char *path)
+{
+	char *real = realpath(path, NULL);
+	if (real || errno != ENOENT)
+		return real;
+	AUTO(free) char *copy = xstrdup(path);
+	const char *above = dirname(copy);
+	AUTO(free) char *folder = strcmp(above, path) ? real_path(above) : NULL;
+	return folder ? xasprintf("%s/%s", folder[1] ? folder : "", last_part(path)) : NULL;
+}
+
 struct error *selectors_refresh(struct selectors *selectors)
 {
 	struct error *first = NULL;
@@ -121,7 +141,7 @@ struct error *selectors_refresh(struct selectors *selectors)
 			continue;
 		struct error *err = read_pidfile(selector->text, &selector->pid);
 		free(selector->pattern);
-		selector->pattern = realpath(selector->text, NULL);
+		selector->pattern = real_path(selector->text);
 		if (first)
 			error_free(err);
 		else
@@ -144,7 +164,7 @@ static bool has_name(const struct selectable *process, const char *name)
 {
 	const char *executable = process->executable;
 	if (text_equal(process->name, name) || text_equal(executable, name) ||
-	    (executable && text_equal(basename(executable), name)))
+	    (executable && text_equal(last_part(executable), name)))
 		return true;
 	bool cut_alike = process->name && strlen(process->name) == KERNEL_NAME_LENGTH &&
 			 text_starts_with(name, process->name);

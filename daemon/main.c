@@ -27,7 +27,7 @@ static const struct verb verbs[] = {
 	  "pmpd sample [OPTION...] TARGET...\n"
 	  "       pmpd sample [OPTION...] --config FILE",
 	  "  pmpd sample redis-server\n"
-	  "  pmpd sample --pidfile /run/nginx.pid --children --for 5s\n" },
+	  "  pmpd sample --pidfile /run/nginx.pid --for 5s\n" },
 	{ "stop", IN_STOP, cmd_stop, "End the pmpd that records a target, or all on the database",
 	  "pmpd stop [OPTION...] [TARGET...]",
 	  "  pmpd stop\n"

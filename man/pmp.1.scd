@@ -26,12 +26,18 @@ recorded now but was earlier, *pmp* says that, and shows the earlier recording.
 _TARGET_ is a PID, or a name, which means every process of that name. With no
 _TARGET_, a report covers every recorded process.
 
+Every target includes its descendants, so a master means its workers too, in every
+command. The exception is *--from*: the fleet does not know whose child a process is.
+
+*--no-children*
+	Only the very processes that the targets name.
+
 *-p*, *--pid* _PID_
 	The same as a bare PID.
 
 *--pidfile* _FILE_
 	The process whose PID is in _FILE_ now, and those that *pmpd* recorded
-	through the same file before a restart.
+	through the same file before a restart. The file may be gone.
 
 *--unit* _UNIT_
 	The processes of a systemd unit.

@@ -88,10 +88,11 @@ target until it exits.
 	except the ancestors of *pmpd* and other *pmp* or *pmpd* commands that have
 	a *--match*.
 
-*--children*
-	The descendants of the targets too, present and future. Forks are polled for
-	every 15 to 50 ms, so a child that lives less than that may be missed, as may
-	one whose parent exits at once.
+*--children*, *--no-children*
+	By default a target includes its descendants, present and future. Forks are
+	polled for every 0.2 s until there has been one, and then every 15 to 50 ms.
+	A child that lives less than that may be missed, as may one whose parent exits
+	at once.
 
 *--follow-waits*
 	Also the processes that a recorded thread is found waiting for: a child, the
@@ -355,7 +356,7 @@ them, root follows only symlinks that belong to root.
 Record a server and its workers in the background, look, and stop:
 
 ```
-pmpd watch --pidfile /run/nginx.pid --children --detach
+pmpd watch --pidfile /run/nginx.pid --detach
 pmp top
 pmpd stop
 ```

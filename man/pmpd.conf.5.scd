@@ -22,7 +22,6 @@ unit = postgresql
 
 [web]
 pidfile = /run/nginx.pid
-children = yes
 rate = 5
 ```
 
@@ -58,7 +57,8 @@ These go before the first section, or under *[pmpd]*.
 	For targets that have none of their own. The default is 19.
 
 *children* = yes|no
-	For the targets below it that do not say. The default is no.
+	Whether targets include their descendants, for those below it that do not say.
+	The default is yes.
 
 *follow-waits* = yes|no
 	Also record the processes that the targets wait for. The default is no.

@@ -80,8 +80,9 @@ static struct error *start(struct job *job)
 	dup2(write_end, STDERR_FILENO);
 	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
 	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
-	const char *arguments[] = { "watch", "--quiet", "--db", job->database,
-				    "--for", duration,  whole,  NULL };
+	const char *family = job->query->no_children ? "--no-children" : "--children";
+	const char *arguments[] = { "watch",  "--quiet", "--db", job->database, "--for",
+				    duration, family,    whole,  NULL };
 	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
 	recording_exec_pmpd(job->recording->is_core ? for_core : arguments,
 			    job->recording->arguments, &job->query->targets);

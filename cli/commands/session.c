@@ -138,7 +138,7 @@ static struct window choose_window(const struct invocation *call, const struct s
 }
 
 static struct error *find_source(struct session *session, const struct invocation *call,
-				 const struct session_plan *plan)
+				 const struct session_plan *plan, bool may_record)
 {
 	if (call->core) {
 		AUTO(free)
@@ -166,7 +166,7 @@ static struct error *find_source(struct session *session, const struct invocatio
 	bool is_named =
 		call->from || call->db || (named_database(call) && (!err || err->code != ENOENT));
 	if (!plan->recording || recorded || !call->query.targets.count || is_named ||
-	    invocation_has_time(call))
+	    invocation_has_time(call) || !may_record)
 		return err;
 	error_free(err);
 	struct recording recording = *plan->recording;
@@ -181,12 +181,17 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 	AUTO(session_close) struct session *session = NEW(struct session);
 	plan = plan ? plan : &usual;
 	struct error *err = rules_load(call->rules.items, call->rules.count, &session->rules);
-	err = err ? err : selectors_refresh(&call->query.targets);
 	if (err)
 		return err;
+	// A service that is down may have no pidfile, and still has its history.
+	AUTO(error_free) struct error *unread = selectors_refresh(&call->query.targets);
 	session->query = call->query;
 	session->query.rules = session->rules;
-	err = find_source(session, call, plan);
+	err = find_source(session, call, plan, !unread);
+	if (unread && !session->extent.until_us) {
+		error_free(err);
+		return TAKE(unread);
+	}
 	if (err)
 		return err;
 	if (!session->extent.until_us && !plan->allow_empty)

@@ -1,7 +1,6 @@
 #include "cli/views/stuck/stuck.h"
 #include "cli/commands/ledger.h"
 #include "cli/commands/session.h"
-#include "cli/query/descendants.h"
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
 #include "cli/render/output.h"
@@ -95,13 +94,7 @@ static struct error *load(const struct session *session, struct assessment **out
 	// A recording that was made for this answer holds the targets and those they wait for.
 	if (session->is_temporary)
 		query.targets = (struct selectors){ 0 };
-	// A server is named by its main process, and hangs in its workers.
-	struct selectors family = { 0 };
-	struct error *err = descendants_select(session->source, &query, &family);
-	query.targets = family;
-	err = err ? err : assessment_load(session->source, &query, &criteria, out);
-	selectors_clear(&family);
-	return err;
+	return assessment_load(session->source, &query, &criteria, out);
 }
 
 // Once the threshold has passed, the other threads are about to get their verdicts too.
@@ -119,7 +112,7 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	struct criteria *criteria = &settings.criteria;
 	struct recording recording = {
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
-		.arguments = (const char *const[]){ "--children", "--follow-waits", NULL },
+		.arguments = (const char *const[]){ "--follow-waits", NULL },
 		.is_enough = has_early_deadlock,
 
 	};

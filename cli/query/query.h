@@ -29,6 +29,7 @@ struct query {
 	int64_t interval_us;
 	const struct rules *rules;
 	bool full_names;
+	bool no_children; // Otherwise a target includes its descendants, in a database file.
 	bool with_tasks; // The time that tasks such as goroutines spend waiting counts too.
 	bool keeps_threads; // Otherwise a fleet may answer with one stand-in for all its threads.
 };

@@ -1,11 +1,11 @@
 #include "cli/query/watches.h"
+#include "cli/query/families.h"
 
 // A snapshot may begin and end in the same instant, and still observed something.
 static const char select_watches[] =
-	"SELECT process.pid, name, executable, command, cgroups, process.id, run.id,"
+	"SELECT process.id, run.id,"
 	"  watch.start_us, max(coalesce(end_us, alive_us), watch.start_us + 1) AS until_us,"
-	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL,"
-	"  (SELECT path FROM pidfile WHERE pidfile.process = process.id)"
+	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL"
 	" FROM run CROSS JOIN watch ON watch.run = run.id"
 	" JOIN process ON process.id = watch.process"
 	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND until_us > ?1"
@@ -15,22 +15,20 @@ struct error *watches_load(sqlite3 *db, const struct query *query, struct window
 			   struct watches *out)
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	AUTO(families_clear) struct families families = { db, query };
 	struct error *err =
 		sql_query(db, &row, select_watches, "iiii", window.since_us, window.until_us,
 			  clock_us(CLOCK_REALTIME) - LONGEST_SILENCE_US, WINDOW_ALL.until_us);
 	while (!err && sql_next(row, &err)) {
-		struct selectable process = { sqlite3_column_int(row, 0), sql_text(row, 1),
-					      sql_text(row, 2),           sql_text(row, 3),
-					      sql_text(row, 4),           sql_text(row, 12) };
-		if (!query_wants_process(query, &process))
+		if (!families_include(&families, sqlite3_column_int64(row, 0), &err))
 			continue;
 		struct watch watch = {
-			.process = sqlite3_column_int64(row, 5),
-			.run = sqlite3_column_int64(row, 6),
-			.window = { sqlite3_column_int64(row, 7), sqlite3_column_int64(row, 8) },
-			.is_live = sqlite3_column_int(row, 9),
-			.is_burst = sqlite3_column_int(row, 10),
-			.exited = sqlite3_column_int(row, 11),
+			.process = sqlite3_column_int64(row, 0),
+			.run = sqlite3_column_int64(row, 1),
+			.window = { sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3) },
+			.is_live = sqlite3_column_int(row, 4),
+			.is_burst = sqlite3_column_int(row, 5),
+			.exited = sqlite3_column_int(row, 6),
 		};
 		PUSH(out, watch);
 	}

@@ -145,8 +145,10 @@ static const struct flag choice_flags[] = {
 };
 
 static const struct flag settings_flags[] = {
-	{ "children", NULL, "their descendants too", &flag_switch, SETS(children), 0,
+	{ "children", NULL, "their descendants too (the default)", &flag_switch, SETS(children), 0,
 	  RECORDING | IN_CONFIG },
+	{ "no-children", NULL, "only those very processes", &flag_opposite, SETS(children), 0,
+	  RECORDING },
 	{ "follow-waits", NULL, "and the processes that they wait for", &flag_switch,
 	  SETS(follow_waits), 0, RECORDING | IN_CONFIG },
 	{ "config", "FILE", "read targets and settings from FILE", &flag_path, SETS(config), 'c',
@@ -214,6 +216,7 @@ void options_print_help(enum place_of_use verb)
 struct settings *settings_new(void)
 {
 	struct settings *settings = NEW(struct settings);
+	settings->children = true;
 	settings->max_cpu = UNSET;
 	settings->for_us = settings->timeout_us = UNSET;
 	return settings;
@@ -327,6 +330,8 @@ static struct error *read_arguments(enum place_of_use verb, int argc, char **arg
 		err = selectors_add_word(&choice.selectors, words.items[i]);
 	if (!err && settings->command && verb != IN_WATCH)
 		err = error_usage("unexpected argument '%s'", *settings->command);
+	FOR_EACH(bound, &flags)
+		settings->children_given |= bound->given && bound->field == &settings->children;
 	free(words.items);
 	free(flags.items);
 	choice.children = settings->children;
@@ -349,7 +354,7 @@ struct error *settings_read(enum place_of_use verb, int argc, char **argv, struc
 	if (!(verb & (IN_WATCH | IN_SAMPLE)))
 		choices_clear(&settings->choices);
 	FOR_EACH(choice, &settings->choices) {
-		choice->children |= given->children;
+		choice->children = given->children_given ? given->children : choice->children;
 		choice->rate_hz = given->rate_hz ? 0 : choice->rate_hz;
 	}
 	err = err ? err : read_arguments(verb, argc, argv, settings);

@@ -34,6 +34,7 @@ struct settings {
 	struct retention retention;
 	struct core_options core; // In argv.
 	VEC(char *) debug_dirs; // Ends in NULL unless it is empty.
+	bool children_given; // On the command line, which overrides every section.
 	bool children, follow_waits, no_titles, whole_commands, debuginfod, detach, check, quiet,
 		help;
 };

@@ -23,7 +23,6 @@ enum {
 struct finder {
 	int event;
 	unsigned kinds; // Of selector.
-	bool follows_children;
 	pthread_mutex_t mutex; // Guards the rest, and is released for reads.
 	pthread_cond_t changed;
 	struct roster *roster;
@@ -115,7 +114,8 @@ static void *search(void *argument)
 		int64_t family_us = lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
 		if (finder->full_due_us && in_charge(finder))
 			background_wait(&finder->changed, &finder->mutex,
-					finder->follows_children ? family_us : QUIET_ROUND_US);
+					roster_has_family(finder->roster) ? family_us
+									  : QUIET_ROUND_US);
 	}
 	leave(finder);
 	return NULL;
@@ -162,7 +162,6 @@ struct error *finder_start(const struct choices *choices, bool own_children, str
 		.changed = PTHREAD_COND_INITIALIZER,
 		.roster = roster_new(choices, own_children),
 		.kinds = choices_kinds(choices),
-		.follows_children = own_children || choices_have_children(choices),
 		.users = 1,
 		.last_news_us = clock_us(CLOCK_MONOTONIC),
 	};

@@ -23,7 +23,7 @@ struct member {
 struct roster {
 	struct choices choices;
 	unsigned kinds;
-	bool own_children;
+	bool own_children, has_family;
 	pid_t own_pid;
 	VEC(const struct selector *) matched;
 	struct map members; // By pid.
@@ -45,7 +45,7 @@ struct roster *roster_new(const struct choices *choices, bool own_children)
 		PUSH(&roster->choices, copy);
 	}
 	roster->kinds = choices_kinds(choices);
-	roster->own_children = own_children;
+	roster->own_children = roster->has_family = own_children;
 	roster->own_pid = getpid();
 	return roster;
 }
@@ -154,7 +154,7 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
 }
 
-static bool inherit(const struct roster *roster, struct member *member)
+static bool inherit(struct roster *roster, struct member *member)
 {
 	if (member->passes_on || !member->eligible)
 		return false;
@@ -162,7 +162,7 @@ static bool inherit(const struct roster *roster, struct member *member)
 	if (!parent || !parent->passes_on || parent->start_ticks > member->start_ticks)
 		return false;
 	member->choice = member->choice ? member->choice : parent->choice;
-	member->passes_on = true;
+	member->passes_on = roster->has_family = true;
 	return true;
 }
 
@@ -220,6 +220,11 @@ void roster_list(const struct roster *roster, struct found_list *out)
 		if (member->choice)
 			PUSH(out, (struct found){ member->pid, member->choice->rate_hz,
 						  member->reported });
+}
+
+bool roster_has_family(const struct roster *roster)
+{
+	return roster->has_family;
 }
 
 bool roster_has_matched(const struct roster *roster, size_t choice, size_t selector)

@@ -110,11 +110,11 @@ def test_cgroups_and_units_select_their_members_in_both_programs(cgroup, lab):
     lab.pmpd("sample", "--cgroup", cgroup.stem, status=1)
 
 
-def test_children_old_and_new_are_followed_only_when_asked(lab):
+def test_children_old_and_new_are_followed_unless_that_is_declined(lab):
     parent = lab.start(program("family"), 2)
-    lab.pmpd("sample", parent.pid, "--for", 0)
+    lab.pmpd("sample", parent.pid, "--no-children", "--for", 0)
     assert ever_watched(lab) == {parent.pid}
-    with lab.watch(parent.pid, "--children"):
+    with lab.watch(parent.pid):
         wait_for(lambda: len(watched(lab)) == 3)
         parent.send()
         wait_for(lambda: len(watched(lab)) == 5)
