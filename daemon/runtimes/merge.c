@@ -52,6 +52,7 @@ static void add_label(struct merger *merger, struct label *label, uint64_t token
 		frame = *merger->native;
 	frame.place = (struct place){ merger->with.module, label->hash, label };
 	frame.token = token;
+	frame.interpreted = 0;
 	PUSH(&merger->view->frames, frame);
 }
 
@@ -62,6 +63,7 @@ static void add_calls(struct merger *merger, bool all)
 	while (merger->next_call < chain->calls.count) {
 		const struct interpreted_call *call = &chain->calls.items[merger->next_call++];
 		add_label(merger, call->label, call->token);
+		merger->view->frames.items[merger->view->frames.count - 1].interpreted = call->address;
 		if (call->is_entry && !all)
 			break;
 	}

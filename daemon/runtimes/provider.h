@@ -7,6 +7,7 @@
 #include "common/ends.h"
 #include "daemon/runtimes/chain.h"
 #include "daemon/runtimes/host.h"
+#include "daemon/runtimes/readings.h"
 #include "daemon/runtimes/tasks.h"
 #include "daemon/unwind/source_frame.h"
 #include "daemon/unwind/walk.h"
@@ -86,6 +87,10 @@ struct provider {
 	// `call` is NULL if the thread is running.
 	void (*waits)(void *self, struct host *host, const struct frames *native,
 		      const struct proc_syscall *call, struct runtime_wait *out);
+	// Appends the variables of a frame that was made of one of its `calls` a moment ago, with
+	// their text. `is_still` if the thread has not run since.
+	void (*variables)(void *self, struct host *host, const struct frame *frame, bool is_still,
+			  struct readings *out);
 
 	// For any runtime.
 

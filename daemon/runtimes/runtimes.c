@@ -236,6 +236,17 @@ bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 	return false;
 }
 
+void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame, bool is_still, struct readings *out)
+{
+	EACH_WITH(it, runtimes, variables) {
+		if (it->module != frame->place.module)
+			continue;
+		enter(runtimes, it->provider);
+		remote_forget(runtimes->host.remote);
+		it->provider->variables(it->self, &runtimes->host, frame, is_still, out);
+	}
+}
+
 struct task_list *runtimes_tasks(struct runtimes *runtimes)
 {
 	return &runtimes->tasks;

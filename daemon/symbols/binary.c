@@ -136,3 +136,9 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 	symbols->may_improve = binary->files.has_pending;
 	symbols_set_note(symbols, binary->debug || problem ? problem : binary->problem);
 }
+
+void binary_describe(struct binary *binary, struct scope_question question, struct message *out)
+{
+	if (binary->debug_info)
+		debug_info_describe(binary->debug_info, question, out);
+}

@@ -2,6 +2,7 @@
 // module and its debug files. This runs in the worker, because a bad file can crash it.
 #pragma once
 #include "daemon/symbols/file_source.h"
+#include "daemon/symbols/scope_reader.h"
 #include "daemon/symbols/symbols.h"
 #include <sys/types.h>
 
@@ -22,3 +23,5 @@ bool binary_is_stale(const struct binary *binary);
 // Appends at least one symbol, and updates the quality and the note.
 void binary_lookup(struct binary *binary, uint64_t address, size_t address_index,
 		   struct symbols *symbols);
+// Appends the scope at an address, which is nothing without DWARF.
+void binary_describe(struct binary *binary, struct scope_question question, struct message *out);

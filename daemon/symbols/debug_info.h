@@ -1,6 +1,7 @@
 // A module's DWARF. Only the units that hold an address asked about are read.
 #pragma once
 #include "daemon/symbols/file_source.h"
+#include "daemon/symbols/scope_reader.h"
 #include "daemon/symbols/symbols.h"
 #include <gelf.h>
 
@@ -13,3 +14,5 @@ bool debug_info_has_lines(const struct debug_info *info); // This and the next a
 const char *debug_info_problem(const struct debug_info *info);
 // Appends the frames at `address`, if it knows any. Their text lasts until the next call.
 void debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *frames);
+// Appends the scope at an address, if it knows any.
+void debug_info_describe(struct debug_info *info, struct scope_question question, struct message *out);

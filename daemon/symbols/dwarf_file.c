@@ -53,9 +53,18 @@ static struct cursor slice(const struct package *package, unsigned wanted, struc
 	return section;
 }
 
+static struct error *inflate_bytes(struct dwarf_file *file, struct cursor *bytes)
+{
+	struct error *err = inflate_section(bytes, UINT64_C(2) << 30);
+	if (!err)
+		PUSH(&file->inflated, (void *)bytes->at);
+	return err;
+}
+
+// If it is given `is_compressed`, it may set that and leave the bytes as they are.
 static struct error *read_section(struct dwarf_file *file, const struct section *section,
 				  const struct package *package, unsigned column,
-				  struct cursor *out)
+				  struct cursor *out, bool *is_compressed)
 {
 	// The format of 2010, which libelf inflates in place. It fails on a section that is plain.
 	if (text_starts_with(section->name, ".z"))
@@ -64,11 +73,12 @@ static struct error *read_section(struct dwarf_file *file, const struct section 
 	if (!data)
 		return error_new("cannot read %s: %s", section->name, elf_errmsg(-1));
 	struct cursor bytes = cursor_over(data->d_buf, data->d_size);
-	if (section->header.sh_flags & SHF_COMPRESSED) {
-		struct error *err = inflate_section(&bytes, UINT64_C(2) << 30);
+	if (is_compressed && !package->columns) {
+		*is_compressed = section->header.sh_flags & SHF_COMPRESSED;
+	} else if (section->header.sh_flags & SHF_COMPRESSED) {
+		struct error *err = inflate_bytes(file, &bytes);
 		if (err)
 			return error_wrap(err, "cannot read %s", section->name);
-		PUSH(&file->inflated, (void *)bytes.at);
 	}
 	*out = slice(package, column, bytes);
 	data->d_buf = (void *)out->at;
@@ -86,6 +96,7 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 		const char *kind;
 		struct cursor *place;
 		unsigned column;
+		bool *is_compressed;
 	} needed[] = {
 		{ "abbrev", &unkept, DW_SECT_ABBREV },
 		{ "info", &unkept, DW_SECT_INFO },
@@ -96,6 +107,8 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 		{ "addr", &file->addr },
 		{ "ranges", &file->ranges },
 		{ "rnglists", &file->rnglists, package.version >= 5 ? DW_SECT_RNGLISTS : 0 },
+		{ "loc", &file->loc.bytes, DW_SECT_LOCLISTS, &file->loc.is_compressed },
+		{ "loclists", &file->loclists.bytes, DW_SECT_LOCLISTS, &file->loclists.is_compressed },
 	};
 	for (struct section section = { 0 }; section_next(elf, &section);) {
 		bool is_dwarf = text_starts_with(section.name, ".debug_") ||
@@ -110,7 +123,7 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 			i++;
 		if (i < ARRAY_SIZE(needed)) {
 			struct error *err = read_section(file, &section, &package, needed[i].column,
-							 needed[i].place);
+							 needed[i].place, needed[i].is_compressed);
 			if (err)
 				return err;
 			section.header.sh_type = SHT_PROGBITS;
@@ -130,7 +143,7 @@ struct error *dwarf_file_open(Elf *elf, uint64_t unit_id, struct dwarf_file **ou
 {
 	AUTO(dwarf_file_close) struct dwarf_file *file = NEW(struct dwarf_file);
 	struct cursor empty = cursor_over(NULL, 0);
-	*file = (struct dwarf_file){ NULL, { empty, empty, empty }, empty, empty, empty };
+	*file = (struct dwarf_file){ NULL, { empty, empty, empty }, empty, empty, empty, { empty }, { empty } };
 	struct error *err = prepare_sections(file, elf, unit_id);
 	if (err)
 		return err;
@@ -153,6 +166,16 @@ void dwarf_file_close(struct dwarf_file *file)
 		free(*bytes);
 	free(file->inflated.items);
 	free(file);
+}
+
+struct cursor dwarf_file_locations(struct dwarf_file *file, unsigned version)
+{
+	struct deferred_section *section = version >= 5 ? &file->loclists : &file->loc;
+	AUTO(error_free) struct error *err = section->is_compressed ? inflate_bytes(file, &section->bytes) : NULL;
+	if (err)
+		section->bytes = cursor_over(NULL, 0);
+	section->is_compressed = false;
+	return section->bytes;
 }
 
 struct line_table *dwarf_file_lines(struct dwarf_file *file, Dwarf_CU *cu)

@@ -9,7 +9,8 @@
 #define REQUEST_LIMIT_US (20 * SECOND_US)
 
 enum {
-	ADDRESSES_PER_REQUEST = 256
+	ADDRESSES_PER_REQUEST = 256,
+	LARGEST_SCOPE_BYTES = 4 << 20,
 };
 
 // A worker's death counts against the file it was reading. One proves nothing, because anybody may
@@ -57,28 +58,24 @@ void symbolizer_tidy(struct symbolizer *symbolizer)
 	broker_forget(symbolizer->broker);
 }
 
-// Returns 0 or an errno.
-static int converse(struct symbolizer *symbolizer, const struct request *request, bool use_dwarf,
-		    struct symbols *symbols)
+static struct message begin_question(enum message_type type, const struct module *module, bool use_dwarf)
 {
-	const struct module *module = request->module;
-	int socket = symbolizer->worker.socket;
-	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + REQUEST_LIMIT_US;
-	AUTO_MESSAGE struct message message = MESSAGE(MESSAGE_LOOKUP);
+	struct message message = MESSAGE(type);
 	message_put_number(&message, use_dwarf);
 	message_put_number(&message, module->owner);
 	message_put_text(&message, module->build_id);
 	message_put_text(&message, module->path);
-	for (size_t i = request->first; i < request->end; i++)
-		message_put_number(&message, request->addresses[i]);
-	int code = message_send(socket, &message, module->fd, deadline_us);
+	return message;
+}
 
-	while (!code && !(code = message_receive(socket, &message, deadline_us))) {
-		struct cursor body = cursor_over(message.bytes, message.size);
-		size_t count = request->end - request->first;
-		if (message.type != MESSAGE_OPEN)
-			return message_get_symbols(body, request->first, count, symbols) ? 0
-											 : EPROTO;
+// Replaces a question with its answer. Returns 0 or an errno.
+static int converse(struct symbolizer *symbolizer, const struct module *module, struct message *message)
+{
+	int socket = symbolizer->worker.socket;
+	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + REQUEST_LIMIT_US;
+	int code = message_send(socket, message, module->fd, deadline_us);
+	while (!code && !(code = message_receive(socket, message, deadline_us)) && message->type == MESSAGE_OPEN) {
+		struct cursor body = cursor_over(message->bytes, message->size);
 		enum file_place place = (enum file_place)message_get_number(&body);
 		unsigned nth = (unsigned)message_get_number(&body);
 		const char *path = cursor_text(&body);
@@ -95,6 +92,32 @@ static int converse(struct symbolizer *symbolizer, const struct request *request
 	return code;
 }
 
+// Returns 0 or an errno.
+static int ask_for_names(struct symbolizer *symbolizer, const struct request *request, bool use_dwarf,
+		    struct symbols *symbols)
+{
+	AUTO_MESSAGE struct message message = begin_question(MESSAGE_LOOKUP, request->module, use_dwarf);
+	for (size_t i = request->first; i < request->end; i++)
+		message_put_number(&message, request->addresses[i]);
+	int code = converse(symbolizer, request->module, &message);
+	if (code)
+		return code;
+	struct cursor body = cursor_over(message.bytes, message.size);
+	return message_get_symbols(body, request->first, request->end - request->first, symbols) ? 0 : EPROTO;
+}
+
+static struct error *start_worker(struct symbolizer *symbolizer)
+{
+	symbolizer_tidy(symbolizer);
+	return symbolizer->worker.pid ? NULL : helper_start(&symbolizer->worker, NULL);
+}
+
+// Ends the worker after a question has failed. It is no strike if it had just left, being idle.
+static int count_strikes(struct symbolizer *symbolizer, int code)
+{
+	return helper_end(&symbolizer->worker) ? 0 : code == ETIMEDOUT ? 2 : 1;
+}
+
 struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct module *module,
 				const uint64_t *addresses, size_t count, struct symbols **out)
 {
@@ -102,21 +125,18 @@ struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct modu
 	int *strikes = MAP_GET(&symbolizer->strikes, module->hash, int);
 	size_t done = 0;
 	while (done < count && module->is_elf && *strikes < STRIKES_TO_GIVE_UP) {
-		symbolizer_tidy(symbolizer);
-		struct error *err =
-			symbolizer->worker.pid ? NULL : helper_start(&symbolizer->worker, NULL);
+		struct error *err = start_worker(symbolizer);
 		if (err)
 			return err;
 		struct request request = { module, addresses, done,
 					   MIN(count, done + ADDRESSES_PER_REQUEST) };
 		bool use_dwarf = *strikes < STRIKES_WITHOUT_DWARF;
-		int code = converse(symbolizer, &request, use_dwarf, symbols);
+		int code = ask_for_names(symbolizer, &request, use_dwarf, symbols);
 		if (!code) {
 			done = request.end;
 			*strikes = use_dwarf ? 0 : *strikes;
-		} else if (!helper_end(
-				   &symbolizer->worker)) { // Or else it had just left, being idle.
-			*strikes += code == ETIMEDOUT ? 2 : 1;
+		} else {
+			*strikes += count_strikes(symbolizer, code);
 		}
 	}
 	for (; done < count; done++) {
@@ -132,4 +152,26 @@ struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct modu
 		map_remove(&symbolizer->strikes, strikes);
 	*out = TAKE(symbols);
 	return NULL;
+}
+
+// These strikes are counted apart, so that a module whose variables cannot be read keeps its names.
+void symbolizer_describe(struct symbolizer *symbolizer, struct scope *scope)
+{
+	uint64_t key = ~scope->module->hash;
+	int *strikes = MAP_GET(&symbolizer->strikes, key, int);
+	while (*strikes < STRIKES_WITHOUT_DWARF) {
+		AUTO(error_free) struct error *err = start_worker(symbolizer);
+		if (err)
+			return;
+		AUTO_MESSAGE struct message message = begin_question(MESSAGE_DESCRIBE, scope->module, true);
+		message_put_number(&message, scope->address);
+		message_put_number(&message, scope->with_members);
+		int code = converse(symbolizer, scope->module, &message);
+		if (!code && message.size <= LARGEST_SCOPE_BYTES) {
+			scope_parse(scope, TAKE(message.bytes), message.size);
+			map_remove(&symbolizer->strikes, strikes);
+			return;
+		}
+		*strikes += count_strikes(symbolizer, code);
+	}
 }

@@ -2,6 +2,7 @@
 // One thread at a time may use a symbolizer. Calls block, so never make them while sampling.
 #pragma once
 #include "daemon/sandbox/launcher.h"
+#include "daemon/symbols/scope.h"
 #include "daemon/symbols/symbols.h"
 #include "daemon/unwind/module.h"
 
@@ -19,6 +20,8 @@ DEFINE_AUTO(struct symbolizer *, symbolizer_free)
 MUST_USE struct error *symbolizer_lookup(struct symbolizer *symbolizer, const struct module *module,
 					 const uint64_t *addresses, size_t count,
 					 struct symbols **out);
+// Fills in the scope, which stays empty if anything goes wrong.
+void symbolizer_describe(struct symbolizer *symbolizer, struct scope *scope);
 // Collects a worker that has left for lack of work. Call it now and then; it does not block.
 void symbolizer_tidy(struct symbolizer *symbolizer);
 

@@ -135,7 +135,12 @@ void unit_free(struct unit *unit)
 	free(unit);
 }
 
-static bool holds(struct unit *unit, Dwarf_Die *die, uint64_t address)
+const struct split_unit *unit_split(const struct unit *unit)
+{
+	return unit->split;
+}
+
+bool unit_holds(struct unit *unit, Dwarf_Die *die, uint64_t address)
 {
 	const struct intervals *ranges = ranges_of(unit, die);
 	FOR_EACH(range, ranges)
@@ -153,7 +158,7 @@ static bool find_inlined(struct unit *unit, Dwarf_Die scope, uint64_t address, i
 		return false;
 	do {
 		int tag = dwarf_tag(&die);
-		if (tag == DW_TAG_inlined_subroutine && holds(unit, &die, address)) {
+		if (tag == DW_TAG_inlined_subroutine && unit_holds(unit, &die, address)) {
 			PUSH(chain, die);
 			find_inlined(unit, die, address, depth + 1, chain);
 			return true;

@@ -15,6 +15,8 @@ void unit_free(struct unit *unit); // Accepts NULL.
 
 // Appends the function that holds `address`, if any, and the calls inlined there, outermost first.
 void unit_find(struct unit *unit, uint64_t address, struct dies *chain);
+bool unit_holds(struct unit *unit, Dwarf_Die *die, uint64_t address); // By the DIE's ranges.
+const struct split_unit *unit_split(const struct unit *unit); // Or NULL.
 // Of the function that a DIE describes or calls: its linkage name, or its name within its scopes,
 // or NULL.
 char *unit_function_name(struct unit *unit, Dwarf_Die *die);

@@ -26,7 +26,7 @@ void message_clear(struct message *message)
 	*message = MESSAGE_EMPTY;
 }
 
-static void put(struct message *message, const void *bytes, size_t size)
+void message_put_bytes(struct message *message, const void *bytes, size_t size)
 {
 	if (size > message->capacity - message->size) {
 		message->capacity = 2 * (message->size + size);
@@ -38,12 +38,12 @@ static void put(struct message *message, const void *bytes, size_t size)
 
 void message_put_number(struct message *message, uint64_t number)
 {
-	put(message, &number, sizeof number);
+	message_put_bytes(message, &number, sizeof number);
 }
 
 void message_put_text(struct message *message, const char *text)
 {
-	put(message, text ? text : "", text ? strlen(text) + 1 : 1);
+	message_put_bytes(message, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
 void message_put_symbols(struct message *message, const struct symbols *symbols)
@@ -169,7 +169,7 @@ int message_receive(int socket, struct message *out, int64_t deadline_us)
 	int code = receive_all(socket, &header, sizeof header, &out->fd, deadline_us);
 	if (code)
 		return code;
-	if (header.type > MESSAGE_SYMBOLS || header.size > MAX_MESSAGE_BYTES)
+	if (header.type > MESSAGE_SCOPE || header.size > MAX_MESSAGE_BYTES)
 		return EPROTO;
 	out->type = (enum message_type)header.type;
 	out->size = out->capacity = header.size;

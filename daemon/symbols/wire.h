@@ -4,6 +4,8 @@
 //	      worker: OPEN     pmpd: FILE, with a descriptor or without      (any number of times)
 //	worker: SYMBOLS
 //
+// DESCRIBE goes the same way, and ends in SCOPE.
+//
 // The worker parses hostile files, so pmpd believes nothing that it sends.
 #pragma once
 #include "common/alloc.h"
@@ -15,6 +17,8 @@ enum message_type {
 	MESSAGE_OPEN, // place, nth, path: see file_opener.
 	MESSAGE_FILE, // Whether it is pending.
 	MESSAGE_SYMBOLS,
+	MESSAGE_DESCRIBE, // As LOOKUP, but it ends in one address and with_members.
+	MESSAGE_SCOPE, // See scope.h.
 };
 
 struct message {
@@ -29,6 +33,7 @@ struct message {
 #define AUTO_MESSAGE __attribute__((cleanup(message_clear)))
 
 void message_clear(struct message *message);
+void message_put_bytes(struct message *message, const void *bytes, size_t size);
 void message_put_number(struct message *message, uint64_t number);
 void message_put_text(struct message *message, const char *text); // NULL is sent as "".
 void message_put_symbols(struct message *message, const struct symbols *symbols);

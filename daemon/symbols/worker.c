@@ -95,7 +95,7 @@ static int serve_lookup(struct binary **recent, struct message *request)
 	identity.owner = (uid_t)message_get_number(&body);
 	identity.build_id = cursor_text(&body);
 	identity.path = cursor_text(&body);
-	if (request->type != MESSAGE_LOOKUP || body.failed)
+	if ((request->type != MESSAGE_LOOKUP && request->type != MESSAGE_DESCRIBE) || body.failed)
 		return EPROTO;
 	size_t i = 0;
 	while (i < OPEN_BINARIES - 1 && recent[i] && !binary_is(recent[i], &identity))
@@ -109,6 +109,13 @@ static int serve_lookup(struct binary **recent, struct message *request)
 		recent[i] = recent[i - 1];
 	recent[0] = binary;
 
+	if (request->type == MESSAGE_DESCRIBE) {
+		struct scope_question question = { message_get_number(&body) };
+		question.with_members = message_get_number(&body);
+		AUTO_MESSAGE struct message scope = MESSAGE(MESSAGE_SCOPE);
+		binary_describe(binary, question, &scope);
+		return message_send(SOCKET, &scope, -1, NO_DEADLINE);
+	}
 	AUTO(symbols_free) struct symbols *symbols = NEW(struct symbols);
 	for (size_t index = 0; cursor_left(&body); index++)
 		binary_lookup(binary, message_get_number(&body), index, symbols);

@@ -4,7 +4,6 @@
 enum {
 	OPERAND_MASK = 0x3f, // Three operations have theirs in the opcode.
 	MOST_REMEMBERED = 16,
-	LONGEST_EXPRESSION = 64,
 };
 
 struct state {
@@ -160,76 +159,9 @@ bool cfi_cfa_needs(const struct rule *rule, struct cursor table, unsigned number
 	return cursor_uint(&expression, 1) == DW_OP_breg0 + number;
 }
 
-// Sets *out if the operation only pushes a value.
-static bool read_operand(unsigned op, struct cursor *code, const struct registers *registers,
-			 uint64_t *out)
-{
-	if (op >= DW_OP_lit0 && op <= DW_OP_lit31) {
-		*out = op - DW_OP_lit0;
-	} else if (op >= DW_OP_const1u && op <= DW_OP_const8s) {
-		// They come in pairs, unsigned and then signed, of 1, 2, 4 and 8 bytes.
-		unsigned size = 1U << (op - DW_OP_const1u) / 2, unused = 64 - 8 * size;
-		*out = cursor_uint(code, size);
-		if ((op - DW_OP_const1u) % 2)
-			*out = (uint64_t)((int64_t)(*out << unused) >> unused);
-	} else if (op == DW_OP_constu || op == DW_OP_consts) {
-		*out = op == DW_OP_constu ? cursor_uleb(code) : (uint64_t)cursor_sleb(code);
-	} else if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_bregx) {
-		unsigned number = op == DW_OP_bregx ? cursor_uleb(code) : op - DW_OP_breg0;
-		code->failed |= !registers_have(registers, number);
-		*out = code->failed ? 0 : registers->value[number] + cursor_sleb(code);
-	} else {
-		return false;
-	}
-	return true;
-}
-
-static bool combine(unsigned op, uint64_t *left, uint64_t right)
-{
-	if (op == DW_OP_plus)
-		*left += right;
-	else if (op == DW_OP_minus)
-		*left -= right;
-	else if (op == DW_OP_mul)
-		*left *= right;
-	else if (op == DW_OP_and)
-		*left &= right;
-	else if (op == DW_OP_or)
-		*left |= right;
-	else if (op == DW_OP_shl)
-		*left <<= right % 64;
-	else if (op == DW_OP_ge)
-		*left = (int64_t)*left >= (int64_t)right;
-	else
-		return false;
-	return true;
-}
-
-// These are the operations that compilers, linkers and OpenSSL's assembly use. None branches.
-bool cfi_evaluate(struct cursor expression, const struct cfi_frame *frame, const uint64_t *initial,
+bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame, const uint64_t *initial,
 		  uint64_t *out)
 {
 	struct cursor code = cursor_split(&expression, cursor_uleb(&expression));
-	uint64_t stack[LONGEST_EXPRESSION + 1] = { initial ? *initial : 0 }, value;
-	size_t depth = initial ? 1 : 0;
-	bool good = cursor_left(&code) <= LONGEST_EXPRESSION;
-	while (good && cursor_left(&code)) {
-		unsigned op = cursor_uint(&code, 1);
-		if (read_operand(op, &code, frame->registers, &value)) {
-			stack[depth++] = value;
-		} else if (!depth) {
-			good = false;
-		} else if (op == DW_OP_deref) {
-			good = frame->read(frame->context, stack[depth - 1], &stack[depth - 1]);
-		} else if (op == DW_OP_plus_uconst) {
-			stack[depth - 1] += cursor_uleb(&code);
-		} else {
-			depth--;
-			good = op == DW_OP_drop ||
-			       (depth && combine(op, &stack[depth - 1], stack[depth]));
-		}
-		good &= !code.failed;
-	}
-	*out = depth ? stack[depth - 1] : 0;
-	return good && depth;
+	return expression_run(&code, frame, initial, out) && !cursor_left(&code);
 }

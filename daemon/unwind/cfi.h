@@ -5,6 +5,7 @@
 #pragma once
 #include "daemon/arch/rule.h"
 #include "daemon/elf/unwind_table.h"
+#include "daemon/unwind/expression.h"
 
 // The rule at `address`. Its expressions are offsets in `table`, of which the entry is a part.
 bool cfi_rule(const struct unwind_entry *entry, struct cursor table, uint64_t address,
@@ -12,12 +13,6 @@ bool cfi_rule(const struct unwind_entry *entry, struct cursor table, uint64_t ad
 // Whether the CFA is counted from that register.
 bool cfi_cfa_needs(const struct rule *rule, struct cursor table, unsigned number);
 
-struct cfi_frame {
-	const struct registers *registers;
-	bool (*read)(void *context, uint64_t address, uint64_t *out);
-	void *context;
-};
-
 // Evaluates the expression at the cursor, starting from *initial if that is not NULL.
-bool cfi_evaluate(struct cursor expression, const struct cfi_frame *frame, const uint64_t *initial,
+bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame, const uint64_t *initial,
 		  uint64_t *out);

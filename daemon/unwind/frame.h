@@ -18,6 +18,7 @@ struct frame {
 	uint64_t return_slot; // Where the caller's PC is kept; also 0 if that is in a register.
 	// Only in an interpreted frame: equal for as long as it may be the same call.
 	uint64_t token;
+	uint64_t interpreted; // The address of the interpreter's own frame for it, or 0.
 	// With a token: it returns to its caller's PC as other calls do, but with that caller's FP.
 	bool shares_return;
 	bool interrupted; // The innermost frame, or one that a signal interrupted.
@@ -37,6 +38,12 @@ static inline void frames_add(struct frames *frames, const struct frame *model, 
 	PUSH(frames, *model);
 	frames->items[frames->count - 1].place = place;
 }
+
+// One for each of some frames.
+struct frame_registers {
+	struct registers *items;
+	size_t count, capacity;
+};
 
 enum step {
 	STEP_DECLINED, // The unwinder is to find the caller itself.

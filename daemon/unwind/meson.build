@@ -2,6 +2,7 @@ daemon_sources += files(
   'calls.c',
   'cfi.c',
   'code.c',
+  'expression.c',
   'frame_pointer.c',
   'module.c',
   'modules.c',

@@ -40,6 +40,18 @@ void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper
 		;
 }
 
+struct frame_registers trace_registers(struct space *space, struct stepper stepper, const struct capture *capture)
+{
+	struct trace trace = { 0 };
+	struct frame_registers kept = { 0 };
+	struct walk walk = { space, stepper, capture, &trace, &(struct budget){ 0 }, &kept };
+	walk_start(&walk, &capture->registers, true);
+	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
+		kept.items[kept.count - 1] = walk.registers;
+	free(trace.frames.items);
+	return kept;
+}
+
 static bool fits_moved(const struct trace *trace, const struct space *space,
 		       const struct capture *capture, uint64_t distance)
 {

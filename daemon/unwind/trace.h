@@ -7,6 +7,8 @@ void trace_unwind(struct trace *trace, struct space *space, struct stepper stepp
 // The same for a stack that was suspended in a call, so that its PC is a return address.
 void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper stepper,
 			const struct capture *capture);
+// The registers of each frame of a capture, innermost first, as far as they can be known.
+struct frame_registers trace_registers(struct space *space, struct stepper stepper, const struct capture *capture);
 // Whether unwinding `capture` would give this trace again, judged by its return addresses.
 bool trace_fits(const struct trace *trace, const struct space *space,
 		const struct capture *capture);

@@ -52,6 +52,15 @@ static void look_up(struct walk *walk, const struct mapping *mapping)
 		frame->place.address = frame->pc - mapping->bias;
 }
 
+// Only an unwind table says which registers a callee has left alone. To assume it does no harm to a
+// walk, but would give a variable another's value.
+static void keep_registers(struct walk *walk)
+{
+	if (walk->kept->count && !walk->site.in_table && !walk->site.is_signal_frame)
+		walk->registers.known &= UINT64_C(1) << REGISTER_SP | UINT64_C(1) << REGISTER_PC | UINT64_C(1) << REGISTER_FP;
+	PUSH(walk->kept, walk->registers);
+}
+
 // `return_slot` is where its PC was found, or 0.
 static bool add_frame(struct walk *walk, const struct registers *registers, bool interrupted,
 		      uint64_t return_slot)
@@ -77,6 +86,8 @@ static bool add_frame(struct walk *walk, const struct registers *registers, bool
 	}
 	PUSH(&trace->frames, frame);
 	walk->registers = *registers;
+	if (walk->kept)
+		keep_registers(walk);
 	trace->copy_too_short = false;
 	look_up(walk, mapping);
 	const struct site *site = &walk->site;
@@ -93,7 +104,7 @@ static bool read_for_expression(void *walk, uint64_t address, uint64_t *out)
 static bool evaluate(struct walk *walk, int32_t expression, const uint64_t *cfa, uint64_t *out)
 {
 	struct cursor table = code_expressions(walk_last(walk)->place.module->code);
-	struct cfi_frame frame = { &walk->registers, read_for_expression, walk };
+	struct expression_frame frame = { &walk->registers, read_for_expression, walk };
 	return cfi_evaluate(cursor_from(table, expression), &frame, cfa, out);
 }
 

@@ -13,6 +13,7 @@ struct walk {
 	const struct capture *capture;
 	struct trace *trace;
 	struct budget *budget; // When it is spent, the stack is cut.
+	struct frame_registers *kept; // If not NULL, it gets the registers of each frame.
 	// Of the last frame.
 	struct registers registers;
 	struct site site;

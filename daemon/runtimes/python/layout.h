@@ -33,6 +33,14 @@ enum {
 	FUTURE_LOOP = 16,
 	FUTURE_CALLBACK = 24,
 
+	// Of a code object: its tuples of names up to 3.10, and two distances between its fields.
+	OLD_CODE_NAMES = 64,
+	OLD_CODE_LOCALS = 72,
+	OLD_CODE_FREE = 80,
+	OLD_CODE_CELLS = 88,
+	CODE_LOCALS_BEFORE_FILE = 16,
+	CODE_KEYWORD_ONLY = 8, // Their count, from that of the other arguments.
+
 	// These are not of objects. A free-threaded build has one more word before those of the
 	// GIL.
 	GIL_HOLDER = 8,
@@ -60,7 +68,7 @@ struct python_layout {
 		size_t frame;
 	} thread;
 	struct {
-		size_t previous, code, instruction, locals;
+		size_t previous, code, instruction, locals, globals;
 		size_t is_entry; // Or 0.
 		size_t owner; // Or 0. With it, a frame of its own marks each entry from C.
 		size_t copy_index; // Or 0. Which thread's copy of the bytecode it runs.

@@ -98,15 +98,28 @@ uint8_t *object_bytes(struct heap *heap, uint64_t bytes, size_t *size)
 		       : NULL;
 }
 
+// The number of digits had the sign until 3.12, which put the sign in the low bits.
+static uint64_t count_digits(struct heap *heap, uint64_t integer, bool *negative)
+{
+	uint64_t size = object_field(heap, integer, OBJECT_SIZE);
+	bool tagged = heap->layout.minor >= 12;
+	*negative = tagged ? (size & 3) == 2 : size >> 63;
+	return tagged ? size >> 3 : *negative ? -size : size;
+}
+
+bool object_fits_word(struct heap *heap, uint64_t integer)
+{
+	uint64_t digits = count_digits(heap, integer, &(bool){ false });
+	uint64_t third = integer + heap->layout.extra_header + LONG_DIGITS + 2 * sizeof(uint32_t);
+	return digits < 3 || (digits == 3 && !(remote_uint(heap->remote, third, 4) >> (63 - 2 * DIGIT_BITS)));
+}
+
 bool object_integer(struct heap *heap, uint64_t integer, int64_t *out)
 {
 	if (!object_is(heap, integer, heap->types.integer))
 		return false;
-	// The number of digits had the sign until 3.12, which put the sign in the low bits.
-	uint64_t size = object_field(heap, integer, OBJECT_SIZE), value = 0;
-	bool tagged = heap->layout.minor >= 12;
-	bool negative = tagged ? (size & 3) == 2 : size >> 63;
-	uint64_t digits = tagged ? size >> 3 : negative ? -size : size;
+	bool negative;
+	uint64_t digits = count_digits(heap, integer, &negative), value = 0;
 	uint64_t first = integer + heap->layout.extra_header + LONG_DIGITS;
 	for (size_t i = 0; i < digits && i * DIGIT_BITS < 64; i++)
 		value |= remote_uint(heap->remote, first + 4 * i, 4) << i * DIGIT_BITS;
@@ -229,10 +242,8 @@ static uint64_t bare_values(struct heap *heap, uint64_t instance, uint64_t dict,
 	return is_inline ? instance + object_field(heap, type, TYPE_BASIC_SIZE) : 0;
 }
 
-uint64_t object_attribute(struct heap *heap, uint64_t instance, const char *name)
+void object_attributes(struct heap *heap, uint64_t instance, struct dict_items *out)
 {
-	if (!instance)
-		return 0;
 	uint64_t type = object_field(heap, instance, OBJECT_TYPE);
 	uint64_t flags = object_field(heap, type, TYPE_FLAGS);
 	bool managed = heap->layout.shared_keys && (flags & TYPE_MANAGED_DICT);
@@ -240,9 +251,16 @@ uint64_t object_attribute(struct heap *heap, uint64_t instance, const char *name
 		heap_word(heap, managed ? instance - 24 + heap->layout.extra_header
 					: instance + object_field(heap, type, TYPE_DICT_OFFSET));
 	uint64_t values = managed ? bare_values(heap, instance, dict, type) : 0;
-	if (!values)
-		return object_item(heap, dict, name);
+	if (values)
+		list_items(heap, heap_word(heap, type + heap->layout.shared_keys), values, out);
+	else
+		object_items(heap, dict, out);
+}
+
+uint64_t object_attribute(struct heap *heap, uint64_t instance, const char *name)
+{
 	struct dict_items items = { 0 };
-	list_items(heap, heap_word(heap, type + heap->layout.shared_keys), values, &items);
+	if (instance)
+		object_attributes(heap, instance, &items);
 	return pick(heap, items, name);
 }

@@ -52,9 +52,11 @@ char *object_text(struct heap *heap, uint64_t string); // UTF-8, or NULL.
 uint8_t *object_bytes(struct heap *heap, uint64_t bytes, size_t *size); // Or NULL.
 // The low 64 bits of an int.
 bool object_integer(struct heap *heap, uint64_t integer, int64_t *out);
+bool object_fits_word(struct heap *heap, uint64_t integer); // Whether that is all of it.
 
 // Appends a dict's items.
 void object_items(struct heap *heap, uint64_t dict, struct dict_items *out);
+void object_attributes(struct heap *heap, uint64_t instance, struct dict_items *out);
 // Appends the first members of a list or a set. False if they could not be read.
 bool object_members(struct heap *heap, uint64_t container, size_t most, struct objects *out);
 // These give 0 if there is no such thing.

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "daemon/runtimes/python/asyncio.h"
 #include "daemon/runtimes/python/frames.h"
+#include "daemon/runtimes/python/locals.h"
 #include "daemon/runtimes/python/threading.h"
 #include <sys/syscall.h>
 
@@ -82,6 +83,11 @@ static void waits(void *self, struct host *host, const struct frames *native,
 		out->label = python->lock_wait;
 }
 
+static void variables(void *self, struct host *host, const struct frame *frame, bool is_still, struct readings *out)
+{
+	python_read_variables(enter(self, host), frame, is_still, out);
+}
+
 static char *thread_name(void *self, struct host *host)
 {
 	const struct python_thread *thread = host->thread;
@@ -119,6 +125,7 @@ const struct provider python_provider = {
 	.role = role,
 	.calls = calls,
 	.waits = waits,
+	.variables = variables,
 	.thread_name = thread_name,
 	.holder = holder,
 	.task_noun = "asyncio task",

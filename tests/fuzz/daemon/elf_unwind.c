@@ -19,7 +19,7 @@ static bool read_anything(void *context, uint64_t address, uint64_t *out)
 static void look_at(struct code *code, uint64_t address)
 {
 	struct site site = code_way_out(code, address, address % 2);
-	struct cfi_frame frame = { &(struct registers){ .known = address }, read_anything };
+	struct expression_frame frame = { &(struct registers){ .known = address }, read_anything };
 	uint64_t value;
 	if (site.rule.cfa_register == CFA_BY_EXPRESSION)
 		cfi_evaluate(cursor_from(code_expressions(code), site.rule.cfa_offset), &frame,

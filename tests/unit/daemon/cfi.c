@@ -122,7 +122,7 @@ static bool evaluate(const char *code, uint64_t pc, uint64_t *out)
 	registers_set(&registers, REGISTER_SP, 1000);
 	registers_set(&registers, REGISTER_PC, pc);
 	return cfi_evaluate(cursor_over(code, 1 + code[0]),
-			    &(struct cfi_frame){ &registers, read_doubled }, NULL, out);
+			    &(struct expression_frame){ &registers, read_doubled }, NULL, out);
 }
 
 static void expressions_of_linkers_and_assembly_are_evaluated(void **state)

@@ -1,0 +1,87 @@
+#include "daemon/locals/listing.h"
+#include "common/background.h"
+#include "common/text.h"
+#include <errno.h>
+#include <json.h>
+
+enum {
+	MOST_FRAMES = 128,
+	PATIENCE_STEP_US = 1000,
+};
+
+struct listed {
+	struct identity *process;
+	pid_t tid;
+	struct locals *locals;
+};
+
+static struct {
+	atomic_bool is_enabled;
+	pthread_mutex_t mutex;
+	struct map threads; // By tid.
+} listing = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+
+void listing_enable(void)
+{
+	listing.is_enabled = true;
+}
+
+void listing_add(const struct sighting *seen)
+{
+	if (!listing.is_enabled)
+		return;
+	struct listed fresh = { identity_ref(seen->program->target->identity), seen->snapshot->tid,
+				locals_take(seen, SIZE_MAX, MOST_FRAMES, true) };
+	LOCK_SCOPE(&listing.mutex);
+	struct listed *listed = MAP_GET(&listing.threads, fresh.tid, struct listed);
+	identity_unref(listed->process);
+	locals_free(listed->locals);
+	*listed = fresh;
+}
+
+static void set_text(json_object *object, const char *key, const char *text)
+{
+	AUTO(free) char *valid = text ? text_valid_utf8(text) : NULL;
+	json_object_object_add(object, key, valid ? json_object_new_string(valid) : NULL);
+}
+
+static void print_reading(const struct listed *listed, const struct locals_frame *frame,
+			  const struct reading *reading)
+{
+	json_object *object = json_object_new_object();
+	json_object_object_add(object, "tid", json_object_new_int(listed->tid));
+	json_object_object_add(object, "depth", json_object_new_uint64(frame->depth));
+	json_object_object_add(object, "address", json_object_new_uint64(frame->place.address));
+	set_text(object, "inlined_at", reading->inlined_at);
+	set_text(object, "name", reading->name);
+	json_object_object_add(object, "argument", json_object_new_boolean(reading->is_argument));
+	set_text(object, "value", reading->text);
+	json_object_object_add(object, "optimised_out",
+			       json_object_new_boolean(!reading->text && reading->availability == VALUE_OPTIMISED_OUT));
+	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(object);
+}
+
+struct error *listing_print(struct describer describer, struct target *core)
+{
+	if (!atomic_exchange(&listing.is_enabled, false))
+		return NULL;
+	LOCK_SCOPE(&listing.mutex);
+	struct scopes scopes = { 0 };
+	MAP_EACH(struct listed, listed, &listing.threads)
+		locals_describe(listed->locals, &scopes, describer);
+	MAP_EACH(struct listed, listed, &listing.threads) {
+		while (!locals_describe(listed->locals, &scopes, describer))
+			usleep(PATIENCE_STEP_US);
+		AUTO(target_close) struct target *live = target_open_live(listed->process, listed->tid);
+		locals_read(listed->locals, core ?: live);
+		FOR_EACH(frame, &listed->locals->frames)
+			FOR_EACH(reading, &frame->readings)
+				print_reading(listed, frame, reading);
+		identity_unref(listed->process);
+		locals_free(listed->locals);
+	}
+	map_clear(&listing.threads);
+	scopes_clear(&scopes);
+	return fflush(stdout) ? error_errno(errno, "cannot write the variables") : NULL;
+}
