@@ -12,6 +12,7 @@ const char *const severity_names[SEVERITY_UNKNOWN + 1] = { "ok", "warning", "cri
 void finding_clear(struct finding *finding)
 {
 	free(finding->pushed.items);
+	free(finding->variables.items);
 	free(finding->held.items);
 	free(finding->chain.items);
 }

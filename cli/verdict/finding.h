@@ -2,6 +2,7 @@
 #pragma once
 #include "cli/query/loop.h"
 #include "cli/query/subject.h"
+#include "cli/query/variables.h"
 
 // In the order of a report. The fleet stores them by number.
 enum verdict {
@@ -73,6 +74,7 @@ struct finding {
 	const struct call_fact *call; // The call that has not returned, or NULL.
 	const struct home_fact *home; // The home that it has not gone back to, or NULL.
 	struct loop loop; // If the samples were read.
+	struct variables variables; // Of the blamed frame, if that is a loop's.
 	VEC(const char *) pushed; // Sentences, which belong to the catalog.
 
 	pid_t waits_for_pid, waits_for_tid; // Or 0.

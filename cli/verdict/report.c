@@ -27,6 +27,15 @@ static struct error *find_loops(struct report *report, struct source *source, st
 	return NULL;
 }
 
+static struct error *find_variables(struct report *report, const struct source *source)
+{
+	struct error *err = NULL;
+	FOR_EACH(finding, &report->findings)
+		if (finding->call && !err)
+			err = variables_load(source, report->catalog, finding->subject, finding->stack, finding->blamed, finding->window, &finding->variables);
+	return err;
+}
+
 struct error *report_load(struct source *source, const struct query *query,
 			  const struct report_options *options, struct report **out)
 {
@@ -41,6 +50,7 @@ struct error *report_load(struct source *source, const struct query *query,
 			return error_wrap(err, "cannot read %s", source->name);
 		verdict_judge(&report->evidence.subjects, &options->thresholds, &report->findings);
 		err = options->loops ? find_loops(report, source, *query) : NULL;
+		err = err ? err : find_variables(report, source);
 	} else {
 		err = ((struct findings_source *)source)->fill(source, query, options, report);
 	}

@@ -171,6 +171,7 @@ static const struct flag settings_flags[] = {
 	{ "titles", NULL, NULL, &flag_opposite, SETS(no_titles), 0, IN_CONFIG },
 	{ "whole-commands", NULL, "store command lines whole, with any secrets in them",
 	  &flag_switch, SETS(whole_commands), 0, RECORDING | IN_CORE | IN_CONFIG },
+	{ "locals", NULL, "at the end, print the values of variables, which may be secrets", &flag_switch, SETS(locals), 0, IN_WATCH | IN_CORE },
 	{ "debug-dir", "DIR", "also look for debug files here", &flag_debug_dir, SETS(debug_dirs),
 	  0, RECORDING | IN_SYMBOLIZE | IN_CONFIG },
 	{ "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", &flag_switch,

@@ -35,6 +35,7 @@ struct settings {
 	struct core_options core; // In argv.
 	VEC(char *) debug_dirs; // Ends in NULL unless it is empty.
 	bool children_given; // On the command line, which overrides every section.
+	bool locals;
 	bool children, follow_waits, no_titles, whole_commands, debuginfod, detach, check, quiet,
 		help;
 };

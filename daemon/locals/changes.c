@@ -139,7 +139,7 @@ void changes_observe(struct changes *changes, const struct sighting *seen, int64
 		look_if_due(changes, followed, seen);
 }
 
-static void compare(struct variable *variable, const struct reading *reading, int64_t at_us)
+static void compare(struct variable *variable, const struct variable_reading *reading, int64_t at_us)
 {
 	if (reading->availability) {
 		variable->blind_looks++;

@@ -46,7 +46,7 @@ static void set_text(json_object *object, const char *key, const char *text)
 }
 
 static void print_reading(const struct listed *listed, const struct locals_frame *frame,
-			  const struct reading *reading)
+			  const struct variable_reading *reading)
 {
 	json_object *object = json_object_new_object();
 	json_object_object_add(object, "tid", json_object_new_int(listed->tid));

@@ -120,10 +120,10 @@ bool locals_describe(struct locals *locals, struct scopes *scopes, struct descri
 	return all;
 }
 
-static struct reading read_variable(const struct value_frame *frame, const struct scope *scope,
+static struct variable_reading read_variable(const struct value_frame *frame, const struct scope *scope,
 				    const struct scope_variable *variable, bool with_text)
 {
-	struct reading reading = { xstrdup(variable->name), xstrdup(variable->inlined_at),
+	struct variable_reading reading = { xstrdup(variable->name), xstrdup(variable->inlined_at),
 				   variable->line, variable->flags & VARIABLE_ARGUMENT };
 	struct value value = value_find(frame, scope, variable);
 	const struct scope_type *type = scope_type(scope, variable->type);

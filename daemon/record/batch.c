@@ -78,6 +78,12 @@ void batch_free(struct batch *batch)
 	free(batch->threads.items);
 	free(batch->samples.items);
 	free(batch->spans.items);
+	FOR_EACH(record, &batch->variables) {
+		identity_unref(record->process);
+		stack_unref(record->fact.stack);
+		free(record->fact.variables);
+	}
+	free(batch->variables.items);
 	free_texts(batch->titles.items, batch->titles.count);
 	free_texts(batch->notices.items, batch->notices.count);
 	map_clear(&batch->sample_index);
@@ -139,6 +145,14 @@ void batch_add_tasks(struct batch *batch, struct identity *process, const struct
 	PUSH(&batch->tasks, record);
 }
 
+void batch_add_variables(struct batch *batch, struct identity *process, const struct variables_fact *fact)
+{
+	struct variables_record record = { identity_ref(process), *fact };
+	record.fact.variables = xstrdup(fact->variables);
+	stack_ref(fact->stack);
+	PUSH(&batch->variables, record);
+}
+
 void batch_add_title(struct batch *batch, struct identity *process, int64_t at_us, const char *text)
 {
 	PUSH(&batch->titles, (struct text_record){ identity_ref(process), at_us, xstrdup(text) });
@@ -171,6 +185,7 @@ void batch_move(struct batch *to, struct batch *from)
 	MOVE(facts);
 	MOVE(ends);
 	MOVE(tasks);
+	MOVE(variables);
 	MOVE(titles);
 	MOVE(notices);
 	map_clear(&from->sample_index);

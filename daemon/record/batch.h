@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/map.h"
+#include "daemon/locals/changes.h"
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/task_list.h"
 #include "daemon/runtimes/view.h"
@@ -105,6 +106,11 @@ struct tasks_record {
 	}) groups;
 };
 
+struct variables_record {
+	struct identity *process;
+	struct variables_fact fact;
+};
+
 struct text_record {
 	struct identity *process;
 	int64_t at_us;
@@ -124,6 +130,7 @@ struct batch {
 	VEC(struct facts_record) facts;
 	VEC(struct ends_record) ends;
 	VEC(struct tasks_record) tasks;
+	VEC(struct variables_record) variables;
 	VEC(struct text_record) titles, notices;
 	struct map sample_index; // Merges equal samples.
 };
@@ -141,6 +148,7 @@ void batch_add_sample(struct batch *batch, const struct sample_record *sample);
 void batch_add_span(struct batch *batch, const struct span_record *span);
 void batch_add_ends(struct batch *batch, const struct ends_record *record);
 void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list);
+void batch_add_variables(struct batch *batch, struct identity *process, const struct variables_fact *fact);
 void batch_add_title(struct batch *batch, struct identity *process, int64_t at_us,
 		     const char *text);
 void batch_add_notice(struct batch *batch, struct identity *process, const char *text);

@@ -24,6 +24,9 @@ void lookup_free(struct lookup *lookup)
 	if (!lookup)
 		return;
 	module_unref(lookup->module);
+	if (lookup->scope)
+		lookup->scope->is_answered = true;
+	scope_unref(lookup->scope);
 	free(lookup->addresses.items);
 	symbols_free(lookup->symbols);
 	error_free(lookup->err);
@@ -62,9 +65,12 @@ static void *answer_questions(void *argument)
 	struct lookups *lookups = argument;
 	AUTO(symbolizer_free) struct symbolizer *symbolizer = symbolizer_new(&lookups->options);
 	for (struct lookup *lookup; (lookup = next_question(lookups, symbolizer));) {
+		if (lookup->scope)
+			symbolizer_describe(symbolizer, lookup->scope);
+		else
 		lookup->err = symbolizer_lookup(symbolizer, lookup->module, lookup->addresses.items,
 						lookup->addresses.count, &lookup->symbols);
-		if (lookup->is_rehearsal) {
+		if (lookup->is_rehearsal || lookup->scope) {
 			lookup_free(lookup);
 			continue;
 		}

@@ -269,6 +269,18 @@ void recorder_foresee(struct recorder *recorder, const struct stack *stack)
 	}
 }
 
+static void describe(void *recorder, struct scope *scope)
+{
+	struct lookup *lookup = NEW(struct lookup);
+	lookup->scope = scope_ref(scope);
+	lookups_ask(((struct recorder *)recorder)->lookups, lookup);
+}
+
+struct describer recorder_describer(struct recorder *recorder)
+{
+	return (struct describer){ describe, recorder };
+}
+
 void recorder_submit(struct recorder *recorder, struct batch *batch)
 {
 	backlog_add(recorder->backlog, batch);

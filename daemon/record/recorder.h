@@ -28,6 +28,8 @@ void recorder_submit(struct recorder *recorder, struct batch *batch);
 // Says that `stack` will be in a batch. For a new database, the symbol worker then gets ready while
 // the sampler reads the other threads. Only one thread may call it at a time.
 void recorder_foresee(struct recorder *recorder, const struct stack *stack);
+// Has the symbol worker answer scopes, until the recorder is closed.
+struct describer recorder_describer(struct recorder *recorder);
 // True once after batches were dropped or the database was replaced. The sampler then starts a
 // new run, which repeats everything that is still open.
 bool recorder_needs_new_run(struct recorder *recorder);

@@ -158,6 +158,17 @@ static void store_span(const struct rows *rows, const struct span_record *span)
 		   ids_state(rows->ids, &span->state), utc(rows, span->end_us));
 }
 
+static void store_variables(const struct rows *rows, const struct variables_record *record)
+{
+	const struct variables_fact *fact = &record->fact;
+	int64_t process = ids_process(rows->ids, record->process);
+	writer_run(rows->writer, "DELETE FROM variable_fact WHERE process = ? AND end_us = ? AND key = ?", "iii",
+		   process, utc(rows, fact->replaces_us), fact->key);
+	writer_run(rows->writer, "INSERT OR REPLACE INTO variable_fact VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiidiis",
+		   process, utc(rows, fact->end_us), fact->key, rows->at->run_id, utc(rows, fact->start_us), fact->tid,
+		   ids_stack(rows->ids, fact->stack), fact->depth, fact->variables);
+}
+
 static void store_ends(const struct rows *rows, const struct ends_record *record)
 {
 	static const char insert[] =
@@ -200,6 +211,8 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 	FOR_EACH(record, &batch->tasks)
 		task_rows_store(writer, ids, position->run_id,
 				position->run.start_us - position->run.start_mono_us, record);
+	FOR_EACH(record, &batch->variables)
+		store_variables(&rows, record);
 	FOR_EACH(title, &batch->titles)
 		writer_run(writer,
 			   "INSERT OR REPLACE INTO title(process, at_us, text) VALUES(?, ?, ?)",

@@ -14,7 +14,7 @@ enum availability {
 	VALUE_UNAVAILABLE, // It exists, in a register or in memory that could not be read.
 };
 
-struct reading {
+struct variable_reading {
 	char *name, *inlined_at; // As in struct scope_variable.
 	uint64_t line; // Tells it from another of that name. It may be 0.
 	bool is_argument;
@@ -27,7 +27,7 @@ struct reading {
 
 // All zero is empty.
 struct readings {
-	struct reading *items;
+	struct variable_reading *items;
 	size_t count, capacity;
 };
 

@@ -34,6 +34,16 @@ void observer_note_gap(struct observer *observer, int64_t now_us)
 		progress_note_gap(observer->progress, now_us);
 }
 
+// It has been away for a while from a place where it found work, in a call that has lasted.
+static bool may_be_looping(const struct facts *facts, int64_t now_us)
+{
+	FOR_EACH(home, &facts->homes)
+		if (home->found_work && now_us - home->last_us > SECOND_US && facts->calls.count &&
+		    facts->calls.items->depth > home->kept_depth)
+			return true;
+	return false;
+}
+
 void observer_flush(struct observer *observer, struct batch *batch, struct thread_key thread,
 		    int64_t latest_us)
 {
@@ -41,6 +51,7 @@ void observer_flush(struct observer *observer, struct batch *batch, struct threa
 		return;
 	struct facts_record record = { thread, progress_take_episode_end(observer->progress),
 				       progress_facts(observer->progress, latest_us) };
+	observer->may_be_looping = may_be_looping(&record.facts, clock_us(CLOCK_MONOTONIC));
 	uint64_t hash = facts_hash(&record.facts);
 	if (hash != observer->sent_hash || record.episode_end_us)
 		batch_add_facts(batch, &record);

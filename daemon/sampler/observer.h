@@ -8,6 +8,7 @@ struct observer {
 	struct progress *progress;
 	struct probes probes;
 	int64_t io_bytes; // As of the last look.
+	bool may_be_looping; // Inside one call, though it sleeps. As of the last flush.
 	uint64_t sent_hash; // Of the facts that were last put in a batch.
 };
 

@@ -59,6 +59,7 @@ struct error *process_open(pid_t pid, const struct process_options *options,
 		.group = { .tick.batch = batch_new(&(struct run){ 0 }, 0),
 			   .directory = -1,
 			   .waits = waits_new(services->resolver, pid),
+			   .changes = { services->describer },
 			   .foresee = services->foresee,
 			   .argument = services->argument },
 	};
@@ -86,6 +87,7 @@ void process_free(struct process *process)
 	struct group *group = &process->group;
 	visits_clear(&process->visits);
 	task_watch_clear(&process->tasks);
+	changes_clear(&group->changes);
 	earlier_threads_clear(&group->earlier);
 	waits_free(group->waits);
 	program_free(group->tick.program);
@@ -117,6 +119,12 @@ static void add_wait(void *argument, const struct wait_record *record)
 	batch_add_ends(tick->batch, &(struct ends_record){ thread, record->seen, record->end_us });
 }
 
+static void add_variables(void *argument, const struct variables_fact *fact)
+{
+	const struct tick *tick = argument;
+	batch_add_variables(tick->batch, tick->identity, fact);
+}
+
 static void end_watch(struct process *process)
 {
 	struct group *group = &process->group;
@@ -124,6 +132,8 @@ static void end_watch(struct process *process)
 	visits_end_watch(&process->visits, watch.exited);
 	task_watch_flush(&process->tasks, &group->tick);
 	task_watch_clear(&process->tasks);
+	changes_flush(&group->changes, true, add_variables, &group->tick);
+	changes_clear(&group->changes);
 	waits_clear(group->waits, group->tick.now_us);
 	waits_flush(group->waits, add_wait, &group->tick);
 	batch_add_watch(group->tick.batch, &watch);
@@ -197,6 +207,7 @@ void process_tick(struct process *process, const struct tick_request *request)
 		all |= check_process(process, &request->options);
 	visits_make(&process->visits, all);
 	waits_tick(process->group.waits, tick->program, tick->now_us);
+	changes_tick(&process->group.changes, tick->program->target, tick->now_us);
 	if (process->group.new_image)
 		follow_exec(process, &request->options);
 	else if (!process->visits.members.count)
@@ -253,6 +264,7 @@ void process_flush(struct process *process, bool end, struct batch *batch)
 		end_watch(process);
 	} else if (process->watched_us) {
 		visits_flush(&process->visits);
+		changes_flush(&group->changes, false, add_variables, &group->tick);
 		task_watch_flush(&process->tasks, &group->tick);
 		waits_flush(group->waits, add_wait, &group->tick);
 	}

@@ -15,6 +15,7 @@ struct process_services {
 	struct resolver *resolver;
 	void (*foresee)(void *argument, const struct stack *stack); // See recorder_foresee().
 	void *argument;
+	struct describer describer;
 };
 
 struct tick_request {

@@ -288,6 +288,16 @@ static void foresee(void *argument, const struct stack *stack)
 		recorder_foresee(sampler->recorder, stack);
 }
 
+static void describe(void *argument, struct scope *scope)
+{
+	struct sampler *sampler = argument;
+	LOCK_SCOPE(&sampler->runners.mutex);
+	if (sampler->recorder) {
+		struct describer describer = recorder_describer(sampler->recorder);
+		describer.ask(describer.context, scope);
+	}
+}
+
 struct sampler *sampler_new(const struct sampler_options *options, struct recorder *recorder)
 {
 	struct sampler *sampler = NEW(struct sampler);
@@ -376,7 +386,7 @@ static void *open_entry(void *argument)
 	pthread_mutex_unlock(mutex);
 
 	AUTO(process_free) struct process *process = NULL;
-	struct process_services services = { sampler->resolver, foresee, sampler };
+	struct process_services services = { sampler->resolver, foresee, sampler, { describe, sampler } };
 	AUTO(error_free)
 	struct error *err = process_open(entry->pid, &options, &services, &process);
 

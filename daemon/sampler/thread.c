@@ -2,6 +2,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "daemon/arch/syscalls.h"
+#include "daemon/locals/listing.h"
 #include "daemon/sampler/account.h"
 #include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
@@ -93,6 +94,15 @@ static void adopt(struct thread *thread, const struct state *state)
 	tick->counters[COUNTER_CUT] += stack->depth && stack->cut;
 }
 
+static void observe_variables(struct thread *thread)
+{
+	struct tick *tick = &thread->group->tick;
+	struct sighting seen = { tick->program, &thread->snapshot, &tick->capture, call_of(thread), tick->now_us };
+	bool wants_cpu = !seen.is_still || thread->snapshot.view.interpreted.awaits_lock;
+	changes_observe(&thread->group->changes, &seen, tick->number, wants_cpu, thread->observer.may_be_looping);
+	listing_add(&seen);
+}
+
 static void observe_progress(struct thread *thread)
 {
 	struct tick *tick = &thread->group->tick;
@@ -109,6 +119,7 @@ static void observe_progress(struct thread *thread)
 	if (!observer_look(&thread->observer, &seen, &thread->task, &tick->program->space,
 			   &tick->capture, &thread->snapshot.trace, &thread->snapshot.view))
 		tick->counters[COUNTER_WATCHES_REFUSED]++;
+	observe_variables(thread);
 	struct probes *probes = &thread->observer.probes;
 	if (!seen.call && probes_want_stop(probes, thread->counts.cpu_ns) &&
 	    running_stop_for_spin(&thread->running, tick))

@@ -13,6 +13,7 @@ struct group {
 	int directory; // /proc/PID/task
 	struct waits *waits;
 	struct earlier_threads earlier; // From an earlier pmpd, until they have been looked at.
+	struct changes changes;
 	bool frozen;
 	struct quota quota;
 	// Told of the stacks of the first tick.

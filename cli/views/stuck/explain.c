@@ -5,7 +5,8 @@
 #include "common/times.h"
 
 enum {
-	DEEP_RECURSION = 16
+	DEEP_RECURSION = 16,
+	MOST_VARIABLES = 8,
 };
 
 #define SAY(out, ...) (fprintf(out, __VA_ARGS__), putc('\0', out))
@@ -35,6 +36,34 @@ static void tell_loop(FILE *out, const struct loop *loop, const char *file)
 	SAY(out, "%s", loop->has_more_callees ? ", and more" : "");
 }
 
+// Writes "a, b and c", and returns how many there are.
+static size_t list_variables(FILE *out, const struct variables *variables, bool changes)
+{
+	size_t count = 0, listed = 0;
+	FOR_EACH(variable, variables)
+		count += variable->changes == changes;
+	size_t shown = count > MOST_VARIABLES + 1 ? MOST_VARIABLES : count;
+	FOR_EACH(variable, variables)
+		if (variable->changes == changes && listed++ < shown)
+			fprintf(out, "%s%s", listed == 1 ? "" : listed == count ? " and " : ", ", variable->name);
+	if (shown < count)
+		fprintf(out, " and %zu more", count - shown);
+	return count;
+}
+
+// "i changes; j and limit never do"
+static void tell_variables(FILE *out, const struct variables *variables)
+{
+	size_t changing = list_variables(out, variables, true);
+	if (changing)
+		fprintf(out, " change%s%s", changing == 1 ? "s" : "", changing < variables->count ? "; " : "");
+	size_t steady = list_variables(out, variables, false);
+	if (steady)
+		fprintf(out, " never %s", steady == 1 ? changing ? "does" : "changes" : changing ? "do" : "change");
+	if (variables->count)
+		putc('\0', out);
+}
+
 static void tell_recursion(FILE *out, const struct finding *finding)
 {
 	const struct stack *stack = finding->stack;
@@ -62,6 +91,7 @@ static void tell_call(FILE *out, const struct finding *finding)
 	    finding->observed ? "not returned to its caller" : "been on the stack in every sample",
 	    time_format_local(finding->call->start_us).text, certainty(finding));
 	tell_loop(out, &finding->loop, frame->file);
+	tell_variables(out, &finding->variables);
 	tell_recursion(out, finding);
 	tell_home(out, finding->home);
 

@@ -3,6 +3,18 @@
 #include "cli/views/task_dump.h"
 #include <inttypes.h>
 
+static json_object *variables_json(const struct variables *variables)
+{
+	json_object *list = json_object_new_array();
+	FOR_EACH(variable, variables) {
+		json_object *object = json_object_new_object();
+		document_set(object, "name", document_text(variable->name));
+		document_set(object, "changes", json_object_new_boolean(variable->changes));
+		document_append(list, object);
+	}
+	return list;
+}
+
 static json_object *finding_json(const struct finding *finding)
 {
 	json_object *object = json_object_new_object();
@@ -55,6 +67,7 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "evidence", evidence);
 	document_set(object, "next_step", document_text(step));
 	free(sentences.text);
+	document_set(object, "variables", variables_json(&finding->variables));
 	document_set(object, "truncated", json_object_new_boolean(finding->stack->cut));
 	document_set(object, "stack", document_stack(finding->stack));
 	return object;

@@ -186,7 +186,7 @@ static bool may_be_temporary(struct heap *heap, uint64_t object)
 	return !class || text_position(class, "float|str|bytes|tuple") >= 0;
 }
 
-static void add_reading(struct heap *heap, uint64_t name, uint64_t object, struct reading reading,
+static void add_reading(struct heap *heap, uint64_t name, uint64_t object, struct variable_reading reading,
 			struct readings *out)
 {
 	heap->remote->failed = false;
@@ -229,7 +229,7 @@ static void add_locals(struct heap *heap, uint64_t frame, uint64_t code, bool is
 			if (object_is(heap, object, heap->types.cell))
 				object = object_field(heap, object, OBJECT_BODY);
 			add_reading(heap, name, object,
-				    (struct reading){ .is_argument = slot < arguments, .may_be_torn = !is_still }, out);
+				    (struct variable_reading){ .is_argument = slot < arguments, .may_be_torn = !is_still }, out);
 		}
 	}
 }
@@ -252,7 +252,7 @@ static void add_globals(struct heap *heap, uint64_t frame, uint64_t code, bool i
 		FOR_EACH(item, &globals) {
 			AUTO(free) char *text = item->key == name ? object_text(heap, name) : NULL;
 			if (text && !text_starts_with(text, "__") && is_data(heap, item->value))
-				add_reading(heap, name, item->value, (struct reading){ .line = 1, .may_be_torn = !is_still }, out);
+				add_reading(heap, name, item->value, (struct variable_reading){ .line = 1, .may_be_torn = !is_still }, out);
 		}
 	}
 	free(globals.items);
