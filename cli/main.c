@@ -115,6 +115,7 @@ static const struct flag common_flags[] = {
 	  TAKES_CORE },
 	{ "sysroot", "DIR", "With a core: where its libraries are now", &flag_text, FIELD(sysroot),
 	  0, TAKES_CORE },
+	{ "locals", NULL, "Show the values of variables, which may be secrets", &flag_switch, FIELD(locals), 0, TAKES_CORE },
 	{ "db", "FILE", "The database (default: $PMP_DB, else pmpd's own)", &flag_text, FIELD(db),
 	  0, TAKES_DB },
 	{ "whole-commands", NULL, "Keep the values in command lines, which may be secrets",

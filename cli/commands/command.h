@@ -12,7 +12,7 @@ enum takes {
 	TAKES_FILTERS = 1 << 3, // --thread, --tid, --focus, --mode, --full-names, --rules
 	TAKES_JSON = 1 << 4,
 	TAKES_FLEET = 1 << 5, // --from, --host, --label, --credentials
-	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot
+	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot, --locals
 	TAKES_HELP = 1 << 7, // All do.
 	TAKES_REPORT =
 		TAKES_FLEET | TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_FILTERS | TAKES_JSON,
@@ -30,6 +30,7 @@ struct invocation {
 	struct texts hosts, labels;
 	int64_t since_us, until_us, at_us;
 	struct texts rules;
+	bool locals;
 	bool whole_commands, json, help;
 
 	int status; // The exit status if the command returns no error.

@@ -62,6 +62,7 @@ static struct error *run(struct invocation *call)
 	err = snapshot_load(session->source, &session->query, &snapshot);
 	if (err)
 		return err;
+	snapshot->locals = TAKE(session->locals);
 	if (!call->json) {
 		print_text(session, snapshot);
 		return NULL;
@@ -82,7 +83,7 @@ const struct command command_dump = {
 	.examples = {
 		{ "pmp dump 812", "Every thread of process 812, now" },
 		{ "pmp dump mysqld --focus 'lock|mutex'", "Only stacks with such a function" },
-		{ "pmp dump core.812", "The same from a core file" },
+		{ "pmp dump core.812 --locals", "From a core file, with the values of variables" },
 		{ "pmp dump --at 03:00", "What the threads were doing then" },
 	},
 	.takes = TAKES_REPORT | TAKES_CORE,

@@ -14,6 +14,7 @@ cli_sources += files(
   'source.c',
   'status.c',
   'stuck.c',
+  'stuck_locals.c',
   'timeline.c',
   'top.c',
 )

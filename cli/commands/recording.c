@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -53,6 +54,7 @@ struct job {
 	char *database;
 	pid_t pid;
 	int signals, messages; // A signalfd, and pmpd's stderr.
+	int values; // pmpd's stdout, if it is to print variables: a file in memory. Or -1.
 	sigset_t old_mask;
 	int fatal_signal; // One that asked pmp itself to end.
 	int stops_sent;
@@ -64,7 +66,9 @@ struct job {
 static struct error *start(struct job *job)
 {
 	int ends[2];
-	if (job->signals < 0 || pipe2(ends, O_CLOEXEC))
+	bool wants_values = job->recording->locals;
+	job->values = wants_values ? memfd_create("locals", MFD_CLOEXEC) : -1;
+	if (job->signals < 0 || (wants_values && job->values < 0) || pipe2(ends, O_CLOEXEC))
 		return error_errno(errno, "cannot start pmpd");
 	AUTO(close) int write_end = ends[1];
 	job->messages = ends[0];
@@ -76,14 +80,15 @@ static struct error *start(struct job *job)
 	setpgid(0, 0);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	sigprocmask(SIG_SETMASK, &job->old_mask, NULL);
-	dup2(write_end, STDOUT_FILENO);
+	dup2(wants_values ? job->values : write_end, STDOUT_FILENO);
 	dup2(write_end, STDERR_FILENO);
 	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
 	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
+	const char *first = wants_values ? "--locals" : whole, *second = wants_values ? whole : NULL;
 	const char *family = job->query->no_children ? "--no-children" : "--children";
 	const char *arguments[] = { "watch",  "--quiet", "--db", job->database, "--for",
-				    duration, family,    whole,  NULL };
-	const char *for_core[] = { "core", "--db", job->database, whole, NULL };
+				    duration, family, first, second, NULL };
+	const char *for_core[] = { "core", "--db", job->database, first, second, NULL };
 	recording_exec_pmpd(job->recording->is_core ? for_core : arguments,
 			    job->recording->arguments, &job->query->targets);
 }
@@ -200,7 +205,7 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 struct error *recording_run(const struct recording *recording, const struct query *query,
 			    struct source **out)
 {
-	struct job job = { .recording = recording, .query = query, .messages = -1 };
+	struct job job = { .recording = recording, .query = query, .messages = -1, .values = -1 };
 	sigset_t endings;
 	sigemptyset(&endings);
 	sigaddset(&endings, SIGINT);
@@ -226,11 +231,14 @@ struct error *recording_run(const struct recording *recording, const struct quer
 	err = err ? err : local_open(database, out);
 	if (!err)
 		(*out)->name = "a temporary recording";
+	if (!err && recording->locals)
+		*recording->locals = locals_read(job.values);
 
 	if (database)
 		nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 	close_auto(&job.signals);
 	close_auto(&job.messages);
+	close_auto(&job.values);
 	free(job.said.text);
 	sigprocmask(SIG_SETMASK, &job.old_mask, NULL);
 	if (job.fatal_signal)

@@ -1,5 +1,6 @@
 // No set-up: running pmpd on a temporary database, since only pmpd touches a process.
 #pragma once
+#include "cli/query/locals.h"
 #include "cli/query/source.h"
 
 struct recording {
@@ -9,6 +10,7 @@ struct recording {
 	bool (*is_enough)(struct source *source, const struct query *query);
 	bool is_core; // The arguments are for `pmpd core` instead, and name the file.
 	bool whole_commands;
+	struct locals **locals; // If not NULL, it gets the values of variables, at the end.
 	bool is_silent; // No notice and no progress bar.
 };
 

@@ -137,6 +137,17 @@ static struct window choose_window(const struct invocation *call, const struct s
 				until_us };
 }
 
+// No database has values, so the TARGET is looked at whether or not it is being recorded.
+static struct error *record_locals(struct session *session, const struct invocation *call)
+{
+	if (call->db || !call->query.targets.count)
+		return error_remedy(error_usage("--locals needs a running process or a core file"),
+				    "No database holds values. Give a PID, and no --db.");
+	return record(session, &(struct recording){ .whole_commands = call->whole_commands,
+						    .locals = &session->locals,
+						    .is_silent = true });
+}
+
 static struct error *find_source(struct session *session, const struct invocation *call,
 				 const struct session_plan *plan, bool may_record)
 {
@@ -154,9 +165,12 @@ static struct error *find_source(struct session *session, const struct invocatio
 		}
 		return record(session, &(struct recording){ .arguments = arguments,
 							    .is_core = true,
+							    .locals = call->locals ? &session->locals : NULL,
 							    .whole_commands = call->whole_commands,
 							    .is_silent = true });
 	}
+	if (call->locals && !plan->recording->duration_us)
+		return record_locals(session, call);
 	struct error *err = open_database(session, call);
 	enum recorded recorded = session->source ? local_recorded(session->source, &session->query,
 								  plan->burst_age_us)
@@ -178,6 +192,9 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 			   struct session **out)
 {
 	static const struct session_plan usual = { 0 };
+	if (call->locals && (call->from || call->at_us || call->until_us))
+		return error_remedy(error_usage("--locals shows only the present, on this machine"),
+				    "Values are never recorded. Leave out --at, --until and --from.");
 	AUTO(session_close) struct session *session = NEW(struct session);
 	plan = plan ? plan : &usual;
 	struct error *err = rules_load(call->rules.items, call->rules.count, &session->rules);
@@ -251,5 +268,6 @@ void session_close(struct session *session)
 		return;
 	source_close(session->source);
 	rules_free(session->rules);
+	locals_free(session->locals);
 	free(session);
 }

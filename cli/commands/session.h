@@ -24,6 +24,7 @@ struct session {
 	bool is_temporary; // It was recorded just now, and the window is all of it.
 	bool is_live; // pmpd is recording the TARGET.
 	struct rules *rules;
+	struct locals *locals; // With --locals, of a core or a snapshot; or NULL.
 };
 
 // `plan` may be NULL. The code is ENOENT if there is no database, and ESRCH if the TARGET is not

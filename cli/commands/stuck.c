@@ -1,10 +1,12 @@
 #include "cli/views/stuck/stuck.h"
 #include "cli/commands/ledger.h"
 #include "cli/commands/session.h"
+#include "cli/commands/stuck_locals.h"
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
 #include "cli/render/output.h"
 #include "cli/views/summary.h"
+#include "cli/views/thread_dump.h"
 #include "common/log.h"
 #include "common/times.h"
 #include <errno.h>
@@ -39,6 +41,8 @@ static void print_text(const struct invocation *call, const struct session *sess
 	stuck_draw(assessment, page);
 	if (settings.all || (found_nothing && is_named && !settings.state))
 		stuck_draw_healthy(assessment, page);
+	if (assessment->with_locals)
+		thread_dump_draw(assessment->with_locals, page);
 
 	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(finding, &assessment->stuck)
@@ -163,6 +167,9 @@ static struct error *run(struct invocation *call)
 		return err;
 	if (ledger)
 		ledger_sift(ledger, assessment);
+	bool with_healthy = settings.all || (!assessment->stuck.count && !settings.state && !settings.quiet && (call->core || call->query.targets.count));
+	AUTO(snapshot_free) struct snapshot *now = call->locals ? stuck_locals_take(session, assessment, with_healthy) : NULL;
+	assessment->with_locals = now;
 	err = present(call, session, assessment);
 	if (!err && ledger)
 		err = ledger_save(ledger);

@@ -162,6 +162,7 @@ void snapshot_free(struct snapshot *snapshot)
 	if (!snapshot)
 		return;
 	catalog_free(snapshot->catalog);
+	locals_free(snapshot->locals);
 	free(snapshot->threads.items);
 	free(snapshot->coverage.items);
 	free(snapshot);

@@ -1,5 +1,6 @@
 // What each thread was doing at one moment.
 #pragma once
+#include "cli/query/locals.h"
 #include "cli/query/source.h"
 #include "cli/query/stored_tasks.h"
 
@@ -17,6 +18,7 @@ struct snapshot {
 	VEC(struct snapshot_thread) threads; // By process and thread id.
 	struct stored_tasks tasks; // Only of the present. The idle and the few come last.
 	struct coverage coverage;
+	struct locals *locals; // NULL, unless the caller gives it some to own.
 	int64_t at_us;
 	bool exited; // Every process is gone, and these are their last stacks.
 	bool typical; // Threads that moved show their commonest stack around that moment.

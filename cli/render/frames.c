@@ -56,7 +56,7 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 	return best;
 }
 
-void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines)
+static void draw_frames(const struct stack *stack, struct page *page, int indent, bool with_lines, void (*more)(const void *context, struct page *page, size_t index), const void *context)
 {
 	size_t name_end = indent;
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -83,6 +83,8 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 			if (where)
 				page_add(page, STYLE_DIM, "%*s  %s%s", padding, "", where, inlined);
 			page_end_line(page);
+			if (more)
+				more(context, page, i);
 		}
 		if (cycle.rounds > 1) {
 			page_add(page, STYLE_CYAN,
@@ -94,6 +96,17 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 		}
 		first += cycle.length * cycle.rounds;
 	}
+}
+
+void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines)
+{
+	draw_frames(stack, page, indent, with_lines, NULL, NULL);
+}
+
+void stack_draw_with(const struct stack *stack, struct page *page, int indent,
+		     void (*more)(const void *context, struct page *page, size_t index), const void *context)
+{
+	draw_frames(stack, page, indent, true, more, context);
 }
 
 enum interest {

@@ -53,6 +53,7 @@ struct assessment {
 	size_t counts[VERDICT_COUNT]; // Of `stuck`.
 	enum answer answer;
 	enum severity status;
+	const struct snapshot *with_locals; // For the views, from the caller; or NULL.
 	const char *error; // For ANSWER_ERROR.
 };
 

@@ -2,7 +2,7 @@
 #include "common/log.h"
 #include "common/map.h"
 #include "daemon/commands/commands.h"
-#include "daemon/locals/listing.h"
+#include "daemon/locals/transcript.h"
 #include "daemon/record/recorder.h"
 #include "daemon/runtimes/carriers.h"
 #include "daemon/sandbox/launcher.h"
@@ -112,7 +112,7 @@ static void add_thread(struct reading *reading, const struct core_thread *thread
 		if (!trace_adjust_plan(&snapshot.trace, &capture, &plan))
 			break;
 	}
-	listing_add(&(struct sighting){ program, &snapshot, &capture, true, at_us });
+	transcript_add(&(struct sighting){ program, &snapshot, &capture, true, at_us });
 	FOR_EACH(frame, &snapshot.trace.frames)
 		warn_about(reading, core_binary_at(reading->core, frame->pc));
 
@@ -205,10 +205,10 @@ static struct error *record(struct core *core, const struct settings *settings)
 	if (err)
 		return err;
 	if (settings->locals)
-		listing_enable();
+		transcript_enable();
 	recorder_submit(recorder, read_all(core, settings->core.path));
 	AUTO(target_close) struct target *memory = core_target(core);
-	log_error(listing_print(recorder_describer(recorder), memory));
+	log_error(transcript_print(recorder_describer(recorder), memory));
 	return recorder_close(recorder);
 }
 

@@ -8,7 +8,7 @@
 #include "daemon/commands/service.h"
 #include "daemon/commands/signals.h"
 #include "daemon/commands/targets.h"
-#include "daemon/locals/listing.h"
+#include "daemon/locals/transcript.h"
 #include "daemon/sandbox/launcher.h"
 #include "daemon/target/identity.h"
 #include <errno.h>
@@ -121,7 +121,7 @@ static struct error *open_recording(struct session *session)
 	struct sampler_options sampling = sampler_options_for(settings, session->targets.burst);
 	configure_commands(settings);
 	if (settings->locals)
-		listing_enable();
+		transcript_enable();
 	session->sampler = sampler_new(&sampling, session->recorder);
 	return NULL;
 }
@@ -134,7 +134,7 @@ static struct error *end_recording(struct session *session)
 	struct sampler_status status = sampler_status(session->sampler);
 	int64_t elapsed_us = clock_us(CLOCK_MONOTONIC) - session->start_us;
 	sampler_free(TAKE(session->sampler));
-	log_error(listing_print(recorder_describer(session->recorder), NULL));
+	log_error(transcript_print(recorder_describer(session->recorder), NULL));
 	struct error *err = recorder_close(TAKE(session->recorder));
 	if (session->failure) {
 		log_error(err);

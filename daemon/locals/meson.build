@@ -1,7 +1,7 @@
 daemon_sources += files(
   'changes.c',
-  'listing.c',
   'locals.c',
   'print.c',
+  'transcript.c',
   'value.c',
 )

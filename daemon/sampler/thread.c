@@ -2,7 +2,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "daemon/arch/syscalls.h"
-#include "daemon/locals/listing.h"
+#include "daemon/locals/transcript.h"
 #include "daemon/sampler/account.h"
 #include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
@@ -100,7 +100,7 @@ static void observe_variables(struct thread *thread)
 	struct sighting seen = { tick->program, &thread->snapshot, &tick->capture, call_of(thread), tick->now_us };
 	bool wants_cpu = !seen.is_still || thread->snapshot.view.interpreted.awaits_lock;
 	changes_observe(&thread->group->changes, &seen, tick->number, wants_cpu, thread->observer.may_be_looping);
-	listing_add(&seen);
+	transcript_add(&seen);
 }
 
 static void observe_progress(struct thread *thread)

@@ -1,6 +1,7 @@
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/task_dump.h"
+#include "cli/views/thread_dump.h"
 #include <inttypes.h>
 
 static json_object *variables_json(const struct variables *variables)
@@ -99,6 +100,8 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 	document_set(document, "watched_seconds", document_seconds((double)assessment->watched_us));
 	document_set(document, "exited", json_object_new_boolean(evidence->exited));
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
+	if (assessment->with_locals)
+		document_set(document, "threads", thread_dump_json(assessment->with_locals));
 	if (assessment->report->hosts.count) {
 		json_object *hosts = json_object_new_array();
 		FOR_EACH(host, &assessment->silent) {

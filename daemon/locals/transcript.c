@@ -1,4 +1,4 @@
-#include "daemon/locals/listing.h"
+#include "daemon/locals/transcript.h"
 #include "common/background.h"
 #include "common/text.h"
 #include <errno.h>
@@ -19,21 +19,21 @@ static struct {
 	atomic_bool is_enabled;
 	pthread_mutex_t mutex;
 	struct map threads; // By tid.
-} listing = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+} transcript = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-void listing_enable(void)
+void transcript_enable(void)
 {
-	listing.is_enabled = true;
+	transcript.is_enabled = true;
 }
 
-void listing_add(const struct sighting *seen)
+void transcript_add(const struct sighting *seen)
 {
-	if (!listing.is_enabled)
+	if (!transcript.is_enabled)
 		return;
 	struct listed fresh = { identity_ref(seen->program->target->identity), seen->snapshot->tid,
 				locals_take(seen, SIZE_MAX, MOST_FRAMES, true) };
-	LOCK_SCOPE(&listing.mutex);
-	struct listed *listed = MAP_GET(&listing.threads, fresh.tid, struct listed);
+	LOCK_SCOPE(&transcript.mutex);
+	struct listed *listed = MAP_GET(&transcript.threads, fresh.tid, struct listed);
 	identity_unref(listed->process);
 	locals_free(listed->locals);
 	*listed = fresh;
@@ -62,15 +62,15 @@ static void print_reading(const struct listed *listed, const struct locals_frame
 	json_object_put(object);
 }
 
-struct error *listing_print(struct describer describer, struct target *core)
+struct error *transcript_print(struct describer describer, struct target *core)
 {
-	if (!atomic_exchange(&listing.is_enabled, false))
+	if (!atomic_exchange(&transcript.is_enabled, false))
 		return NULL;
-	LOCK_SCOPE(&listing.mutex);
+	LOCK_SCOPE(&transcript.mutex);
 	struct scopes scopes = { 0 };
-	MAP_EACH(struct listed, listed, &listing.threads)
+	MAP_EACH(struct listed, listed, &transcript.threads)
 		locals_describe(listed->locals, &scopes, describer);
-	MAP_EACH(struct listed, listed, &listing.threads) {
+	MAP_EACH(struct listed, listed, &transcript.threads) {
 		while (!locals_describe(listed->locals, &scopes, describer))
 			usleep(PATIENCE_STEP_US);
 		AUTO(target_close) struct target *live = target_open_live(listed->process, listed->tid);
@@ -81,7 +81,7 @@ struct error *listing_print(struct describer describer, struct target *core)
 		identity_unref(listed->process);
 		locals_free(listed->locals);
 	}
-	map_clear(&listing.threads);
+	map_clear(&transcript.threads);
 	scopes_clear(&scopes);
 	return fflush(stdout) ? error_errno(errno, "cannot write the variables") : NULL;
 }
