@@ -84,10 +84,11 @@ static struct error *start(struct job *job)
 	dup2(write_end, STDERR_FILENO);
 	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
 	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
-	const char *first = wants_values ? "--locals" : whole, *second = wants_values ? whole : NULL;
+	const char *first = wants_values ? "--locals" : whole,
+		   *second = wants_values ? whole : NULL;
 	const char *family = job->query->no_children ? "--no-children" : "--children";
 	const char *arguments[] = { "watch",  "--quiet", "--db", job->database, "--for",
-				    duration, family, first, second, NULL };
+				    duration, family,    first,  second,        NULL };
 	const char *for_core[] = { "core", "--db", job->database, first, second, NULL };
 	recording_exec_pmpd(job->recording->is_core ? for_core : arguments,
 			    job->recording->arguments, &job->query->targets);

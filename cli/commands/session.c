@@ -163,11 +163,12 @@ static struct error *find_source(struct session *session, const struct invocatio
 			*next++ = "--sysroot";
 			*next = call->sysroot;
 		}
-		return record(session, &(struct recording){ .arguments = arguments,
-							    .is_core = true,
-							    .locals = call->locals ? &session->locals : NULL,
-							    .whole_commands = call->whole_commands,
-							    .is_silent = true });
+		return record(session,
+			      &(struct recording){ .arguments = arguments,
+						   .is_core = true,
+						   .locals = call->locals ? &session->locals : NULL,
+						   .whole_commands = call->whole_commands,
+						   .is_silent = true });
 	}
 	if (call->locals && !plan->recording->duration_us)
 		return record_locals(session, call);
@@ -193,8 +194,9 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 {
 	static const struct session_plan usual = { 0 };
 	if (call->locals && (call->from || call->at_us || call->until_us))
-		return error_remedy(error_usage("--locals shows only the present, on this machine"),
-				    "Values are never recorded. Leave out --at, --until and --from.");
+		return error_remedy(
+			error_usage("--locals shows only the present, on this machine"),
+			"Values are never recorded. Leave out --at, --until and --from.");
 	AUTO(session_close) struct session *session = NEW(struct session);
 	plan = plan ? plan : &usual;
 	struct error *err = rules_load(call->rules.items, call->rules.count, &session->rules);

@@ -167,8 +167,12 @@ static struct error *run(struct invocation *call)
 		return err;
 	if (ledger)
 		ledger_sift(ledger, assessment);
-	bool with_healthy = settings.all || (!assessment->stuck.count && !settings.state && !settings.quiet && (call->core || call->query.targets.count));
-	AUTO(snapshot_free) struct snapshot *now = call->locals ? stuck_locals_take(session, assessment, with_healthy) : NULL;
+	bool with_healthy =
+		settings.all || (!assessment->stuck.count && !settings.state && !settings.quiet &&
+				 (call->core || call->query.targets.count));
+	AUTO(snapshot_free)
+	struct snapshot *now =
+		call->locals ? stuck_locals_take(session, assessment, with_healthy) : NULL;
 	assessment->with_locals = now;
 	err = present(call, session, assessment);
 	if (!err && ledger)

@@ -11,7 +11,8 @@ static bool shows(const struct finding *finding, const struct snapshot_thread *s
 		return false;
 	// A task may have moved to any thread.
 	for (size_t i = 0; thread->tid < 0 && i < seen->stack->depth; i++)
-		if (text_equal(seen->stack->frames[i]->function->name, finding_frame(finding)->function->name))
+		if (text_equal(seen->stack->frames[i]->function->name,
+			       finding_frame(finding)->function->name))
 			return true;
 	return thread->tid == seen->thread->tid;
 }
@@ -32,7 +33,9 @@ static void keep_wanted(struct snapshot *snapshot, const struct selection *wante
 static struct error *look_again(const struct session *session, const struct selection *wanted,
 				struct snapshot **out)
 {
-	struct query query = { .window = WINDOW_ALL, .no_children = true, .rules = session->rules,
+	struct query query = { .window = WINDOW_ALL,
+			       .no_children = true,
+			       .rules = session->rules,
 			       .full_names = session->query.full_names };
 	AUTO(map_clear) struct map pids = { 0 };
 	struct error *err = NULL;
@@ -44,7 +47,9 @@ static struct error *look_again(const struct session *session, const struct sele
 	}
 	AUTO(source_close) struct source *source = NULL;
 	AUTO(locals_free) struct locals *locals = NULL;
-	err = err ? err : recording_run(&(struct recording){ .is_silent = true, .locals = &locals }, &query, &source);
+	err = err ? err
+		  : recording_run(&(struct recording){ .is_silent = true, .locals = &locals },
+				  &query, &source);
 	err = err ? err : snapshot_load(source, &query, out);
 	if (!err)
 		(*out)->locals = TAKE(locals);

@@ -28,9 +28,10 @@ static void add_line(struct locals *locals, const char *line)
 		json_object_put(variable);
 		return;
 	}
-	uint64_t key = key_of((int64_t)take_number(variable, "tid"), take_number(variable, "depth"),
-			      take_number(variable, "address"),
-			      json_object_get_string(json_object_object_get(variable, "inlined_at")));
+	uint64_t key =
+		key_of((int64_t)take_number(variable, "tid"), take_number(variable, "depth"),
+		       take_number(variable, "address"),
+		       json_object_get_string(json_object_object_get(variable, "inlined_at")));
 	json_object_object_del(variable, "inlined_at");
 	json_object **frame = MAP_GET(&locals->frames, key, json_object *);
 	*frame = *frame ?: json_object_new_array();
@@ -67,7 +68,8 @@ json_object *locals_find(const struct locals *locals, pid_t tid, const struct st
 	if (!locals)
 		return NULL;
 	AUTO(free) char *inlined_at = variables_inlined_at(stack, index);
-	uint64_t key = key_of(tid, stack_depth_of(stack, index), stack->frames[index]->address, inlined_at);
+	uint64_t key = key_of(tid, stack_depth_of(stack, index), stack->frames[index]->address,
+			      inlined_at);
 	json_object *const *frame = MAP_FIND(&locals->frames, key);
 	return frame ? *frame : NULL;
 }

@@ -5,7 +5,8 @@
 // The longest in the window first. A task has no thread of its own, and a tid below 0.
 static const char select_calls[] =
 	"SELECT stack, start_us, end_us, variables FROM variable_fact"
-	" WHERE process = ?1 AND end_us > ?2 AND start_us < ?3 AND depth = ?4 AND (tid = ?5 OR ?5 < 0)"
+	" WHERE process = ?1 AND end_us > ?2 AND start_us < ?3 AND depth = ?4 AND (tid = ?5 OR ?5 "
+	"< 0)"
 	" AND json_valid(variables) ORDER BY min(end_us, ?3) - max(start_us, ?2) DESC LIMIT 64";
 
 static const char select_variables[] =
@@ -27,7 +28,8 @@ char *variables_inlined_at(const struct stack *stack, size_t index)
 static bool is_same_call(const struct stack *a, const struct stack *b, size_t depth)
 {
 	size_t in_a = stack_index_at_depth(a, depth), in_b = stack_index_at_depth(b, depth);
-	if (a->frames[in_a]->function != b->frames[in_b]->function || a->depth - in_a != b->depth - in_b)
+	if (a->frames[in_a]->function != b->frames[in_b]->function ||
+	    a->depth - in_a != b->depth - in_b)
 		return false;
 	while (++in_a < a->depth)
 		if (a->frames[in_a] != b->frames[++in_b])
@@ -61,7 +63,8 @@ struct error *variables_load(const struct source *local, struct catalog *catalog
 	struct error *err = lookup_new(db, catalog, &lookup);
 	err = err ? err
 		  : sql_query(db, &call, select_calls, "iiiid", subject->thread->process->id,
-			      window.since_us, window.until_us, (int64_t)depth, subject->thread->tid);
+			      window.since_us, window.until_us, (int64_t)depth,
+			      subject->thread->tid);
 	while (!err && !row && sql_next(call, &err))
 		if (is_same_call(lookup_stack(lookup, sqlite3_column_int64(call, 0)), stack, depth))
 			err = sql_query(db, &row, select_variables, "sis", sql_text(call, 3),
@@ -70,8 +73,11 @@ struct error *variables_load(const struct source *local, struct catalog *catalog
 		int64_t changed_us = column_bounded(row, 1);
 		bool changes = changed_us >= window.since_us;
 		// What it did after an episode says nothing of what it did during it.
-		if (changes ? !subject->ended_us || changed_us < window.until_us : column_bounded(row, 2))
-			add_variable(out, (struct variable){ catalog_text(catalog, sql_text(row, 0)), changes });
+		if (changes ? !subject->ended_us || changed_us < window.until_us
+			    : column_bounded(row, 2))
+			add_variable(out,
+				     (struct variable){ catalog_text(catalog, sql_text(row, 0)),
+							changes });
 	}
 	return lookup ? lookup_finish(lookup, err) : err;
 }

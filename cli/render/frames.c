@@ -56,7 +56,9 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 	return best;
 }
 
-static void draw_frames(const struct stack *stack, struct page *page, int indent, bool with_lines, void (*more)(const void *context, struct page *page, size_t index), const void *context)
+static void draw_frames(const struct stack *stack, struct page *page, int indent, bool with_lines,
+			void (*more)(const void *context, struct page *page, size_t index),
+			const void *context)
 {
 	size_t name_end = indent;
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -104,7 +106,8 @@ void stack_draw(const struct stack *stack, struct page *page, int indent, bool w
 }
 
 void stack_draw_with(const struct stack *stack, struct page *page, int indent,
-		     void (*more)(const void *context, struct page *page, size_t index), const void *context)
+		     void (*more)(const void *context, struct page *page, size_t index),
+		     const void *context)
 {
 	draw_frames(stack, page, indent, true, more, context);
 }

@@ -14,7 +14,8 @@ enum style function_style(const struct function *function);
 void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines);
 // The same with lines, and `more` is called after each frame that is drawn.
 void stack_draw_with(const struct stack *stack, struct page *page, int indent,
-		     void (*more)(const void *context, struct page *page, size_t index), const void *context);
+		     void (*more)(const void *context, struct page *page, size_t index),
+		     const void *context);
 // "climb tree.c:88 < rebuild tree.c:140", from frame `first` outward, with recursion folded.
 // Runtime frames are left out, unless there are no others. The caller frees it.
 char *stack_summary(const struct stack *stack, size_t first, size_t most_frames, bool with_lines);

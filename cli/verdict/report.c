@@ -32,7 +32,9 @@ static struct error *find_variables(struct report *report, const struct source *
 	struct error *err = NULL;
 	FOR_EACH(finding, &report->findings)
 		if (finding->call && !err)
-			err = variables_load(source, report->catalog, finding->subject, finding->stack, finding->blamed, finding->window, &finding->variables);
+			err = variables_load(source, report->catalog, finding->subject,
+					     finding->stack, finding->blamed, finding->window,
+					     &finding->variables);
 	return err;
 }
 

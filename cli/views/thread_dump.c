@@ -108,12 +108,16 @@ static void draw_locals(const void *shown, struct page *page, size_t index)
 	for (size_t i = 0; list && i < json_object_array_length(list); i++) {
 		json_object *variable = json_object_array_get_idx(list, i);
 		const char *name = json_object_get_string(json_object_object_get(variable, "name"));
-		const char *value = json_object_get_string(json_object_object_get(variable, "value"));
-		bool is_gone = json_object_get_boolean(json_object_object_get(variable, "optimised_out"));
+		const char *value =
+			json_object_get_string(json_object_object_get(variable, "value"));
+		bool is_gone =
+			json_object_get_boolean(json_object_object_get(variable, "optimised_out"));
 		page_add(page, STYLE_CYAN, "        %s", name ?: "?");
 		page_add(page, STYLE_PLAIN, " = ");
 		page_add_wrapped(page, value ? STYLE_PLAIN : STYLE_DIM, "%s",
-				 value ?: is_gone ? "<optimised out>" : "<unavailable>");
+				 value
+					 ?: is_gone ? "<optimised out>"
+						    : "<unavailable>");
 	}
 }
 
@@ -124,8 +128,8 @@ void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 	FOR_EACH(seen, &snapshot->threads) {
 		uint64_t locals = hash_locals(&(struct shown_thread){ snapshot->locals, seen });
 		has_locals |= locals != 0;
-		uint64_t key[] = { locals, stack_signature(seen->stack, true), (uintptr_t)seen->state,
-				   (uintptr_t)seen->thread->process->name,
+		uint64_t key[] = { locals, stack_signature(seen->stack, true),
+				   (uintptr_t)seen->state, (uintptr_t)seen->thread->process->name,
 				   is_stale(snapshot, seen) };
 		PUSH(&MAP_GET(&by_key, key, struct group)->members, seen);
 	}
@@ -140,13 +144,18 @@ void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 		if (is_stale(snapshot, *group->members.items))
 			page_add_wrapped(page, STYLE_YELLOW, "  as of %s, when its recording ended",
 					 time_format_local(group->members.items[0]->at_us).text);
-		stack_draw_with(group->members.items[0]->stack, page, 4, draw_locals, &(struct shown_thread){ snapshot->locals, group->members.items[0] });
+		stack_draw_with(
+			group->members.items[0]->stack, page, 4, draw_locals,
+			&(struct shown_thread){ snapshot->locals, group->members.items[0] });
 		free(group->members.items);
 	}
 	free(groups.items);
 	if (snapshot->locals && snapshot->threads.count && !has_locals) {
 		page_skip_line(page);
-		page_add_wrapped(page, STYLE_YELLOW, "No variables were found. pmp reads those of Python, and of native code with full debug information (-g, or its debug package; for Julia, -g2).");
+		page_add_wrapped(
+			page, STYLE_YELLOW,
+			"No variables were found. pmp reads those of Python, and of native code "
+			"with full debug information (-g, or its debug package; for Julia, -g2).");
 	}
 }
 
@@ -154,8 +163,10 @@ static json_object *stack_json(const struct snapshot *snapshot, const struct sna
 {
 	json_object *frames = document_stack(seen->stack);
 	for (size_t i = 0; snapshot->locals && i < json_object_array_length(frames); i++) {
-		json_object *list = locals_find(snapshot->locals, seen->thread->tid, seen->stack, i);
-		document_set(json_object_array_get_idx(frames, i), "locals", list ? json_object_get(list) : json_object_new_array());
+		json_object *list =
+			locals_find(snapshot->locals, seen->thread->tid, seen->stack, i);
+		document_set(json_object_array_get_idx(frames, i), "locals",
+			     list ? json_object_get(list) : json_object_new_array());
 	}
 	return frames;
 }

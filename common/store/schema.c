@@ -8,8 +8,8 @@ static const struct {
 	int format;
 	const char *sql;
 } scripts[] = {
-	{ 1, format1_sql },  { 2, durations_sql }, { 2, facts_sql },
-	{ 2, pidfiles_sql }, { 2, states_sql },    { 2, tasks_sql }, { 2, variables_sql },
+	{ 1, format1_sql }, { 2, durations_sql }, { 2, facts_sql },     { 2, pidfiles_sql },
+	{ 2, states_sql },  { 2, tasks_sql },     { 2, variables_sql },
 };
 
 struct error *schema_upgrade(sqlite3 *db, int64_t version)

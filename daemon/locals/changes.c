@@ -90,16 +90,20 @@ static void follow_calls(struct followed *followed, const struct sighting *seen)
 	uint64_t identity = 0;
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = &frames->items[frames->count - 1 - i];
-		identity = frame->token ?: hash_word(hash_word(identity, frame->cfa), i ? frame[1].pc : 0);
+		identity =
+			frame->token
+				?: hash_word(hash_word(identity, frame->cfa), i ? frame[1].pc : 0);
 		if (i < followed->calls.count && followed->calls.items[i].identity == identity)
 			continue;
 		end_calls(followed, i);
-		PUSH(&followed->calls, { identity, seen->now_us, .fact = { identity, .depth = i + 1 } });
+		PUSH(&followed->calls,
+		     { identity, seen->now_us, .fact = { identity, .depth = i + 1 } });
 	}
 	end_calls(followed, depth);
 }
 
-static void look_if_due(struct changes *changes, struct followed *followed, const struct sighting *seen)
+static void look_if_due(struct changes *changes, struct followed *followed,
+			const struct sighting *seen)
 {
 	size_t depth = followed->calls.count;
 	while (depth && seen->now_us - followed->calls.items[depth - 1].seen_us < LASTING_US)
@@ -133,13 +137,15 @@ void changes_observe(struct changes *changes, const struct sighting *seen, int64
 	followed->tick = tick;
 	followed->tid = seen->snapshot->tid;
 	if (wants_cpu || is_suspect)
-		followed->forget_us = seen->now_us + (is_suspect ? FORGET_SUSPECT_US : FORGET_BUSY_US);
+		followed->forget_us =
+			seen->now_us + (is_suspect ? FORGET_SUSPECT_US : FORGET_BUSY_US);
 	follow_calls(followed, seen);
 	if (is_suspect || followed->busy >= BUSY_ENOUGH)
 		look_if_due(changes, followed, seen);
 }
 
-static void compare(struct variable *variable, const struct variable_reading *reading, int64_t at_us)
+static void compare(struct variable *variable, const struct variable_reading *reading,
+		    int64_t at_us)
 {
 	if (reading->availability) {
 		variable->blind_looks++;
@@ -159,8 +165,12 @@ static void compare(struct variable *variable, const struct variable_reading *re
 		variable->equal_looks = -TORN_PENALTY;
 		return;
 	} else {
-		*variable = (struct variable){ variable->name, variable->inlined_at, variable->is_argument,
-					       { reading->hash }, 1, .changed_us = variable->read_us };
+		*variable = (struct variable){ variable->name,
+					       variable->inlined_at,
+					       variable->is_argument,
+					       { reading->hash },
+					       1,
+					       .changed_us = variable->read_us };
 	}
 	variable->read_us = at_us;
 }
@@ -179,10 +189,12 @@ static void add_look(struct followed *followed, const struct locals *locals)
 		call->fact.start_us = call->seen_us;
 		call->fact.end_us = locals->at_us;
 		FOR_EACH(reading, &frame->readings) {
-			uint64_t key = hash_text(hash_text(reading->line, reading->name), reading->inlined_at);
+			uint64_t key = hash_text(hash_text(reading->line, reading->name),
+						 reading->inlined_at);
 			struct variable *variable = MAP_FIND(&call->variables, key);
 			// Inlined calls come and go, and must not crowd out the function's own.
-			if (!variable && call->variables.count < MOST_VARIABLES * (*reading->inlined_at ? 2 : 3)) {
+			if (!variable && call->variables.count <
+						 MOST_VARIABLES * (*reading->inlined_at ? 2 : 3)) {
 				variable = MAP_ADD(&call->variables, key, struct variable);
 				*variable = (struct variable){ xstrdup(reading->name),
 							       xstrdup(reading->inlined_at),
@@ -199,7 +211,8 @@ void changes_tick(struct changes *changes, struct target *target, int64_t now_us
 	MAP_EACH(struct followed, followed, &changes->stacks) {
 		size_t kept = 0;
 		FOR_EACH(locals, &followed->waiting) {
-			if (kept || !locals_describe(*locals, &changes->scopes, changes->describer)) {
+			if (kept ||
+			    !locals_describe(*locals, &changes->scopes, changes->describer)) {
 				followed->waiting.items[kept++] = *locals;
 				continue;
 			}
@@ -219,19 +232,22 @@ void changes_tick(struct changes *changes, struct target *target, int64_t now_us
 // A variable that optimised code seldom shows may have its one value only where it is shown.
 static bool is_steady(const struct variable *variable)
 {
-	return variable->equal_looks >= STEADY_LOOKS && variable->equal_looks >= 3 * variable->blind_looks;
+	return variable->equal_looks >= STEADY_LOOKS &&
+	       variable->equal_looks >= 3 * variable->blind_looks;
 }
 
 static void list_variables(const struct call *call, bool arguments, json_object *list)
 {
 	MAP_EACH(struct variable, variable, &call->variables) {
-		if (variable->is_argument != arguments || (!variable->changed_us && !is_steady(variable)))
+		if (variable->is_argument != arguments ||
+		    (!variable->changed_us && !is_steady(variable)))
 			continue;
 		json_object *entry = json_object_new_array();
 		int64_t changed_us = variable->changed_us - call->fact.start_us;
 		json_object_array_add(entry, json_object_new_string(variable->name));
 		json_object_array_add(entry, json_object_new_string(variable->inlined_at));
-		json_object_array_add(entry, variable->changed_us ? json_object_new_int64(changed_us) : NULL);
+		json_object_array_add(
+			entry, variable->changed_us ? json_object_new_int64(changed_us) : NULL);
 		json_object_array_add(entry, json_object_new_boolean(is_steady(variable)));
 		json_object_array_add(list, entry);
 	}

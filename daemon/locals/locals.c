@@ -45,14 +45,17 @@ struct locals *locals_take(const struct sighting *seen, size_t depth, size_t cou
 	struct snapshot *snapshot = seen->snapshot;
 	struct runtimes *runtimes = seen->program->runtimes;
 	struct locals *locals = NEW(struct locals);
-	*locals = (struct locals){ stack_ref(snapshot->stack), seen->now_us, .with_text = with_text };
+	*locals =
+		(struct locals){ stack_ref(snapshot->stack), seen->now_us, .with_text = with_text };
 	runtimes_begin(runtimes, &snapshot->runtimes, seen->now_us);
 	struct frame_registers all = { 0 };
 	if (snapshot->trace.frames.count)
-		all = trace_registers(&seen->program->space, runtimes_stepper(runtimes), seen->capture);
+		all = trace_registers(&seen->program->space, runtimes_stepper(runtimes),
+				      seen->capture);
 	uint64_t end = 0;
 	for (depth = MIN(depth, locals->stack->depth); depth && count; depth--, count--) {
-		const struct frame *frame = &snapshot->view.frames.items[snapshot->view.frames.count - depth];
+		const struct frame *frame =
+			&snapshot->view.frames.items[snapshot->view.frames.count - depth];
 		struct locals_frame kept = { locals->stack->places[locals->stack->depth - depth],
 					     depth, .cfa = frame->cfa };
 		kept.bias = frame->pc - !frame->interrupted - kept.place.address;
@@ -114,17 +117,19 @@ bool locals_describe(struct locals *locals, struct scopes *scopes, struct descri
 	bool all = true;
 	FOR_EACH(frame, &locals->frames) {
 		if (!frame->scope && frame->registers.known)
-			frame->scope = find_scope(scopes, describer, &frame->place, locals->with_text);
+			frame->scope =
+				find_scope(scopes, describer, &frame->place, locals->with_text);
 		all &= !frame->scope || frame->scope->is_answered;
 	}
 	return all;
 }
 
-static struct variable_reading read_variable(const struct value_frame *frame, const struct scope *scope,
-				    const struct scope_variable *variable, bool with_text)
+static struct variable_reading read_variable(const struct value_frame *frame,
+					     const struct scope *scope,
+					     const struct scope_variable *variable, bool with_text)
 {
 	struct variable_reading reading = { xstrdup(variable->name), xstrdup(variable->inlined_at),
-				   variable->line, variable->flags & VARIABLE_ARGUMENT };
+					    variable->line, variable->flags & VARIABLE_ARGUMENT };
 	struct value value = value_find(frame, scope, variable);
 	const struct scope_type *type = scope_type(scope, variable->type);
 	uint8_t bytes[VALUE_MOST_BYTES] = { 0 };
@@ -145,9 +150,12 @@ void locals_read(struct locals *locals, struct target *target)
 	FOR_EACH(frame, &locals->frames) {
 		if (!frame->scope)
 			continue;
-		struct value_frame context = { frame->registers,  frame->cfa,
-					       frame->bias,       &locals->copy,
-					       &locals->red_zone, locals->red_zone_is_late,
+		struct value_frame context = { frame->registers,
+					       frame->cfa,
+					       frame->bias,
+					       &locals->copy,
+					       &locals->red_zone,
+					       locals->red_zone_is_late,
 					       target };
 		FOR_EACH(variable, &frame->scope->variables)
 			PUSH(&frame->readings,

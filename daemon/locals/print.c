@@ -83,7 +83,8 @@ static void print_c_string(struct printer *printer, const struct value *value, u
 	if (!read_bytes(printer, value, offset, text, MIN(most, 1)))
 		return;
 	while (length < most && (!length || !memchr(text, 0, length))) {
-		size_t step = value->is_in_memory ? 64 - (value->address + offset + length) % 64 : 1;
+		size_t step =
+			value->is_in_memory ? 64 - (value->address + offset + length) % 64 : 1;
 		step = MIN(step, most - length);
 		if (value_read(value, offset + length, text + length, step))
 			break;
@@ -119,7 +120,8 @@ static void print_scalar(struct printer *printer, struct part part, int depth)
 	const struct scope_type *type = scope_type(printer->scope, part.type);
 	FILE *out = printer->out;
 	uint64_t number;
-	bool is_signed = type->kind == TYPE_SIGNED || type->kind == TYPE_CHAR || type->kind == TYPE_ENUM;
+	bool is_signed =
+		type->kind == TYPE_SIGNED || type->kind == TYPE_CHAR || type->kind == TYPE_ENUM;
 	if (!read_number(printer, part, is_signed, &number))
 		return;
 	const struct scope_member *named =
@@ -136,7 +138,8 @@ static void print_scalar(struct printer *printer, struct part part, int depth)
 	else if (type->kind == TYPE_POINTER)
 		print_pointer(printer, part, number, depth);
 	else if (type->kind == TYPE_FLOAT && part.bits >= 32)
-		readings_print_real(out, part.bits == 32 ? real.single : real.real, part.bits == 32);
+		readings_print_real(out, part.bits == 32 ? real.single : real.real,
+				    part.bits == 32);
 	else if (type->kind == TYPE_BOOL && number <= 1)
 		fputs(number ? "true" : "false", out);
 	else
@@ -145,7 +148,8 @@ static void print_scalar(struct printer *printer, struct part part, int depth)
 		fprintf(out, " '%c'", (int)number);
 }
 
-static void print_string(struct printer *printer, struct part part, const struct scope_member *members)
+static void print_string(struct printer *printer, struct part part,
+			 const struct scope_member *members)
 {
 	uint64_t address, length, offset = part.bit_offset / 8;
 	if (!read_bytes(printer, part.value, offset + members[1].bit_offset / 8, &length, WORD) ||
@@ -153,7 +157,8 @@ static void print_string(struct printer *printer, struct part part, const struct
 		return;
 	char text[READING_LONGEST_STRING];
 	size_t shown = MIN(length, sizeof text);
-	struct value bytes = value_at(&part.value->frame, length < LONGEST_PLAUSIBLE_STRING ? address : 0);
+	struct value bytes =
+		value_at(&part.value->frame, length < LONGEST_PLAUSIBLE_STRING ? address : 0);
 	if (read_bytes(printer, &bytes, 0, text, shown))
 		readings_print_string(printer->out, text, shown, shown < length);
 }
@@ -177,7 +182,8 @@ static void print_array(struct printer *printer, struct part part, int depth)
 	}
 	size_t count = type->size && element->size ? type->size / element->size : 1;
 	putc('{', printer->out);
-	for (size_t i = 0; i < count && has_room(printer, i, type->size ? READING_MOST_ITEMS : 0); i++)
+	for (size_t i = 0; i < count && has_room(printer, i, type->size ? READING_MOST_ITEMS : 0);
+	     i++)
 		print_part(printer,
 			   (struct part){ part.value, type->target,
 					  part.bit_offset + 8 * i * element->size },

@@ -56,9 +56,12 @@ static void print_reading(const struct listed *listed, const struct locals_frame
 	set_text(object, "name", reading->name);
 	json_object_object_add(object, "argument", json_object_new_boolean(reading->is_argument));
 	set_text(object, "value", reading->text);
-	json_object_object_add(object, "optimised_out",
-			       json_object_new_boolean(!reading->text && reading->availability == VALUE_OPTIMISED_OUT));
-	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_object_add(
+		object, "optimised_out",
+		json_object_new_boolean(!reading->text &&
+					reading->availability == VALUE_OPTIMISED_OUT));
+	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
+							    JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(object);
 }
 
@@ -73,7 +76,8 @@ struct error *transcript_print(struct describer describer, struct target *core)
 	MAP_EACH(struct listed, listed, &transcript.threads) {
 		while (!locals_describe(listed->locals, &scopes, describer))
 			usleep(PATIENCE_STEP_US);
-		AUTO(target_close) struct target *live = target_open_live(listed->process, listed->tid);
+		AUTO(target_close)
+		struct target *live = target_open_live(listed->process, listed->tid);
 		locals_read(listed->locals, core ?: live);
 		FOR_EACH(frame, &listed->locals->frames)
 			FOR_EACH(reading, &frame->readings)

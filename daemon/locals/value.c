@@ -135,7 +135,8 @@ struct value value_find(const struct value_frame *frame, const struct scope *sco
 		trusted.red_zone = &nothing;
 	struct expression_frame context = { &frame->registers, read_word, &trusted, frame->cfa,
 					    .bias = frame->bias };
-	struct piece base = take_piece(&(struct cursor){ scope->frame_base.at, scope->frame_base.end }, &context);
+	struct piece base = take_piece(
+		&(struct cursor){ scope->frame_base.at, scope->frame_base.end }, &context);
 	context.frame_base = base.availability ? 0 : base.word;
 	struct value value = assemble(&trusted, variable->location, &context);
 	if (!(variable->flags & VARIABLE_INDIRECT))

@@ -145,7 +145,8 @@ void batch_add_tasks(struct batch *batch, struct identity *process, const struct
 	PUSH(&batch->tasks, record);
 }
 
-void batch_add_variables(struct batch *batch, struct identity *process, const struct variables_fact *fact)
+void batch_add_variables(struct batch *batch, struct identity *process,
+			 const struct variables_fact *fact)
 {
 	struct variables_record record = { identity_ref(process), *fact };
 	record.fact.variables = xstrdup(fact->variables);

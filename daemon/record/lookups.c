@@ -68,8 +68,9 @@ static void *answer_questions(void *argument)
 		if (lookup->scope)
 			symbolizer_describe(symbolizer, lookup->scope);
 		else
-		lookup->err = symbolizer_lookup(symbolizer, lookup->module, lookup->addresses.items,
-						lookup->addresses.count, &lookup->symbols);
+			lookup->err = symbolizer_lookup(symbolizer, lookup->module,
+							lookup->addresses.items,
+							lookup->addresses.count, &lookup->symbols);
 		if (lookup->is_rehearsal || lookup->scope) {
 			lookup_free(lookup);
 			continue;

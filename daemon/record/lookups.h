@@ -9,7 +9,8 @@ struct lookup {
 	VEC(uint64_t) addresses;
 	int64_t not_before_us; // On the monotonic clock, or 0.
 	bool is_rehearsal; // It only has the worker load the module, and is never answered.
-	struct scope *scope; // A reference, or NULL. It is filled in instead, and is its own answer.
+	struct scope
+		*scope; // A reference, or NULL. It is filled in instead, and is its own answer.
 	struct symbols *symbols; // The answer, unless there is an error.
 	struct error *err;
 	TAILQ_ENTRY(lookup) link;

@@ -162,11 +162,14 @@ static void store_variables(const struct rows *rows, const struct variables_reco
 {
 	const struct variables_fact *fact = &record->fact;
 	int64_t process = ids_process(rows->ids, record->process);
-	writer_run(rows->writer, "DELETE FROM variable_fact WHERE process = ? AND end_us = ? AND key = ?", "iii",
+	writer_run(rows->writer,
+		   "DELETE FROM variable_fact WHERE process = ? AND end_us = ? AND key = ?", "iii",
 		   process, utc(rows, fact->replaces_us), fact->key);
-	writer_run(rows->writer, "INSERT OR REPLACE INTO variable_fact VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiidiis",
-		   process, utc(rows, fact->end_us), fact->key, rows->at->run_id, utc(rows, fact->start_us), fact->tid,
-		   ids_stack(rows->ids, fact->stack), fact->depth, fact->variables);
+	writer_run(rows->writer,
+		   "INSERT OR REPLACE INTO variable_fact VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		   "iiiiidiis", process, utc(rows, fact->end_us), fact->key, rows->at->run_id,
+		   utc(rows, fact->start_us), fact->tid, ids_stack(rows->ids, fact->stack),
+		   fact->depth, fact->variables);
 }
 
 static void store_ends(const struct rows *rows, const struct ends_record *record)

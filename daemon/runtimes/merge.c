@@ -63,7 +63,8 @@ static void add_calls(struct merger *merger, bool all)
 	while (merger->next_call < chain->calls.count) {
 		const struct interpreted_call *call = &chain->calls.items[merger->next_call++];
 		add_label(merger, call->label, call->token);
-		merger->view->frames.items[merger->view->frames.count - 1].interpreted = call->address;
+		merger->view->frames.items[merger->view->frames.count - 1].interpreted =
+			call->address;
 		if (call->is_entry && !all)
 			break;
 	}

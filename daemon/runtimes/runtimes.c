@@ -236,7 +236,8 @@ bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 	return false;
 }
 
-void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame, bool is_still, struct readings *out)
+void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame, bool is_still,
+			     struct readings *out)
 {
 	EACH_WITH(it, runtimes, variables) {
 		if (it->module != frame->place.module)

@@ -386,7 +386,9 @@ static void *open_entry(void *argument)
 	pthread_mutex_unlock(mutex);
 
 	AUTO(process_free) struct process *process = NULL;
-	struct process_services services = { sampler->resolver, foresee, sampler, { describe, sampler } };
+	struct process_services services = {
+		sampler->resolver, foresee, sampler, { describe, sampler }
+	};
 	AUTO(error_free)
 	struct error *err = process_open(entry->pid, &options, &services, &process);
 

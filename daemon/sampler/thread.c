@@ -97,9 +97,11 @@ static void adopt(struct thread *thread, const struct state *state)
 static void observe_variables(struct thread *thread)
 {
 	struct tick *tick = &thread->group->tick;
-	struct sighting seen = { tick->program, &thread->snapshot, &tick->capture, call_of(thread), tick->now_us };
+	struct sighting seen = { tick->program, &thread->snapshot, &tick->capture, call_of(thread),
+				 tick->now_us };
 	bool wants_cpu = !seen.is_still || thread->snapshot.view.interpreted.awaits_lock;
-	changes_observe(&thread->group->changes, &seen, tick->number, wants_cpu, thread->observer.may_be_looping);
+	changes_observe(&thread->group->changes, &seen, tick->number, wants_cpu,
+			thread->observer.may_be_looping);
 	transcript_add(&seen);
 }
 

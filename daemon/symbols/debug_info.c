@@ -166,12 +166,14 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct source_fr
 	free(chain.items);
 }
 
-void debug_info_describe(struct debug_info *info, struct scope_question question, struct message *out)
+void debug_info_describe(struct debug_info *info, struct scope_question question,
+			 struct message *out)
 {
 	struct source_frames frames = { 0 };
 	debug_info_find(info, question.address, &frames);
 	const struct interval *range = intervals_find(&info->unit_ranges, question.address);
 	if (range)
-		scope_reader_put(info->own, info->units.items[range->value].unit, question, &frames, out);
+		scope_reader_put(info->own, info->units.items[range->value].unit, question, &frames,
+				 out);
 	free(frames.items);
 }

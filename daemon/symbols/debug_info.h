@@ -15,4 +15,5 @@ const char *debug_info_problem(const struct debug_info *info);
 // Appends the frames at `address`, if it knows any. Their text lasts until the next call.
 void debug_info_find(struct debug_info *info, uint64_t address, struct source_frames *frames);
 // Appends the scope at an address, if it knows any.
-void debug_info_describe(struct debug_info *info, struct scope_question question, struct message *out);
+void debug_info_describe(struct debug_info *info, struct scope_question question,
+			 struct message *out);

@@ -108,7 +108,8 @@ static struct error *prepare_sections(struct dwarf_file *file, Elf *elf, uint64_
 		{ "ranges", &file->ranges },
 		{ "rnglists", &file->rnglists, package.version >= 5 ? DW_SECT_RNGLISTS : 0 },
 		{ "loc", &file->loc.bytes, DW_SECT_LOCLISTS, &file->loc.is_compressed },
-		{ "loclists", &file->loclists.bytes, DW_SECT_LOCLISTS, &file->loclists.is_compressed },
+		{ "loclists", &file->loclists.bytes, DW_SECT_LOCLISTS,
+		  &file->loclists.is_compressed },
 	};
 	for (struct section section = { 0 }; section_next(elf, &section);) {
 		bool is_dwarf = text_starts_with(section.name, ".debug_") ||
@@ -143,7 +144,9 @@ struct error *dwarf_file_open(Elf *elf, uint64_t unit_id, struct dwarf_file **ou
 {
 	AUTO(dwarf_file_close) struct dwarf_file *file = NEW(struct dwarf_file);
 	struct cursor empty = cursor_over(NULL, 0);
-	*file = (struct dwarf_file){ NULL, { empty, empty, empty }, empty, empty, empty, { empty }, { empty } };
+	*file = (struct dwarf_file){
+		NULL, { empty, empty, empty }, empty, empty, empty, { empty }, { empty }
+	};
 	struct error *err = prepare_sections(file, elf, unit_id);
 	if (err)
 		return err;
@@ -171,7 +174,8 @@ void dwarf_file_close(struct dwarf_file *file)
 struct cursor dwarf_file_locations(struct dwarf_file *file, unsigned version)
 {
 	struct deferred_section *section = version >= 5 ? &file->loclists : &file->loc;
-	AUTO(error_free) struct error *err = section->is_compressed ? inflate_bytes(file, &section->bytes) : NULL;
+	AUTO(error_free)
+	struct error *err = section->is_compressed ? inflate_bytes(file, &section->bytes) : NULL;
 	if (err)
 		section->bytes = cursor_over(NULL, 0);
 	section->is_compressed = false;

@@ -58,7 +58,8 @@ void symbolizer_tidy(struct symbolizer *symbolizer)
 	broker_forget(symbolizer->broker);
 }
 
-static struct message begin_question(enum message_type type, const struct module *module, bool use_dwarf)
+static struct message begin_question(enum message_type type, const struct module *module,
+				     bool use_dwarf)
 {
 	struct message message = MESSAGE(type);
 	message_put_number(&message, use_dwarf);
@@ -69,12 +70,14 @@ static struct message begin_question(enum message_type type, const struct module
 }
 
 // Replaces a question with its answer. Returns 0 or an errno.
-static int converse(struct symbolizer *symbolizer, const struct module *module, struct message *message)
+static int converse(struct symbolizer *symbolizer, const struct module *module,
+		    struct message *message)
 {
 	int socket = symbolizer->worker.socket;
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + REQUEST_LIMIT_US;
 	int code = message_send(socket, message, module->fd, deadline_us);
-	while (!code && !(code = message_receive(socket, message, deadline_us)) && message->type == MESSAGE_OPEN) {
+	while (!code && !(code = message_receive(socket, message, deadline_us)) &&
+	       message->type == MESSAGE_OPEN) {
 		struct cursor body = cursor_over(message->bytes, message->size);
 		enum file_place place = (enum file_place)message_get_number(&body);
 		unsigned nth = (unsigned)message_get_number(&body);
@@ -93,17 +96,20 @@ static int converse(struct symbolizer *symbolizer, const struct module *module, 
 }
 
 // Returns 0 or an errno.
-static int ask_for_names(struct symbolizer *symbolizer, const struct request *request, bool use_dwarf,
-		    struct symbols *symbols)
+static int ask_for_names(struct symbolizer *symbolizer, const struct request *request,
+			 bool use_dwarf, struct symbols *symbols)
 {
-	AUTO_MESSAGE struct message message = begin_question(MESSAGE_LOOKUP, request->module, use_dwarf);
+	AUTO_MESSAGE struct message message =
+		begin_question(MESSAGE_LOOKUP, request->module, use_dwarf);
 	for (size_t i = request->first; i < request->end; i++)
 		message_put_number(&message, request->addresses[i]);
 	int code = converse(symbolizer, request->module, &message);
 	if (code)
 		return code;
 	struct cursor body = cursor_over(message.bytes, message.size);
-	return message_get_symbols(body, request->first, request->end - request->first, symbols) ? 0 : EPROTO;
+	return message_get_symbols(body, request->first, request->end - request->first, symbols)
+		       ? 0
+		       : EPROTO;
 }
 
 static struct error *start_worker(struct symbolizer *symbolizer)
@@ -163,7 +169,8 @@ void symbolizer_describe(struct symbolizer *symbolizer, struct scope *scope)
 		AUTO(error_free) struct error *err = start_worker(symbolizer);
 		if (err)
 			return;
-		AUTO_MESSAGE struct message message = begin_question(MESSAGE_DESCRIBE, scope->module, true);
+		AUTO_MESSAGE struct message message =
+			begin_question(MESSAGE_DESCRIBE, scope->module, true);
 		message_put_number(&message, scope->address);
 		message_put_number(&message, scope->with_members);
 		int code = converse(symbolizer, scope->module, &message);

@@ -92,7 +92,8 @@ static int64_t find_field(Dwarf_Die *type, const char *names, int *budget)
 		if (--*budget < 0)
 			break;
 		const char *name = dwarf_diename(&field);
-		bool is_it = names ? name && text_position(name, names) >= 0 && dwarf_bytesize(&inner) == WORD_BITS / 8
+		bool is_it = names ? name && text_position(name, names) >= 0 &&
+					     dwarf_bytesize(&inner) == WORD_BITS / 8
 				   : dwarf_tag(&inner) == DW_TAG_pointer_type;
 		int64_t within = is_it ? 0 : find_field(&inner, names, budget);
 		if (within >= 0)

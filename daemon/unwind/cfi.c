@@ -159,8 +159,8 @@ bool cfi_cfa_needs(const struct rule *rule, struct cursor table, unsigned number
 	return cursor_uint(&expression, 1) == DW_OP_breg0 + number;
 }
 
-bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame, const uint64_t *initial,
-		  uint64_t *out)
+bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame,
+		  const uint64_t *initial, uint64_t *out)
 {
 	struct cursor code = cursor_split(&expression, cursor_uleb(&expression));
 	return expression_run(&code, frame, initial, out) && !cursor_left(&code);

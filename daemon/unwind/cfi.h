@@ -14,5 +14,5 @@ bool cfi_rule(const struct unwind_entry *entry, struct cursor table, uint64_t ad
 bool cfi_cfa_needs(const struct rule *rule, struct cursor table, unsigned number);
 
 // Evaluates the expression at the cursor, starting from *initial if that is not NULL.
-bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame, const uint64_t *initial,
-		  uint64_t *out);
+bool cfi_evaluate(struct cursor expression, const struct expression_frame *frame,
+		  const uint64_t *initial, uint64_t *out);

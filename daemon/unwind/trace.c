@@ -40,7 +40,8 @@ void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper
 		;
 }
 
-struct frame_registers trace_registers(struct space *space, struct stepper stepper, const struct capture *capture)
+struct frame_registers trace_registers(struct space *space, struct stepper stepper,
+				       const struct capture *capture)
 {
 	struct trace trace = { 0 };
 	struct frame_registers kept = { 0 };

@@ -8,7 +8,8 @@ void trace_unwind(struct trace *trace, struct space *space, struct stepper stepp
 void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper stepper,
 			const struct capture *capture);
 // The registers of each frame of a capture, innermost first, as far as they can be known.
-struct frame_registers trace_registers(struct space *space, struct stepper stepper, const struct capture *capture);
+struct frame_registers trace_registers(struct space *space, struct stepper stepper,
+				       const struct capture *capture);
 // Whether unwinding `capture` would give this trace again, judged by its return addresses.
 bool trace_fits(const struct trace *trace, const struct space *space,
 		const struct capture *capture);

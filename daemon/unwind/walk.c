@@ -57,7 +57,8 @@ static void look_up(struct walk *walk, const struct mapping *mapping)
 static void keep_registers(struct walk *walk)
 {
 	if (walk->kept->count && !walk->site.in_table && !walk->site.is_signal_frame)
-		walk->registers.known &= UINT64_C(1) << REGISTER_SP | UINT64_C(1) << REGISTER_PC | UINT64_C(1) << REGISTER_FP;
+		walk->registers.known &= UINT64_C(1) << REGISTER_SP | UINT64_C(1) << REGISTER_PC |
+					 UINT64_C(1) << REGISTER_FP;
 	PUSH(walk->kept, walk->registers);
 }
 

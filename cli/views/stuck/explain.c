@@ -45,7 +45,11 @@ static size_t list_variables(FILE *out, const struct variables *variables, bool 
 	size_t shown = count > MOST_VARIABLES + 1 ? MOST_VARIABLES : count;
 	FOR_EACH(variable, variables)
 		if (variable->changes == changes && listed++ < shown)
-			fprintf(out, "%s%s", listed == 1 ? "" : listed == count ? " and " : ", ", variable->name);
+			fprintf(out, "%s%s",
+				listed == 1       ? ""
+				: listed == count ? " and "
+						  : ", ",
+				variable->name);
 	if (shown < count)
 		fprintf(out, " and %zu more", count - shown);
 	return count;
@@ -56,10 +60,14 @@ static void tell_variables(FILE *out, const struct variables *variables)
 {
 	size_t changing = list_variables(out, variables, true);
 	if (changing)
-		fprintf(out, " change%s%s", changing == 1 ? "s" : "", changing < variables->count ? "; " : "");
+		fprintf(out, " change%s%s", changing == 1 ? "s" : "",
+			changing < variables->count ? "; " : "");
 	size_t steady = list_variables(out, variables, false);
 	if (steady)
-		fprintf(out, " never %s", steady == 1 ? changing ? "does" : "changes" : changing ? "do" : "change");
+		fprintf(out, " never %s",
+			steady == 1 ? changing ? "does" : "changes"
+			: changing  ? "do"
+				    : "change");
 	if (variables->count)
 		putc('\0', out);
 }

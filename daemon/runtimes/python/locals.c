@@ -1,5 +1,5 @@
-// A value is written much as repr() would, and is hashed by that text: a loop makes a new object for
-// each number that it works out, and changes a list without making one.
+// A value is written much as repr() would, and is hashed by that text: a loop makes a new object
+// for each number that it works out, and changes a list without making one.
 #include "daemon/runtimes/python/locals.h"
 #include "common/hash.h"
 #include "common/text.h"
@@ -40,20 +40,23 @@ static uint64_t tuple_item(struct heap *heap, uint64_t tuple, size_t index)
 {
 	if (index >= object_field(heap, tuple, OBJECT_SIZE))
 		return 0;
-	uint64_t header = object_field(heap, object_field(heap, tuple, OBJECT_TYPE), TYPE_BASIC_SIZE);
+	uint64_t header =
+		object_field(heap, object_field(heap, tuple, OBJECT_TYPE), TYPE_BASIC_SIZE);
 	return heap_word(heap, tuple + header + WORD * index);
 }
 
 // Begins the next item of a container. False if there is no room for it.
 static bool has_room(struct printer *printer, size_t index, size_t known, int depth)
 {
-	bool fits = index < MIN(known, READING_MOST_ITEMS) && depth < DEEPEST && ftell(printer->out) < LONGEST;
+	bool fits = index < MIN(known, READING_MOST_ITEMS) && depth < DEEPEST &&
+		    ftell(printer->out) < LONGEST;
 	fprintf(printer->out, "%s%s", index ? ", " : "", fits ? "" : "...");
 	printer->is_partial |= !fits;
 	return fits;
 }
 
-static void print_sequence(struct printer *printer, uint64_t object, const char *brackets, int depth)
+static void print_sequence(struct printer *printer, uint64_t object, const char *brackets,
+			   int depth)
 {
 	struct heap *heap = printer->heap;
 	uint64_t count = object_field(heap, object, *brackets == '{' ? SET_USED : OBJECT_SIZE);
@@ -76,7 +79,8 @@ static void print_items(struct printer *printer, struct dict_items items, size_t
 			bool are_attributes, int depth)
 {
 	for (size_t i = 0; i < count && has_room(printer, i, items.count, depth); i++) {
-		AUTO(free) char *name = are_attributes ? object_text(printer->heap, items.items[i].key) : NULL;
+		AUTO(free)
+		char *name = are_attributes ? object_text(printer->heap, items.items[i].key) : NULL;
 		if (name)
 			fprintf(printer->out, "%s=", name);
 		else
@@ -105,7 +109,8 @@ static void print_instance(struct printer *printer, uint64_t object, const char 
 {
 	struct heap *heap = printer->heap;
 	struct dict_items items = { 0 };
-	if (depth < DEEPEST && object_field(heap, object_field(heap, object, OBJECT_TYPE), TYPE_FLAGS) & TYPE_IS_HEAP)
+	if (depth < DEEPEST &&
+	    object_field(heap, object_field(heap, object, OBJECT_TYPE), TYPE_FLAGS) & TYPE_IS_HEAP)
 		object_attributes(heap, object, &items);
 	printer->identities = hash_word(printer->identities, object);
 	printer->is_partial = true;
@@ -123,7 +128,8 @@ static void print_text(struct printer *printer, uint64_t object, const void *byt
 	bool is_cut = size > READING_LONGEST_STRING;
 	readings_print_string(printer->out, bytes, MIN(size, READING_LONGEST_STRING), is_cut);
 	if (is_cut)
-		printer->identities = hash_word(printer->identities, object_field(printer->heap, object, OBJECT_SIZE));
+		printer->identities = hash_word(printer->identities,
+						object_field(printer->heap, object, OBJECT_SIZE));
 	printer->identities = hash_bytes(printer->identities, bytes, size);
 }
 
@@ -149,8 +155,12 @@ static void print_object(struct printer *printer, uint64_t object, int depth)
 	if (object == heap->none) {
 		fputs("None", printer->out);
 	} else if (text_equal(class, "bool")) {
-		fputs(remote_uint(heap->remote, object + heap->layout.extra_header + LONG_DIGITS, 4) &&
-			      body.bits ? "True" : "False", printer->out);
+		fputs(remote_uint(heap->remote, object + heap->layout.extra_header + LONG_DIGITS,
+				  4) &&
+				      body.bits
+			      ? "True"
+			      : "False",
+		      printer->out);
 	} else if (object_integer(heap, object, &integer)) {
 		print_integer(printer, object, integer);
 	} else if (object_is(heap, object, heap->types.real)) {
@@ -160,7 +170,8 @@ static void print_object(struct printer *printer, uint64_t object, int depth)
 	} else if (object_is(heap, object, heap->types.bytes)) {
 		uint8_t bytes[READING_LONGEST_STRING + 1] = { 0 };
 		size_t size = MIN(body.bits, sizeof bytes);
-		remote_read(heap->remote, object + heap->layout.extra_header + BYTES_DATA, bytes, size);
+		remote_read(heap->remote, object + heap->layout.extra_header + BYTES_DATA, bytes,
+			    size);
 		putc('b', printer->out);
 		print_text(printer, object, bytes, size);
 	} else if (text_equal(class, "tuple")) {
@@ -186,8 +197,8 @@ static bool may_be_temporary(struct heap *heap, uint64_t object)
 	return !class || text_position(class, "float|str|bytes|tuple") >= 0;
 }
 
-static void add_reading(struct heap *heap, uint64_t name, uint64_t object, struct variable_reading reading,
-			struct readings *out)
+static void add_reading(struct heap *heap, uint64_t name, uint64_t object,
+			struct variable_reading reading, struct readings *out)
 {
 	heap->remote->failed = false;
 	reading.name = object && out->count < MOST_VARIABLES ? object_text(heap, name) : NULL;
@@ -214,22 +225,31 @@ static void add_reading(struct heap *heap, uint64_t name, uint64_t object, struc
 }
 
 // Up to 3.10 the locals, the cells and the free variables each have a tuple of names.
-static void add_locals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still, struct readings *out)
+static void add_locals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still,
+		       struct readings *out)
 {
 	const struct python_layout *layout = &heap->layout;
 	uint64_t arguments = remote_uint(heap->remote, code + layout->code.argument_count, 4) +
-			     remote_uint(heap->remote, code + layout->code.argument_count + CODE_KEYWORD_ONLY, 4);
+			     remote_uint(heap->remote,
+					 code + layout->code.argument_count + CODE_KEYWORD_ONLY, 4);
 	const size_t old[] = { OLD_CODE_LOCALS, OLD_CODE_CELLS, OLD_CODE_FREE };
 	size_t slot = 0;
 	for (size_t part = 0; part < (layout->code.handlers ? 1 : ARRAY_SIZE(old)); part++) {
-		uint64_t names = heap_word(heap, code + (layout->code.handlers ? layout->code.file - CODE_LOCALS_BEFORE_FILE : old[part]));
-		for (uint64_t i = 0, name; slot < MOST_NAMES && (name = tuple_item(heap, names, i)); i++, slot++) {
-			uint64_t object = heap_word(heap, frame + layout->frame.locals + WORD * slot) &
-					  ~(uint64_t)REFERENCE_TAGS;
+		uint64_t names = heap_word(
+			heap,
+			code + (layout->code.handlers ? layout->code.file - CODE_LOCALS_BEFORE_FILE
+						      : old[part]));
+		for (uint64_t i = 0, name; slot < MOST_NAMES && (name = tuple_item(heap, names, i));
+		     i++, slot++) {
+			uint64_t object =
+				heap_word(heap, frame + layout->frame.locals + WORD * slot) &
+				~(uint64_t)REFERENCE_TAGS;
 			if (object_is(heap, object, heap->types.cell))
 				object = object_field(heap, object, OBJECT_BODY);
 			add_reading(heap, name, object,
-				    (struct variable_reading){ .is_argument = slot < arguments, .may_be_torn = !is_still }, out);
+				    (struct variable_reading){ .is_argument = slot < arguments,
+							       .may_be_torn = !is_still },
+				    out);
 		}
 	}
 }
@@ -242,17 +262,23 @@ static bool is_data(struct heap *heap, uint64_t object)
 }
 
 // The names in a code object are interned, and so are the keys that it stores its globals under.
-static void add_globals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still, struct readings *out)
+static void add_globals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still,
+			struct readings *out)
 {
 	const struct python_layout *layout = &heap->layout;
-	uint64_t names = heap_word(heap, code + (layout->code.handlers ? layout->code.handlers - WORD : OLD_CODE_NAMES));
+	uint64_t names =
+		heap_word(heap, code + (layout->code.handlers ? layout->code.handlers - WORD
+							      : OLD_CODE_NAMES));
 	struct dict_items globals = { 0 };
 	object_items(heap, heap_word(heap, frame + layout->frame.globals), &globals);
 	for (uint64_t i = 0, name; i < MOST_NAMES && (name = tuple_item(heap, names, i)); i++) {
 		FOR_EACH(item, &globals) {
 			AUTO(free) char *text = item->key == name ? object_text(heap, name) : NULL;
 			if (text && !text_starts_with(text, "__") && is_data(heap, item->value))
-				add_reading(heap, name, item->value, (struct variable_reading){ .line = 1, .may_be_torn = !is_still }, out);
+				add_reading(heap, name, item->value,
+					    (struct variable_reading){ .line = 1,
+								       .may_be_torn = !is_still },
+					    out);
 		}
 	}
 	free(globals.items);
@@ -262,10 +288,12 @@ void python_read_variables(struct python *python, const struct frame *frame, boo
 			   struct readings *out)
 {
 	struct heap *heap = &python->heap;
-	uint64_t code = heap_word(heap, frame->interpreted + heap->layout.frame.code) & ~(uint64_t)REFERENCE_TAGS;
+	uint64_t code = heap_word(heap, frame->interpreted + heap->layout.frame.code) &
+			~(uint64_t)REFERENCE_TAGS;
 	AUTO(free) char *name = object_text(heap, heap_word(heap, code + heap->layout.code.name));
 	// The call may have returned since the stack was read.
-	if (!object_is(heap, code, heap->types.code) || !text_equal(name, frame->place.label->function))
+	if (!object_is(heap, code, heap->types.code) ||
+	    !text_equal(name, frame->place.label->function))
 		return;
 	add_locals(heap, frame->interpreted, code, is_still, out);
 	add_globals(heap, frame->interpreted, code, is_still, out);

@@ -111,7 +111,8 @@ bool object_fits_word(struct heap *heap, uint64_t integer)
 {
 	uint64_t digits = count_digits(heap, integer, &(bool){ false });
 	uint64_t third = integer + heap->layout.extra_header + LONG_DIGITS + 2 * sizeof(uint32_t);
-	return digits < 3 || (digits == 3 && !(remote_uint(heap->remote, third, 4) >> (63 - 2 * DIGIT_BITS)));
+	return digits < 3 ||
+	       (digits == 3 && !(remote_uint(heap->remote, third, 4) >> (63 - 2 * DIGIT_BITS)));
 }
 
 bool object_integer(struct heap *heap, uint64_t integer, int64_t *out)

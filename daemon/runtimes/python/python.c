@@ -83,7 +83,8 @@ static void waits(void *self, struct host *host, const struct frames *native,
 		out->label = python->lock_wait;
 }
 
-static void variables(void *self, struct host *host, const struct frame *frame, bool is_still, struct readings *out)
+static void variables(void *self, struct host *host, const struct frame *frame, bool is_still,
+		      struct readings *out)
 {
 	python_read_variables(enter(self, host), frame, is_still, out);
 }
