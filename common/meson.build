@@ -30,6 +30,7 @@ common_sources += embed.process(
   'store/format2/facts.sql',
   'store/format2/pidfiles.sql',
   'store/format2/states.sql',
+  'store/format2/targets.sql',
   'store/format2/tasks.sql',
   'store/format2/variables.sql',
   'store/views.sql',

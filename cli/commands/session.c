@@ -94,7 +94,7 @@ static struct error *record(struct session *session, const struct recording *rec
 	return NULL;
 }
 
-static struct error *never_recorded(const struct session *session, const struct invocation *call)
+struct error *session_never_recorded(const struct session *session, const struct invocation *call)
 {
 	const struct selectors *targets = &session->query.targets;
 	const char *name = session->source->name;
@@ -214,13 +214,14 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 	if (err)
 		return err;
 	if (!session->extent.until_us && !plan->allow_empty)
-		return never_recorded(session, call);
+		return session_never_recorded(session, call);
 	session->query.window = session->is_temporary ? session->extent
 						      : choose_window(call, plan, session->extent);
 	// An import or an export is about one window, until pmpd records more in it.
 	struct window own = local_own_window(session->source);
-	if (!invocation_has_time(call) && own.until_us &&
-	    own.since_us <= session->extent.since_us && session->extent.until_us <= own.until_us)
+	session->is_extract = own.until_us && own.since_us <= session->extent.since_us &&
+			      session->extent.until_us <= own.until_us;
+	if (session->is_extract && !invocation_has_time(call))
 		session->query.window = own;
 	*out = TAKE(session);
 	return NULL;

@@ -22,6 +22,7 @@ struct session {
 	struct query query; // It borrows from the invocation.
 	struct window extent; // From the first to the last observation of the TARGET.
 	bool is_temporary; // It was recorded just now, and the window is all of it.
+	bool is_extract; // It is an export or an import, which is about one past window.
 	bool is_live; // pmpd is recording the TARGET.
 	struct rules *rules;
 	struct locals *locals; // With --locals, of a core or a snapshot; or NULL.
@@ -31,6 +32,9 @@ struct session {
 // in it. A window in which nothing was sampled is no error.
 MUST_USE struct error *session_open(struct invocation *call, const struct session_plan *plan,
 				    struct session **out);
+// The error that `allow_empty` held back.
+RETURNS_ERROR struct error *session_never_recorded(const struct session *session,
+						   const struct invocation *call);
 void session_close(struct session *session); // Accepts NULL.
 DEFINE_AUTO(struct session *, session_close)
 

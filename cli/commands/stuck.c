@@ -5,12 +5,18 @@
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
 #include "cli/render/output.h"
+#include "cli/views/stuck/incidents.h"
+#include "cli/views/stuck/process_tree.h"
 #include "cli/views/summary.h"
 #include "cli/views/thread_dump.h"
 #include "common/log.h"
 #include "common/times.h"
 #include <errno.h>
 #include <sys/stat.h>
+
+enum {
+	SCREENFUL = 44 // Lines of details.
+};
 
 enum format {
 	FORMAT_TEXT,
@@ -20,15 +26,25 @@ enum format {
 
 static struct settings {
 	struct criteria criteria;
+	int64_t threshold_us; // -1 if not given.
 	bool all, quiet;
 	const char *state, *output;
 	enum format format;
 } settings = { .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
-			     .max_age_us = LONGEST_ABSENCE_US } };
+			     .max_age_us = LONGEST_ABSENCE_US },
+	       .threshold_us = -1 };
 
 static enum format format_of(const struct invocation *call)
 {
 	return call->json ? FORMAT_JSON : settings.format;
+}
+
+static void keep_to_screenful(struct page *page)
+{
+	if (page->lines.count <= SCREENFUL)
+		return;
+	page_truncate(page, SCREENFUL - 1);
+	page_add_wrapped(page, STYLE_DIM, "... `pmp stuck --all` has the rest");
 }
 
 static void print_text(const struct invocation *call, const struct session *session,
@@ -36,9 +52,16 @@ static void print_text(const struct invocation *call, const struct session *sess
 {
 	const struct evidence *evidence = &assessment->report->evidence;
 	AUTO(page_free) struct page *page = page_for_stdout();
-	bool found_nothing = !assessment->stuck.count && !assessment->past.count;
+	bool found_nothing = !assessment->stuck.count && !assessment->past.count &&
+			     !assessment->down.count && !assessment->criteria.timeout_us;
 	bool is_named = call->query.targets.count || evidence->watched.is_instant;
+	if (assessment->criteria.timeout_us)
+		process_tree_draw(assessment, page);
 	stuck_draw(assessment, page);
+	if (assessment->criteria.timeout_us && !settings.all)
+		keep_to_screenful(page);
+	incidents_draw(assessment, page);
+	incidents_draw_stalls(assessment, page);
 	if (settings.all || (found_nothing && is_named && !settings.state))
 		stuck_draw_healthy(assessment, page);
 	if (assessment->with_locals)
@@ -62,6 +85,16 @@ static void print_text(const struct invocation *call, const struct session *sess
 	stuck_print_plugin(assessment, page);
 }
 
+// A recording that has only just begun will have an answer soon, and needs nobody's help.
+static bool has_no_news(const struct assessment *assessment)
+{
+	bool is_warming_up = assessment->answer == ANSWER_TOO_SHORT && !assessment->silent.count &&
+			     !assessment->criteria.is_temporary &&
+			     !assessment->report->evidence.exited;
+	return (assessment->status == SEVERITY_OK || is_warming_up) && !assessment->past.count &&
+	       !assessment->recovered.count;
+}
+
 // `session` is NULL if there is only an error to tell.
 static struct error *present(const struct invocation *call, const struct session *session,
 			     const struct assessment *assessment)
@@ -72,8 +105,7 @@ static struct error *present(const struct invocation *call, const struct session
 		return err;
 	if (output)
 		output_take_stdout(output);
-	bool is_silent =
-		settings.quiet && assessment->status == SEVERITY_OK && !assessment->past.count;
+	bool is_silent = settings.quiet && has_no_news(assessment);
 	if (format_of(call) == FORMAT_PROMETHEUS)
 		stuck_print_metrics(assessment);
 	else if (format_of(call) == FORMAT_JSON && !is_silent)
@@ -89,16 +121,37 @@ static struct error *present(const struct invocation *call, const struct session
 	return err;
 }
 
+// A recording that was made for this answer holds the targets and those they wait for.
+static struct query query_of(const struct session *session)
+{
+	struct query query = session->query;
+	if (session->is_temporary)
+		query.targets = (struct selectors){ 0 };
+	return query;
+}
+
 static struct error *load(const struct session *session, struct assessment **out)
 {
 	struct criteria criteria = settings.criteria;
-	struct query query = session->query;
+	struct query query = query_of(session);
 	criteria.options.named = &session->query.targets;
 	criteria.is_temporary = session->is_temporary;
-	// A recording that was made for this answer holds the targets and those they wait for.
-	if (session->is_temporary)
-		query.targets = (struct selectors){ 0 };
 	return assessment_load(session->source, &query, &criteria, out);
+}
+
+static struct error *load_stalls(const struct session *session, struct assessment *assessment,
+				 struct stalls **out)
+{
+	bool are_shown = !settings.state && !assessment->stuck.count &&
+			 settings.format != FORMAT_PROMETHEUS &&
+			 !(settings.quiet && has_no_news(assessment));
+	if (!are_shown && !settings.state)
+		return NULL;
+	struct query query = query_of(session);
+	query.window = window_overlap(query.window, session->extent);
+	struct error *err = stalls_load(session->source, &query, &assessment->criteria, out);
+	assessment->stalls = are_shown ? *out : NULL;
+	return err;
 }
 
 // Once the threshold has passed, the other threads are about to get their verdicts too.
@@ -121,7 +174,8 @@ static struct error *open_session(struct invocation *call, struct session **out)
 
 	};
 	struct session_plan plan = { .recording = &recording,
-				     .burst_age_us = criteria->max_age_us };
+				     .burst_age_us = criteria->max_age_us,
+				     .allow_empty = true };
 	struct error *err = session_open(call, &plan, out);
 	if (err)
 		return err;
@@ -129,13 +183,22 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	if (call->at_us)
 		session->query.window =
 			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
-	criteria->options.episodes = call->since_us;
+	criteria->is_extract = session->is_extract && !call->at_us && !call->until_us;
+	criteria->options.episodes = call->since_us || criteria->is_extract;
 	criteria->options.loops = true;
 	criteria->now_us = clock_us(CLOCK_REALTIME);
-	if (call->at_us || call->until_us)
+	if (call->at_us || call->until_us || session->is_extract)
 		criteria->now_us = MIN(criteria->now_us, session->query.window.until_us);
 	if (criteria->now_us > session->extent.until_us)
 		criteria->failure = local_failure(session->source).cause;
+	err = services_load_timeout(session->source, &session->query, &criteria->timeout_us);
+	if (criteria->timeout_us && !invocation_has_time(call))
+		session->query.window.since_us =
+			MAX(session->query.window.since_us, session->extent.since_us);
+	// A job may be given less time than the threshold, and hangs only after its start.
+	if (criteria->timeout_us && settings.threshold_us < 0)
+		criteria->options.thresholds.stuck_us =
+			MIN(DEFAULT_THRESHOLD_US, criteria->timeout_us / 2 + 1);
 	// Fresh data on one target must not vouch for another.
 	struct query one = session->query;
 	for (size_t i = 0; i < session->query.targets.count && !session->is_temporary && !err;
@@ -155,18 +218,25 @@ static struct error *run(struct invocation *call)
 	AUTO(ledger_free) struct ledger *ledger = NULL;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(assessment_free) struct assessment *assessment = NULL;
-	if (settings.criteria.options.thresholds.stuck_us <= 0)
+	AUTO(stalls_free) struct stalls *stalls = NULL;
+	if (!settings.threshold_us)
 		return error_usage("--threshold must be more than 0");
+	if (settings.threshold_us > 0)
+		settings.criteria.options.thresholds.stuck_us = settings.threshold_us;
 	if ((call->json || settings.state) && settings.format == FORMAT_PROMETHEUS)
 		return error_usage("%s cannot be combined with --format prometheus",
 				   call->json ? "--json" : "--state");
-	struct error *err = settings.state ? ledger_load(settings.state, &ledger) : NULL;
+	struct error *err =
+		settings.state ? ledger_load(settings.state, &call->query.targets, &ledger) : NULL;
 	err = err ? err : open_session(call, &session);
 	err = err ? err : load(session, &assessment);
+	if (!err && !session->extent.until_us && !assessment->services.count)
+		err = session_never_recorded(session, call);
+	err = err ? err : load_stalls(session, assessment, &stalls);
 	if (err)
 		return err;
 	if (ledger)
-		ledger_sift(ledger, assessment);
+		ledger_sift(ledger, assessment, stalls);
 	bool with_healthy =
 		settings.all || (!assessment->stuck.count && !settings.state && !settings.quiet &&
 				 (call->core || call->query.targets.count));
@@ -231,13 +301,13 @@ static const struct flag_type flag_patterns = { parse_patterns, release_patterns
 
 static const struct flag flags[] = {
 	{ "threshold", "DURATION", "How long counts as stuck (default: 30s)", &flag_duration,
-	  FIELD(criteria.options.thresholds.stuck_us) },
+	  FIELD(threshold_us) },
 	{ "critical", "DURATION", "Any finding this old is critical", &flag_duration,
 	  FIELD(criteria.options.thresholds.critical_us) },
 	{ "all", NULL, "Show the healthy threads too", &flag_switch, FIELD(all), 'a' },
 	{ "ignore", "REGEX", "Drop findings whose process, thread or a frame matches",
 	  &flag_patterns, FIELD(criteria.ignore) },
-	{ "state", "FILE", "Report each episode once, and remember it here", &flag_text,
+	{ "state", "FILE", "Report each incident once, and its end; remember it here", &flag_text,
 	  FIELD(state) },
 	{ "quiet", NULL, "Print nothing when all is well", &flag_switch, FIELD(quiet), 'q' },
 	{ "max-age", "DURATION", "Older data is status 3 (default: 15m)", &flag_duration,

@@ -53,6 +53,7 @@ struct process {
 	int64_t id; // Chosen by the source.
 	pid_t pid;
 	const char *host, *name, *command;
+	pid_t parent_pid; // 0 unless that process was recorded too.
 };
 
 struct thread {

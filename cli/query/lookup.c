@@ -26,8 +26,9 @@ static const char *const selects[TABLE_COUNT] = {
 	[PROCESS] =
 		"SELECT pid, name, ifnull((SELECT text FROM title WHERE process = ?1 AND at_us < ?2"
 		" ORDER BY at_us DESC LIMIT 1), command),"
-		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id"
-		" FROM process WHERE id = ?1",
+		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id,"
+		" (SELECT pid FROM process WHERE boot_id = p.boot_id AND pid = p.parent_pid)"
+		" FROM process p WHERE id = ?1",
 };
 
 struct frames {
@@ -137,7 +138,8 @@ static const void *read_process(struct lookup *lookup, sqlite3_stmt *row)
 				   .pid = sqlite3_column_int(row, 0),
 				   .name = sql_text(row, 1),
 				   .command = sql_text(row, 2),
-				   .host = sql_text(row, 3) };
+				   .host = sql_text(row, 3),
+				   .parent_pid = sqlite3_column_int(row, 5) };
 	return catalog_process(lookup->catalog, &process);
 }
 

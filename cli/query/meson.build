@@ -16,6 +16,7 @@ cli_sources += files(
   'query.c',
   'ranking.c',
   'search.c',
+  'services.c',
   'snapshot.c',
   'stored_facts.c',
   'stored_tasks.c',

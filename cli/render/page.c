@@ -38,12 +38,17 @@ static void line_clear(struct line *line)
 	free(line->pieces.items);
 }
 
+void page_truncate(struct page *page, size_t count)
+{
+	while (page->lines.count > count)
+		line_clear(&page->lines.items[--page->lines.count]);
+}
+
 void page_free(struct page *page)
 {
 	if (!page)
 		return;
-	FOR_EACH(line, &page->lines)
-		line_clear(line);
+	page_truncate(page, 0);
 	line_clear(&page->open);
 	free(page->lines.items);
 	free(page);

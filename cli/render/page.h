@@ -50,6 +50,8 @@ void page_add_wrapped(struct page *page, enum style style, const char *format, .
 void page_end_line(struct page *page);
 // Makes the last line an empty one, unless the page is empty.
 void page_skip_line(struct page *page);
+// Keeps only the first `count` of the ended lines.
+void page_truncate(struct page *page, size_t count);
 
 // To standard output, in colour where that is wanted. main notices if the write fails.
 void page_print(const struct page *page);

@@ -54,8 +54,14 @@ struct error *assessment_load(struct source *source, const struct query *query,
 		else
 			PUSH(finding->ended ? &assessment->past : &assessment->stuck, finding);
 	}
+	struct window recent = { criteria->now_us - criteria->max_age_us, criteria->now_us };
+	if (criteria->now_us && !criteria->is_temporary)
+		err = services_load(source, report->catalog, query, recent, &assessment->services);
+	FOR_EACH(service, &assessment->services)
+		if (!service->is_up)
+			PUSH(&assessment->down, service);
 	assessment_conclude(assessment);
-	return NULL;
+	return err;
 }
 
 bool assessment_knows_any(const struct assessment *assessment)
@@ -63,6 +69,15 @@ bool assessment_knows_any(const struct assessment *assessment)
 	const struct evidence *evidence = &assessment->report->evidence;
 	return evidence->at_us - evidence->watched.since_us >=
 	       assessment->criteria.options.thresholds.stuck_us;
+}
+
+static bool is_all_down(const struct assessment *assessment)
+{
+	FOR_EACH(service, &assessment->services)
+		if (service->is_up)
+			return false;
+	const struct evidence *evidence = &assessment->report->evidence;
+	return assessment->services.count && (evidence->exited || !evidence->at_us);
 }
 
 static enum answer find_answer(const struct assessment *assessment)
@@ -75,6 +90,13 @@ static enum answer find_answer(const struct assessment *assessment)
 				 : 0;
 	if (criteria->failure && (!assessment->stuck.count || age_us > criteria->max_age_us))
 		return ANSWER_FAILING;
+	if (criteria->timeout_us)
+		return assessment->stuck.count ? ANSWER_STUCK : ANSWER_TIMED_OUT;
+	if (assessment->down.count && (!assessment->stuck.count || age_us > criteria->max_age_us))
+		return ANSWER_DOWN;
+	// There is nothing to sample, and the reason has been reported.
+	if (is_all_down(assessment) && !assessment->stuck.count)
+		return ANSWER_CALM;
 	if (!evidence->at_us)
 		return ANSWER_NO_SAMPLES;
 	if (age_us > criteria->max_age_us)
@@ -85,6 +107,8 @@ static enum answer find_answer(const struct assessment *assessment)
 		return ANSWER_NO_THREAD;
 	if (assessment->stuck.count)
 		return ANSWER_STUCK;
+	if (criteria->is_extract && assessment->past.count)
+		return ANSWER_WAS_STUCK;
 	if (evidence->watched.is_instant)
 		return ANSWER_INSTANT;
 	if (criteria->unseen_target)
@@ -105,14 +129,14 @@ void assessment_conclude(struct assessment *assessment)
 	bool is_well =
 		(answer == ANSWER_CALM || answer == ANSWER_EXITED) && !assessment->silent.count;
 	memset(assessment->counts, 0, sizeof assessment->counts);
-	enum severity worst = SEVERITY_WARNING;
-	FOR_EACH(finding, &assessment->stuck) {
+	enum severity worst = assessment->down.count ? SEVERITY_CRITICAL : SEVERITY_WARNING;
+	FOR_EACH(finding, assessment_trouble(assessment)) {
 		assessment->counts[(*finding)->verdict]++;
 		worst = MAX(worst, (*finding)->severity);
 	}
-	assessment->status = answer == ANSWER_STUCK ? worst
-			     : is_well              ? SEVERITY_OK
-						    : SEVERITY_UNKNOWN;
+	bool is_bad = answer == ANSWER_STUCK || answer == ANSWER_WAS_STUCK ||
+		      answer == ANSWER_DOWN || answer == ANSWER_TIMED_OUT;
+	assessment->status = is_bad ? worst : is_well ? SEVERITY_OK : SEVERITY_UNKNOWN;
 }
 
 void assessment_free(struct assessment *assessment)
@@ -123,6 +147,9 @@ void assessment_free(struct assessment *assessment)
 	free(assessment->past.items);
 	free(assessment->healthy.items);
 	free(assessment->silent.items);
+	free(assessment->services.items);
+	free(assessment->down.items);
+	free(assessment->recovered.items);
 	report_free(assessment->report);
 	free(assessment);
 }

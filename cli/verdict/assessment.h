@@ -1,5 +1,6 @@
 // From a report to an answer: which findings count, the exit status, and the reason for it.
 #pragma once
+#include "cli/query/services.h"
 #include "cli/verdict/report.h"
 
 struct patterns {
@@ -16,6 +17,8 @@ struct criteria {
 	const char *unseen_target; // One that was named and has no fresh data, or NULL.
 	const char *failure; // Why pmpd cannot store what it samples, or NULL.
 	bool is_temporary; // The recording was made for this answer, so an exit is not a gap.
+	bool is_extract; // The data is about one past window, so what ended in it counts.
+	int64_t timeout_us; // After which pmpd ended the targets, or 0.
 };
 
 enum answer {
@@ -25,6 +28,9 @@ enum answer {
 	ANSWER_FUTURE,
 	ANSWER_NO_THREAD,
 	ANSWER_STUCK,
+	ANSWER_WAS_STUCK, // In an extract.
+	ANSWER_DOWN,
+	ANSWER_TIMED_OUT,
 	ANSWER_FAILING,
 	ANSWER_UNSEEN_TARGET,
 	ANSWER_INSTANT,
@@ -34,9 +40,10 @@ enum answer {
 	ANSWER_CALM,
 };
 
-struct selection {
-	const struct finding **items;
-	size_t count, capacity;
+// An incident that was reported, and is over.
+struct recovery {
+	const char *summary;
+	struct window window;
 };
 
 struct assessment {
@@ -44,13 +51,17 @@ struct assessment {
 	struct criteria criteria;
 	struct selection stuck, past, healthy; // In the report's order.
 	VEC(const struct host *) silent; // Their data is too old, and their findings are left out.
+	struct services services; // Only if the criteria have a `now_us`.
+	VEC(const struct service *) down;
+	VEC(struct recovery) recovered;
+	const struct stalls *stalls; // To be shown with it, or NULL. Not owned.
 	const struct finding *stackless; // One that may be spinning unseen, or NULL.
 	size_t ignored;
 	size_t known; // Findings that were taken out because an earlier run reported them.
 	int64_t watched_us; // Of the process or host that is least known.
 	const struct host *least_watched; // That host, or NULL.
 
-	size_t counts[VERDICT_COUNT]; // Of `stuck`.
+	size_t counts[VERDICT_COUNT]; // Of assessment_trouble().
 	enum answer answer;
 	enum severity status;
 	const struct snapshot *with_locals; // For the views, from the caller; or NULL.
@@ -59,6 +70,12 @@ struct assessment {
 
 MUST_USE struct error *assessment_load(struct source *source, const struct query *query,
 				       const struct criteria *criteria, struct assessment **out);
+// The findings that the answer is about.
+static inline const struct selection *assessment_trouble(const struct assessment *assessment)
+{
+	return assessment->answer == ANSWER_WAS_STUCK ? &assessment->past : &assessment->stuck;
+}
+
 // Sets the answer and the status again, after findings have been taken out.
 void assessment_conclude(struct assessment *assessment);
 void assessment_free(struct assessment *assessment); // Accepts NULL.

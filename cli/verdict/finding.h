@@ -91,6 +91,11 @@ struct findings {
 	size_t count, capacity;
 };
 
+struct selection {
+	const struct finding **items;
+	size_t count, capacity;
+};
+
 static inline bool finding_is_stuck(const struct finding *finding)
 {
 	return finding->verdict < VERDICT_BUSY;

@@ -5,8 +5,10 @@ cli_sources += files(
   'finding.c',
   'graph.c',
   'homes.c',
+  'incidents.c',
   'pipelines.c',
   'report.c',
+  'stalls.c',
   'symptoms.c',
   'verdict.c',
 )

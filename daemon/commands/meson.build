@@ -1,9 +1,11 @@
 daemon_sources += files(
   'child.c',
+  'liveness.c',
   'options.c',
   'probe.c',
   'prune.c',
   'read_core.c',
+  'report.c',
   'service.c',
   'session.c',
   'signals.c',

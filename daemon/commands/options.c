@@ -141,6 +141,7 @@ static const struct flag choice_flags[] = {
 	  CHOICE(selectors), 0, TARGETS },
 	{ "rate", "HZ", NULL, &flag_rate, CHOICE(rate_hz), 0, IN_SECTION },
 	{ "children", NULL, NULL, &flag_switch, CHOICE(children), 0, IN_SECTION },
+	{ "optional", NULL, NULL, &flag_switch, CHOICE(optional), 0, IN_SECTION },
 	{ 0 },
 };
 
@@ -256,8 +257,10 @@ static struct error *end_section(struct reader *reader, const char *path)
 				     path, section->line),
 			"Give it a name, pid, pidfile, unit, cgroup or match. General "
 			"settings go under [" GENERAL_SECTION "].");
-	if (section)
+	if (section) {
+		reader->choice.name = xstrdup(section->value);
 		PUSH(&reader->settings->choices, reader->choice);
+	}
 	reader->choice = (struct choice){ .children = reader->settings->children };
 	FOR_EACH(bound, &reader->local)
 		bound->given = false;
@@ -314,6 +317,24 @@ struct error *settings_read_config(const char *path, struct settings *settings)
 	return err;
 }
 
+// A unit or a pidfile is a service. A name may well be that of a job, which is meant to end.
+static void add_choices(struct settings *settings, struct selectors *selectors)
+{
+	struct choice rest = { .children = settings->children };
+	FOR_EACH(selector, selectors) {
+		struct choice service = { .children = settings->children };
+		bool is_service = selector->kind == SELECT_UNIT || selector->kind == SELECT_PIDFILE;
+		PUSH(is_service ? &service.selectors : &rest.selectors, *selector);
+		if (is_service) {
+			service.name = xstrdup(selector->text);
+			PUSH(&settings->choices, service);
+		}
+	}
+	if (rest.selectors.count)
+		PUSH(&settings->choices, rest);
+	free(selectors->items);
+}
+
 static struct error *read_arguments(enum place_of_use verb, int argc, char **argv,
 				    struct settings *settings)
 {
@@ -336,9 +357,7 @@ static struct error *read_arguments(enum place_of_use verb, int argc, char **arg
 		settings->children_given |= bound->given && bound->field == &settings->children;
 	free(words.items);
 	free(flags.items);
-	choice.children = settings->children;
-	if (choice.selectors.count)
-		PUSH(&settings->choices, choice);
+	add_choices(settings, &choice.selectors);
 	return err;
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/capture/event.h"
 #include "daemon/commands/child.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/report.h"
 #include "daemon/commands/service.h"
 #include "daemon/commands/signals.h"
 #include "daemon/commands/targets.h"
@@ -102,6 +103,12 @@ static void configure_commands(const struct settings *settings)
 	identity_configure_commands(settings->whole_commands, patterns);
 }
 
+static void note_liveness(struct session *session)
+{
+	liveness_update(&session->targets.liveness, &session->invocation->settings->choices,
+			session->targets.finder, session->sampler, session->recorder);
+}
+
 static struct error *open_recording(struct session *session)
 {
 	const struct settings *settings = session->invocation->settings;
@@ -118,6 +125,7 @@ static struct error *open_recording(struct session *session)
 	err = err ? err : recorder_open(&options, &session->recorder);
 	if (err)
 		return err;
+	note_liveness(session);
 	struct sampler_options sampling = sampler_options_for(settings, session->targets.burst);
 	configure_commands(settings);
 	if (settings->locals)
@@ -246,6 +254,8 @@ static void do_what_is_due(struct session *session)
 	if (now_us >= session->update_us) {
 		session->update_us = now_us + UPDATE_INTERVAL_US;
 		targets_update(&session->targets, session->sampler);
+		if (session->sampler)
+			note_liveness(session);
 		if (session->sampler && session->invocation->settings->follow_waits)
 			targets_follow_waits(&session->targets, session->sampler);
 		if (session->child.pid)
@@ -277,7 +287,9 @@ static bool recording_is_over(struct session *session)
 static struct error *time_out(struct session *session)
 {
 	const struct settings *settings = session->invocation->settings;
+	bool is_recorded = session->sampler && session->targets.any_recorded;
 	if (session->sampler) {
+		recorder_note_timeout(session->recorder, settings->timeout_us);
 		targets_look_again(&session->targets, session->sampler);
 		session->step_us = sampler_step(session->sampler);
 	}
@@ -291,8 +303,9 @@ static struct error *time_out(struct session *session)
 	else
 		log_notice("%s timed out after %s, and was ended", settings->command[0],
 			   limit.text);
-	if (session->targets.any_recorded)
-		log_notice("to see where it was: pmp dump --db %s", settings->database);
+	// After the job's own last words, so that it ends the log.
+	if (is_recorded && !err)
+		log_error(report_print(session->child.pid));
 	session->invocation->status = EXIT_TIMEOUT;
 	return err;
 }
@@ -334,7 +347,8 @@ static struct error *start(struct session *session)
 	struct error *err = settings->detach ? service_detach(&session->detachment) : NULL;
 	err = err ? err : signals_open(&session->inheritance.blocked, &session->signal_fd);
 	launcher_start(&(struct launcher_options){ settings->database, settings->debuginfod,
-						   settings->detach });
+						   settings->detach,
+						   settings->timeout_us != UNSET });
 	// Once there are threads, each doubling of the table of descriptors waits for every CPU.
 	close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC,
 		    (int)MIN(files->rlim_max, USUAL_DESCRIPTORS) - 1));

@@ -27,6 +27,7 @@ struct error *targets_find(struct targets *targets, const struct settings *setti
 	bool selects = choices_kinds(&settings->choices) & ~(1 << SELECT_PID);
 	targets->open_ended = selects || settings->config;
 	finder_stop(TAKE(targets->finder));
+	liveness_clear(&targets->liveness);
 	struct error *err = NULL;
 	if (targets->open_ended || settings->command || choices_have_children(&settings->choices))
 		err = finder_start(&settings->choices, settings->command, &targets->finder);
@@ -43,7 +44,8 @@ struct error *targets_find(struct targets *targets, const struct settings *setti
 				PUSH(&missing, selector);
 		}
 	}
-	if (!waits && !any_running)
+	// That every configured target is down is worth recording.
+	if (!waits && !any_running && !settings->config)
 		err = choice_explain_miss(settings->choices.items[0].selectors.items);
 	// A service that is down is no reason for cron to send mail about the others every minute.
 	for (size_t i = 0; i < missing.count && !err && !(targets->burst && settings->config);
@@ -225,5 +227,6 @@ void targets_look_again(struct targets *targets, struct sampler *sampler)
 void targets_clear(struct targets *targets)
 {
 	finder_stop(targets->finder);
+	liveness_clear(&targets->liveness);
 	map_clear(&targets->added);
 }

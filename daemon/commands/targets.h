@@ -1,12 +1,14 @@
 // Keeps the sampler supplied with the chosen processes, and tells the user of those it cannot have.
 #pragma once
 #include "common/map.h"
+#include "daemon/commands/liveness.h"
 #include "daemon/commands/options.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/select/finder.h"
 
 struct targets {
 	struct finder *finder; // NULL if the PIDs that were given are all there is to it.
+	struct liveness liveness;
 	bool open_ended; // More may turn up even when none is left.
 	bool burst; // A process that another pmpd records is no cause for complaint.
 	bool any_recorded;

@@ -26,7 +26,8 @@ struct recorder {
 	sem_t work;
 	atomic_bool closing;
 	_Atomic int64_t keep_us, max_bytes; // As they were asked for.
-	_Atomic int64_t upkeep_due_us;
+	_Atomic int64_t upkeep_due_us, timeout_us;
+	struct target_states *_Atomic new_targets; // Or NULL.
 	bool finishes_upkeep;
 	bool is_new; // The database is, so every module will need naming.
 	struct map foreseen; // Hashes of modules.
@@ -36,6 +37,7 @@ struct recorder {
 	struct naming *naming;
 	struct ids *ids;
 	struct rows_position position;
+	struct target_states *targets; // Or NULL.
 	int64_t dropped_stored; // How many of the dropped samples the database knows of.
 	struct error *failure; // Why the latest attempt to store failed, or NULL.
 	int64_t quiet_until_us;
@@ -50,6 +52,39 @@ static void wake(void *recorder)
 	sem_post(&((struct recorder *)recorder)->work);
 }
 
+static void free_targets(struct target_states *states)
+{
+	if (!states)
+		return;
+	FOR_EACH(state, states)
+		free(state->name);
+	free(states->items);
+	free(states);
+}
+
+static void store_targets(struct recorder *recorder, int64_t run)
+{
+	static const char insert_if_changed[] =
+		"INSERT OR REPLACE INTO target(run, name, at_us, pid)"
+		" SELECT id, ?2, alive_us, nullif(?3, 0) FROM run WHERE id = ?1 AND ?3 IS NOT"
+		"  (SELECT ifnull(pid, 0) FROM target WHERE run = ?1 AND name = ?2"
+		"   ORDER BY at_us DESC)";
+	struct target_states *fresh = atomic_exchange(&recorder->new_targets, NULL);
+	if (fresh) {
+		free_targets(recorder->targets);
+		recorder->targets = fresh;
+	}
+	if (recorder->targets)
+		FOR_EACH(state, recorder->targets)
+			writer_run(recorder->writer, insert_if_changed, "isd", run, state->name,
+				   state->pid);
+	if (recorder->timeout_us)
+		writer_run(recorder->writer,
+			   "INSERT OR REPLACE INTO counter(run, name, value) VALUES(?, "
+			   "'timeout_us', ?)",
+			   "ii", run, (int64_t)recorder->timeout_us);
+}
+
 // Stores `batch`, which may be NULL, and the names that have come.
 static struct error *store(struct recorder *recorder, const struct batch *batch)
 {
@@ -60,6 +95,8 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 	if (batch)
 		rows_store(recorder->writer, recorder->ids, &position, batch,
 			   retention_step_bytes(max_bytes));
+	if (batch)
+		store_targets(recorder, position.run_id);
 	if (dropped)
 		writer_run(recorder->writer,
 			   "INSERT INTO counter(run, name, value) VALUES(?, 'dropped', ?)"
@@ -209,6 +246,8 @@ static void recorder_free(struct recorder *recorder)
 	error_free(recorder->failure);
 	sem_destroy(&recorder->work);
 	map_clear(&recorder->foreseen);
+	free_targets(recorder->targets);
+	free_targets(recorder->new_targets);
 	free(recorder->path);
 	free(recorder);
 }
@@ -253,6 +292,18 @@ void recorder_set_retention(struct recorder *recorder, const struct retention *r
 	recorder->keep_us = retention->keep_us;
 	recorder->max_bytes = retention->max_bytes;
 	recorder->upkeep_due_us = 0;
+}
+
+void recorder_set_targets(struct recorder *recorder, struct target_states states)
+{
+	struct target_states *copy = NEW(struct target_states);
+	*copy = states;
+	free_targets(atomic_exchange(&recorder->new_targets, copy));
+}
+
+void recorder_note_timeout(struct recorder *recorder, int64_t timeout_us)
+{
+	recorder->timeout_us = timeout_us;
 }
 
 void recorder_foresee(struct recorder *recorder, const struct stack *stack)

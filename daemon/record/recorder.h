@@ -23,6 +23,19 @@ MUST_USE struct error *recorder_close(struct recorder *recorder);
 
 void recorder_set_retention(struct recorder *recorder, const struct retention *retention);
 
+struct target_states {
+	struct target_state {
+		char *name;
+		pid_t pid; // One of its processes, or 0 if it is down.
+	} * items;
+	size_t count, capacity;
+};
+
+// These two are stored with the batches that follow. The first takes `states`.
+void recorder_set_targets(struct recorder *recorder, struct target_states states);
+// The COMMAND has run for as long as it may.
+void recorder_note_timeout(struct recorder *recorder, int64_t timeout_us);
+
 // Takes `batch`.
 void recorder_submit(struct recorder *recorder, struct batch *batch);
 // Says that `stack` will be in a batch. For a new database, the symbol worker then gets ready while

@@ -32,6 +32,7 @@ enum request_kind {
 	REQUEST_SET_OWNER, // text is a path; owner and group
 	REQUEST_SET_MODE, // text is a path; mode
 	REQUEST_START, // text is a build-id, or "" for the symbol worker
+	REQUEST_REPORT, // pid
 	REQUEST_END, // pid
 	REQUEST_SIGNAL, // pid and signal
 	REQUEST_MEASURE, // pid and fd
@@ -47,7 +48,7 @@ struct launcher_request {
 	char text[PATH_MAX];
 };
 
-// REQUEST_OPEN and REQUEST_START get a descriptor with it.
+// REQUEST_OPEN, REQUEST_START and REQUEST_REPORT get a descriptor with it.
 struct launcher_reply {
 	int code; // 0 or an errno.
 	pid_t pid;
@@ -160,15 +161,8 @@ static char **make_environment(bool is_worker)
 	return kept.items;
 }
 
-static int start_helper(const char *build_id, pid_t *pid)
+static int spawn(const char *program, char **argv, bool is_worker, pid_t *pid)
 {
-	bool is_worker = !*build_id;
-	// debuginfod-find would take anything but hex for the name of a file.
-	if (!is_worker &&
-	    (!launcher.options.debuginfod || build_id[strspn(build_id, "0123456789abcdef")])) {
-		errno = EPERM;
-		return -1;
-	}
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return -1;
@@ -189,11 +183,8 @@ static int start_helper(const char *build_id, pid_t *pid)
 	posix_spawnattr_setsigmask(&attributes, &blocked);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-	char *worker[] = { "pmpd", SYMBOL_WORKER_ARGUMENT, NULL };
-	char *download[] = { "debuginfod-find", "debuginfo", (char *)build_id, NULL };
 	AUTO(free) char **environment = make_environment(is_worker);
-	int code = posix_spawnp(pid, is_worker ? "/proc/self/exe" : download[0], &actions,
-				&attributes, is_worker ? worker : download, environment);
+	int code = posix_spawnp(pid, program, &actions, &attributes, argv, environment);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
@@ -201,6 +192,33 @@ static int start_helper(const char *build_id, pid_t *pid)
 		close_auto(&ends[0]);
 	errno = code;
 	return ends[0];
+}
+
+static int start_helper(const char *build_id, pid_t *pid)
+{
+	char *worker[] = { "pmpd", SYMBOL_WORKER_ARGUMENT, NULL };
+	char *download[] = { "debuginfod-find", "debuginfo", (char *)build_id, NULL };
+	if (!*build_id)
+		return spawn("/proc/self/exe", worker, true, pid);
+	errno = EPERM;
+	// debuginfod-find would take anything but hex for the name of a file.
+	if (!launcher.options.debuginfod || build_id[strspn(build_id, "0123456789abcdef")])
+		return -1;
+	return spawn(download[0], download, false, pid);
+}
+
+// Of its arguments, only a number is the asker's to choose.
+static int start_report(pid_t command, pid_t *pid)
+{
+	errno = EPERM;
+	if (!launcher.options.reports || command <= 0)
+		return -1;
+	AUTO(free) char *self = realpath("/proc/self/exe", NULL);
+	AUTO(free)
+	char *beside = self ? xasprintf("%.*spmp", (int)(basename(self) - self), self) : NULL;
+	AUTO(free) char *pids = xasprintf("%d,%d", command, launcher.recorder);
+	char *argv[] = { "pmp", "stuck", "--db", (char *)launcher.options.database, pids, NULL };
+	return spawn(beside && !access(beside, X_OK) ? beside : "pmp", argv, false, pid);
 }
 
 static bool end_helper(pid_t pid, int *status)
@@ -254,6 +272,9 @@ static int serve(const struct launcher_request *request, struct launcher_reply *
 		break;
 	case REQUEST_START:
 		fd = start_helper(request->text, &reply->pid);
+		break;
+	case REQUEST_REPORT:
+		fd = start_report(request->pid, &reply->pid);
 		break;
 	case REQUEST_END:
 		done = end_helper(request->pid, &reply->status);
@@ -441,6 +462,19 @@ struct error *helper_start(struct helper *helper, const char *build_id)
 	if (socket < 0)
 		return error_errno(reply.code ? reply.code : EMFILE, "start %s",
 				   build_id ? "debuginfod-find" : "the symbol worker");
+	*helper = (struct helper){ reply.pid, socket };
+	return NULL;
+}
+
+struct error *helper_start_report(struct helper *helper, pid_t command)
+{
+	struct launcher_reply reply;
+	int socket = ask(&(struct launcher_request){ REQUEST_REPORT, command }, "", &reply);
+	if (socket < 0)
+		return error_remedy(
+			error_errno(reply.code ? reply.code : EMFILE, "cannot run pmp to report"),
+			"Install it beside pmpd or on PATH, and run `pmp stuck --db %s`.",
+			launcher.options.database);
 	*helper = (struct helper){ reply.pid, socket };
 	return NULL;
 }

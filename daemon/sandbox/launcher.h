@@ -11,6 +11,7 @@ struct launcher_options {
 	const char *database; // The one file that may be written, with those named after it.
 	bool debuginfod; // Whether debuginfod-find may be run.
 	bool detaches; // Nothing may hold on to standard error, even for a sanitizer's reports.
+	bool reports; // Whether pmp may be run on the database.
 };
 
 struct measurement {
@@ -37,7 +38,7 @@ bool launcher_signal(pid_t pid, int signal);
 // Asks the kernel about another process's descriptor, which takes a moment's copy of it.
 bool launcher_measure(pid_t pid, int fd, struct measurement *out);
 
-// A process that works for the symbolizer. All zero when there is none.
+// A process that works for pmpd. All zero when there is none.
 struct helper {
 	pid_t pid;
 	int socket; // Its standard input and output, and the only descriptor that it inherits.
@@ -45,6 +46,8 @@ struct helper {
 
 // Starts debuginfod-find for `build_id`, or the symbol worker if that is NULL.
 MUST_USE struct error *helper_start(struct helper *helper, const char *build_id);
+// Starts `pmp stuck` on the COMMAND and its orphans: the pmp beside pmpd, or else the one on PATH.
+MUST_USE struct error *helper_start_report(struct helper *helper, pid_t command);
 // Whether it has ended by itself. Does not block.
 bool helper_has_ended(const struct helper *helper);
 // Kills and forgets the helper, if any. Returns true if it had exited with status 0.

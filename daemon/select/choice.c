@@ -9,8 +9,10 @@
 
 void choices_clear(struct choices *choices)
 {
-	FOR_EACH(choice, choices)
+	FOR_EACH(choice, choices) {
 		selectors_clear(&choice->selectors);
+		free(choice->name);
+	}
 	free(choices->items);
 	*choices = (struct choices){ 0 };
 }

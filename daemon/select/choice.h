@@ -7,6 +7,8 @@ struct choice {
 	struct selectors selectors;
 	double rate_hz; // 0 for the default.
 	bool children;
+	char *name; // Set if it is a service, of which it matters whether it is up.
+	bool optional; // It does not matter after all.
 };
 
 struct choices {
@@ -23,6 +25,18 @@ struct found {
 
 struct found_list {
 	struct found *items;
+	size_t count, capacity;
+};
+
+// A process that a choice with a name selects by itself, and not as a descendant.
+struct match {
+	size_t choice; // Its index.
+	pid_t pid;
+	uint64_t start_ticks;
+};
+
+struct matches {
+	struct match *items;
 	size_t count, capacity;
 };
 

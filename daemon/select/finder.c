@@ -192,12 +192,26 @@ int finder_fd(const struct finder *finder)
 	return finder->event;
 }
 
+// The thread holds the mutex while it reads a pidfile, and sampling must not wait for that.
+static bool try_lock(struct finder *finder)
+{
+	struct timespec until = clock_timespec(clock_us(CLOCK_MONOTONIC) + MILLISECOND_US);
+	return !pthread_mutex_clocklock(&finder->mutex, CLOCK_MONOTONIC, &until);
+}
+
+void finder_take_matches(struct finder *finder, bool may_wait, struct matches *out)
+{
+	if (may_wait)
+		pthread_mutex_lock(&finder->mutex);
+	else if (!try_lock(finder))
+		return;
+	roster_take_matches(finder->roster, out);
+	pthread_mutex_unlock(&finder->mutex);
+}
+
 void finder_take(struct finder *finder, struct found_list *out)
 {
-	// The thread holds the mutex while it reads a pidfile, and sampling must not wait for that.
-	int64_t until_us = clock_us(CLOCK_MONOTONIC) + MILLISECOND_US;
-	struct timespec until = clock_timespec(until_us);
-	if (pthread_mutex_clocklock(&finder->mutex, CLOCK_MONOTONIC, &until))
+	if (!try_lock(finder))
 		return;
 	replace_if_stuck(finder);
 	if (finder->news.count)

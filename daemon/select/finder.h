@@ -16,6 +16,8 @@ DEFINE_AUTO(struct finder *, finder_stop)
 int finder_fd(const struct finder *finder);
 // Appends what was selected since the last call. Call it at least every second.
 void finder_take(struct finder *finder, struct found_list *out);
+// The same for the matches of choices that have a name. Unless it may wait, it can miss its turn.
+void finder_take_matches(struct finder *finder, bool may_wait, struct matches *out);
 // Has a process reported again in a while.
 void finder_retry(struct finder *finder, pid_t pid);
 // Looks at every process now, and appends all that are selected.

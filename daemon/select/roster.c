@@ -26,6 +26,7 @@ struct roster {
 	bool own_children, has_family;
 	pid_t own_pid;
 	VEC(const struct selector *) matched;
+	struct matches matches; // Not taken yet.
 	struct map members; // By pid.
 	VEC(pid_t) changed; // In this round.
 	uint64_t round;
@@ -40,6 +41,7 @@ struct roster *roster_new(const struct choices *choices, bool own_children)
 	struct roster *roster = NEW(struct roster);
 	FOR_EACH(choice, choices) {
 		struct choice copy = { .rate_hz = choice->rate_hz, .children = choice->children };
+		copy.name = choice->name ? xstrdup(choice->name) : NULL;
 		FOR_EACH(selector, &choice->selectors)
 			error_free(selectors_add(&copy.selectors, selector->kind, selector->text));
 		PUSH(&roster->choices, copy);
@@ -55,6 +57,7 @@ void roster_free(struct roster *roster)
 	map_clear(&roster->members);
 	choices_clear(&roster->choices);
 	free(roster->matched.items);
+	free(roster->matches.items);
 	free(roster->changed.items);
 	free(roster);
 }
@@ -72,11 +75,12 @@ void roster_begin(struct roster *roster, bool full)
 	if (!full || !(roster->kinds & 1 << SELECT_PIDFILE))
 		return;
 	FOR_EACH(choice, &roster->choices) {
-		// A pidfile that cannot be read selects nothing.
-		error_free(selectors_refresh(&choice->selectors));
 		FOR_EACH(selector, &choice->selectors) {
+			pid_t before = selector->pid;
+			// A pidfile that cannot be read selects nothing.
+			error_free(selectors_refresh(&(struct selectors){ selector, 1 }));
 			struct member *member = find(roster, selector->pid);
-			if (member && !member->choice)
+			if (member && (!member->choice || selector->pid != before))
 				member->look_us = 0;
 		}
 	}
@@ -117,6 +121,9 @@ static void match(struct roster *roster, struct member *member, const struct cho
 					      candidate->stat.start_ticks);
 		if (!has_matched(roster, selector))
 			PUSH(&roster->matched, selector);
+		if (choice->name)
+			PUSH(&roster->matches, { choice - roster->choices.items, member->pid,
+						 candidate->stat.start_ticks });
 		member->choice = member->choice ? member->choice : choice;
 		member->passes_on |= choice->children;
 	}
@@ -148,7 +155,9 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	int64_t longest_us =
 		MAX(LONGEST_PAUSE_US, (int64_t)roster->members.count * PAUSE_US_PER_PROCESS);
 	int64_t pause_us = MIN(census_age_us(member->start_ticks) / 2, longest_us);
-	bool may_change = member->eligible && !member->choice && roster->kinds & ~FIXED_KINDS;
+	// The child of one target may yet become another.
+	bool may_change = member->eligible && (!member->choice || roster->choices.count > 1) &&
+			  roster->kinds & ~FIXED_KINDS;
 	// Its parent may have exited before anyone saw it, and left it to pmpd.
 	may_change |= roster->own_children && member->is_new && !find(roster, member->parent_pid);
 	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
@@ -220,6 +229,13 @@ void roster_list(const struct roster *roster, struct found_list *out)
 		if (member->choice)
 			PUSH(out, (struct found){ member->pid, member->choice->rate_hz,
 						  member->reported });
+}
+
+void roster_take_matches(struct roster *roster, struct matches *out)
+{
+	FOR_EACH(match, &roster->matches)
+		PUSH(out, *match);
+	roster->matches.count = 0;
 }
 
 bool roster_has_family(const struct roster *roster)

@@ -22,6 +22,8 @@ void roster_end(struct roster *roster, struct found_list *out);
 void roster_block(struct roster *roster, pid_t pid);
 void roster_retry(struct roster *roster, pid_t pid);
 void roster_list(const struct roster *roster, struct found_list *out);
+// Appends those found since the last call. One may come more than once.
+void roster_take_matches(struct roster *roster, struct matches *out);
 // Whether any process has been selected as the child of another, or is expected to be.
 bool roster_has_family(const struct roster *roster);
 bool roster_has_matched(const struct roster *roster, size_t choice, size_t selector);

@@ -1,10 +1,13 @@
 """A target is a service: its workers, its restarts, and whether it is up."""
 import os
+import re
 import signal
+import sys
 
 import pytest
 
 from harness import program, wait_for
+from harness.stuck import THRESHOLD, ask
 
 
 def pids(threads):
@@ -38,3 +41,139 @@ def test_a_pidfile_means_every_master_and_its_workers_even_once_it_is_gone(lab):
     rows = lab.json("top", "--pidfile", "web.pid", "--mode", "wall", "--by", "process")["rows"]
     assert len(rows) == 4
     assert "never.pid" in lab.pmp("top", "--pidfile", "never.pid", status=1).stderr
+
+
+def stuck(lab, *args):
+    return lab.pmp("stuck", "--db", lab.db, "--threshold", THRESHOLD, *args, status=None)
+
+
+def gauges(lab, *args):
+    text = stuck(lab, "--format", "prometheus", *args).stdout
+    return {name: int(up) for name, up in re.findall(r'pmp_target_up{target="(.*)"} (\d)', text)}
+
+
+def configure(lab, *names, more=""):
+    (lab.dir / "conf").write_text("".join(
+        f"[{name}]\npidfile = {lab.dir}/{name}.pid\n" for name in names) + more)
+
+
+def serve(lab, name):
+    server = lab.start(program("hangs/healthy"), "idle_pool")
+    (lab.dir / f"{name}.pid").write_text(f"{server.pid}\n")
+    return server
+
+
+class Inbox:
+    """What cron would mail."""
+
+    def __init__(self, lab):
+        self.lab, self.mails = lab, []
+
+    def check(self):
+        text = stuck(self.lab, "--quiet", "--state", "state").stdout
+        self.mails += [text] if text else []
+        return len(self.mails)
+
+    def wait_until(self, condition):
+        wait_for(lambda: (self.check(), condition())[1])
+        self.check()
+
+
+def test_a_configured_target_that_dies_is_critical_once_and_then_recovers(lab):
+    configure(lab, "web", "cache", more="[job]\nname = no-such-job\noptional = yes\n")
+    web, cache, inbox = serve(lab, "web"), serve(lab, "cache"), Inbox(lab)
+    with lab.watch("--config", "conf"):
+        wait_for(lambda: gauges(lab) == {"web": 1, "cache": 1})
+        inbox.wait_until(lambda: stuck(lab).returncode == 0)
+        assert inbox.mails == []
+        cache.signal(signal.SIGKILL)  # It stays a zombie.
+        inbox.wait_until(lambda: gauges(lab) == {"web": 1, "cache": 0})
+        assert stuck(lab).returncode == 2
+        assert (stuck(lab, web.pid).returncode, gauges(lab, web.pid)) == (0, {"web": 1})
+        assert stuck(lab, "--pidfile", "cache.pid").stdout.startswith("CRITICAL: cache is down")
+        serve(lab, "cache")
+        inbox.wait_until(lambda: len(inbox.mails) == 2)
+    assert inbox.mails[0].startswith("CRITICAL: cache is down")
+    assert inbox.mails[1].startswith("OK") and "cache was down" in inbox.mails[1]
+    assert len(inbox.mails) == 2
+
+
+def test_from_cron_it_is_one_mail_when_the_only_target_is_down(lab):
+    configure(lab, "web")
+    inbox = Inbox(lab)
+    for _ in range(2):
+        assert lab.pmpd("sample", "--config", "conf", "--for", 0.2).stderr == ""
+        inbox.check()
+    assert [mail.split(" |")[0] for mail in inbox.mails] == ["CRITICAL: web is down"]
+    assert gauges(lab) == {"web": 0}
+    serve(lab, "web")
+    lab.pmpd("sample", "--config", "conf", "--for", 0.2)
+    assert gauges(lab) == {"web": 1}
+
+
+# A child holds a lock. "want" starts another that wants it, and "end" ends the youngest.
+LOCKERS = """
+import fcntl, os, sys, time
+def want():
+    fcntl.flock(lock := open("lock", "w"), fcntl.LOCK_EX)
+    print("ready", flush=True)
+    time.sleep(1000)
+children = [os.fork() or want()]
+for line in sys.stdin:
+    if line == "want\\n":
+        children.append(os.fork() or want())
+    else:
+        os.kill(children.pop(), 9)
+        os.wait()
+"""
+
+
+def test_victims_that_come_and_go_are_one_mail_and_the_recovery_another(lab):
+    (lab.dir / "lockers.py").write_text(LOCKERS)
+    server, inbox, victims = lab.start(sys.executable, "lockers.py"), Inbox(lab), set()
+
+    def has_new_victim():
+        found = {finding["pid"] for finding in ask(lab)["findings"]} - victims
+        victims.update(found)
+        return found
+
+    with lab.watch(server.pid):
+        wait_for(lab.threads)
+        for _ in range(2):
+            server.send("want")
+            inbox.wait_until(has_new_victim)
+            server.send("end")
+            inbox.wait_until(lambda: ask(lab)["status"] == 0)
+        assert len(inbox.mails) == 1 and "lockers.py:4" in inbox.mails[0]
+        server.send("end")
+        inbox.wait_until(lambda: len(inbox.mails) == 2)
+    assert inbox.mails[1].startswith("OK") and "1 incident recovered" in inbox.mails[1]
+
+    answer = ask(lab, "--threshold", "1h")
+    assert [(stall["verdict"], stall["function"], stall["line"]) for stall in answer["stalls"]] == [
+        ("blocked", "want", 4)] * 2
+    assert "2 stalls in the window" in stuck(lab).stdout.splitlines()[0]
+    lab.pmp("export", "-o", "incident.db")
+    exported = stuck(lab, "--db", "incident.db", "--max-age", "1ms")
+    assert exported.returncode == 1 and "want lockers.py:4" in exported.stdout
+
+
+JOB = """\
+sleep 1000 &
+python3 -c 'import time
+def poll(): time.sleep(1000)
+poll()' | cat
+"""
+
+
+def test_a_timeout_prints_the_tree_and_the_verdict(any_lab):
+    lab = any_lab
+    (lab.dir / "job.sh").write_text(JOB.replace("python3", sys.executable))
+    log = lab.pmpd("watch", "--timeout", "3s", "--", "bash", "job.sh", status=124).stderr
+    assert re.search(r"^WARNING: .*timed out after 3s", log, re.M), log
+    assert re.search(r"^\d+ bash job.sh +main job.sh:\d .*waits for", log, re.M), log
+    assert re.search(r"^. \d+ python.* poll <string>:2 ", log, re.M), log
+    assert re.search(r"^. \d+ cat .*waits to read pipe.* by python", log, re.M), log
+    assert len(log.splitlines()) <= 50
+    answer = lab.json("stuck", status=1)
+    assert answer["timeout_seconds"] == 3

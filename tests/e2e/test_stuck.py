@@ -108,7 +108,8 @@ def test_all_adds_the_healthy_threads(lab, pids):
 def test_quiet_prints_only_trouble(lab, pids):
     assert about(lab, pids["idle"], "--quiet", status=0) == ""
     assert about(lab, pids["crowd"], "--quiet", status=1)
-    assert about(lab, pids["idle"], "--quiet", "--threshold", "1h", status=3)
+    assert about(lab, pids["idle"], "--quiet", "--threshold", "1h", status=3) == ""
+    assert about(lab, pids["idle"], "--quiet", "--max-age", "1ms", status=3)
 
 
 def test_critical_raises_a_warning_that_is_old_enough(lab, pids):

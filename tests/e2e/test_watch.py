@@ -136,7 +136,7 @@ def test_timeout_records_the_whole_tree_and_then_ends_it(any_lab):
     # The workers are orphaned at once, leave the session, and ignore SIGTERM.
     script = f"trap '' TERM; setsid {family} 2 </dev/null; trap - TERM; sleep 1000 | cat"
     result = lab.pmpd("watch", "--timeout", "2s", "--", "sh", "-c", script, status=124)
-    assert f"pmp dump --db {lab.db}" in result.stderr
+    assert "worker_waits" in result.stderr
     threads = lab.threads()
     assert sorted(t["name"][:6] for t in threads) == ["cat", "family", "family", "sh", "sleep"]
     assert sum("worker_waits" in functions(thread["stack"]) for thread in threads) == 2

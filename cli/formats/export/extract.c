@@ -39,6 +39,9 @@ static const struct {
 	{ "latest", "thread IN (SELECT id FROM thread WHERE exited_us IS NULL OR exited_us >= ?1)"
 		    " AND (" WANTED " OR " OF_HOLDER ")" },
 	{ "title", "at_us < ?2" },
+	{ "target",
+	  "at_us <= ?2 AND name IN (SELECT target.name FROM target JOIN process USING (pid)"
+	  " WHERE marked('target', id))" },
 };
 
 // Nothing in the copy may claim a time outside the window.

@@ -1,4 +1,5 @@
 #include "cli/views/stuck/explain.h"
+#include "cli/views/stuck/incidents.h"
 #include "common/times.h"
 
 enum {
@@ -77,6 +78,17 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 			fprintf(out, "; the recording has since been failing: %s",
 				criteria->failure);
 		break;
+	case ANSWER_WAS_STUCK:
+		tell_findings(out, &assessment->past);
+		fprintf(out, " until %s",
+			time_format_local(assessment->past.items[0]->window.until_us).text);
+		break;
+	case ANSWER_DOWN:
+		break;
+	case ANSWER_TIMED_OUT:
+		fprintf(out, "nothing was stuck for %s, so it was slow or waiting",
+			duration_format(threshold_us).text);
+		break;
 	case ANSWER_INSTANT:
 		fputs("no deadlock to report, and a core file is one instant, which cannot show "
 		      "any other hang",
@@ -115,6 +127,11 @@ char *explain_answer(const struct assessment *assessment)
 	if (!out)
 		abort();
 	tell_answer(out, assessment);
+	FOR_EACH(service, &assessment->down)
+		fprintf(out, "%s%s is down", ftell(out) ? "; " : "", (*service)->name);
+	if (assessment->criteria.timeout_us)
+		fprintf(out, "; it timed out after %s, and was ended",
+			duration_format(assessment->criteria.timeout_us).text);
 	if (silent)
 		fprintf(out, "; %zu host%s stopped reporting:", silent, plural(silent));
 	for (size_t i = 0; i < silent && i <= MOST_NAMED; i++)
@@ -123,7 +140,8 @@ char *explain_answer(const struct assessment *assessment)
 	const struct evidence *evidence = &assessment->report->evidence;
 	if (evidence->exited && !evidence->watched.is_instant && assessment->stuck.count)
 		fputs("; the process has since exited", out);
-	if (past)
+	incidents_tell(out, assessment);
+	if (past && assessment->answer != ANSWER_WAS_STUCK)
 		fprintf(out, "; %zu past episode%s", past, plural(past));
 	if (assessment->known)
 		fprintf(out, "; %zu reported before", assessment->known);

@@ -1,4 +1,5 @@
 #include "cli/views/stuck/groups.h"
+#include "cli/views/stuck/incidents.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
@@ -102,6 +103,10 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
 	if (assessment->with_locals)
 		document_set(document, "threads", thread_dump_json(assessment->with_locals));
+	int64_t timeout_us = assessment->criteria.timeout_us;
+	document_set(document, "timeout_seconds",
+		     timeout_us ? document_seconds((double)timeout_us) : NULL);
+	incidents_set_json(document, assessment);
 	if (assessment->report->hosts.count) {
 		json_object *hosts = json_object_new_array();
 		FOR_EACH(host, &assessment->silent) {

@@ -60,6 +60,13 @@ void stuck_print_metrics(const struct assessment *assessment)
 		print_label('{', "cause", assessment->criteria.failure);
 		puts("} 1");
 	}
+	if (assessment->services.count)
+		print_header("pmp_target_up", "Whether a configured target has a process.");
+	FOR_EACH(service, &assessment->services) {
+		fputs("pmp_target_up", stdout);
+		print_label('{', "target", service->name);
+		printf("} %d\n", service->is_up);
+	}
 	if (assessment->status == SEVERITY_UNKNOWN)
 		return;
 	print_header("pmp_stuck_threads", "Threads that are stuck, by verdict.");

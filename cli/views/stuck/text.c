@@ -332,7 +332,8 @@ void stuck_print_plugin(const struct assessment *assessment, struct page *detail
 	page_add(first, severity_styles[assessment->status], "%s",
 		 status_words[assessment->status]);
 	page_add(first, STYLE_BOLD, ": %s", reason);
-	bool is_for_monitor = !isatty(STDOUT_FILENO);
+	// The report on a job that timed out is for whoever reads its log.
+	bool is_for_monitor = !isatty(STDOUT_FILENO) && !assessment->criteria.timeout_us;
 	if (is_for_monitor) {
 		escape_bars(&first->open);
 		FOR_EACH(line, &details->lines)
@@ -341,10 +342,10 @@ void stuck_print_plugin(const struct assessment *assessment, struct page *detail
 	// Zeros would be graphed as a time when all was well.
 	if (is_for_monitor && assessment->status != SEVERITY_UNKNOWN) {
 		long long longest_us = 0;
-		FOR_EACH(finding, &assessment->stuck)
+		FOR_EACH(finding, assessment_trouble(assessment))
 			longest_us = MAX(longest_us, window_length_us((*finding)->window));
 		page_add(first, STYLE_PLAIN, " | stuck=%zu;;;0 longest=%llds;;;0",
-			 assessment->stuck.count, longest_us / SECOND_US);
+			 assessment_trouble(assessment)->count, longest_us / SECOND_US);
 		for (size_t i = 0; i < VERDICT_BUSY; i++)
 			page_add(first, STYLE_PLAIN, " %s=%zu;;;0",
 				 i == VERDICT_LONG_CALL ? "long_call" : verdict_names[i],

@@ -1,0 +1,163 @@
+#include "cli/verdict/incidents.h"
+#include "common/hash.h"
+
+struct keys {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
+static uint64_t host_key(const struct finding *finding)
+{
+	return hash_text(0, finding->subject->thread->process->host);
+}
+
+uint64_t incident_thread_key(const struct finding *finding)
+{
+	const struct thread *thread = finding->subject->thread;
+	uint64_t key = hash_word(host_key(finding), thread->process->pid);
+	// A group of tasks has no lasting id.
+	return thread->tid > 0 ? hash_word(key, thread->tid)
+			       : hash_text(key, finding_frame(finding)->function->short_name);
+}
+
+// 0 if the end says nothing of the cause, as most of those that a poll watches do not.
+static uint64_t thing_key(const struct finding *finding, const struct end *end)
+{
+	bool is_read = end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ;
+	if (!end->name || (is_read && !(end->flags & END_UNANSWERED) && end->flags & END_TIMED))
+		return 0;
+	// An address means something only within its process.
+	bool is_private =
+		end->kind == END_MUTEX || end->kind == END_RWLOCK || end->kind == END_RUNTIME_LOCK;
+	pid_t scope = is_private ? finding->subject->thread->process->pid : 0;
+	return hash_text(hash_word(host_key(finding), scope), end->name);
+}
+
+// Workers are replaced, and the next one runs into the same thing.
+static uint64_t place_key(const struct finding *finding)
+{
+	const struct process *process = finding->subject->thread->process;
+	uint64_t key = hash_word(host_key(finding), process->parent_pid ?: process->pid);
+	return hash_text(hash_text(key, process->name),
+			 finding_frame(finding)->function->short_name);
+}
+
+static void add_keys(struct keys *keys, const struct finding *finding)
+{
+	PUSH(keys, incident_thread_key(finding));
+	if (!finding_is_stuck(finding))
+		return;
+	size_t before = keys->count;
+	FOR_EACH(end, &finding->subject->ends)
+		if (thing_key(finding, end))
+			PUSH(keys, thing_key(finding, end));
+	if (keys->count == before && !finding_is_victim(finding))
+		PUSH(keys, place_key(finding));
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct finding *a = *(const struct finding *const *)left;
+	const struct finding *b = *(const struct finding *const *)right;
+	if (a->window.since_us != b->window.since_us)
+		return a->window.since_us < b->window.since_us ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+// A disjoint-set forest over the findings, in which the oldest of each set is its top.
+struct link {
+	size_t above;
+	int64_t until_us; // Of the whole set, in its top.
+	size_t incident; // Likewise.
+	struct keys keys;
+};
+
+static size_t top_of(struct link *links, size_t index)
+{
+	while (links[index].above != index)
+		index = links[index].above = links[links[index].above].above;
+	return index;
+}
+
+static void join(struct link *links, size_t a, size_t b)
+{
+	size_t older = MIN(a, b), newer = MAX(a, b);
+	links[newer].above = older;
+	links[older].until_us = MAX(links[a].until_us, links[b].until_us);
+}
+
+static void add_finding(struct incident *incident, const struct finding *finding,
+			const struct keys *keys)
+{
+	const struct finding *gravest = incident->gravest;
+	if (!gravest || finding->severity > gravest->severity ||
+	    (finding->severity == gravest->severity &&
+	     window_length_us(finding->window) > window_length_us(gravest->window)))
+		incident->gravest = finding;
+	incident->cause = finding_root(incident->gravest);
+	incident->window.until_us = MAX(incident->window.until_us, finding->window.until_us);
+	incident->ended &= finding->ended;
+	PUSH(&incident->findings, finding);
+	FOR_EACH(key, keys)
+		*MAP_GET(&incident->keys, *key, uint64_t) = *key;
+}
+
+struct incidents incidents_find(const struct selection *some, const struct selection *more)
+{
+	struct selection all = { 0 };
+	FOR_EACH(finding, some)
+		PUSH(&all, *finding);
+	FOR_EACH(finding, more)
+		PUSH(&all, *finding);
+	SORT(&all, by_start);
+
+	AUTO(free) struct link *links = xcalloc(all.count, sizeof *links);
+	AUTO(map_clear) struct map latest = { 0 }; // The last finding with each key, from 1.
+	for (size_t i = 0; i < all.count; i++) {
+		const struct finding *finding = all.items[i];
+		links[i] = (struct link){ i, finding->window.until_us };
+		add_keys(&links[i].keys, finding);
+		if (finding->cause)
+			add_keys(&links[i].keys, finding->cause);
+		FOR_EACH(key, &links[i].keys) {
+			size_t *last = MAP_GET(&latest, *key, size_t);
+			size_t other = top_of(links, *last ? *last - 1 : i);
+			if (finding->window.since_us < links[other].until_us)
+				join(links, other, top_of(links, i));
+			*last = i + 1;
+		}
+	}
+
+	struct incidents incidents = { 0 };
+	for (size_t i = 0; i < all.count; i++) {
+		size_t top = top_of(links, i);
+		if (top == i) {
+			links[i].incident = incidents.count;
+			PUSH(&incidents, { .window = all.items[i]->window, .ended = true });
+		}
+		add_finding(&incidents.items[links[top].incident], all.items[i], &links[i].keys);
+		free(links[i].keys.items);
+	}
+	free(all.items);
+	return incidents;
+}
+
+const struct finding *incident_holder(const struct incident *incident)
+{
+	const struct finding *cause = incident->cause;
+	FOR_EACH(finding, &incident->findings)
+		if (!finding_is_stuck(cause) && (*finding)->cause == cause &&
+		    (cause->held.count || (*finding)->subject->wait.activity == ACTIVITY_LOCK))
+			return cause;
+	return NULL;
+}
+
+void incidents_clear_auto(struct incidents *incidents)
+{
+	FOR_EACH(incident, incidents) {
+		free(incident->findings.items);
+		map_clear(&incident->keys);
+	}
+	free(incidents->items);
+	*incidents = (struct incidents){ 0 };
+}
