@@ -1,5 +1,6 @@
 // The command line: which command it names, the options that commands share, and --help.
 #include "cli/commands/command.h"
+#include "cli/formats/import/dumps.h"
 #include "cli/query/cmdline_shown.h"
 #include "cli/render/output.h"
 #include "cli/render/page.h"
@@ -160,7 +161,7 @@ static bool is_core(const char *word)
 				 // process.
 	if (!word[strspn(word, "0123456789")] || !S_ISREG(file.st_mode))
 		return false;
-	has_name |= strchr(word, '/') || text_equal(word, "core");
+	has_name |= text_equal(word, "core");
 	return (has_name && !(file.st_mode & S_IXUSR)) || output_is_core(word);
 }
 
@@ -181,6 +182,23 @@ static struct error *take_core(struct invocation *call)
 	return NULL;
 }
 
+static struct error *take_dumps(struct invocation *call)
+{
+	size_t kept = 0;
+	FOR_EACH(word, &call->words) {
+		if (!is_core(*word) && dumps_is_meant(*word))
+			PUSH(&call->dumps, *word);
+		else
+			call->words.items[kept++] = *word;
+	}
+	call->words.count = kept;
+	if (call->dumps.count && (call->db || call->from))
+		return error_usage(
+			"%s is a file of dumps, which cannot be combined with --db or --from",
+			call->dumps.items[0]);
+	return NULL;
+}
+
 static struct error *run(struct invocation *call, struct bound_flags *flags, int argc, char **argv)
 {
 	const struct command *command = call->command;
@@ -193,6 +211,8 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 	cmdline_configure(call->whole_commands, &call->query.targets);
 	if (!err && command->takes & TAKES_CORE)
 		err = take_core(call);
+	if (!err && command->takes & TAKES_FILTERS)
+		err = take_dumps(call);
 	for (size_t i = 0; i < call->words.count && !command->keeps_words && !err; i++) {
 		const char *word = call->words.items[i];
 		if (!(command->takes & TAKES_TARGET))
@@ -238,6 +258,7 @@ static int dispatch_command(const struct command *command, int argc, char **argv
 	}
 	flags_release(&flags);
 	free(call.words.items);
+	free(call.dumps.items);
 	return call.status;
 }
 

@@ -56,6 +56,12 @@ static inline bool end_is_lock(const struct end *end)
 	       end->kind == END_RUNTIME_LOCK;
 }
 
+// A dump may name a thread without its process.
+static inline bool end_has_holder(const struct end *end)
+{
+	return end->pid || end->tid;
+}
+
 static inline bool end_is_write(const struct end *end)
 {
 	return end->kind == END_PIPE_WRITE || end->kind == END_SOCKET_WRITE;

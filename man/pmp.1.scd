@@ -7,6 +7,8 @@ pmp - show where a process spends its time, or is stuck
 # SYNOPSIS
 
 *pmp* _COMMAND_ [_TARGET_...] [_OPTION_...]++
+*pmp* _COMMAND_ _DUMP_... [_OPTION_...]
+
 *pmp* *dump*|*stuck* _CORE_ [*--exe* _FILE_] [*--sysroot* _DIR_] [_OPTION_...]
 
 # DESCRIPTION
@@ -59,6 +61,29 @@ command. The exception is *--from*: the fleet does not know whose child a proces
 *--db* _FILE_
 	The database. The default is *$PMP_DB*, or else whichever of the two under
 	*FILES* is readable and has the newer data on the _TARGET_.
+
+## Other tools' dumps
+
+Every report takes files in the formats of *import* in place of a database, and
+*-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. A word is such a
+file if it ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or
+_.folded_, is a path to anything but a program, a core or a database, or names a
+file that has a dump. Use *--match* for a process with such a name. One dump is
+counted in threads; in JSON each thread is one second. Goroutines count as threads.
+
+From one dump, *stuck* reports what it states, and otherwise has status 3:
+
+- a cycle of Java's locks. A *ReentrantLock*'s holder is known only from
+  *jstack -l* or the JVM's own summary of a deadlock.
+- a cycle of mutexes in gdb, given glibc's debug symbols, if the session goes on
+  to print each mutex or its *\_\_owner*.
+- a goroutine that has waited for minutes, unless it waits for work.
+- a deadlock that Go or Ruby declared.
+
+From several dumps of a process it also reports, as suspected, a thread that is
+in the same wait or runs in the same function for the threshold, or in all the
+dumps if they span less. Waits for work do not count, nor does a Java thread
+that has used CPU between two waits.
 
 ## A core file
 
@@ -412,9 +437,15 @@ fails. The default window of the result is all of it.
 |  *eu-stack*
 :  eu-stack
 |  *jstack*
-:  jstack, *jcmd Thread.print*, SIGQUIT; with mounted virtual threads
+:  jstack, SIGQUIT, *jcmd Thread.print*, *Thread.dump_to_file* as text or JSON
 |  *py-spy*
 :  *py-spy dump*
+|  *faulthandler*
+:  Python's faulthandler
+|  *go*
+:  SIGQUIT, a panic, _/debug/pprof/goroutine?debug=2_
+|  *ruby*
+:  "No live threads left", sigdump, *pumactl thread-backtraces*, Sidekiq's TTIN
 |  *perf*
 :  *perf script*; of several events, the first, on every kind of core
 |  *pt-pmp*
@@ -423,18 +454,20 @@ fails. The default window of the result is all of it.
 :  folded stacks
 
 A file may hold many dumps, and other text around them. It may be in gzip, have
-CRLF or colours, be quoted with ">", or come from the journal. It is UTF-8 unless
+CRLF or colours, or be quoted with ">" and wrapped by a mail program. It may be a
+log, from the journal, syslog, Docker, Compose, Kubernetes or a logger that
+writes a time and a level; each process in it is read apart. It is UTF-8 unless
 a byte order mark says otherwise. A file is refused if it has a NUL byte, a line
 of over 16 MiB, over 50 million lines, or over 2 GiB of text. A stack is cut at
 100,000 frames, and a name at 64 KiB. Folded stacks and pt-pmp's need *--format*
 if they are under 1% of the lines.
 
 A line with a date, as from *date*(1) or jstack, gives the time of the dumps
-after it. Dumps with no date end when the file was last written. Most tools do
+after it, and so does a log's timestamp. Dumps with no date end when the file was last written. Most tools do
 not say whether a thread was running, so one whose innermost function is a known
 wait counts as waiting, and any other as using a CPU. Folded stacks and perf's
-samples all count as running. An import has none of the evidence that *stuck*
-needs.
+samples all count as running. Threads from *Thread.dump_to_file* and
+ThreadMXBean have Java's numbers in place of the kernel's.
 
 *--format* _FORMAT_
 	Read only this format. The default is *auto*.

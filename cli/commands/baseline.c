@@ -1,4 +1,5 @@
 #include "cli/commands/baseline.h"
+#include "cli/formats/import/dumps.h"
 #include "cli/query/local.h"
 #include "common/times.h"
 #include <string.h>
@@ -47,6 +48,11 @@ static struct error *load_before(const struct baseline *baseline, const struct i
 	}
 	query.window.since_us -= shift_us;
 	query.window.until_us -= shift_us;
+	// An import or an export is about one window, however long the other side's is.
+	struct window own = local_own_window(source);
+	if (baseline->db && !baseline->since_us && !baseline->shift_us && own.until_us &&
+	    own.until_us == query.window.until_us && !invocation_has_time(call))
+		query.window = own;
 	return profile_load(source, &query, out);
 }
 
@@ -59,7 +65,11 @@ struct error *baseline_load(const struct baseline *baseline, const struct invoca
 	if (!baseline->db && baseline->shift_us && !call->since_us)
 		query.window.since_us =
 			MAX(query.window.since_us, query.window.until_us - baseline->shift_us);
-	struct error *err = baseline->db ? local_open(baseline->db, &other) : NULL;
+	struct texts dumps = { &(const char *){ baseline->db }, 1 };
+	struct error *err = !baseline->db ? NULL
+			    : dumps_is_meant(baseline->db)
+				    ? dumps_open(&dumps, query.full_names, &other)
+				    : local_open(baseline->db, &other);
 	struct source *source = other ? other : session->source;
 	err = err ? err : profile_load(session->source, &query, after);
 	err = err ? err : check_sampled(*after, session->source, "the window");

@@ -26,6 +26,7 @@ struct invocation {
 	struct query query; // Targets and filters. A session adds the window and the rules.
 	const char *db;
 	const char *core, *executable, *sysroot;
+	struct texts dumps; // Files of other tools, in place of a database.
 	const char *from, *credentials;
 	struct texts hosts, labels;
 	int64_t since_us, until_us, at_us;

@@ -90,6 +90,11 @@ static struct error *run(struct invocation *call)
 	// `pmp diff OLD NEW` is short for --baseline OLD --db NEW.
 	struct baseline *baseline = &settings.baseline;
 	struct error *err = NULL;
+	if (!baseline->db && call->dumps.count > 1) {
+		baseline->db = call->dumps.items[0];
+		memmove(call->dumps.items, call->dumps.items + 1,
+			--call->dumps.count * sizeof(char *));
+	}
 	FOR_EACH(word, &call->words) {
 		const char **path = !baseline->db ? &baseline->db : !call->db ? &call->db : NULL;
 		if (path && is_database(*word))

@@ -16,12 +16,13 @@ static const char *caveat(const struct snapshot *snapshot)
 	return snapshot->exited ? "The process has exited. These are its last stacks." : NULL;
 }
 
-static void print_text(const struct session *session, const struct snapshot *snapshot)
+static void print_text(const struct invocation *call, const struct session *session,
+		       const struct snapshot *snapshot)
 {
 	AUTO(page_free) struct page *page = page_for_stdout();
 	size_t count = snapshot->threads.count;
 	int64_t age_us = clock_us(CLOCK_REALTIME) - snapshot->at_us;
-	if (!session->is_temporary)
+	if (!session->is_temporary && !call->dumps.count)
 		summary_draw_window(page, session->source->name, session->query.window,
 				    &snapshot->coverage);
 	if (count)
@@ -64,7 +65,7 @@ static struct error *run(struct invocation *call)
 		return err;
 	snapshot->locals = TAKE(session->locals);
 	if (!call->json) {
-		print_text(session, snapshot);
+		print_text(call, session, snapshot);
 		return NULL;
 	}
 	AUTO(json_object_put)
@@ -78,7 +79,7 @@ static struct error *run(struct invocation *call)
 
 const struct command command_dump = {
 	.name = "dump",
-	.operands = "[TARGET... | CORE]",
+	.operands = "[TARGET... | CORE | DUMP...]",
 	.summary = "Show every thread's state and stack, with equal ones grouped",
 	.examples = {
 		{ "pmp dump 812", "Every thread of process 812, now" },

@@ -13,6 +13,7 @@ static struct settings {
 struct file {
 	const char *name;
 	struct import_report report;
+	const char *remedy; // If it has no stacks.
 };
 
 struct files {
@@ -43,8 +44,7 @@ static struct error *check_understood(const struct files *files)
 		error_new("found no stacks in %s (skipped %zu line%s), so nothing was written",
 			  files->count == 1 ? files->items->name : "these files", skipped,
 			  skipped == 1 ? "" : "s");
-	return error_remedy(err, "pmp reads gdb backtraces, pstack, eu-stack, pt-pmp, jstack, "
-				 "py-spy dump, perf script and folded stacks.");
+	return error_remedy(err, "%s", files->items->remedy);
 }
 
 static void add_count(struct page *page, const char *before, double count, const char *noun)
@@ -118,9 +118,11 @@ static struct error *run(struct invocation *call)
 	struct error *err = builder_new(&builder);
 	for (size_t i = 0; i < call->words.count && !err; i++) {
 		AUTO(input_free) struct input *input = NULL;
-		if (!(err = input_load(call->words.items[i], &input)))
-			PUSH(&files,
-			     { input->name, import_read(input, &settings.options, builder) });
+		if ((err = input_load(call->words.items[i], &input)))
+			break;
+		struct import_report report = import_read(input, &settings.options, builder);
+		PUSH(&files,
+		     { input->name, report, report.format ? NULL : import_diagnose(input) });
 	}
 	err = err ? err : check_understood(&files);
 
@@ -144,7 +146,7 @@ const struct command command_import = {
 	.summary = "Make a database from other tools' stack dumps and profiles",
 	.examples = {
 		{ "pmp import backtraces.txt --db hang.db",
-		  "Dumps from gdb, pstack, eu-stack, jstack or py-spy" },
+		  "Dumps from gdb, Java, Python, Go or Ruby" },
 		{ "perf script | pmp import --db perf.db", "Samples from perf" },
 	},
 	.takes = TAKES_JSON,

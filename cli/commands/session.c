@@ -1,5 +1,6 @@
 #include "cli/commands/session.h"
 #include "cli/fleet/fleet.h"
+#include "cli/formats/import/dumps.h"
 #include "cli/query/local.h"
 #include "common/log.h"
 #include "common/store/store.h"
@@ -45,6 +46,12 @@ static const char *named_database(const struct invocation *call)
 
 static struct error *open_database(struct session *session, const struct invocation *call)
 {
+	if (call->dumps.count) {
+		struct error *err =
+			dumps_open(&call->dumps, call->query.full_names, &session->source);
+		struct source *source = session->source;
+		return err ? err : source->extent(source, &session->query, &session->extent);
+	}
 	if (call->from) {
 		const char *url = call->from;
 		struct fleet_options fleet = {
@@ -178,8 +185,8 @@ static struct error *find_source(struct session *session, const struct invocatio
 						 : RECORDED_NOT;
 	session->is_live = recorded == RECORDED_LIVE;
 	// $PMP_DB also says where pmpd is to write, so it may name a file that is yet to come.
-	bool is_named =
-		call->from || call->db || (named_database(call) && (!err || err->code != ENOENT));
+	bool is_named = call->from || call->db || call->dumps.count ||
+			(named_database(call) && (!err || err->code != ENOENT));
 	if (!plan->recording || recorded || !call->query.targets.count || is_named ||
 	    invocation_has_time(call) || !may_record)
 		return err;
@@ -237,7 +244,7 @@ static bool names_process(const struct invocation *call, const char *word)
 		return true;
 	error_free(selectors_add_word(&probe.query.targets, word));
 	session.query = probe.query;
-	if (probe.query.targets.count)
+	if (probe.query.targets.count && !call->dumps.count)
 		error_free(open_database(&session, &probe));
 	source_close(session.source);
 	selectors_clear(&probe.query.targets);

@@ -70,6 +70,8 @@ static void print_text(const struct invocation *call, const struct session *sess
 	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(finding, &assessment->stuck)
 		MAP_GET(&processes, (*finding)->subject->thread->process->id, bool);
+	for (size_t i = 0; evidence->watched.dumped.count && i < evidence->subjects.count; i++)
+		MAP_GET(&processes, evidence->subjects.items[i].thread->process->id, bool);
 	if (session)
 		summary_draw_notices(page, session->source, &processes);
 
@@ -235,6 +237,13 @@ static struct error *run(struct invocation *call)
 	err = err ? err : load_stalls(session, assessment, &stalls);
 	if (err)
 		return err;
+	if (call->dumps.count && !assessment->report->evidence.watched.dumped.count &&
+	    assessment->report->evidence.at_us)
+		return error_remedy(
+			error_new("%s has a profile, which does not show what each thread "
+				  "waits for",
+				  session->source->name),
+			"`pmp top` reads it. `pmp stuck` needs dumps of threads.");
 	if (ledger)
 		ledger_sift(ledger, assessment, stalls);
 	bool with_healthy =
@@ -320,7 +329,7 @@ static const struct flag flags[] = {
 
 const struct command command_stuck = {
 	.name = "stuck",
-	.operands = "[TARGET... | CORE]",
+	.operands = "[TARGET... | CORE | DUMP...]",
 	.summary = "Find threads that are hung, spinning or blocked, and say why",
 	.examples = {
 		{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },

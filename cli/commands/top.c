@@ -97,7 +97,7 @@ static struct error *run(struct invocation *call)
 
 const struct command command_top = {
 	.name = "top",
-	.operands = "[TARGET...]",
+	.operands = "[TARGET... | DUMP...]",
 	.summary = "Show where the time goes, by function, line, thread, wait or stack",
 	.examples = {
 		{ "pmp top 812", "The hot functions of process 812" },

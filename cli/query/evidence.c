@@ -168,6 +168,22 @@ static bool is_named(const struct process *process, const struct selectors *name
 	return false;
 }
 
+static struct error *add_dumps(sqlite3 *db, const struct watches *present, struct evidence *out)
+{
+	struct error *err = NULL;
+	FOR_EACH(watch, present) {
+		struct dumped dumped = { 0 }, *fewest = &out->watched.dumped;
+		err = err ? err : dumped_load(db, watch->process, watch->window.until_us, &dumped);
+		if (watch == present->items || dumped.count < fewest->count)
+			*fewest = dumped;
+		for (size_t i = 0; dumped.count && i < out->subjects.count; i++)
+			if (out->subjects.items[i].thread->process->id == watch->process)
+				out->subjects.items[i].dumped = dumped;
+	}
+	out->watched.is_instant |= out->watched.dumped.count > 0;
+	return err;
+}
+
 static int latest_first(const void *left, const void *right)
 {
 	const struct subject *a = left, *b = right;
@@ -207,6 +223,7 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 	}
 
 	err = err ? err : watched_load(db, lookup, &present, &out->watched);
+	err = err ? err : add_dumps(db, &present, out);
 	FOR_EACH(subject, &out->subjects) {
 		subject->is_named = named && is_named(subject->thread->process, named);
 		subject->is_instant = out->watched.is_instant;

@@ -1,4 +1,5 @@
 #include "cli/query/local.h"
+#include "cli/query/dumped.h"
 #include "cli/query/lookup.h"
 #include "cli/query/summing.h"
 #include "cli/query/watches.h"
@@ -170,6 +171,7 @@ static struct error *fill(struct source *source, struct profile *profile)
 		coverage_add(&profile->coverage, window_overlap(watch->window, query->window));
 		MAP_INSERT(&scan.processes, watch->process);
 	}
+	err = err ? err : dumped_describe(scan.db, profile);
 	err = err ? err : scan_buckets(&scan, query->window);
 	err = err ? err : scan_spans(&scan, query->window);
 	err = err ? err : list_notices(scan.db, &scan.processes, add_notice, profile);
@@ -283,17 +285,21 @@ struct recording_failure local_failure(const struct source *source)
 	return (struct recording_failure){ cause, failure.samples };
 }
 
+struct source *local_adopt(sqlite3 *db, const char *name)
+{
+	struct local *local = NEW(struct local);
+	local->db = db;
+	local->path = xstrdup(name);
+	local->source = (struct source){ local->path, extent, fill, close_local };
+	summing_attach(db, &local->sums);
+	return &local->source;
+}
+
 struct error *local_open(const char *path, struct source **out)
 {
 	sqlite3 *db = NULL;
 	struct error *err = store_open_reader(path, &db);
-	if (err)
-		return err;
-	struct local *local = NEW(struct local);
-	local->db = db;
-	local->path = xstrdup(path);
-	local->source = (struct source){ local->path, extent, fill, close_local };
-	summing_attach(db, &local->sums);
-	*out = &local->source;
-	return NULL;
+	if (!err)
+		*out = local_adopt(db, path);
+	return err;
 }

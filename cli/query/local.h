@@ -6,6 +6,8 @@
 
 // The code is ENOENT if there is no such file.
 MUST_USE struct error *local_open(const char *path, struct source **out);
+// Takes over a database in memory.
+struct source *local_adopt(sqlite3 *db, const char *name);
 // The connection behind a source, or NULL for other sources. Only for cli/query, fleet and export.
 sqlite3 *local_db(const struct source *source);
 

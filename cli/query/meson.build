@@ -2,6 +2,7 @@ cli_sources += files(
   'catalog.c',
   'cmdline_shown.c',
   'comparison.c',
+  'dumped.c',
   'evidence.c',
   'families.c',
   'inventory.c',

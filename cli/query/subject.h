@@ -1,7 +1,7 @@
 // What is known about a thread at one moment: the input of a verdict.
 #pragma once
 #include "cli/query/catalog.h"
-#include "cli/query/window.h"
+#include "cli/query/dumped.h"
 #include "common/ends.h"
 #include "common/facts.h"
 #include "common/task_group.h"
@@ -30,7 +30,8 @@ struct subject {
 	int64_t ended_us; // When these facts stopped holding, or 0 if they are the newest.
 	bool has_watches; // pmpd could set call watches.
 	bool is_burst; // By `pmpd sample`.
-	bool is_instant; // From a core file, so it has no history.
+	bool is_instant; // From a core file or from dumps, so nothing was watched.
+	struct dumped dumped;
 	struct latency latency; // Of the pmpd that found them.
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;

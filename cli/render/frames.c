@@ -1,6 +1,7 @@
 #include "cli/render/frames.h"
 #include "cli/render/buffer.h"
 #include "common/text.h"
+#include <stdio.h>
 #include <sys/param.h>
 
 enum {
@@ -192,4 +193,12 @@ char *unnamed_remedy(const struct module *module)
 		"install the debug symbols of %s (its -dbgsym or -debuginfo package) and run "
 		"`pmpd symbolize`, which also takes --debug-dir and --debuginfod",
 		module->path);
+}
+
+struct id_text id_after_name(pid_t id)
+{
+	struct id_text out = { "" };
+	if (id)
+		snprintf(out.text, sizeof out.text, " %d", id);
+	return out;
 }

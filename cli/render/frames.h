@@ -31,3 +31,10 @@ char *unnamed_label(const struct function *function, const struct stack *stack);
 const struct module *unnamed_module(const struct stack *stack);
 // How to get that module's names, as a clause.
 char *unnamed_remedy(const struct module *module);
+
+struct id_text {
+	char text[16];
+};
+
+// A space and a pid or a tid. Nothing for 0, which is what a dump that does not give one has.
+struct id_text id_after_name(pid_t id);

@@ -52,9 +52,9 @@ void table_add_cells(struct table *table, const struct cell *cells, size_t count
 static char *cell_format(const struct cell *cell)
 {
 	int64_t whole = llround(cell->number);
+	if (cell->text && cell->type != CELL_FLAG)
+		return text_printable(cell->text);
 	switch (cell->type) {
-	case CELL_TEXT:
-		return text_printable(cell->text ? cell->text : "");
 	case CELL_ID:
 		return whole ? xasprintf("%.0f", cell->number) : xstrdup("");
 	case CELL_COUNT:

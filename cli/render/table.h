@@ -37,7 +37,7 @@ enum cell_type {
 struct cell {
 	enum cell_type type;
 	double number;
-	const char *text; // The table copies it.
+	const char *text; // The table copies it. In text, it is shown in place of a number.
 	json_object *json;
 	enum style style; // Overrides the column's.
 };

@@ -110,7 +110,7 @@ static enum answer find_answer(const struct assessment *assessment)
 	if (criteria->is_extract && assessment->past.count)
 		return ANSWER_WAS_STUCK;
 	if (evidence->watched.is_instant)
-		return ANSWER_INSTANT;
+		return evidence->watched.dumped.count > 1 ? ANSWER_CALM : ANSWER_INSTANT;
 	if (criteria->unseen_target)
 		return ANSWER_UNSEEN_TARGET;
 	if (evidence->exited && criteria->is_temporary)

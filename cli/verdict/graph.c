@@ -54,7 +54,7 @@ struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 {
 	struct holder holder = { waiter->subject->episode, end->pid, end->tid };
 	const struct nodes *threads = MAP_FIND(&graph->holders, holder);
-	if (!threads || !threads->count || !end->pid || end->flags & END_HOLDER_GONE ||
+	if (!threads || !threads->count || !end_has_holder(end) || end->flags & END_HOLDER_GONE ||
 	    llabs(threads->items->subject->at_us - waiter->subject->at_us) > SAME_VIEW_US)
 		return (struct nodes){ 0 };
 	return *threads;

@@ -244,6 +244,28 @@ static void weigh_task(struct symptoms *out, const struct subject *subject, int6
 		out->of[GROWING] = (struct symptom){ true, true, task->growth.start_us };
 }
 
+// Nobody takes dumps for long, so what has not moved in all of them counts as long. A thread that
+// runs has moved if the innermost function of its own is a new one.
+static void weigh_dumps(struct symptoms *out, const struct subject *subject, int64_t threshold_us)
+{
+	if (subject->dumped.span_us)
+		threshold_us = MIN(threshold_us, subject->dumped.span_us);
+	int64_t cutoff_us = subject->at_us - threshold_us;
+	const struct call_fact *call = deepest_call(&subject->facts, cutoff_us, false);
+	size_t index = call ? stack_index_at_depth(call->stack, call->depth) : 0;
+	out->of[DECLARED] = (struct symptom){ subject->dumped.is_deadlocked, true, subject->at_us };
+	out->of[IDLE].holds = subject->wait.activity == ACTIVITY_IDLE;
+	if (subject->task.noun) {
+		weigh_task(out, subject, threshold_us);
+	} else if (began_by(subject->facts.wait.start_us, cutoff_us)) {
+		weigh_wait(out, subject, cutoff_us);
+	} else if (call && index <= stack_own_index(call->stack) &&
+		   !marks_around(call->stack, index).background) {
+		out->call = call;
+		out->of[LONG_COMPUTATION] = (struct symptom){ true, false, call->start_us };
+	}
+}
+
 struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us)
 {
 	const struct facts *facts = &subject->facts;
@@ -254,6 +276,8 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 		out.of[ALWAYS] = (struct symptom){ true, false, subject->at_us };
 		out.of[INSTANT] = (struct symptom){ true, true, subject->at_us };
 		out.of[RUNNING].holds = running;
+		if (subject->dumped.count)
+			weigh_dumps(&out, subject, threshold_us);
 		return out;
 	}
 	out.of[ALWAYS] = (struct symptom){ true, true, start_us ? start_us : subject->at_us };

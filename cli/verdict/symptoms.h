@@ -22,6 +22,7 @@ enum symptom_kind {
 	DRAINING, // What it is writing to is being read.
 	GROWING, // It stands for tasks, of which more and more have long been piling up in one
 		 // wait.
+	DECLARED, // Its runtime has said, in a dump, that every thread is asleep for good.
 	// These are found in the graph of waits.
 	ON_CYCLE,
 	FREE_HOLDER, // The process that it waits for has a thread that could still let go.

@@ -18,6 +18,7 @@ static const struct row {
 } table[] = {
 	{ FREE_HOLDER,      ON_CYCLE,     VERDICT_DEADLOCK,  REASON_POSSIBLE_CYCLE },
 	{ ON_CYCLE,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
+	{ DECLARED,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
 	{ LONG_STOP,        ALWAYS,       VERDICT_STOPPED,   REASON_STOPPED },
 	{ DRAINING,         OVERDUE_WAIT, VERDICT_WAITING,   REASON_SLOW_READER },
 	{ OVERDUE_WAIT,     ALWAYS,       VERDICT_BLOCKED,   REASON_OVERDUE_WAIT },
@@ -67,6 +68,8 @@ static size_t blame_call(const struct call_fact *call)
 
 static enum severity severity_of(const struct finding *finding, const struct thresholds *thresholds)
 {
+	if (!finding_is_stuck(finding) && finding->subject->dumped.count > 1)
+		return SEVERITY_OK;
 	if (!finding_is_stuck(finding))
 		return finding->reason == REASON_INSTANT || finding->reason == REASON_NO_STACK
 			       ? SEVERITY_UNKNOWN

@@ -3,6 +3,7 @@ cli_sources += files(
   'ranked_rows.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',
+  'stuck/explain_dump.c',
   'stuck/explain_ends.c',
   'stuck/explain_task.c',
   'stuck/groups.c',

@@ -13,9 +13,12 @@ enum {
 void ranked_rows_add_share(struct table *table, const struct profile *profile, double weight_us)
 {
 	enum style style = weight_us > 0 ? STYLE_PLAIN : STYLE_DIM;
+	AUTO(free)
+	char *threads =
+		profile->thread_us > 0 ? xasprintf("%.0f", weight_us / profile->thread_us) : NULL;
 	TABLE_ADD(table, { CELL_PERCENT, profile_percent(profile, weight_us), .style = style },
-		  CELL(MARGIN, profile_margin(profile, weight_us)),
-		  { CELL_DURATION, weight_us, .style = style });
+		  { CELL_MARGIN, profile_margin(profile, weight_us), threads ? "" : NULL },
+		  { CELL_DURATION, weight_us, threads, .style = style });
 }
 
 static void add_frame_keys(struct table *table, const struct rank *row, enum grouping by)
@@ -114,14 +117,15 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 {
 	// Every row has the last keys, though they are null where it is not about a frame.
 	bool by_frame = grouping_is_by_frame(ranking->by);
+	const char *unit = ranking->profile->thread_us > 0 ? "THREADS" : "TIME";
 	const unsigned margin = COLUMN_JOINED, time = COLUMN_RIGHT | COLUMN_JOINED;
 	const struct column columns[] = {
 		{ by_frame ? "SELF" : "SHARE", "self_percent", COLUMN_RIGHT, STYLE_BOLD },
 		{ "", "self_margin", margin, STYLE_DIM },
-		{ "TIME", "self_seconds", time },
+		{ unit, "self_seconds", time },
 		{ by_frame ? "TOTAL" : NULL, "total_percent", COLUMN_RIGHT, STYLE_BOLD },
 		{ by_frame ? "" : NULL, "total_margin", margin, STYLE_DIM },
-		{ by_frame ? "TIME" : NULL, "total_seconds", time | COLUMN_OPTIONAL },
+		{ by_frame ? unit : NULL, "total_seconds", time | COLUMN_OPTIONAL },
 		{ NULL, "samples" },
 		{ NULL, "function" },
 		{ NULL, "raw_function" },
@@ -145,11 +149,8 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 	return table;
 }
 
-static void draw_stack(const struct profile *profile, const struct rank *row, struct page *page)
+static void draw_amount(const struct profile *profile, const struct rank *row, struct page *page)
 {
-	AUTO(free) char *wait = wait_describe(row->sample->wait);
-	page_skip_line(page);
-	page_add(page, STYLE_BOLD, "%.1f%%", profile_percent(profile, row->self_us));
 	page_add(page, STYLE_DIM, " %s%.1f", terminal_glyph("±", "+-"),
 		 profile_margin(profile, row->self_us));
 	if (state_is_task(row->sample->state))
@@ -160,6 +161,18 @@ static void draw_stack(const struct profile *profile, const struct rank *row, st
 		page_add(page, STYLE_PLAIN, "  %.0f sample%s", row->self_n,
 			 lround(row->self_n) == 1 ? "" : "s");
 	page_add(page, STYLE_PLAIN, ", %s  ", duration_format(llround(row->self_us)).text);
+}
+
+static void draw_stack(const struct profile *profile, const struct rank *row, struct page *page)
+{
+	AUTO(free) char *wait = wait_describe(row->sample->wait);
+	page_skip_line(page);
+	page_add(page, STYLE_BOLD, "%.1f%%", profile_percent(profile, row->self_us));
+	if (profile->thread_us > 0)
+		page_add(page, STYLE_PLAIN, "  %.0f thread%s  ", row->self_n,
+			 lround(row->self_n) == 1 ? "" : "s");
+	else
+		draw_amount(profile, row, page);
 	page_add(page, style_of_activity(row->sample->wait.activity), "%s", wait);
 	page_end_line(page);
 	stack_draw(row->sample->stack, page, 4, false);

@@ -48,9 +48,24 @@ static double activity_percent(const struct profile *profile, enum activity acti
 	return profile_percent(profile, profile->activity_us[activity]);
 }
 
+static void draw_dumps(struct page *page, const char *source_name, int64_t count,
+		       struct window window)
+{
+	struct time_text since = time_format_local(window.since_us);
+	if (count == 1)
+		page_add_wrapped(page, STYLE_DIM, "%s, one dump at %s", source_name, since.text);
+	else
+		page_add_wrapped(page, STYLE_DIM, "%s, %lld dumps from %s to %s", source_name,
+				 (long long)count, since.text,
+				 time_format_local(window.until_us).text);
+}
+
 void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
 {
-	summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
+	if (profile->dumps && profile->coverage.count)
+		draw_dumps(page, source_name, profile->dumps, coverage_extent(&profile->coverage));
+	else
+		summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
 	if (!profile->samples.count)
 		return;
 
@@ -73,14 +88,25 @@ void summary_draw(struct page *page, const char *source_name, const struct profi
 	bool has_tasks = false;
 	FOR_EACH(sample, &profile->samples)
 		has_tasks |= state_is_task(sample->state);
-	page_add_wrapped(page, STYLE_BOLD, "%s: %s of %s time, %.0f sample%s, %.2f %s on average",
-			 who, duration_format(llround(profile->weight_us)).text,
-			 time_kinds[profile->query.mode], profile->n,
-			 lround(profile->n) == 1 ? "" : "s",
-			 profile->weight_us / MAX(profile_sampled_us(profile), 1),
-			 profile->query.mode == MODE_CPU ? "CPUs"
-			 : has_tasks                     ? "threads and tasks"
-							 : "threads");
+	bool has_idle = profile->query.mode == MODE_WALL;
+	if (profile->thread_us > 0)
+		page_add_wrapped(
+			page, STYLE_BOLD, "%s: %.0f %sthread%s, and %.0f %s idle", who, profile->n,
+			has_idle                          ? ""
+			: profile->query.mode == MODE_CPU ? "running "
+							  : "active ",
+			lround(profile->n) == 1 ? "" : "s", profile->idle_us / profile->thread_us,
+			has_idle ? "of them" : "more");
+	else
+		page_add_wrapped(page, STYLE_BOLD,
+				 "%s: %s of %s time, %.0f sample%s, %.2f %s on average", who,
+				 duration_format(llround(profile->weight_us)).text,
+				 time_kinds[profile->query.mode], profile->n,
+				 lround(profile->n) == 1 ? "" : "s",
+				 profile->weight_us / MAX(profile_sampled_us(profile), 1),
+				 profile->query.mode == MODE_CPU ? "CPUs"
+				 : has_tasks                     ? "threads and tasks"
+								 : "threads");
 
 	// Without this, a wait for a lock inside epoll_wait would look like an idle one.
 	if (profile->query.mode == MODE_CPU || activity_percent(profile, ACTIVITY_RUNNING) >= 99.5)
@@ -110,7 +136,7 @@ static char *explain_emptiness(const struct profile *profile)
 
 static void note_precision(struct notes *notes, const struct profile *profile)
 {
-	if (profile->effective_n >= FEW_SAMPLES)
+	if (profile->effective_n >= FEW_SAMPLES || profile->dumps)
 		return;
 	double needed_us =
 		profile_sampled_us(profile) * ENOUGH_SAMPLES / MAX(profile->effective_n, 1);

@@ -33,9 +33,10 @@ static void draw_group(const struct stored_task *task, struct page *page)
 	AUTO(free)
 	char *carrier = group->carrier_tid ? xasprintf(", on thread %d", group->carrier_tid) : NULL;
 	page_add(page, STYLE_PLAIN, "  ");
-	page_add_wrapped(page, STYLE_CYAN, "%s %d: %s%s%s%s; %s", task->thread->process->name,
-			 task->thread->process->pid, task_id_text(group->id).text, name ?: "",
-			 carrier ?: "", group->count > 1 ? " and others" : "", activity);
+	page_add_wrapped(page, STYLE_CYAN, "%s%s: %s%s%s%s; %s", task->thread->process->name,
+			 id_after_name(task->thread->process->pid).text,
+			 task_id_text(group->id).text, name ?: "", carrier ?: "",
+			 group->count > 1 ? " and others" : "", activity);
 	if (group->creator) {
 		AUTO(free) char *creator = task_describe_frame(group->creator->frames[0]);
 		page_add(page, STYLE_PLAIN, "  ");

@@ -64,10 +64,11 @@ static void draw_members(const struct group *group, struct page *page)
 		const struct thread *thread = group->members.items[i]->thread;
 		bool is_sibling = before->process == thread->process;
 		if (!is_sibling)
-			buffer_printf(&list, "%s%s %d: ", i ? "; " : "", thread->process->name,
-				      thread->process->pid);
-		buffer_printf(&list, "%s%d", is_sibling ? ", " : "", thread->tid);
-		if (!is_sibling || before->name != thread->name)
+			buffer_printf(&list, "%s%s%s:", i ? "; " : "", thread->process->name,
+				      id_after_name(thread->process->pid).text);
+		buffer_printf(&list, "%s%s", is_sibling ? "," : "",
+			      id_after_name(thread->tid).text);
+		if (!is_sibling || !thread->tid || before->name != thread->name)
 			buffer_printf(&list, " \"%s\"", thread->name);
 		before = thread;
 	}

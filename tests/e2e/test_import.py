@@ -1,6 +1,8 @@
 """pmp import, on what the real tools printed: see tests/data/dumps/regenerate."""
 import gzip
+import json
 import random
+import textwrap
 
 import pytest
 
@@ -22,6 +24,14 @@ FIXTURES = {
     "jstack-virtual": ("jstack", 1, "Carriers.audit", 16),
     "py-spy": ("py-spy", 2, "audit", 12),
     "py-spy-native": ("py-spy", 1, "audit", 12),
+    "jcmd-file": ("jstack", 1, "Transfers.deposit", 14),
+    "jcmd-json": ("jstack", 1, "Transfers.deposit", 14),
+    "faulthandler": ("faulthandler", 4, "audit", 12),
+    "go-sigquit": ("go", 1, "main.(*Bank).Deposit", 20),
+    "go-pprof": ("go", 1, "main.clerk", 24),
+    "sigdump": ("ruby", 1, "transfer", 6),
+    "puma": ("ruby", 1, "transfer", 6),
+    "sidekiq": ("ruby", 1, "transfer", 6),
     "perf": ("perf", None, "std::thread::_State_impl::_M_run", None),
     "perf-fields": ("perf", None, "std::thread::_State_impl::_M_run", 210),
     "perf-flat": ("perf", None, "bank::Ledger::operator()", None),
@@ -37,6 +47,20 @@ MANGLINGS = {
     "in the journal": lambda raw: b"".join(b"Jan 31 03:00:00 db1 app[812]: " + line
                                            for line in raw.splitlines(True)),
     "no final newline": bytes.rstrip,
+}
+LOGS = {
+    "kubectl": "2025-01-31T03:00:00.123456789Z {}".format,
+    "kubectl --prefix": "[pod/web-1/app] {}".format,
+    "kubelet": "2025-01-31T03:00:00.123456789Z stderr F {}".format,
+    "compose": "web-1  | {}".format,
+    "logger": "2025-01-31 03:00:00,123 INFO [stdout] {}".format,
+    "rsyslog": lambda line: "Jan  3 03:00:00 db1 app: " + line.replace("\t", "#011"),
+    "docker": lambda line: json.dumps({"log": line + "\n", "time": "2025-01-31T03:00:00.1Z"},
+                                      separators=",:"),
+    "among others": "Jan 31 03:00:00 db1 app[812]: {}\nJan 31 03:00:00 db1 cron[9]: at x".format,
+    "a reply to a reply": ">> {}".format,
+    "wrapped in a mail": lambda line: "\n".join("> " + part for part in textwrap.wrap(
+        line, 70, break_long_words=False, break_on_hyphens=False, expand_tabs=False) or [""]),
 }
 
 
@@ -64,6 +88,18 @@ def test_the_way_a_file_was_saved_or_pasted_makes_no_difference(lab, name):
         lab.pmp("import", "--db", lab.db, text=False,
                 input=mangle((DUMPS / f"{name}.txt").read_bytes()))
         assert folded(lab, "--mode", "wall") == expected, how
+
+
+@pytest.mark.parametrize("name", ["gdb", "pstack", "eu-stack", "jstack", "jcmd-file", "jcmd-json",
+                                  "faulthandler", "go-sigquit", "sigdump", "puma", "sidekiq"])
+def test_a_dump_reads_the_same_from_a_log_or_a_mail(lab, name):
+    def stacks(text):
+        return lab.pmp("export", "-", "--format", "folded", "--mode", "wall", input=text).stdout
+
+    text = (DUMPS / f"{name}.txt").read_text()
+    expected = stacks(text)
+    for how, write in LOGS.items():
+        assert stacks("".join(write(line) + "\n" for line in text.splitlines())) == expected, how
 
 
 def test_colours_wrapping_and_locals_leave_gdbs_stacks_as_they_are(lab):

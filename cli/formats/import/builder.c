@@ -1,4 +1,5 @@
 #include "cli/formats/import/builder.h"
+#include "cli/formats/import/history.h"
 #include "common/hash.h"
 #include "common/map.h"
 #include "common/store/store.h"
@@ -21,6 +22,7 @@ enum statement {
 	SAMPLE,
 	WATCH,
 	LATEST,
+	COUNTER,
 	STATEMENT_COUNT,
 };
 
@@ -36,7 +38,7 @@ static const char *const inserts[STATEMENT_COUNT] = {
 		   " VALUES(?, ?, ?, ?, ?)",
 	[STACK] = "INSERT INTO stack(hash, cut, locations) VALUES(?, ?, ?)",
 	[STATE] = "INSERT INTO state(kind, syscall, wchan, object)"
-		  " VALUES(?, coalesce(?, ''), '', coalesce(?, ''))",
+		  " VALUES(?, coalesce(?, ''), coalesce(?, ''), coalesce(?, ''))",
 	[PROCESS] = "INSERT INTO process(boot_id, pid, start_ticks, image, name)"
 		    " VALUES('', ?, 0, ?, coalesce(?, 'imported'))",
 	[THREAD] = "INSERT INTO thread(process, tid, start_ticks, name)"
@@ -51,6 +53,7 @@ static const char *const inserts[STATEMENT_COUNT] = {
 	[LATEST] = "INSERT INTO latest(thread, run, stack, state, at_us, cpu_ns, switches,"
 		   " io_bytes) VALUES(?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT DO UPDATE"
 		   " SET run = ?2, stack = ?3, state = ?4, at_us = ?5 WHERE ?5 >= at_us",
+	[COUNTER] = "INSERT OR REPLACE INTO counter VALUES(?, ?, ?)",
 };
 
 // A thread that is missing from its process's last dump has exited.
@@ -67,7 +70,8 @@ struct builder {
 	struct error *err;
 	sqlite3_stmt *inserts[STATEMENT_COUNT];
 	struct map texts, ids[STATEMENT_COUNT];
-	int64_t serial;
+	int64_t serial, last_modified_us, reserved_us;
+	struct sightings sightings;
 	VEC(struct coverage) watched; // In the current run, by the id of the process less one.
 };
 
@@ -156,9 +160,11 @@ int64_t builder_state(struct builder *builder, const struct state *state)
 {
 	uint64_t key =
 		hash_text(hash_text(hash_text(0, state->kind), state->syscall), state->object);
+	key = hash_text(key, state->wchan);
 	int64_t *id = slot(builder, STATE, &key, sizeof key);
 	if (!*id)
-		*id = insert(builder, STATE, "sss", state->kind, state->syscall, state->object);
+		*id = insert(builder, STATE, "ssss", state->kind, state->syscall, state->wchan,
+			     state->object);
 	return *id;
 }
 
@@ -190,8 +196,11 @@ static void add_record(struct builder *builder, int64_t run, const struct record
 	double weight_us = MAX(round(record->weight_us), 1);
 	insert(builder, SAMPLE, "iiiifff", *bucket, *thread, record->stack, record->state,
 	       record->n, weight_us, record->is_running ? weight_us : 0);
-	insert(builder, LATEST, "iiiii", *thread, run, record->stack, record->state,
-	       window.until_us);
+	if (!record->task.noun)
+		insert(builder, LATEST, "iiiii", *thread, run, record->stack, record->state,
+		       window.until_us);
+	if (record->is_dump)
+		PUSH(&builder->sightings, { *record, run, process, *thread });
 	coverage_add(&builder->watched.items[process - 1],
 		     (struct window){ record->watched_since_us, window.until_us });
 }
@@ -205,6 +214,10 @@ void builder_add_run(struct builder *builder, const struct record *records, size
 	}
 	double rate_hz = records->n * SECOND_US / MAX(records->weight_us, 1);
 	int64_t run = insert(builder, RUN, "fii", rate_hz, whole.since_us, whole.until_us);
+	if (records->is_dump)
+		insert(builder, COUNTER, "isd", run, "dumps", 1);
+	if (records[count - 1].is_deadlocked)
+		insert(builder, COUNTER, "isd", run, "deadlocked", 1);
 	// A process is named after its main thread, where the tool says which that is.
 	for (size_t i = 0; i < count; i++)
 		if (records[i].process.id && records[i].process.id == records[i].thread.id)
@@ -223,7 +236,22 @@ void builder_add_run(struct builder *builder, const struct record *records, size
 struct error *builder_finish(struct builder *builder, sqlite3 **out)
 {
 	*out = builder->db;
-	return builder->err ? TAKE(builder->err) : sql_exec(builder->db, finish_sql);
+	struct error *err = TAKE(builder->err);
+	err = err ? err : history_store(builder->db, &builder->sightings);
+	return err ? err : sql_exec(builder->db, finish_sql);
+}
+
+sqlite3 *builder_take(struct builder *builder)
+{
+	return TAKE(builder->db);
+}
+
+int64_t builder_reserve(struct builder *builder, int64_t modified_us, int64_t length_us)
+{
+	bool overlaps = modified_us >= builder->last_modified_us &&
+			modified_us - length_us < builder->reserved_us;
+	builder->last_modified_us = modified_us;
+	return builder->reserved_us = overlaps ? builder->reserved_us + length_us : modified_us;
 }
 
 struct error *builder_new(struct builder **out)
@@ -248,6 +276,7 @@ void builder_free(struct builder *builder)
 	}
 	map_clear(&builder->texts);
 	free(builder->watched.items);
+	free(builder->sightings.items);
 	error_free(builder->err);
 	store_close(builder->db);
 	free(builder);

@@ -24,6 +24,13 @@ struct printed_task {
 	const char *name;
 };
 
+// The lock that a thread waits for.
+struct printed_lock {
+	const char *key, *name; // The key is the same in each mention of it.
+	struct printed_task holder;
+	bool is_timed;
+};
+
 // One thread in one stack.
 struct record {
 	struct printed_task process, thread;
@@ -35,6 +42,17 @@ struct record {
 	bool is_running;
 	const struct dialect *dialect; // That read it.
 	bool is_dated; // Otherwise its times still count from an unknown start.
+
+	// The rest is only in dumps, and 0 or NULL where the tool does not say.
+	bool is_dump;
+	bool is_deadlocked; // The runtime found that none of the dump's threads can go on.
+	struct printed_lock lock;
+	int64_t waited_us, cpu_us;
+	struct {
+		const char *noun;
+		int64_t id, creator; // The creator is a stack.
+	} task; // If it is one. `thread` then stands for all of the process's tasks.
+	const char *caveat; // What its reader should know about the format.
 };
 
 struct builder;
@@ -52,5 +70,10 @@ int64_t builder_state(struct builder *builder, const struct state *state);
 // Stores the records of one file, of which there is at least one.
 void builder_add_run(struct builder *builder, const struct record *records, size_t count);
 
-// The database stays the builder's.
+// When a file's dumps end, if they have no dates. Files that were copied together have one time,
+// and then follow each other in the order in which they came.
+int64_t builder_reserve(struct builder *builder, int64_t modified_us, int64_t length_us);
+
+// The database stays the builder's, unless it is then taken.
 MUST_USE struct error *builder_finish(struct builder *builder, sqlite3 **out);
+sqlite3 *builder_take(struct builder *builder);

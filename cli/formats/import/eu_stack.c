@@ -24,8 +24,27 @@ static bool read_heading(struct reader *reader, const char *line)
 	return true;
 }
 
+// A mail program wraps a long name onto lines that are not indented, as its details are.
+static const char *unwrap(struct reader *reader, const char *line)
+{
+	for (int wraps = 0; wraps < MOST_WRAPS; wraps++, reader->position++) {
+		struct input_line next = reader_peek(reader, 1);
+		int open = 0;
+		for (const char *at = line; *at; at++)
+			open += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+		if ((open <= 0 && !strstr(next.text, "::") && !text_equal(next.text, "const")) ||
+		    next.indent || !*next.text || *next.text == '#' || scan_word(next.text, "TID "))
+			break;
+		AUTO(free) char *joined = xasprintf("%s %s", line, next.text);
+		line = reader_text(reader, joined, NULL);
+	}
+	return line;
+}
+
 static bool read_frame(struct reader *reader, const char *line)
 {
+	if (scan_digits(scan_word(line, "#")))
+		line = unwrap(reader, line);
 	const char *address = scan_blanks(scan_digits(scan_word(line, "#")));
 	const char *rest = scan_hex(scan_word(address, "0x"));
 	if (!rest || !reader_count_frame(reader, scan_id(line + 1)))

@@ -7,7 +7,8 @@
 #include "cli/formats/import/scan.h"
 
 enum {
-	MOST_CONTINUATIONS = 200
+	MOST_CONTINUATIONS = 200,
+	MOST_LIBC_FRAMES = 4,
 };
 
 // gdb shows the current frame when it opens a core file, before any backtrace is asked for.
@@ -22,6 +23,8 @@ static void drop_stray_frame(struct reader *reader, bool before_heading)
 
 static bool read_heading(struct reader *reader, const char *line)
 {
+	if (scan_word(scan_some(scan_word(line, "Thread "), "0123456789."), " (Thread"))
+		line = reader_unwrap(reader, line, "*):") ?: line;
 	const char *digits = scan_word(line, "Thread ");
 	const char *details = scan_word(scan_some(digits, "0123456789."), " (");
 	const char *end = scan_suffix(line, "):");
@@ -47,7 +50,7 @@ static bool read_heading(struct reader *reader, const char *line)
 }
 
 // The " (" that opens the arguments. A C++ name can have others, inside brackets.
-static const char *find_arguments(const char *name)
+static const char *find_outside_brackets(const char *name)
 {
 	int depth = 0;
 	for (const char *at = name; *at; at++) {
@@ -59,7 +62,12 @@ static const char *find_arguments(const char *name)
 		else
 			depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
 	}
-	return strstr(name, " (");
+	return NULL;
+}
+
+static const char *find_arguments(const char *name)
+{
+	return find_outside_brackets(name) ?: strstr(name, " (");
 }
 
 // Past the parenthesis that closes the arguments, whose strings can contain anything.
@@ -85,11 +93,12 @@ static bool continues(const char *text, const char *next)
 {
 	if (*text == '<' && scan_suffix(text, ">")) // <signal handler called>
 		return false;
-	return scan_word(next, "at ") || scan_word(next, "from ") ||
-	       !skip_arguments(find_arguments(text));
+	return scan_word(next, "at ") || scan_word(next, "from ") || text_equal(next, "at") ||
+	       text_equal(next, "from") || scan_suffix(text, ") at") ||
+	       scan_suffix(text, ") from") || !skip_arguments(find_arguments(text));
 }
 
-// On a terminal, gdb wraps a long frame and indents the rest.
+// On a terminal, gdb wraps a long frame and indents the rest. A mail program does not indent it.
 static char *join_wrapped(struct reader *reader, const char *start)
 {
 	char *text = xstrdup(start);
@@ -97,7 +106,11 @@ static char *join_wrapped(struct reader *reader, const char *start)
 	for (int i = 0; i < MOST_CONTINUATIONS; i++, reader->position++) {
 		size_t ahead = *reader_peek(reader, 1).text ? 1 : 2; // Past the pager's prompt.
 		struct input_line next = reader_peek(reader, ahead);
-		if (next.indent <= indent || !*next.text || !continues(text, next.text))
+		bool is_apart = ahead > 1 || *next.text == '#' || scan_word(next.text, "Thread ");
+		bool is_mid_name =
+			next.indent <= indent && *text != '<' && !find_outside_brackets(text);
+		if ((next.indent <= indent && is_apart) || !*next.text ||
+		    !(is_mid_name || continues(text, next.text)))
 			break;
 		AUTO(free) char *before = text;
 		text = xasprintf("%s %s", before, next.text);
@@ -116,10 +129,75 @@ static bool is_surely_frame(const char *text)
 	       (scan_word(arguments, " ()") || strchr(arguments, '=') || !arguments[2]);
 }
 
+static bool is_asleep_on_lock(const struct printed_frames *callees)
+{
+	return callees->count && callees->items->function &&
+	       scan_matches("*futex*wait*|*lll_*lock_wait*", callees->items->function);
+}
+
+// With glibc's debug symbols its frames name the mutex, as in "(mutex=0x5578c5 <savings>)".
+static void note_mutex(struct reader *reader, const char *function, const char *arguments)
+{
+	struct printed_lock *lock = &reader->trace.record.lock;
+	const char *address = arguments ? strstr(arguments, "=0x") : NULL;
+	if (!address || lock->key || !function || reader->trace.frames.count > MOST_LIBC_FRAMES ||
+	    !scan_matches("*pthread_mutex_*lock*", function) ||
+	    !is_asleep_on_lock(&reader->trace.frames))
+		return;
+	const char *end = scan_hex(address + strlen("=0x")), *symbol = scan_word(end, " <");
+	lock->key = reader_text(reader, symbol ?: address + 1, symbol ? strchr(symbol, '>') : end);
+	AUTO(free) char *name = xasprintf("mutex %s", lock->key ?: "?");
+	lock->name = reader_text(reader, name, NULL);
+	lock->is_timed = strstr(function, "timed") || strstr(function, "clock");
+	reader->trace.state = (struct state){ "sleeping", "futex", .object = "mutex" };
+	*MAP_GET(&reader->gdb_mutexes, reader->last_thread.id, const char *) = lock->key;
+	const char *plain = reader_text(reader, address + 1, end);
+	*MAP_GET(&reader->gdb_mutexes, plain, const char *) = lock->key;
+}
+
+// The mutex that the last print command was about: one that it names, or the selected thread's.
+static const char *printed_mutex(struct reader *reader)
+{
+	const char *text = reader->gdb_printed ?: "", *address = strstr(text, "0x");
+	if (address) {
+		address = reader_text(reader, address, scan_hex(address + strlen("0x")));
+		return *MAP_GET(&reader->gdb_mutexes, address, const char *);
+	}
+	text = scan_last(text, ")") ?: text;
+	text += strspn(text, ")*& ");
+	const char *name = reader_text(reader, text, text + strcspn(text, ".- "));
+	return reader->gdb_selected && name && scan_matches("?(__)mutex|this", name)
+		       ? *MAP_GET(&reader->gdb_mutexes, reader->gdb_selected, const char *)
+		       : name;
+}
+
+// What someone typed after the backtraces to find the owner of a mutex, and gdb's answers.
+static bool read_session(struct reader *reader, const char *line)
+{
+	const char *expression = scan_word(line, "p ") ?: scan_word(line, "print ");
+	const char *owner = scan_past(line, "__owner = ");
+	if (reader->gdb_printed && strstr(reader->gdb_printed, "__owner"))
+		owner = scan_word(scan_digits(scan_word(line, "$")), " = ");
+	if (scan_word(line, "[Switching to thread ")) {
+		reader->gdb_selected = scan_id(scan_past(line, "LWP "));
+		reader->position += scan_word(reader_peek(reader, 1).text, "#0") != NULL;
+	} else if (expression) {
+		reader->gdb_printed = expression;
+	} else if (owner && reader->gdb_printed) {
+		if (scan_id(owner))
+			reader_hold(reader, printed_mutex(reader),
+				    (struct printed_task){ scan_id(owner) });
+		reader->gdb_printed = NULL;
+	} else {
+		return false;
+	}
+	return true;
+}
+
 static bool read_frame(struct reader *reader, const char *line)
 {
 	const char *text = scan_blanks(scan_digits(scan_word(line, "#")));
-	if (!text)
+	if (!text || *text == '"') // A Java thread's heading.
 		return false;
 	long number = scan_id(line + 1);
 	bool is_open = reader_is_in(reader, &dialect_gdb);
@@ -143,6 +221,7 @@ static bool read_frame(struct reader *reader, const char *line)
 	if (place)
 		reader_place(reader, place, NULL, &frame);
 	frame.module = reader_text(reader, scan_word(rest, "from "), NULL);
+	note_mutex(reader, frame.function, arguments);
 	reader_add_frame(reader, frame);
 	return true;
 }
@@ -152,7 +231,8 @@ static bool read_line(struct reader *reader, const char *line)
 	if (reader_is_in(reader, &dialect_gdb) &&
 	    (scan_word(line, "Backtrace stopped") || scan_word(line, "(More stack frames follow")))
 		return reader->trace.cut = true;
-	return read_frame(reader, line) || read_heading(reader, line);
+	return read_frame(reader, line) || read_heading(reader, line) ||
+	       (reader_is_in(reader, &dialect_gdb) && read_session(reader, line));
 }
 
 const struct dialect dialect_gdb = { "gdb", read_line };

@@ -9,7 +9,8 @@ static const struct dialect *const dialects[IMPORT_FORMAT_COUNT] = {
 	[IMPORT_GDB] = &dialect_gdb,       [IMPORT_EU_STACK] = &dialect_eu_stack,
 	[IMPORT_JSTACK] = &dialect_jstack, [IMPORT_PY_SPY] = &dialect_py_spy,
 	[IMPORT_PERF] = &dialect_perf,     [IMPORT_PT_PMP] = &dialect_pt_pmp,
-	[IMPORT_FOLDED] = &dialect_folded,
+	[IMPORT_FOLDED] = &dialect_folded, [IMPORT_FAULTHANDLER] = &dialect_faulthandler,
+	[IMPORT_GO] = &dialect_go,         [IMPORT_RUBY] = &dialect_ruby,
 };
 
 // The time if the line is nothing but one, as tools and the shell loops around them print between
@@ -50,8 +51,7 @@ static bool offer_line(struct reader *reader, enum import_format format, const c
 	int64_t at_us = parse_date(line);
 	if (at_us) {
 		reader_end_dump(reader);
-		reader->clock_us = at_us;
-		reader->first_date_us = reader->first_date_us ? reader->first_date_us : at_us;
+		reader_set_clock(reader, at_us);
 		return true;
 	}
 	if (format != IMPORT_AUTO)
@@ -70,11 +70,17 @@ static struct import_report read_as(const struct input *input, const struct impo
 	for (; reader.position < input->lines.count; reader.position++) {
 		size_t first = reader.position;
 		const char *line = input->lines.items[first].text;
+		if (input->lines.items[first].prefix.source != reader.logged.source) {
+			reader_end_dump(&reader);
+			reader.logged =
+				(struct prefix){ .source =
+							 input->lines.items[first].prefix.source };
+		}
 		bool understood = offer_line(&reader, format, line);
 		if (*line && understood)
 			report.read_lines += 1 + reader.position - first;
 		else if (*line && !report.skipped_lines++)
-			report.first_skipped_line = first + 1;
+			report.first_skipped_line = input->lines.items[first].number;
 	}
 	reader_end_dump(&reader);
 	for (size_t i = IMPORT_AUTO + 1; i < IMPORT_FORMAT_COUNT; i++)
@@ -87,6 +93,8 @@ static struct import_report read_as(const struct input *input, const struct impo
 		if (!record->is_dated)
 			last_us = MAX(last_us, record->window.until_us);
 	int64_t end_us = reader.first_date_us ? reader.first_date_us : input->modified_us;
+	if (reader.dumps && !reader.first_date_us)
+		end_us = builder_reserve(builder, end_us, last_us);
 	FOR_EACH(record, &reader.records) {
 		int64_t shift_us = record->is_dated ? 0 : MAX(end_us - last_us, 1);
 		record->window.since_us += shift_us;
@@ -102,6 +110,8 @@ static struct import_report read_as(const struct input *input, const struct impo
 	free(reader.trace.frames.items);
 	free(reader.records.items);
 	map_clear(&reader.threads);
+	map_clear(&reader.holders);
+	map_clear(&reader.gdb_mutexes);
 	map_clear(&reader.short_names);
 	return report;
 }
@@ -134,4 +144,34 @@ struct import_report import_read(const struct input *input, const struct import_
 		}
 	}
 	return best == IMPORT_AUTO ? report : read_as(input, options, builder, best);
+}
+
+const char *import_diagnose(const struct input *input)
+{
+	static const struct {
+		const char *sign, *remedy;
+	} causes[] = {
+		{ "Content-Transfer-Encoding: base64",
+		  "It is an encoded mail. Save the text or the attachment from a mail program." },
+		{ "goroutine profile: total ",
+		  "It is a goroutine profile with debug=1, which has no states. Ask for debug=2." },
+		{ "\"threadDump\"", "Its JSON is damaged or incomplete." },
+		{ "[{\"name\":\"Thread:", "Its JSON is damaged or incomplete." },
+		{ "Traceback (most recent call last)",
+		  "It has the traceback of an exception, which is not a dump of threads. For one, "
+		  "use `pmp dump PID` or faulthandler." },
+		{ "\\n\\tat ", "Its lines are escaped inside strings. Extract them with `jq -r`." },
+		{ "\\n\\t/", "Its lines are escaped inside strings. Extract them with `jq -r`." },
+		{ ".java:",
+		  "It has Java frames, but no line before them names a thread. It may be an "
+		  "exception, or its lines have a prefix that has to be cut off." },
+		{ "goroutine ", "It mentions goroutines, but no line begins with one. Cut off what "
+				"stands before each line." },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		FOR_EACH(line, &input->lines)
+			if (strstr(line->text, causes[i].sign))
+				return causes[i].remedy;
+	return "pmp reads gdb, pstack, eu-stack, pt-pmp, jstack, jcmd, py-spy dump, faulthandler, "
+	       "Go's and Ruby's dumps, perf script and folded stacks.";
 }

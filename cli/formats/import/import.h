@@ -14,3 +14,5 @@ struct import_report {
 // Adds what it understands of `input` to `builder`. The formats of dumps may be mixed in a file.
 struct import_report import_read(const struct input *input, const struct import_options *options,
 				 struct builder *builder);
+// Why an input may have had no stacks, and what to do about it.
+const char *import_diagnose(const struct input *input);

@@ -1,6 +1,7 @@
 #include "cli/formats/import/input.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/map.h"
 #include "common/sizes.h"
 #include "common/text.h"
 #include <errno.h>
@@ -57,32 +58,65 @@ static char *drop_colours(char *line)
 	return line;
 }
 
-// Where `kill -3` leaves a JVM's dump: in the journal, in syslog or in a container's log.
-static char *skip_log_prefix(char *line)
+struct quoting {
+	int depth; // Of the last line.
+	int open; // How many angle brackets were open after it.
+};
+
+// The rest of a C++ name that a mail program wrapped can begin with ">" too.
+static char *skip_quotes(char *line, struct quoting *last)
 {
-	int length = 0;
-	if (strnlen(line, 16) < 16 || (line[10] != 'T' && line[9] != ':'))
-		return line;
-	sscanf(line, "%*3[A-Za-z] %*2d %*2d:%*2d:%*2d %*s %*[^[ ][%*d]:%n", &length);
-	if (!length)
-		sscanf(line, "%*4d-%*2d-%*2dT%*[0-9:.+-] %*s %*[^[ ][%*d]:%n", &length);
-	if (!length)
-		sscanf(line, "%*4d-%*2d-%*2dT%*2d:%*2d:%*2d.%*[0-9]Z%n", &length);
-	return line + length + (length && line[length] == ' ');
+	int most = last->open > 0 ? last->depth : INT_MAX;
+	for (last->depth = 0; *line == '>' && last->depth < most; last->depth++)
+		line += 1 + (line[1] == ' ');
+	if (*line == '#' || !*line)
+		last->open = 0;
+	for (const char *at = line; *at && last->depth; at++)
+		last->open += (*at == '<') - (*at == '>');
+	return line;
 }
 
-static char *skip_prompts(char *line)
+// A source is known by its first mention, so those sort as they came.
+static int by_source(const void *left, const void *right)
 {
-	static const char *const prompts[] = {
-		"> ",
-		"(gdb) ",
-		"--Type <RET> for more, q to quit, c to continue without paging--",
-		"---Type <return> to continue, or q <return> to quit---",
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(prompts); i++)
-		while (*line == *prompts[i] && text_starts_with(line, prompts[i]))
-			line += strlen(prompts[i]);
-	return line + text_equal(line, ">");
+	const struct input_line *a = left, *b = right;
+	uintptr_t first = (uintptr_t)a->prefix.source, second = (uintptr_t)b->prefix.source;
+	return first != second ? (first > second) - (first < second)
+			       : (a->number > b->number) - (a->number < b->number);
+}
+
+static struct error *split_lines(struct input *input)
+{
+	AUTO(map_clear) struct map sources = { 0 };
+	struct prefix prefix = { 0 };
+	struct quoting quoting = { 0 };
+	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
+		if (input->lines.count == MOST_LINES)
+			return error_new("%s: longer than the limit of %d lines", input->name,
+					 MOST_LINES);
+		char *line = drop_colours(strsep(&rest, "\n"));
+		size_t length = strlen(line);
+		if (length && line[length - 1] == '\r')
+			line[length - 1] = '\0';
+		line = prefix_skip(skip_quotes(line, &quoting), &prefix);
+		if (prefix.source) {
+			const char **first = map_get(&sources, prefix.source, strlen(prefix.source),
+						     sizeof *first);
+			prefix.source = *first = *first ?: prefix.source;
+		}
+		const char *text = text_trim(line);
+		// Its frames would be read, but with "=3D" in their names and broken in two.
+		if (!strcasecmp(text, "Content-Transfer-Encoding: quoted-printable"))
+			return error_remedy(
+				error_new("%s is a mail in quoted-printable", input->name),
+				"Save its text from a mail program, or decode it with "
+				"`python3 -m quopri -d` and drop the headers.");
+		uint32_t number = input->lines.count + 1;
+		PUSH(&input->lines, { text, text - line, number, prefix });
+	}
+	if (sources.count > 1)
+		SORT(&input->lines, by_source);
+	return NULL;
 }
 
 struct error *input_load(const char *path, struct input **out)
@@ -101,16 +135,10 @@ struct error *input_load(const char *path, struct input **out)
 	struct error *err = read_text(fd, &input->bytes);
 	if (err)
 		return error_wrap(err, "%s", input->name);
-	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
-		if (input->lines.count == MOST_LINES)
-			return error_new("%s: longer than the limit of %d lines", input->name,
-					 MOST_LINES);
-		char *line = skip_prompts(skip_log_prefix(drop_colours(strsep(&rest, "\n"))));
-		const char *text = text_trim(line);
-		PUSH(&input->lines, (struct input_line){ text, text - line });
-	}
-	*out = TAKE(input);
-	return NULL;
+	err = split_lines(input);
+	if (!err)
+		*out = TAKE(input);
+	return err;
 }
 
 void input_free(struct input *input)

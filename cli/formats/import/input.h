@@ -1,15 +1,19 @@
 // A text file as people pass it around, reduced to plain lines.
 #pragma once
+#include "cli/formats/import/prefix.h"
 #include "common/alloc.h"
 #include "common/error.h"
 
-#define IMPORT_FORMATS "auto|gdb|eu-stack|jstack|py-spy|perf|pt-pmp|folded"
+#define IMPORT_FORMATS "auto|gdb|eu-stack|jstack|py-spy|faulthandler|go|ruby|perf|pt-pmp|folded"
 enum import_format {
 	IMPORT_AUTO,
 	IMPORT_GDB,
 	IMPORT_EU_STACK,
 	IMPORT_JSTACK,
 	IMPORT_PY_SPY,
+	IMPORT_FAULTHANDLER,
+	IMPORT_GO,
+	IMPORT_RUBY,
 	IMPORT_PERF,
 	IMPORT_PT_PMP,
 	IMPORT_FOLDED,
@@ -25,13 +29,16 @@ struct import_options {
 
 struct input_line {
 	const char *text; // Without space at either end.
-	size_t indent; // How much space there was before it.
+	uint32_t indent; // How much space there was before it.
+	uint32_t number; // From 1.
+	// A line without one has that of the line before. Equal sources are equal pointers.
+	struct prefix prefix;
 };
 
 struct input {
 	const char *name; // For messages.
 	int64_t modified_us;
-	VEC(struct input_line) lines;
+	VEC(struct input_line) lines; // Those that one source logged are brought together.
 	char *bytes; // Private.
 };
 

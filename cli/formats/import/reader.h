@@ -5,8 +5,13 @@
 #pragma once
 #include "cli/formats/import/builder.h"
 #include "cli/formats/import/input.h"
+#include "cli/render/document.h"
 #include "common/map.h"
 #include "common/text.h"
+
+enum {
+	MOST_WRAPS = 12 // How many lines a mail program may have added to one.
+};
 
 struct reader;
 
@@ -23,7 +28,8 @@ struct dialect {
 };
 
 extern const struct dialect dialect_gdb, dialect_eu_stack, dialect_jstack, dialect_py_spy,
-	dialect_perf, dialect_pt_pmp, dialect_folded;
+	dialect_faulthandler, dialect_go, dialect_ruby, dialect_perf, dialect_pt_pmp,
+	dialect_folded;
 
 struct trace {
 	const struct dialect *dialect; // NULL if none is open.
@@ -33,6 +39,8 @@ struct trace {
 	bool cut;
 	size_t printed_callers; // How many frames at the start are the callers of those after them.
 	long next_number; // In formats that number their frames.
+	const char *released; // The key of a lock that it is listed with, but has let go of.
+	bool is_bare; // Its frames have nothing before them.
 };
 
 struct reader {
@@ -47,14 +55,29 @@ struct reader {
 	size_t dump_start; // Index of the current dump's first record.
 	size_t dumps;
 	int64_t clock_us, first_date_us;
+	bool has_date; // A line has given the time of the coming dump.
+	struct prefix logged; // Of the last trace.
+	struct printed_task last_thread; // Of the last trace, even if that has ended.
+	bool is_deadlocked; // The runtime says so of the current dump.
+	struct map holders; // In the current dump, by the key of the lock.
 
 	long gdb_thread; // The number of the last one.
+	const char *gdb_printed; // The expression of the last print command.
+	struct map gdb_mutexes; // The keys of those that are wanted, by waiter and by address.
+	int gdb_selected; // The thread that it was switched to.
+	const char *ruby_error; // The line of a deadlock, until its main thread has been read.
+	const char *go_function; // Whose place is yet to come.
 	const char *perf_event; // The first one. Samples of others would not add up with it.
 	struct map threads, short_names;
 };
 
 // The line `ahead` lines after the current one, or a blank one past the end.
 struct input_line reader_peek(const struct reader *reader, size_t ahead);
+// `line` if it matches the glob. Otherwise it with as few of the next lines as make it match, which
+// a mail program wrapped and which then count as read; or NULL.
+const char *reader_unwrap(struct reader *reader, const char *line, const char *glob);
+// The JSON value that begins on this line, whose other lines then count as read; or NULL.
+json_object *reader_json(struct reader *reader);
 static inline bool reader_is_in(const struct reader *reader, const struct dialect *dialect)
 {
 	return reader->trace.dialect == dialect;
@@ -71,6 +94,11 @@ bool reader_count_frame(struct reader *reader, long number);
 // A trace with no frames is dropped, unless it is `cut`.
 void reader_end_trace(struct reader *reader);
 void reader_end_dump(struct reader *reader);
+// Notes who holds a lock in the current dump. The holder needs only an id or a name.
+void reader_hold(struct reader *reader, const char *key, struct printed_task holder);
+// Dates the coming dump, if the text is a time.
+void reader_set_time(struct reader *reader, const char *text);
+void reader_set_clock(struct reader *reader, int64_t at_us);
 
 int64_t reader_interval_us(const struct reader *reader, int64_t usual_us);
 // As builder_text.

@@ -1,7 +1,10 @@
 // Small steps through a line. Those that return a pointer give NULL if the text is not there, and
 // accept NULL, so that they can be chained.
 #pragma once
+#include "common/alloc.h"
 #include "common/text.h"
+#include <fnmatch.h>
+#include <json.h>
 #include <limits.h>
 
 static inline bool scan_is_digit(char c)
@@ -54,4 +57,28 @@ static inline int scan_id(const char *at)
 {
 	long long id = at ? strtoll(at, NULL, scan_word(at, "0x") ? 16 : 10) : 0;
 	return id > 0 && id < INT_MAX ? (int)id : 0;
+}
+
+// Whether all of the text matches one of the extended globs, which | separates. glibc's matcher
+// is slow on those, so long text matches none.
+static inline bool scan_matches(const char *globs, const char *text)
+{
+	AUTO(free) char *pattern = xasprintf("@(%s)", globs);
+	return strnlen(text, 1024) < 1024 && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+// These read JSON of any shape. What is not there is empty.
+static inline size_t scan_length(json_object *array)
+{
+	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+static inline const char *scan_element(json_object *array, size_t index)
+{
+	return json_object_get_string(json_object_array_get_idx(array, index)) ?: "";
+}
+
+static inline const char *scan_member(json_object *object, const char *key)
+{
+	return json_object_get_string(json_object_object_get(object, key)) ?: "";
 }

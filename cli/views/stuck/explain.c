@@ -247,9 +247,10 @@ struct sentences explain_finding(const struct finding *finding)
 	if (!out)
 		abort();
 	bool is_task = finding->subject->task.noun;
-	(is_task ? explain_task : tell_reason)(out, finding);
+	bool is_dumped = finding->subject->dumped.count;
+	(is_dumped ? explain_dump : is_task ? explain_task : tell_reason)(out, finding);
 	if (finding->reason != REASON_PUSHED) {
-		if (finding_is_stuck(finding) && !finding->observed && !is_task &&
+		if (finding_is_stuck(finding) && !finding->observed && !is_task && !is_dumped &&
 		    finding->reason != REASON_POSSIBLE_CYCLE)
 			SAY(out, "%s", why_suspected(finding));
 		explain_ends(out, finding);

@@ -22,6 +22,10 @@ char *explain_next_step(const struct finding *finding);
 void explain_ends(FILE *out, const struct finding *finding);
 // The same for the part about a task's own wait or call.
 void explain_task(FILE *out, const struct finding *finding);
+// The same for a finding from other tools' dumps, its next step, and the answer if there is none.
+void explain_dump(FILE *out, const struct finding *finding);
+char *explain_dump_step(const struct finding *finding);
+void explain_dump_answer(FILE *out, const struct assessment *assessment);
 // What follows "CRITICAL: " and the like. The caller frees it.
 char *explain_answer(const struct assessment *assessment);
 

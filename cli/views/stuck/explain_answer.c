@@ -51,6 +51,11 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 	int64_t threshold_us = criteria->options.thresholds.stuck_us;
 	int64_t age_us = criteria->now_us - assessment->report->evidence.at_us;
 	size_t threads = assessment->healthy.count + assessment->report->unlisted;
+	if (assessment->report->evidence.watched.dumped.count &&
+	    (assessment->answer == ANSWER_INSTANT || assessment->answer == ANSWER_CALM)) {
+		explain_dump_answer(out, assessment);
+		return;
+	}
 	switch (assessment->answer) {
 	case ANSWER_ERROR:
 		fputs(assessment->error, out);

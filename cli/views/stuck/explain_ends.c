@@ -32,7 +32,7 @@ static void tell_holder(FILE *out, const struct subject *waiter, const struct en
 static void tell_holders(FILE *out, const struct subject *waiter, const char *preamble,
 			 const struct end *ends, size_t count)
 {
-	for (size_t i = 0; i < MIN(count, MOST_NAMED) && ends->pid; i++) {
+	for (size_t i = 0; i < MIN(count, MOST_NAMED) && end_has_holder(ends); i++) {
 		fputs(i ? ", " : preamble, out);
 		tell_holder(out, waiter, &ends[i]);
 	}
@@ -64,7 +64,7 @@ static void tell_lock_wait(FILE *out, const struct subject *waiter, const struct
 			end->tid);
 	else if (end->flags & END_HOLDER_GONE)
 		fputs(", whose owner has exited (or was left behind by a fork)", out);
-	else if (end->pid)
+	else if (end_has_holder(end))
 		tell_holders(out, waiter, ", held by ", end, count);
 	else
 		fputs(end->kind == END_RWLOCK

@@ -130,6 +130,8 @@ static char *for_reason(const struct finding *finding)
 char *explain_next_step(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
+	if (subject->dumped.count)
+		return explain_dump_step(finding);
 	if (finding->ended)
 		return xasprintf("run `pmp top %d --since '%s' --until '%s'` to see what else went "
 				 "on",

@@ -36,9 +36,9 @@ static void draw_tasks(struct page *page, enum style style, const char *preamble
 	char *total = count > 1 ? xasprintf("%" PRId64 " %ss: ", count, task->noun) : NULL;
 	AUTO(free) char *name = task->name ? xasprintf(" \"%s\"", task->name) : NULL;
 	AUTO(free) char *more = count > 1 ? xasprintf(" and %" PRId64 " more", count - 1) : NULL;
-	page_add_wrapped(page, style, "%s%s%s %d, %s %s%s%s", preamble, total ?: "", process->name,
-			 process->pid, task->noun, task_id_text(task->id).text, name ?: "",
-			 more ?: "");
+	page_add_wrapped(page, style, "%s%s%s%s, %s %s%s%s", preamble, total ?: "", process->name,
+			 id_after_name(process->pid).text, task->noun, task_id_text(task->id).text,
+			 name ?: "", more ?: "");
 }
 
 // 32 threads: indexd 4121, thread 4130 "merge", 4131 and 30 more
@@ -62,12 +62,13 @@ static void draw_threads(struct page *page, enum style style, const char *preamb
 			buffer_printf(&text, ", a %s",
 				      group->items[i]->subject->task.noun ?: "task");
 		else if (is_sibling)
-			buffer_printf(&text, ", %d", thread->tid);
+			buffer_printf(&text, ",%s", id_after_name(thread->tid).text);
 		else
-			buffer_printf(&text, "%s%s %d", i ? "; " : "", process->name, process->pid);
+			buffer_printf(&text, "%s%s%s", i ? "; " : "", process->name,
+				      id_after_name(process->pid).text);
 		if (!is_sibling && thread->tid > 0 && thread->tid != process->pid)
 			buffer_printf(&text, ", thread %d", thread->tid);
-		if (thread->name != process->name && thread->name != before->name)
+		if (thread->name != process->name && (thread->name != before->name || !thread->tid))
 			buffer_printf(&text, " \"%s\"", thread->name);
 		before = thread;
 	}
@@ -144,7 +145,7 @@ static const struct finding *find_awaited(const struct selection *among, const s
 {
 	pid_t tid = by->waits_for_tid ? by->waits_for_tid : by->waits_for_pid;
 	FOR_EACH(finding, among)
-		if (thread_of(*finding)->tid == tid)
+		if (tid && thread_of(*finding)->tid == tid)
 			return *finding;
 	return NULL;
 }
@@ -306,11 +307,16 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 		draw_section(page, assessment->report->evidence.watched.is_instant
 					   ? "The other threads:"
 					   : "Not stuck:");
-	MAP_EACH(struct selection, group, &groups) {
-		draw_heading(page, group);
-		struct sentences steps = { 0 };
-		draw_details(page, group_oldest(group), "  ", &steps);
-		free(steps.text);
+	// Those that wait for work matter least.
+	for (int idle = false; idle <= true; idle++) {
+		MAP_EACH(struct selection, group, &groups) {
+			if ((group_oldest(group)->subject->wait.activity == ACTIVITY_IDLE) != idle)
+				continue;
+			draw_heading(page, group);
+			struct sentences steps = { 0 };
+			draw_details(page, group_oldest(group), "  ", &steps);
+			free(steps.text);
+		}
 	}
 }
 

@@ -3,6 +3,7 @@
 // counts only if the goroutine is unchanged in a copy that is made just after it.
 #include "daemon/runtimes/go/goroutines.h"
 #include "common/clock.h"
+#include "common/goroutine_wait.h"
 #include "common/hash.h"
 #include "common/text.h"
 #include <sys/param.h>
@@ -165,24 +166,6 @@ static void find_descriptor(struct reading *reading, uint64_t g, struct runtime_
 	}
 }
 
-static enum task_wait wait_for(const char *reason)
-{
-	static const struct {
-		const char *prefix;
-		enum task_wait wait;
-	} waits[] = {
-		{ "select (no cases)", TASK_IDLE }, { "select", TASK_SELECT },
-		{ "IO wait", TASK_READ },           { "sleep", TASK_SLEEPING },
-		{ "chan send", TASK_WRITE },        { "sync.Mutex", TASK_LOCK },
-		{ "sync.RWMutex", TASK_LOCK },      { "sync.WaitGroup", TASK_RESULT },
-		{ "coroutine", TASK_IDLE },         { "finalizer", TASK_IDLE },
-	};
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
-		if (text_starts_with(reason, waits[i].prefix))
-			return waits[i].wait;
-	return TASK_WAITING;
-}
-
 // A collection stamps each waiter that it is the first to find, with the time of the one before.
 static int64_t age_us_of(struct reading *reading, const struct goroutine *g)
 {
@@ -222,7 +205,7 @@ static enum outcome add_goroutine(struct reading *reading, struct goroutine *g)
 			return GO_ON;
 		uint8_t reason = (uint8_t)FIELD(g, G_WAIT_REASON);
 		task.reason = reading->layout->reasons[reason < GO_MOST_REASONS ? reason : 0];
-		task.wait = wait_for(task.reason);
+		task.wait = goroutine_wait(task.reason);
 	} else if (status == STATUS_RUNNING || status == STATUS_SYSCALL) {
 		task.carrier = (pid_t)remote_word(reading->host->remote,
 						  FIELD(g, G_M) + reading->layout->m_thread_id);

@@ -12,10 +12,13 @@ static void import(const struct input *input, enum import_format format)
 	static unsigned files;
 	if (!builder && builder_new(&builder))
 		abort();
-	import_read(input, &(struct import_options){ format }, builder);
+	if (!import_read(input, &(struct import_options){ format }, builder).format)
+		import_diagnose(input);
 	if (++files % FILES_PER_DATABASE)
 		return;
-	error_free(builder_finish(builder, &(sqlite3 *){ NULL }));
+	// Whatever the dumps say, the facts that are made of them have to fit the schema.
+	if (builder_finish(builder, &(sqlite3 *){ NULL }))
+		abort();
 	builder_free(TAKE(builder));
 }
 
