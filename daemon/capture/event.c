@@ -1,40 +1,19 @@
 #include "daemon/capture/event.h"
-#include "common/alloc.h"
 #include "common/background.h"
 #include "common/clock.h"
 #include "daemon/capture/kernel.h"
-#include "daemon/target/procfs.h"
+#include "daemon/capture/ring.h"
 #include <assert.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 enum {
-	PAGE = 4096,
-	SAMPLE_OVERHEAD = 512,
 	MOST_PASSES = 48, // Between two reads of a return watch. Each costs the thread a trap.
 	PASSES_RING_BYTES = 2 * PAGE,
-};
-
-struct event {
-	int fd;
-	struct perf_event_mmap_page *ring; // NULL for a tripwire.
-	size_t ring_bytes;
-	uint64_t period;
-};
-
-struct sample_head {
-	struct perf_event_header header;
-	uint64_t abi;
-	uint64_t registers[REGISTER_COUNT];
-	uint64_t stack_bytes;
 };
 
 static_assert(MOST_PASSES * sizeof(struct sample_head) < PASSES_RING_BYTES, "no pass may be lost");
@@ -48,20 +27,12 @@ static atomic_int anchor = -1;
 static _Atomic int64_t used_us;
 #define ANCHOR_LASTS_US (5 * SECOND_US)
 
-static int open_event(struct perf_event_attr *attr, pid_t tid)
-{
-	attr->size = sizeof *attr;
-	attr->disabled = 1;
-	attr->exclude_hv = 1;
-	return (int)syscall(SYS_perf_event_open, attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 static int open_dummy(bool exclude_kernel)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_DUMMY,
 					.exclude_kernel = exclude_kernel };
-	return open_event(&attr, getpid());
+	return ring_open_descriptor(&attr, getpid(), -1);
 }
 
 static void try_events(void)
@@ -120,16 +91,8 @@ void events_tidy(void)
 
 void event_close(struct event *event)
 {
-	if (!event)
-		return;
-	int saved = errno;
-	if (event->ring)
-		munmap(event->ring, PAGE + event->ring_bytes);
-	close_auto(&event->fd);
-	free(event);
-	errno = saved;
+	ring_close(event);
 }
-DEFINE_AUTO(struct event *, event_close)
 
 // The kernel disables an event once it has taken all that it was allowed.
 static bool allow_samples(struct event *event, size_t count)
@@ -142,37 +105,14 @@ bool event_rearm(struct event *timer)
 	return allow_samples(timer, 1);
 }
 
-// Asks for registers and stack, and returns the size of a ring that holds one such sample.
-static size_t request_capture(struct perf_event_attr *attr, size_t stack_bytes)
-{
-	size_t ring_bytes = PAGE;
-	while (ring_bytes - SAMPLE_OVERHEAD < MIN(stack_bytes, EVENT_MOST_BYTES))
-		ring_bytes *= 2;
-	attr->sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->wakeup_events = 1;
-	attr->sample_regs_user = registers_perf_mask();
-	attr->sample_stack_user = ring_bytes - SAMPLE_OVERHEAD;
-	return ring_bytes;
-}
-
 static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes, size_t samples)
 {
-	AUTO(event_close) struct event *event = NEW(struct event);
-	event->period = attr->sample_period;
-	event->fd = open_event(attr, tid);
-	if (event->fd < 0 || !proc_may_keep(event->fd))
+	AUTO(ring_close) struct event *event = ring_open(attr, tid, -1, ring_bytes);
+	if (!event)
 		return NULL;
 	used_us = clock_us(CLOCK_MONOTONIC);
 	if (anchor < 0)
 		set_anchor(open_dummy(true));
-	if (ring_bytes) {
-		void *ring = mmap(NULL, PAGE + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-				  event->fd, 0);
-		if (ring == MAP_FAILED)
-			return NULL;
-		event->ring = ring;
-		event->ring_bytes = ring_bytes;
-	}
 	return allow_samples(event, samples) ? TAKE(event) : NULL;
 }
 
@@ -188,7 +128,7 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
 		.sample_period = delay_ns,
 		.exclude_kernel = !kernel_allowed,
 	};
-	return arm(&attr, tid, request_capture(&attr, stack_bytes), 1);
+	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
 }
 
 // Only ever on execution: an armed data watchpoint slows the thread's string instructions 18-fold.
@@ -207,7 +147,7 @@ static struct perf_event_attr breakpoint_at(uint64_t address)
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	return arm(&attr, tid, request_capture(&attr, stack_bytes), 1);
+	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
 }
 
 struct event *event_tripwire(pid_t tid, uint64_t address)
@@ -220,13 +160,6 @@ bool event_tripped(const struct event *tripwire)
 {
 	uint64_t count;
 	return read(tripwire->fd, &count, sizeof count) != sizeof count || count;
-}
-
-static void copy_from_ring(const struct event *event, uint64_t position, void *out, size_t size)
-{
-	const uint8_t *data = (const uint8_t *)event->ring + PAGE;
-	size_t offset = position % event->ring_bytes, first = MIN(size, event->ring_bytes - offset);
-	memcpy(mempcpy(out, data + offset, first), data, size - first);
 }
 
 struct event *event_return_watch(pid_t tid, uint64_t address)
@@ -247,7 +180,7 @@ enum event_return event_returned(struct event *watch, uint64_t fp)
 	for (uint64_t position = start; position < end; position += size) {
 		struct sample_head pass;
 		struct registers registers;
-		copy_from_ring(watch, position, &pass, size);
+		ring_copy(watch, position, &pass, size);
 		registers_from_perf(pass.registers, &registers);
 		if (pass.header.size != size || registers.value[REGISTER_FP] >= fp)
 			return EVENT_RETURNED;
@@ -263,23 +196,12 @@ bool event_collect(struct event *event, struct capture *out)
 {
 	uint64_t end = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
 	uint64_t position = event->ring->data_tail;
-	struct sample_head head;
-	for (; position < end; position += MAX(head.header.size, sizeof head.header)) {
-		copy_from_ring(event, position, &head, sizeof head);
-		if (head.header.type == PERF_RECORD_SAMPLE && head.abi == PERF_SAMPLE_REGS_ABI_64 &&
-		    head.stack_bytes <= event->ring_bytes)
+	struct perf_event_header header;
+	for (; position < end; position += MAX(header.size, sizeof header)) {
+		ring_copy(event, position, &header, sizeof header);
+		if (header.type == PERF_RECORD_SAMPLE &&
+		    ring_read_capture(event, position + sizeof header, out))
 			break;
-	}
-	if (position < end) {
-		registers_from_perf(head.registers, &out->registers);
-		out->hidden_hash = 0;
-		uint64_t stack = position + sizeof head, filled = 0;
-		if (head.stack_bytes)
-			copy_from_ring(event, stack + head.stack_bytes, &filled, sizeof filled);
-		filled = MIN(filled, head.stack_bytes);
-		// The kernel's copy also ends at a page that is mapped but was never touched, so a
-		// short one does not show that the stack ends there.
-		copy_from_ring(event, stack, capture_reserve(out, filled), filled);
 	}
 	__atomic_store_n(&event->ring->data_tail, end, __ATOMIC_RELEASE);
 	return position < end;

@@ -56,6 +56,7 @@ void child_reap(struct child *child)
 			child->signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
 			child->status = child->signal ? 128 + child->signal : info.si_status;
 			close_auto(&child->pidfd);
+			return; // Its last CPU time can be read until the next call.
 		}
 		waitid(P_PID, info.si_pid, &info, PEEK & ~WNOWAIT);
 	}

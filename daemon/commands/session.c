@@ -322,6 +322,7 @@ static struct error *follow_command(struct session *session)
 	}
 	session->invocation->status = session->child.status;
 	log_error(end_recording(session));
+	child_reap(&session->child);
 	return NULL;
 }
 
@@ -367,8 +368,9 @@ static struct error *start(struct session *session)
 	launcher_confine();
 	if (!settings->command)
 		return targets_hand_over(&session->targets, settings, session->sampler);
-	targets_offer(&session->targets, session->sampler,
-		      &(struct found){ .pid = session->child.pid, .again = true });
+	targets_offer(
+		&session->targets, session->sampler,
+		&(struct found){ .pid = session->child.pid, .again = true, .children = true });
 	return NULL;
 }
 

@@ -102,7 +102,7 @@ static struct error *add(struct targets *targets, struct sampler *sampler,
 		return NULL; // One of pmpd's own helpers.
 	if (targets->added.count > targets->forget_at)
 		forget_exited(targets, sampler);
-	struct error *err = sampler_add(sampler, found->pid, found->rate_hz);
+	struct error *err = sampler_add(sampler, found->pid, found->rate_hz, found->children);
 	if (!err)
 		*MAP_GET(&targets->added, found->pid, struct added) = (struct added){ found->pid };
 	if (err && err->code == EBUSY && targets->burst)
@@ -152,7 +152,8 @@ struct error *targets_hand_over(struct targets *targets, const struct settings *
 		FOR_EACH(selector, &choice->selectors)
 			if (selector->kind == SELECT_PID && !contains(&chosen, selector->pid) &&
 			    is_running(targets, settings, choice, selector))
-				PUSH(&chosen, (struct found){ selector->pid, choice->rate_hz });
+				PUSH(&chosen, (struct found){ selector->pid, choice->rate_hz,
+							      .children = choice->children });
 	MAP_EACH(struct added, added, &targets->added)
 		if (!contains(&chosen, added->pid))
 			sampler_remove(sampler, added->pid);

@@ -27,7 +27,8 @@ struct batch *batch_new(const struct run *run, int64_t start_us)
 static void retain(const struct thread_key *thread, struct stack *stack)
 {
 	identity_ref(thread->process);
-	stack_ref(stack);
+	if (stack)
+		stack_ref(stack);
 }
 
 static void release(const struct thread_key *thread, struct stack *stack)

@@ -60,7 +60,8 @@ struct watch_record {
 struct thread_record {
 	struct thread_key thread;
 	char name[THREAD_NAME_BYTES];
-	struct stack *stack;
+	struct stack
+		*stack; // NULL for a thread with id 0, which stands for many and is only a name.
 	struct state state;
 	int64_t at_us;
 	int64_t exited_us; // Or 0.

@@ -85,6 +85,8 @@ static void store_thread(const struct rows *rows, const struct thread_record *re
 		   "UPDATE thread SET name = ?1, exited_us = ?2"
 		   " WHERE id = ?3 AND (name != ?1 OR exited_us IS NOT ?2)",
 		   "sni", record->name, utc(rows, record->exited_us), thread);
+	if (!record->stack)
+		return;
 	writer_run(rows->writer,
 		   "INSERT OR REPLACE INTO latest(thread, run, stack, state, at_us, cpu_ns,"
 		   " switches, io_bytes) VALUES(?, ?, ?, ?, ?, ?, ?, ?)",

@@ -6,8 +6,6 @@
 #define MOST_REMAINDER 3 // In samples.
 #define MOST_UNMATCHED_US 500000.0
 #define STARVED_US SECOND_US // Even a CPU with no timer tick counts this often.
-// Every healthy thread waits a little for a CPU. Less than this is not told apart.
-#define NOTABLE_QUEUED_SHARE 0.1
 #define NOTABLE_LATE_US 10000
 
 static void advance(struct account *account, int64_t to_us, int64_t tick)
@@ -60,7 +58,7 @@ void account_count(struct account *account, const struct tick *tick,
 // Of the time that it is seen running. The kernel counts a wait for a CPU only when it ends.
 static double queued_share(const struct account *account, const struct tick *tick)
 {
-	if (!account->asleep && tick->now_us - account->ran_us >= STARVED_US)
+	if (!account->asleep && account->cpu_ns && tick->now_us - account->ran_us >= STARVED_US)
 		return 1;
 	double queued_us = MAX(account->unmatched_queued_us, 0);
 	return queued_us /
@@ -81,10 +79,20 @@ static void add_queued(struct account *account, const struct tick *tick, struct 
 	account->unmatched_queued_us -= (double)wall_us;
 }
 
-void account_skip_cpu(struct account *account, int64_t spared_us)
+int64_t account_skip_cpu(struct account *account, int64_t spared_us)
 {
+	uint64_t before_ns = account->accounted_cpu_ns;
 	account->accounted_cpu_ns =
 		account->cpu_ns - MIN(account->cpu_ns, (uint64_t)spared_us * 1000);
+	return (int64_t)(account->accounted_cpu_ns - before_ns) / 1000;
+}
+
+void account_from_birth(struct account *account)
+{
+	account->unmatched_cpu_us = (double)MIN(account->cpu_ns / 1000, SECOND_US);
+	account->unmatched_queued_us = (double)MIN(account->queued_ns / 1000, SECOND_US);
+	account->owed_wall_us = (int64_t)(account->unmatched_cpu_us + account->unmatched_queued_us);
+	account->off_cpu_share = account->unmatched_queued_us / (double)(account->owed_wall_us + 1);
 }
 
 // It can be a little below 0.

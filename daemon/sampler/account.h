@@ -3,6 +3,9 @@
 #pragma once
 #include "daemon/sampler/tick.h"
 
+// Every healthy thread waits a little for a CPU. Less than this is not told apart.
+#define NOTABLE_QUEUED_SHARE 0.1
+
 struct account {
 	// Set by the owner.
 	struct thread_key thread;
@@ -35,8 +38,10 @@ void account_count(struct account *account, const struct tick *tick,
 		   const struct proc_schedstat *counts);
 // Whether some of its time may be about to go to the tick's `queue`.
 bool account_is_queued(const struct account *account, const struct tick *tick);
-// The CPU time so far goes into no sample, except for the last `spared_us`.
-void account_skip_cpu(struct account *account, int64_t spared_us);
+// The CPU time so far goes into no sample, except for the last `spared_us`. Returns how much.
+int64_t account_skip_cpu(struct account *account, int64_t spared_us);
+// It began after the tick before the one that found it running, so it is owed what it had used.
+void account_from_birth(struct account *account);
 // Whether enough CPU time is in no sample yet to be worth one of its own.
 bool account_owes_cpu(const struct account *account, const struct tick *tick);
 

@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "daemon/capture/event.h"
 #include "daemon/capture/kernel.h"
+#include "daemon/sampler/short_lived.h"
 #include "daemon/sampler/task_watch.h"
 #include "daemon/target/access.h"
 #include <ctype.h>
@@ -21,6 +22,7 @@ struct process {
 	uint64_t start_ticks;
 	struct group group;
 	struct visits visits;
+	struct short_lived short_lived;
 	struct task_watch tasks;
 	struct resolver *resolver;
 	int64_t watched_us; // Since when, in this run; 0 while it is not being watched.
@@ -44,6 +46,8 @@ static struct error *identify(struct process *process, const struct process_opti
 	tick->identity =
 		identity_read(process->pid, process->start_ticks, tid, &stat, options->titles);
 	free(TAKE(process->title));
+	short_lived_rest(&process->short_lived);
+	process->group.is_interpreted = false;
 	program_free(tick->program);
 	tick->program = program_new(target_open_live(tick->identity, tid));
 	return NULL;
@@ -64,6 +68,7 @@ struct error *process_open(pid_t pid, const struct process_options *options,
 			   .argument = services->argument },
 	};
 	visits_init(&process->visits, &process->group, pid);
+	short_lived_init(&process->short_lived, &process->visits, pid);
 	struct error *err = access_open(pid, &process->group.directory, &process->start_ticks);
 	if (!err)
 		err = identify(process, options);
@@ -85,6 +90,7 @@ void process_free(struct process *process)
 	if (!process)
 		return;
 	struct group *group = &process->group;
+	short_lived_clear(&process->short_lived);
 	visits_clear(&process->visits);
 	task_watch_clear(&process->tasks);
 	changes_clear(&group->changes);
@@ -130,6 +136,7 @@ static void end_watch(struct process *process)
 	struct group *group = &process->group;
 	struct watch_record watch = process_watch(process);
 	visits_end_watch(&process->visits, watch.exited);
+	short_lived_flush(&process->short_lived, true);
 	task_watch_flush(&process->tasks, &group->tick);
 	task_watch_clear(&process->tasks);
 	changes_flush(&group->changes, true, add_variables, &group->tick);
@@ -206,6 +213,8 @@ void process_tick(struct process *process, const struct tick_request *request)
 	if (tick->now_us - process->checked_us >= SECOND_US || tick->number == 2)
 		all |= check_process(process, &request->options);
 	visits_make(&process->visits, all);
+	process->short_lived.counts_children = request->counts_children;
+	short_lived_tick(&process->short_lived, !process->visits.members.count);
 	waits_tick(process->group.waits, tick->program, tick->now_us);
 	changes_tick(&process->group.changes, tick->program->target, tick->now_us);
 	if (process->group.new_image)
@@ -223,6 +232,11 @@ void process_settle(struct process *process, const struct tick_request *request)
 	process->group.tick.counters = request->counters;
 	visits_settle(&process->visits);
 	process->exited = !is_alive(process);
+	// Until it is reaped, it has its last counts.
+	if (process->exited)
+		process_tick(process, request);
+	else
+		short_lived_tick(&process->short_lived, true);
 	if (!process->exited)
 		task_watch_tick(&process->tasks, &process->visits, process->resolver, true);
 }
@@ -265,6 +279,7 @@ void process_flush(struct process *process, bool end, struct batch *batch)
 	} else if (process->watched_us) {
 		visits_flush(&process->visits);
 		changes_flush(&group->changes, false, add_variables, &group->tick);
+		short_lived_flush(&process->short_lived, false);
 		task_watch_flush(&process->tasks, &group->tick);
 		waits_flush(group->waits, add_wait, &group->tick);
 	}

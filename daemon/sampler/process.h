@@ -23,6 +23,7 @@ struct tick_request {
 	double rate_hz;
 	struct process_options options;
 	int64_t *counters; // To add to.
+	bool counts_children; // Those that are not watched themselves count as part of it.
 };
 
 // These may block.

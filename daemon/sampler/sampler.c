@@ -39,7 +39,7 @@ struct entry {
 	pid_t pid;
 	struct process *process; // NULL until it is open.
 	bool out; // Some thread is opening the process or working on it.
-	bool removed;
+	bool removed, counts_children;
 	double rate_hz, credit;
 	// For when the process is out.
 	size_t threads;
@@ -173,7 +173,8 @@ static bool work_on(struct sampler *sampler, struct entry *entry,
 {
 	int64_t counters[COUNTER_COUNT] = { 0 };
 	struct tick_request request = { sampler->tick_us, entry->rate_hz,
-					options_for_process(sampler), counters };
+					options_for_process(sampler), counters,
+					entry->counts_children };
 	sampler->current = entry;
 	entry->out = true;
 	runners_begin_job(&sampler->runners);
@@ -449,7 +450,7 @@ static struct error *open_and_wait(struct sampler *sampler, struct entry *entry)
 	return TAKE(entry->err);
 }
 
-struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz)
+struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz, bool counts_children)
 {
 	LOCK_SCOPE(&sampler->runners.mutex);
 	struct entry *entry = MAP_FIND(&sampler->entries, pid);
@@ -462,6 +463,7 @@ struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz)
 		*entry = (struct entry){ sampler, pid, .credit = 1 };
 	}
 	entry->rate_hz = rate_hz ? rate_hz : sampler->options.rate_hz;
+	entry->counts_children = counts_children;
 	entry->removed = false;
 	return is_watched(entry) ? NULL : open_and_wait(sampler, entry);
 }

@@ -30,7 +30,9 @@ void sampler_configure(struct sampler *sampler, const struct sampler_options *op
 // Follows a process, through exec, until it exits. A `rate_hz` of 0 is the default; adding a
 // process again only changes its rate. The error explains a refusal and has a remedy. Its code is
 // ESRCH if the process is gone and EBUSY if another pmpd is recording it.
-MUST_USE struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz);
+// With `counts_children`, the CPU time of descendants that are not added is recorded as its own.
+MUST_USE struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz,
+				   bool counts_children);
 void sampler_remove(struct sampler *sampler, pid_t pid);
 struct resolver *sampler_resolver(const struct sampler *sampler);
 bool sampler_has(struct sampler *sampler, pid_t pid);

@@ -25,6 +25,7 @@ struct thread {
 	struct group *group;
 	struct task task;
 	bool identified; // Its key has its start time.
+	bool is_newborn; // See thread_has_account().
 	char name[64];
 	struct proc_schedstat counts;
 	int64_t active_us; // When it was last seen to have run.
@@ -52,6 +53,8 @@ struct thread *thread_new(struct group *group, pid_t tid)
 	thread->group = group;
 	thread->plan.bytes = CAPTURE_USUAL_BYTES;
 	thread->snapshot.tid = tid;
+	thread->is_newborn =
+		group->tick.previous_us < group->tick.now_us && tid != group->tick.identity->pid;
 	thread->account.thread = (struct thread_key){ group->tick.identity, tid };
 	task_init(&thread->task, group->directory, group->tick.identity->pid, tid);
 	thread->running = (struct running){ &thread->task, &thread->snapshot, &thread->plan };
@@ -91,6 +94,7 @@ static void adopt(struct thread *thread, const struct state *state)
 	thread->state = *state;
 	thread->captured_us = tick->now_us;
 	thread->changed = true;
+	group->is_interpreted |= thread->snapshot.view.interpreted.present;
 	tick->counters[COUNTER_CUT] += stack->depth && stack->cut;
 }
 
@@ -164,8 +168,42 @@ static void deliver(struct thread *thread, enum outcome outcome)
 	adopt(thread, &running_state);
 	const struct registers *registers = &group->tick.capture.registers;
 	thread->registers_hash = hash_bytes(0, registers->value, sizeof registers->value);
-	add_sample(thread, outcome == OUTCOME_LATE ? NULL : thread->stack);
+	if (!thread->is_newborn)
+		add_sample(thread, outcome == OUTCOME_LATE ? NULL : thread->stack);
 	observe_progress(thread);
+}
+
+bool thread_has_account(const struct thread *thread)
+{
+	return !thread->is_newborn;
+}
+
+static void come_of_age(struct thread *thread)
+{
+	if (!thread->is_newborn || !thread->identified)
+		return;
+	thread->is_newborn = false;
+	account_from_birth(&thread->account);
+	if (thread->stack)
+		add_sample(thread, thread->stack);
+}
+
+// What it used after the last tick is known only from the process's clock.
+static void leave_to_tally(struct thread *thread)
+{
+	struct group *group = thread->group;
+	struct tick *tick = &group->tick;
+	struct tally *tally = &group->short_threads;
+	bool is_seen_running = thread->stack && thread->state.kind == STATE_RUNNING;
+	if (is_seen_running && thread->task.tid != thread->task.pid &&
+	    (group->is_interpreted || !group->has_offspring))
+		tally_add(tally, "", thread->stack, 1);
+	// If it has samples, this is what they were given in advance.
+	tally->cpu_us += account_skip_cpu(&thread->account, 0);
+	if (thread->is_newborn && thread->identified && !thread->counts.switches) {
+		tally->queued_us += tick->now_us - tick->previous_us; // It was yet to get a CPU.
+		tick->queue = quota_explain(&group->quota, thread->task.pid, tick->now_us);
+	}
 }
 
 static void collect(struct thread *thread)
@@ -190,6 +228,9 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 			 futex_object(call, &tick->program->space));
 	adopt(thread, &state);
 	thread->call = *call;
+	if (thread->is_newborn)
+		thread->group->short_threads.cpu_us += account_skip_cpu(&thread->account, 0);
+	thread->is_newborn = false;
 	tick->counters[thread->stack->depth ? COUNTER_ASLEEP : COUNTER_LOST]++;
 	account_sleep(&thread->account, thread->stack, &state);
 	history_add_sleep(&thread->running.history, call, tick->now_us);
@@ -269,7 +310,10 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 	visit->gone = stat.state == 'Z' || stat.state == 'X';
 	if (!visit->gone && stat.image && stat.image != group->tick.identity->image) {
 		group->new_image = true;
-		account_skip_cpu(&thread->account, 0); // These may be another thread's counters.
+		// These may be another thread's counters. If not, the next program takes up the
+		// rest.
+		group->exec_cpu_us = (int64_t)thread->counts.cpu_ns / 1000 -
+				     account_skip_cpu(&thread->account, 0);
 	}
 	if (visit->gone || group->new_image || (!stat.image && !stat.denied && !stat.is_exiting))
 		return true; // It is in exec, or past it.
@@ -302,6 +346,7 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 	snapshot_take(tick->program, &thread->snapshot, &(struct moment){ 0 }, NULL, tick->now_us);
 	adopt(thread, &(struct state){ kind });
 	observer_clear(&thread->observer);
+	thread->is_newborn = false;
 	account_running(&thread->account, tick);
 	account_sample(&thread->account, tick, thread->stack, &thread->state);
 	tick->counters[COUNTER_LOST]++;
@@ -309,6 +354,17 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 		log_error(access_explain(thread->task.pid, thread->task.tid, EPERM));
 	group->warned_denied = true;
 	return true;
+}
+
+// How much of the CPU time of a thread that is seen for the first time was used during the watch.
+static int64_t unrecorded_us(const struct thread *thread)
+{
+	const struct group *group = thread->group;
+	int64_t since_exec_us = (int64_t)thread->counts.cpu_ns / 1000 - group->exec_cpu_us;
+	if (thread->task.tid == thread->task.pid && group->exec_cpu_us && since_exec_us >= 0 &&
+	    since_exec_us < SECOND_US)
+		return since_exec_us;
+	return thread->is_newborn ? SECOND_US : group->tick.now_us - group->tick.previous_us;
 }
 
 // True if the thread has been given a CPU since the last look.
@@ -325,7 +381,7 @@ static bool update_counts(struct thread *thread, const struct proc_schedstat *co
 		tick->queue = quota_explain(&thread->group->quota, thread->task.pid, tick->now_us);
 	// Counters go back when another thread takes over the id, as one that execs does.
 	if (!thread->identified || ran_ns < 0) {
-		account_skip_cpu(&thread->account, tick->now_us - tick->previous_us);
+		account_skip_cpu(&thread->account, unrecorded_us(thread));
 		return true;
 	}
 	if (!ran_ns && !switches && counts->switches)
@@ -347,6 +403,8 @@ struct visit thread_visit(struct thread *thread, const struct thread *model)
 			note_failure(&visit);
 			break;
 		}
+		if (attempt == 1)
+			come_of_age(thread);
 		bool ran = update_counts(thread, &counts, &visit);
 		collect(thread);
 		if (!ran && thread->account.asleep)
@@ -360,6 +418,8 @@ struct visit thread_visit(struct thread *thread, const struct thread *model)
 	if (visit.gone) {
 		collect(thread); // A capture outlives its thread.
 		account_wake(&thread->account, tick); // This tick did not find it asleep.
+		if (thread->identified && !thread->is_newborn && !thread->stack)
+			deliver(thread, running_give_up(&thread->running, tick));
 		thread_end_watch(thread, true);
 	} else if (!asleep || thread->captured_us == tick->now_us) {
 		observe_wait(thread);
@@ -438,7 +498,7 @@ static void flush(struct thread *thread, bool all_facts)
 
 bool thread_flush(struct thread *thread)
 {
-	if (thread->stack)
+	if (thread->stack && !thread->is_newborn)
 		flush(thread, false);
 	return thread->account.in_span && !thread->running.timer.armed_us;
 }
@@ -455,12 +515,16 @@ void thread_start_watch(struct thread *thread)
 void thread_end_watch(struct thread *thread, bool exited)
 {
 	const struct tick *tick = &thread->group->tick;
-	if (!thread->stack)
-		return;
-	flush(thread, !exited);
-	account_close(&thread->account, tick);
+	if (!exited)
+		come_of_age(thread);
+	if (thread->stack && !thread->is_newborn) {
+		flush(thread, !exited);
+		account_close(&thread->account, tick);
+		if (exited)
+			add_record(thread, tick->now_us);
+	}
 	if (exited)
-		add_record(thread, tick->now_us);
+		leave_to_tally(thread);
 }
 
 // There may be thousands of sleepers, and they need no room to grow.

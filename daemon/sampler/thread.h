@@ -3,7 +3,7 @@
 #pragma once
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/carriers.h"
-#include "daemon/sampler/tick.h"
+#include "daemon/sampler/tally.h"
 #include "daemon/target/quota.h"
 #include "daemon/waits/waits.h"
 
@@ -16,12 +16,16 @@ struct group {
 	struct changes changes;
 	bool frozen;
 	struct quota quota;
+	bool has_offspring; // Inherited events are getting stacks for `short_threads`.
 	// Told of the stacks of the first tick.
 	void (*foresee)(void *argument, const struct stack *stack);
 	void *argument;
 
 	// Set by the threads.
 	bool ran;
+	bool is_interpreted; // Some thread has had an interpreter's frames.
+	struct tally short_threads;
+	int64_t exec_cpu_us; // How much of the main thread's CPU time its last program recorded.
 	bool new_image; // The process has made an exec, and this tick should go no further.
 	bool warned_denied, warned_traced;
 	int64_t samples, stackless_samples; // Of running threads.
@@ -44,6 +48,10 @@ void thread_free(struct thread *thread);
 struct visit thread_visit(struct thread *thread, const struct thread *model);
 // Waits a moment for a capture that is on its way, at the end of a recording.
 void thread_settle(struct thread *thread);
+
+// False until a thread that began during the watch has been seen asleep or seen twice. If it exits
+// before that, its time goes to the group's `short_threads`, and it leaves no rows.
+bool thread_has_account(const struct thread *thread);
 
 // Adds it to a map of struct carrier, if it has been captured.
 void thread_add_carrier(struct thread *thread, struct map *carriers);

@@ -56,6 +56,7 @@ void visits_clear(struct visits *visits)
 		remove_member(visits, member);
 	map_clear(&visits->members);
 	visits->explained_ns = visits->unexplained_ns = 0;
+	visits->has_baseline = false;
 }
 
 // The most recently active come first, as the likeliest to run again.
@@ -180,8 +181,15 @@ static void visit_by_clock(struct visits *visits, bool all)
 	if (all || unexplained(visits, clock_ns) || known != visits->members.count)
 		find_new_threads(visits);
 	// What remains was used by threads that have exited.
-	if (clock_ns && !visits->unread)
+	if (clock_ns && !visits->unread && !visits->group->new_image) {
+		int64_t before_us = visits->unexplained_ns / 1000;
 		visits->unexplained_ns += MAX(unexplained(visits, clock_ns), 0);
+		// Some kernels do not count each thread's time, and then all of it is unexplained.
+		if (visits->has_baseline && visits->explained_ns)
+			visits->group->short_threads.cpu_us +=
+				visits->unexplained_ns / 1000 - before_us;
+		visits->has_baseline = true;
+	}
 	visits->unread = false;
 }
 
@@ -207,6 +215,26 @@ void visits_list_carriers(struct visits *visits, struct map *out)
 {
 	MAP_EACH(struct member, member, &visits->members)
 		thread_add_carrier(member->thread, out);
+}
+
+size_t visits_list_active(struct visits *visits, pid_t *out, size_t room)
+{
+	size_t count = 0;
+	EACH_MEMBER(member, &visits->active)
+		if (count < room && thread_has_account(member->thread))
+			out[count++] = member->tid;
+	return count;
+}
+
+bool visits_account_for(struct visits *visits, pid_t tid)
+{
+	const struct member *member = MAP_FIND(&visits->members, tid);
+	return member && thread_has_account(member->thread);
+}
+
+int64_t visits_used_us(const struct visits *visits)
+{
+	return (visits->explained_ns + visits->unexplained_ns) / 1000;
 }
 
 void visits_start_watch(struct visits *visits)

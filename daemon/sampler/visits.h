@@ -14,7 +14,7 @@ struct visits {
 
 	// How much of the process's CPU clock the threads' own counters explain.
 	clockid_t clock;
-	bool has_clock;
+	bool has_clock, has_baseline; // The latter once time from before the watch is set aside.
 	int64_t explained_ns, unexplained_ns;
 	bool unread; // A shortage kept some of those from being read in this tick.
 	int64_t watched_us, woke_us; // The last is when a resting thread turned out to have run.
@@ -29,6 +29,10 @@ void visits_clear(struct visits *visits);
 void visits_make(struct visits *visits, bool all);
 void visits_settle(struct visits *visits);
 void visits_list_carriers(struct visits *visits, struct map *out);
+// The threads that have lately run and have an account. Returns how many there was room for.
+size_t visits_list_active(struct visits *visits, pid_t *out, size_t room);
+bool visits_account_for(struct visits *visits, pid_t tid); // See thread_has_account().
+int64_t visits_used_us(const struct visits *visits); // The process's CPU time, as last read.
 
 // These do for every thread what thread.h says, and never block.
 void visits_start_watch(struct visits *visits);

@@ -21,6 +21,7 @@ struct found {
 	pid_t pid;
 	double rate_hz;
 	bool again; // After finder_retry().
+	bool children; // Its descendants are selected too.
 };
 
 struct found_list {

@@ -7,6 +7,11 @@
 #define LONGEST_PAUSE_US (10 * SECOND_US)
 #define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
 #define RETRY_US (2 * SECOND_US)
+// A process costs far more to open than to sample. So when children come thick and fast, each has
+// to show that it lasts. The time of the rest is recorded with their parent.
+#define PROVEN_AGE_US (250 * MILLISECOND_US)
+#define UNPROVEN_EVERY_US (5 * SECOND_US)
+#define UNPROVEN_AT_ONCE 8
 #define NEVER INT64_MAX
 #define FIXED_KINDS (1 << SELECT_PID | 1 << SELECT_PIDFILE)
 
@@ -31,6 +36,7 @@ struct roster {
 	VEC(pid_t) changed; // In this round.
 	uint64_t round;
 	int64_t now_us;
+	int64_t unproven_us; // Runs ahead of that by the young children that were lately taken.
 	bool full, settled; // The latter once a full round has ended.
 };
 
@@ -161,6 +167,22 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	// Its parent may have exited before anyone saw it, and left it to pmpd.
 	may_change |= roster->own_children && member->is_new && !find(roster, member->parent_pid);
 	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
+	if (member->report_us > roster->now_us && !member->reported)
+		member->look_us = MIN(member->look_us, member->report_us);
+}
+
+static void await_proof(struct roster *roster, struct member *member)
+{
+	int64_t left_us = PROVEN_AGE_US - census_age_us(member->start_ticks);
+	if (left_us <= 0 || !member->is_new)
+		return;
+	int64_t spent_us = MAX(roster->unproven_us, roster->now_us) + UNPROVEN_EVERY_US;
+	if (spent_us <= roster->now_us + UNPROVEN_AT_ONCE * UNPROVEN_EVERY_US) {
+		roster->unproven_us = spent_us;
+		return;
+	}
+	member->report_us = roster->now_us + left_us;
+	member->look_us = MIN(member->look_us, member->report_us);
 }
 
 static bool inherit(struct roster *roster, struct member *member)
@@ -170,6 +192,8 @@ static bool inherit(struct roster *roster, struct member *member)
 	const struct member *parent = find(roster, member->parent_pid);
 	if (!parent || !parent->passes_on || parent->start_ticks > member->start_ticks)
 		return false;
+	if (!member->choice)
+		await_proof(roster, member);
 	member->choice = member->choice ? member->choice : parent->choice;
 	member->passes_on = roster->has_family = true;
 	return true;
@@ -179,7 +203,8 @@ static void report(const struct roster *roster, struct member *member, struct fo
 {
 	if (!member->choice || member->report_us > roster->now_us)
 		return;
-	PUSH(out, (struct found){ member->pid, member->choice->rate_hz, member->reported });
+	PUSH(out, (struct found){ member->pid, member->choice->rate_hz, member->reported,
+				  member->passes_on });
 	member->report_us = NEVER;
 	member->reported = true;
 }
@@ -228,7 +253,7 @@ void roster_list(const struct roster *roster, struct found_list *out)
 	MAP_EACH(const struct member, member, &roster->members)
 		if (member->choice)
 			PUSH(out, (struct found){ member->pid, member->choice->rate_hz,
-						  member->reported });
+						  member->reported, member->passes_on });
 }
 
 void roster_take_matches(struct roster *roster, struct matches *out)

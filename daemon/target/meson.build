@@ -1,6 +1,7 @@
 daemon_sources += files(
   'access.c',
   'capture.c',
+  'departed.c',
   'identity.c',
   'live.c',
   'maps.c',

@@ -194,6 +194,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->major_faults = field[12];
 	out->user_ticks = field[14];
 	out->system_ticks = field[15];
+	out->children_user_ticks = field[16];
+	out->children_system_ticks = field[17];
 	out->start_ticks = field[22];
 	out->is_real_time = (int64_t)field[18] < 0;
 	out->cpu = (unsigned)field[39];

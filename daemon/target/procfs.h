@@ -41,6 +41,7 @@ struct proc_stat {
 	bool is_kernel, is_exiting, is_real_time;
 	unsigned cpu; // Where it last ran.
 	uint64_t major_faults, user_ticks, system_ticks;
+	uint64_t children_user_ticks, children_system_ticks; // Of all that the process has reaped.
 	uint64_t start_ticks;
 	uint64_t image; // Differs after exec. 0 during exec and exit, and if access is denied.
 	bool denied;

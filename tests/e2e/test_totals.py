@@ -1,17 +1,18 @@
 """Time adds up to what the kernel counted: on a CPU, and waiting for one."""
 import os
+import re
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import need_root, program, skip, wait_for
+from harness import need_perf, need_root, program, skip, wait_for
 
 Truth = namedtuple("Truth", "cpu slept queued")
 
 
-def record(lab, target, *prefix):
+def record(lab, target, prefix=()):
     """Records one run of brief.c from start to end, and returns what it measured itself."""
     with lab.start(*prefix, lab.pmpd_path, "watch", target.pid, ready=None):
         wait_for(lambda: lab.sql("SELECT 1 FROM latest"))
@@ -20,6 +21,87 @@ def record(lab, target, *prefix):
         [(alive_us,)] = lab.sql("SELECT max(alive_us) FROM run")
         wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE alive_us > ?", alive_us + 1e6))
     return Truth(*map(float, target.output().splitlines()[1].split()))
+
+
+@pytest.fixture(params=["perf", pytest.param("no perf", marks=pytest.mark.large)])
+def prefix(request, any_lab):
+    """What pmpd is to be run under. It is empty if perf works."""
+    if request.param == "no perf":
+        return [program("without_perf")]
+    need_perf(any_lab)
+    return []
+
+
+def cpu_seconds(lab):
+    return lab.json("top", "--mode", "cpu")["seconds"]
+
+
+def share_of(lab, function):
+    rows = lab.json("top", "--mode", "cpu")["rows"]
+    return sum(row["total_percent"] for row in rows if row["function"] == function) / 100
+
+
+def run_job(lab, script, prefix=()):
+    """Returns the CPU time of the script and all that it ran, from getrusage."""
+    (lab.dir / "job.sh").write_text(f"brief={lab.reachable(program('brief'))}\n{script}\ntimes\n")
+    times = lab.run(*prefix, lab.pmpd_path, "watch", "--", "bash", "job.sh", env={"LC_ALL": "C"})
+    return sum(60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m([\d.]+)s", times.stdout))
+
+
+def test_the_time_of_short_commands_adds_up(any_lab, prefix):
+    used = run_job(any_lab, "for i in {1..200}; do $brief command 10000; done", prefix)
+    assert cpu_seconds(any_lab) == approx(used, rel=0.05)
+    assert any_lab.json("top")["activity_seconds"]["running"] == approx(used, rel=0.2)
+    assert share_of(any_lab, "[short processes]" if prefix else "work") > 0.6
+    names = [row["name"] for row in any_lab.json("top", "--mode", "cpu", "--by", "thread")["rows"]]
+    assert prefix or names[0] == "brief"
+    [(processes, threads)] = any_lab.sql("SELECT count(DISTINCT process), count(*) FROM thread")
+    assert processes <= threads < 40
+
+
+def test_the_time_of_short_threads_adds_up(any_lab, prefix):
+    target = any_lab.start(program("brief"), "threads", 2000, 700)
+    truth = record(any_lab, target, prefix)
+    assert cpu_seconds(any_lab) == approx(truth.cpu, rel=0.05)
+    assert share_of(any_lab, "[short threads]" if prefix else "work") > 0.6
+    assert all(thread["tid"] for thread in any_lab.threads())
+
+
+def test_children_that_are_watched_are_not_counted_again_in_their_parents(lab):
+    used = run_job(lab, """
+        (for i in {1..40}; do $brief command 10000; done; $brief command 400000; true) &
+        bash -c "$brief command 500000; exec $brief command 300000"
+        wait""")
+    assert cpu_seconds(lab) == approx(used, rel=0.05)
+
+
+@pytest.mark.large
+def test_a_thread_for_each_request_is_counted_once(lab):
+    target = lab.start(program("brief"), "requests", 3000, 200)
+    truth = record(lab, target)
+    assert cpu_seconds(lab) == approx(truth.cpu, rel=0.05)
+    [(slept,)] = lab.sql("SELECT sum(wall_seconds) FROM pmp_samples JOIN pmp_stacks USING (stack)"
+                         " WHERE state = 'sleeping' AND folded LIKE '%await_reply%'")
+    # A thread that exits takes with it the count of how long it waited for a CPU after its sleep.
+    assert 0.9 * truth.slept < slept < 1.1 * (truth.slept + truth.queued)
+
+
+@pytest.mark.large
+def test_short_threads_of_an_interpreter_keep_their_lines(lab):
+    script = """if True:
+        import threading, time
+        def handle():
+            end = time.thread_time() + 0.004
+            while time.thread_time() < end:
+                sum(range(1000))
+        for _ in range(1000):
+            thread = threading.Thread(target=handle)
+            thread.start()
+            thread.join()
+        print(time.process_time())"""
+    used = float(lab.pmpd("watch", "--", "/usr/bin/python3", "-c", script).stdout)
+    assert cpu_seconds(lab) == approx(used, rel=0.05)
+    assert share_of(lab, "handle") > 0.6
 
 
 @pytest.fixture

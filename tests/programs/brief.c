@@ -30,9 +30,11 @@ static long own_queued_ns(void)
 
 FRAME static void await_reply(void)
 {
-	int64_t start_ns = now_ns(CLOCK_MONOTONIC) - own_queued_ns();
+	int64_t start_ns = now_ns(CLOCK_MONOTONIC), before_ns = own_queued_ns();
 	usleep(30000);
-	slept_ns += now_ns(CLOCK_MONOTONIC) - own_queued_ns() - start_ns;
+	int64_t late_ns = own_queued_ns() - before_ns;
+	slept_ns += now_ns(CLOCK_MONOTONIC) - start_ns - late_ns;
+	queued_ns += late_ns;
 }
 
 static void *compute(void *unused)

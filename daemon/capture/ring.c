@@ -1,0 +1,90 @@
+#include "daemon/capture/ring.h"
+#include "common/alloc.h"
+#include "daemon/target/procfs.h"
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+enum {
+	SAMPLE_OVERHEAD = 512,
+	LARGEST_RING_BYTES = 64 << 10, // For one sample, whose size is a 16-bit number.
+};
+
+int ring_open_descriptor(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	attr->size = sizeof *attr;
+	attr->disabled = 1;
+	attr->exclude_hv = 1;
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+void ring_close(struct event *event)
+{
+	if (!event)
+		return;
+	int saved = errno;
+	if (event->ring)
+		munmap(event->ring, PAGE + event->ring_bytes);
+	close_auto(&event->fd);
+	free(event);
+	errno = saved;
+}
+
+size_t ring_request_capture(struct perf_event_attr *attr, size_t stack_bytes)
+{
+	size_t ring_bytes = PAGE;
+	while (ring_bytes - SAMPLE_OVERHEAD <
+	       MIN(stack_bytes, LARGEST_RING_BYTES - SAMPLE_OVERHEAD))
+		ring_bytes *= 2;
+	attr->sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->wakeup_events = 1;
+	attr->sample_regs_user = registers_perf_mask();
+	attr->sample_stack_user = ring_bytes - SAMPLE_OVERHEAD;
+	return ring_bytes;
+}
+
+struct event *ring_open(struct perf_event_attr *attr, pid_t tid, int cpu, size_t ring_bytes)
+{
+	AUTO(ring_close) struct event *event = NEW(struct event);
+	event->period = attr->sample_period;
+	event->fd = ring_open_descriptor(attr, tid, cpu);
+	if (event->fd < 0 || !proc_may_keep(event->fd))
+		return NULL;
+	if (ring_bytes) {
+		void *ring = mmap(NULL, PAGE + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+				  event->fd, 0);
+		if (ring == MAP_FAILED)
+			return NULL;
+		event->ring = ring;
+		event->ring_bytes = ring_bytes;
+	}
+	return TAKE(event);
+}
+
+void ring_copy(const struct event *event, uint64_t position, void *out, size_t size)
+{
+	const uint8_t *data = (const uint8_t *)event->ring + PAGE;
+	size_t offset = position % event->ring_bytes, first = MIN(size, event->ring_bytes - offset);
+	memcpy(mempcpy(out, data + offset, first), data, size - first);
+}
+
+bool ring_read_capture(const struct event *event, uint64_t position, struct capture *out)
+{
+	struct sample_head head;
+	const size_t size = sizeof head - sizeof head.header;
+	ring_copy(event, position, (uint8_t *)&head + sizeof head.header, size);
+	if (head.abi != PERF_SAMPLE_REGS_ABI_64 || head.stack_bytes > event->ring_bytes)
+		return false;
+	registers_from_perf(head.registers, &out->registers);
+	out->hidden_hash = 0;
+	uint64_t stack = position + size, filled = 0;
+	if (head.stack_bytes)
+		ring_copy(event, stack + head.stack_bytes, &filled, sizeof filled);
+	filled = MIN(filled, head.stack_bytes);
+	// The kernel's copy also ends at a page that is mapped but was never touched, so a short
+	// one does not show that the stack ends there.
+	ring_copy(event, stack, capture_reserve(out, filled), filled);
+	return true;
+}

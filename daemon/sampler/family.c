@@ -1,0 +1,110 @@
+#include "daemon/sampler/family.h"
+#include "common/background.h"
+#include "common/clock.h"
+#include "common/map.h"
+#include "daemon/select/census.h"
+#include <errno.h>
+#include <signal.h>
+#include <sys/param.h>
+
+// A command may start its first children before pmpd has looked at it.
+#define HEAD_START_US (250 * MILLISECOND_US)
+
+struct member {
+	pid_t pid, parent_pid;
+	bool is_orphan;
+	int64_t joined_us;
+	// How much of its clock and of its children's counter is recorded, or is from before.
+	int64_t own_us, children_us;
+	int64_t youth_us; // What it had used when it joined, if that is for its parent to record.
+};
+
+static struct map members; // By pid.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int64_t children_us(const struct proc_stat *stat)
+{
+	return (int64_t)(stat->children_user_ticks + stat->children_system_ticks) *
+	       (SECOND_US / sysconf(_SC_CLK_TCK));
+}
+
+void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
+{
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	int64_t born_us = now_us - census_age_us(stat->start_ticks);
+	LOCK_SCOPE(&lock);
+	const struct member *parent = MAP_FIND(&members, stat->parent_pid);
+	bool is_new = parent && born_us > parent->joined_us - HEAD_START_US;
+	*MAP_GET(&members, pid, struct member) = (struct member){
+		.pid = pid,
+		.parent_pid = stat->parent_pid,
+		.joined_us = now_us,
+		.own_us = own_us,
+		.children_us = children_us(stat),
+		.youth_us = is_new ? own_us + children_us(stat) : 0,
+	};
+}
+
+static void pass_to_parent(struct member *member);
+
+// A parent can reap a child before the sampler has noticed that the child is gone.
+static void collect_reaped(const struct member *parent)
+{
+	MAP_EACH(struct member, child, &members)
+		if (child->parent_pid == parent->pid && kill(child->pid, 0) && errno == ESRCH)
+			pass_to_parent(child);
+}
+
+static void pass_to_parent(struct member *member)
+{
+	struct member *parent = MAP_FIND(&members, member->parent_pid);
+	member->parent_pid = 0; // It is passed on only once.
+	collect_reaped(member);
+	if (parent)
+		parent->children_us += member->own_us + member->children_us - member->youth_us;
+}
+
+void family_leave(pid_t pid)
+{
+	LOCK_SCOPE(&lock);
+	struct member *member = MAP_FIND(&members, pid);
+	if (!member)
+		return;
+	pass_to_parent(member);
+	MAP_EACH(struct member, child, &members)
+		child->is_orphan |= child->parent_pid == pid;
+	map_remove(&members, member);
+	if (!members.count)
+		map_clear(&members);
+}
+
+bool family_has(pid_t pid)
+{
+	LOCK_SCOPE(&lock);
+	return MAP_FIND(&members, pid);
+}
+
+bool family_record(pid_t pid, int64_t own_us)
+{
+	LOCK_SCOPE(&lock);
+	struct member *member = MAP_FIND(&members, pid);
+	if (member)
+		member->own_us = MAX(member->own_us, own_us);
+	return !member || !member->is_orphan;
+}
+
+int64_t family_claim(pid_t pid, const struct proc_stat *stat)
+{
+	LOCK_SCOPE(&lock);
+	struct member *member = MAP_FIND(&members, pid);
+	if (!member)
+		return 0;
+	if (member->is_orphan)
+		member->parent_pid = stat->parent_pid;
+	member->is_orphan = false;
+	if (children_us(stat) > member->children_us)
+		collect_reaped(member);
+	int64_t missing_us = MAX(children_us(stat) - member->children_us, 0);
+	member->children_us += missing_us;
+	return missing_us;
+}
