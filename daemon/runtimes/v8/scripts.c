@@ -66,11 +66,12 @@ static char *path_of(const char *name)
 		return xstrdup("[eval]");
 	if (!strstr(name, "://"))
 		return xstrdup(name);
+	bool is_file = text_starts_with(name, "file:///");
+	if (is_file)
+		name += strlen("file://");
 	char *path = xstrndup(name, strcspn(name, "?#"));
-	if (text_starts_with(path, "file:///")) {
-		memmove(path, path + strlen("file://"), strlen(path + strlen("file://")) + 1);
+	if (is_file)
 		decode_percents(path);
-	}
 	return path;
 }
 
