@@ -164,6 +164,7 @@ void snapshot_free(struct snapshot *snapshot)
 	catalog_free(snapshot->catalog);
 	locals_free(snapshot->locals);
 	free(snapshot->threads.items);
+	free(snapshot->tasks.items);
 	free(snapshot->coverage.items);
 	free(snapshot);
 }
