@@ -68,5 +68,6 @@ def test_a_debug_file_that_cannot_be_opened_does_not_stop_naming(lab):
     hung = lab.start(path, "hung_file", f"{path}.debug")
     if "unsupported" in hung.output():
         skip("this kernel has no fanotify permission events")
+    lab.expect_blocked_threads()
     result = lab.pmp("dump", hung.pid)
     assert "hung_file" in result.stdout and "does not answer" in result.stderr

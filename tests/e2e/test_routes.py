@@ -141,6 +141,7 @@ def test_a_target_that_blocks_a_read_stalls_only_itself(lab, recovers):
     busy = lab.start(program("split"))
     if "refused" in hung.output():
         skip("userfaultfd is refused")
+    lab.expect_blocked_threads()
     with lab.watch(hung.pid, busy.pid, "--rate", 99):
         first = wait_for(lambda: spans() and watches())
         hung.send()
@@ -172,6 +173,7 @@ def test_a_binary_on_a_hung_file_system_stalls_only_its_process(lab, when):
     if "refused" in server.output():
         skip("cannot mount in a namespace")
     pid, other = int(server.expect(r"pid (\d+)")[1]), lab.start(program("known"))
+    lab.expect_blocked_threads()
     if when == "before":
         hang()
     pmpd = lab.watch(pid, other.pid, "--rate", 99)

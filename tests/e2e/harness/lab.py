@@ -83,6 +83,10 @@ class Lab:
         return dict(LD_PRELOAD=shim, KERNEL_RELEASE=release,
                     ASAN_OPTIONS=self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
 
+    def expect_blocked_threads(self):
+        """LeakSanitizer stops every thread at exit, and would wait for ever for such a one."""
+        self.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+
     def _prepare(self, argv, env, options):
         defaults = dict(cwd=self.dir, env={**self.env, **(env or {})})
         defaults["env"] = {k: str(v) for k, v in defaults["env"].items() if v is not None}
