@@ -18,13 +18,17 @@ enum task_wait {
 	TASK_REPLY, // For the answer to something that it asked, which is known to be due.
 	// For the first of several things, as in a select. Even a request may do so for ever.
 	TASK_SELECT,
+	TASK_QUEUED, // It is a connection that no worker has accepted yet.
 	TASK_WAIT_COUNT,
 };
+
+// The noun, and the word for the wait, of the sockets that stand in for an event loop's tasks.
+#define CONNECTION_NOUN "connection"
 
 // As they are stored, and as rules know them.
 static const char *const task_wait_names[TASK_WAIT_COUNT] = {
 	[TASK_WAITING] = "event", [TASK_RUNNING] = "running", [TASK_READY] = "ready",
 	[TASK_IDLE] = "work",     [TASK_SLEEPING] = "time",   [TASK_LOCK] = "lock",
 	[TASK_RESULT] = "result", [TASK_READ] = "input",      [TASK_WRITE] = "output",
-	[TASK_REPLY] = "reply",   [TASK_SELECT] = "select",
+	[TASK_REPLY] = "reply",   [TASK_SELECT] = "select",   [TASK_QUEUED] = "queued",
 };

@@ -2,6 +2,7 @@
 #include "cli/query/comparison.h"
 #include "cli/query/local.h"
 #include "cli/render/table.h"
+#include "cli/views/sites.h"
 #include "cli/views/summary.h"
 #include <fnmatch.h>
 
@@ -18,7 +19,7 @@ static struct settings {
 
 static const struct flag flags[] = {
 	BASELINE_FLAG(offsetof(struct settings, baseline)),
-	{ "by", "function|line|module|thread|process|wait|stack|host",
+	{ "by", "function|line|module|thread|process|wait|stack|host|peer|site",
 	  "What a row is (default: function)", &flag_choice, offsetof(struct settings, by) },
 	{ "sort", "self|total", "Compare time in a function itself (default), or with its callees",
 	  &flag_choice, offsetof(struct settings, order) },
@@ -121,6 +122,7 @@ static struct error *run(struct invocation *call)
 		document_set(document, "by", document_text(grouping_names[settings.by]));
 		document_set(document, "sort", document_text(order_names[settings.order]));
 		document_set(document, "baseline", summary_document(before));
+		document_set(document, "changed_waits", sites_changes_json(before, after));
 		document_set(document, "rows", table_json(table));
 		document_print(document);
 		return NULL;
@@ -135,11 +137,12 @@ static struct error *run(struct invocation *call)
 	draw_side(page, "Before", settings.baseline.db ? settings.baseline.db : source_name,
 		  before);
 	draw_side(page, "After", source_name, after);
+	bool waits_changed = sites_draw_changes(before, after, page);
 	table_draw(table, page);
 	if (count > limit)
 		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all",
 				 count - limit);
-	if (count && comparison->rows.items->is_noise)
+	if (count && comparison->rows.items->is_noise && !waits_changed)
 		page_add_wrapped(page, STYLE_YELLOW, "No share changed by more than its margin.");
 	if (after->samples.count)
 		summary_draw_notes(page, after);

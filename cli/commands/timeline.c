@@ -2,6 +2,7 @@
 #include "cli/commands/session.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
+#include "cli/views/sites.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
 #include "common/times.h"
@@ -13,7 +14,7 @@ enum {
 	MOST_ROWS = 2000,
 	NARROWEST_BAR = 10,
 	WIDEST_BAR = 40,
-	ROOM_FOR_FUNCTION = 26,
+	ROOM_FOR_FUNCTION = 36,
 	NUMBER_COLUMNS = 7,
 };
 
@@ -39,6 +40,7 @@ static const struct {
 	[ACTIVITY_DISK] = { "DISK", 'D' },       [ACTIVITY_OTHER] = { "OTHER", 'o' },
 	[ACTIVITY_STOPPED] = { "STOP", 'S' },    [ACTIVITY_IDLE] = { "IDLE", '.' },
 	[ACTIVITY_THROTTLED] = { "QUOTA", 'T' }, [ACTIVITY_CROWDED] = { "CROWD", 'c' },
+	[ACTIVITY_REPLY] = { "REPLY", 'R' },
 };
 
 struct chart {
@@ -88,8 +90,14 @@ static void draw_period(const struct chart *chart, const struct period *period, 
 
 	if (period->top) {
 		page_add(page, STYLE_DIM, "%3.0f%% ", period->top_percent);
-		page_add_name(page, function_style(period->top), period->top->name, 0);
+		struct site site = sample_site(period->top);
+		AUTO(free) char *label = site_label(site);
+		page_add_name(page, site.frame ? function_style(site.frame->function) : STYLE_PLAIN,
+			      label, 0);
 	}
+	AUTO(free) char *pool = pool_describe(period->pool, false);
+	if (pool)
+		page_add(page, STYLE_RED, " (%s)", pool);
 	if (period->sampled_us < window_length_us(period->window) * 9 / 10)
 		page_add(page, STYLE_YELLOW, " (%s sampled)",
 			 duration_format(period->sampled_us).text);
@@ -207,8 +215,11 @@ static json_object *chart_json(const struct timeline *timeline)
 			(double)period->sampled_us / (double)window_length_us(period->window);
 		document_set(object, "coverage_percent", document_number(100 * share));
 		document_set(object, "threads", threads);
+		struct site site = period->top ? sample_site(period->top) : (struct site){ 0 };
 		document_set(object, "function",
-			     document_text(period->top ? period->top->name : NULL));
+			     document_text(site.frame ? site.frame->function->name : NULL));
+		site_set_keys(object, period->top ? &site : NULL);
+		document_set(object, "pool", pool_json(period->pool));
 		document_set(object, "function_percent",
 			     period->top ? document_number(period->top_percent) : NULL);
 		document_append(periods, object);

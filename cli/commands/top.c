@@ -20,7 +20,7 @@ static struct settings {
 } settings = { .rows = -1, .record_us = 5 * SECOND_US, .threshold_us = DEFAULT_THRESHOLD_US };
 
 static const struct flag flags[] = {
-	{ "by", "function|line|module|thread|process|wait|stack|host",
+	{ "by", "function|line|module|thread|process|wait|stack|host|peer|site",
 	  "What a row is (default: function)", &flag_choice, offsetof(struct settings, by) },
 	{ "sort", "self|total", "By time in a function itself (default), or with its callees",
 	  &flag_choice, offsetof(struct settings, order) },
@@ -102,6 +102,7 @@ const struct command command_top = {
 	.examples = {
 		{ "pmp top 812", "The hot functions of process 812" },
 		{ "pmp top postgres --by wait", "What PostgreSQL is waiting for" },
+		{ "pmp top gunicorn --by peer", "Whom its requests wait for" },
 		{ "pmp top --by stack --mode wall", "Whole stacks, idle ones too" },
 		{ "pmp top --since 03:00 --until 03:10", "Ten minutes of the past" },
 	},

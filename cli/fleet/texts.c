@@ -16,6 +16,8 @@ int64_t outbox_add_state(struct outbox *outbox, const struct state *state)
 	AUTO(buffer_clear) struct buffer text = { 0 };
 	fields_add(&text, "sssss", state->kind, state->syscall, state->wchan, state->object,
 		   state->queued);
+	if (state->peer.address)
+		fields_add(&text, "ssd", state->peer.address, state->peer.name, state->peer.asked);
 	return add(outbox, 0, 0, text.text);
 }
 
@@ -163,6 +165,9 @@ static const void *decode_state(struct inbox *inbox, char *text)
 	state.wchan = fields_next_text(&text);
 	state.object = fields_next_text(&text);
 	state.queued = fields_next_text(&text);
+	state.peer.address = fields_next_text(&text);
+	state.peer.name = fields_next_text(&text);
+	state.peer.asked = fields_next_number(&text);
 	return catalog_state(inbox->catalog, &state);
 }
 

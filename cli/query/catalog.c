@@ -139,9 +139,12 @@ const struct state *catalog_state(struct catalog *catalog, const struct state *s
 		.wchan = catalog_text(catalog, state->wchan),
 		.object = catalog_text(catalog, state->object),
 		.queued = catalog_text(catalog, state->queued),
+		.peer = { catalog_text(catalog, state->peer.address),
+			  catalog_text(catalog, state->peer.name), state->peer.asked },
 	};
-	uint64_t key[] = { WORD(copy.kind), WORD(copy.syscall), WORD(copy.wchan), WORD(copy.object),
-			   WORD(copy.queued) };
+	uint64_t key[] = { WORD(copy.kind),      WORD(copy.syscall), WORD(copy.wchan),
+			   WORD(copy.object),    WORD(copy.queued),  WORD(copy.peer.address),
+			   WORD(copy.peer.name), copy.peer.asked };
 	return intern(&catalog->states, key, sizeof key, &copy, sizeof copy);
 }
 

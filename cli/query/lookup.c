@@ -21,7 +21,8 @@ static const char *const selects[TABLE_COUNT] = {
 		     " LEFT JOIN symbol ON symbol.location = id WHERE id = ? ORDER BY inline_depth",
 	[FUNCTION] = "SELECT module, raw_name, file, start FROM function WHERE id = ?",
 	[MODULE] = "SELECT path, build_id, note, is_elf FROM module WHERE id = ?",
-	[STATE] = "SELECT kind, syscall, wchan, object, queued FROM state WHERE id = ?",
+	[STATE] = "SELECT kind, syscall, wchan, object, queued, peer, peer_name, asked"
+		  " FROM state WHERE id = ?",
 	[THREAD] = "SELECT process, tid, name, id FROM thread WHERE id = ?",
 	[PROCESS] =
 		"SELECT pid, name, ifnull((SELECT text FROM title WHERE process = ?1 AND at_us < ?2"
@@ -127,8 +128,11 @@ static const void *read_stack(struct lookup *lookup, sqlite3_stmt *row)
 
 static const void *read_state(struct lookup *lookup, sqlite3_stmt *row)
 {
-	struct state state = { sql_text(row, 0), sql_text(row, 1), sql_text(row, 2),
-			       sql_text(row, 3), sql_text(row, 4) };
+	struct state state = {
+		sql_text(row, 0), sql_text(row, 1),
+		sql_text(row, 2), sql_text(row, 3),
+		sql_text(row, 4), { sql_text(row, 5), sql_text(row, 6), sqlite3_column_int(row, 7) }
+	};
 	return catalog_state(lookup->catalog, &state);
 }
 

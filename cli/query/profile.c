@@ -1,6 +1,9 @@
 #include "cli/query/profile.h"
 #include <math.h>
 
+// Readings of tasks are not counted. They are about this far apart, which serves for margins.
+#define TASK_READING_US (SECOND_US / 2.0)
+
 static const size_t filtered_out = SIZE_MAX;
 
 static bool is_in_focus(struct profile *profile, const struct stack *stack)
@@ -18,6 +21,15 @@ static bool is_in_focus(struct profile *profile, const struct stack *stack)
 	return false;
 }
 
+// Most tasks are parked for good reasons. Those that hold up a request are time spent.
+static bool wants_task(const struct query *query, const struct sample *task)
+{
+	enum activity activity = task->wait.activity;
+	return query->with_tasks || state_is_queue(task->state) ||
+	       (query->mode == MODE_ACTIVE &&
+		(activity == ACTIVITY_REPLY || (task->is_serving && activity != ACTIVITY_IDLE)));
+}
+
 // The sample that an observation adds to, or NULL if the filters leave it out.
 static struct sample *find_sample(struct profile *profile, const struct observation *seen,
 				  size_t interval)
@@ -30,13 +42,16 @@ static struct sample *find_sample(struct profile *profile, const struct observat
 	slot = MAP_ADD(&profile->slots, key, size_t);
 	*slot = filtered_out;
 	if (!query_wants_thread(&profile->query, seen->thread) ||
-	    (state_is_task(seen->state) && !profile->query.with_tasks) ||
 	    !is_in_focus(profile, seen->stack))
 		return NULL;
+	struct wait wait = catalog_wait(profile->catalog, seen->stack, seen->state);
+	struct sample sample = { seen->thread, seen->stack,
+				 seen->state,  wait_as_spent(wait, seen->stack, seen->state),
+				 interval,     .is_serving = stack_is_serving(seen->stack) };
+	if (state_is_task(seen->state) && !wants_task(&profile->query, &sample))
+		return NULL;
 	*slot = profile->samples.count;
-	PUSH(&profile->samples,
-	     (struct sample){ seen->thread, seen->stack, seen->state,
-			      catalog_wait(profile->catalog, seen->stack, seen->state), interval });
+	PUSH(&profile->samples, sample);
 	return &profile->samples.items[*slot];
 }
 
@@ -97,12 +112,28 @@ void profile_add_notice(struct profile *profile, const char *text)
 		PUSH(&profile->notices, text);
 }
 
+static void find_pools(struct profile *profile)
+{
+	AUTO(free) int64_t *sampled_us = xcalloc(profile->interval_count, sizeof *sampled_us);
+	FOR_EACH(sample, &profile->samples)
+		if (!sampled_us[sample->interval])
+			sampled_us[sample->interval] = coverage_within_us(
+				&profile->coverage, profile_interval(profile, sample->interval));
+	profile->pools = pools_find(profile->samples.items, profile->samples.count, sampled_us,
+				    profile->interval_count);
+}
+
 // Applies the mode, and drops the samples that it gives no weight.
 static void finish(struct profile *profile)
 {
 	size_t kept = 0;
 	double squares = 0;
+	find_pools(profile);
 	FOR_EACH(sample, &profile->samples) {
+		if (state_is_queue(sample->state))
+			continue;
+		if (state_is_task(sample->state) && !profile->query.with_tasks)
+			sample->amount.n = sample->amount.wall_us / TASK_READING_US;
 		if (sample->wait.activity == ACTIVITY_IDLE)
 			profile->idle_us += sample->amount.wall_us;
 		if (profile->query.mode == MODE_CPU)
@@ -150,6 +181,7 @@ void profile_free(struct profile *profile)
 	free(profile->samples.items);
 	free(profile->coverage.items);
 	free(profile->notices.items);
+	free(profile->pools);
 	free(profile->focus_by_function.items);
 	free(profile);
 }

@@ -1,23 +1,9 @@
 // The answer to a query, in memory: how much time each thread spent in each stack and state.
 // Every report is computed from one of these.
 #pragma once
+#include "cli/query/pool.h"
 #include "cli/query/source.h"
 #include "common/map.h"
-
-struct amount {
-	double n; // Samples. A fraction where the window cuts through a bucket.
-	double wall_us, cpu_us;
-};
-
-struct sample {
-	const struct thread *thread;
-	const struct stack *stack;
-	const struct state *state;
-	struct wait wait;
-	size_t interval; // 0 unless the query has an interval.
-	struct amount amount;
-	double weight_us; // The time that counts in the query's mode. Above 0.
-};
 
 struct profile {
 	struct query query;
@@ -27,6 +13,7 @@ struct profile {
 	struct coverage coverage;
 	VEC(const char *) notices; // What pmpd wants the reader to know about the processes.
 	size_t interval_count; // At least 1.
+	struct pool *pools; // One for each.
 	double weight_us, n; // Sums over the samples.
 	double activity_us[ACTIVITY_COUNT]; // The parts of that weight.
 	double effective_n; // How many samples of equal weight would be as precise.

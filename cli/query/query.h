@@ -30,7 +30,7 @@ struct query {
 	const struct rules *rules;
 	bool full_names;
 	bool no_children; // Otherwise a target includes its descendants, in a database file.
-	bool with_tasks; // The time that tasks such as goroutines spend waiting counts too.
+	bool with_tasks; // All the waits of tasks such as goroutines count, not just in requests.
 	bool keeps_threads; // Otherwise a fleet may answer with one stand-in for all its threads.
 };
 

@@ -5,7 +5,8 @@
 const char *const grouping_names[GROUPING_COUNT] = {
 	[BY_FUNCTION] = "function", [BY_LINE] = "line",       [BY_MODULE] = "module",
 	[BY_THREAD] = "thread",     [BY_PROCESS] = "process", [BY_WAIT] = "wait",
-	[BY_STACK] = "stack",       [BY_HOST] = "host",
+	[BY_STACK] = "stack",       [BY_HOST] = "host",       [BY_PEER] = "peer",
+	[BY_SITE] = "site",
 };
 
 const char *const order_names[ORDER_COUNT] = { [ORDER_SELF] = "self", [ORDER_TOTAL] = "total" };
@@ -38,6 +39,18 @@ static uint64_t call_key(const struct sample *sample)
 							 : hash_text(key, sample->state->syscall);
 }
 
+// Time with no peer has a row for each activity.
+static uint64_t peer_key(struct site site)
+{
+	return site.peer ? (uintptr_t)site.peer->address : site.wait.activity;
+}
+
+static uint64_t site_key(struct site site)
+{
+	uint64_t key = hash_word(site.frame ? frame_key(site.frame, BY_LINE) : 0, peer_key(site));
+	return site.peer ? key : hash_text(key, site.wait.name);
+}
+
 static uint64_t sample_key(const struct sample *sample, enum grouping by)
 {
 	if (by == BY_THREAD)
@@ -46,6 +59,8 @@ static uint64_t sample_key(const struct sample *sample, enum grouping by)
 		return (uintptr_t)sample->thread->process;
 	if (by == BY_HOST)
 		return (uintptr_t)sample->thread->process->host;
+	if (by == BY_PEER || by == BY_SITE)
+		return (by == BY_PEER ? peer_key : site_key)(sample_site(sample));
 	if (by == BY_STACK)
 		return stack_signature(sample->stack, false);
 	bool is_running = sample->wait.activity == ACTIVITY_RUNNING;
@@ -173,6 +188,13 @@ char *ranking_label(enum grouping by, const struct sample *sample, const struct 
 	if (by == BY_THREAD || by == BY_PROCESS)
 		return xstrdup(by == BY_THREAD ? sample->thread->name
 					       : sample->thread->process->name);
+	if (by == BY_SITE)
+		return site_label(sample_site(sample));
+	if (by == BY_PEER) {
+		const struct peer *peer = sample_site(sample).peer;
+		return peer ? peer_describe(peer)
+			    : xasprintf("[%s]", activity_names[sample->wait.activity]);
+	}
 	if (by == BY_WAIT) {
 		AUTO(free) char *wait = wait_describe(sample->wait);
 		if (sample->wait.activity == ACTIVITY_RUNNING || !sample->state->syscall)

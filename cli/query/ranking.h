@@ -11,6 +11,8 @@ enum grouping {
 	BY_WAIT,
 	BY_STACK,
 	BY_HOST,
+	BY_PEER,
+	BY_SITE,
 	GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];

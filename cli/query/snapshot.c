@@ -2,6 +2,7 @@
 #include "cli/query/local.h"
 #include "cli/query/lookup.h"
 #include "cli/query/profile.h"
+#include "cli/query/site.h"
 #include "cli/query/slack.h"
 #include "cli/query/watches.h"
 
@@ -86,7 +87,9 @@ static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const s
 				.state = lookup_state(lookup, sqlite3_column_int64(row, 2)),
 				.at_us = at_us,
 			};
-			seen.wait = catalog_wait(snapshot->catalog, seen.stack, seen.state);
+			seen.wait = wait_as_spent(
+				catalog_wait(snapshot->catalog, seen.stack, seen.state), seen.stack,
+				seen.state);
 			if (query_wants_thread(query, seen.thread) &&
 			    query_wants_stack(query, seen.stack))
 				PUSH(&snapshot->threads, seen);

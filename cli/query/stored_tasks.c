@@ -59,7 +59,8 @@ struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup, struct catal
 		struct thread thread = { -(int64_t)(group.key >> 2) - 1,
 					 lookup_process(lookup, process), task_tid(group.id),
 					 group.name ?: plural };
-		if (query_wants_thread(query, &thread) && query_wants_stack(query, group.stack))
+		if (!state_is_queue(group.state) && query_wants_thread(query, &thread) &&
+		    query_wants_stack(query, group.stack))
 			PUSH(out, { group, catalog_thread(catalog, &thread), column_bounded(row, 0),
 				    catalog_wait(catalog, group.stack, group.state) });
 	}
@@ -124,7 +125,9 @@ struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request 
 		const struct task_group *group = &task->group;
 		bool holds =
 			request->present && (!task->ended_us || task->ended_us > request->at_us);
-		if (!holds && !request->past)
+		// With no rule to say so, a lone connection may carry logs, and be owed nothing.
+		if ((!holds && !request->past) || (state_is_connection(group->state) &&
+						   group->count == 1 && !task->wait.is_certain))
 			continue;
 		struct subject subject = {
 			catalog,

@@ -1,4 +1,11 @@
 #include "cli/query/timeline.h"
+#include "common/hash.h"
+
+// Of one function and peer in one interval.
+struct tally {
+	double threads, on_line;
+	const struct sample *heaviest;
+};
 
 int64_t timeline_choose_interval_us(int64_t length_us, int count)
 {
@@ -33,13 +40,15 @@ struct timeline *timeline_new(const struct profile *profile)
 			add_gap(timeline, done_us, window.since_us);
 			*MAP_ADD(&positions, index, size_t) = timeline->periods.count;
 			PUSH(&timeline->periods,
-			     { window, coverage_within_us(&profile->coverage, window) });
+			     { window, coverage_within_us(&profile->coverage, window),
+			       .pool = profile->pools[index] });
 			done_us = window.until_us;
 		}
 	}
 	add_gap(timeline, done_us, profile->query.window.until_us);
 
 	AUTO(map_clear) struct map functions = { 0 };
+	AUTO(map_clear) struct map lines = { 0 };
 	FOR_EACH(sample, &profile->samples) {
 		const size_t *position = MAP_FIND(&positions, sample->interval);
 		if (!position || !timeline->periods.items)
@@ -48,13 +57,23 @@ struct timeline *timeline_new(const struct profile *profile)
 		double threads = sample->weight_us / (double)period->sampled_us;
 		period->threads[sample->wait.activity] += threads;
 		period->all_threads += threads;
-		const struct function *function = stack_own_frame(sample->stack)->function;
-		size_t key[] = { sample->interval, function->index };
-		double sum = *MAP_GET(&functions, key, double) += threads;
+		struct site site = sample_site(sample);
+		uintptr_t key[] = { sample->interval,
+				    site.frame ? (uintptr_t)site.frame->function : 0,
+				    site.peer ? (uintptr_t)site.peer->address : 0 };
+		struct tally *tally = MAP_GET(&functions, key, struct tally);
+		uint64_t line = hash_word(hash_word((uintptr_t)tally, site.wait.activity),
+					  site.frame ? site.frame->line : 0);
+		double on_line = *MAP_GET(&lines, line, double) += threads;
+		tally->threads += threads;
+		if (on_line > tally->on_line) {
+			tally->heaviest = sample;
+			tally->on_line = on_line;
+		}
 		// Until the sums are complete, top_percent holds threads.
-		if (sum > period->top_percent) {
-			period->top = function;
-			period->top_percent = sum;
+		if (tally->threads > period->top_percent) {
+			period->top = tally->heaviest;
+			period->top_percent = tally->threads;
 		}
 	}
 	FOR_EACH(period, &timeline->periods)

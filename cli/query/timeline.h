@@ -7,9 +7,11 @@ struct period {
 	int64_t sampled_us; // 0 in a gap.
 	double threads[ACTIVITY_COUNT]; // On average, while it was sampled.
 	double all_threads;
-	// The function outside the runtime with the most time, and its share. NULL if all was idle.
-	const struct function *top;
+	// A sample of the user's function and peer with the most time, and their share. It is on
+	// their heaviest line. NULL if all was idle.
+	const struct sample *top;
 	double top_percent;
+	struct pool pool;
 };
 
 struct timeline {

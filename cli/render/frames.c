@@ -1,4 +1,5 @@
 #include "cli/render/frames.h"
+#include "cli/query/site.h"
 #include "cli/render/buffer.h"
 #include "common/text.h"
 #include <stdio.h>
@@ -20,8 +21,10 @@ char *frame_place(const struct frame *frame)
 
 char *state_describe(const struct state *state)
 {
-	if (state->syscall && state->wchan)
-		return xasprintf("%s, in %s", state->syscall, state->wchan);
+	AUTO(free) char *peer = state->peer.address ? peer_describe(&state->peer) : NULL;
+	if (state->syscall && (peer || state->wchan))
+		return xasprintf(peer ? "%s, on %s" : "%s, in %s", state->syscall,
+				 peer ?: state->wchan);
 	return xstrdup(state->syscall ? state->syscall : state->wchan);
 }
 

@@ -5,7 +5,8 @@
 
 // "tree.c:88", or NULL if the file is unknown. The caller frees these.
 char *frame_place(const struct frame *frame);
-// "futex, in futex_wait_queue", or NULL if the kernel said nothing.
+// "futex, in futex_wait_queue" or "poll, on postgres 127.0.0.1:5432", or NULL if the kernel said
+// nothing.
 char *state_describe(const struct state *state);
 
 enum style function_style(const struct function *function);

@@ -15,6 +15,7 @@ enum style style_of_activity(enum activity activity)
 		[ACTIVITY_DISK] = STYLE_BLUE,         [ACTIVITY_OTHER] = STYLE_YELLOW,
 		[ACTIVITY_STOPPED] = STYLE_MAGENTA,   [ACTIVITY_IDLE] = STYLE_DIM,
 		[ACTIVITY_THROTTLED] = STYLE_MAGENTA, [ACTIVITY_CROWDED] = STYLE_MAGENTA,
+		[ACTIVITY_REPLY] = STYLE_CYAN,
 	};
 	return styles[activity];
 }

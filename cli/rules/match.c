@@ -1,5 +1,4 @@
 #include "cli/rules/rule.h"
-#include "common/task_wait.h"
 #include "common/text.h"
 #include <fnmatch.h>
 
@@ -8,6 +7,7 @@ const char *const activity_names[ACTIVITY_COUNT] = {
 	[ACTIVITY_DISK] = "disk",           [ACTIVITY_OTHER] = "other",
 	[ACTIVITY_STOPPED] = "stopped",     [ACTIVITY_IDLE] = "idle",
 	[ACTIVITY_THROTTLED] = "throttled", [ACTIVITY_CROWDED] = "crowded",
+	[ACTIVITY_REPLY] = "reply",
 };
 
 char *wait_describe(struct wait wait)
@@ -39,7 +39,9 @@ struct marks rules_mark(const struct rules *rules, const char *function, const c
 			continue;
 		marks.runtime |= rule->runtime;
 		marks.phase = rule->is_phase ? rule->name : marks.phase;
+		marks.library |= rule->library;
 		marks.request |= rule->request;
+		marks.job |= rule->job;
 		marks.background |= rule->background;
 		if (rule->is_policy)
 			PUSH(&marks.policies, rule);
@@ -64,6 +66,8 @@ static const struct rule *prefer(const struct rule *best, const struct rule *rul
 	    !holds(rule, IF_WCHAN, state->wchan) || !holds(rule, IF_OBJECT, state->object))
 		return best;
 	*traits |= rule->traits;
+	if (rule->weak && rule->traits & TRAIT_REPLY) // It only says what a wait on a socket is.
+		return best;
 	return !best || best->weak || !rule->weak ? rule : best;
 }
 

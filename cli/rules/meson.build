@@ -20,6 +20,8 @@ rule_names = [
   'bash',
   'libuv',
   'node',
+  'servers',
+  'clients',
   'mysql',
   'nginx',
   'postgresql',

@@ -50,9 +50,9 @@ static const char *const keys[KEY_COUNT] = {
 
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
-	[KEY_WAIT] = "idle, lock, disk, other, work, end or result",
+	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, reply or sleep",
 	[KEY_TRAIT] = "resting, outside-input, ignore-pipes or pacing",
-	[KEY_FRAME] = "runtime, request, background or phase",
+	[KEY_FRAME] = "runtime, request, background, phase, library or job",
 	[KEY_SEVERITY] = "warning or critical",
 };
 
@@ -66,10 +66,13 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 		{ ACTIVITY_IDLE, .awaited = AWAITS_WORK },
 		{ ACTIVITY_IDLE, .awaited = AWAITS_END },
 		{ ACTIVITY_OTHER, .awaited = AWAITS_RESULT },
+		{ ACTIVITY_OTHER, .traits = TRAIT_REPLY },
+		{ ACTIVITY_IDLE, .traits = TRAIT_SLEEP },
 	};
 	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
 					   TRAIT_PACING };
-	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase };
+	bool *frames[] = { &rule->runtime,  &rule->request, &rule->background,
+			   &rule->is_phase, &rule->library, &rule->job };
 	const char *value = entry->value;
 	size_t key = entry->index;
 	int choice = choices[key] ? text_position(value, choices[key]) : 0;
@@ -81,6 +84,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 		rule->is_wait = true;
 		rule->activity = waits[choice].activity;
 		rule->awaited = waits[choice].awaited;
+		rule->traits |= waits[choice].traits;
 		return NULL;
 	case KEY_WEAK:
 		return flag_switch.parse(NULL, value, &rule->weak);
@@ -113,7 +117,8 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 
 static struct error *finish_rule(struct rule *rule)
 {
-	bool marks_frames = rule->runtime || rule->request || rule->background || rule->is_phase;
+	bool marks_frames = rule->runtime || rule->request || rule->background || rule->is_phase ||
+			    rule->library || rule->job;
 	rule->is_policy |= rule->hint && !rule->is_wait;
 	// Left empty, it would hold for everything.
 	for (size_t i = 0; i < CONDITION_COUNT; i++)

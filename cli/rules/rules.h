@@ -6,6 +6,7 @@
 #pragma once
 #include "common/alloc.h"
 #include "common/error.h"
+#include "common/task_wait.h"
 #include "common/text.h"
 
 #define RULES_SYSTEM_FOLDER "/etc/pmp/rules.d"
@@ -15,6 +16,7 @@ enum activity {
 	// Runnable, with no CPU. Only samples have these two, and never a thread's newest state.
 	ACTIVITY_THROTTLED, // By the CPU quota of its cgroup.
 	ACTIVITY_CROWDED, // Others have the CPUs.
+	ACTIVITY_REPLY, // From another program. Only wait_as_spent() gives it.
 	ACTIVITY_LOCK,
 	ACTIVITY_DISK,
 	ACTIVITY_OTHER, // Another wait that should be short: a full pipe or socket, connect.
@@ -24,10 +26,18 @@ enum activity {
 };
 extern const char *const activity_names[ACTIVITY_COUNT];
 
+// The other end of a wait on a file, or on a connection that the process made.
+struct peer {
+	const char *address; // Or path.
+	const char *name; // The program or unit that is there.
+	bool asked; // It has been sent something, and has not answered.
+};
+
 // What the kernel said a thread was doing, as in the state table. Unknown parts are NULL.
 struct state {
 	const char *kind, *syscall, *wchan, *object;
 	const char *queued;
+	struct peer peer;
 };
 
 // It is that of a runtime's task, which waits. common/task_group.h says what the rest then means.
@@ -36,9 +46,22 @@ static inline bool state_is_task(const struct state *state)
 	return text_equal(state->kind, "task");
 }
 
+// It is that of a socket, which stands in for a task: it is owed a reply, or is in a queue.
+static inline bool state_is_connection(const struct state *state)
+{
+	return state_is_task(state) && text_equal(state->wchan, CONNECTION_NOUN);
+}
+
+static inline bool state_is_queue(const struct state *state)
+{
+	return state_is_task(state) && text_equal(state->object, task_wait_names[TASK_QUEUED]);
+}
+
 // What the rules say about a function.
 struct marks {
 	bool runtime; // Part of the language's runtime, and not where to look for the fault.
+	bool library; // Not the user's either, though a fault may be in it.
+	bool job; // Its time counts as a request's does, but it may take hours.
 	bool request; // A call that serves one request, and so is meant to return.
 	bool background; // Work that is meant to go on, so that no call inside it is a request.
 	const char *phase; // The name of a kind of work whose share reports give, or NULL.
@@ -51,6 +74,8 @@ enum {
 	TRAIT_OUTSIDE_INPUT = 1 << 1, // It is for a client, a user or an event.
 	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
 	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
+	TRAIT_REPLY = 1 << 8, // It is for an answer from another program.
+	TRAIT_SLEEP = 1 << 9, // It was asked for. So it is no trouble, but it is time spent.
 };
 
 // What a wait is for, as far as the function that waits tells.

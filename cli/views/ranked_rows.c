@@ -23,7 +23,10 @@ void ranked_rows_add_share(struct table *table, const struct profile *profile, d
 
 static void add_frame_keys(struct table *table, const struct rank *row, enum grouping by)
 {
-	const struct frame *frame = by == BY_STACK ? row->sample->stack->frames[0] : row->frame;
+	const struct frame *frame = by == BY_STACK  ? row->sample->stack->frames[0]
+				    : by == BY_SITE ? sample_site(row->sample).frame
+						    : row->frame;
+	bool has_line = by == BY_LINE || by == BY_SITE;
 	const struct function *function = frame ? frame->function : NULL;
 	if (!function || by == BY_MODULE) {
 		const char *module = function ? function->module : NULL;
@@ -35,8 +38,8 @@ static void add_frame_keys(struct table *table, const struct rank *row, enum gro
 	TABLE_ADD(table, TEXT_CELL(function->name), TEXT_CELL(function->symbol),
 		  TEXT_CELL(unnamed_caller(function, row->sample->stack)),
 		  TEXT_CELL(function->module),
-		  TEXT_CELL(by == BY_LINE || !function->file ? frame->file : function->file),
-		  CELL(ID, by == BY_LINE ? frame->line : 0));
+		  TEXT_CELL(has_line || !function->file ? frame->file : function->file),
+		  CELL(ID, has_line ? frame->line : 0));
 }
 
 // What a row is, for each grouping. The columns end at the first that is all zero.
@@ -65,6 +68,15 @@ static const struct column label_columns[GROUPING_COUNT][7] = {
 		      { "SYSCALL", "syscall" },
 		      { "IN KERNEL", "wchan", COLUMN_SHRINKS },
 		      { "OFTEN IN", NULL, EXTRA, STYLE_DIM } },
+	[BY_PEER] = { { "PEER", NULL, COLUMN_SHRINKS },
+		      { NULL, "peer" },
+		      { NULL, "peer_name" },
+		      { NULL, "activity" },
+		      { "OFTEN IN", "site", EXTRA, STYLE_DIM } },
+	[BY_SITE] = { { "SITE", "site", COLUMN_SHRINKS },
+		      { "PEER", "peer", EXTRA, STYLE_DIM },
+		      { NULL, "peer_name" },
+		      { NULL, "activity" } },
 	[BY_STACK] = { { "STACK", NULL, COLUMN_SHRINKS | COLUMN_KEEPS_START },
 		       { NULL, "truncated" },
 		       { NULL, "stack" } },
@@ -76,7 +88,7 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 	const struct thread *thread = sample->thread;
 	const struct process *process = thread->process;
 	const struct function *function = row->frame ? row->frame->function : NULL;
-	struct cell often_in = TEXT_CELL(stack_own_frame(sample->stack)->function->name);
+	struct cell often_in = TEXT_CELL(stack_user_frame(sample->stack)->function->name);
 	AUTO(free) char *text = NULL;
 	if (function && by == BY_FUNCTION) {
 		text = unnamed_label(function, sample->stack);
@@ -98,6 +110,16 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 			  TEXT_CELL(process->host), TEXT_CELL(process->command));
 	} else if (by == BY_HOST) {
 		TABLE_ADD(table, TEXT_CELL(process->host), often_in);
+	} else if (by == BY_PEER || by == BY_SITE) {
+		struct site site = sample_site(sample);
+		struct peer peer = site.peer ? *site.peer : (struct peer){ 0 };
+		text = ranking_label(by, sample, NULL);
+		TABLE_ADD(table, STYLED_CELL(text, style_of_activity(site.wait.activity)),
+			  TEXT_CELL(peer.address), TEXT_CELL(peer.name),
+			  TEXT_CELL(activity_names[site.wait.activity]));
+		AUTO(free) char *place = site_label((struct site){ site.frame });
+		if (by == BY_PEER)
+			TABLE_ADD(table, TEXT_CELL(place));
 	} else if (by == BY_WAIT) {
 		struct wait wait = sample->wait;
 		struct state state =

@@ -1,6 +1,7 @@
 #include "cli/views/summary.h"
 #include "cli/query/local.h"
 #include "cli/render/frames.h"
+#include "cli/views/sites.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/times.h"
@@ -60,15 +61,8 @@ static void draw_dumps(struct page *page, const char *source_name, int64_t count
 				 time_format_local(window.until_us).text);
 }
 
-void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
+static void draw_totals(struct page *page, const struct profile *profile)
 {
-	if (profile->dumps && profile->coverage.count)
-		draw_dumps(page, source_name, profile->dumps, coverage_extent(&profile->coverage));
-	else
-		summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
-	if (!profile->samples.count)
-		return;
-
 	// "redis-server 812", "7 postgres processes" or "31 processes".
 	const struct process *first = profile->samples.items->thread->process;
 	AUTO(map_clear) struct map seen = { 0 };
@@ -118,6 +112,17 @@ void summary_draw(struct page *page, const char *source_name, const struct profi
 				 activity_names[i]);
 	}
 	page_end_line(page);
+}
+
+void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
+{
+	if (profile->dumps && profile->coverage.count)
+		draw_dumps(page, source_name, profile->dumps, coverage_extent(&profile->coverage));
+	else
+		summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
+	if (profile->samples.count)
+		draw_totals(page, profile);
+	sites_draw(profile, page);
 }
 
 static char *explain_emptiness(const struct profile *profile)
@@ -170,7 +175,7 @@ static void note_missing_names(struct notes *notes, const struct profile *profil
 	double worst_us = 0;
 	FOR_EACH(sample, &profile->samples) {
 		const struct module *module = unnamed_module(sample->stack);
-		if (!module)
+		if (!module || sample->wait.activity == ACTIVITY_REPLY) // Its peer says more.
 			continue;
 		uintptr_t key = (uintptr_t)module;
 		double *sum_us = MAP_GET(&modules, key, double);
@@ -330,6 +335,9 @@ json_object *summary_document(const struct profile *profile)
 		document_set(activities, activity_names[i],
 			     document_seconds(profile->activity_us[i]));
 	document_set(document, "activity_seconds", activities);
+	document_set(document, "waits", sites_json(profile));
+	document_set(document, "pool",
+		     profile->interval_count == 1 ? pool_json(*profile->pools) : NULL);
 	document_set(document, "lost_percent",
 		     document_number(damaged_percent(profile, FUNCTION_LOST)));
 	document_set(document, "notes", texts);

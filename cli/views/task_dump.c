@@ -1,4 +1,5 @@
 #include "cli/views/task_dump.h"
+#include "cli/query/site.h"
 #include "cli/query/subject.h"
 #include "cli/render/frames.h"
 #include "common/times.h"
@@ -25,6 +26,13 @@ static void draw_group(const struct stored_task *task, struct page *page)
 		 group->count == 1 ? "" : "s");
 	if (age_us >= 2 * SECOND_US)
 		page_add(page, STYLE_PLAIN, "%s, ", duration_format(age_us).text);
+	if (state_is_connection(group->state) && group->state->peer.address) {
+		AUTO(free) char *peer = peer_describe(&group->state->peer);
+		page_add_wrapped(page, style_of_activity(ACTIVITY_REPLY),
+				 "of %s %d, waiting for %s", task->thread->process->name,
+				 task->thread->process->pid, peer);
+		return;
+	}
 	page_add_wrapped(page, style_of_activity(wait.activity), "%s%s%s",
 			 own ? group->stack->frames[own - 1]->function->name : "",
 			 own ? " in " : "", place);
@@ -59,6 +67,7 @@ json_object *task_json(const struct task_group *group)
 	document_set(object, "id", json_object_new_uint64(group->id));
 	document_set(object, "name", document_text(group->name));
 	document_set(object, "state", document_text(group->state->wchan));
+	document_set(object, "peer", document_text(group->asked_us ? group->object : NULL));
 	document_set(object, "carrier_tid", document_id(group->carrier_tid));
 	document_set(object, "created_by", group->creator ? document_stack(group->creator) : NULL);
 	return object;

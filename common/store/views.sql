@@ -57,7 +57,9 @@ CREATE VIEW pmp_samples AS SELECT
 	n AS samples,
 	wall_us / 1e6 AS wall_seconds,
 	cpu_us / 1e6 AS cpu_seconds,
-	nullif(queued, '') AS queued
+	nullif(queued, '') AS queued,
+	nullif(peer, '') AS peer,
+	nullif(peer_name, '') AS peer_name
 FROM (
 	SELECT start_us AS since_us, start_us + length_us AS until_us, thread, stack, state,
 		n, wall_us, cpu_us

@@ -149,7 +149,7 @@ static void add_tasks(struct reading *reading)
 	if (list->is_unsettled)
 		runtimes_read_tasks(runtimes, reading->batch->start_us);
 	carriers_apply(list, reading->program->target, &reading->carriers);
-	batch_add_tasks(reading->batch, reading->core->identity, list);
+	batch_add_tasks(reading->batch, reading->core->identity, list, &(struct task_list){ 0 });
 	for (const char *notice; (notice = runtimes_take_notice(runtimes));)
 		batch_add_notice(reading->batch, reading->core->identity, notice);
 	MAP_EACH(struct carrier, carrier, &reading->carriers)

@@ -134,15 +134,22 @@ void batch_add_ends(struct batch *batch, const struct ends_record *record)
 	PUSH(&batch->ends, *record);
 }
 
-void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list)
+static void add_groups(struct tasks_record *record, const struct task_list *list)
 {
-	struct tasks_record record = { identity_ref(process) };
 	MAP_EACH(struct listed_group, group, &list->groups) {
 		struct group_record copy = { group->facts, group->state };
 		copy.facts.state = NULL;
 		task_group_keep(&copy.facts);
-		PUSH(&record.groups, copy);
+		PUSH(&record->groups, copy);
 	}
+}
+
+void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list,
+		     const struct task_list *connections)
+{
+	struct tasks_record record = { identity_ref(process) };
+	add_groups(&record, list);
+	add_groups(&record, connections);
 	PUSH(&batch->tasks, record);
 }
 

@@ -148,9 +148,10 @@ void batch_add_thread(struct batch *batch, const struct thread_record *thread);
 void batch_add_sample(struct batch *batch, const struct sample_record *sample);
 void batch_add_span(struct batch *batch, const struct span_record *span);
 void batch_add_ends(struct batch *batch, const struct ends_record *record);
-void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list);
 void batch_add_variables(struct batch *batch, struct identity *process,
 			 const struct variables_fact *fact);
+void batch_add_tasks(struct batch *batch, struct identity *process, const struct task_list *list,
+		     const struct task_list *connections);
 void batch_add_title(struct batch *batch, struct identity *process, int64_t at_us,
 		     const char *text);
 void batch_add_notice(struct batch *batch, struct identity *process, const char *text);

@@ -121,11 +121,14 @@ int64_t ids_state(struct ids *ids, const struct state *state)
 		id = writer_insert(
 			ids->writer,
 			"SELECT id FROM state WHERE kind = ? AND syscall = ? AND wchan = ?"
-			" AND object = ? AND peer = '' AND peer_name = '' AND queued = ?",
-			"INSERT INTO state(kind, syscall, wchan, object, queued) VALUES(?, ?, ?, "
-			"?, ?)",
-			"sssss", kind, state->syscall, state->wchan, state->object,
-			queues[state->queued]);
+			" AND object = ? AND queued = ? AND peer = ? AND peer_name = ? AND asked = "
+			"?",
+			"INSERT INTO state(kind, syscall, wchan, object, queued, peer, peer_name, "
+			"asked)"
+			" VALUES(?, ?, ?, ?, ?, ?, ?, ?)",
+			"sssssssd", kind, state->syscall, state->wchan, state->object,
+			queues[state->queued], state->peer.address, state->peer.name,
+			state->peer.asked);
 	return remember(ids, key, id);
 }
 

@@ -64,6 +64,7 @@ struct error *process_open(pid_t pid, const struct process_options *options,
 			   .directory = -1,
 			   .waits = waits_new(services->resolver, pid),
 			   .changes = { services->describer },
+			   .peers = { resolver_peers(services->resolver), pid },
 			   .foresee = services->foresee,
 			   .argument = services->argument },
 	};
@@ -96,6 +97,7 @@ void process_free(struct process *process)
 	changes_clear(&group->changes);
 	earlier_threads_clear(&group->earlier);
 	waits_free(group->waits);
+	peers_clear(&group->peers);
 	program_free(group->tick.program);
 	capture_clear(&group->tick.capture);
 	batch_free(group->tick.batch);
@@ -142,6 +144,7 @@ static void end_watch(struct process *process)
 	changes_flush(&group->changes, true, add_variables, &group->tick);
 	changes_clear(&group->changes);
 	waits_clear(group->waits, group->tick.now_us);
+	peers_clear(&group->peers);
 	waits_flush(group->waits, add_wait, &group->tick);
 	batch_add_watch(group->tick.batch, &watch);
 	process->watched_us = 0;
@@ -223,6 +226,7 @@ void process_tick(struct process *process, const struct tick_request *request)
 		process->exited = !is_alive(process);
 	else
 		task_watch_tick(&process->tasks, &process->visits, process->resolver, false);
+	peers_expire(&process->group.peers, tick->now_us);
 }
 
 void process_settle(struct process *process, const struct tick_request *request)

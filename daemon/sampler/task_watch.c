@@ -63,6 +63,24 @@ static void look_at_sockets(struct task_watch *watch, struct task_list *list,
 	watch->sockets = looks;
 }
 
+// The oldest of a group stands for the rest.
+static void find_peers(struct task_watch *watch, struct task_list *list, struct group *owner,
+		       bool has_run)
+{
+	const struct tick *tick = &owner->tick;
+	pid_t tid = tick->program->target->tid;
+	watch->connections.has_tasks = list->groups.count;
+	connections_read(&watch->connections, &owner->peers, tid, has_run, tick->now_us);
+	MAP_EACH(struct listed_group, group, &list->groups) {
+		if (group->fd >= 0 && has_run)
+			group->state.peer = peers_of_descriptor(&owner->peers, tid, group->fd,
+								group->facts.stack, tick->now_us);
+		else if (group->wait == TASK_REPLY || group->wait == TASK_SELECT ||
+			 group->wait == TASK_WAITING)
+			group->state.peer = watch->connections.only_peer;
+	}
+}
+
 static void add_samples(const struct task_list *list, const struct tick *tick, int64_t wall_us)
 {
 	MAP_EACH(struct listed_group, group, &list->groups) {
@@ -79,6 +97,11 @@ static void add_samples(const struct task_list *list, const struct tick *tick, i
 	}
 }
 
+static size_t count_groups(const struct task_watch *watch, const struct task_list *list)
+{
+	return list->groups.count + watch->connections.list.groups.count;
+}
+
 void task_watch_tick(struct task_watch *watch, struct visits *visits, struct resolver *resolver,
 		     bool is_last)
 {
@@ -92,6 +115,7 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 	if (!is_due && !is_last)
 		return;
 	int64_t cpu_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
+	bool was_unsettled = list->is_unsettled;
 	int64_t ran_ns = visits->explained_ns + visits->unexplained_ns;
 	if (is_due && watch->read_us && ran_ns == watch->ran_ns && !list->is_unsettled) {
 		task_list_confirm(list, tick->now_us);
@@ -105,14 +129,21 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 		visits_list_carriers(visits, &carriers);
 	carriers_apply(list, tick->program->target, &carriers);
 	look_at_sockets(watch, list, resolver, tick);
-	watch->has_news = list->groups.count || watch->has_sent;
+	int64_t peers_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
+	if (is_due)
+		find_peers(watch, list, visits->group,
+			   !watch->read_us || ran_ns != watch->ran_ns || was_unsettled);
+	cpu_us += clock_us(CLOCK_THREAD_CPUTIME_ID) - peers_us; // That has a budget of its own.
+	watch->has_news = count_groups(watch, list) || watch->has_sent;
 	if (!is_due)
 		return;
-	if (!watch->read_us)
+	if (!watch->read_us) {
 		MAP_EACH(struct listed_group, group, &list->groups)
 			visits->group->foresee(visits->group->argument, group->facts.stack);
-	else
+	} else {
 		add_samples(list, tick, tick->now_us - watch->read_us);
+		add_samples(&watch->connections.list, tick, tick->now_us - watch->read_us);
+	}
 	// A first reading has everything to learn, and says little about the next.
 	cpu_us = (clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us) / (watch->read_us ? 1 : 4);
 	watch->cost_us = cpu_us + STORING_COST_US * (int64_t)list->groups.count;
@@ -125,8 +156,8 @@ void task_watch_flush(struct task_watch *watch, const struct tick *tick)
 	if (!watch->has_news)
 		return;
 	const struct task_list *list = runtimes_tasks(tick->program->runtimes);
-	batch_add_tasks(tick->batch, tick->identity, list);
-	watch->has_sent = list->groups.count;
+	batch_add_tasks(tick->batch, tick->identity, list, &watch->connections.list);
+	watch->has_sent = count_groups(watch, list);
 	watch->has_news = false;
 }
 
@@ -135,5 +166,6 @@ void task_watch_clear(struct task_watch *watch)
 	MAP_EACH(struct socket_look, look, &watch->sockets)
 		forget_socket(watch, look);
 	map_clear(&watch->sockets);
+	connections_clear(&watch->connections);
 	*watch = (struct task_watch){ 0 };
 }

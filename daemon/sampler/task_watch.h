@@ -1,6 +1,7 @@
 // Reads a process's tasks now and then, and hands them on.
 #pragma once
 #include "daemon/sampler/visits.h"
+#include "daemon/waits/connections.h"
 
 // All zero is a process whose tasks have not been read.
 struct task_watch {
@@ -8,6 +9,7 @@ struct task_watch {
 	int64_t ran_ns; // The process's CPU clock before the last reading.
 	bool has_news, has_sent; // The second is whether the last batch had any.
 	struct map sockets; // What is known of the sockets that groups read, by key.
+	struct connections connections;
 };
 
 // Call it after the threads' visits. At the end of a recording, `is_last` has it read early.

@@ -226,6 +226,8 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 	if (futex_is_candidate(call) && !state.object[0])
 		snprintf(state.object, sizeof state.object, "%s",
 			 futex_object(call, &tick->program->space));
+	state.peer = peers_of_call(&thread->group->peers, thread->task.tid, call, &state,
+				   thread->snapshot.stack, tick->now_us);
 	adopt(thread, &state);
 	thread->call = *call;
 	if (thread->is_newborn)

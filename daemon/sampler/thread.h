@@ -5,6 +5,7 @@
 #include "daemon/runtimes/carriers.h"
 #include "daemon/sampler/tally.h"
 #include "daemon/target/quota.h"
+#include "daemon/waits/peers.h"
 #include "daemon/waits/waits.h"
 
 // What the threads of one process have in common.
@@ -12,6 +13,7 @@ struct group {
 	struct tick tick;
 	int directory; // /proc/PID/task
 	struct waits *waits;
+	struct peers peers;
 	struct earlier_threads earlier; // From an earlier pmpd, until they have been looked at.
 	struct changes changes;
 	bool frozen;

@@ -19,6 +19,13 @@ enum queue {
 	QUEUE_THROTTLED, // Its cgroup has used up its quota.
 };
 
+// The other end of a wait on a file, or on a connection that this process made.
+struct peer {
+	char address[67]; // Or path, whose start may be cut.
+	char name[32]; // The program or unit that is there, if it is on this machine.
+	bool asked; // It has been sent something, and has not answered.
+};
+
 // Unused bytes are zero, so states can be hashed and compared as memory.
 struct state {
 	enum state_kind kind;
@@ -26,6 +33,7 @@ struct state {
 	char wchan[40];
 	char object[12]; // The kind of thing waited for.
 	enum queue queued; // Only in samples.
+	struct peer peer;
 };
 
 const char *state_kind_name(enum state_kind kind);

@@ -3,19 +3,15 @@
 #include "daemon/select/census.h"
 #include "daemon/waits/file_locks.h"
 #include "daemon/waits/namespace.h"
+#include "daemon/waits/polled.h"
 #include "daemon/waits/socket_table.h"
 #include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/select.h>
 #include <sys/wait.h>
 
 enum {
 	MOST_KERNEL_FRAMES = 12,
-	MOST_POLLED = 16,
-	// Listing an epoll set locks it, so that is done only in processes with few descriptors.
-	MOST_OPEN_FOR_EPOLL = 256,
 };
 
 static void answer_pidfd(pid_t tid, int fd, unsigned flags, struct answer *out)
@@ -60,68 +56,21 @@ static void answer_children(struct lookup_cache *cache, const struct question *q
 		answer_add_holders(out, (struct end){ END_CHILD }, &children);
 }
 
-struct polled {
-	struct pollfd fds[MOST_POLLED];
-	size_t count; // May exceed the array.
-};
-
-static void add_polled(struct polled *polled, int fd, unsigned events)
-{
-	if (polled->count < MOST_POLLED)
-		polled->fds[polled->count] = (struct pollfd){ fd, (short)events };
-	polled->count++;
-}
-
-static void read_select(pid_t tid, const uint64_t *arguments, struct polled *out)
-{
-	int count = MIN(MAX((int)arguments[0], 0), FD_SETSIZE);
-	fd_set reading = { 0 }, writing = { 0 };
-	proc_read_memory(tid, arguments[1], &reading, howmany(count, 8));
-	proc_read_memory(tid, arguments[2], &writing, howmany(count, 8));
-	for (int fd = 0; fd < count; fd++)
-		if (FD_ISSET(fd, &reading) || FD_ISSET(fd, &writing))
-			add_polled(out, fd, FD_ISSET(fd, &writing) ? POLLOUT : POLLIN);
-}
-
-static void read_epoll(pid_t tid, const uint64_t *arguments, struct polled *out)
-{
-	AUTO(free) char *status = proc_read_all(tid, "status", NULL);
-	if (proc_parse_field(status, "FDSize") > MOST_OPEN_FOR_EPOLL)
-		return;
-	AUTO(free) char *info = descriptor_read_info(tid, (int)arguments[0]);
-	for (const char *line = info; (line = proc_find_field(line, "tfd"));) {
-		int fd;
-		unsigned events;
-		// An edge-triggered set asks about writing all the time, whether it wants to or
-		// not.
-		if (sscanf(line, "%d events: %x", &fd, &events) == 2)
-			add_polled(out, fd, events & POLLIN ? POLLIN : events);
-	}
-}
-
 // A poll, select or epoll that watches many things, or a listening socket, is a server's event
 // loop and has no other end to speak of.
 static void answer_poll(struct lookup_cache *cache, const struct question *question,
 			enum syscall_wait kind, struct answer *out)
 {
 	pid_t tid = question->tid;
-	const uint64_t *arguments = question->call.arguments;
-	struct polled polled = { 0 };
-	size_t size = sizeof *polled.fds, count = (unsigned)arguments[1];
-	if (kind == WAIT_SELECT)
-		read_select(tid, arguments, &polled);
-	else if (kind == WAIT_EPOLL)
-		read_epoll(tid, arguments, &polled);
-	else if (count && count <= MOST_POLLED)
-		polled.count = proc_read_memory(tid, arguments[0], polled.fds, count * size) / size;
+	struct polled polled;
+	polled_read(tid, &question->call, kind, &polled);
 	if (polled.count > MOST_POLLED)
 		return;
 
 	VEC(struct awaited) all = { 0 };
 	bool is_server = false;
 	for (const struct pollfd *fd = polled.fds; fd < polled.fds + polled.count; fd++) {
-		bool wanted = fd->fd >= 0 && fd->events & (POLLIN | POLLRDNORM | POLLOUT);
-		char *link = wanted ? proc_read_link(tid, "fd/%d", fd->fd) : NULL;
+		char *link = polled_is_wanted(fd) ? proc_read_link(tid, "fd/%d", fd->fd) : NULL;
 		if (!link)
 			continue;
 		struct awaited awaited = {

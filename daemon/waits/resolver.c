@@ -27,6 +27,7 @@ struct job {
 
 struct resolver {
 	_Atomic int64_t settled_us[1024];
+	struct peer_registry *peers;
 	pthread_mutex_t mutex; // Guards the rest.
 	struct job *next, *current;
 	VEC(struct job *) hung;
@@ -89,6 +90,7 @@ struct resolver *resolver_new(void)
 {
 	struct resolver *resolver = NEW(struct resolver);
 	pthread_mutex_init(&resolver->mutex, NULL);
+	resolver->peers = peer_registry_new();
 	return resolver;
 }
 
@@ -102,6 +104,7 @@ void resolver_free(struct resolver *resolver)
 		job_unref(*job);
 	free(resolver->hung.items);
 	free(resolver->edges.items);
+	peer_registry_free(resolver->peers);
 	free(resolver);
 }
 
@@ -175,6 +178,11 @@ void resolver_run(struct resolver *resolver, int64_t now_us)
 	}
 	pthread_detach(thread);
 	resolver->current = job;
+}
+
+struct peer_registry *resolver_peers(struct resolver *resolver)
+{
+	return resolver->peers;
 }
 
 _Atomic int64_t *resolver_settled_us(struct resolver *resolver, pid_t id)

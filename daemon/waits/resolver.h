@@ -2,6 +2,7 @@
 // what the waits of different processes know of each other. Any thread may call it.
 #pragma once
 #include "daemon/waits/lookup.h"
+#include "daemon/waits/peer_registry.h"
 
 enum query_state {
 	QUERY_PENDING,
@@ -30,6 +31,8 @@ bool resolver_is_free(struct resolver *resolver, pid_t pid, int64_t now_us);
 void resolver_ask(struct resolver *resolver, struct query *query);
 // Starts on what has been asked, and gives up on what hangs. Call it after each tick.
 void resolver_run(struct resolver *resolver, int64_t now_us);
+
+struct peer_registry *resolver_peers(struct resolver *resolver);
 
 // When a thread or process last began a lasting wait. Ids may share an entry.
 _Atomic int64_t *resolver_settled_us(struct resolver *resolver, pid_t id);

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "daemon/waits/namespace.h"
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/inet_diag.h>
@@ -14,22 +15,29 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#define LONGEST_ACK_DELAY_US (250 * MILLISECOND_US) // A later one answers a keepalive.
 enum {
 	FIN_WAIT1 = 4, // netinet/tcp.h names the states, but clashes with linux/tcp.h.
 	FIN_WAIT2 = 5,
+	LISTEN = 10,
 	// Established, connecting, half closed, unconnected and listening: those that have an
 	// owner.
 	OWNED_STATES = 1 << 1 | 1 << 2 | 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 10,
 };
 
-// The calling thread stays in the namespace. It is the resolver's, and soon ends.
+// A socket stays in the namespace that it was made in, so the thread need not.
 static int open_diag(pid_t tid)
 {
 	AUTO(free) char *path = xasprintf("/proc/%d/ns/net", tid);
 	AUTO(close) int namespace = open(path, O_RDONLY | O_CLOEXEC);
-	if (!namespace_is_shared(tid, gettid(), "net") && setns(namespace, CLONE_NEWNET))
+	AUTO(close) int own = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	bool is_shared = namespace_is_shared(tid, gettid(), "net");
+	if (!is_shared && setns(namespace, CLONE_NEWNET))
 		return -1;
-	return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	if (!is_shared)
+		setns(own, CLONE_NEWNET);
+	return fd;
 }
 
 struct socket_table *socket_table_of(struct lookup_cache *cache, pid_t tid)
@@ -44,14 +52,20 @@ struct socket_table *socket_table_of(struct lookup_cache *cache, pid_t tid)
 	return cache->socket_tables = table;
 }
 
+void socket_table_forget(struct socket_table *table)
+{
+	free(table->tcp.items);
+	free(table->udp.items);
+	table->tcp = table->udp = (struct inet_sockets){ 0 };
+}
+
 void socket_tables_free(struct socket_table *first)
 {
 	for (struct socket_table *table = first, *next; table; table = next) {
 		next = table->next;
 		close_auto(&table->diag_fd);
 		free(table->namespace);
-		free(table->tcp.items);
-		free(table->udp.items);
+		socket_table_forget(table);
 		free(table);
 	}
 }
@@ -98,20 +112,58 @@ struct endpoint endpoint_of(bool is_ipv6, const uint32_t *words, uint32_t port)
 	return endpoint;
 }
 
+char *endpoint_format(struct endpoint endpoint)
+{
+	char text[INET6_ADDRSTRLEN];
+	bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&endpoint.address);
+	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &endpoint.address.s6_addr32[is_ipv4 ? 3 : 0], text,
+		  sizeof text);
+	return xasprintf(is_ipv4 ? "%s:%u" : "[%s]:%u", text, endpoint.port);
+}
+
+// A server that waits for the next request was the last to send too, so what tells a client is
+// that it made the connection. Where the kernel's counts do not say, the ports have to.
+bool inet_socket_is_client(const struct inet_sockets *sockets, const struct inet_socket *socket)
+{
+	if (socket->opened != OPENED_UNKNOWN)
+		return socket->opened == OPENED_HERE;
+	bool remote_listens = false;
+	FOR_EACH(other, sockets) {
+		if (other->state == LISTEN && other->local.port == socket->local.port)
+			return false;
+		remote_listens |=
+			other->state == LISTEN && other->local.port == socket->remote.port;
+	}
+	return remote_listens || socket->local.port > socket->remote.port;
+}
+
+// Times have the grain of the kernel's tick. Within one, it was this side if its data is still
+// unacknowledged, or was acknowledged without an answer, or if it has sent more often.
+bool inet_socket_sent_last(const struct inet_socket *socket)
+{
+	if (socket->sent_us != socket->received_us || !socket->sent_us)
+		return socket->sent_us > socket->received_us;
+	int64_t delay_us = socket->acknowledged_us - socket->sent_us;
+	return socket->unsent_bytes || (delay_us > 0 && delay_us < LONGEST_ACK_DELAY_US) ||
+	       socket->sent_segments > socket->received_segments;
+}
+
 void inet_socket_add_info(struct inet_socket *socket, const void *bytes, size_t size)
 {
 	struct tcp_info info = { 0 };
 	memcpy(&info, bytes, MIN(size, sizeof info));
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
 	socket->has_times = true;
-	socket->sent_more = info.tcpi_data_segs_out > info.tcpi_data_segs_in;
+	socket->sent_segments = info.tcpi_data_segs_out;
+	socket->received_segments = info.tcpi_data_segs_in;
+	socket->acknowledged_us = now_us - info.tcpi_last_ack_recv * MILLISECOND_US;
 	socket->moved_bytes = (int64_t)(info.tcpi_bytes_acked + info.tcpi_bytes_received);
 	// The side that connects counts its SYN among the bytes, and the other does not. A segment
 	// that was dropped on its way out spoils the sum. So does a kernel before 4.19.
 	uint64_t numbered = info.tcpi_bytes_acked + socket->unsent_bytes - info.tcpi_notsent_bytes;
 	bool sent_fin = socket->state == FIN_WAIT1 || socket->state == FIN_WAIT2;
 	uint64_t syn = numbered - sent_fin - (info.tcpi_bytes_sent - info.tcpi_bytes_retrans);
-	if (info.tcpi_bytes_sent && syn <= 1)
+	if ((info.tcpi_bytes_sent || !info.tcpi_data_segs_out) && syn <= 1)
 		socket->opened = syn ? OPENED_HERE : OPENED_BY_PEER;
 	if (info.tcpi_data_segs_out)
 		socket->sent_us = now_us - info.tcpi_last_data_sent * MILLISECOND_US;
@@ -175,15 +227,70 @@ static void load(const struct socket_table *table, int family, int protocol,
 			PUSH(out, socket);
 }
 
+static int by_inode(const void *left, const void *right)
+{
+	const struct inet_socket *a = left, *b = right;
+	return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
 const struct inet_sockets *socket_table_list(struct socket_table *table, int protocol)
 {
 	struct inet_sockets *sockets = protocol == IPPROTO_TCP ? &table->tcp : &table->udp;
 	if (!sockets->loaded) {
 		load(table, AF_INET, protocol, sockets);
 		load(table, AF_INET6, protocol, sockets);
+		SORT(sockets, by_inode);
 	}
 	sockets->loaded = true;
 	return sockets;
+}
+
+const struct inet_socket *inet_sockets_find(const struct inet_sockets *sockets, uint64_t inode)
+{
+	return sockets->count ? bsearch(&(struct inet_socket){ inode }, sockets->items,
+					sockets->count, sizeof *sockets->items, by_inode)
+			      : NULL;
+}
+
+const struct inet_socket *inet_sockets_find_listener(const struct inet_sockets *sockets,
+						     struct endpoint address)
+{
+	const struct inet_socket *wildcard = NULL;
+	FOR_EACH(socket, sockets) {
+		const struct in6_addr *own = &socket->local.address;
+		if (socket->state != LISTEN || socket->local.port != address.port)
+			continue;
+		if (IN6_ARE_ADDR_EQUAL(own, &address.address))
+			return socket;
+		if (IN6_IS_ADDR_UNSPECIFIED(own) ||
+		    (IN6_IS_ADDR_V4MAPPED(own) && !own->s6_addr32[3]))
+			wildcard = socket;
+	}
+	return wildcard;
+}
+
+bool socket_table_refresh(struct socket_table *table, struct inet_socket *socket)
+{
+	bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&socket->local.address);
+	struct inet_diag_req_v2 request = { is_ipv4 ? AF_INET : AF_INET6,
+					    IPPROTO_TCP,
+					    1 << (INET_DIAG_INFO - 1),
+					    0,
+					    OWNED_STATES,
+					    { htons(socket->local.port), htons(socket->remote.port),
+					      .idiag_cookie = { INET_DIAG_NOCOOKIE,
+								INET_DIAG_NOCOOKIE } } };
+	size_t skipped = is_ipv4 ? 12 : 0, size = sizeof(struct in6_addr) - skipped;
+	memcpy(request.id.idiag_src, socket->local.address.s6_addr + skipped, size);
+	memcpy(request.id.idiag_dst, socket->remote.address.s6_addr + skipped, size);
+	struct inet_sockets found = { 0 };
+	ask(table->diag_fd, &request, sizeof request, 0, add_inet, &found);
+	// For a connection that has gone, the kernel answers with a listener on the same port.
+	bool is_same = found.count && found.items->inode == socket->inode;
+	if (is_same)
+		*socket = *found.items;
+	free(found.items);
+	return is_same;
 }
 
 static void copy_attribute(const struct nlmsghdr *reply, int type, void *out, size_t size)

@@ -29,14 +29,6 @@ static uint64_t inode_of(const struct awaited *awaited)
 	return strtoull(awaited->link + strlen("socket:["), NULL, 10);
 }
 
-static const struct inet_socket *find_inet(const struct inet_sockets *sockets, uint64_t inode)
-{
-	FOR_EACH(socket, sockets)
-		if (socket->inode == inode)
-			return socket;
-	return NULL;
-}
-
 bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awaited)
 {
 	struct socket_table *table = socket_table_of(cache, awaited->tid);
@@ -47,34 +39,9 @@ bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awai
 		       local.state == TCP_LISTEN;
 	const struct inet_socket *socket =
 		protocol == IPPROTO_TCP
-			? find_inet(socket_table_list(table, protocol), inode_of(awaited))
+			? inet_sockets_find(socket_table_list(table, protocol), inode_of(awaited))
 			: NULL;
 	return socket && socket->state == TCP_LISTEN;
-}
-
-static char *format_endpoint(struct endpoint endpoint)
-{
-	char text[INET6_ADDRSTRLEN];
-	bool is_ipv4 = IN6_IS_ADDR_V4MAPPED(&endpoint.address);
-	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &endpoint.address.s6_addr32[is_ipv4 ? 3 : 0], text,
-		  sizeof text);
-	return xasprintf(is_ipv4 ? "%s:%u" : "[%s]:%u", text, endpoint.port);
-}
-
-// A server that waits for the next request was the last to send too, so what tells a client is
-// that it made the connection. Where the kernel's counts do not say, the ports have to.
-static bool is_client(const struct inet_sockets *sockets, const struct inet_socket *socket)
-{
-	if (socket->opened != OPENED_UNKNOWN)
-		return socket->opened == OPENED_HERE;
-	bool remote_listens = false;
-	FOR_EACH(other, sockets) {
-		if (other->state == TCP_LISTEN && other->local.port == socket->local.port)
-			return false;
-		remote_listens |=
-			other->state == TCP_LISTEN && other->local.port == socket->remote.port;
-	}
-	return remote_listens || socket->local.port > socket->remote.port;
 }
 
 // The peer, if it is on this machine.
@@ -123,12 +90,12 @@ static void answer_inet(struct lookup_cache *cache, const struct awaited *awaite
 {
 	const struct inet_sockets *sockets =
 		socket_table_list(socket_table_of(cache, awaited->tid), protocol);
-	const struct inet_socket *listed = find_inet(sockets, inode_of(awaited));
+	const struct inet_socket *listed = inet_sockets_find(sockets, inode_of(awaited));
 	if (!listed || !listed->remote.port)
 		return;
 	struct inet_socket socket = *listed;
 
-	AUTO(free) char *name = format_endpoint(socket.remote);
+	AUTO(free) char *name = endpoint_format(socket.remote);
 	if (socket.state == TCP_SYN_SENT) {
 		answer_add(out, &(struct end){ END_CONNECT, awaited->flags, name });
 		return;
@@ -139,12 +106,9 @@ static void answer_inet(struct lookup_cache *cache, const struct awaited *awaite
 	    copy.tcp_info_size)
 		inet_socket_add_info(&socket, copy.tcp_info, copy.tcp_info_size);
 
-	// Times have the grain of the kernel's tick. Within one, the side that made the connection
-	// is behind if it has sent more often than it has received.
-	bool sent_last = socket.sent_us == socket.received_us ? socket.sent_us && socket.sent_more
-							      : socket.sent_us > socket.received_us;
 	struct end end = socket_end(awaited, name);
-	if (!awaited->writing && sent_last && is_client(sockets, &socket))
+	if (!awaited->writing && inet_socket_sent_last(&socket) &&
+	    inet_socket_is_client(sockets, &socket))
 		end.flags |= END_UNANSWERED;
 	const struct inet_socket *peer = awaited->writing || end.flags & END_UNANSWERED
 						 ? find_mirror(sockets, &socket)
@@ -205,7 +169,7 @@ void sockets_answer_connect(const struct awaited *awaited, uint64_t address, siz
 	if (family == AF_UNIX)
 		name = *path ? xstrdup(path) : xasprintf("@%s", path + 1);
 	else if (family == AF_INET || family == AF_INET6)
-		name = format_endpoint(
+		name = endpoint_format(
 			endpoint_of(family == AF_INET6, words, ntohs(peer.ipv4.sin_port)));
 	if (name)
 		answer_add(out, &(struct end){ END_CONNECT, 0, name });

@@ -25,6 +25,7 @@ static const struct colour activity_colours[ACTIVITY_COUNT] = {
 	[ACTIVITY_DISK] = { 212, 80, 74 },      [ACTIVITY_OTHER] = { 165, 48, 64 },
 	[ACTIVITY_STOPPED] = { 275, 58, 77 },   [ACTIVITY_IDLE] = { 215, 12, 80 },
 	[ACTIVITY_THROTTLED] = { 315, 62, 74 }, [ACTIVITY_CROWDED] = { 58, 62, 62 },
+	[ACTIVITY_REPLY] = { 190, 70, 66 },
 };
 static const struct colour more = { 4, 85, 66 }, less = { 214, 80, 68 }, noise = { 215, 8, 86 };
 

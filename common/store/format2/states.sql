@@ -9,7 +9,8 @@ CREATE TABLE new_state(
 	peer TEXT NOT NULL DEFAULT '',  -- the other end of the wait: an address or a path
 	peer_name TEXT NOT NULL DEFAULT '', -- the program or unit that is there
 	queued TEXT NOT NULL DEFAULT '', -- why a running thread had no CPU: crowded or throttled
-	UNIQUE(kind, syscall, wchan, object, peer, peer_name, queued));
+	asked INTEGER NOT NULL DEFAULT 0, -- 1 if the peer has been sent something, and has not answered
+	UNIQUE(kind, syscall, wchan, object, peer, peer_name, queued, asked));
 
 INSERT INTO new_state(id, kind, syscall, wchan, object)
 SELECT id, kind, syscall, wchan, object FROM state;

@@ -8,6 +8,7 @@ const COLOURS = {
 	running: [36, 92, 68],
 	throttled: [315, 62, 74],
 	crowded: [58, 62, 62],
+	reply: [190, 70, 66],
 	lock: [350, 82, 74],
 	disk: [212, 80, 74],
 	other: [165, 48, 64],

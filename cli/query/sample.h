@@ -1,0 +1,24 @@
+// The time that one thread spent in one stack and state.
+#pragma once
+#include "cli/query/site.h"
+
+struct amount {
+	double n; // Samples. A fraction where the window cuts through a bucket.
+	double wall_us, cpu_us;
+};
+
+struct sample {
+	const struct thread *thread;
+	const struct stack *stack;
+	const struct state *state;
+	struct wait wait; // As time spent.
+	size_t interval; // 0 unless the query has an interval.
+	struct amount amount;
+	double weight_us; // The time that counts in the query's mode. Above 0.
+	bool is_serving; // It is inside a request or a job.
+};
+
+static inline struct site sample_site(const struct sample *sample)
+{
+	return site_of(sample->stack, sample->state, sample->wait);
+}

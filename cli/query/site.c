@@ -1,0 +1,134 @@
+#include "cli/query/site.h"
+#include "cli/query/subject.h"
+#include "common/task_wait.h"
+#include <netdb.h>
+#include <netinet/in.h>
+
+enum role {
+	ROLE_NONE,
+	ROLE_SERVING,
+	ROLE_BACKGROUND,
+};
+
+// The innermost mark decides.
+static enum role role_of(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct marks *marks = &stack->frames[i]->function->marks;
+		if (marks->request || marks->job)
+			return ROLE_SERVING;
+		if (marks->background)
+			return ROLE_BACKGROUND;
+	}
+	return ROLE_NONE;
+}
+
+bool stack_is_serving(const struct stack *stack)
+{
+	return role_of(stack) == ROLE_SERVING;
+}
+
+size_t stack_user_index(const struct stack *stack)
+{
+	size_t native = stack->depth;
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct function *function = stack->frames[i]->function;
+		const struct marks *marks = &function->marks;
+		bool is_theirs =
+			!marks->runtime && !marks->library && function->kind != FUNCTION_CUT;
+		if (is_theirs && frame_is_interpreted(stack->frames[i]))
+			return i;
+		if (is_theirs && native == stack->depth)
+			native = i;
+		if (marks->request || marks->job) // What is outside it only started the server.
+			break;
+	}
+	return native < stack->depth ? native : stack_own_index(stack);
+}
+
+const struct frame *stack_user_frame(const struct stack *stack)
+{
+	return stack->frames[stack_user_index(stack)];
+}
+
+static bool task_waits_for(const struct state *state, enum task_wait wait)
+{
+	return state_is_task(state) && text_equal(state->object, task_wait_names[wait]);
+}
+
+// A task with no descriptor of its own has the peer that its process is waiting for, if only one.
+static bool is_on_socket(const struct state *state)
+{
+	if (state_is_task(state))
+		return state->peer.address &&
+		       (task_waits_for(state, TASK_READ) || task_waits_for(state, TASK_WRITE));
+	return state->peer.address && !text_equal(state->object, "file");
+}
+
+struct wait wait_as_spent(struct wait wait, const struct stack *stack, const struct state *state)
+{
+	enum role role = role_of(stack);
+	bool is_serving = role == ROLE_SERVING, is_idle = wait.activity == ACTIVITY_IDLE;
+	if (wait.activity == ACTIVITY_RUNNING && state_is_task(state))
+		wait.activity = ACTIVITY_CROWDED;
+	if (!is_idle && wait.activity != ACTIVITY_OTHER)
+		return wait;
+	if (is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP))
+		return wait;
+	if (role == ROLE_BACKGROUND && (is_idle || task_waits_for(state, TASK_REPLY))) {
+		wait.activity = ACTIVITY_IDLE;
+		return wait;
+	}
+	bool is_asked = is_on_socket(state) &&
+			(is_serving || state->peer.asked || wait.traits & TRAIT_REPLY);
+	if (is_asked || task_waits_for(state, TASK_REPLY) ||
+	    (!is_idle && wait.traits & TRAIT_REPLY)) {
+		wait.activity = ACTIVITY_REPLY;
+		wait.name = wait.is_certain ? wait.name : NULL;
+	} else if (is_serving && !task_waits_for(state, TASK_READ) &&
+		   !task_waits_for(state, TASK_IDLE)) {
+		// A handler that reads from its client may do so for as long as that stays.
+		wait.activity = ACTIVITY_OTHER;
+	}
+	return wait;
+}
+
+struct site site_of(const struct stack *stack, const struct state *state, struct wait spent)
+{
+	bool has_peer =
+		state->peer.address && (spent.activity == ACTIVITY_REPLY ||
+					(!state_is_task(state) && spent.activity != ACTIVITY_IDLE));
+	return (struct site){ state_is_connection(state) ? NULL : stack_user_frame(stack), spent,
+			      has_peer ? &state->peer : NULL };
+}
+
+char *peer_describe(const struct peer *peer)
+{
+	const char *name = peer->name, *colon = strrchr(peer->address, ':');
+	if (!name && colon && !strchr(peer->address, '/')) {
+		const struct servent *service =
+			getservbyport(htons((uint16_t)strtoul(colon + 1, NULL, 10)), NULL);
+		name = service ? service->s_name : NULL;
+	}
+	return name ? xasprintf("%s %s", name, peer->address) : xstrdup(peer->address);
+}
+
+char *peer_label(const struct peer *peer)
+{
+	return peer->name ? xstrdup(peer->name) : peer_describe(peer);
+}
+
+char *site_label(struct site site)
+{
+	const struct frame *frame = site.frame;
+	AUTO(free) char *place = NULL;
+	if (frame && frame->file && frame->line)
+		place = xasprintf("%s %s:%d", frame->function->name, basename(frame->file),
+				  frame->line);
+	else
+		place = xstrdup(frame ? frame->function->name : "connections");
+	if (site.wait.activity == ACTIVITY_RUNNING)
+		return TAKE(place);
+	AUTO(free) char *what = site.peer ? peer_label(site.peer) : wait_describe(site.wait);
+	return xasprintf(site.peer ? "%s -> %s" : "%s (%s)", place, what);
+}

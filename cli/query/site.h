@@ -1,0 +1,31 @@
+// Where time goes, in the user's terms: their own line, and whom it waits for there.
+//
+//	report shop.py:39 -> postgres
+#pragma once
+#include "cli/query/catalog.h"
+
+struct site {
+	const struct frame *frame; // From stack_user_frame(). NULL for an event loop's connections.
+	struct wait wait; // From wait_as_spent().
+	const struct peer *peer; // NULL unless the wait counts, and its other end is known.
+};
+
+struct site site_of(const struct stack *stack, const struct state *state, struct wait spent);
+// "report shop.py:39 -> postgres", "save shop.py:52 (lock: mutex)" or "render shop.py:60". Equal
+// sites have equal labels, also after a restart. The caller frees these three.
+char *site_label(struct site site);
+// "postgres", or what peer_describe() gives if the program is not known.
+char *peer_label(const struct peer *peer);
+// "postgres 127.0.0.1:5432". On another machine, the name is the one that /etc/services has.
+char *peer_describe(const struct peer *peer);
+
+// The rules say which waits are trouble if they last. More than those are time spent: any wait for
+// a reply, and any wait inside a request or a job.
+struct wait wait_as_spent(struct wait wait, const struct stack *stack, const struct state *state);
+
+// Whether it serves a request or runs a job.
+bool stack_is_serving(const struct stack *stack);
+// The innermost frame that the user wrote: outside the runtime and libraries, and in their
+// interpreted language if the stack has one. Failing that, stack_own_frame().
+const struct frame *stack_user_frame(const struct stack *stack);
+size_t stack_user_index(const struct stack *stack);

@@ -1,0 +1,26 @@
+// The waits of a process that no thread shows: an event loop's connections that are owed a reply,
+// and the connections queued on a listening socket. They are read now and then, and stored as
+// groups of tasks whose noun is "connection".
+#pragma once
+#include "daemon/runtimes/task_list.h"
+#include "daemon/waits/peers.h"
+
+// All zero is a process that has not been read.
+struct connections {
+	struct task_list list; // A group for each peer that owes a reply, and for each queue.
+	struct peer only_peer; // If all the replies that are owed are owed by one.
+	bool has_tasks; // Set by the owner. Then it is they that wait for replies.
+	// The rest is private.
+	VEC(struct listener {
+		struct inet_socket inet; // Of a unix socket, only the inode.
+		struct peer address;
+	}) listeners;
+	struct map backlogs; // What is known of the queues of peers on this machine.
+	int64_t first_us, due_us, queues_us;
+	bool has_run;
+};
+
+// `has_run` says whether the process has since the last call. `tid` is any live thread.
+void connections_read(struct connections *connections, struct peers *peers, pid_t tid, bool has_run,
+		      int64_t now_us);
+void connections_clear(struct connections *connections);
