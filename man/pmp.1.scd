@@ -239,6 +239,10 @@ On a terminal, while *pmpd* is recording the _TARGET_, *top* is a live screen
 that is refreshed every second. *--once*, *--json*, *--until*, *--at* or a pipe
 prints the table instead. *--since* sets the length of its moving window.
 
+A strip above the table covers the last hour, or back to the window. Its bars are
+the active threads. Under them, *!* marks where something was stuck, *~* a shorter
+stall, and a line the window that is shown.
+
 *Up*, *Down*, *PgUp*, *PgDn*, *Home*, *End*
 	Move; also *k* and *j*.
 
@@ -260,6 +264,9 @@ prints the table instead. *--since* sets the length of its moving window.
 
 *Left*, *Right*, *<*, *>*
 	Step through time by ten seconds, or by a whole window.
+
+*e*, *E*
+	Go back to the stall before, or on to the next.
 
 *-*, *+*
 	Shorten or lengthen the window.
@@ -323,6 +330,10 @@ be short, or stopped. *--mode wall* adds the idle ones. Beside each interval is
 the function with the most time, looking past runtime frames. Time that was not
 sampled is shown as a gap, and never as a quiet spell. *--at* shows the five
 minutes around a moment.
+
+A row in which a service was restarted is marked *\**, and the restart is listed
+below. That is when a main process takes the place of another: by its pidfile, or
+else by its name and cgroup. A new worker is no restart.
 
 *--interval* _DURATION_
 	The length of a row. The default is a round one that gives about 30 rows.
@@ -599,7 +610,8 @@ A frame
 	As *top*, with *interval_seconds*, and *rows* of *since*, *until*,
 	*coverage_percent*, *threads* (an average for each activity), *function*,
 	*function_percent*. A gap is one row, with a coverage of 0 and nulls.
-	*episodes* holds findings like those of *stuck*.
+	*episodes* holds findings like those of *stuck*. Each of *restarts* has *at*,
+	*process*, *pid*, *previous_pid* and *down_seconds*.
 
 *diff*
 	As *top*, with *sort*, the same keys again under *baseline*, and *rows* of

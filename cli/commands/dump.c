@@ -1,8 +1,10 @@
 #include "cli/commands/session.h"
 #include "cli/render/frames.h"
+#include "cli/verdict/stalls.h"
 #include "cli/views/summary.h"
 #include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
+#include "common/log.h"
 #include "common/times.h"
 
 static const char *caveat(const struct snapshot *snapshot)
@@ -49,6 +51,27 @@ static void print_text(const struct invocation *call, const struct session *sess
 	page_print(page);
 }
 
+// By the end of an export, what it was made for may be over.
+static struct error *move_to_incident(struct session *session)
+{
+	AUTO(stalls_free) struct stalls *stalls = NULL;
+	struct criteria criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US };
+	struct error *err = stalls_load(session->source, &session->query, &criteria, &stalls);
+	if (err)
+		return err;
+	const struct finding *longest = NULL;
+	FOR_EACH(stall, &stalls->incidents)
+		if (!longest ||
+		    window_length_us(stall->gravest->window) > window_length_us(longest->window))
+			longest = stall->gravest;
+	if (!longest || !longest->ended)
+		return NULL;
+	struct window stall = window_overlap(longest->window, session->query.window);
+	session->query.window.until_us = stall.until_us - window_length_us(stall) / 2;
+	log_notice("showing the middle of the longest stall; --at chooses another moment");
+	return NULL;
+}
+
 static struct error *run(struct invocation *call)
 {
 	struct session_plan plan = { .recording = &(struct recording){ .duration_us = 0 } };
@@ -60,7 +83,9 @@ static struct error *run(struct invocation *call)
 	if (call->at_us)
 		session->query.window =
 			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
-	err = snapshot_load(session->source, &session->query, &snapshot);
+	if (session->is_extract && !invocation_has_time(call))
+		err = move_to_incident(session);
+	err = err ? err : snapshot_load(session->source, &session->query, &snapshot);
 	if (err)
 		return err;
 	snapshot->locals = TAKE(session->locals);

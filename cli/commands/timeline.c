@@ -1,7 +1,9 @@
 #include "cli/query/timeline.h"
 #include "cli/commands/session.h"
+#include "cli/query/services.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
+#include "cli/views/restarts.h"
 #include "cli/views/sites.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
@@ -158,7 +160,7 @@ static void draw_episodes(struct selection *episodes, struct page *page)
 
 // `episodes` marks the periods in which something was stuck, and is listed below. It may be NULL.
 static void chart_draw(const struct timeline *timeline, const struct assessment *episodes,
-		       struct page *page)
+		       const struct restarts *restarts, struct page *page)
 {
 	struct chart chart = plan_chart(timeline, page);
 	struct selection stuck = { 0 };
@@ -181,7 +183,9 @@ static void chart_draw(const struct timeline *timeline, const struct assessment 
 	FOR_EACH(period, &timeline->periods) {
 		page_add(page, STYLE_PLAIN, "%*s", chart.time_columns,
 			 time_format_local(period->window.since_us).text);
-		page_add(page, STYLE_RED, has_episode(&stuck, period) ? " !" : "  ");
+		page_add(page, STYLE_MAGENTA,
+			 restarts_any_in(restarts, period->window) ? "*" : " ");
+		page_add(page, STYLE_RED, has_episode(&stuck, period) ? "!" : " ");
 		if (period->sampled_us)
 			draw_period(&chart, period, page);
 		else
@@ -197,6 +201,7 @@ static void chart_draw(const struct timeline *timeline, const struct assessment 
 			page_add(page, style_of_activity(i), " %c %s", kinds[i].mark,
 				 activity_names[i]);
 	page_end_line(page);
+	restarts_draw(restarts, page);
 	draw_episodes(&stuck, page);
 	free(stuck.items);
 }
@@ -249,6 +254,10 @@ static struct error *run(struct invocation *call)
 	struct criteria criteria = { .options = { { settings.threshold_us }, .episodes = true } };
 	if (!err && settings.threshold_us)
 		err = assessment_load(session->source, &session->query, &criteria, &episodes);
+	AUTO(restarts_clear) struct restarts restarts = { 0 };
+	if (!err)
+		err = services_load_restarts(session->source, profile->catalog, &session->query,
+					     &restarts);
 	if (err)
 		return err;
 	AUTO(timeline_free) struct timeline *timeline = timeline_new(profile);
@@ -259,12 +268,13 @@ static struct error *run(struct invocation *call)
 		document_set(document, "rows", chart_json(timeline));
 		document_set(document, "episodes",
 			     episodes ? stuck_findings_json(episodes, false) : NULL);
+		document_set(document, "restarts", restarts_json(&restarts));
 		document_print(document);
 		return NULL;
 	}
 	AUTO(page_free) struct page *page = page_for_stdout();
 	summary_draw(page, session->source->name, profile);
-	chart_draw(timeline, episodes, page);
+	chart_draw(timeline, episodes, &restarts, page);
 	summary_draw_notes(page, profile);
 	page_print(page);
 	return NULL;

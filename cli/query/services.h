@@ -32,6 +32,13 @@ struct restarts {
 	size_t count, capacity;
 };
 
+// Also what `AUTO(restarts_clear) struct restarts` runs.
+static inline void restarts_clear_auto(struct restarts *restarts)
+{
+	free(restarts->items);
+	*restarts = (struct restarts){ 0 };
+}
+
 // Those of the query's targets within its window, in order.
 MUST_USE struct error *services_load_restarts(const struct source *source, struct catalog *catalog,
 					      const struct query *query, struct restarts *out);

@@ -251,6 +251,7 @@ static void add_head(struct page *page, const struct model *model)
 	}
 	if (model->profile)
 		summary_draw(page, model->source->name, model->profile);
+	strip_draw(&model->strip, model->query.window, page);
 	if (model->failure)
 		page_add_wrapped(page, STYLE_RED, "%s", model->failure->message);
 	page_end_line(page);

@@ -2,4 +2,5 @@ cli_sources += files(
   'content.c',
   'model.c',
   'screen.c',
+  'strip.c',
 )

@@ -12,6 +12,7 @@ void model_clear(struct model *model)
 	profile_free(model->profile);
 	snapshot_free(model->snapshot);
 	assessment_free(model->assessment);
+	strip_clear(&model->strip);
 	error_free(model->failure);
 	*model = (struct model){ 0 };
 }
@@ -31,6 +32,9 @@ struct error *model_load(struct model *model)
 	err = profile_load(model->source, &model->query, &profile);
 	if (!err && view_needs_snapshot(model_view(model)->kind))
 		err = snapshot_load(model->source, &model->query, &snapshot);
+	if (!err)
+		err = strip_update(&model->strip, model->source, &model->query, model->extent,
+				   model->threshold_us);
 	if (err)
 		return err;
 	profile_free(model->profile);
@@ -56,6 +60,14 @@ static void step_time(struct model *model, int64_t delta_us)
 		model->held_us = until_us;
 	else
 		model->held_us = delta_us > 0 ? 0 : model->query.window.until_us;
+}
+
+// Past the newest it is live again.
+static void step_to_stall(struct model *model, int sign)
+{
+	int64_t at_us = strip_next_stall_us(&model->strip, model->query.window.until_us, sign);
+	if (at_us || sign > 0)
+		model->held_us = at_us;
 }
 
 static void open_view(struct model *model, const struct view *view)
@@ -90,6 +102,7 @@ enum action {
 	TOGGLE_PAUSE,
 	STEP_BUCKET,
 	STEP_WINDOW,
+	STEP_STALL,
 	CHANGE_LENGTH,
 	SHOW_HELP,
 	QUIT,
@@ -118,6 +131,11 @@ static const struct binding {
 	  { KEY_RIGHT, ']' },
 	  { KEY_LEFT, '[' } },
 	{ STEP_WINDOW, "< >", "Step a whole window in time", { '>' }, { '<' } },
+	{ STEP_STALL,
+	  "e E",
+	  "Go back or on to a stall: ~ in the strip, or ! if stuck",
+	  { 'E' },
+	  { 'e' } },
 	{ CHANGE_LENGTH, "- +", "Shorten or lengthen the window", { '+', '=' }, { '-' } },
 	{ SHOW_HELP, "?", "Show these keys", { '?', 'h', KEY_F(1) } },
 	{ QUIT, "q", "Quit", { 'q', KEY_F(10) } },
@@ -222,6 +240,9 @@ static enum effect act(struct model *model, const struct body *body, ptrdiff_t r
 		return EFFECT_RELOAD;
 	case STEP_WINDOW:
 		step_time(model, sign * MAX(model->length_us, WINDOW_RESOLUTION_US));
+		return EFFECT_RELOAD;
+	case STEP_STALL:
+		step_to_stall(model, sign);
 		return EFFECT_RELOAD;
 	case CHANGE_LENGTH:
 		model->length_us = next_length_us(model->length_us, sign);

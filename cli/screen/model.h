@@ -3,6 +3,7 @@
 #include "cli/query/ranking.h"
 #include "cli/query/snapshot.h"
 #include "cli/render/page.h"
+#include "cli/screen/strip.h"
 #include "cli/verdict/assessment.h"
 
 enum view_kind {
@@ -45,6 +46,7 @@ struct model {
 	struct profile *profile; // NULL until the first load succeeds.
 	struct snapshot *snapshot; // Only while a view needs it.
 	struct assessment *assessment; // Or NULL.
+	struct strip strip;
 	struct error *failure; // Of the last load.
 };
 

@@ -1,6 +1,7 @@
 cli_sources += files(
   'lines.c',
   'ranked_rows.c',
+  'restarts.c',
   'sites.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',

@@ -6,6 +6,7 @@ from signal import SIGINT, SIGSEGV, SIGTERM
 import pytest
 
 from harness import need, program, wait_for
+from harness.stuck import ask_until
 
 # The shell reports the terminal's settings around pmp, and pmp's pid and status.
 SCRIPT = """ulimit -c 0; trap : INT; stty -g >before
@@ -148,3 +149,15 @@ def test_a_banner_shows_while_something_is_stuck(lab):
         target.send()
         screen.expect("nothing is stuck")
         assert "STUCK" not in screen.text()
+
+
+def test_the_strip_marks_a_stall_and_leads_back_to_it(lab):
+    target = lab.start(program("hangs/sleeps"), "on_and_off")
+    with lab.watch(target.pid):
+        ask_until(lab, lambda answer: answer["findings"])
+        target.send()
+        ask_until(lab, lambda answer: answer["status"] == 0)
+        screen = Terminal(lab, "--threshold", "1s")
+        assert "STUCK" not in screen.expect(r"LIVE.*[▁-█] \S+\nshown +─*!.* e stall")
+        screen.press("e", expect="PAUSED.*STUCK")
+        screen.press("E", expect="LIVE")

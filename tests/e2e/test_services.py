@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from harness import program, wait_for
+from harness.shop import start_shop
 from harness.stuck import THRESHOLD, ask
 
 
@@ -40,6 +41,10 @@ def test_a_pidfile_means_every_master_and_its_workers_even_once_it_is_gone(lab):
             pidfile.unlink()
     rows = lab.json("top", "--pidfile", "web.pid", "--mode", "wall", "--by", "process")["rows"]
     assert len(rows) == 4
+    restart, = lab.json("timeline", "--pidfile", "web.pid")["restarts"]
+    assert (restart["previous_pid"], restart["pid"]) == (masters[0].pid, masters[1].pid)
+    assert re.search(rf"^\S+\* .*^\* \S+  family\S* restarted as {masters[1].pid};",
+                     lab.pmp("timeline").stdout, re.M | re.S)
     assert "never.pid" in lab.pmp("top", "--pidfile", "never.pid", status=1).stderr
 
 
@@ -156,6 +161,29 @@ def test_victims_that_come_and_go_are_one_mail_and_the_recovery_another(lab):
     lab.pmp("export", "-o", "incident.db")
     exported = stuck(lab, "--db", "incident.db", "--max-age", "1ms")
     assert exported.returncode == 1 and "want lockers.py:4" in exported.stdout
+    assert pids(lab.json("dump", "--db", "incident.db")["threads"]) & victims
+
+
+@pytest.mark.large
+def test_one_row_lock_is_one_mail_while_workers_are_killed_and_replaced(user_lab):
+    lab, shop = user_lab, start_shop(user_lab, options=("--timeout", 4))
+    inbox, workers = Inbox(lab), set()
+
+    def stuck_workers():
+        workers.update(finding["pid"] for finding in ask(lab)["findings"]
+                       if finding["process"] == "gunicorn")
+        return len(workers)
+
+    servers = shop.gunicorn, shop.nginx.process, shop.postgres.process, shop.redis.process
+    with lab.watch(*(server.pid for server in servers)), shop.load("/buy", clients=2, pause=0.1):
+        wait_for(lab.threads)
+        inbox.wait_until(lambda: ask(lab)["status"] == 0)
+        with shop.row_lock():
+            inbox.wait_until(lambda: stuck_workers() >= 4)
+            assert len(inbox.mails) == 1, "".join(inbox.mails)
+        inbox.wait_until(lambda: len(inbox.mails) > 1)
+        print(*inbox.mails, stuck(lab).stdout, lab.pmp("timeline").stdout, sep="\n=====\n")
+    assert [mail.split(":")[0] for mail in inbox.mails] == ["WARNING", "OK"]
 
 
 JOB = """\
