@@ -36,7 +36,13 @@ processes that they wait for, for the threshold and 1.5 s more. It returns at on
 when it has confirmed a deadlock. Ctrl-C shows what there is so far.
 
 With *pmpd*(8) running, the answer is immediate, and is as of its newest sample.
-A thread that has recovered is listed only with *--since*.
+If nothing is stuck now, it lists the _stalls_ of the window, by default the last five
+minutes: whatever got nowhere for 2 s or more, even under the threshold. They do not
+change the status. A window of more than an hour shows only the longer ones.
+
+An export opens on its incident: a hang that ended within it is the answer, and sets
+the status. So does a job that *pmpd watch --timeout* ended. That is at least a warning,
+is shown as a tree of processes, and by default needs only half its timeout to be stuck.
 
 # VERDICTS
 
@@ -90,6 +96,14 @@ changing. It may be slow rather than stuck. A recursion is named with its depth,
 as runaway if it is growing.
 
 *Next:* run *pmp top* _PID_ to see where its time goes.
+
+## down (critical)
+
+One of *pmpd*'s services has no process: a section of *pmpd.conf*(5), or a *--unit* or
+*--pidfile* on its command line. With a _TARGET_, only its own service counts.
+
+*Next:* start it. *pmp dump* _TARGET_ has its last stacks. If it need not run all the
+time, give its section *optional = yes*.
 
 ## waiting, busy
 
@@ -152,13 +166,14 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	Answer as of that moment.
 
 *--state* _FILE_
-	Report each episode once, and once more if it turns critical. What has been
-	reported before does not count towards the exit status, so this is for mail
-	and scripts, and not for a monitor that tracks the status itself. With
-	*--from*, each host's episodes are kept apart.
+	Report an incident once, again if it turns critical, and when it has
+	recovered; see *Incidents*. What has been reported before does not count towards
+	the exit status, so this is for mail and scripts, and not for a monitor that
+	tracks the status itself.
 
 *-q*, *--quiet*
-	Print nothing if the status is 0 and no episode is listed.
+	Print nothing if the status is 0, or is 3 only because the recording has just
+	begun, unless there is an episode or a recovery to list.
 
 *--max-age* _DURATION_
 	If the newest sample is older, the status is 3. The default is 15m.
@@ -266,6 +281,18 @@ bursts of *pmpd sample* counts. A gap does not, nor does the time before it unti
 *pmpd* has been back for as long as it was away. A new worker counts as watched for as
 long as its service has been.
 
+## Incidents
+
+One root cause is one incident. Findings on a host belong together if they lead to
+the same thread, or wait on the same peer, file or lock. If none of those is known,
+they do if they are in the same function of one process or of its siblings. So
+victims may come and go.
+
+An incident has recovered when it has had no victim, not even a brief one, for the
+threshold or a minute, whichever is less, and 2 s more. If the holder of its lock is
+known, it lasts for up to 15 minutes more while that thread does not move, and is over
+at once when both the holder and a victim have moved on.
+
 # WHAT CANNOT BE TOLD APART
 
 pmp cannot tell:
@@ -336,6 +363,18 @@ thread, with these keys:
 	The rule that names the wait, whom it waits for, and who is at the end of
 	that chain.
 
+The object also has:
+
+*targets*
+	*name*, *up* and *since* for each of *pmpd*'s services.
+
+*stalls*, *recovered*
+	*since*, *until*, *seconds* and *summary* for each. A stall also has *verdict*,
+	*pid*, *function*, *file* and *line*.
+
+*timeout_seconds*
+	After which *pmpd* ended the job, or null.
+
 *--format prometheus* prints these gauges. On status 3 those about
 threads and findings are left out.
 
@@ -347,6 +386,9 @@ threads and findings are left out.
 
 *pmp_stuck_recording_failure*{cause}
 	1, and there only while *pmpd* cannot store what it samples.
+
+*pmp_target_up*{target}
+	1 or 0 for each of *pmpd*'s services, by the name of its section.
 
 *pmp_stuck_threads*{verdict}
 	How many threads are stuck. A group of tasks counts as one.
@@ -360,10 +402,10 @@ threads and findings are left out.
 	Nothing is stuck.
 
 *1*
-	A warning.
+	A warning, or a job that timed out.
 
 *2*
-	Something is critical.
+	Something is critical, or a service is down.
 
 *3*
 	It cannot tell: wrong usage, no data, data older than *--max-age*, a
@@ -373,7 +415,7 @@ threads and findings are left out.
 
 # EXAMPLES
 
-Mail each hang once, from cron:
+Mail each incident and its recovery, from cron:
 
 ```
 * * * * *  pmpd sample --unit indexd && pmp stuck --threshold 3m -q --state ~/stuck.state

@@ -112,8 +112,10 @@ If it cannot record at all, it warns and still runs the command.
 
 *--timeout* _DURATION_
 	After this long, store the last stacks of the whole process tree, send it
-	SIGTERM, and 2 seconds later SIGKILL. Then exit 124. *pmp dump* shows where
-	each process was. If one cannot be ended, as under *sudo*, *pmpd* names it.
+	SIGTERM, and 2 seconds later SIGKILL. Then exit 124. Standard error gets the
+	report of *pmp stuck*, in a screenful: the verdict, and the tree of processes
+	with each one's line and what it waits for. That takes *pmp*, beside *pmpd* or
+	on *$PATH*. If a process cannot be ended, as under *sudo*, *pmpd* names it.
 
 # OPTIONS
 
@@ -361,10 +363,10 @@ pmp top
 pmpd stop
 ```
 
-Find out where a nightly job hangs:
+Have the log of a CI job say where it hung:
 
 ```
-pmpd watch --timeout 1h -- ./backup.sh || pmp dump
+pmpd watch --timeout 20m -- make check
 ```
 
 A burst every minute, from a crontab:

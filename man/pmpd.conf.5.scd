@@ -82,7 +82,7 @@ These go before the first section, or under *[pmpd]*.
 
 # TARGETS
 
-Any other section is a target. Its name is only a label. It needs at least one of
+Any other section is a target. Its name is what reports call it. It needs at least one of
 these keys, may repeat and mix them, and selects what any of them does:
 
 *name* = _NAME_++
@@ -94,6 +94,13 @@ these keys, may repeat and mix them, and selects what any of them does:
 
 It may also have its own *rate* and *children*. A process that several sections
 select gets the rate of the first.
+
+A target is _up_ while a process that it selects is running. When it has none,
+*pmp stuck* is critical, and its gauge *pmp_target_up* is 0.
+
+*optional* = yes|no
+	It need not be running, as with a nightly job, and has no gauge. The default
+	is no.
 
 # SEE ALSO
 

@@ -11,13 +11,17 @@ static uint64_t host_key(const struct finding *finding)
 	return hash_text(0, finding->subject->thread->process->host);
 }
 
+static uint64_t thread_key(const struct finding *beside, pid_t pid, pid_t tid)
+{
+	return hash_word(hash_word(host_key(beside), pid), tid);
+}
+
 uint64_t incident_thread_key(const struct finding *finding)
 {
 	const struct thread *thread = finding->subject->thread;
-	uint64_t key = hash_word(host_key(finding), thread->process->pid);
+	uint64_t key = thread_key(finding, thread->process->pid, MAX(thread->tid, 0));
 	// A group of tasks has no lasting id.
-	return thread->tid > 0 ? hash_word(key, thread->tid)
-			       : hash_text(key, finding_frame(finding)->function->short_name);
+	return thread->tid > 0 ? key : hash_text(key, finding_frame(finding)->function->short_name);
 }
 
 // 0 if the end says nothing of the cause, as most of those that a poll watches do not.
@@ -47,6 +51,11 @@ static void add_keys(struct keys *keys, const struct finding *finding)
 	PUSH(keys, incident_thread_key(finding));
 	if (!finding_is_stuck(finding))
 		return;
+	// A victim that gave up is judged at another moment than its cause, and so does not have
+	// one.
+	if (finding->waits_for_pid && finding->waits_for_tid >= 0 && !finding->cause)
+		PUSH(keys, thread_key(finding, finding->waits_for_pid,
+				      finding->waits_for_tid ?: finding->waits_for_pid));
 	size_t before = keys->count;
 	FOR_EACH(end, &finding->subject->ends)
 		if (thing_key(finding, end))

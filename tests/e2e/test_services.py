@@ -182,7 +182,6 @@ def test_one_row_lock_is_one_mail_while_workers_are_killed_and_replaced(user_lab
             inbox.wait_until(lambda: stuck_workers() >= 4)
             assert len(inbox.mails) == 1, "".join(inbox.mails)
         inbox.wait_until(lambda: len(inbox.mails) > 1)
-        print(*inbox.mails, stuck(lab).stdout, lab.pmp("timeline").stdout, sep="\n=====\n")
     assert [mail.split(":")[0] for mail in inbox.mails] == ["WARNING", "OK"]
 
 
