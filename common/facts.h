@@ -21,13 +21,23 @@ struct call_fact {
 	int64_t frames, first_frames;
 };
 
-// It has been in one wait, or was woken for nothing and went straight back.
+// What can end a wait, by its system call. It is stored. 0 is that it is not known.
+enum {
+	WAKER_THREAD = 1 << 0, // Another thread of its process.
+	WAKER_TIMER = 1 << 1,
+	WAKER_OUTSIDE = 1 << 2, // Another process, a device, or a signal that it is waiting for.
+};
+
+// It has been in one wait, or was woken for nothing and went straight back. The kernel knows when
+// a sleep began, so this may be older than the recording.
 struct wait_fact {
 	int64_t start_us;
 	int64_t observed_us; // It has not run at all since then.
 	const struct stack *stack;
 	const struct state *state;
 	int64_t wakes; // How often it was seen to have been woken.
+	int64_t met_us; // When pmpd first looked at the thread, if it was in this wait then; or 0.
+	unsigned wakers;
 };
 
 // It has not slept.

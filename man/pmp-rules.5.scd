@@ -70,7 +70,7 @@ for a *#* at the start.
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
 
-*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*
+*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*
 	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
 	if another rule decides.
 
@@ -85,6 +85,9 @@ for a *#* at the start.
 
 	*pacing*: a call that keeps sleeping here, and reads or writes in between, is
 	a stream and not a request that has hung, unless a rule marks it as a request.
+
+	*in-process*: only another thread or a timeout can end it, although its system
+	call could be ended from outside.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among
@@ -106,6 +109,10 @@ counts inside. A wait that no rule knows is idle.
 	Work that is meant to go on, such as a replication stream or a checkpoint.
 	No call inside it is a *long-call* or counts as a request, unless that call
 	is itself marked as one. Spins, locks and full pipes are still found.
+
+*frame* = *worker*
+	A pool's thread is inside it while it computes a result. As long as such a
+	thread sleeps or waits for the outside, a *result* may still come.
 
 *frame* = *phase*
 	A kind of work, such as Julia's type inference. *pmp top* notes the share of

@@ -140,7 +140,9 @@ static void tick(struct job *job)
 		fprintf(stderr, "\r%.*s\033[K", (int)terminal_width(STDERR_FILENO) - 1, line);
 	}
 
-	if (job->stops_sent || !job->recording->is_enough || now_us - job->asked_us < SECOND_US)
+	// An answer that needs no watching comes with pmpd's first full batch, after a second.
+	int64_t interval_us = now_us - job->start_us < 3 * SECOND_US ? 0 : SECOND_US;
+	if (job->stops_sent || !job->recording->is_enough || now_us - job->asked_us < interval_us)
 		return;
 	job->asked_us = now_us;
 	AUTO(source_close) struct source *source = NULL;

@@ -62,7 +62,11 @@ static void print_text(const struct invocation *call, const struct session *sess
 		keep_to_screenful(page);
 	incidents_draw(assessment, page);
 	incidents_draw_stalls(assessment, page);
-	if (settings.all || (found_nothing && is_named && !settings.state))
+	bool describes = found_nothing && is_named && !settings.state;
+	bool is_calm = describes && assessment->answer == ANSWER_CALM && !assessment->ignored;
+	if (is_calm)
+		stuck_draw_calm(assessment, page);
+	if (settings.all || (describes && !is_calm))
 		stuck_draw_healthy(assessment, page);
 	if (assessment->with_locals)
 		thread_dump_draw(assessment->with_locals, page);
@@ -156,14 +160,16 @@ static struct error *load_stalls(const struct session *session, struct assessmen
 	return err;
 }
 
-// Once the threshold has passed, the other threads are about to get their verdicts too.
-static bool has_early_deadlock(struct source *source, const struct query *query)
+// The rules go by names, so an answer from before those have come could change.
+static bool is_settled(struct source *source, const struct query *query)
 {
+	if (!local_is_named(source))
+		return false;
 	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
 	so_far.query.window = WINDOW_ALL;
 	AUTO(assessment_free) struct assessment *now = NULL;
 	AUTO(error_free) struct error *err = load(&so_far, &now);
-	return !err && !assessment_knows_any(now) && now->counts[VERDICT_DEADLOCK];
+	return !err && assessment_is_settled(now);
 }
 
 static struct error *open_session(struct invocation *call, struct session **out)
@@ -172,7 +178,7 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	struct recording recording = {
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
 		.arguments = (const char *const[]){ "--follow-waits", NULL },
-		.is_enough = has_early_deadlock,
+		.is_enough = is_settled,
 
 	};
 	struct session_plan plan = { .recording = &recording,

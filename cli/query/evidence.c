@@ -109,6 +109,11 @@ static struct error *add_holder(sqlite3 *db, struct facts_request request,
 	return err;
 }
 
+static bool is_filtered(const struct query *query)
+{
+	return query->thread || query->tid || query->focus;
+}
+
 // Sets the `ends` of the subjects in `request->present`. Adds, as bystanders, the recorded threads
 // that they are waiting for now, and the threads that those wait for in turn.
 static struct error *other_ends_load(sqlite3 *db, const struct facts_request *request)
@@ -118,12 +123,11 @@ static struct error *other_ends_load(sqlite3 *db, const struct facts_request *re
 	struct subjects *subjects = request->present;
 	AUTO(map_clear) struct map threads = { 0 }; // Those that have been loaded.
 	AUTO(map_clear) struct map pids = { 0 };
-	bool is_filtered = request->query->thread || request->query->tid || request->query->focus;
 	FOR_EACH(subject, subjects) {
 		if (subject->episode)
 			break;
 		MAP_INSERT(&threads, subject->thread->id);
-		if (!is_filtered)
+		if (!is_filtered(request->query))
 			MAP_INSERT(&pids, subject->thread->process->pid);
 	}
 	for (size_t i = 0; i < subjects->count && !err; i++) {
@@ -227,6 +231,7 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 	FOR_EACH(subject, &out->subjects) {
 		subject->is_named = named && is_named(subject->thread->process, named);
 		subject->is_instant = out->watched.is_instant;
+		subject->is_filtered = is_filtered(query);
 	}
 
 	SORT(&past, latest_first);

@@ -220,6 +220,15 @@ struct window local_own_window(const struct source *source)
 	return window_overlap(own, WINDOW_ALL);
 }
 
+bool local_is_named(const struct source *source)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	AUTO(error_free)
+	struct error *err = sql_prepare(
+		local_db(source), "SELECT 1 FROM location WHERE symbol_quality < 0 LIMIT 1", &row);
+	return !err && !sql_next(row, &err) && !err;
+}
+
 enum recorded local_recorded(const struct source *source, const struct query *query,
 			     int64_t burst_age_us)
 {

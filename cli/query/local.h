@@ -23,6 +23,8 @@ void local_notices(const struct source *source, const struct map *processes,
 		   void (*take)(void *context, const char *text), void *context);
 // The window that an import or an export is about.
 struct window local_own_window(const struct source *source);
+// Whether pmpd has had time to name every frame.
+bool local_is_named(const struct source *source);
 // How coarsely samples are placed in time there.
 int64_t local_longest_bucket_us(const struct source *source, struct window window);
 

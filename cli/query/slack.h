@@ -12,6 +12,8 @@
 #define SAME_VIEW_US (5 * SECOND_US)
 // A recording has to be longer than the threshold, for pmpd to start and to settle on a call.
 #define START_UP_US (1500 * MILLISECOND_US)
+// By then pmpd has looked twice at the other end of a wait that it found.
+#define OTHER_ENDS_US (700 * MILLISECOND_US)
 // A fact may be dated this long after it began to hold, or after the recording began.
 #define NOTICE_US (2 * SECOND_US)
 // A process that has not been looked at for so long is no longer being watched, even from cron.

@@ -1,4 +1,5 @@
 #include "cli/query/subject.h"
+#include "cli/query/slack.h"
 
 void subject_clear(struct subject *subject)
 {
@@ -13,6 +14,22 @@ void subjects_clear(struct subjects *subjects)
 		subject_clear(subject);
 	free(subjects->items);
 	*subjects = (struct subjects){ 0 };
+}
+
+bool subject_is_just_met(const struct subject *subject)
+{
+	return !subject->is_burst && subject->at_us - subject->facts.wait.met_us < OTHER_ENDS_US;
+}
+
+bool subject_is_housekeeping(const struct subject *subject)
+{
+	// A task that is in a system call counts as running.
+	if (subject->wait.activity != ACTIVITY_IDLE && !subject->task.carrier_tid)
+		return false;
+	for (size_t i = 0; i < subject->stack->depth; i++)
+		if (subject->stack->frames[i]->function->marks.background)
+			return true;
+	return false;
 }
 
 // The mark at the end of a cut stack is pmp's own, and pmpd did not count it.

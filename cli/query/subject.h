@@ -38,6 +38,7 @@ struct subject {
 	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
 	struct task_group task;
 	bool is_named; // The user asked about this very process.
+	bool is_filtered; // The query may have left out other threads of its process.
 	bool is_bystander; // It is here only because another waits for it.
 };
 
@@ -48,6 +49,11 @@ struct subjects {
 
 void subject_clear(struct subject *subject);
 void subjects_clear(struct subjects *subjects);
+
+// pmpd has only just found it asleep, and has yet to see who or what it is waiting for.
+bool subject_is_just_met(const struct subject *subject);
+// It is at rest in a runtime's or a server's own work, and so says nothing about the program's.
+bool subject_is_housekeeping(const struct subject *subject);
 
 static inline bool frame_is_interpreted(const struct frame *frame)
 {

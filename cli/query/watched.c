@@ -86,6 +86,7 @@ struct error *watched_load(sqlite3 *db, struct lookup *lookup, const struct watc
 		*start_us = *start_us ? MIN(*start_us, history->since_us) : history->since_us;
 		out->length_us = MAX(out->length_us, history->length_us);
 		out->since_us = MIN(out->since_us, history->since_us);
+		out->newest_us = MAX(out->newest_us, history->since_us);
 		out->is_instant &= history->is_instant;
 	}
 	for (size_t i = 0; i < last->count && !err; i++) {

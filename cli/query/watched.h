@@ -11,6 +11,7 @@ struct watched {
 	int64_t length_us;
 	const struct process *least; // The one that sets that, or NULL if they all agree.
 	int64_t since_us; // Of the one that has been watched for longest.
+	int64_t newest_us; // And for shortest.
 	bool is_instant; // They are from a core file, or from dumps.
 	struct dumped dumped; // Of the one that is in the fewest.
 };

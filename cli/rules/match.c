@@ -40,6 +40,7 @@ struct marks rules_mark(const struct rules *rules, const char *function, const c
 		marks.runtime |= rule->runtime;
 		marks.phase = rule->is_phase ? rule->name : marks.phase;
 		marks.library |= rule->library;
+		marks.worker |= rule->worker;
 		marks.request |= rule->request;
 		marks.job |= rule->job;
 		marks.background |= rule->background;

@@ -51,8 +51,8 @@ static const char *const keys[KEY_COUNT] = {
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, reply or sleep",
-	[KEY_TRAIT] = "resting, outside-input, ignore-pipes or pacing",
-	[KEY_FRAME] = "runtime, request, background, phase, library or job",
+	[KEY_TRAIT] = "resting, outside-input, ignore-pipes, pacing or in-process",
+	[KEY_FRAME] = "runtime, request, background, phase, library, job or worker",
 	[KEY_SEVERITY] = "warning or critical",
 };
 
@@ -70,9 +70,9 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 		{ ACTIVITY_IDLE, .traits = TRAIT_SLEEP },
 	};
 	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
-					   TRAIT_PACING };
-	bool *frames[] = { &rule->runtime,  &rule->request, &rule->background,
-			   &rule->is_phase, &rule->library, &rule->job };
+					   TRAIT_PACING, TRAIT_IN_PROCESS };
+	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase,
+			   &rule->library, &rule->job,     &rule->worker };
 	const char *value = entry->value;
 	size_t key = entry->index;
 	int choice = choices[key] ? text_position(value, choices[key]) : 0;
@@ -118,7 +118,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 static struct error *finish_rule(struct rule *rule)
 {
 	bool marks_frames = rule->runtime || rule->request || rule->background || rule->is_phase ||
-			    rule->library || rule->job;
+			    rule->library || rule->job || rule->worker;
 	rule->is_policy |= rule->hint && !rule->is_wait;
 	// Left empty, it would hold for everything.
 	for (size_t i = 0; i < CONDITION_COUNT; i++)

@@ -64,6 +64,7 @@ struct marks {
 	bool job; // Its time counts as a request's does, but it may take hours.
 	bool request; // A call that serves one request, and so is meant to return.
 	bool background; // Work that is meant to go on, so that no call inside it is a request.
+	bool worker; // A pool's thread is inside it while it computes somebody's result.
 	const char *phase; // The name of a kind of work whose share reports give, or NULL.
 	VEC(const struct rule *) waits; // The wait rules that it satisfies.
 	VEC(const struct rule *) policies; // The same for rules about findings.
@@ -74,6 +75,7 @@ enum {
 	TRAIT_OUTSIDE_INPUT = 1 << 1, // It is for a client, a user or an event.
 	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
 	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
+	TRAIT_IN_PROCESS = 1 << 4, // Only another thread, or its timeout, can end it.
 	TRAIT_REPLY = 1 << 8, // It is for an answer from another program.
 	TRAIT_SLEEP = 1 << 9, // It was asked for. So it is no trouble, but it is time spent.
 };

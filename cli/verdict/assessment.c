@@ -1,4 +1,5 @@
 #include "cli/verdict/assessment.h"
+#include "cli/query/slack.h"
 #include <string.h>
 
 static bool is_ignored(const struct finding *finding, const struct criteria *criteria)
@@ -80,6 +81,51 @@ static bool is_all_down(const struct assessment *assessment)
 	return assessment->services.count && (evidence->exited || !evidence->at_us);
 }
 
+// Whether the kernel shows that nothing has run for the threshold, so that there is nothing to see.
+static bool has_been_still(const struct assessment *assessment)
+{
+	bool any = false;
+	FOR_EACH(subject, &assessment->report->evidence.subjects) {
+		if (subject->episode || subject_is_housekeeping(subject))
+			continue;
+		int64_t since_us = subject->task.noun ? subject->task.start_us
+						      : subject->facts.wait.observed_us;
+		if (!since_us || subject_is_just_met(subject) || !wait_may_last(subject->wait) ||
+		    subject->at_us - since_us < assessment->criteria.options.thresholds.stuck_us)
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+// Whether more watching could show that this healthy thread spins, or why it keeps a wanted lock.
+static bool is_unsettled(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	if (subject->wait.activity == ACTIVITY_RUNNING)
+		return subject->facts.awake.start_us &&
+		       subject->at_us - subject->facts.awake.start_us >= SAME_MOMENT_US / 2;
+	return finding->held.count && finding->reason != REASON_LONG_IDLE;
+}
+
+bool assessment_is_settled(const struct assessment *assessment)
+{
+	const struct evidence *evidence = &assessment->report->evidence;
+	// Once the threshold has passed, the other threads are about to get their verdicts too.
+	if (assessment_knows_any(assessment))
+		return false;
+	if (assessment->counts[VERDICT_DEADLOCK])
+		return true;
+	if (evidence->at_us - evidence->watched.newest_us < OTHER_ENDS_US)
+		return false;
+	bool is_found = false;
+	FOR_EACH(finding, &assessment->stuck)
+		is_found |= (*finding)->observed;
+	FOR_EACH(finding, &assessment->healthy)
+		is_found &= !is_unsettled(*finding);
+	return is_found || has_been_still(assessment);
+}
+
 static enum answer find_answer(const struct assessment *assessment)
 {
 	const struct criteria *criteria = &assessment->criteria;
@@ -118,7 +164,8 @@ static enum answer find_answer(const struct assessment *assessment)
 	// A confirmed deadlock ends a recording early, and is an answer even if it is not news.
 	bool ended_early =
 		(assessment->known || assessment->ignored) && !assessment_knows_any(assessment);
-	if (assessment->watched_us < criteria->options.thresholds.stuck_us && !ended_early)
+	if (assessment->watched_us < criteria->options.thresholds.stuck_us && !ended_early &&
+	    !has_been_still(assessment))
 		return ANSWER_TOO_SHORT;
 	return assessment->stackless ? ANSWER_NO_STACK : ANSWER_CALM;
 }

@@ -81,5 +81,7 @@ void assessment_conclude(struct assessment *assessment);
 void assessment_free(struct assessment *assessment); // Accepts NULL.
 DEFINE_AUTO(struct assessment *, assessment_free)
 
+// The past that the kernel knows, or a deadlock, gives the answer before the threshold has passed.
+bool assessment_is_settled(const struct assessment *assessment);
 // Some process has been watched for the whole threshold, even if not all have.
 bool assessment_knows_any(const struct assessment *assessment);

@@ -1,11 +1,16 @@
 #include "cli/verdict/cycles.h"
+#include "cli/query/slack.h"
 
 // `strict` is for the cycles that are confirmed.
 static bool may_be_trapped(const struct node *node, bool strict)
 {
 	const struct ends *ends = node->ends;
 	bool is_instant = node_has(node, INSTANT);
-	if (!ends->count || (ends->checked_us == ends->start_us && !is_instant))
+	// One look can be torn, unless the thread had long been asleep.
+	int64_t asleep_us = node->subject->facts.wait.observed_us;
+	bool is_steady = ends->checked_us != ends->start_us || is_instant ||
+			 (asleep_us && asleep_us < ends->start_us - SAME_MOMENT_US);
+	if (!ends->count || !is_steady)
 		return false;
 	const struct end *end = ends->items;
 	if (end->flags & END_LOOSE || end->kind == END_SOCKET_READ)

@@ -9,6 +9,7 @@ cli_sources += files(
   'pipelines.c',
   'report.c',
   'stalls.c',
+  'stranded.c',
   'symptoms.c',
   'verdict.c',
 )

@@ -64,6 +64,9 @@ static bool heads_hung_pipeline(struct graph *graph, struct node *head)
 	// A program with more threads, or in a poll, may be content to have a quiet helper.
 	struct nodes threads = graph_holders(graph, head, &(struct end){ .pid = head->pid });
 	bool is_simple = threads.count == 1 && !(reads_own && head->ends->items->flags & END_LOOSE);
+	// Not so a call that collects a child's output.
+	bool is_due = subject->wait.awaited == AWAITS_RESULT;
+	is_simple |= is_due;
 	struct walk walk = { graph };
 	graph->visit++;
 	if ((!is_simple && !subject->is_named) || !is_still(&walk, head, 0))
@@ -83,12 +86,40 @@ static bool feeds_slow_reader(struct graph *graph, struct node *writer)
 	return false;
 }
 
+// A reader can take a trickle for hours without making enough room to wake the writer. Only
+// watching shows that, unless the reader has slept as long, or TCP says when it last sent.
+static bool may_be_draining(const struct graph *graph, const struct node *writer)
+{
+	const struct subject *subject = writer->subject;
+	int64_t cutoff_us = subject->at_us - writer->symptoms.threshold_us;
+	if (subject->facts.wait.met_us <= cutoff_us)
+		return false;
+	FOR_EACH(end, writer->ends) {
+		if (!end_is_write(end) || (end->sent_us && end->sent_us <= cutoff_us))
+			continue;
+		struct nodes readers = graph_holders(graph, writer, end);
+		if (!readers.count)
+			return true;
+		FOR_EACH(reader, &readers)
+			if (!node_has(reader, LONG_WAIT) &&
+			    !subject_is_housekeeping(reader->subject))
+				return true;
+	}
+	return false;
+}
+
 void pipelines_find_slow(struct graph *graph)
 {
 	FOR_EACH(node, &graph->nodes)
 		if (node_has(node, OVERDUE_WAIT) && feeds_slow_reader(graph, node))
 			node->symptoms.of[DRAINING] =
 				(struct symptom){ true, true, node->symptoms.of[ALWAYS].since_us };
+	FOR_EACH(node, &graph->nodes) {
+		struct symptom *symptoms = node->symptoms.of;
+		if (!node_has(node, DRAINING) && may_be_draining(graph, node))
+			symptoms[LONG_WAIT] = symptoms[OVERDUE_WAIT] = symptoms[UNANSWERED] =
+				(struct symptom){ 0 };
+	}
 }
 
 void pipelines_find_hung(struct graph *graph)

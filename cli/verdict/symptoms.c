@@ -220,6 +220,8 @@ static void weigh_task(struct symptoms *out, const struct subject *subject, int6
 		cutoff_us = known_us - threshold_us;
 	struct symptom lasting = { began_by(task->start_us, cutoff_us),
 				   began_by(task->observed_us, cutoff_us), task->start_us };
+	// A start before the first reading is from the runtime's records, or the kernel's.
+	lasting.observed |= lasting.holds && task->start_us < task->observed_us;
 	out->of[ALWAYS] = (struct symptom){ true, lasting.observed, task->start_us };
 	if (subject->facts.calls.count) {
 		out->call = subject->facts.calls.items;
@@ -271,7 +273,7 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 	const struct facts *facts = &subject->facts;
 	bool running = subject->wait.activity == ACTIVITY_RUNNING;
 	int64_t start_us = running ? facts->awake.start_us : facts->wait.start_us;
-	struct symptoms out = { 0 };
+	struct symptoms out = { .threshold_us = threshold_us };
 	if (subject->is_instant) {
 		out.of[ALWAYS] = (struct symptom){ true, false, subject->at_us };
 		out.of[INSTANT] = (struct symptom){ true, true, subject->at_us };
@@ -291,7 +293,8 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 	out.of[QUIET].holds = began_by(facts->quiet.start_us, subject->at_us - NOTICE_US);
 	out.of[HAS_HOME].holds = homes_any(subject);
 	int64_t cutoff_us = subject->at_us - threshold_us;
-	if (began_by(facts->wait.start_us, cutoff_us))
+	if (began_by(facts->wait.start_us, cutoff_us) &&
+	    (!subject_is_just_met(subject) || facts->wait.met_us <= cutoff_us))
 		weigh_wait(&out, subject, cutoff_us);
 	else
 		weigh_call(&out, subject, cutoff_us);

@@ -28,6 +28,8 @@ enum symptom_kind {
 	FREE_HOLDER, // The process that it waits for has a thread that could still let go.
 	BEHIND_CYCLE, // It wants a lock that a confirmed cycle holds.
 	HUNG_PIPELINE, // It is part of a pipeline that is hung.
+	STRANDED, // It has long waited for other threads, of which none is left to wake it.
+	SELF_LOCKED, // It has long waited for a lock with no known owner, which only it can hold.
 	SYMPTOM_COUNT,
 };
 
@@ -39,6 +41,7 @@ struct symptom {
 
 struct symptoms {
 	struct symptom of[SYMPTOM_COUNT];
+	int64_t threshold_us; // That they were weighed against.
 	const struct call_fact *call; // The long call, or NULL.
 	const struct home_fact *home; // The one that it left for that call or wait, or NULL.
 };

@@ -8,6 +8,7 @@
 #include "cli/verdict/chains.h"
 #include "cli/verdict/cycles.h"
 #include "cli/verdict/pipelines.h"
+#include "cli/verdict/stranded.h"
 
 // A finding takes its age and its certainty from the first of the two symptoms.
 // clang-format off
@@ -19,6 +20,7 @@ static const struct row {
 	{ FREE_HOLDER,      ON_CYCLE,     VERDICT_DEADLOCK,  REASON_POSSIBLE_CYCLE },
 	{ ON_CYCLE,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
 	{ DECLARED,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
+	{ SELF_LOCKED,      ALWAYS,       VERDICT_DEADLOCK,  REASON_SELF_LOCKED },
 	{ LONG_STOP,        ALWAYS,       VERDICT_STOPPED,   REASON_STOPPED },
 	{ DRAINING,         OVERDUE_WAIT, VERDICT_WAITING,   REASON_SLOW_READER },
 	{ OVERDUE_WAIT,     ALWAYS,       VERDICT_BLOCKED,   REASON_OVERDUE_WAIT },
@@ -30,6 +32,7 @@ static const struct row {
 	{ GROWING,          ALWAYS,       VERDICT_BLOCKED,   REASON_PILE },
 	{ BEHIND_CYCLE,     ALWAYS,       VERDICT_BLOCKED,   REASON_BEHIND_CYCLE },
 	{ HUNG_PIPELINE,    ALWAYS,       VERDICT_BLOCKED,   REASON_HUNG_PIPELINE },
+	{ STRANDED,         ALWAYS,       VERDICT_BLOCKED,   REASON_STRANDED },
 	{ INSTANT,          RUNNING,      VERDICT_BUSY,      REASON_INSTANT },
 	{ INSTANT,          ALWAYS,       VERDICT_WAITING,   REASON_INSTANT },
 	{ NO_STACK,         ALWAYS,       VERDICT_BUSY,      REASON_NO_STACK },
@@ -176,6 +179,7 @@ void verdict_judge(const struct subjects *subjects, const struct thresholds *thr
 	graph_link(&graph); // Writers that are only slow now explain less.
 	cycles_find_doubts(&graph);
 	pipelines_find_hung(&graph);
+	stranded_find(&graph);
 	FOR_EACH(node, &graph.nodes)
 		node->finding = judge(node, thresholds);
 	chains_follow(&graph);

@@ -5,6 +5,7 @@ cli_sources += files(
   'sites.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',
+  'stuck/explain_calm.c',
   'stuck/explain_dump.c',
   'stuck/explain_ends.c',
   'stuck/explain_task.c',

@@ -8,7 +8,8 @@ struct error *fact_reader_open(struct fact_reader *reader, sqlite3 *db)
 	static const char calls[] = "SELECT run, start_us, observed_us, stack, depth, frames,"
 				    " first_frames FROM call_fact" SET " ORDER BY position";
 	static const char wait[] =
-		"SELECT run, start_us, observed_us, stack, state, wakes FROM wait_fact" SET;
+		"SELECT run, start_us, observed_us, stack, state, wakes, met_us, wakers"
+		" FROM wait_fact" SET;
 	static const char awake[] =
 		"SELECT run, start_us, observed_us, cpu_us, voluntary_switches,"
 		" iif(quiet_start_us <= ?3, quiet_start_us, 0),"
@@ -55,11 +56,13 @@ int64_t fact_reader_read(struct fact_reader *reader, int64_t thread, int64_t end
 					 number(row, 4), number(row, 5), number(row, 6) });
 	row = reader->wait;
 	for (sql_bind(row, "iii", thread, end_us, at_us); sql_next(row, err); run = number(row, 0))
-		out->wait =
-			(struct wait_fact){ time_at(row, 1, offset_us), time_at(row, 2, offset_us),
-					    reader->stack(reader->context, number(row, 3)),
-					    reader->state(reader->context, number(row, 4)),
-					    number(row, 5) };
+		out->wait = (struct wait_fact){ time_at(row, 1, offset_us),
+						time_at(row, 2, offset_us),
+						reader->stack(reader->context, number(row, 3)),
+						reader->state(reader->context, number(row, 4)),
+						number(row, 5),
+						time_at(row, 6, offset_us),
+						(unsigned)number(row, 7) };
 	row = reader->awake;
 	for (sql_bind(row, "iii", thread, end_us, at_us); sql_next(row, err);
 	     run = number(row, 0)) {

@@ -10,6 +10,7 @@ struct observation {
 	int64_t stops; // How often pmpd has stopped it, which the kernel counts as sleeps.
 	struct state state;
 	const struct proc_syscall *call; // NULL if it is running.
+	int64_t asleep_us; // With the first look only: the kernel says it has not run since; or 0.
 
 	const struct stack *stack; // Of depth 0 if the capture failed.
 	const struct frame *frames; // What that was made of, innermost first.

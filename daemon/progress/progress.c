@@ -90,6 +90,7 @@ static void resume(struct progress *progress, const struct observation *seen)
 	    wait->state->kind == old->wait.state->kind && (slept_on || !worked)) {
 		wait->start_us = old->wait.start_us;
 		wait->wakes = old->wait.wakes;
+		wait->met_us = old->wait.met_us;
 		if (slept_on)
 			open_calls_resume(&progress->calls, wait->stack, SIZE_MAX, wait->start_us);
 	}

@@ -2,15 +2,38 @@
 //
 // A thread that is found in the same place after it has run may have been served and come back, or
 // woken by a signal or a timeout for nothing. A breakpoint on the system call's result tells which.
+#include "common/text.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/progress/step.h"
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 static bool only_passes_time(long number)
 {
 	return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_pause ||
 	       number == SYS_rt_sigsuspend;
+}
+
+static unsigned wakers_of(const struct observation *seen)
+{
+	const struct proc_syscall *call = seen->call;
+	enum syscall_wait wait = syscall_wait(call->number);
+	// Only a sleep or a futex with a timeout, or a poll, goes on like this after a stop.
+	if (wait == WAIT_RESTARTED)
+		return WAKER_THREAD | WAKER_TIMER | WAKER_OUTSIDE;
+	if (call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep ||
+	    (wait == WAIT_SELECT && !(int)call->arguments[0] && call->arguments[4]))
+		return WAKER_TIMER;
+	if (call->number == SYS_ppoll && call->arguments[2])
+		return WAKER_TIMER | WAKER_OUTSIDE;
+	if (wait != WAIT_FUTEX)
+		return WAKER_OUTSIDE;
+	// It is the kernel that ends a join, so that futex is not a private one.
+	bool is_private =
+		call->arguments[1] & FUTEX_PRIVATE_FLAG || text_equal(seen->state.object, "thread");
+	return WAKER_THREAD | (call->arguments[3] ? WAKER_TIMER : 0) |
+	       (is_private ? 0 : WAKER_OUTSIDE);
 }
 
 bool waiting_collect(struct waiting *waiting, const struct look *look)
@@ -103,15 +126,19 @@ void waiting_update(struct waiting *waiting, struct look *look, bool revisited)
 		return;
 	if (fact->stack && !is_same_wait(waiting, look))
 		end(waiting, look);
+	int64_t asleep_us = seen->asleep_us ? MIN(seen->asleep_us, look->now_us) : look->now_us;
 	if (fact->stack) {
 		fact->wakes++;
 	} else {
-		*fact = (struct wait_fact){ .start_us = look->now_us,
+		*fact = (struct wait_fact){ .start_us = asleep_us,
+					    .met_us = look->last->at_us ? 0 : look->now_us,
+					    .wakers = wakers_of(seen),
 					    .stack = stack_ref(seen->stack),
 					    .state = &waiting->state };
 		waiting->state = seen->state;
 	}
-	fact->observed_us = waiting->seen_us = look->now_us;
+	fact->observed_us = asleep_us;
+	waiting->seen_us = look->now_us;
 	waiting->cpu_ns = seen->counts.cpu_ns;
 	// One that was asleep from the first may be among thousands that never wake.
 	if (look->last->at_us && seen->state.kind == STATE_SLEEPING)

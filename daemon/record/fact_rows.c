@@ -33,10 +33,11 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 			   call->depth, call->frames, call->first_frames);
 	const struct wait_fact *wait = &facts->wait;
 	if (wait->start_us)
-		writer_run(writer, "INSERT INTO wait_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?)",
-			   "iiiniii", thread, run_id, wait->start_us + offset_us,
+		writer_run(writer, "INSERT INTO wait_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
+			   "iiiniiind", thread, run_id, wait->start_us + offset_us,
 			   shifted(wait->observed_us, offset_us), ids_stack(ids, wait->stack),
-			   ids_state(ids, wait->state), wait->wakes);
+			   ids_state(ids, wait->state), wait->wakes,
+			   shifted(wait->met_us, offset_us), wait->wakers);
 	const struct awake_fact *awake = &facts->awake;
 	if (awake->start_us)
 		writer_run(writer,

@@ -396,6 +396,17 @@ void task_list_confirm(struct task_list *list, int64_t now_us)
 		group->facts.checked_us = now_us;
 }
 
+void task_list_backdate(struct task_list *list, int64_t still_us)
+{
+	FOR_EACH(member, &list->members) {
+		if (member->observed_us <= still_us || member->start_us <= still_us)
+			continue;
+		member->start_us = still_us;
+		struct task_group *facts = &member->group->facts;
+		facts->start_us = MIN(facts->start_us, still_us);
+	}
+}
+
 void task_list_clear(struct task_list *list)
 {
 	MAP_EACH(struct listed_group, group, &list->groups)

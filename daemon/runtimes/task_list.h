@@ -59,6 +59,8 @@ void task_list_read(struct task_list *list, struct host *host, const struct task
 void task_list_confirm(struct task_list *list, int64_t now_us);
 // A thread waits for this task, so later readings are to give it a group of its own.
 void task_list_note_holder(struct task_list *list, uint64_t id);
+// No thread has run since `still_us`, and so neither has any task.
+void task_list_backdate(struct task_list *list, int64_t still_us);
 void task_list_clear(struct task_list *list);
 #define task_list_clear_auto task_list_clear
 

@@ -124,6 +124,8 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 		for (const char *notice; (notice = runtimes_take_notice(tick->program->runtimes));)
 			batch_add_notice(tick->batch, tick->identity, notice);
 	}
+	if (is_due && watch->read_us && ran_ns == watch->ran_ns)
+		task_list_backdate(list, visits->group->still_us);
 	AUTO(map_clear) struct map carriers = { 0 };
 	if (carriers_are_needed(list))
 		visits_list_carriers(visits, &carriers);

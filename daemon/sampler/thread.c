@@ -7,10 +7,12 @@
 #include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
 #include "daemon/target/access.h"
+#include "daemon/target/sleep_age.h"
 #include "daemon/waits/futex.h"
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SHORTEST_SPAN_US (2 * SECOND_US)
 #define TOO_YOUNG_US (400 * MILLISECOND_US) // For a busy thread's facts to be worth storing.
@@ -38,6 +40,7 @@ struct thread {
 	struct proc_syscall call; // If it was not running.
 	uint64_t registers_hash; // If it was.
 	int64_t captured_us;
+	int64_t asleep_us; // If it is the first: since when the thread had not run then, or 0.
 	bool changed; // Since the last batch.
 
 	struct account account;
@@ -118,10 +121,13 @@ static void observe_progress(struct thread *thread)
 		.stops = thread->running.stops,
 		.state = thread->state,
 		.call = call_of(thread),
+		.asleep_us = call_of(thread) ? thread->asleep_us : 0,
 		.stack = thread->stack,
 		.earlier = earlier_threads_find(&thread->group->earlier, thread->task.tid,
 						thread->account.thread.start_ticks),
 	};
+	thread->group->still_us = MAX(thread->group->still_us, seen.asleep_us ?: tick->now_us);
+	thread->asleep_us = 0;
 	if (!observer_look(&thread->observer, &seen, &thread->task, &tick->program->space,
 			   &tick->capture, &thread->snapshot.trace, &thread->snapshot.view))
 		tick->counters[COUNTER_WATCHES_REFUSED]++;
@@ -339,6 +345,10 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 		deliver(thread, outcome);
 		return true;
 	}
+	// A thread that has started since the first tick has no past. The capture checks that this
+	// is still the same sleep.
+	bool has_past = !thread->stack && tick->number == 1;
+	thread->asleep_us = has_past ? sleep_age_since_us(&thread->task, &stat) : 0;
 	if (!stat.denied && capture_sleeper(thread, kind, model))
 		return true;
 	if (!stat.denied && errno != EPERM && errno != EACCES)

@@ -28,6 +28,7 @@ struct group {
 	bool is_interpreted; // Some thread has had an interpreter's frames.
 	struct tally short_threads;
 	int64_t exec_cpu_us; // How much of the main thread's CPU time its last program recorded.
+	int64_t still_us; // None of them has run since.
 	bool new_image; // The process has made an exec, and this tick should go no further.
 	bool warned_denied, warned_traced;
 	int64_t samples, stackless_samples; // Of running threads.

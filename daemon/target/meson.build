@@ -7,6 +7,7 @@ daemon_sources += files(
   'maps.c',
   'procfs.c',
   'quota.c',
+  'sleep_age.c',
   'state.c',
   'target.c',
   'task.c',

@@ -33,7 +33,8 @@ def recording():
             idle=lab.start(program("hangs/healthy"), "idle_pool"))
         pids = {name: target.pid for name, target in targets.items()}
         with lab.watch(*pids.values()):
-            ask_until(lab, lambda answer: len(answer["findings"]) == 203)
+            ask_until(lab, lambda answer: len(answer["findings"]) == 203
+                      and answer["watched_seconds"] >= THRESHOLD)
         yield lab.db, pids
 
 
@@ -96,7 +97,10 @@ def test_a_finding_ends_with_its_next_step_and_a_healthy_thread_has_none(lab, pi
 def test_a_named_process_that_is_well_gets_a_summary_of_its_waits(lab, pids):
     report = about(lab, pids["idle"], status=0)
     assert report.startswith("OK: ")
-    assert re.search(r"waiting \S+ +16 threads.*\n.*futex.*\n.*take_jobs", report)
+    assert re.search(r"no work at all for \S+, since \S+ It is waiting in take_jobs \(healthy",
+                     report)
+    assert re.search(r"waiting \S+ +16 threads.*\n.*futex.*\n.*take_jobs",
+                     about(lab, pids["idle"], "--all", status=0))
 
 
 def test_all_adds_the_healthy_threads(lab, pids):

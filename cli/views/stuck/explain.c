@@ -122,6 +122,18 @@ static void tell_call(FILE *out, const struct finding *finding)
 		SAY(out, "no I/O; registers or stack keep changing, so it may only be slow");
 }
 
+// "for 3h12m, since 09:14:02 (observed)"
+static void tell_age(FILE *out, const struct finding *finding)
+{
+	const struct wait_fact *wait = &finding->subject->facts.wait;
+	// The kernel knows only when it last ran, and that may have been for a timeout.
+	bool may_be_older = wait->met_us && (wait->met_us == wait->start_us || wait->wakes ||
+					     wait->wakers & WAKER_TIMER);
+	SAY(out, " for %s%s, since %s (%s)", may_be_older ? "at least " : "",
+	    duration_format(window_length_us(finding->window)).text,
+	    time_format_local(finding->window.since_us).text, certainty(finding));
+}
+
 static void tell_wait(FILE *out, const struct finding *finding, const struct state *state,
 		      bool woken)
 {
@@ -136,8 +148,7 @@ static void tell_wait(FILE *out, const struct finding *finding, const struct sta
 		      out);
 	if (wait.name)
 		fprintf(out, " (%s)", wait.name);
-	SAY(out, " since %s (%s)", time_format_local(finding->window.since_us).text,
-	    certainty(finding));
+	tell_age(out, finding);
 	if (woken)
 		SAY(out, "it has been woken, and gone straight back to the same wait");
 }
@@ -163,12 +174,15 @@ static void tell_reason(FILE *out, const struct finding *finding)
 	case REASON_UNANSWERED:
 	case REASON_PILE:
 	case REASON_HUNG_PIPELINE:
-		if (subject->is_instant)
+		if (subject->is_instant) {
 			SAY(out, "was waiting in %s (%s)", syscall, certainty(finding));
-		else
-			SAY(out, "waiting in %s since %s (%s)", syscall, since.text,
-			    certainty(finding));
+		} else {
+			fprintf(out, "waiting in %s", syscall);
+			tell_age(out, finding);
+		}
 		break;
+	case REASON_STRANDED:
+	case REASON_SELF_LOCKED:
 	case REASON_STOPPED:
 	case REASON_OVERDUE_WAIT:
 	case REASON_LONG_IDLE:
@@ -213,6 +227,28 @@ static void tell_reason(FILE *out, const struct finding *finding)
 	}
 }
 
+static void tell_structure(FILE *out, const struct finding *finding)
+{
+	const char *noun = finding->subject->task.noun ?: "thread";
+	if (finding->reason == REASON_SELF_LOCKED)
+		SAY(out,
+		    "the lock records no owner, but no other %s is where it could hold it: "
+		    "this one has it, or had it and never let go, or its owner has gone",
+		    noun);
+	else if (finding->subject->wait.awaited == AWAITS_RESULT)
+		SAY(out, "it waits for a result, and no other %s is working on it", noun);
+	else if (finding->observed)
+		SAY(out,
+		    "nothing can end that wait: no %s is running, has a timer, or can be woken "
+		    "from outside",
+		    noun);
+	else
+		SAY(out,
+		    "no %s is running or can be woken from outside, and only a timer that was "
+		    "set long before could still end that wait",
+		    noun);
+}
+
 static const char *why_suspected(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
@@ -250,8 +286,10 @@ struct sentences explain_finding(const struct finding *finding)
 	bool is_dumped = finding->subject->dumped.count;
 	(is_dumped ? explain_dump : is_task ? explain_task : tell_reason)(out, finding);
 	if (finding->reason != REASON_PUSHED) {
-		if (finding_is_stuck(finding) && !finding->observed && !is_task && !is_dumped &&
-		    finding->reason != REASON_POSSIBLE_CYCLE)
+		if (finding->reason == REASON_STRANDED || finding->reason == REASON_SELF_LOCKED)
+			tell_structure(out, finding);
+		else if (finding_is_stuck(finding) && !finding->observed && !is_task &&
+			 !is_dumped && finding->reason != REASON_POSSIBLE_CYCLE)
 			SAY(out, "%s", why_suspected(finding));
 		explain_ends(out, finding);
 		tell_title(out, finding->subject);

@@ -28,6 +28,8 @@ char *explain_dump_step(const struct finding *finding);
 void explain_dump_answer(FILE *out, const struct assessment *assessment);
 // What follows "CRITICAL: " and the like. The caller frees it.
 char *explain_answer(const struct assessment *assessment);
+// What a target with no finding is doing, in a line or two; or NULL. The caller frees it.
+char *explain_calm(const struct assessment *assessment);
 
 #define NEXT_STEP_LABEL "next: "
 

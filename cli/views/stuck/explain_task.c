@@ -27,17 +27,19 @@ void explain_task(FILE *out, const struct finding *finding)
 	else if (subject->is_instant || subject->wait.activity == ACTIVITY_RUNNING)
 		fprintf(out, "was %s%c", wait ?: "running", '\0');
 	else
-		fprintf(out, "%s%s%s since %s (%s)%c",
+		fprintf(out, "%s%s%s for at least %s, since %s (%s)%c",
 			task->count > 1 ? "the oldest has been waiting" : "waiting",
-			wait ? " in " : "", wait ?: "", time_format_local(task->start_us).text,
-			certainty(finding), '\0');
+			wait ? " in " : "", wait ?: "",
+			duration_format(subject->at_us - task->start_us).text,
+			time_format_local(task->start_us).text, certainty(finding), '\0');
 	if (finding->is_growing)
 		fprintf(out,
 			"they are piling up: %" PRId64 " now, and %.0f more a minute since %s%c",
 			task->count, task_growth_per_minute(task),
 			time_format_local(growth->start_us).text, '\0');
 	if (finding_is_stuck(finding) && !finding->observed && !finding->call &&
-	    !subject->is_instant)
+	    !subject->is_instant && finding->reason != REASON_STRANDED &&
+	    finding->reason != REASON_SELF_LOCKED)
 		fprintf(out, "pmpd has not watched it for all of that time%c", '\0');
 	if (task->creator) {
 		AUTO(free) char *creator = task_describe_frame(task->creator->frames[0]);

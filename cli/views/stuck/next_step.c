@@ -78,6 +78,7 @@ static char *for_reason(const struct finding *finding)
 				 "process on the cycle",
 				 finding->waits_for_pid ?: pid);
 	case REASON_CYCLE:
+	case REASON_SELF_LOCKED:
 	case REASON_BEHIND_CYCLE:
 		return xasprintf(
 			"keep this report, which has the lines to fix, and restart process "
@@ -98,6 +99,10 @@ static char *for_reason(const struct finding *finding)
 	case REASON_UNANSWERED:
 	case REASON_HUNG_PIPELINE:
 		return for_wait(finding);
+	case REASON_STRANDED:
+		return xasprintf("look in the log for a thread that died, and for what should have "
+				 "ended the wait in %s(); then restart process %d",
+				 function, pid);
 	case REASON_PILE:
 		return xasprintf("find what should end the wait in %s(), and restart process %d "
 				 "before it runs out of memory",

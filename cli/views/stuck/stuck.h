@@ -8,6 +8,8 @@
 void stuck_draw(const struct assessment *assessment, struct page *page);
 // What each group of healthy threads is doing, and for how long it has been.
 void stuck_draw_healthy(const struct assessment *assessment, struct page *page);
+// In place of that, a line or two about them all.
+void stuck_draw_calm(const struct assessment *assessment, struct page *page);
 // An array of what is stuck, then the past episodes, then perhaps the healthy threads.
 json_object *stuck_findings_json(const struct assessment *assessment, bool with_healthy);
 

@@ -300,6 +300,15 @@ void stuck_draw(const struct assessment *assessment, struct page *page)
 	draw(page, &assessment->past);
 }
 
+void stuck_draw_calm(const struct assessment *assessment, struct page *page)
+{
+	AUTO(free) char *text = explain_calm(assessment);
+	if (!text)
+		return;
+	page_skip_line(page);
+	page_add_wrapped(page, STYLE_PLAIN, "%s", text);
+}
+
 void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 {
 	AUTO(groups_clear) struct map groups = groups_by(&assessment->healthy, group_key_place);

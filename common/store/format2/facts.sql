@@ -24,6 +24,8 @@ CREATE TABLE wait_fact(
 	stack INTEGER NOT NULL REFERENCES stack,
 	state INTEGER NOT NULL REFERENCES state,
 	wakes INTEGER NOT NULL,
+	met_us INTEGER,
+	wakers INTEGER NOT NULL DEFAULT 0,
 	PRIMARY KEY(thread, end_us)) WITHOUT ROWID;
 
 -- With the quiet and repeat facts, which hold only of a thread that is awake.
@@ -69,7 +71,7 @@ SELECT thread, ended_us, position, run, start_us, observed_us, stack, depth, cou
 FROM evidence WHERE kind = 'call';
 
 INSERT OR IGNORE INTO wait_fact
-SELECT thread, ended_us, run, start_us, observed_us, stack, state, count
+SELECT thread, ended_us, run, start_us, observed_us, stack, state, count, start_us, 0
 FROM evidence WHERE kind = 'wait';
 
 -- Format 1 did not tell a complete repeat from one without stops, and judged both as complete.

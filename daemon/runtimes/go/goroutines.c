@@ -19,6 +19,11 @@ enum {
 	POLL_FRAMES = 3, // gopark, netpollblock and runtime_pollWait.
 	POLL_FD = 1, // These two count the words of a pollDesc.
 	POLL_WORDS = 6,
+	RECEIVE_FRAMES = 3, // gopark, chanrecv, and chanrecv1 or 2.
+	CHANNEL_CAPACITY = 1, // These three count the words of an hchan.
+	CHANNEL_ITEM_BYTES = 3,
+	CHANNEL_WORDS,
+	TIME_BYTES = 24,
 };
 
 enum status {
@@ -166,6 +171,24 @@ static void find_descriptor(struct reading *reading, uint64_t g, struct runtime_
 	}
 }
 
+// The runtime has one word for a receive from a timer and from any other channel. A timer's has
+// room for one time.Time, and the frames of the receive point to it.
+static bool awaits_timer(struct reading *reading)
+{
+	const struct frames *frames = &reading->frames;
+	size_t end =
+		frames->count > RECEIVE_FRAMES ? frames->items[RECEIVE_FRAMES].sp - reading->sp : 0;
+	for (size_t at = 0; at + WORD <= MIN(end, reading->stack_size); at += WORD) {
+		uint64_t words[CHANNEL_WORDS], pointer = word_at(reading->stack + at);
+		if (pointer % WORD == 0 && pointer > UINT32_MAX &&
+		    remote_read(reading->host->remote, pointer, words, sizeof words) &&
+		    words[CHANNEL_CAPACITY] == 1 &&
+		    (uint16_t)words[CHANNEL_ITEM_BYTES] == TIME_BYTES)
+			return true;
+	}
+	return !end;
+}
+
 // A collection stamps each waiter that it is the first to find, with the time of the one before.
 static int64_t age_us_of(struct reading *reading, const struct goroutine *g)
 {
@@ -227,6 +250,7 @@ static enum outcome add_goroutine(struct reading *reading, struct goroutine *g)
 		return GO_ON;
 	if (task.wait == TASK_READ && news == TASK_OLDEST)
 		find_descriptor(reading, g->address, &task);
+	task.timed = text_equal(task.reason, "chan receive") && awaits_timer(reading);
 	return tasks_add(reading->sink, &task) ? GO_ON : STOP;
 }
 
