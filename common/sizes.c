@@ -45,3 +45,16 @@ struct size_text size_format(int64_t bytes)
 		snprintf(out.text, sizeof out.text, "%.1f %ciB", number, *prefix);
 	return out;
 }
+
+struct size_text count_format(int64_t count)
+{
+	struct size_text digits, out = { "" };
+	char *end = out.text;
+	int length = snprintf(digits.text, sizeof digits.text, "%lld", (long long)count);
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*end++ = ',';
+		*end++ = digits.text[i];
+	}
+	return out;
+}

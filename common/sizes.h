@@ -1,4 +1,4 @@
-// Amounts of disk as people write them.
+// Amounts of disk, and counts, as people write them.
 #pragma once
 #include "common/error.h"
 
@@ -12,7 +12,8 @@ MUST_USE struct error *size_parse(const char *text, int64_t *out_bytes);
 
 // Short text returned by value, as in printf("%s", size_format(bytes).text).
 struct size_text {
-	char text[24];
+	char text[28];
 };
 
 struct size_text size_format(int64_t bytes); // "512 B", "3.4 MiB"
+struct size_text count_format(int64_t count); // "12,400". It is not negative.

@@ -80,12 +80,15 @@ static struct error *record(struct session *session, const struct recording *rec
 		may_be_running |= !target->pid || kill(target->pid, 0) == 0 || errno != ESRCH;
 	if (has_history && !may_be_running)
 		return NULL;
+	session->query.history = session->source;
 	struct error *err = recording_run(recording, &session->query, &source);
 	err = err ? err : source->extent(source, &session->query, &extent);
 	if (!err && !extent.until_us) {
 		err = error_new("nothing was recorded: no such process is running");
 		err->code = ESRCH;
 	}
+	if (err)
+		session->query.history = NULL;
 	if (err && has_history && err->code != ERROR_USAGE) {
 		log_error(err);
 		log_notice("showing what was recorded until %s instead",
@@ -94,7 +97,6 @@ static struct error *record(struct session *session, const struct recording *rec
 	}
 	if (err)
 		return err;
-	source_close(session->source);
 	session->source = TAKE(source);
 	session->extent = extent;
 	session->is_temporary = true;
@@ -277,6 +279,7 @@ void session_close(struct session *session)
 	if (!session)
 		return;
 	source_close(session->source);
+	source_close(session->query.history);
 	rules_free(session->rules);
 	locals_free(session->locals);
 	free(session);

@@ -5,6 +5,7 @@ cli_sources += files(
   'dumped.c',
   'evidence.c',
   'families.c',
+  'history.c',
   'inventory.c',
   'listing.c',
   'local.c',

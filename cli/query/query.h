@@ -28,6 +28,8 @@ struct query {
 	// begin at multiples of their length, so the window may shorten the first and the last.
 	int64_t interval_us;
 	const struct rules *rules;
+	// Another database file that may know what is usual for these programs, or NULL.
+	struct source *history;
 	bool full_names;
 	bool no_children; // Otherwise a target includes its descendants, in a database file.
 	bool with_tasks; // All the waits of tasks such as goroutines count, not just in requests.

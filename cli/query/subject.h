@@ -16,6 +16,16 @@ struct ends {
 	int64_t moved_us; // The last look that showed a write getting on; or 0.
 };
 
+// What history says of the call or the wait that a thread is in. All zero is nothing.
+struct usual {
+	const struct function *function;
+	bool is_wait; // It is about the wait in that function, and not about all of its call.
+	int64_t count; // How many were seen to finish.
+	int64_t under_us; // Nine in ten of those took less.
+	int64_t limit_us; // Up to this age one is no finding; or 0.
+	int64_t since_us; // Of the one that the thread is in.
+};
+
 struct subject {
 	const struct catalog *catalog; // That all of this is from.
 	const struct thread *thread;
@@ -35,6 +45,7 @@ struct subject {
 	struct latency latency; // Of the pmpd that found them.
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;
+	struct usual usual; // Looked up only if it would be a finding.
 	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
 	struct task_group task;
 	bool is_named; // The user asked about this very process.

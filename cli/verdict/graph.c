@@ -1,5 +1,6 @@
 #include "cli/verdict/graph.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/usual.h"
 
 // `tid` is 0 for a whole process.
 struct holder {
@@ -31,6 +32,8 @@ struct graph graph_build(const struct subjects *subjects, int64_t threshold_us)
 	}
 	qsort(graph.nodes.items, graph.nodes.count, sizeof(struct node), compare_nodes);
 	FOR_EACH(node, &graph.nodes) {
+		node->symptoms.of[USUAL] = (struct symptom){ usual_excuses(node->subject), true,
+							     node->subject->usual.since_us };
 		struct holder process = { node->subject->episode, node->pid };
 		struct nodes *threads = MAP_GET(&graph.holders, process, struct nodes);
 		if (node->tid >= 0) // Tasks sort first, and do not speak for their process.
@@ -63,7 +66,7 @@ struct nodes graph_holders(const struct graph *graph, const struct node *waiter,
 bool node_has_waited(const struct node *node)
 {
 	return (node_has(node, LONG_WAIT) || node_has(node, LOCKED_OUT)) &&
-	       !node_has(node, LONG_STOP) && !node_has(node, DRAINING);
+	       !node_has(node, LONG_STOP) && !node_has(node, DRAINING) && !node_has(node, USUAL);
 }
 
 bool node_is_stalled(const struct node *node)
@@ -71,6 +74,8 @@ bool node_is_stalled(const struct node *node)
 	static const enum symptom_kind kinds[] = { LONG_STOP,    LOCKED_OUT,       REPEATING,
 						   LONG_REQUEST, LONG_COMPUTATION, UNANSWERED,
 						   ON_CYCLE,     BEHIND_CYCLE,     GROWING };
+	if (node_has(node, USUAL))
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (node_has(node, kinds[i]))
 			return true;

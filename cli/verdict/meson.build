@@ -11,5 +11,6 @@ cli_sources += files(
   'stalls.c',
   'stranded.c',
   'symptoms.c',
+  'usual.c',
   'verdict.c',
 )

@@ -1,6 +1,7 @@
 #include "cli/verdict/report.h"
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/usual.h"
 
 #define LONGEST_LOOP_WINDOW_US (5 * MINUTE_US)
 
@@ -38,6 +39,39 @@ static struct error *find_variables(struct report *report, const struct source *
 	return err;
 }
 
+// History is read only for the programs that have a finding, and may then excuse it.
+static struct error *judge(struct report *report, const struct source *source,
+			   const struct query *query, const struct thresholds *thresholds)
+{
+	struct subjects *subjects = &report->evidence.subjects;
+	AUTO(history_clear) struct history history = { 0 };
+	AUTO(map_clear) struct map programs = { 0 };
+	bool any_excused = false;
+	verdict_judge(subjects, thresholds, &report->findings);
+	FOR_EACH(finding, &report->findings) {
+		const char *program = finding->subject->thread->process->name;
+		if (!usual_applies(finding))
+			continue;
+		if (MAP_INSERT(&programs, program)) {
+			struct error *err = history_load(&history, source, query->rules, program);
+			if (err)
+				return error_wrap(err, "cannot read %s", source->name);
+			// The answer is worth more than the history from another file.
+			if (query->history)
+				error_free(history_load(&history, query->history, query->rules,
+							program));
+		}
+		struct subject *subject = &subjects->items[finding->subject - subjects->items];
+		subject->usual = usual_find(&history, finding);
+		any_excused |= usual_excuses(subject);
+	}
+	if (any_excused) {
+		findings_clear(&report->findings);
+		verdict_judge(subjects, thresholds, &report->findings);
+	}
+	return NULL;
+}
+
 struct error *report_load(struct source *source, const struct query *query,
 			  const struct report_options *options, struct report **out)
 {
@@ -50,8 +84,9 @@ struct error *report_load(struct source *source, const struct query *query,
 				    &report->evidence);
 		if (err)
 			return error_wrap(err, "cannot read %s", source->name);
-		verdict_judge(&report->evidence.subjects, &options->thresholds, &report->findings);
-		err = options->loops ? find_loops(report, source, *query) : NULL;
+		err = judge(report, source, query, &options->thresholds);
+		if (!err && options->loops)
+			err = find_loops(report, source, *query);
 		err = err ? err : find_variables(report, source);
 	} else {
 		err = ((struct findings_source *)source)->fill(source, query, options, report);

@@ -23,6 +23,7 @@ enum symptom_kind {
 	GROWING, // It stands for tasks, of which more and more have long been piling up in one
 		 // wait.
 	DECLARED, // Its runtime has said, in a dump, that every thread is asleep for good.
+	USUAL, // Its long wait or call is no longer than such ones have always been.
 	// These are found in the graph of waits.
 	ON_CYCLE,
 	FREE_HOLDER, // The process that it waits for has a thread that could still let go.

@@ -106,3 +106,23 @@ CREATE VIEW pmp_coverage AS SELECT
 FROM watch
 JOIN run ON run.id = watch.run
 JOIN process ON process.id = watch.process;
+
+DROP VIEW IF EXISTS pmp_durations;
+CREATE VIEW pmp_durations AS SELECT
+	date(day_us / 1000000, 'unixepoch') AS day,
+	program AS process,
+	iif(duration.stack, 'wait', 'call') AS kind,
+	iif(duration.stack,
+		(SELECT function FROM pmp_stacks WHERE pmp_stacks.stack = duration.stack),
+		nullif(raw_name, '')) AS function,
+	nullif(module.path, '') AS module,
+	nullif(function.file, '') AS file,
+	nullif(duration.stack, 0) AS stack,
+	under_us / 1e6 AS under_seconds,
+	sum(n) AS count
+FROM duration
+LEFT JOIN symbol ON symbol.location = duration.location AND inline_depth =
+	(SELECT max(inline_depth) FROM symbol WHERE symbol.location = duration.location)
+LEFT JOIN function ON function.id = symbol.function
+LEFT JOIN module ON module.id = function.module
+GROUP BY day_us, program, function.id, duration.stack, under_us;

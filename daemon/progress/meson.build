@@ -2,6 +2,8 @@ daemon_sources += files(
   'awake.c',
   'breakpoints.c',
   'call_watch.c',
+  'durations.c',
+  'endings.c',
   'facts.c',
   'homes.c',
   'new_work.c',

@@ -26,6 +26,7 @@ struct progress {
 	struct homes homes;
 	struct new_work new_work;
 	struct waiting waiting;
+	struct endings endings;
 	struct awake awake;
 	struct traffic traffic;
 	struct repeats repeats;
@@ -44,6 +45,7 @@ void progress_free(struct progress *progress)
 {
 	if (!progress)
 		return;
+	endings_finish(&progress->endings, 0, NULL);
 	free(progress->calls.all.items);
 	stack_unref(progress->calls.stack);
 	FOR_EACH(home, &progress->homes.all)
@@ -178,6 +180,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 		kept = progress->calls.all.count;
 		homes_resume(&progress->homes, seen);
 	}
+	progress->endings.kept = kept;
 	bool revisited = homes_update(&progress->homes, &look, kept);
 	if (waiting_collect(&progress->waiting, &look))
 		homes_note_work(&progress->homes, progress->waiting.probed);
@@ -219,8 +222,21 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	return &progress->breakpoints.request;
 }
 
+void progress_count(struct progress *progress, const struct observation *seen, int64_t after_us,
+		    struct durations *out)
+{
+	endings_update(&progress->endings, &progress->calls, &progress->waiting.fact, seen,
+		       after_us, out);
+}
+
+void progress_count_exit(struct progress *progress, int64_t now_us, struct durations *out)
+{
+	endings_finish(&progress->endings, now_us, out);
+}
+
 void progress_note_gap(struct progress *progress, int64_t now_us)
 {
+	endings_note_gap(&progress->endings);
 	FOR_EACH(call, &progress->calls.all)
 		call->observed_us = call->observed_us ? now_us : 0;
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)

@@ -1,5 +1,6 @@
 // Turns the observations of one thread into facts. It does no I/O and reads no clock.
 #pragma once
+#include "daemon/progress/durations.h"
 #include "daemon/progress/observation.h"
 
 struct progress;
@@ -10,6 +11,12 @@ void progress_free(struct progress *progress); // Accepts NULL.
 // Returns what to find out for the next observation. That is valid until the next step.
 const struct probe_request *progress_step(struct progress *progress,
 					  const struct observation *seen);
+// After a step, counts the calls and the wait that it ended. `after_us` is the last moment at which
+// the observation before is known to have held, or 0.
+void progress_count(struct progress *progress, const struct observation *seen, int64_t after_us,
+		    struct durations *out);
+// The same for all that was open when the thread exited.
+void progress_count_exit(struct progress *progress, int64_t now_us, struct durations *out);
 // Nothing was observed for a while. What still holds afterwards is only suspected of that time.
 void progress_note_gap(struct progress *progress, int64_t now_us);
 

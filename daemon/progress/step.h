@@ -1,5 +1,6 @@
 // The parts of the step, each with its state, of which all zero is empty. Private to this folder.
 #pragma once
+#include "daemon/progress/durations.h"
 #include "daemon/progress/observation.h"
 #include "daemon/progress/tuning.h"
 #include <sys/param.h>
@@ -162,6 +163,30 @@ struct waiting {
 bool waiting_collect(struct waiting *waiting, const struct look *look);
 // `revisited` is that the thread is asleep where it has slept before.
 void waiting_update(struct waiting *waiting, struct look *look, bool revisited);
+
+// endings.c
+
+struct beginning {
+	int64_t after_us; // It cannot have begun earlier; or 0 if that is not known.
+	int64_t seen_us;
+};
+
+struct endings {
+	size_t kept; // How many of the calls survived the last step.
+	VEC(struct beginning) calls; // As in struct open_calls.
+	const struct stack *stack; // That shows them.
+	struct beginning wait;
+	const struct stack *waited; // NULL if the thread is not waiting.
+	bool after_gap, missed_calls; // The last look was before a gap, or could not show new calls.
+};
+
+// See progress_count().
+void endings_update(struct endings *endings, const struct open_calls *calls,
+		    const struct wait_fact *wait, const struct observation *seen, int64_t after_us,
+		    struct durations *out);
+void endings_note_gap(struct endings *endings);
+// Ends all that is open, and leaves `endings` empty. With a NULL `out` nothing is counted.
+void endings_finish(struct endings *endings, int64_t now_us, struct durations *out);
 
 // awake.c
 

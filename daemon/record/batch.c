@@ -72,6 +72,11 @@ void batch_free(struct batch *batch)
 			task_group_clear(&group->facts);
 		free(record->groups.items);
 	}
+	FOR_EACH(record, &batch->durations) {
+		identity_unref(record->process);
+		durations_clear(&record->durations);
+	}
+	free(batch->durations.items);
 	free(batch->tasks.items);
 	free(batch->ends.items);
 	free(batch->facts.items);
@@ -178,6 +183,15 @@ void batch_add_facts(struct batch *batch, const struct facts_record *record)
 	PUSH(&batch->facts, *record);
 }
 
+void batch_add_durations(struct batch *batch, struct identity *process, struct durations *durations)
+{
+	if (durations->bars.count)
+		PUSH(&batch->durations, { identity_ref(process), *durations });
+	else
+		durations_clear(durations);
+	*durations = (struct durations){ 0 };
+}
+
 #define MOVE(list)                                                                                 \
 	do {                                                                                       \
 		FOR_EACH(record, &from->list)                                                      \
@@ -195,6 +209,7 @@ void batch_move(struct batch *to, struct batch *from)
 	MOVE(ends);
 	MOVE(tasks);
 	MOVE(variables);
+	MOVE(durations);
 	MOVE(titles);
 	MOVE(notices);
 	map_clear(&from->sample_index);

@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/map.h"
 #include "daemon/locals/changes.h"
+#include "daemon/progress/durations.h"
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/task_list.h"
 #include "daemon/runtimes/view.h"
@@ -112,6 +113,12 @@ struct variables_record {
 	struct variables_fact fact;
 };
 
+// To be added to what the day already has.
+struct durations_record {
+	struct identity *process;
+	struct durations durations;
+};
+
 struct text_record {
 	struct identity *process;
 	int64_t at_us;
@@ -132,6 +139,7 @@ struct batch {
 	VEC(struct ends_record) ends;
 	VEC(struct tasks_record) tasks;
 	VEC(struct variables_record) variables;
+	VEC(struct durations_record) durations;
 	VEC(struct text_record) titles, notices;
 	struct map sample_index; // Merges equal samples.
 };
@@ -157,3 +165,6 @@ void batch_add_title(struct batch *batch, struct identity *process, int64_t at_u
 void batch_add_notice(struct batch *batch, struct identity *process, const char *text);
 // The same, but takes the record's list.
 void batch_add_facts(struct batch *batch, const struct facts_record *record);
+// Leaves `durations` empty.
+void batch_add_durations(struct batch *batch, struct identity *process,
+			 struct durations *durations);

@@ -37,6 +37,7 @@ static const char *const edges[] = {
 	" WHERE id = latest.thread AND (exited_us IS NULL OR exited_us > ?1))",
 	"DELETE FROM title WHERE at_us < ?1 AND EXISTS (SELECT 1 FROM title AS next WHERE"
 	" next.process = title.process AND next.at_us > title.at_us AND next.at_us <= ?1)",
+	"DELETE FROM duration WHERE day_us <= ?1 AND last_us <= ?1",
 	// What began earlier now begins here, or it would claim time of which nothing is known.
 	"UPDATE OR REPLACE span SET start_us = ?1 WHERE " BEGUN " < ?1",
 	"UPDATE OR REPLACE watch SET start_us = ?1 WHERE " BEGUN " < ?1",

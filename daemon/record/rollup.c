@@ -17,12 +17,7 @@ static const char *const steps[] = {
 	" PRIMARY KEY(thread, stack, state)) WITHOUT ROWID",
 	"CREATE TEMP TABLE IF NOT EXISTS extent(process INTEGER PRIMARY KEY, run,"
 	" start_us INTEGER, length_us INTEGER, bucket)",
-	"CREATE TEMP TABLE IF NOT EXISTS merged_duration(process, location, under_us, n, total_us,"
-	" run, start_us, end_us)",
 
-	"INSERT INTO merged_duration SELECT process, location, under_us, sum(n), sum(total_us),"
-	" max(run), min(start_us), max(start_us + length_us) FROM bucket CROSS JOIN duration"
-	" ON bucket = id WHERE start_us >= ?1 AND start_us < ?2 GROUP BY 1, 2, 3",
 	"INSERT INTO merged SELECT thread, stack, state, n, wall_us, cpu_us, run, start_us,"
 	" start_us + length_us FROM bucket CROSS JOIN sample ON bucket = id"
 	" WHERE start_us >= ?1 AND start_us < ?2" ADD_UP,
@@ -31,14 +26,12 @@ static const char *const steps[] = {
 	" FROM span CROSS JOIN run ON run.id = span.run"
 	" WHERE " SPAN_IS_WITHIN " AND end_us > span.start_us" ADD_UP,
 	"DELETE FROM sample WHERE bucket IN (" BUCKETS ")",
-	"DELETE FROM duration WHERE bucket IN (" BUCKETS ")",
 	"DELETE FROM bucket WHERE id IN (" BUCKETS ")",
 	"DELETE FROM span WHERE " SPAN_IS_WITHIN,
 
 	"INSERT INTO extent SELECT ifnull(process, 0), max(run), min(start_us),"
 	" max(min(max(end_us), ifnull(process.exited_us, max(end_us))) - min(start_us), 1), NULL"
-	" FROM (SELECT process, run, start_us, end_us FROM merged LEFT JOIN thread ON id = thread"
-	" UNION ALL SELECT process, run, start_us, end_us FROM merged_duration)"
+	" FROM (SELECT process, run, start_us, end_us FROM merged LEFT JOIN thread ON id = thread)"
 	" LEFT JOIN process ON process.id = process GROUP BY 1",
 	"INSERT INTO bucket(run, start_us, length_us)"
 	" SELECT max(run), start_us, length_us FROM extent GROUP BY start_us, length_us",
@@ -48,12 +41,8 @@ static const char *const steps[] = {
 	" SELECT bucket, thread, stack, state, n, wall_us, cpu_us FROM merged"
 	" LEFT JOIN thread ON thread.id = thread"
 	" CROSS JOIN extent ON extent.process = ifnull(thread.process, 0) ORDER BY 1, 2, 3, 4",
-	"INSERT INTO duration(bucket, process, location, under_us, n, total_us)"
-	" SELECT bucket, process, location, under_us, n, total_us"
-	" FROM merged_duration JOIN extent USING (process)",
 
 	"DELETE FROM merged",
-	"DELETE FROM merged_duration",
 	"DELETE FROM extent",
 };
 

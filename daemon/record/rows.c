@@ -195,6 +195,25 @@ static void store_ends(const struct rows *rows, const struct ends_record *record
 			   utc(rows, end->sent_us), utc(rows, end->received_us), end->progress);
 }
 
+static void store_durations(const struct rows *rows, const struct durations_record *record,
+			    int64_t now_us)
+{
+	MAP_EACH(struct duration_bar, bar, &record->durations.bars) {
+		// Samples store the stacks. One that they had no room for stays out.
+		int64_t stack = bar->is_wait ? ids_find_stack(rows->ids, bar->stack) : 0;
+		int64_t location = bar->is_wait ? 0 : ids_location(rows->ids, bar->stack->places);
+		if (stack || location)
+			writer_run(rows->writer,
+				   "INSERT INTO duration VALUES(?, ifnull(?, ''), ?, ?, ?, ?, ?, ?)"
+				   " ON CONFLICT DO UPDATE SET n = n + excluded.n,"
+				   " total_us = total_us + excluded.total_us,"
+				   " last_us = excluded.last_us",
+				   "isiiiiii", now_us - now_us % DAY_US, record->process->name,
+				   location, stack, bar->under_us, bar->count, bar->total_us,
+				   now_us);
+	}
+}
+
 void rows_store(struct writer *writer, struct ids *ids, struct rows_position *position,
 		const struct batch *batch, int64_t step_bytes)
 {
@@ -218,6 +237,8 @@ void rows_store(struct writer *writer, struct ids *ids, struct rows_position *po
 				position->run.start_us - position->run.start_mono_us, record);
 	FOR_EACH(record, &batch->variables)
 		store_variables(&rows, record);
+	FOR_EACH(record, &batch->durations)
+		store_durations(&rows, record, utc(&rows, batch->end_us));
 	FOR_EACH(title, &batch->titles)
 		writer_run(writer,
 			   "INSERT OR REPLACE INTO title(process, at_us, text) VALUES(?, ?, ?)",

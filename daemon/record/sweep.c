@@ -222,6 +222,8 @@ void sweep_unused(struct upkeep *upkeep)
 		struct marks *marks = marks_of(&sweep, table);
 		if (text_equal(table->first_key, "bucket"))
 			marks->settled_key = recent_bucket;
+		if (text_equal(table->first_key, "day_us"))
+			marks->settled_key = sweep.recent_us - sweep.recent_us % DAY_US;
 		if (!is_swept(table))
 			continue;
 		AUTO(free) char *first = xasprintf("SELECT min(id) FROM %s", table->name);

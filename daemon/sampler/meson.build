@@ -11,5 +11,6 @@ daemon_sources += files(
   'tally.c',
   'task_watch.c',
   'thread.c',
+  'timings.c',
   'visits.c',
 )

@@ -95,6 +95,7 @@ void process_free(struct process *process)
 	visits_clear(&process->visits);
 	task_watch_clear(&process->tasks);
 	changes_clear(&group->changes);
+	timings_clear(&group->timings);
 	earlier_threads_clear(&group->earlier);
 	waits_free(group->waits);
 	peers_clear(&group->peers);
@@ -143,6 +144,7 @@ static void end_watch(struct process *process)
 	task_watch_clear(&process->tasks);
 	changes_flush(&group->changes, true, add_variables, &group->tick);
 	changes_clear(&group->changes);
+	timings_end(&group->timings, &group->tick);
 	waits_clear(group->waits, group->tick.now_us);
 	peers_clear(&group->peers);
 	waits_flush(group->waits, add_wait, &group->tick);
@@ -284,6 +286,7 @@ void process_flush(struct process *process, bool end, struct batch *batch)
 		visits_flush(&process->visits);
 		changes_flush(&group->changes, false, add_variables, &group->tick);
 		short_lived_flush(&process->short_lived, false);
+		timings_flush(&group->timings, &group->tick, process->watched_us);
 		task_watch_flush(&process->tasks, &group->tick);
 		waits_flush(group->waits, add_wait, &group->tick);
 	}

@@ -41,6 +41,7 @@ struct thread {
 	uint64_t registers_hash; // If it was.
 	int64_t captured_us;
 	int64_t asleep_us; // If it is the first: since when the thread had not run then, or 0.
+	int64_t held_us; // The last moment at which it is known to have been true, or 0.
 	bool changed; // Since the last batch.
 
 	struct account account;
@@ -58,6 +59,7 @@ struct thread *thread_new(struct group *group, pid_t tid)
 	thread->snapshot.tid = tid;
 	thread->is_newborn =
 		group->tick.previous_us < group->tick.now_us && tid != group->tick.identity->pid;
+	thread->held_us = group->tick.number > 1 ? group->tick.previous_us : 0;
 	thread->account.thread = (struct thread_key){ group->tick.identity, tid };
 	task_init(&thread->task, group->directory, group->tick.identity->pid, tid);
 	thread->running = (struct running){ &thread->task, &thread->snapshot, &thread->plan };
@@ -132,6 +134,9 @@ static void observe_progress(struct thread *thread)
 			   &tick->capture, &thread->snapshot.trace, &thread->snapshot.view))
 		tick->counters[COUNTER_WATCHES_REFUSED]++;
 	observe_variables(thread);
+	progress_count(thread->observer.progress, &seen, thread->held_us,
+		       &thread->group->timings.finished);
+	thread->held_us = tick->now_us;
 	struct probes *probes = &thread->observer.probes;
 	if (!seen.call && probes_want_stop(probes, thread->counts.cpu_ns) &&
 	    running_stop_for_spin(&thread->running, tick))
@@ -214,8 +219,10 @@ static void leave_to_tally(struct thread *thread)
 
 static void collect(struct thread *thread)
 {
-	deliver(thread,
-		running_collect(&thread->running, &thread->group->tick, thread->account.asleep));
+	struct tick *tick = &thread->group->tick;
+	deliver(thread, running_collect(&thread->running, tick, thread->account.asleep));
+	// Such a capture was taken some time since the last tick.
+	thread->held_us = MIN(thread->held_us, tick->previous_us);
 }
 
 static void adopt_sleep(struct thread *thread, enum state_kind kind,
@@ -359,6 +366,7 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 	adopt(thread, &(struct state){ kind });
 	observer_clear(&thread->observer);
 	thread->is_newborn = false;
+	thread->held_us = 0;
 	account_running(&thread->account, tick);
 	account_sample(&thread->account, tick, thread->stack, &thread->state);
 	tick->counters[COUNTER_LOST]++;
@@ -418,6 +426,8 @@ struct visit thread_visit(struct thread *thread, const struct thread *model)
 		if (attempt == 1)
 			come_of_age(thread);
 		bool ran = update_counts(thread, &counts, &visit);
+		if (thread->account.asleep)
+			thread->held_us = tick->previous_us;
 		collect(thread);
 		if (!ran && thread->account.asleep)
 			break;
@@ -537,6 +547,9 @@ void thread_end_watch(struct thread *thread, bool exited)
 	}
 	if (exited)
 		leave_to_tally(thread);
+	if (exited && thread->observer.progress)
+		progress_count_exit(thread->observer.progress, tick->now_us,
+				    &thread->group->timings.exiting);
 }
 
 // There may be thousands of sleepers, and they need no room to grow.

@@ -4,6 +4,7 @@
 #include "daemon/progress/facts.h"
 #include "daemon/runtimes/carriers.h"
 #include "daemon/sampler/tally.h"
+#include "daemon/sampler/timings.h"
 #include "daemon/target/quota.h"
 #include "daemon/waits/peers.h"
 #include "daemon/waits/waits.h"
@@ -24,6 +25,7 @@ struct group {
 	void *argument;
 
 	// Set by the threads.
+	struct timings timings;
 	bool ran;
 	bool is_interpreted; // Some thread has had an interpreter's frames.
 	struct tally short_threads;

@@ -221,9 +221,9 @@ def add_details(lab, name):
                        wall_us=wall_us, cpu_us=0)
             insert(db, "span", run=run, start_us=start, thread=task, stack=waiting, state=peer,
                    end_us=start + 200)
-            for under_us in 1000, 2000:
-                insert(db, "duration", bucket=bucket, process=process, location=location,
-                       under_us=under_us, n=3, total_us=2 * under_us)
+        for under_us in 1000, 2000:
+            insert(db, "duration", day_us=start - start % DAY, program=name, location=location,
+                   stack=0, under_us=under_us, n=1080, total_us=720 * under_us, last_us=start)
 
 
 def details(lab):

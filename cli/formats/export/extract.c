@@ -42,6 +42,9 @@ static const struct {
 	{ "target",
 	  "at_us <= ?2 AND name IN (SELECT target.name FROM target JOIN process USING (pid)"
 	  " WHERE marked('target', id))" },
+	// What is usual comes from before the window, and the copy should give the same verdicts.
+	{ "duration", "day_us < ?2 AND program IN (SELECT name FROM process"
+		      " WHERE marked('target', id) OR marked('holder', id))" },
 };
 
 // Nothing in the copy may claim a time outside the window.
@@ -56,6 +59,7 @@ static const char *const trims[] = {
 	"UPDATE OR IGNORE span SET start_us = max(start_us, ?1), end_us = min(end_us, ?2)",
 	"UPDATE OR IGNORE watch SET start_us = max(start_us, ?1), end_us = min(end_us, ?2)",
 	"UPDATE run SET alive_us = ?2, ended = 1 WHERE alive_us > ?2",
+	"UPDATE duration SET last_us = ?2 WHERE last_us > ?2",
 	"UPDATE thread SET exited_us = NULL WHERE exited_us > ?2",
 	"UPDATE process SET exited_us = NULL WHERE exited_us > ?2",
 	// Where the newest capture came later, the stack that the thread was last seen in stands

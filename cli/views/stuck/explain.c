@@ -1,6 +1,7 @@
 #include "cli/views/stuck/explain.h"
 #include "cli/query/slack.h"
 #include "cli/verdict/homes.h"
+#include "common/sizes.h"
 #include "common/text.h"
 #include "common/times.h"
 
@@ -192,6 +193,10 @@ static void tell_reason(FILE *out, const struct finding *finding)
 	case REASON_LOCKED_OUT:
 		tell_wait(out, finding, subject->state, true);
 		break;
+	case REASON_USUAL:
+		SAY(out, "it is always slow here, and becomes a finding after %s",
+		    duration_format(subject->usual.limit_us).text);
+		break;
 	case REASON_SLOW_READER:
 		SAY(out, "its output is being read, slowly");
 		break;
@@ -249,6 +254,18 @@ static void tell_structure(FILE *out, const struct finding *finding)
 		    noun);
 }
 
+static void tell_usual(FILE *out, const struct subject *subject)
+{
+	const struct usual *usual = &subject->usual;
+	if (usual->function)
+		SAY(out, "%s%s() usually takes under %s (%s %s seen); this one %s %s",
+		    usual->is_wait ? "the wait in " : "", usual->function->name,
+		    duration_format(usual->under_us).text, count_format(usual->count).text,
+		    usual->is_wait ? "waits" : "calls", 
+		    subject->episode ? "took" : usual->is_wait ? "has lasted" : "has run",
+		    duration_format(subject->at_us - usual->since_us).text);
+}
+
 static const char *why_suspected(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
@@ -291,6 +308,7 @@ struct sentences explain_finding(const struct finding *finding)
 		else if (finding_is_stuck(finding) && !finding->observed && !is_task &&
 			 !is_dumped && finding->reason != REASON_POSSIBLE_CYCLE)
 			SAY(out, "%s", why_suspected(finding));
+		tell_usual(out, finding->subject);
 		explain_ends(out, finding);
 		tell_title(out, finding->subject);
 		AUTO(free)

@@ -17,6 +17,18 @@ static json_object *variables_json(const struct variables *variables)
 	return list;
 }
 
+static json_object *usual_json(const struct usual *usual)
+{
+	if (!usual->function)
+		return NULL;
+	json_object *object = json_object_new_object();
+	document_set(object, "function", document_text(usual->function->name));
+	document_set(object, "kind", document_text(usual->is_wait ? "wait" : "call"));
+	document_set(object, "count", json_object_new_int64(usual->count));
+	document_set(object, "under_seconds", document_seconds((double)usual->under_us));
+	return object;
+}
+
 static json_object *finding_json(const struct finding *finding)
 {
 	json_object *object = json_object_new_object();
@@ -49,6 +61,8 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "module", document_text(frame->function->module));
 	document_set(object, "file", document_text(frame->file));
 	document_set(object, "line", document_id(frame->line));
+
+	document_set(object, "usual", usual_json(&finding->subject->usual));
 
 	const struct thread *cause = finding->cause ? finding->cause->subject->thread : NULL;
 	document_set(object, "wait", document_text(finding->subject->wait.name));

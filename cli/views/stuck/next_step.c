@@ -118,6 +118,7 @@ static char *for_reason(const struct finding *finding)
 				 pid);
 	// No verdict of trouble has one of these.
 	case REASON_PUSHED:
+	case REASON_USUAL:
 	case REASON_SLOW_READER:
 	case REASON_INSTANT:
 	case REASON_NO_STACK:

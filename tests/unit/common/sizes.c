@@ -32,12 +32,20 @@ static void sizes_are_shown_in_the_largest_unit(void **state)
 	assert_string_equal(size_format(GIB).text, "1.0 GiB");
 }
 
+static void counts_are_shown_in_threes(void **state)
+{
+	assert_string_equal(count_format(999).text, "999");
+	assert_string_equal(count_format(12400).text, "12,400");
+	assert_string_equal(count_format(INT64_MAX).text, "9,223,372,036,854,775,807");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(units_are_binary_unless_they_end_in_plain_b),
 		cmocka_unit_test(anything_else_is_refused),
 		cmocka_unit_test(sizes_are_shown_in_the_largest_unit),
+		cmocka_unit_test(counts_are_shown_in_threes),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
