@@ -6,7 +6,7 @@ pmp-db - the database of pmp, and its SQL views
 
 # DESCRIPTION
 
-*pmpd*(8) records into one SQLite file, which *pmp*(1) reads. Five views give
+*pmpd*(8) records into one SQLite file, which *pmp*(1) reads. Six views give
 the same data to *sqlite3*(1) and to any program with SQLite 3.38 or later.
 
 The views are stable: later versions may add columns, but no column goes or
@@ -116,6 +116,28 @@ When each process was being recorded. Outside these periods nothing is known.
 *rate_hz*
 	Samples a second.
 
+## pmp_durations
+
+How long calls and waits took, as a histogram for each day. It counts only those
+that a sample saw and that finished, so most that are shorter than a tick are
+missing. See *pmp-stuck*(7).
+
+*day*, *process*
+	The date, and the name of the processes. Their ids are not kept.
+
+*kind*
+	*call* or *wait*.
+
+*function*, *module*, *file*
+	For a call, the function and where it is defined, or NULL if it has no name.
+	For a wait, only the innermost function.
+
+*stack*
+	For a wait, a key into *pmp_stacks* and *pmp_frames*.
+
+*under_seconds*, *count*
+	So many were seen, and none of them took longer than that.
+
 # EXAMPLES
 
 The functions that used the most CPU themselves in the last hour:
@@ -151,6 +173,14 @@ What threads waited in:
 SELECT thread, syscall, round(sum(wall_seconds), 1) AS seconds
 FROM pmp_samples WHERE state <> 'running'
 GROUP BY thread, syscall ORDER BY seconds DESC;
+```
+
+The functions whose calls have taken longest:
+
+```
+SELECT process, function, max(under_seconds) AS seconds, sum(count) AS seen
+FROM pmp_durations WHERE kind = 'call'
+GROUP BY process, function ORDER BY seconds DESC LIMIT 10;
 ```
 
 The classic poor man's profile of the threads that are left:

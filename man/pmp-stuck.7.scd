@@ -249,6 +249,31 @@ follows that from thread to thread, and into any process that was recorded; see
 Without privilege, holders are found only among your own processes. Unix sockets in
 another network namespace need CAP_SYS_ADMIN. Ids are those of *pmpd*'s PID namespace.
 
+## What is usual
+
+*pmpd* counts how long the calls and waits that it sees take to finish. A finding
+then says:
+
+```
+handle_order() usually takes under 200ms (12,400 calls seen); this one has run 31s
+```
+
+Nine in ten of the calls that were seen took less than that. It is an upper bound:
+each time is rounded up by a tick at both ends, and most calls that are shorter than
+a tick, 53 ms by default, are never seen.
+
+A wait or a call that is long by design, such as a long poll, is no finding until
+it has lasted half as long again as it regularly does. That takes three that ended
+after about the same time. At least one in five must have that length, and no more
+than one in eight may be under a sixteenth of it, so past hangs of a call that is
+usually quick excuse nothing. A spin, a lock, the disk and *connect*(2) are never
+excused.
+
+History goes by the names of the process and the function, so it outlasts a restart
+and a release. It expires with the rest of the database. When *pmp* records for
+itself, it uses the history in the usual database too. Bursts of *pmpd sample* learn
+only what fits in a burst, and tasks have no history.
+
 ## Deadlocks
 
 A cycle is _confirmed_ when none of its waits has a timeout, and two looks, about
@@ -321,7 +346,7 @@ pmp cannot tell:
   locks, semaphores, the readers of an rwlock, and the locks of a database.
   These are *blocked*, or for semaphores idle.
 - A long poll, or a worker that asks for its next job, from a client with no
-  reply. Use *--ignore* or a rule.
+  reply, until three have been seen to end after about the same time. Use a rule.
 - A client with no reply from an idle one, on a unix socket whose peer has read the
   request: the kernel does not record who sent last. The peer is still named.
 - A cycle of priority-inheritance mutexes from two blocked threads. The kernel
@@ -358,6 +383,10 @@ thread, with these keys:
 
 *function*, *module*, *file*, *line*, *stack*, *truncated*
 	The frame to look at, and the whole stack.
+
+*usual*
+	Null without history. Otherwise *function*, *kind* (*call* or *wait*), *count*
+	and *under_seconds*.
 
 *wait*, *waits_for_pid*, *waits_for_tid*, *cause_pid*, *cause_tid*
 	The rule that names the wait, whom it waits for, and who is at the end of

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness import PROGRAMS, need_perf, program, wait_for
-from harness.stuck import ask, ask_until, describe
+from harness.stuck import ask_until
 
 POLL_MS = 1500
 FOREVER_MS = 10**8
@@ -38,8 +38,7 @@ def finished(lab, kind, least_seconds=0):
 
 
 def client(answer, target):
-    return next((finding for finding in answer["findings"]
-                 if finding["tid"] == target.pid and not finding["until"]), {})
+    return next((finding for finding in answer["findings"] if finding["tid"] == target.pid), {})
 
 
 @each_language
@@ -48,8 +47,9 @@ def test_a_long_poll_is_a_finding_only_well_past_its_usual_length(lab, language)
     target = start_orders(lab, language, POLL_MS)
     with lab.watch(target.pid):
         wait_for(lambda: finished(lab, "wait", POLL_MS / 1000) >= 3)
-        answer = ask(lab, *QUICKLY, "--since", "1h")
-        assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
+        # Only a wait that has passed the threshold is looked up.
+        answer = ask_until(lab, lambda answer: client(answer, target).get("usual"), *QUICKLY, "-a")
+        assert (answer["status"], client(answer, target)["verdict"]) == (0, "waiting")
         target.send(str(FOREVER_MS))
         finding = client(ask_until(lab, lambda answer: answer["status"], *QUICKLY), target)
     assert (finding["verdict"], finding["usual"]["kind"]) == ("blocked", "wait")
@@ -65,8 +65,7 @@ def test_what_is_usual_outlasts_a_release_and_past_hangs_do_not_change_it(lab, l
         wait_for(lambda: finished(lab, "call") >= 30)
         old.send(str(POLL_MS))
         wait_for(lambda: finished(lab, "wait", POLL_MS / 1000) >= 3)
-    assert len([finding for finding in ask(lab, *QUICKLY, "--since", "1h")["findings"]
-                if finding["until"]]) >= 3
+        ask_until(lab, lambda answer: client(answer, old).get("verdict") == "blocked", *QUICKLY)
     # No bound is below the truth.
     assert lab.sql("SELECT min(under_seconds) > 0.02 FROM pmp_durations"
                    " WHERE function = 'handle_order'") == [(1,)]
