@@ -60,8 +60,11 @@ def test_a_long_poll_is_a_finding_only_well_past_its_usual_length(lab, language)
 @each_language
 def test_what_is_usual_outlasts_a_release_and_past_hangs_do_not_change_it(lab, language):
     need_perf(lab)
+    del lab.env["PMP_DB"]
+    lab.db = lab.dir / "state/pmp/pmp.db"
+    lab.db.parent.mkdir(parents=True)
     old = start_orders(lab, language, 20)
-    with lab.watch(old.pid, "--rate", 99):
+    with lab.watch(old.pid, "--rate", 99, "--db", lab.db):
         wait_for(lambda: finished(lab, "call") >= 30)
         old.send(str(POLL_MS))
         wait_for(lambda: finished(lab, "wait", POLL_MS / 1000) >= 3)
