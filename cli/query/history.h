@@ -12,7 +12,7 @@
 struct histogram {
 	struct bar {
 		int64_t under_us, count, total_us;
-	} *items;
+	} * items;
 	size_t count, capacity;
 };
 

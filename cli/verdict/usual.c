@@ -51,8 +51,8 @@ struct usual usual_summarize(const struct histogram *histogram)
 	if (total < FEWEST)
 		return (struct usual){ 0 };
 	const struct bar *bar = histogram->items;
-	for (double seen = (double)bar->count;
-	     (total - seen) * UNUSUAL_PARTS > total && bar < histogram->items + histogram->count - 1;
+	for (double seen = (double)bar->count; (total - seen) * UNUSUAL_PARTS > total &&
+					       bar < histogram->items + histogram->count - 1;
 	     seen += (double)bar->count)
 		bar++;
 	return (struct usual){ .count = (int64_t)MIN(total, (double)WINDOW_ALL.until_us),
@@ -79,7 +79,8 @@ static bool is_excusable(const struct finding *finding)
 	return activity != ACTIVITY_LOCK && activity != ACTIVITY_DISK;
 }
 
-// Since when the call at `index` has been on the stack. A fact also speaks for the calls outside it.
+// Since when the call at `index` has been on the stack. A fact also speaks for the calls outside
+// it.
 static int64_t call_start_us(const struct finding *finding, size_t index)
 {
 	size_t depth = stack_depth_of(finding->stack, index);

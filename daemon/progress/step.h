@@ -177,7 +177,8 @@ struct endings {
 	const struct stack *stack; // That shows them.
 	struct beginning wait;
 	const struct stack *waited; // NULL if the thread is not waiting.
-	bool after_gap, missed_calls; // The last look was before a gap, or could not show new calls.
+	bool after_gap,
+		missed_calls; // The last look was before a gap, or could not show new calls.
 };
 
 // See progress_count().

@@ -5,8 +5,8 @@
 // All zero is empty.
 struct timings {
 	struct durations finished;
-	// What ended with its thread. That is how a thread for each request finishes, but also how a
-	// hung process is killed. So it counts only if the process outlives it by a whole flush.
+	// What ended with its thread. That is how a thread for each request finishes, but also how
+	// a hung process is killed. So it counts only if the process outlives it by a whole flush.
 	struct durations exiting, exited;
 	int64_t sent_us;
 };

@@ -261,8 +261,10 @@ static void tell_usual(FILE *out, const struct subject *subject)
 		SAY(out, "%s%s() usually takes under %s (%s %s seen); this one %s %s",
 		    usual->is_wait ? "the wait in " : "", usual->function->name,
 		    duration_format(usual->under_us).text, count_format(usual->count).text,
-		    usual->is_wait ? "waits" : "calls", 
-		    subject->episode ? "took" : usual->is_wait ? "has lasted" : "has run",
+		    usual->is_wait ? "waits" : "calls",
+		    subject->episode ? "took"
+		    : usual->is_wait ? "has lasted"
+				     : "has run",
 		    duration_format(subject->at_us - usual->since_us).text);
 }
 

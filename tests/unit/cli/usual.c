@@ -3,7 +3,9 @@
 
 // `count` calls that took `ms`, in the bar under `under_ms`.
 #define BAR(count, ms, under_ms)                                                                   \
-	{ (under_ms) * MILLISECOND_US, count, (count) * (ms) * MILLISECOND_US }
+	{                                                                                          \
+		(under_ms) * MILLISECOND_US, count, (count) * (ms)*MILLISECOND_US                  \
+	}
 #define SUMMARY(...)                                                                               \
 	usual_summarize(&(struct histogram){ (struct bar[]){ __VA_ARGS__ },                        \
 					     ARRAY_SIZE(((struct bar[]){ __VA_ARGS__ })) })
