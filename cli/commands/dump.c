@@ -1,6 +1,7 @@
 #include "cli/commands/session.h"
 #include "cli/render/frames.h"
 #include "cli/verdict/stalls.h"
+#include "cli/views/locals.h"
 #include "cli/views/summary.h"
 #include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
@@ -35,6 +36,7 @@ static void print_text(const struct invocation *call, const struct session *sess
 		page_add_wrapped(page, STYLE_YELLOW, "%s", caveat(snapshot));
 	thread_dump_draw(snapshot, page);
 	task_dump_draw(snapshot, page);
+	locals_draw_advice(snapshot, page);
 
 	const struct module *unnamed = NULL;
 	AUTO(map_clear) struct map processes = { 0 };

@@ -8,7 +8,6 @@
 #include "cli/views/stuck/incidents.h"
 #include "cli/views/stuck/process_tree.h"
 #include "cli/views/summary.h"
-#include "cli/views/thread_dump.h"
 #include "common/log.h"
 #include "common/times.h"
 #include <errno.h>
@@ -69,7 +68,7 @@ static void print_text(const struct invocation *call, const struct session *sess
 	if (settings.all || (describes && !is_calm))
 		stuck_draw_healthy(assessment, page);
 	if (assessment->with_locals)
-		thread_dump_draw(assessment->with_locals, page);
+		stuck_locals_draw(assessment->with_locals, page);
 
 	AUTO(map_clear) struct map processes = { 0 };
 	FOR_EACH(finding, &assessment->stuck)

@@ -1,33 +1,52 @@
 #include "cli/commands/stuck_locals.h"
+#include "cli/views/locals.h"
+#include "cli/views/task_dump.h"
+#include "cli/views/thread_dump.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/times.h"
 
-static bool shows(const struct finding *finding, const struct snapshot_thread *seen)
+static bool shows(const struct finding *finding, const struct thread *thread,
+		  const struct stack *stack, uint64_t task)
 {
-	const struct thread *thread = finding->subject->thread;
+	const struct subject *subject = finding->subject;
 	// Since it was recorded, its id may have gone to another program.
-	if (thread->process->pid != seen->thread->process->pid ||
-	    !text_equal(thread->process->name, seen->thread->process->name))
+	if (subject->thread->process->pid != thread->process->pid ||
+	    !text_equal(subject->thread->process->name, thread->process->name))
 		return false;
-	// A task may have moved to any thread.
-	for (size_t i = 0; thread->tid < 0 && i < seen->stack->depth; i++)
-		if (text_equal(seen->stack->frames[i]->function->name,
-			       finding_frame(finding)->function->name))
+	if (!subject->task.noun)
+		return !task && subject->thread->tid == thread->tid;
+	// A task that runs may be on any thread. One that waits may have another speak for its
+	// group.
+	const struct frame *blamed = finding_frame(finding);
+	for (size_t i = 0; i < stack->depth; i++)
+		if (text_equal(stack->frames[i]->function->name, blamed->function->name) &&
+		    (finding->call || stack->frames[i]->line == blamed->line))
 			return true;
-	return thread->tid == seen->thread->tid;
+	return false;
+}
+
+static bool is_wanted(const struct selection *wanted, const struct thread *thread,
+		      const struct stack *stack, uint64_t task)
+{
+	FOR_EACH(finding, wanted)
+		if (shows(*finding, thread, stack, task))
+			return true;
+	return false;
 }
 
 static void keep_wanted(struct snapshot *snapshot, const struct selection *wanted)
 {
-	size_t kept = 0;
-	FOR_EACH(seen, &snapshot->threads) {
-		size_t i = 0;
-		while (i < wanted->count && !shows(wanted->items[i], seen))
-			i++;
-		if (i < wanted->count)
-			snapshot->threads.items[kept++] = *seen;
-	}
-	snapshot->threads.count = kept;
+	size_t threads = 0, tasks = 0;
+	FOR_EACH(seen, &snapshot->threads)
+		if (is_wanted(wanted, seen->thread, seen->stack, 0))
+			snapshot->threads.items[threads++] = *seen;
+	FOR_EACH(task, &snapshot->tasks)
+		if (!task->group.carrier_tid &&
+		    is_wanted(wanted, task->thread, task->group.stack, task->group.id))
+			snapshot->tasks.items[tasks++] = *task;
+	snapshot->threads.count = threads;
+	snapshot->tasks.count = tasks;
 }
 
 static struct error *look_again(const struct session *session, const struct selection *wanted,
@@ -78,4 +97,14 @@ struct snapshot *stuck_locals_take(struct session *session, const struct assessm
 	}
 	free(wanted.items);
 	return snapshot;
+}
+
+void stuck_locals_draw(const struct snapshot *snapshot, struct page *page)
+{
+	page_skip_line(page);
+	page_add_wrapped(page, STYLE_BOLD,
+			 "With their variables, at %s:", time_format_local(snapshot->at_us).text);
+	thread_dump_draw(snapshot, page);
+	task_dump_draw(snapshot, page);
+	locals_draw_advice(snapshot, page);
 }

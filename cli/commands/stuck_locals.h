@@ -2,6 +2,7 @@
 #pragma once
 #include "cli/commands/session.h"
 #include "cli/query/snapshot.h"
+#include "cli/render/page.h"
 #include "cli/verdict/assessment.h"
 
 // The threads at the root of the findings as they are now, with their variables; or `with_healthy`
@@ -9,3 +10,4 @@
 // logged. The snapshot borrows the session's rules.
 struct snapshot *stuck_locals_take(struct session *session, const struct assessment *assessment,
 				   bool with_healthy);
+void stuck_locals_draw(const struct snapshot *snapshot, struct page *page);

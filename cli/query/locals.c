@@ -9,17 +9,8 @@ struct locals {
 	struct map frames; // Arrays, by the hash of a frame's place.
 };
 
-static uint64_t key_of(int64_t tid, uint64_t depth, uint64_t address, const char *inlined_at)
-{
-	return hash_text(hash_word(hash_word(tid, depth), address), inlined_at);
-}
-
-static uint64_t take_number(json_object *object, const char *key)
-{
-	uint64_t number = json_object_get_uint64(json_object_object_get(object, key));
-	json_object_object_del(object, key);
-	return number;
-}
+// With `inlined_at`, these say which frame a line is about.
+static const char *const place_keys[] = { "pid", "tid", "task", "depth", "address" };
 
 static void add_line(struct locals *locals, const char *line)
 {
@@ -28,10 +19,14 @@ static void add_line(struct locals *locals, const char *line)
 		json_object_put(variable);
 		return;
 	}
+	uint64_t place[ARRAY_SIZE(place_keys)];
+	for (size_t i = 0; i < ARRAY_SIZE(place); i++) {
+		place[i] = json_object_get_uint64(json_object_object_get(variable, place_keys[i]));
+		json_object_object_del(variable, place_keys[i]);
+	}
 	uint64_t key =
-		key_of((int64_t)take_number(variable, "tid"), take_number(variable, "depth"),
-		       take_number(variable, "address"),
-		       json_object_get_string(json_object_object_get(variable, "inlined_at")));
+		hash_text(hash_bytes(0, place, sizeof place),
+			  json_object_get_string(json_object_object_get(variable, "inlined_at")));
 	json_object_object_del(variable, "inlined_at");
 	json_object **frame = MAP_GET(&locals->frames, key, json_object *);
 	*frame = *frame ?: json_object_new_array();
@@ -62,14 +57,14 @@ void locals_free(struct locals *locals)
 	free(locals);
 }
 
-json_object *locals_find(const struct locals *locals, pid_t tid, const struct stack *stack,
-			 size_t index)
+json_object *locals_find(struct stack_locals of, size_t index)
 {
-	if (!locals)
+	if (!of.locals)
 		return NULL;
-	AUTO(free) char *inlined_at = variables_inlined_at(stack, index);
-	uint64_t key = key_of(tid, stack_depth_of(stack, index), stack->frames[index]->address,
-			      inlined_at);
-	json_object *const *frame = MAP_FIND(&locals->frames, key);
+	AUTO(free) char *inlined_at = variables_inlined_at(of.stack, index);
+	uint64_t place[] = { of.pid, of.tid, of.task, stack_depth_of(of.stack, index),
+			     of.stack->frames[index]->address };
+	uint64_t key = hash_text(hash_bytes(0, place, sizeof place), inlined_at);
+	json_object *const *frame = MAP_FIND(&of.locals->frames, key);
 	return frame ? *frame : NULL;
 }

@@ -9,7 +9,13 @@ struct locals *locals_read(int fd);
 void locals_free(struct locals *locals); // Accepts NULL.
 DEFINE_AUTO(struct locals *, locals_free)
 
-// Those of the frame at `index` of a thread's stack, as `--json` has them; or NULL, as it is if
-// `locals` is. The array is borrowed.
-json_object *locals_find(const struct locals *locals, pid_t tid, const struct stack *stack,
-			 size_t index);
+// The stack of a thread, or else of a task.
+struct stack_locals {
+	const struct locals *locals; // Or NULL.
+	const struct stack *stack;
+	pid_t pid, tid;
+	uint64_t task;
+};
+
+// The variables of the frame at `index`, as `--json` has them; or NULL. The array is borrowed.
+json_object *locals_find(struct stack_locals of, size_t index);

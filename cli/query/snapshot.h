@@ -30,3 +30,18 @@ MUST_USE struct error *snapshot_load(struct source *source, const struct query *
 				     struct snapshot **out);
 void snapshot_free(struct snapshot *snapshot); // Accepts NULL.
 DEFINE_AUTO(struct snapshot *, snapshot_free)
+
+static inline struct stack_locals snapshot_thread_locals(const struct snapshot *snapshot,
+							 const struct snapshot_thread *seen)
+{
+	return (struct stack_locals){ snapshot->locals, seen->stack, seen->thread->process->pid,
+				      seen->thread->tid };
+}
+
+// They are those of the group's oldest.
+static inline struct stack_locals snapshot_task_locals(const struct snapshot *snapshot,
+						       const struct stored_task *task)
+{
+	return (struct stack_locals){ snapshot->locals, task->group.stack,
+				      task->thread->process->pid, .task = task->group.id };
+}

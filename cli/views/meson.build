@@ -1,5 +1,6 @@
 cli_sources += files(
   'lines.c',
+  'locals.c',
   'ranked_rows.c',
   'restarts.c',
   'sites.c',

@@ -2,6 +2,7 @@
 #include "cli/query/site.h"
 #include "cli/query/subject.h"
 #include "cli/render/frames.h"
+#include "cli/views/locals.h"
 #include "common/times.h"
 #include <inttypes.h>
 
@@ -13,7 +14,7 @@ char *task_describe_frame(const struct frame *frame)
 }
 
 // 412 goroutines, 6m, sync.(*RWMutex).RLock in main.(*Store).Count store.go:21
-static void draw_group(const struct stored_task *task, struct page *page)
+static void draw_heading(const struct stored_task *task, struct page *page)
 {
 	const struct task_group *group = &task->group;
 	struct wait wait = task->wait;
@@ -50,13 +51,14 @@ static void draw_group(const struct stored_task *task, struct page *page)
 		page_add(page, STYLE_PLAIN, "  ");
 		page_add_wrapped(page, STYLE_DIM, "created by %s", creator);
 	}
-	stack_draw(group->stack, page, 4, true);
 }
 
 void task_dump_draw(const struct snapshot *snapshot, struct page *page)
 {
-	FOR_EACH(task, &snapshot->tasks)
-		draw_group(task, page);
+	FOR_EACH(task, &snapshot->tasks) {
+		draw_heading(task, page);
+		locals_draw_stack(snapshot_task_locals(snapshot, task), page);
+	}
 }
 
 json_object *task_json(const struct task_group *group)
@@ -90,7 +92,8 @@ json_object *task_dump_json(const struct snapshot *snapshot)
 		document_set(object, "seconds",
 			     age_us > 0 ? document_seconds((double)age_us) : NULL);
 		document_set(object, "truncated", json_object_new_boolean(group->stack->cut));
-		document_set(object, "stack", document_stack(group->stack));
+		document_set(object, "stack",
+			     locals_stack_json(snapshot_task_locals(snapshot, task)));
 		document_append(list, object);
 	}
 	return list;

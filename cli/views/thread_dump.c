@@ -1,7 +1,7 @@
 #include "cli/views/thread_dump.h"
 #include "cli/render/buffer.h"
 #include "cli/render/frames.h"
-#include "common/hash.h"
+#include "cli/views/locals.h"
 #include "common/map.h"
 #include "common/text.h"
 #include "common/times.h"
@@ -78,59 +78,13 @@ static void draw_members(const struct group *group, struct page *page)
 	page_add_wrapped(page, STYLE_CYAN, "%s", list.text);
 }
 
-struct shown_thread {
-	const struct locals *locals;
-	const struct snapshot_thread *seen;
-};
-
-// Those of the C library and its like would bury the program's own, so only JSON has them.
-static json_object *shown_locals(const struct shown_thread *shown, size_t index)
-{
-	const struct frame *frame = shown->seen->stack->frames[index];
-	if (frame->function->marks.runtime && frame->module && frame->module->is_elf)
-		return NULL;
-	return locals_find(shown->locals, shown->seen->thread->tid, shown->seen->stack, index);
-}
-
-// 0 if it has none to show.
-static uint64_t hash_locals(const struct shown_thread *shown)
-{
-	uint64_t hash = 0;
-	for (size_t i = 0; shown->locals && i < shown->seen->stack->depth; i++) {
-		json_object *list = shown_locals(shown, i);
-		hash = list ? hash_text(hash, json_object_to_json_string(list)) : hash;
-	}
-	return hash;
-}
-
-static void draw_locals(const void *shown, struct page *page, size_t index)
-{
-	json_object *list = shown_locals(shown, index);
-	for (size_t i = 0; list && i < json_object_array_length(list); i++) {
-		json_object *variable = json_object_array_get_idx(list, i);
-		const char *name = json_object_get_string(json_object_object_get(variable, "name"));
-		const char *value =
-			json_object_get_string(json_object_object_get(variable, "value"));
-		bool is_gone =
-			json_object_get_boolean(json_object_object_get(variable, "optimised_out"));
-		page_add(page, STYLE_CYAN, "        %s", name ?: "?");
-		page_add(page, STYLE_PLAIN, " = ");
-		page_add_wrapped(page, value ? STYLE_PLAIN : STYLE_DIM, "%s",
-				 value
-					 ?: is_gone ? "<optimised out>"
-						    : "<unavailable>");
-	}
-}
-
 void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 {
 	AUTO(map_clear) struct map by_key = { 0 };
-	bool has_locals = false;
 	FOR_EACH(seen, &snapshot->threads) {
-		uint64_t locals = hash_locals(&(struct shown_thread){ snapshot->locals, seen });
-		has_locals |= locals != 0;
-		uint64_t key[] = { locals, stack_signature(seen->stack, true),
-				   (uintptr_t)seen->state, (uintptr_t)seen->thread->process->name,
+		uint64_t key[] = { locals_hash(snapshot_thread_locals(snapshot, seen)),
+				   stack_signature(seen->stack, true), (uintptr_t)seen->state,
+				   (uintptr_t)seen->thread->process->name,
 				   is_stale(snapshot, seen) };
 		PUSH(&MAP_GET(&by_key, key, struct group)->members, seen);
 	}
@@ -145,31 +99,10 @@ void thread_dump_draw(const struct snapshot *snapshot, struct page *page)
 		if (is_stale(snapshot, *group->members.items))
 			page_add_wrapped(page, STYLE_YELLOW, "  as of %s, when its recording ended",
 					 time_format_local(group->members.items[0]->at_us).text);
-		stack_draw_with(
-			group->members.items[0]->stack, page, 4, draw_locals,
-			&(struct shown_thread){ snapshot->locals, group->members.items[0] });
+		locals_draw_stack(snapshot_thread_locals(snapshot, *group->members.items), page);
 		free(group->members.items);
 	}
 	free(groups.items);
-	if (snapshot->locals && snapshot->threads.count && !has_locals) {
-		page_skip_line(page);
-		page_add_wrapped(
-			page, STYLE_YELLOW,
-			"No variables were found. pmp reads those of Python, and of native code "
-			"with full debug information (-g, or its debug package; for Julia, -g2).");
-	}
-}
-
-static json_object *stack_json(const struct snapshot *snapshot, const struct snapshot_thread *seen)
-{
-	json_object *frames = document_stack(seen->stack);
-	for (size_t i = 0; snapshot->locals && i < json_object_array_length(frames); i++) {
-		json_object *list =
-			locals_find(snapshot->locals, seen->thread->tid, seen->stack, i);
-		document_set(json_object_array_get_idx(frames, i), "locals",
-			     list ? json_object_get(list) : json_object_new_array());
-	}
-	return frames;
 }
 
 json_object *thread_dump_json(const struct snapshot *snapshot)
@@ -192,7 +125,8 @@ json_object *thread_dump_json(const struct snapshot *snapshot)
 		document_set(object, "asleep_seconds",
 			     seen->asleep_us ? document_seconds((double)seen->asleep_us) : NULL);
 		document_set(object, "truncated", json_object_new_boolean(seen->stack->cut));
-		document_set(object, "stack", stack_json(snapshot, seen));
+		document_set(object, "stack",
+			     locals_stack_json(snapshot_thread_locals(snapshot, seen)));
 		document_append(threads, object);
 	}
 	return threads;

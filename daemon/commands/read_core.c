@@ -148,6 +148,7 @@ static void add_tasks(struct reading *reading)
 	runtimes_read_tasks(runtimes, reading->batch->start_us);
 	if (list->is_unsettled)
 		runtimes_read_tasks(runtimes, reading->batch->start_us);
+	transcript_add_tasks(reading->program, reading->batch->start_us);
 	carriers_apply(list, reading->program->target, &reading->carriers);
 	batch_add_tasks(reading->batch, reading->core->identity, list, &(struct task_list){ 0 });
 	for (const char *notice; (notice = runtimes_take_notice(runtimes));)

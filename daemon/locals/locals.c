@@ -7,6 +7,7 @@ enum {
 	MOST_COPIED_BYTES = 256 << 10,
 	ARGUMENT_BYTES = 512, // That a function may have in its caller's frame.
 	MOST_SCOPES = 1024,
+	MOST_HASHED_BYTES = 4096,
 };
 
 // The red zone is not in a capture. What is there now is this call's only if it has not returned.
@@ -27,17 +28,36 @@ static void copy_stack(struct locals *locals, const struct sighting *seen, uint6
 		locals->red_zone.size = 0;
 }
 
-static bool find_registers(const struct frame_registers *all, const struct frame *frame,
-			   struct registers *out)
+static const struct registers *find_registers(const struct frame_registers *all,
+					      const struct frame *frame)
 {
-	FOR_EACH(registers, all) {
+	static const struct registers unknown;
+	FOR_EACH(registers, all)
 		if (registers->value[REGISTER_PC] == frame->pc &&
-		    registers->value[REGISTER_SP] == frame->sp) {
-			*out = *registers;
-			return true;
-		}
-	}
-	return false;
+		    registers->value[REGISTER_SP] == frame->sp)
+			return registers;
+	return &unknown;
+}
+
+// Returns where its part of the stack ends, or 0 if it has none. `registers` are all unknown if
+// they could not be had.
+static uint64_t add_frame(struct locals *locals, struct runtimes *runtimes, struct frame frame,
+			  size_t depth, const struct registers *registers, bool is_still)
+{
+	frame.place = locals->stack->places[locals->stack->depth - depth];
+	struct locals_frame kept = { frame.place, depth, .cfa = frame.cfa,
+				     .bias = frame.pc - !frame.interrupted - frame.place.address };
+	bool is_native = !frame.place.label && frame.place.module && frame.place.module->is_elf;
+	if (is_native)
+		kept.registers = *registers;
+	else if (frame.interpreted)
+		runtimes_read_variables(runtimes, &frame,
+					(struct reading_terms){ is_still, locals->with_text },
+					&kept.readings);
+	for (size_t i = 0; !locals->with_text && i < kept.readings.count; i++)
+		free(TAKE(kept.readings.items[i].text));
+	PUSH(&locals->frames, kept);
+	return kept.registers.known ? MAX(frame.cfa, frame.sp) + ARGUMENT_BYTES : 0;
 }
 
 struct locals *locals_take(const struct sighting *seen, size_t depth, size_t count, bool with_text)
@@ -56,23 +76,42 @@ struct locals *locals_take(const struct sighting *seen, size_t depth, size_t cou
 	for (depth = MIN(depth, locals->stack->depth); depth && count; depth--, count--) {
 		const struct frame *frame =
 			&snapshot->view.frames.items[snapshot->view.frames.count - depth];
-		struct locals_frame kept = { locals->stack->places[locals->stack->depth - depth],
-					     depth, .cfa = frame->cfa };
-		kept.bias = frame->pc - !frame->interrupted - kept.place.address;
-		if (frame->interpreted)
-			runtimes_read_variables(runtimes, frame, seen->is_still, &kept.readings);
-		else if (!kept.place.label && kept.place.module && kept.place.module->is_elf &&
-			 find_registers(&all, frame, &kept.registers))
-			end = MAX(end, MAX(frame->cfa, frame->sp) + ARGUMENT_BYTES);
-		else
-			continue;
-		for (size_t i = 0; !with_text && i < kept.readings.count; i++)
-			free(TAKE(kept.readings.items[i].text));
-		PUSH(&locals->frames, kept);
+		uint64_t own_end = add_frame(locals, runtimes, *frame, depth,
+					     find_registers(&all, frame), seen->is_still);
+		end = MAX(end, own_end);
 	}
 	if (end)
 		copy_stack(locals, seen, end);
 	free(all.items);
+	return locals;
+}
+
+// A suspended task has nothing in registers.
+struct locals *locals_take_task(struct program *program, const struct listed_group *group,
+				int64_t now_us)
+{
+	struct locals *locals = NEW(struct locals);
+	*locals = (struct locals){ stack_ref(group->facts.stack), now_us, .with_text = true };
+	struct runtimes_thread no_thread = { 0 };
+	runtimes_begin(program->runtimes, &no_thread, now_us);
+	const struct frame *frames = group->frames.items;
+	uint64_t end = 0;
+	for (size_t i = 0; i < MIN(group->frames.count, locals->stack->depth); i++) {
+		struct frame frame = frames[i];
+		struct registers registers = { 0 };
+		if (frame.pc)
+			registers_set(&registers, REGISTER_SP, frame.sp);
+		if (frame.fp)
+			registers_set(&registers, REGISTER_FP, frame.fp);
+		frame.cfa = frame.cfa ?: i + 1 < group->frames.count ? frames[i + 1].sp : 0;
+		end = add_frame(locals, program->runtimes, frame, locals->stack->depth - i,
+				&registers, true)
+			      ?: end;
+	}
+	if (end)
+		range_read(&locals->copy, program->target, frames->sp,
+			   MIN(end - frames->sp, MOST_COPIED_BYTES));
+	runtimes_clear_thread(&no_thread);
 	return locals;
 }
 
@@ -124,6 +163,21 @@ bool locals_describe(struct locals *locals, struct scopes *scopes, struct descri
 	return all;
 }
 
+// A string or a vector changes when its elements do, though a pointer does not.
+static void hash_value(struct variable_reading *reading, const struct value *value,
+		       const struct scope *scope, const struct scope_type *type)
+{
+	struct elements all = { *value, 1, type->size };
+	uint8_t bytes[MOST_HASHED_BYTES] = { 0 };
+	if (type_has_elements(type))
+		reading->availability = value_elements(value, 0, scope, type, &all);
+	uint64_t whole = all.count * all.size;
+	size_t size = all.size ? MIN(whole, sizeof bytes) : !!all.count;
+	reading->availability = reading->availability ?: value_read(&all.first, 0, bytes, size);
+	reading->hash = hash_bytes(all.count, bytes, size);
+	reading->is_partial = size != whole;
+}
+
 static struct variable_reading read_variable(const struct value_frame *frame,
 					     const struct scope *scope,
 					     const struct scope_variable *variable, bool with_text)
@@ -131,15 +185,11 @@ static struct variable_reading read_variable(const struct value_frame *frame,
 	struct variable_reading reading = { xstrdup(variable->name), xstrdup(variable->inlined_at),
 					    variable->line, variable->flags & VARIABLE_ARGUMENT };
 	struct value value = value_find(frame, scope, variable);
-	const struct scope_type *type = scope_type(scope, variable->type);
-	uint8_t bytes[VALUE_MOST_BYTES] = { 0 };
-	size_t size = MAX(MIN(type->size, sizeof bytes), 1);
-	reading.availability = value_read(&value, 0, bytes, size);
-	reading.hash = hash_bytes(0, bytes, size);
-	reading.is_partial = size != type->size;
+	hash_value(&reading, &value, scope, scope_type(scope, variable->type));
 	// A struct in pieces may have some of its members.
-	bool has_some = !reading.availability ||
-			(!value.is_in_memory && memchr(value.availability, VALUE_KNOWN, size));
+	bool has_some = value.is_in_memory ? !value_read(&value, 0, &(char){ 0 }, 1)
+					   : memchr(value.availability, VALUE_KNOWN,
+						    sizeof value.availability) != NULL;
 	if (with_text && has_some)
 		reading.text = print_value(scope, variable->type, &value);
 	return reading;

@@ -39,6 +39,9 @@ struct sighting {
 // Takes up to `count` frames, from the one at `depth` outward. Without `with_text`, readings have
 // only hashes.
 struct locals *locals_take(const struct sighting *seen, size_t depth, size_t count, bool with_text);
+// The same, with text, for the oldest of a group of tasks that has just been read.
+struct locals *locals_take_task(struct program *program, const struct listed_group *group,
+				int64_t now_us);
 void locals_free(struct locals *locals); // Accepts NULL.
 
 // The scopes that have been asked for. All zero is empty, and may be cleared at any time.

@@ -1,4 +1,5 @@
 #include "daemon/locals/print.h"
+#include "common/text.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -7,7 +8,6 @@ enum {
 	WORD = sizeof(uint64_t),
 	DEEPEST = 4,
 	LONGEST = 240, // Past this, whatever is open ends in "...".
-	LONGEST_PLAUSIBLE_STRING = 1 << 30,
 };
 
 struct printer {
@@ -24,15 +24,19 @@ struct part {
 
 static void print_part(struct printer *printer, struct part part, int depth);
 
-// This and the next are false, having said why, if it could not be read.
-static bool read_bytes(struct printer *printer, const struct value *value, uint64_t offset,
-		       void *out, size_t size)
+// This and the next two are false, having said why, if it could not be read.
+static bool is_known(struct printer *printer, enum availability availability)
 {
-	enum availability availability = value_read(value, offset, out, size);
 	if (availability)
 		fputs(availability == VALUE_OPTIMISED_OUT ? "<optimised out>" : "<unavailable>",
 		      printer->out);
 	return !availability;
+}
+
+static bool read_bytes(struct printer *printer, const struct value *value, uint64_t offset,
+		       void *out, size_t size)
+{
+	return is_known(printer, value_read(value, offset, out, size));
 }
 
 // Of a part that is 1 to 64 bits long.
@@ -99,6 +103,11 @@ static bool is_char(const struct scope_type *type)
 	return (type->kind == TYPE_CHAR || type->kind == TYPE_UNSIGNED_CHAR) && type->size == 1;
 }
 
+static bool is_empty(const struct scope_type *type)
+{
+	return type->kind == TYPE_STRUCT && !type->member_count;
+}
+
 static void print_pointer(struct printer *printer, struct part part, uint64_t address, int depth)
 {
 	uint64_t index = scope_type(printer->scope, part.type)->target;
@@ -108,7 +117,7 @@ static void print_pointer(struct printer *printer, struct part part, uint64_t ad
 	if (address && is_char(target)) {
 		putc(' ', printer->out);
 		print_c_string(printer, &pointee, 0, UINT64_MAX);
-	} else if (address && !depth && target->kind != TYPE_UNKNOWN) {
+	} else if (address && !depth && target->kind != TYPE_UNKNOWN && !is_empty(target)) {
 		fputs(" -> ", printer->out);
 		if (read_bytes(printer, &pointee, 0, &(char){ 0 }, 1))
 			print_part(printer, (struct part){ &pointee, index }, depth + 1);
@@ -148,21 +157,6 @@ static void print_scalar(struct printer *printer, struct part part, int depth)
 		fprintf(out, " '%c'", (int)number);
 }
 
-static void print_string(struct printer *printer, struct part part,
-			 const struct scope_member *members)
-{
-	uint64_t address, length, offset = part.bit_offset / 8;
-	if (!read_bytes(printer, part.value, offset + members[1].bit_offset / 8, &length, WORD) ||
-	    !read_bytes(printer, part.value, offset + members[0].bit_offset / 8, &address, WORD))
-		return;
-	char text[READING_LONGEST_STRING];
-	size_t shown = MIN(length, sizeof text);
-	struct value bytes =
-		value_at(&part.value->frame, length < LONGEST_PLAUSIBLE_STRING ? address : 0);
-	if (read_bytes(printer, &bytes, 0, text, shown))
-		readings_print_string(printer->out, text, shown, shown < length);
-}
-
 // Begins the next item between braces. False if there is no room for it.
 static bool has_room(struct printer *printer, size_t index, size_t most)
 {
@@ -171,43 +165,64 @@ static bool has_room(struct printer *printer, size_t index, size_t most)
 	return fits;
 }
 
+static void print_items(struct printer *printer, struct part first, uint64_t count, int depth)
+{
+	uint64_t size = scope_type(printer->scope, first.type)->size, i = 0;
+	putc('{', printer->out);
+	for (; i < count && has_room(printer, i, depth < DEEPEST ? READING_MOST_ITEMS : 0); i++)
+		print_part(
+			printer,
+			(struct part){ first.value, first.type, first.bit_offset + 8 * i * size },
+			depth + 1);
+	putc('}', printer->out);
+	if (i < count)
+		fprintf(printer->out, " (%" PRIu64 " items)", count);
+}
+
 // One of several dimensions is shown as if it had one.
 static void print_array(struct printer *printer, struct part part, int depth)
 {
 	const struct scope_type *type = scope_type(printer->scope, part.type);
 	const struct scope_type *element = scope_type(printer->scope, type->target);
-	if (is_char(element) && type->size) {
+	if (is_char(element))
 		print_c_string(printer, part.value, part.bit_offset / 8, type->size);
-		return;
-	}
-	size_t count = type->size && element->size ? type->size / element->size : 1;
-	putc('{', printer->out);
-	for (size_t i = 0; i < count && has_room(printer, i, type->size ? READING_MOST_ITEMS : 0);
-	     i++)
-		print_part(printer,
-			   (struct part){ part.value, type->target,
-					  part.bit_offset + 8 * i * element->size },
-			   depth + 1);
-	putc('}', printer->out);
+	else
+		print_items(printer, (struct part){ part.value, type->target, part.bit_offset },
+			    type->size / MAX(element->size, 1), depth);
 }
 
-// Empty structs, such as allocators and markers, are left out.
+static void print_elements(struct printer *printer, struct part part, int depth)
+{
+	const struct scope_type *type = scope_type(printer->scope, part.type);
+	struct elements all;
+	if (!is_known(printer,
+		      value_elements(part.value, part.bit_offset / 8, printer->scope, type, &all)))
+		return;
+	char text[READING_LONGEST_STRING];
+	size_t shown = MIN(all.count, sizeof text);
+	if (type->kind != TYPE_STRING)
+		print_items(printer, (struct part){ &all.first, type->target }, all.count, depth);
+	else if (read_bytes(printer, &all.first, 0, text, shown))
+		readings_print_string(printer->out, text, shown, shown < all.count);
+}
+
+// Empty structs, such as allocators and markers, are left out. A tuple's members are __0 and so on.
 static void print_struct(struct printer *printer, struct part part, int depth)
 {
 	const struct scope_type *type = scope_type(printer->scope, part.type);
 	const struct scope_member *members = members_of(printer, type);
-	putc('{', printer->out);
-	for (size_t i = 0, shown = 0; i < type->member_count; i++) {
-		const struct scope_type *inner = scope_type(printer->scope, members[i].type);
-		if (inner->kind == TYPE_STRUCT && !inner->member_count)
+	bool is_tuple = members && text_equal(members->name, "__0");
+	putc(is_tuple ? '(' : '{', printer->out);
+	for (size_t i = 0, shown = 0; members && i < type->member_count; i++) {
+		if (is_empty(scope_type(printer->scope, members[i].type)))
 			continue;
 		if (!has_room(printer, shown++, depth < DEEPEST ? SIZE_MAX : 0))
 			break;
-		if (*members[i].name)
+		if (*members[i].name && !is_tuple)
 			fprintf(printer->out, "%s = ", members[i].name);
 		print_part(printer, member_part(part, &members[i]), depth + 1);
 	}
-	putc('}', printer->out);
+	putc(is_tuple ? ')' : '}', printer->out);
 }
 
 static void print_variant(struct printer *printer, struct part part, int depth)
@@ -232,10 +247,10 @@ static void print_part(struct printer *printer, struct part part, int depth)
 	part.bits = part.bits ?: 8 * type->size;
 	if (type->kind == TYPE_STRUCT)
 		print_struct(printer, part, depth);
-	else if (type->kind == TYPE_ARRAY && depth < DEEPEST)
+	else if (type->kind == TYPE_ARRAY && type->size)
 		print_array(printer, part, depth);
-	else if (type->kind == TYPE_STRING && type->member_count == 2)
-		print_string(printer, part, members_of(printer, type));
+	else if (type_has_elements(type))
+		print_elements(printer, part, depth);
 	else if (type->kind == TYPE_VARIANTS && type->member_count)
 		print_variant(printer, part, depth);
 	else if (type->kind && type->kind <= TYPE_POINTER && part.bits - 1 < 64)

@@ -11,14 +11,15 @@ enum {
 
 struct listed {
 	struct identity *process;
-	pid_t tid;
+	pid_t tid; // For a task, any thread of its process.
+	uint64_t task; // Or 0.
 	struct locals *locals;
 };
 
 static struct {
 	atomic_bool is_enabled;
 	pthread_mutex_t mutex;
-	struct map threads; // By tid.
+	struct map stacks; // By process, and then by thread or by group of tasks.
 } transcript = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 void transcript_enable(void)
@@ -26,17 +27,36 @@ void transcript_enable(void)
 	transcript.is_enabled = true;
 }
 
+static void release(struct listed *listed)
+{
+	identity_unref(listed->process);
+	locals_free(listed->locals);
+}
+
+static void replace(struct target *target, uint64_t owner, uint64_t task, struct locals *locals)
+{
+	uint64_t key[] = { target->identity->pid, owner };
+	LOCK_SCOPE(&transcript.mutex);
+	struct listed *listed = MAP_GET(&transcript.stacks, key, struct listed);
+	release(listed);
+	*listed = (struct listed){ identity_ref(target->identity), target->tid, task, locals };
+}
+
 void transcript_add(const struct sighting *seen)
+{
+	if (transcript.is_enabled)
+		replace(seen->program->target, seen->snapshot->tid, 0,
+			locals_take(seen, SIZE_MAX, MOST_FRAMES, true));
+}
+
+void transcript_add_tasks(struct program *program, int64_t now_us)
 {
 	if (!transcript.is_enabled)
 		return;
-	struct listed fresh = { identity_ref(seen->program->target->identity), seen->snapshot->tid,
-				locals_take(seen, SIZE_MAX, MOST_FRAMES, true) };
-	LOCK_SCOPE(&transcript.mutex);
-	struct listed *listed = MAP_GET(&transcript.threads, fresh.tid, struct listed);
-	identity_unref(listed->process);
-	locals_free(listed->locals);
-	*listed = fresh;
+	MAP_EACH(struct listed_group, group, &runtimes_tasks(program->runtimes)->groups)
+		if (!group->carrier)
+			replace(program->target, group->facts.key, group->facts.id,
+				locals_take_task(program, group, now_us));
 }
 
 static void set_text(json_object *object, const char *key, const char *text)
@@ -49,7 +69,11 @@ static void print_reading(const struct listed *listed, const struct locals_frame
 			  const struct variable_reading *reading)
 {
 	json_object *object = json_object_new_object();
-	json_object_object_add(object, "tid", json_object_new_int(listed->tid));
+	json_object_object_add(object, "pid", json_object_new_int(listed->process->pid));
+	json_object_object_add(object, "tid",
+			       listed->task ? NULL : json_object_new_int(listed->tid));
+	json_object_object_add(object, "task",
+			       listed->task ? json_object_new_uint64(listed->task) : NULL);
 	json_object_object_add(object, "depth", json_object_new_uint64(frame->depth));
 	json_object_object_add(object, "address", json_object_new_uint64(frame->place.address));
 	set_text(object, "inlined_at", reading->inlined_at);
@@ -71,9 +95,9 @@ struct error *transcript_print(struct describer describer, struct target *core)
 		return NULL;
 	LOCK_SCOPE(&transcript.mutex);
 	struct scopes scopes = { 0 };
-	MAP_EACH(struct listed, listed, &transcript.threads)
+	MAP_EACH(struct listed, listed, &transcript.stacks)
 		locals_describe(listed->locals, &scopes, describer);
-	MAP_EACH(struct listed, listed, &transcript.threads) {
+	MAP_EACH(struct listed, listed, &transcript.stacks) {
 		while (!locals_describe(listed->locals, &scopes, describer))
 			usleep(PATIENCE_STEP_US);
 		AUTO(target_close)
@@ -82,10 +106,9 @@ struct error *transcript_print(struct describer describer, struct target *core)
 		FOR_EACH(frame, &listed->locals->frames)
 			FOR_EACH(reading, &frame->readings)
 				print_reading(listed, frame, reading);
-		identity_unref(listed->process);
-		locals_free(listed->locals);
+		release(listed);
 	}
-	map_clear(&transcript.threads);
+	map_clear(&transcript.stacks);
 	scopes_clear(&scopes);
 	return fflush(stdout) ? error_errno(errno, "cannot write the variables") : NULL;
 }

@@ -7,8 +7,10 @@
 #include "daemon/locals/locals.h"
 
 void transcript_enable(void);
-// Replaces what the thread had. It does nothing unless the transcript is enabled, as does the next.
+// The rest do nothing unless it is enabled. These two replace what a thread had, and what the tasks
+// had that the program's runtimes have just read.
 void transcript_add(const struct sighting *seen);
+void transcript_add_tasks(struct program *program, int64_t now_us);
 // Waits for the describer, and prints the JSON that pmpd(8) describes. `core` is NULL if the
 // processes are alive.
 MUST_USE struct error *transcript_print(struct describer describer, struct target *core);

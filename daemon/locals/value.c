@@ -144,8 +144,26 @@ struct value value_find(const struct value_frame *frame, const struct scope *sco
 	uint64_t address = 0;
 	enum availability availability = value_read(&value, 0, &address, sizeof address);
 	if (!availability)
-		return value_at(frame, address);
+		return value_at(frame, address + variable->offset);
 	value.is_in_memory = false;
 	memset(value.availability, availability, sizeof value.availability);
 	return value;
+}
+
+enum availability value_elements(const struct value *value, uint64_t offset,
+				 const struct scope *scope, const struct scope_type *type,
+				 struct elements *out)
+{
+	const struct scope_member *members = scope->members.items + type->first_member;
+	uint64_t start = 0, count = 0,
+		 size = type->kind == TYPE_STRING ? 1 : scope_type(scope, type->target)->size;
+	enum availability availability =
+		value_read(value, offset + members[0].bit_offset / 8, &start, sizeof start)
+			?: value_read(value, offset + members[1].bit_offset / 8, &count,
+				      sizeof count);
+	if (type->kind == TYPE_VECTOR)
+		count = size ? (count - start) / size : UINT64_MAX;
+	*out = (struct elements){ value_at(&value->frame, start), count, size };
+	// More than that is junk, from a variable that has not been set.
+	return availability ?: count > UINT32_MAX ? VALUE_UNAVAILABLE : VALUE_KNOWN;
 }

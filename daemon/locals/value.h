@@ -5,7 +5,7 @@
 #include "daemon/target/capture.h"
 
 enum {
-	VALUE_MOST_BYTES = 256, // Of one that is not in memory, and of what a hash covers.
+	VALUE_MOST_BYTES = 256, // Of one that is not in memory.
 };
 
 // What a location is worked out from.
@@ -34,3 +34,19 @@ struct value value_find(const struct value_frame *frame, const struct scope *sco
 struct value value_at(const struct value_frame *frame, uint64_t address);
 // Copies a part of it. Accepts any offset.
 enum availability value_read(const struct value *value, uint64_t offset, void *out, size_t size);
+
+// The elements that a string, a slice or a vector points to.
+struct elements {
+	struct value first;
+	uint64_t count, size; // Of each.
+};
+
+// `type` is of one of those kinds, and is at `offset` in the value.
+enum availability value_elements(const struct value *value, uint64_t offset,
+				 const struct scope *scope, const struct scope_type *type,
+				 struct elements *out);
+
+static inline bool type_has_elements(const struct scope_type *type)
+{
+	return type->kind >= TYPE_STRING && type->kind <= TYPE_VECTOR && type->member_count == 2;
+}

@@ -87,10 +87,10 @@ struct provider {
 	// `call` is NULL if the thread is running.
 	void (*waits)(void *self, struct host *host, const struct frames *native,
 		      const struct proc_syscall *call, struct runtime_wait *out);
-	// Appends the variables of a frame that was made of one of its `calls` a moment ago, with
-	// their text. `is_still` if the thread has not run since.
-	void (*variables)(void *self, struct host *host, const struct frame *frame, bool is_still,
-			  struct readings *out);
+	// Appends the variables of a frame that was made of one of its `calls` a moment ago, or
+	// of one of its `tasks`.
+	void (*variables)(void *self, struct host *host, const struct frame *frame,
+			  struct reading_terms terms, struct readings *out);
 
 	// For any runtime.
 

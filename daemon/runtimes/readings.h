@@ -25,6 +25,12 @@ struct variable_reading {
 	char *text; // The value for a reader, or NULL. This must never be stored.
 };
 
+struct reading_terms {
+	bool is_still; // The thread has not run since its stack was read.
+	bool with_text; // It is for a reader. Otherwise only hashes are wanted, and any text is
+			// dropped.
+};
+
 // All zero is empty.
 struct readings {
 	struct variable_reading *items;

@@ -236,15 +236,15 @@ bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 	return false;
 }
 
-void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame, bool is_still,
-			     struct readings *out)
+void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame,
+			     struct reading_terms terms, struct readings *out)
 {
 	EACH_WITH(it, runtimes, variables) {
 		if (it->module != frame->place.module)
 			continue;
 		enter(runtimes, it->provider);
 		remote_forget(runtimes->host.remote);
-		it->provider->variables(it->self, &runtimes->host, frame, is_still, out);
+		it->provider->variables(it->self, &runtimes->host, frame, terms, out);
 	}
 }
 

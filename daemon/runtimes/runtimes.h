@@ -30,8 +30,8 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 			  const struct proc_syscall *call, struct runtime_lock *out);
 // Appends the variables of an interpreted frame of the thread's view.
-void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame, bool is_still,
-			     struct readings *out);
+void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame,
+			     struct reading_terms terms, struct readings *out);
 // The tasks as they were last read, and a new reading. These two are about no one thread.
 struct task_list *runtimes_tasks(struct runtimes *runtimes);
 void runtimes_read_tasks(struct runtimes *runtimes, int64_t now_us);

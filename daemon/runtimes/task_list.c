@@ -168,6 +168,9 @@ static void speak_for_group(const struct listed_task *member, const struct runti
 	group->stack_start = task->stack_start;
 	group->stack_end = task->stack_end;
 	group->fd = task->has_fd ? task->fd : -1;
+	group->frames.count = 0;
+	for (size_t i = 0; task->frames && i < MIN(task->frames->count, TASK_KEPT_FRAMES); i++)
+		PUSH(&group->frames, task->frames->items[i]);
 }
 
 // False if the reading has had its share.
@@ -311,6 +314,7 @@ static void remove_group(struct task_list *list, struct listed_group *group)
 {
 	task_group_clear(&group->facts);
 	free(group->computation);
+	free(group->frames.items);
 	map_remove(&list->groups, group);
 }
 

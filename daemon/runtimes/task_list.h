@@ -6,6 +6,7 @@
 
 enum {
 	TASK_MEASURED_DEPTH = 64,
+	TASK_KEPT_FRAMES = 32,
 	TASK_MOST_GROUPS = 2000 // Tasks that fit none of them are left out, with a notice.
 };
 
@@ -18,6 +19,7 @@ struct listed_group {
 	pid_t carrier, awaited_thread;
 	uint64_t stack_start, stack_end;
 	int fd;
+	struct frames frames; // Their places are stale: `facts.stack` has those.
 
 	// The rest is private to this folder.
 	struct computation *computation;

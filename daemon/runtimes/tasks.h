@@ -20,8 +20,8 @@ struct runtime_task {
 	uint64_t id;
 	const char *name; // Only one that the program chose: not "Task-7".
 
-	// Innermost first. Only their places are used. A running task needs none: it is given its
-	// carrier's.
+	// Innermost first. They need only places, and for their variables a PC and SP or
+	// `interpreted`. A running task needs none: it is given its carrier's.
 	const struct frames *frames;
 	bool cut; // The outermost are missing.
 	struct place creator; // The call that started it.

@@ -1,5 +1,6 @@
 #include "daemon/sampler/task_watch.h"
 #include "common/hash.h"
+#include "daemon/locals/transcript.h"
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -121,6 +122,7 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 		task_list_confirm(list, tick->now_us);
 	} else if (is_due) {
 		runtimes_read_tasks(tick->program->runtimes, tick->now_us);
+		transcript_add_tasks(tick->program, tick->now_us);
 		for (const char *notice; (notice = runtimes_take_notice(tick->program->runtimes));)
 			batch_add_notice(tick->batch, tick->identity, notice);
 	}

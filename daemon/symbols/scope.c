@@ -48,6 +48,7 @@ static void get_variable(struct scope *scope, struct cursor *body)
 	variable.line = get_number(body);
 	variable.flags = get_number(body);
 	variable.type = get_number(body);
+	variable.offset = get_number(body);
 	variable.location = cursor_split(body, get_number(body));
 	if (!body->failed && scope->variables.count < SCOPE_MOST_VARIABLES)
 		PUSH(&scope->variables, variable);

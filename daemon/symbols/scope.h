@@ -26,6 +26,8 @@ enum type_kind {
 	TYPE_ARRAY,
 	TYPE_STRUCT,
 	TYPE_STRING, // Its members are a pointer to the text, and its length.
+	TYPE_SLICE, // The same, for elements of its target.
+	TYPE_VECTOR, // The same, but the second is a pointer to their end.
 	TYPE_VARIANTS, // The first member is a tag, whose value chooses one of the others.
 };
 
@@ -33,7 +35,7 @@ enum type_kind {
 struct scope_type {
 	enum type_kind kind;
 	uint64_t size;
-	uint64_t target; // Of a pointer or an array.
+	uint64_t target; // What it points to, or its elements.
 	size_t first_member, member_count;
 };
 
@@ -57,6 +59,7 @@ struct scope_variable {
 	// for a variable of the function itself.
 	const char *inlined_at;
 	uint64_t line, flags, type;
+	uint64_t offset; // From that address, if it is indirect.
 	struct cursor location; // A DWARF expression. Empty if it is optimised out.
 };
 
@@ -66,7 +69,9 @@ struct scope {
 	atomic_int references;
 	struct module *module;
 	uint64_t address;
-	bool with_members; // Otherwise only the variables' own types are given, for their sizes.
+	bool with_members; // Otherwise types have little but their sizes, and the fields of `this`
+			   // or
+	// `self` take its place as variables.
 	atomic_bool is_answered;
 
 	struct cursor frame_base; // Also an expression.

@@ -6,6 +6,7 @@
 
 enum {
 	MAX_NESTING = 64,
+	MOST_FIELDS = 16,
 	LONGEST_EXPRESSION = 1024,
 	LOCLISTS_HEADER_SIZE = 12,
 };
@@ -18,6 +19,7 @@ struct reader {
 	uint8_t offset_size;
 	struct types types;
 	size_t count;
+	bool with_members;
 	struct message *out;
 
 	// Of the function, or the inlined call, that is being read.
@@ -123,11 +125,48 @@ static bool is_programmers(Dwarf_Die *die, const char *name)
 	return *name && !strchr("~.#", *name) && !dwarf_hasattr(die, DW_AT_declaration);
 }
 
+static void put_record(struct reader *reader, Dwarf_Die *die, struct scope_variable variable)
+{
+	if (reader->count++ >= SCOPE_MOST_VARIABLES)
+		return;
+	message_put_number(reader->out, RECORD_VARIABLE);
+	message_put_text(reader->out, variable.name);
+	message_put_text(reader->out, reader->inlined_at);
+	message_put_number(reader->out, variable.line);
+	message_put_number(reader->out, variable.flags);
+	message_put_number(reader->out, variable.type);
+	message_put_number(reader->out, variable.offset);
+	put_location(reader, die, variable.location);
+}
+
+// A method's loop keeps its counters there, and the pointer itself cannot change.
+static void put_fields(struct reader *reader, Dwarf_Die *die, struct scope_variable self,
+		       Dwarf_Die *class)
+{
+	Dwarf_Die field, type;
+	size_t count = 0;
+	for (int end = dwarf_child(class, &field); !end && count < MOST_FIELDS;
+	     end = dwarf_siblingof(&field, &field)) {
+		const char *name = types_is_field(&field) ? dwarf_diename(&field) : NULL;
+		if (!name || !is_programmers(&field, name) ||
+		    dwarf_hasattr(&field, DW_AT_bit_size) || !types_of(&field, &type))
+			continue;
+		AUTO(free)
+		char *path = xasprintf("%s%s%s", self.name, *self.name == 't' ? "->" : ".", name);
+		put_record(reader, die,
+			   (struct scope_variable){ path, NULL, self.line,
+						    self.flags | VARIABLE_INDIRECT,
+						    types_add(&reader->types, &type),
+						    types_bit_offset(&field) / 8, self.location });
+		count++;
+	}
+}
+
 static void put_variable(struct reader *reader, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
 	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &attribute));
-	if (!name || !is_programmers(die, name) || reader->count == SCOPE_MOST_VARIABLES)
+	if (!name || !is_programmers(die, name) || reader->count >= SCOPE_MOST_VARIABLES)
 		return;
 	map_insert(&reader->names, name, strlen(name));
 	bool is_argument = dwarf_tag(die) == DW_TAG_formal_parameter, is_fixed = false;
@@ -138,23 +177,26 @@ static void put_variable(struct reader *reader, Dwarf_Die *die)
 	if (!is_argument && reader->line && line > reader->line &&
 	    (is_fixed || !cursor_left(&location)))
 		return;
-	Dwarf_Die type;
-	bool has_type = types_of(die, &type);
 	// Go's name for a variable that it has moved to the heap begins with '&'.
-	bool is_indirect = has_type && (*name == '&' || dwarf_tag(&type) == DW_TAG_reference_type ||
-					dwarf_tag(&type) == DW_TAG_rvalue_reference_type);
-	if (is_indirect)
-		has_type = types_of(&type, &type);
-	reader->count++;
-	message_put_number(reader->out, RECORD_VARIABLE);
-	message_put_text(reader->out, name + (*name == '&'));
-	message_put_text(reader->out, reader->inlined_at);
-	message_put_number(reader->out, line);
-	message_put_number(reader->out, is_argument * VARIABLE_ARGUMENT |
-						is_indirect * VARIABLE_INDIRECT |
-						is_fixed * VARIABLE_FIXED);
-	message_put_number(reader->out, types_add(&reader->types, has_type ? &type : NULL));
-	put_location(reader, die, location);
+	struct scope_variable variable = { name + (*name == '&'), .line = line,
+					   .location = location,
+					   .flags = is_argument * VARIABLE_ARGUMENT |
+						    is_fixed * VARIABLE_FIXED };
+	Dwarf_Die type, target;
+	int tag = types_of(die, &type) ? dwarf_tag(&type) : DW_TAG_invalid;
+	bool has_target = tag && types_of(&type, &target);
+	if (!reader->with_members && has_target && tag == DW_TAG_pointer_type && is_argument &&
+	    (text_equal(name, "this") || text_equal(name, "self"))) {
+		put_fields(reader, die, variable, &target);
+		return;
+	}
+	if (has_target &&
+	    (*name == '&' || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)) {
+		variable.flags |= VARIABLE_INDIRECT;
+		type = target;
+	}
+	variable.type = types_add(&reader->types, tag ? &type : NULL);
+	put_record(reader, die, variable);
 }
 
 static bool is_variable(Dwarf_Die *die)
@@ -197,7 +239,8 @@ void scope_reader_put(struct dwarf_file *file, struct unit *unit, struct scope_q
 {
 	struct dies chain = { 0 };
 	unit_find(unit, question.address, &chain);
-	struct reader reader = { unit, question.address, .out = out, .inlined_at = xstrdup("") };
+	struct reader reader = { unit, question.address, .with_members = question.with_members,
+				 .out = out, .inlined_at = xstrdup("") };
 	for (size_t level = 0; level < chain.count && level < frames->count; level++) {
 		Dwarf_Die *function = &chain.items[level];
 		if (!level) {

@@ -3,12 +3,13 @@
 #include "daemon/symbols/types.h"
 #include "common/text.h"
 #include <dwarf.h>
+#include <fnmatch.h>
 
 enum {
-	WORD_BITS = 64,
+	WORD = sizeof(uint64_t),
 	MOST_FIELDS = 24, // More are never shown.
 	MOST_ENUMERATORS = 512,
-	DEEPEST_WRAPPING = 8,
+	MOST_SEARCHED = 2048, // Of the entries within a string or a vector.
 };
 
 bool types_of(Dwarf_Die *die, Dwarf_Die *out)
@@ -46,14 +47,14 @@ static uint64_t number_of(Dwarf_Die *die, unsigned kind)
 	return number;
 }
 
-static bool is_field(Dwarf_Die *die)
+bool types_is_field(Dwarf_Die *die)
 {
 	int tag = dwarf_tag(die);
 	return (tag == DW_TAG_member && !dwarf_hasattr(die, DW_AT_declaration)) ||
 	       tag == DW_TAG_inheritance;
 }
 
-static uint64_t bit_offset_of(Dwarf_Die *field)
+uint64_t types_bit_offset(Dwarf_Die *field)
 {
 	uint64_t offset = 8 * number_of(field, DW_AT_data_member_location) +
 			  number_of(field, DW_AT_data_bit_offset);
@@ -78,48 +79,78 @@ static void put_member(struct message *out, struct scope_member member)
 static struct scope_member member_of(struct types *types, Dwarf_Die *field)
 {
 	return (struct scope_member){ dwarf_diename(field), add_type_of(types, field),
-				      bit_offset_of(field), number_of(field, DW_AT_bit_size) };
+				      types_bit_offset(field), number_of(field, DW_AT_bit_size) };
 }
 
-// Where a struct has its length, or with NULL its first pointer, in bits; or -1. A library wraps
-// them in several layers, which differ from one release to the next.
-static int64_t find_field(Dwarf_Die *type, const char *names, int *budget)
+// Where a struct has a word of one of these names, or with NULL its first pointer, in bits; or -1.
+// A library wraps them in several layers, which differ from one release to the next.
+static int64_t find_field(Dwarf_Die *type, const char *names, int *budget, Dwarf_Die *found)
 {
 	Dwarf_Die field, inner;
-	for (int end = dwarf_child(type, &field); !end; end = dwarf_siblingof(&field, &field)) {
-		if (!is_field(&field) || !types_of(&field, &inner))
+	for (int end = dwarf_child(type, &field); !end && --*budget > 0;
+	     end = dwarf_siblingof(&field, &field)) {
+		if (!types_is_field(&field) || !types_of(&field, &inner))
 			continue;
-		if (--*budget < 0)
-			break;
 		const char *name = dwarf_diename(&field);
+		bool is_pointer = dwarf_tag(&inner) == DW_TAG_pointer_type;
 		bool is_it = names ? name && text_position(name, names) >= 0 &&
-					     dwarf_bytesize(&inner) == WORD_BITS / 8
-				   : dwarf_tag(&inner) == DW_TAG_pointer_type;
-		int64_t within = is_it ? 0 : find_field(&inner, names, budget);
+					     (is_pointer || dwarf_bytesize(&inner) == WORD)
+				   : is_pointer;
+		*found = inner;
+		int64_t within = is_it ? 0 : find_field(&inner, names, budget, found);
 		if (within >= 0)
-			return (int64_t)((bit_offset_of(&field) + within) & INT64_MAX);
+			return (int64_t)((types_bit_offset(&field) + within) & INT64_MAX);
 	}
 	return -1;
 }
 
-// Whether it is the string of C++, Rust or Go.
-static bool find_string(Dwarf_Die *type, int64_t *pointer, int64_t *length)
+// The strings and growing arrays of C++, Rust and Go.
+static const struct {
+	const char *glob;
+	enum type_kind kind;
+} sequences[] = {
+	{ "basic_string<char,*", TYPE_STRING },
+	{ "basic_string_view<char,*", TYPE_STRING },
+	{ "&str", TYPE_STRING },
+	{ "[Ss]tring", TYPE_STRING },
+	{ "&\\[*", TYPE_SLICE },
+	{ "&mut \\[*", TYPE_SLICE },
+	{ "Vec<*", TYPE_SLICE },
+	{ "\\[\\]*", TYPE_SLICE },
+	{ "vector<*", TYPE_VECTOR },
+};
+
+struct sequence {
+	enum type_kind kind; // TYPE_UNKNOWN if it is none.
+	int64_t pointer, length; // As find_field() gives them.
+	Dwarf_Die element; // Its `addr` is NULL if it is not known.
+};
+
+static struct sequence find_sequence(Dwarf_Die *type)
 {
-	const char *name = dwarf_diename(type) ?: "";
-	bool is_std = text_starts_with(name, "basic_string<char,");
-	if (!is_std && !text_starts_with(name, "basic_string_view<char,") &&
-	    !text_equal(name, "&str") && !text_equal(name, "String") && !text_equal(name, "string"))
-		return false;
-	// clang leaves the definition to libstdc++, whose ABI has these two first.
-	if (dwarf_hasattr(type, DW_AT_declaration)) {
-		*pointer = 0;
-		*length = WORD_BITS;
-		return is_std;
-	}
-	*pointer = find_field(type, NULL, &(int){ DEEPEST_WRAPPING * MOST_FIELDS });
-	*length = find_field(type, "_M_string_length|_M_len|length|len",
-			     &(int){ DEEPEST_WRAPPING * MOST_FIELDS });
-	return *pointer >= 0 && *length >= 0;
+	const char *name = dwarf_tag(type) == DW_TAG_base_type ? NULL : dwarf_diename(type);
+	struct sequence found = { 0 };
+	for (size_t i = 0; name && i < ARRAY_SIZE(sequences); i++)
+		if (fnmatch(sequences[i].glob, name, 0) == 0)
+			found.kind = sequences[i].kind;
+	if (!found.kind)
+		return found;
+	Dwarf_Die pointer, child;
+	found.length = find_field(type, "_M_string_length|_M_len|_M_finish|length|len",
+				  &(int){ MOST_SEARCHED }, &child);
+	found.pointer = find_field(type, NULL, &(int){ MOST_SEARCHED }, &pointer);
+	// clang leaves some or all of the definition to libstdc++, whose ABI has these two first.
+	if (text_starts_with(name, "basic_string<") && found.pointer < 0)
+		return (struct sequence){ TYPE_STRING, 0, INT64_C(8) * WORD };
+	if (found.pointer < 0 || found.length < 0)
+		return (struct sequence){ 0 };
+	// Rust's Vec points to bytes, whatever it holds.
+	int end = dwarf_child(type, &child);
+	while (!end && dwarf_tag(&child) != DW_TAG_template_type_parameter)
+		end = dwarf_siblingof(&child, &child);
+	if (!types_of(end ? &pointer : &child, &found.element))
+		found.element.addr = NULL;
+	return found;
 }
 
 static bool find_variants(Dwarf_Die *type, Dwarf_Die *part)
@@ -146,7 +177,7 @@ static void put_members(struct types *types, Dwarf_Die *parent, struct message *
 			member.value = number_of(&child, DW_AT_discr_value);
 			member.has_value = dwarf_hasattr(&child, DW_AT_discr_value);
 			put_member(out, member);
-		} else if (is_field(&child) && fields++ < MOST_FIELDS) {
+		} else if (types_is_field(&child) && fields++ < MOST_FIELDS) {
 			// A table of virtual functions says nothing, and only an expression can
 			// find a virtual base.
 			if (!dwarf_hasattr(&child, DW_AT_virtuality) &&
@@ -159,10 +190,15 @@ static void put_members(struct types *types, Dwarf_Die *parent, struct message *
 
 static enum type_kind kind_of_base(Dwarf_Die *type)
 {
+	const char *name = dwarf_diename(type) ?: "";
 	switch (number_of(type, DW_AT_encoding)) {
 	case DW_ATE_signed:
 		return TYPE_SIGNED;
 	case DW_ATE_unsigned:
+		// Julia says this of all its numbers.
+		return text_starts_with(name, "Int")     ? TYPE_SIGNED
+		       : text_starts_with(name, "Float") ? TYPE_FLOAT
+							 : TYPE_UNSIGNED;
 	case DW_ATE_UTF:
 		return TYPE_UNSIGNED;
 	case DW_ATE_signed_char:
@@ -202,24 +238,25 @@ static enum type_kind kind_of(Dwarf_Die *type)
 
 static void put_type(struct types *types, Dwarf_Die type, bool with_members, struct message *out)
 {
-	enum type_kind kind = kind_of(&type);
+	struct sequence sequence = find_sequence(&type);
+	enum type_kind kind = sequence.kind ?: kind_of(&type);
 	Dwarf_Word size = 0;
 	Dwarf_Die part;
-	int64_t pointer = 0, length = 0;
 	if (dwarf_aggregate_size(&type, &size) != 0)
 		size = 0;
-	if (find_string(&type, &pointer, &length))
-		kind = TYPE_STRING;
-	else if (kind == TYPE_STRUCT && find_variants(&type, &part))
+	if (kind == TYPE_STRUCT && find_variants(&type, &part))
 		kind = TYPE_VARIANTS;
 	bool has_target = with_members && (kind == TYPE_POINTER || kind == TYPE_ARRAY);
 	message_put_number(out, RECORD_TYPE);
 	message_put_number(out, kind);
 	message_put_number(out, size);
-	message_put_number(out, has_target ? add_type_of(types, &type) : SCOPE_MOST_TYPES);
-	if (kind == TYPE_STRING) {
-		put_member(out, (struct scope_member){ .bit_offset = pointer });
-		put_member(out, (struct scope_member){ .bit_offset = length });
+	message_put_number(
+		out, has_target
+			     ? add_type_of(types, &type)
+			     : types_add(types, sequence.element.addr ? &sequence.element : NULL));
+	if (sequence.kind) {
+		put_member(out, (struct scope_member){ .bit_offset = sequence.pointer });
+		put_member(out, (struct scope_member){ .bit_offset = sequence.length });
 	} else if (with_members) {
 		put_members(types, kind == TYPE_VARIANTS ? &part : &type, out);
 	}

@@ -79,6 +79,8 @@ static inline __attribute__((always_inline)) long scan(const int *items, long li
 __attribute__((noinline)) static long forget(const int *items, long limit)
 {
 	long i = 0, j = 0;
+	int unused = getpid();
+	(void)unused;
 	while (j < limit) {
 		if (items[j] == 7)
 			j++;

@@ -115,8 +115,10 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 	document_set(document, "watched_seconds", document_seconds((double)assessment->watched_us));
 	document_set(document, "exited", json_object_new_boolean(evidence->exited));
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
-	if (assessment->with_locals)
+	if (assessment->with_locals) {
 		document_set(document, "threads", thread_dump_json(assessment->with_locals));
+		document_set(document, "tasks", task_dump_json(assessment->with_locals));
+	}
 	int64_t timeout_us = assessment->criteria.timeout_us;
 	document_set(document, "timeout_seconds",
 		     timeout_us ? document_seconds((double)timeout_us) : NULL);

@@ -124,8 +124,10 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 		struct go_frame frame = frame_at(reading, address);
 		if (frame.kind == GO_NONE)
 			break;
-		PUSH(&reading->frames,
-		     { .sp = reading->sp + offset, .place = { reading->code->module, address } });
+		PUSH(&reading->frames, { .pc = pc,
+					 .sp = reading->sp + offset,
+					 .interrupted = is_exact,
+					 .place = { reading->code->module, address } });
 		is_users |= !frame.is_runtime;
 		is_exact = frame.kind == GO_INJECTED;
 		// It was preempted if it stopped by a signal, or in a function's prologue.

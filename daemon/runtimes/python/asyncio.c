@@ -226,7 +226,8 @@ static bool add_task(struct reading *reading, uint64_t address, bool knows_holde
 	}
 	struct frames places = { 0 };
 	FOR_EACH(frame, &frames)
-		PUSH(&places, { .place = tasks_place(reading->sink, frame->label) });
+		PUSH(&places, { .interpreted = frame->address,
+				.place = tasks_place(reading->sink, frame->label) });
 	out.frames = &places;
 	bool wants_more = tasks_add(reading->sink, &out);
 	free(places.items);

@@ -197,14 +197,15 @@ static bool may_be_temporary(struct heap *heap, uint64_t object)
 	return !class || text_position(class, "float|str|bytes|tuple") >= 0;
 }
 
-static void add_reading(struct heap *heap, uint64_t name, uint64_t object,
+// Takes `name`, which may be NULL.
+static void add_reading(struct heap *heap, char *name, uint64_t object,
 			struct variable_reading reading, struct readings *out)
 {
 	heap->remote->failed = false;
-	reading.name = object && out->count < MOST_VARIABLES ? object_text(heap, name) : NULL;
+	reading.name = name;
 	// A comprehension's iterator is called ".0".
-	if (!reading.name || *reading.name == '.') {
-		free(reading.name);
+	if (!name || *name == '.' || !object || out->count == MOST_VARIABLES) {
+		free(name);
 		return;
 	}
 	size_t size = 0;
@@ -224,35 +225,13 @@ static void add_reading(struct heap *heap, uint64_t name, uint64_t object,
 	PUSH(out, reading);
 }
 
-// Up to 3.10 the locals, the cells and the free variables each have a tuple of names.
-static void add_locals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still,
-		       struct readings *out)
-{
-	const struct python_layout *layout = &heap->layout;
-	uint64_t arguments = remote_uint(heap->remote, code + layout->code.argument_count, 4) +
-			     remote_uint(heap->remote,
-					 code + layout->code.argument_count + CODE_KEYWORD_ONLY, 4);
-	const size_t old[] = { OLD_CODE_LOCALS, OLD_CODE_CELLS, OLD_CODE_FREE };
-	size_t slot = 0;
-	for (size_t part = 0; part < (layout->code.handlers ? 1 : ARRAY_SIZE(old)); part++) {
-		uint64_t names = heap_word(
-			heap,
-			code + (layout->code.handlers ? layout->code.file - CODE_LOCALS_BEFORE_FILE
-						      : old[part]));
-		for (uint64_t i = 0, name; slot < MOST_NAMES && (name = tuple_item(heap, names, i));
-		     i++, slot++) {
-			uint64_t object =
-				heap_word(heap, frame + layout->frame.locals + WORD * slot) &
-				~(uint64_t)REFERENCE_TAGS;
-			if (object_is(heap, object, heap->types.cell))
-				object = object_field(heap, object, OBJECT_BODY);
-			add_reading(heap, name, object,
-				    (struct variable_reading){ .is_argument = slot < arguments,
-							       .may_be_torn = !is_still },
-				    out);
-		}
-	}
-}
+struct frame_reader {
+	struct heap *heap;
+	uint64_t frame, code;
+	struct objects names; // Of the globals and the attributes that its code uses.
+	bool is_still, with_text;
+	struct readings *out;
+};
 
 static bool is_data(struct heap *heap, uint64_t object)
 {
@@ -261,33 +240,76 @@ static bool is_data(struct heap *heap, uint64_t object)
 	       !object_is_a(heap, object, "builtin_function_or_method");
 }
 
-// The names in a code object are interned, and so are the keys that it stores its globals under.
-static void add_globals(struct heap *heap, uint64_t frame, uint64_t code, bool is_still,
-			struct readings *out)
+// Adds those of `items` that the code names, and takes the list. Its names are interned, and so are
+// the keys that they are stored under.
+static void add_named(struct frame_reader *reader, struct dict_items items, const char *owner)
 {
-	const struct python_layout *layout = &heap->layout;
-	uint64_t names =
-		heap_word(heap, code + (layout->code.handlers ? layout->code.handlers - WORD
-							      : OLD_CODE_NAMES));
-	struct dict_items globals = { 0 };
-	object_items(heap, heap_word(heap, frame + layout->frame.globals), &globals);
-	for (uint64_t i = 0, name; i < MOST_NAMES && (name = tuple_item(heap, names, i)); i++) {
-		FOR_EACH(item, &globals) {
-			AUTO(free) char *text = item->key == name ? object_text(heap, name) : NULL;
+	struct heap *heap = reader->heap;
+	remote_charge(heap->remote, reader->names.count * items.count / 64);
+	FOR_EACH(name, &reader->names) {
+		FOR_EACH(item, &items) {
+			AUTO(free)
+			char *text = item->key == *name ? object_text(heap, *name) : NULL;
 			if (text && !text_starts_with(text, "__") && is_data(heap, item->value))
-				add_reading(heap, name, item->value,
+				add_reading(heap,
+					    owner ? xasprintf("%s.%s", owner, text) : TAKE(text),
+					    item->value,
 					    (struct variable_reading){ .line = 1,
-								       .may_be_torn = !is_still },
-					    out);
+								       .is_argument = owner,
+								       .may_be_torn =
+									       !reader->is_still },
+					    reader->out);
 		}
 	}
-	free(globals.items);
+	free(items.items);
 }
 
-void python_read_variables(struct python *python, const struct frame *frame, bool is_still,
-			   struct readings *out)
+// A method's loop keeps its counters in `self`, so for hashes its attributes take its place.
+static void add_local(struct frame_reader *reader, uint64_t name, size_t slot, bool is_argument)
+{
+	struct heap *heap = reader->heap;
+	uint64_t object = heap_word(heap, reader->frame + heap->layout.frame.locals + WORD * slot) &
+			  ~(uint64_t)REFERENCE_TAGS;
+	if (object_is(heap, object, heap->types.cell))
+		object = object_field(heap, object, OBJECT_BODY);
+	AUTO(free) char *text = object_text(heap, name);
+	struct dict_items attributes = { 0 };
+	if (!reader->with_text && object && text_equal(text, "self"))
+		object_attributes(heap, object, &attributes);
+	if (attributes.count)
+		add_named(reader, attributes, text);
+	else
+		add_reading(heap, TAKE(text), object,
+			    (struct variable_reading){ .is_argument = is_argument,
+						       .may_be_torn = !reader->is_still },
+			    reader->out);
+}
+
+// Up to 3.10 the locals, the cells and the free variables each have a tuple of names.
+static void add_locals(struct frame_reader *reader)
+{
+	struct heap *heap = reader->heap;
+	const struct python_layout *layout = &heap->layout;
+	uint64_t counts = reader->code + layout->code.argument_count;
+	uint64_t arguments = remote_uint(heap->remote, counts, 4) +
+			     remote_uint(heap->remote, counts + CODE_KEYWORD_ONLY, 4);
+	const size_t old[] = { OLD_CODE_LOCALS, OLD_CODE_CELLS, OLD_CODE_FREE };
+	size_t slot = 0;
+	for (size_t part = 0; part < (layout->code.handlers ? 1 : ARRAY_SIZE(old)); part++) {
+		size_t field = layout->code.handlers ? layout->code.file - CODE_LOCALS_BEFORE_FILE
+						     : old[part];
+		uint64_t names = heap_word(heap, reader->code + field), name;
+		for (size_t i = 0; slot < MOST_NAMES && (name = tuple_item(heap, names, i));
+		     i++, slot++)
+			add_local(reader, name, slot, slot < arguments);
+	}
+}
+
+void python_read_variables(struct python *python, const struct frame *frame,
+			   struct reading_terms terms, struct readings *out)
 {
 	struct heap *heap = &python->heap;
+	const struct python_layout *layout = &heap->layout;
 	uint64_t code = heap_word(heap, frame->interpreted + heap->layout.frame.code) &
 			~(uint64_t)REFERENCE_TAGS;
 	AUTO(free) char *name = object_text(heap, heap_word(heap, code + heap->layout.code.name));
@@ -295,6 +317,17 @@ void python_read_variables(struct python *python, const struct frame *frame, boo
 	if (!object_is(heap, code, heap->types.code) ||
 	    !text_equal(name, frame->place.label->function))
 		return;
-	add_locals(heap, frame->interpreted, code, is_still, out);
-	add_globals(heap, frame->interpreted, code, is_still, out);
+	struct frame_reader reader = { heap,           frame->interpreted, code, { 0 },
+				       terms.is_still, terms.with_text,    out };
+	uint64_t names =
+		heap_word(heap, code + (layout->code.handlers ? layout->code.handlers - WORD
+							      : OLD_CODE_NAMES));
+	for (uint64_t used; reader.names.count < MOST_NAMES &&
+			    (used = tuple_item(heap, names, reader.names.count));)
+		PUSH(&reader.names, used);
+	add_locals(&reader);
+	struct dict_items globals = { 0 };
+	object_items(heap, heap_word(heap, reader.frame + layout->frame.globals), &globals);
+	add_named(&reader, globals, NULL);
+	free(reader.names.items);
 }

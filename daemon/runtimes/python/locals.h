@@ -3,5 +3,5 @@
 #include "daemon/runtimes/python/interpreter.h"
 
 // As a provider's `variables`.
-void python_read_variables(struct python *python, const struct frame *frame, bool is_still,
-			   struct readings *out);
+void python_read_variables(struct python *python, const struct frame *frame,
+			   struct reading_terms terms, struct readings *out);

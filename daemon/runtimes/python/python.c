@@ -83,10 +83,10 @@ static void waits(void *self, struct host *host, const struct frames *native,
 		out->label = python->lock_wait;
 }
 
-static void variables(void *self, struct host *host, const struct frame *frame, bool is_still,
-		      struct readings *out)
+static void variables(void *self, struct host *host, const struct frame *frame,
+		      struct reading_terms terms, struct readings *out)
 {
-	python_read_variables(enter(self, host), frame, is_still, out);
+	python_read_variables(enter(self, host), frame, terms, out);
 }
 
 static char *thread_name(void *self, struct host *host)

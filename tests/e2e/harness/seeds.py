@@ -38,6 +38,7 @@ def elf_files(folder):
     yield program("layers", cc="clang", flags=f"{SMALL} -gdwarf-4")
     yield program("layers", flags=f"{SMALL} -s -rdynamic")
     yield program("layers_cxx", flags=SMALL)
+    yield program("variables.c", flags=SMALL)
     yield with_split_unit(4, folder)
     yield with_split_unit(5, folder)
 

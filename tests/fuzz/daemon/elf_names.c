@@ -26,6 +26,13 @@ static void name_addresses(int fd, uint64_t entry)
 		binary_lookup(binary, entry + (i - ADDRESSES / 4) * STRIDE, i, symbols);
 	if (symbols->count < ADDRESSES)
 		abort();
+	for (size_t i = 0; i < ADDRESSES; i += 3) {
+		AUTO_MESSAGE struct message scope = MESSAGE(MESSAGE_SCOPE);
+		binary_describe(
+			binary,
+			(struct scope_question){ entry + (i - ADDRESSES / 4) * STRIDE, i % 2 },
+			&scope);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 // through a target that lies about some words of its memory, and the input chooses which and how.
 // Made-up memory would seldom get past a reader's first check.
 #include "common/hash.h"
-#include "daemon/snapshot/snapshot.h"
+#include "daemon/locals/locals.h"
 #include "tests/fuzz/fuzz.h"
 #include <glob.h>
 #include <stdio.h>
@@ -58,6 +58,8 @@ static size_t look_at(struct program *program, pid_t tid, bool still)
 	snapshot_prepare(program, &snapshot, 1);
 	snapshot_take(program, &snapshot, &(struct moment){ &capture, still ? &call : NULL, still },
 		      NULL, 1);
+	locals_free(locals_take(&(struct sighting){ program, &snapshot, &capture, still, 1 },
+				SIZE_MAX, 8, still));
 	size_t named = 0;
 	for (size_t i = 0; i < snapshot.stack->depth; i++)
 		named += snapshot.stack->places[i].label != NULL;
