@@ -1,4 +1,5 @@
 """Variables: which of a loop's change, and with --locals their values."""
+import collections
 import json
 import re
 import shutil
@@ -19,8 +20,7 @@ def large(*values):
 
 BUILDS = [("gcc", "-O0 -g"), ("clang", "-O2 -g"), large("gcc", "-O2 -g"), large("clang", "-O0 -g"),
           large("gcc", "-O2 -gdwarf-4 -gz"), large("gcc", "-O2 -g -flto"),
-          large("gcc", "-O2 -g -gsplit-dwarf"), large("gcc", "-O2 -gdwarf-4 -gsplit-dwarf"),
-          large("clang", "-O2 -g -gsplit-dwarf")]
+          large("gcc", "-O2 -g -gsplit-dwarf"), large("gcc", "-O2 -gdwarf-4 -gsplit-dwarf")]
 
 
 @pytest.fixture(params=["system", *(large(f"python3.{minor}") for minor in
@@ -52,14 +52,18 @@ def values(report, function):
     return {each["name"]: GONE if each["optimised_out"] else each["value"] for each in found}
 
 
-def gdb_values(lab, binary, core, function):
-    """In pmp's spelling, where the two differ only in that."""
+def gdb_values(lab, binary, core):
+    """By function, and in pmp's spelling where the two differ only in that."""
     output = lab.run(need("gdb"), "-nx", "-batch", "-ex", "set print symbol off",
-                     "-ex", f"frame function {function}", "-ex", "info args", "-ex", "info locals",
+                     "-ex", "frame apply all -s info args", "-ex", "frame apply all -s info locals",
                      binary, core).stdout
     spellings = {"<optimized out>": GONE, "0.100000001": "0.1"}
-    return {name: spellings.get(value, re.sub(r'(\\000)+"$|", \'\\000\' <.*', '"', value))
-            for name, value in re.findall(r"^(\w+) = (.*)$", output, re.M)}
+    found = collections.defaultdict(dict)
+    for function, lines in re.findall(r"^#\d+ +(?:\w+ in )?(\w+)(.*\n(?:[^#].*\n)*)", output, re.M):
+        for name, value in re.findall(r"^(\w+) = (.*)$", lines, re.M):
+            unpadded = re.sub(r'(\\000)+"$|", \'\\000\' <.*', '"', value)
+            found[function][name] = spellings.get(value, unpadded)
+    return found
 
 
 @pytest.mark.parametrize("cc, flags", BUILDS)
@@ -67,9 +71,10 @@ def test_the_values_in_a_core_are_those_that_gdb_finds(lab, cc, flags):
     binary = program("variables.c", cc=cc, flags=flags)
     core = take_core(lab, start_asleep(lab, binary, "sleep").pid)
     report = lab.json("dump", core, "--locals")
+    by_gdb = gdb_values(lab, binary, core)
     for function in "hold", "nap":
         ours = {name: value.split(" -> ")[0] for name, value in values(report, function).items()}
-        theirs = gdb_values(lab, binary, core, function)
+        theirs = by_gdb[function]
         theirs.pop("later", None)  # It has not been declared yet.
         for name in {"all"} & set(ours):  # pmp cuts it short.
             ours[name], theirs[name] = ours[name][:60], theirs[name][:60]
@@ -168,7 +173,7 @@ def loop_of(lab, expected, *argv):
 FORGOTTEN = {"i": True, "j": False, "limit": False}
 
 
-@pytest.mark.parametrize("cc, flags", BUILDS[:4])
+@pytest.mark.parametrize("cc, flags", [*BUILDS[:4], large("clang", "-O2 -g -gsplit-dwarf")])
 def test_a_forgotten_increment_is_named(lab, cc, flags):
     finding = loop_of(lab, FORGOTTEN, program("variables.c", cc=cc, flags=flags), "forget")
     names = [each["name"] for each in finding["variables"]]

@@ -63,6 +63,25 @@ def compressed_objects(folder):
         yield folder / name
 
 
+def scopes(folder):
+    """As daemon/symbols/scope.h has them: a variable of each kind of type, in several places."""
+    def record(*fields):
+        return b"".join(field.to_bytes(8, "little") if isinstance(field, int) else field
+                        for field in fields)
+
+    kinds = range(15)
+    # In the frame; a register; two pieces; a literal; a computed value.
+    places = b"\x91\x70", b"\x53", b"\x50\x93\x08\x77\x08\x93\x08", b"\x9e\x01a", b"\x73\x01\x06\x9f"
+    scope = record(0, 1, b"\x9c")
+    for kind in kinds:
+        scope += record(2, kind, 8, (kind + 5) % len(kinds))
+        scope += record(3, b"a\0", 1, 0, 0, 0, 1) + record(3, b"b\0", kind, 64, 0, 1, 0)
+        for flags, place in enumerate(places):
+            scope += record(1, b"v\0\0", 1, flags, kind, 0, len(place), place)
+    (folder / "scope").write_bytes(scope)
+    yield folder / "scope"
+
+
 def seeds(target, folder):
     """`folder` is for those that have to be made."""
     if target.startswith("elf_"):
@@ -71,6 +90,8 @@ def seeds(target, folder):
         return list(cores(folder))
     if target == "jit_object":
         return [program("split", flags="-Os -g1 -c")]
+    if target == "scope":
+        return list(scopes(folder))
     if target == "inflate":
         return list(compressed_objects(folder))
     if target == "import":
