@@ -158,6 +158,10 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	matches. It may be repeated. The threads behind such a finding are still
 	reported, under it.
 
+*--locals*
+	After the findings, show the threads at their root as they are now, with the
+	values of their variables. These may be secrets; see *pmp*(1).
+
 *--since* _TIME_
 	Also list the episodes that have ended since then, with their start and end.
 	They do not change the exit status.
@@ -203,6 +207,21 @@ the thread, a spin is only suspected.
 
 A loop is blamed on the deepest call that has not returned, not on the hottest
 function. A wait is blamed on the innermost frame outside the language's runtime.
+
+## Variables
+
+The evidence for a loop says which variables of its function change:
+*i changes; j and limit never do*. If the loop's condition tests only the second
+kind, that is why it does not end. *--locals* shows their values.
+
+*pmpd* compares them in each sample at first, and later once a second. It stores
+their names, and no values. One _never changes_ if it was the same in every look
+during the finding, at least 8, and could be read in three quarters of them. So a
+brief change can be missed, and a pointer that never changes may point to something
+that does. One that is optimised out, or too large to compare, is not listed.
+
+Native code needs full debug information. The fields of *this* or *self* count as
+variables, and in Python so do the globals that the function names.
 
 ## Main loops and requests
 
@@ -388,6 +407,10 @@ thread, with these keys:
 	Null without history. Otherwise *function*, *kind* (*call* or *wait*), *count*
 	and *under_seconds*.
 
+*variables*
+	For a loop, a list of *name* and *changes*, which is true or false. Otherwise,
+	and in a fleet's findings, it is empty.
+
 *wait*, *waits_for_pid*, *waits_for_tid*, *cause_pid*, *cause_tid*
 	The rule that names the wait, whom it waits for, and who is at the end of
 	that chain.
@@ -400,6 +423,9 @@ The object also has:
 *stalls*, *recovered*
 	*since*, *until*, *seconds* and *summary* for each. A stall also has *verdict*,
 	*pid*, *function*, *file* and *line*.
+
+*threads*, *tasks*
+	With *--locals*, as in *pmp dump*.
 
 *timeout_seconds*
 	After which *pmpd* ended the job, or null.

@@ -115,6 +115,34 @@ left, or an error if its list of threads is lost.
 	files in _DIR/usr/lib/debug_. For a core from a container or another host,
 	give its root or a folder with copies of the files.
 
+## Variables
+
+*--locals*
+	With *dump* or *stuck*, show each frame's arguments and local variables. The
+	values may be secrets. They are shown only with this option, and are never
+	stored, exported or pushed. So *pmp* looks at the process itself, even if it is
+	being recorded, and needs the right to. A core file will do too.
+
+```
+    find_free  pool.c:88
+        pool = 0x55d0c0a01040 -> {size = 64, used = 64, mode = STRICT}
+        owner = 0x55d0c0a02004 "orders"
+        tries = <optimised out>
+```
+
+This works for Python, and for C, C++, Rust, Go and Julia with full debug
+information. It stops no thread that would not be stopped without it.
+
+A value is *<optimised out>* if the compiler has not kept it. It is *<unavailable>*
+if it exists but cannot be read: it is in a vector register, as an optimised float
+often is, or in a register of a sleeping thread, which only a core file shows.
+
+Strings are cut at 120 bytes, containers at 8 items and structs at about 240
+characters. A thread shows its innermost 128 frames. A group of tasks shows 32
+frames of its oldest, and a folded recursion its innermost call. The variables of the C
+library and of a language's native runtime are only in JSON. Registers and the stack
+are of one instant, but what they point to is read a moment later.
+
 ## Which hosts
 
 *--from* _URL_
@@ -573,7 +601,8 @@ Every report
 
 A frame
 	*function*, *module*, *file*, *line*, *address*, *inlined*, and
-	*raw_function*: the symbol before it was shortened
+	*raw_function*: the symbol before it was shortened. With *--locals* it has
+	*locals*, a list of *name*, *argument*, *optimised_out* and *value*, which is text or null.
 
 *top*
 	*mode*, *by*, *samples*, *seconds*, *lost_percent* (the time with no stack),

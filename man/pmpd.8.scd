@@ -144,6 +144,11 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 *--whole-commands*
 	Store command lines whole, with any secrets in them. See *COMMAND LINES*.
 
+*--locals*
+	When *watch* or *core* ends, print the values of each thread's variables on
+	standard output, and nowhere else. They may be secrets. This is how *pmp --locals*
+	gets them, and the form, a line of JSON for each, may change.
+
 *--no-titles*
 	Store no command lines at all. *pmp --match* then sees only process names.
 

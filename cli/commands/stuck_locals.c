@@ -88,6 +88,9 @@ struct snapshot *stuck_locals_take(struct session *session, const struct assessm
 	struct error *err = NULL;
 	if (session->locals) // A core has only its one moment.
 		err = snapshot_load(session->source, &session->query, &snapshot);
+	else if (session->is_extract)
+		err = error_new("%s is an export or an import, and those have no values",
+				session->source->name);
 	else if (wanted.count)
 		err = look_again(session, &wanted, &snapshot);
 	log_error(error_wrap(err, "cannot show variables"));

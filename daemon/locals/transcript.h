@@ -11,6 +11,6 @@ void transcript_enable(void);
 // had that the program's runtimes have just read.
 void transcript_add(const struct sighting *seen);
 void transcript_add_tasks(struct program *program, int64_t now_us);
-// Waits for the describer, and prints the JSON that pmpd(8) describes. `core` is NULL if the
-// processes are alive.
+// Waits for the describer, and prints a line of JSON for each variable, for cli/query/locals.c.
+// `core` is NULL if the processes are alive.
 MUST_USE struct error *transcript_print(struct describer describer, struct target *core);

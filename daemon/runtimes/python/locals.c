@@ -293,7 +293,8 @@ static bool is_among(struct heap *heap, uint64_t item, uint64_t tuple, size_t co
 	return false;
 }
 
-// Up to 3.10 the locals, the cells and the free variables each have a tuple of names, and an argument that is kept in a cell is in two.
+// Up to 3.10 the locals, the cells and the free variables each have a tuple of names, and an
+// argument that is kept in a cell is in two.
 static void add_locals(struct frame_reader *reader)
 {
 	struct heap *heap = reader->heap;
@@ -303,12 +304,12 @@ static void add_locals(struct frame_reader *reader)
 			     remote_uint(heap->remote, counts + CODE_KEYWORD_ONLY, 4);
 	const size_t old[] = { OLD_CODE_LOCALS, OLD_CODE_CELLS, OLD_CODE_FREE };
 	uint64_t first_names = 0;
-size_t slot = 0;
-for (size_t part = 0; part < (layout->code.handlers ? 1 : ARRAY_SIZE(old)); part++) {
+	size_t slot = 0;
+	for (size_t part = 0; part < (layout->code.handlers ? 1 : ARRAY_SIZE(old)); part++) {
 		size_t field = layout->code.handlers ? layout->code.file - CODE_LOCALS_BEFORE_FILE
 						     : old[part];
 		uint64_t names = heap_word(heap, reader->code + field), name;
-first_names = first_names ?: names;
+		first_names = first_names ?: names;
 		for (size_t i = 0; slot < MOST_NAMES && (name = tuple_item(heap, names, i));
 		     i++, slot++)
 			add_local(reader, name, slot, is_among(heap, name, first_names, arguments));
