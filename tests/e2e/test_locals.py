@@ -184,7 +184,8 @@ def test_a_forgotten_increment_is_named(lab, cc, flags):
 
 @pytest.mark.large
 @pytest.mark.parametrize("name, flags, expected", [
-    ("variables_cxx", "-O2 -g", {"rounds": True, "j": False, "text": False, "this->position": False}),
+    ("variables_cxx", "-O2 -g",
+     {"rounds": True, "j": False, "text": False, "this->position": False}),
     ("variables_rust", "-g", FORGOTTEN), ("variables_rust", "-O -g", FORGOTTEN),
     ("variables_go", "", FORGOTTEN)])
 def test_a_forgotten_increment_is_named_in_other_languages(lab, name, flags, expected):

@@ -71,7 +71,7 @@ def scopes(folder):
 
     kinds = range(15)
     # In the frame; a register; two pieces; a literal; a computed value.
-    places = b"\x91\x70", b"\x53", b"\x50\x93\x08\x77\x08\x93\x08", b"\x9e\x01a", b"\x73\x01\x06\x9f"
+    places = [bytes.fromhex(code) for code in ("9170", "53", "50930877089308", "9e0161", "73019f")]
     scope = record(0, 1, b"\x9c")
     for kind in kinds:
         scope += record(2, kind, 8, (kind + 5) % len(kinds))
