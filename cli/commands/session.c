@@ -203,9 +203,9 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 {
 	static const struct session_plan usual = { 0 };
 	if (call->locals && (call->from || call->at_us || call->until_us || call->dumps.count))
-		return error_remedy(
-			error_usage("--locals shows only the present, on this machine"),
-			"Values are never recorded. Give a running process or a core file, and no --at, --until or --from.");
+		return error_remedy(error_usage("--locals shows only the present, on this machine"),
+				    "Values are never recorded. Give a running process or a core "
+				    "file, and no --at, --until or --from.");
 	AUTO(session_close) struct session *session = NEW(struct session);
 	plan = plan ? plan : &usual;
 	struct error *err = rules_load(call->rules.items, call->rules.count, &session->rules);
