@@ -5,6 +5,7 @@ from pathlib import Path
 from signal import SIGINT
 
 from .needs import need, skip
+from .paths import PROGRAMS
 from .process import Process, free_port, wait_for
 
 
@@ -46,7 +47,7 @@ def start_mariadb(lab):
                "--innodb-buffer-pool-size=32M"]
     if not lab.user and os.geteuid() == 0:
         options.append("--user=root")
-    (lab.dir / "mariadb").mkdir()
+    lab.run("mkdir", "mariadb")
     # Without accounts it needs no system tables, which take many seconds to create.
     process = lab.start(need("mariadbd"), *options, "--skip-grant-tables", "--skip-networking",
                         f"--socket={lab.dir}/mariadb.sock", ready=None)
@@ -79,4 +80,26 @@ def start_nginx(lab, upstream=None):
     process = lab.start(need("nginx"), "-e", "stderr", "-p", lab.dir, "-c", "nginx.conf",
                         ready=None)
     wait_for(lambda: "start worker process " in process.errors())
+    return Server(process, port)
+
+
+def start_tomcat(lab):
+    jars = sorted(Path("/usr/share/java").glob("tomcat10-[a-hj-z]*[a-z].jar"))
+    if not jars:
+        skip("Tomcat is not installed")
+    port = free_port()
+    return Server(lab.start(need("java"), "-Xmx96m", "-cp", ":".join(map(str, jars)),
+                            PROGRAMS / "java/servers/Site.java", port), port)
+
+
+def start_prometheus(lab):
+    """It scrapes only itself."""
+    port = free_port()
+    (lab.dir / "prometheus.yml").write_text(
+        "scrape_configs: [{job_name: self, scrape_interval: 15s,"
+        f" static_configs: [{{targets: ['127.0.0.1:{port}']}}]}}]")
+    process = lab.start(need("prometheus"), "--config.file=prometheus.yml",
+                        "--storage.tsdb.path=metrics", f"--web.listen-address=127.0.0.1:{port}",
+                        ready=None)
+    wait_for(lambda: "Server is ready" in process.errors())
     return Server(process, port)
