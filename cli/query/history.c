@@ -108,7 +108,7 @@ const struct histogram *history_of_waits(const struct history *history, const ch
 	return MAP_FIND(&history->histograms, key);
 }
 
-void history_clear_auto(struct history *history)
+void history_clear(struct history *history)
 {
 	MAP_EACH(struct histogram, histogram, &history->histograms)
 		free(histogram->items);

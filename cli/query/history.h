@@ -29,5 +29,4 @@ const struct histogram *history_of_calls(const struct history *history, const ch
 					 const struct function *function);
 const struct histogram *history_of_waits(const struct history *history, const char *program,
 					 const struct stack *stack);
-// Also what `AUTO(history_clear) struct history` runs.
-void history_clear_auto(struct history *history);
+void history_clear(struct history *history);

@@ -39,37 +39,50 @@ static struct error *find_variables(struct report *report, const struct source *
 	return err;
 }
 
-// History is read only for the programs that have a finding, and may then excuse it.
+struct histories {
+	const struct source *source;
+	const struct query *query;
+	struct history history;
+	struct map programs; // Those that have been read.
+};
+
+static struct error *read_history(struct histories *known, const char *program)
+{
+	const struct query *query = known->query;
+	if (!MAP_INSERT(&known->programs, program))
+		return NULL;
+	// The answer is worth more than the history from another file.
+	if (query->history)
+		error_free(history_load(&known->history, query->history, query->rules, program));
+	return error_wrap(history_load(&known->history, known->source, query->rules, program),
+			  "cannot read %s", known->source->name);
+}
+
+// History is read only for the programs that have a finding. Excusing one may uncover another,
+// which was taken for a part of the same hang, so it goes on until nothing more is excused.
 static struct error *judge(struct report *report, const struct source *source,
 			   const struct query *query, const struct thresholds *thresholds)
 {
 	struct subjects *subjects = &report->evidence.subjects;
-	AUTO(history_clear) struct history history = { 0 };
-	AUTO(map_clear) struct map programs = { 0 };
-	bool any_excused = false;
-	verdict_judge(subjects, thresholds, &report->findings);
-	FOR_EACH(finding, &report->findings) {
-		const char *program = finding->subject->thread->process->name;
-		if (!usual_applies(finding))
-			continue;
-		if (MAP_INSERT(&programs, program)) {
-			struct error *err = history_load(&history, source, query->rules, program);
-			if (err)
-				return error_wrap(err, "cannot read %s", source->name);
-			// The answer is worth more than the history from another file.
-			if (query->history)
-				error_free(history_load(&history, query->history, query->rules,
-							program));
-		}
-		struct subject *subject = &subjects->items[finding->subject - subjects->items];
-		subject->usual = usual_find(&history, finding);
-		any_excused |= usual_excuses(subject);
-	}
-	if (any_excused) {
+	struct histories known = { source, query };
+	struct error *err = NULL;
+	for (bool again = true; again && !err;) {
+		again = false;
 		findings_clear(&report->findings);
 		verdict_judge(subjects, thresholds, &report->findings);
+		FOR_EACH(finding, &report->findings) {
+			struct subject *subject =
+				&subjects->items[finding->subject - subjects->items];
+			if (err || subject->usual.function || !usual_applies(finding))
+				continue;
+			err = read_history(&known, subject->thread->process->name);
+			subject->usual = usual_find(&known.history, finding);
+			again |= usual_excuses(subject);
+		}
 	}
-	return NULL;
+	history_clear(&known.history);
+	map_clear(&known.programs);
+	return err;
 }
 
 struct error *report_load(struct source *source, const struct query *query,

@@ -110,6 +110,16 @@ static struct usual find_call(const struct history *history, const struct findin
 	return (struct usual){ 0 };
 }
 
+// A thread that keeps waking may have had its reply since the last look at the other end, so only
+// the time until that look counts.
+static int64_t wait_start_us(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	bool is_stale = finding->reason == REASON_UNANSWERED && !subject->ends.steady_us;
+	return finding->window.since_us +
+	       (is_stale ? MAX(subject->at_us - subject->ends.checked_us, 0) : 0);
+}
+
 struct usual usual_find(const struct history *history, const struct finding *finding)
 {
 	const char *program = finding->subject->thread->process->name;
@@ -124,7 +134,7 @@ struct usual usual_find(const struct history *history, const struct finding *fin
 			usual = wait;
 			usual.function = finding_frame(finding)->function;
 			usual.is_wait = true;
-			usual.since_us = finding->window.since_us;
+			usual.since_us = wait_start_us(finding);
 		}
 	}
 	if (!is_excusable(finding))

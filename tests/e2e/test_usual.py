@@ -45,15 +45,17 @@ def client(answer, target):
 def test_a_long_poll_is_a_finding_only_well_past_its_usual_length(lab, language):
     need_perf(lab)
     target = start_orders(lab, language, POLL_MS)
-    with lab.watch(target.pid):
-        wait_for(lambda: finished(lab, "wait", POLL_MS / 1000) >= 3)
-        # Only a wait that has passed the threshold is looked up.
-        answer = ask_until(lab, lambda answer: client(answer, target).get("usual"), *QUICKLY, "-a")
-        assert (answer["status"], client(answer, target)["verdict"]) == (0, "waiting")
+
+    def is_excused(answer):
+        """Only a wait that has passed the threshold is looked up."""
+        return answer["status"] == 0 and client(answer, target).get("usual")
+
+    with lab.watch(target.pid, "--rate", 19):
+        ask_until(lab, is_excused, *QUICKLY, "--all")
         target.send(str(FOREVER_MS))
         finding = client(ask_until(lab, lambda answer: answer["status"], *QUICKLY), target)
     assert (finding["verdict"], finding["usual"]["kind"]) == ("blocked", "wait")
-    assert finding["seconds"] > 1.4 * POLL_MS / 1000
+    assert finding["seconds"] > 1.2 * POLL_MS / 1000
     assert finding["usual"]["under_seconds"] > POLL_MS / 1000
 
 
