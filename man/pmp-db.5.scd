@@ -34,7 +34,7 @@ period is ten seconds or less, longer for old data, or one whole long sleep.
 	The period.
 
 *pid*, *process*, *tid*, *thread*
-	The ids and names.
+	The ids and names. *tid* is NULL for the sum of short threads or children.
 
 *state*, *syscall*, *wchan*
 	*running*, *sleeping*, *disk*, *stopped*, *traced* or *frozen*; and for a

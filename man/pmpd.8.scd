@@ -230,6 +230,26 @@ the read returns. The others are delayed by half a second. If a FUSE server hang
 while *pmpd* has a binary of its open, *pmpd* still finishes the recording, in up to
 45 s, but the kernel does not report its exit until that server answers or dies.
 
+# SHORT THREADS AND PROCESSES
+
+CPU time adds up to the kernel's, however briefly threads and children live. What
+they use between two samples is recorded with the process that started them, under
+threads that have no id. Those are named after each command, or *[short threads]*
+and *[short processes]*. Time with no stack is a function of the same name.
+
+While that is over 2% of a core, *pmpd* gets its stacks from perf events that new
+threads and children inherit, for up to 8 processes at once. It closes them 5 s
+after the need ends. Without perf, and for an ordinary user in the kernel, the
+time has no stack. Short threads of an interpreter keep their lines with or
+without perf. Short processes have native frames only, from 15 KB of stack, and
+their waits, for a CPU too, are not seen.
+
+A new child is recorded as a process of its own at once if children are few. After
+16 in quick succession it must first be 0.25 s old, and after 16 of those 2 s.
+
+The kernel does not add up the time of children whose parent ignores SIGCHLD or
+has exited. If they end before they are recorded, it is missing here too.
+
 # RETENTION
 
 History has a resolution of 10 seconds for two days. After that it is merged into

@@ -13,10 +13,10 @@
 struct member {
 	pid_t pid, parent_pid;
 	bool is_orphan;
-	int64_t joined_us;
+	int64_t since_us; // When it joined, or the first of its ancestors that it was born under.
 	// How much of its clock and of its children's counter is recorded, or is from before.
 	int64_t own_us, children_us;
-	int64_t youth_us; // What it had used when it joined, if that is for its parent to record.
+	int64_t owed_us; // What new children had used when they joined, which is for it to record.
 };
 
 static struct map members; // By pid.
@@ -33,15 +33,16 @@ void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
 	int64_t born_us = now_us - census_age_us(stat->start_ticks);
 	LOCK_SCOPE(&lock);
-	const struct member *parent = MAP_FIND(&members, stat->parent_pid);
-	bool is_new = parent && born_us > parent->joined_us - HEAD_START_US;
+	struct member *parent = MAP_FIND(&members, stat->parent_pid);
+	bool is_new = parent && born_us > parent->since_us - HEAD_START_US;
+	if (is_new)
+		parent->owed_us += own_us + children_us(stat);
 	*MAP_GET(&members, pid, struct member) = (struct member){
 		.pid = pid,
 		.parent_pid = stat->parent_pid,
-		.joined_us = now_us,
+		.since_us = is_new ? parent->since_us : now_us,
 		.own_us = own_us,
 		.children_us = children_us(stat),
-		.youth_us = is_new ? own_us + children_us(stat) : 0,
 	};
 }
 
@@ -61,7 +62,7 @@ static void pass_to_parent(struct member *member)
 	member->parent_pid = 0; // It is passed on only once.
 	collect_reaped(member);
 	if (parent)
-		parent->children_us += member->own_us + member->children_us - member->youth_us;
+		parent->children_us += member->own_us + member->children_us - member->owed_us;
 }
 
 void family_leave(pid_t pid)
@@ -90,7 +91,7 @@ bool family_record(pid_t pid, int64_t own_us)
 	struct member *member = MAP_FIND(&members, pid);
 	if (member)
 		member->own_us = MAX(member->own_us, own_us);
-	return !member || !member->is_orphan;
+	return member && (member->is_orphan || member->owed_us);
 }
 
 int64_t family_claim(pid_t pid, const struct proc_stat *stat)
@@ -106,5 +107,7 @@ int64_t family_claim(pid_t pid, const struct proc_stat *stat)
 		collect_reaped(member);
 	int64_t missing_us = MAX(children_us(stat) - member->children_us, 0);
 	member->children_us += missing_us;
+	missing_us += member->owed_us;
+	member->owed_us = 0;
 	return missing_us;
 }

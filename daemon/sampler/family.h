@@ -11,8 +11,8 @@ void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us);
 void family_leave(pid_t pid);
 bool family_has(pid_t pid);
 
-// Its samples now go up to this reading of its clock. False if its parent has left, so that
-// family_claim() should be told the new one.
+// Its samples now go up to this reading of its clock. True if family_claim() is due at once: a
+// child has joined, or its parent has left.
 bool family_record(pid_t pid, int64_t own_us);
-// Returns the time of its reaped children that is yet to be recorded, and counts that as done.
+// Returns the time of its children that is yet to be recorded, and counts that as done.
 int64_t family_claim(pid_t pid, const struct proc_stat *stat);

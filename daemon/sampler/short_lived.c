@@ -135,8 +135,8 @@ void short_lived_tick(struct short_lived *self, bool is_last)
 		family_join(self->pid, &stat, self->used_us);
 		self->has_joined = true;
 	}
-	bool is_orphan = !family_record(self->pid, self->used_us);
-	check_children(self, is_last || is_orphan);
+	bool is_due = family_record(self->pid, self->used_us);
+	check_children(self, is_last || is_due);
 	get_stacks(self);
 }
 

@@ -112,6 +112,8 @@ static void *search(void *argument)
 		// A family that has forked lately is likely to fork again.
 		bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < 5 * SECOND_US;
 		int64_t family_us = lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
+		if (roster_is_swamped(finder->roster))
+			family_us = QUIET_ROUND_US * 2 / 3;
 		if (finder->full_due_us && in_charge(finder))
 			background_wait(&finder->changed, &finder->mutex,
 					roster_has_family(finder->roster) ? family_us

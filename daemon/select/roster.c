@@ -7,13 +7,15 @@
 #define LONGEST_PAUSE_US (10 * SECOND_US)
 #define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
 #define RETRY_US (2 * SECOND_US)
-// A process costs far more to open than to sample. So when children come thick and fast, each has
-// to show that it lasts. The time of the rest is recorded with their parent.
-#define PROVEN_AGE_US (250 * MILLISECOND_US)
-#define UNPROVEN_EVERY_US (5 * SECOND_US)
-#define UNPROVEN_AT_ONCE 8
 #define NEVER INT64_MAX
 #define FIXED_KINDS (1 << SELECT_PID | 1 << SELECT_PIDFILE)
+
+// A process costs far more to open and to store than to sample. So when children come thick and
+// fast, each has to show that it lasts. The time of the rest is recorded with their parent.
+static const struct {
+	int64_t age_us, every_us; // Of this age or more, one is taken this often.
+} levels[] = { { 0, 5 * SECOND_US }, { 250 * MILLISECOND_US, SECOND_US }, { 2 * SECOND_US } };
+#define TAKEN_AT_ONCE 16
 
 struct member {
 	pid_t pid, parent_pid;
@@ -22,6 +24,7 @@ struct member {
 	int64_t look_us, report_us; // When each is next due.
 	const struct choice *choice; // NULL while it is not selected.
 	bool passes_on; // Its children are selected too.
+	bool is_on_trial; // It is selected as a new child, and may yet be too young.
 	bool eligible, is_new, blocked, reported;
 };
 
@@ -35,8 +38,9 @@ struct roster {
 	struct map members; // By pid.
 	VEC(pid_t) changed; // In this round.
 	uint64_t round;
-	int64_t now_us;
-	int64_t unproven_us; // Runs ahead of that by the young children that were lately taken.
+	int64_t now_us, put_off_us; // The latter is when a child was last too young.
+	int64_t spent_us[ARRAY_SIZE(
+		levels)]; // Ahead of that by the children that were lately taken.
 	bool full, settled; // The latter once a full round has ended.
 };
 
@@ -167,22 +171,36 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	// Its parent may have exited before anyone saw it, and left it to pmpd.
 	may_change |= roster->own_children && member->is_new && !find(roster, member->parent_pid);
 	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
-	if (member->report_us > roster->now_us && !member->reported)
+	if (member->is_on_trial && member->report_us > roster->now_us)
 		member->look_us = MIN(member->look_us, member->report_us);
 }
 
-static void await_proof(struct roster *roster, struct member *member)
+// Takes one from a level's allowance, if there is any left.
+static bool is_allowed(struct roster *roster, size_t level)
 {
-	int64_t left_us = PROVEN_AGE_US - census_age_us(member->start_ticks);
-	if (left_us <= 0 || !member->is_new)
-		return;
-	int64_t spent_us = MAX(roster->unproven_us, roster->now_us) + UNPROVEN_EVERY_US;
-	if (spent_us <= roster->now_us + UNPROVEN_AT_ONCE * UNPROVEN_EVERY_US) {
-		roster->unproven_us = spent_us;
-		return;
-	}
-	member->report_us = roster->now_us + left_us;
+	int64_t every_us = levels[level].every_us;
+	int64_t spent_us = MAX(roster->spent_us[level], roster->now_us) + every_us;
+	if (spent_us > roster->now_us + TAKEN_AT_ONCE * every_us)
+		return false;
+	roster->spent_us[level] = spent_us;
+	return true;
+}
+
+// Puts off a child that is too young. Its parent has to be taken first, to answer for its youth.
+static bool is_old_enough(struct roster *roster, struct member *member)
+{
+	const struct member *parent = find(roster, member->parent_pid);
+	int64_t age_us = census_age_us(member->start_ticks);
+	size_t level = 0;
+	while (level + 1 < ARRAY_SIZE(levels) && age_us >= levels[level + 1].age_us)
+		level++;
+	if (level + 1 == ARRAY_SIZE(levels) ||
+	    (!(parent && parent->is_on_trial) && is_allowed(roster, level)))
+		return true;
+	roster->put_off_us = roster->now_us;
+	member->report_us = roster->now_us + levels[level + 1].age_us - age_us;
 	member->look_us = MIN(member->look_us, member->report_us);
+	return false;
 }
 
 static bool inherit(struct roster *roster, struct member *member)
@@ -192,17 +210,18 @@ static bool inherit(struct roster *roster, struct member *member)
 	const struct member *parent = find(roster, member->parent_pid);
 	if (!parent || !parent->passes_on || parent->start_ticks > member->start_ticks)
 		return false;
-	if (!member->choice)
-		await_proof(roster, member);
+	member->is_on_trial = !member->choice && member->is_new;
 	member->choice = member->choice ? member->choice : parent->choice;
 	member->passes_on = roster->has_family = true;
 	return true;
 }
 
-static void report(const struct roster *roster, struct member *member, struct found_list *out)
+static void report(struct roster *roster, struct member *member, struct found_list *out)
 {
-	if (!member->choice || member->report_us > roster->now_us)
+	if (!member->choice || member->report_us > roster->now_us ||
+	    (member->is_on_trial && !is_old_enough(roster, member)))
 		return;
+	member->is_on_trial = false;
 	PUSH(out, (struct found){ member->pid, member->choice->rate_hz, member->reported,
 				  member->passes_on });
 	member->report_us = NEVER;
@@ -232,6 +251,11 @@ void roster_end(struct roster *roster, struct found_list *out)
 			map_remove(&roster->members, member);
 	}
 	roster->settled = true;
+}
+
+bool roster_is_swamped(const struct roster *roster)
+{
+	return roster->now_us - roster->put_off_us < levels->every_us;
 }
 
 void roster_block(struct roster *roster, pid_t pid)

@@ -18,6 +18,9 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 // Appends what has become selected, or is due for a retry.
 void roster_end(struct roster *roster, struct found_list *out);
 
+// Whether children come so fast that there is no point in finding them while they are young.
+bool roster_is_swamped(const struct roster *roster);
+
 // A blocked process is passed over until its roster_update().
 void roster_block(struct roster *roster, pid_t pid);
 void roster_retry(struct roster *roster, pid_t pid);

@@ -1,4 +1,5 @@
 #include "daemon/target/departed.h"
+#include <fcntl.h>
 #include <sys/stat.h>
 
 enum {
@@ -43,10 +44,13 @@ static int locate(struct target *target, const char *path)
 	return relative->ops->locate(relative, path);
 }
 
+// The relative may have just exited too. Most often it saw what we see.
 static int locate_mapped(struct target *target, const struct map_line *mapping)
 {
 	struct stat file;
 	AUTO(close) int handle = locate(target, mapping->path);
+	if (handle < 0)
+		handle = open(mapping->path, O_PATH | O_CLOEXEC);
 	bool is_same = handle >= 0 && !fstat(handle, &file) && S_ISREG(file.st_mode) &&
 		       file.st_ino == mapping->inode;
 	return is_same ? TAKE_FD(handle) : -1;

@@ -1,6 +1,7 @@
 """Time adds up to what the kernel counted: on a CPU, and waiting for one."""
 import os
 import re
+import time
 from collections import namedtuple
 from pathlib import Path
 
@@ -18,8 +19,8 @@ def record(lab, target, prefix=()):
         wait_for(lambda: lab.sql("SELECT 1 FROM latest"))
         target.send("go")
         target.expect("done")
-        [(alive_us,)] = lab.sql("SELECT max(alive_us) FROM run")
-        wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE alive_us > ?", alive_us + 1e6))
+        done_us = time.time() * 1e6
+        wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE alive_us > ?", done_us))
     return Truth(*map(float, target.output().splitlines()[1].split()))
 
 
@@ -56,7 +57,7 @@ def test_the_time_of_short_commands_adds_up(any_lab, prefix):
     names = [row["name"] for row in any_lab.json("top", "--mode", "cpu", "--by", "thread")["rows"]]
     assert prefix or names[0] == "brief"
     [(processes, threads)] = any_lab.sql("SELECT count(DISTINCT process), count(*) FROM thread")
-    assert processes <= threads < 40
+    assert processes <= threads < 60
 
 
 def test_the_time_of_short_threads_adds_up(any_lab, prefix):
@@ -73,6 +74,15 @@ def test_children_that_are_watched_are_not_counted_again_in_their_parents(lab):
         bash -c "$brief command 500000; exec $brief command 300000"
         wait""")
     assert cpu_seconds(lab) == approx(used, rel=0.05)
+
+
+@pytest.mark.large
+def test_a_burst_of_children_adds_up_and_those_that_last_are_recorded(lab):
+    used = run_job(lab, """
+        for i in {1..40}; do (sh -c "$brief command 30000; exec sleep 8"; true) & done
+        wait""")
+    assert cpu_seconds(lab) == approx(used, rel=0.05)
+    assert lab.sql("SELECT count(*) FROM process WHERE name = 'sleep'") == [(40,)]
 
 
 @pytest.mark.large
