@@ -7,9 +7,6 @@
 #include <signal.h>
 #include <sys/param.h>
 
-// A command may start its first children before pmpd has looked at it.
-#define HEAD_START_US (250 * MILLISECOND_US)
-
 struct member {
 	pid_t pid, parent_pid;
 	bool is_orphan;
@@ -34,15 +31,19 @@ void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
 	int64_t born_us = now_us - census_age_us(stat->start_ticks);
 	LOCK_SCOPE(&lock);
 	struct member *parent = MAP_FIND(&members, stat->parent_pid);
-	bool is_new = parent && born_us > parent->since_us - HEAD_START_US;
+	bool is_new = parent && born_us > parent->since_us;
 	if (is_new)
 		parent->owed_us += own_us + children_us(stat);
+	// A command of our own counts from its start, however late we come to look at it.
+	bool is_ours = stat->parent_pid == getpid();
 	*MAP_GET(&members, pid, struct member) = (struct member){
 		.pid = pid,
 		.parent_pid = stat->parent_pid,
-		.since_us = is_new ? parent->since_us : now_us,
+		.since_us = is_new    ? parent->since_us
+			    : is_ours ? 0
+				      : now_us,
 		.own_us = own_us,
-		.children_us = children_us(stat),
+		.children_us = is_ours ? 0 : children_us(stat),
 	};
 }
 

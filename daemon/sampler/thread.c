@@ -384,7 +384,10 @@ static int64_t unrecorded_us(const struct thread *thread)
 	if (thread->task.tid == thread->task.pid && group->exec_cpu_us && since_exec_us >= 0 &&
 	    since_exec_us < SECOND_US)
 		return since_exec_us;
-	return thread->is_newborn ? SECOND_US : group->tick.now_us - group->tick.previous_us;
+	bool is_our_command =
+		group->tick.number == 1 && group->tick.identity->parent_pid == getpid();
+	return thread->is_newborn || is_our_command ? SECOND_US
+						    : group->tick.now_us - group->tick.previous_us;
 }
 
 // True if the thread has been given a CPU since the last look.
