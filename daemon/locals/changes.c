@@ -224,10 +224,7 @@ void changes_tick(struct changes *changes, struct target *target, int64_t now_us
 		if (now_us > followed->forget_us)
 			forget(changes, followed);
 	}
-	// They hold their modules open.
-	if (!changes->stacks.count)
-		scopes_clear(&changes->scopes);
-}
+	}
 
 // A variable that optimised code seldom shows may have its one value only where it is shown.
 static bool is_steady(const struct variable *variable)

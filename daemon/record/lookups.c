@@ -25,7 +25,7 @@ void lookup_free(struct lookup *lookup)
 		return;
 	module_unref(lookup->module);
 	if (lookup->scope)
-		lookup->scope->is_answered = true;
+		scope_settle(lookup->scope);
 	scope_unref(lookup->scope);
 	free(lookup->addresses.items);
 	symbols_free(lookup->symbols);

@@ -34,14 +34,15 @@ void observer_note_gap(struct observer *observer, int64_t now_us)
 		progress_note_gap(observer->progress, now_us);
 }
 
-// It has been away for a while from a place where it found work, in a call that has lasted.
+// It has been away for a while from where it last found work, in a call that has lasted.
 static bool may_be_looping(const struct facts *facts, int64_t now_us)
 {
+	const struct home_fact *last = NULL;
 	FOR_EACH(home, &facts->homes)
-		if (home->found_work && now_us - home->last_us > SECOND_US && facts->calls.count &&
-		    facts->calls.items->depth > home->kept_depth)
-			return true;
-	return false;
+		if (home->found_work && (!last || home->last_us > last->last_us))
+			last = home;
+	return last && now_us - last->last_us > SECOND_US && facts->calls.count &&
+	       facts->calls.items->depth > last->kept_depth;
 }
 
 void observer_flush(struct observer *observer, struct batch *batch, struct thread_key thread,

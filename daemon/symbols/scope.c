@@ -98,6 +98,12 @@ void scope_parse(struct scope *scope, uint8_t *bytes, size_t size)
 	}
 }
 
+void scope_settle(struct scope *scope)
+{
+	module_unref(TAKE(scope->module));
+	scope->is_answered = true;
+}
+
 const struct scope_type *scope_type(const struct scope *scope, uint64_t index)
 {
 	static const struct scope_type unknown = { TYPE_UNKNOWN };

@@ -67,7 +67,7 @@ struct scope_variable {
 // may read the fields after it, and from then on none changes.
 struct scope {
 	atomic_int references;
-	struct module *module;
+	struct module *module; // Until it is answered.
 	uint64_t address;
 	bool with_members; // Otherwise types have little but their sizes, and the fields of `this`
 			   // or
@@ -96,6 +96,8 @@ DEFINE_AUTO(struct scope *, scope_unref)
 
 // Takes the worker's answer, and keeps as much of it as is well formed and within the limits.
 void scope_parse(struct scope *scope, uint8_t *bytes, size_t size);
+// Marks it answered, and lets go of the module, whose file would otherwise stay open.
+void scope_settle(struct scope *scope);
 // Accepts any index.
 const struct scope_type *scope_type(const struct scope *scope, uint64_t index);
 
