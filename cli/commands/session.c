@@ -2,8 +2,10 @@
 #include "cli/fleet/fleet.h"
 #include "cli/formats/import/dumps.h"
 #include "cli/query/local.h"
+#include "cli/query/snapshot.h"
 #include "common/log.h"
 #include "common/store/store.h"
+#include "common/text.h"
 #include "common/times.h"
 #include <errno.h>
 #include <signal.h>
@@ -146,15 +148,33 @@ static struct window choose_window(const struct invocation *call, const struct s
 				until_us };
 }
 
-// No database has values, so the TARGET is looked at whether or not it is being recorded.
-static struct error *record_locals(struct session *session, const struct invocation *call)
+static bool lacks_a_running_stack(struct session *session)
 {
-	if (call->db || !call->query.targets.count)
-		return error_remedy(error_usage("--locals needs a running process or a core file"),
-				    "No database holds values. Give a PID, and no --db.");
-	return record(session, &(struct recording){ .whole_commands = call->whole_commands,
-						    .locals = &session->locals,
-						    .is_silent = true });
+	struct query query = session->query;
+	query.window = WINDOW_ALL;
+	AUTO(snapshot_free) struct snapshot *snapshot = NULL;
+	AUTO(error_free) struct error *err = snapshot_load(session->source, &query, &snapshot);
+	for (size_t i = 0; !err && i < snapshot->threads.count; i++) {
+		const struct snapshot_thread *seen = &snapshot->threads.items[i];
+		if (seen->stack->frames[0]->function->kind == FUNCTION_LOST &&
+		    text_equal(seen->state->kind, "running"))
+			return true;
+	}
+	return false;
+}
+
+// Without perf, a running thread is captured only once it has been seen to do nothing but compute.
+struct error *session_record_locals(struct session *session, bool whole_commands)
+{
+	struct recording recording = { .whole_commands = whole_commands,
+				       .locals = &session->locals,
+				       .is_silent = true };
+	struct error *err = record(session, &recording);
+	if (err || !lacks_a_running_stack(session))
+		return err;
+	locals_free(TAKE(session->locals));
+	recording.duration_us = SECOND_US;
+	return record(session, &recording);
 }
 
 static struct error *find_source(struct session *session, const struct invocation *call,
@@ -179,8 +199,14 @@ static struct error *find_source(struct session *session, const struct invocatio
 						   .whole_commands = call->whole_commands,
 						   .is_silent = true });
 	}
-	if (call->locals && !plan->recording->duration_us)
-		return record_locals(session, call);
+	// No database has values, so a snapshot is taken whether or not the TARGET is being
+	// recorded.
+	bool wants_values = call->locals && !plan->recording->duration_us;
+	if (wants_values && (call->db || !call->query.targets.count))
+		return error_remedy(error_usage("--locals needs a running process or a core file"),
+				    "No database holds values. Give a PID, and no --db.");
+	if (wants_values)
+		return session_record_locals(session, call->whole_commands);
 	struct error *err = open_database(session, call);
 	enum recorded recorded = session->source ? local_recorded(session->source, &session->query,
 								  plan->burst_age_us)

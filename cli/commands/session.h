@@ -42,3 +42,6 @@ DEFINE_AUTO(struct session *, session_close)
 // the word that is not a PID or the name of a recorded process, or NULL, and opens the session.
 MUST_USE struct error *session_open_with_function(struct invocation *call, bool required,
 						  const char **function, struct session **out);
+
+// Takes a snapshot of the query's targets as they are now, and sets `source` and `locals`.
+MUST_USE struct error *session_record_locals(struct session *session, bool whole_commands);

@@ -64,14 +64,13 @@ static struct error *look_again(const struct session *session, const struct sele
 		if (!err && MAP_INSERT(&pids, pid))
 			err = selectors_add_word(&query.targets, word);
 	}
-	AUTO(source_close) struct source *source = NULL;
-	AUTO(locals_free) struct locals *locals = NULL;
-	err = err ? err
-		  : recording_run(&(struct recording){ .is_silent = true, .locals = &locals },
-				  &query, &source);
-	err = err ? err : snapshot_load(source, &query, out);
+	struct session now = { .query = query };
+	err = err ? err : session_record_locals(&now, false);
+	err = err ? err : snapshot_load(now.source, &query, out);
 	if (!err)
-		(*out)->locals = TAKE(locals);
+		(*out)->locals = TAKE(now.locals);
+	locals_free(now.locals);
+	source_close(now.source);
 	selectors_clear(&query.targets);
 	return err;
 }

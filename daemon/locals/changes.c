@@ -5,7 +5,7 @@
 #include <json.h>
 #include <sys/param.h>
 
-#define LASTING_US (250 * MILLISECOND_US)
+#define LASTING_US (300 * MILLISECOND_US)
 #define WORTH_STORING_US (1500 * MILLISECOND_US)
 #define LONGEST_INTERVAL_US SECOND_US
 #define FORGET_BUSY_US (2 * SECOND_US)
@@ -16,7 +16,7 @@ enum {
 	CALLS_READ = 8, // The innermost that have lasted. A library's may be inside the loop's.
 	MOST_VARIABLES = 48,
 	MOST_WAITING = 16, // Looks at one stack.
-	LOOKS_PER_AGE = 32, // A call that is this many ticks old is no longer looked at in each.
+	LOOKS_PER_AGE = 16, // A call that is this many ticks old is no longer looked at in each.
 	// A capture that finds the stack running counts for one, and a sleep or absence against it.
 	BUSY_ENOUGH = 4,
 	MOST_BUSY = 16,
@@ -102,6 +102,12 @@ static void follow_calls(struct followed *followed, const struct sighting *seen)
 	end_calls(followed, depth);
 }
 
+static bool is_due(const struct call *call, int64_t now_us)
+{
+	return now_us - call->looked_us >=
+	       MIN((now_us - call->seen_us) / LOOKS_PER_AGE, LONGEST_INTERVAL_US);
+}
+
 static void look_if_due(struct changes *changes, struct followed *followed,
 			const struct sighting *seen)
 {
@@ -110,12 +116,14 @@ static void look_if_due(struct changes *changes, struct followed *followed,
 		depth--;
 	if (!depth || followed->waiting.count == MOST_WAITING)
 		return;
-	struct call *call = &followed->calls.items[depth - 1];
-	if (seen->now_us - call->looked_us <
-	    MIN((seen->now_us - call->seen_us) / LOOKS_PER_AGE, LONGEST_INTERVAL_US))
+	size_t count = 0;
+	for (size_t i = 0; i < MIN(depth, CALLS_READ); i++)
+		count = is_due(&followed->calls.items[depth - 1 - i], seen->now_us) ? i + 1 : count;
+	for (size_t i = 0; i < count; i++)
+		followed->calls.items[depth - 1 - i].looked_us = seen->now_us;
+	if (!count)
 		return;
-	call->looked_us = seen->now_us;
-	struct locals *locals = locals_take(seen, depth, CALLS_READ, false);
+	struct locals *locals = locals_take(seen, depth, count, false);
 	locals_describe(locals, &changes->scopes, changes->describer);
 	PUSH(&followed->waiting, locals);
 }
@@ -224,7 +232,7 @@ void changes_tick(struct changes *changes, struct target *target, int64_t now_us
 		if (now_us > followed->forget_us)
 			forget(changes, followed);
 	}
-	}
+}
 
 // A variable that optimised code seldom shows may have its one value only where it is shown.
 static bool is_steady(const struct variable *variable)

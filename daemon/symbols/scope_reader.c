@@ -204,6 +204,20 @@ static bool is_variable(Dwarf_Die *die)
 	return dwarf_tag(die) == DW_TAG_variable || dwarf_tag(die) == DW_TAG_formal_parameter;
 }
 
+// What is static, constant or wholly optimised out may be only in the block's abstract tree.
+static void put_abstract(struct reader *reader, Dwarf_Die *block)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin, die;
+	if (!dwarf_formref_die(dwarf_attr(block, DW_AT_abstract_origin, &attribute), &origin))
+		return;
+	for (int end = dwarf_child(&origin, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		const char *name = is_variable(&die) ? dwarf_diename(&die) : NULL;
+		if (name && !map_find(&reader->names, name, strlen(name)))
+			put_variable(reader, &die);
+	}
+}
+
 static void put_block(struct reader *reader, Dwarf_Die *block, int depth)
 {
 	Dwarf_Die die;
@@ -218,20 +232,7 @@ static void put_block(struct reader *reader, Dwarf_Die *block, int depth)
 			   unit_holds(reader->unit, &die, reader->address))))
 			put_block(reader, &die, depth + 1);
 	}
-}
-
-// What is static, constant or wholly optimised out may be only in the function's abstract tree.
-static void put_abstract(struct reader *reader, Dwarf_Die *function)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Die origin, die;
-	if (!dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin))
-		return;
-	for (int end = dwarf_child(&origin, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		const char *name = is_variable(&die) ? dwarf_diename(&die) : NULL;
-		if (name && !map_find(&reader->names, name, strlen(name)))
-			put_variable(reader, &die);
-	}
+	put_abstract(reader, block);
 }
 
 void scope_reader_put(struct dwarf_file *file, struct unit *unit, struct scope_question question,
@@ -252,7 +253,6 @@ void scope_reader_put(struct dwarf_file *file, struct unit *unit, struct scope_q
 		}
 		reader.line = frames->items[frames->count - 1 - level].line;
 		put_block(&reader, function, 0);
-		put_abstract(&reader, function);
 		map_clear(&reader.names);
 		AUTO(free) char *outer = reader.inlined_at;
 		reader.inlined_at = xasprintf("%s%d/", outer, reader.line);

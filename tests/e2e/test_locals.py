@@ -240,3 +240,9 @@ def test_values_are_shown_only_when_asked_for_and_are_never_stored(lab):
 @pytest.mark.parametrize("arguments", [[], ["1", "--db", "x.db"], ["1", "--at", "03:00"]])
 def test_no_recording_has_values(lab, arguments):
     assert "--locals" in lab.pmp("dump", "--locals", *arguments, status=2).stderr
+
+
+def test_without_perf_a_loop_that_only_computes_shows_its_values(lab):
+    target = start(lab, program("variables.c", flags="-O0 -g"), "forget")
+    wait_for(lambda: "limit = 7\n" in lab.run(program("without_perf"), lab.pmp_path, "dump",
+                                              target.pid, "--locals").stdout)
