@@ -287,8 +287,10 @@ void stranded_find(struct graph *graph)
 		for (count = 1; i + count < graph->nodes.count; count++)
 			if (!is_same_process(first, &first[count]))
 				break;
-		// An episode has only the threads whose facts ended with it.
-		if (first->subject->episode || first->subject->is_filtered)
+		// An episode has only the threads whose facts ended with it, and a dump shows no
+		// timers.
+		if (first->subject->episode || first->subject->is_filtered ||
+		    first->subject->is_instant)
 			continue;
 		struct nodes members = { first, count };
 		graph->visit++;

@@ -78,7 +78,6 @@ static char *for_reason(const struct finding *finding)
 				 "process on the cycle",
 				 finding->waits_for_pid ?: pid);
 	case REASON_CYCLE:
-	case REASON_SELF_LOCKED:
 	case REASON_BEHIND_CYCLE:
 		return xasprintf(
 			"keep this report, which has the lines to fix, and restart process "
@@ -99,6 +98,11 @@ static char *for_reason(const struct finding *finding)
 	case REASON_UNANSWERED:
 	case REASON_HUNG_PIPELINE:
 		return for_wait(finding);
+	case REASON_SELF_LOCKED:
+		return xasprintf(
+			"look in the callers of %s() for where the lock was taken, and restart "
+			"process %d",
+			function, pid);
 	case REASON_STRANDED:
 		return xasprintf("look in the log for a thread that died, and for what should have "
 				 "ended the wait in %s(); then restart process %d",
