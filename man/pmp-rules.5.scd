@@ -70,7 +70,7 @@ for a *#* at the start.
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
 
-*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*
+*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*|*pooled*
 	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
 	if another rule decides.
 
@@ -78,7 +78,8 @@ for a *#* at the start.
 	it is never taken for a wait inside a request that no rule marks.
 
 	*outside-input*: it is for a client or a user, so a shell pipeline in which a
-	process waits here is not hung.
+	process waits here is not hung. Nor is a server whose main thread waits here
+	for a *result*.
 
 	*ignore-pipes*: the pipes that it polls bring only news, such as of a parent's
 	death, so their writers are not named as holding it up.
@@ -88,6 +89,9 @@ for a *#* at the start.
 
 	*in-process*: only another thread or a timeout can end it, although its system
 	call could be ended from outside.
+
+	*pooled*: the *result* comes from a *worker*. If all of those wait for one, their
+	pool is starved, however busy the rest of the process is.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among

@@ -32,6 +32,13 @@ bool subject_is_housekeeping(const struct subject *subject)
 	return false;
 }
 
+bool subject_shows_progress(const struct subject *subject)
+{
+	bool is_ageless = subject->task.noun && !subject->task.start_us &&
+			  subject->wait.activity == ACTIVITY_IDLE;
+	return !is_ageless && !subject_is_housekeeping(subject);
+}
+
 // The mark at the end of a cut stack is pmp's own, and pmpd did not count it.
 static bool counts(const struct stack *stack, size_t index)
 {

@@ -65,6 +65,8 @@ void subjects_clear(struct subjects *subjects);
 bool subject_is_just_met(const struct subject *subject);
 // It is at rest in a runtime's or a server's own work, and so says nothing about the program's.
 bool subject_is_housekeeping(const struct subject *subject);
+// Neither that, nor a waiting task that has no age, for which its threads have to speak.
+bool subject_shows_progress(const struct subject *subject);
 
 static inline bool frame_is_interpreted(const struct frame *frame)
 {

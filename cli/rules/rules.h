@@ -76,6 +76,7 @@ enum {
 	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
 	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
 	TRAIT_IN_PROCESS = 1 << 4, // Only another thread, or its timeout, can end it.
+	TRAIT_POOLED = 1 << 5, // The result comes from a job in a pool of threads.
 	TRAIT_REPLY = 1 << 8, // It is for an answer from another program.
 	TRAIT_SLEEP = 1 << 9, // It was asked for. So it is no trouble, but it is time spent.
 };

@@ -86,7 +86,7 @@ static bool has_been_still(const struct assessment *assessment)
 {
 	bool any = false;
 	FOR_EACH(subject, &assessment->report->evidence.subjects) {
-		if (subject->episode || subject_is_housekeeping(subject))
+		if (subject->episode || !subject_shows_progress(subject))
 			continue;
 		int64_t since_us = subject->task.noun ? subject->task.start_us
 						      : subject->facts.wait.observed_us;

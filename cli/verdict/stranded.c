@@ -5,7 +5,7 @@
 //   an end             The same, but a sleep that is much older than the wait does not count.
 //   a result           Nobody has the job in hand. Idle workers, heartbeats and listeners do not.
 //
-// Any thread that gets work done might end any of them.
+// Any thread that gets work done might end any of them, unless the result is a pool's to bring.
 #include "cli/verdict/stranded.h"
 #include "cli/query/slack.h"
 #include "common/task_wait.h"
@@ -22,6 +22,7 @@ struct prospects {
 	bool works; // Or has not been watched for long enough to say.
 	bool is_stalled;
 	bool has_job; // A job is under way, and waits for a timer or the world.
+	bool pool_moves; // Some job of a pool is doing anything but wait for a result.
 	bool listens; // A thread can be woken from outside.
 	bool schedules; // One has a timer, and may hand out work when that goes off.
 	int64_t timer_us; // When a thread with any other timer last ran.
@@ -113,6 +114,8 @@ static struct prospects survey(struct graph *graph, struct nodes members, int ho
 		out.is_stalled |= node_is_stalled(node) || node_has(node, HUNG_PIPELINE);
 		out.listens |= wakers & WAKER_OUTSIDE;
 		bool wants_work = wait.awaited == AWAITS_WORK || wait.is_certain;
+		out.pool_moves |= is_in_job(subject->stack) && !wants_work &&
+				  !(wait.awaited == AWAITS_RESULT && node_has_waited(node));
 		if (wakers & WAKER_TIMER && wait.awaited != AWAITS_RESULT) {
 			out.schedules |=
 				wants_work || (subject->task.noun && wakers != WAKER_TIMER);
@@ -203,6 +206,17 @@ static void find_stranded(struct graph *graph, struct nodes members, const struc
 			continue;
 		node->symptoms.of[STRANDED] = node->symptoms.of[LONG_WAIT];
 		node->symptoms.of[STRANDED].observed &= is_certain(node, others);
+	}
+}
+
+// A pool whose jobs all wait for jobs that are queued behind them is starved, whatever the rest of
+// the process does.
+static void find_starved(struct nodes members)
+{
+	FOR_EACH(node, &members) {
+		const struct subject *subject = node->subject;
+		if (subject->wait.traits & TRAIT_POOLED && is_in_job(subject->stack))
+			node->symptoms.of[STRANDED] = node->symptoms.of[LONG_WAIT];
 	}
 }
 
@@ -298,6 +312,8 @@ void stranded_find(struct graph *graph)
 			    graph_holders(graph, first, &(struct end){ .pid = first->pid }).items);
 		struct prospects prospects = survey(graph, members, MOST_HOPS);
 		find_self_locked(members, &prospects);
+		if (!prospects.pool_moves && !prospects.has_job)
+			find_starved(members);
 		if (!prospects.works && !prospects.is_stalled)
 			find_stranded(graph, members, &prospects);
 	}

@@ -85,7 +85,7 @@ def check(lab, cases):
 
 def test_python_results_are_told_from_work(lab):
     check(lab, [
-        ([*PYTHON, "starve_pool"], {("blocked", "starve_pool"), ("blocked", "fetch_part")}),
+        ([*PYTHON, "starve_pool"], {("blocked", "fetch_part")}),
         ([*PYTHON, "drain_queue"], {("blocked", "drain_queue")}),
         ([*PYTHON, "serve_from_pool"], set()),
         ([*PYTHON, "relock"], {("deadlock", "relock")})])

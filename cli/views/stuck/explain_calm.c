@@ -19,12 +19,21 @@ static void add(struct map *places, const struct subject *subject)
 	place->count += MAX(subject->task.count, 1);
 }
 
-// The user's own code says more than a library's, however many threads are in that.
+// The function of the program's own that it is in, if that has a name; or NULL.
+static const struct frame *named_frame(const struct subject *subject)
+{
+	const struct frame *frame = stack_own_frame(subject->stack);
+	return frame->function->marks.runtime || frame->function->kind != FUNCTION_NAMED ? NULL
+											 : frame;
+}
+
+// Such a function says most, and then the main thread does, however many others there are.
 static int64_t weight(const struct place *place)
 {
-	return place->count + (stack_own_frame(place->first->stack)->function->marks.runtime
-				       ? 0
-				       : (int64_t)INT32_MAX);
+	const struct thread *thread = place->first->thread;
+	if (named_frame(place->first))
+		return place->count + INT32_MAX;
+	return thread->tid == thread->process->pid ? INT32_MAX : place->count;
 }
 
 // "waiting in take_job (pool.c:31) and 2 other places"
@@ -36,10 +45,14 @@ static void tell_places(FILE *out, const char *verb, const struct map *places)
 			best = place;
 	if (!best)
 		return;
-	const struct frame *frame = stack_own_frame(best->first->stack);
-	AUTO(free) char *line = frame_place(frame);
+	const struct subject *subject = best->first;
+	const struct frame *frame = named_frame(subject);
+	const char *name = frame || !subject->state->syscall
+				   ? stack_own_frame(subject->stack)->function->name
+				   : subject->state->syscall;
+	AUTO(free) char *line = frame ? frame_place(frame) : NULL;
 	size_t others = places->count - 1;
-	fprintf(out, "%s in %s", verb, frame->function->name);
+	fprintf(out, "%s in %s", verb, name);
 	if (line)
 		fprintf(out, " (%s)", line);
 	if (others)
@@ -53,7 +66,7 @@ char *explain_calm(const struct assessment *assessment)
 	AUTO(map_clear) struct map waiting = { 0 };
 	int64_t worked_us = 0; // A wait lasts through wakes that bring no work.
 	FOR_EACH(subject, &evidence->subjects) {
-		if (subject->episode || subject->is_bystander || subject_is_housekeeping(subject))
+		if (subject->episode || subject->is_bystander || !subject_shows_progress(subject))
 			continue;
 		bool runs = subject->wait.activity == ACTIVITY_RUNNING;
 		add(runs ? &running : &waiting, subject);
@@ -78,7 +91,7 @@ char *explain_calm(const struct assessment *assessment)
 	else if (idle_us >= NOTICE_US)
 		fprintf(out, "It last did some work %s ago. It is ", duration_format(idle_us).text);
 	else
-		fputs("It is active, and was last seen ", out);
+		fputs("It has just run, and was last seen ", out);
 	tell_places(out, "running", &running);
 	tell_places(out, running.count ? "; and waiting" : "waiting", &waiting);
 	putc('.', out);

@@ -104,6 +104,11 @@ static char *for_reason(const struct finding *finding)
 			"process %d",
 			function, pid);
 	case REASON_STRANDED:
+		if (finding->subject->wait.traits & TRAIT_POOLED)
+			return xasprintf("run `pmp dump %d`, and look for jobs that wait for "
+					 "others of their "
+					 "own pool; then restart it",
+					 pid);
 		return xasprintf("look in the log for a thread that died, and for what should have "
 				 "ended the wait in %s(); then restart process %d",
 				 function, pid);

@@ -23,13 +23,16 @@ def new_server():
 
 
 def starve_pool():
-    """The only worker waits for a job that is queued behind its own."""
+    """The only worker waits for a job that is queued behind its own, while the rest goes on."""
     pool = concurrent.futures.ThreadPoolExecutor(1)
 
     def fetch_part():
         return pool.submit(abs, 1).result()
+    pool.submit(fetch_part)
     ready()
-    pool.submit(fetch_part).result()
+    while True:
+        print("tick", flush=True)
+        time.sleep(0.2)
 
 
 def drain_queue():
