@@ -62,7 +62,8 @@ struct usual usual_summarize(const struct histogram *histogram)
 
 bool usual_applies(const struct finding *finding)
 {
-	return finding_is_stuck(finding) && !finding->subject->task.noun &&
+	return finding_is_stuck(finding) && !finding->is_growing &&
+	       !(finding->subject->task.noun && finding->call) &&
 	       finding->verdict != VERDICT_DEADLOCK && finding->verdict != VERDICT_STOPPED;
 }
 
@@ -115,7 +116,8 @@ static struct usual find_call(const struct history *history, const struct findin
 static int64_t wait_start_us(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
-	bool is_stale = finding->reason == REASON_UNANSWERED && !subject->ends.steady_us;
+	bool is_stale = finding->reason == REASON_UNANSWERED && !subject->task.noun &&
+			!subject->ends.steady_us;
 	return finding->window.since_us +
 	       (is_stale ? MAX(subject->at_us - subject->ends.checked_us, 0) : 0);
 }
@@ -123,7 +125,9 @@ static int64_t wait_start_us(const struct finding *finding)
 struct usual usual_find(const struct history *history, const struct finding *finding)
 {
 	const char *program = finding->subject->thread->process->name;
-	struct usual usual = find_call(history, finding);
+	// A task's calls are timed only while they are on a thread, which leaves out their waits.
+	struct usual usual =
+		finding->subject->task.noun ? (struct usual){ 0 } : find_call(history, finding);
 	if (!finding->call) {
 		// A call that is long by design may still be caught in a wait that should be short.
 		usual.limit_us = 0;

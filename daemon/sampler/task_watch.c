@@ -148,6 +148,7 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 		add_samples(list, tick, tick->now_us - watch->read_us);
 		add_samples(&watch->connections.list, tick, tick->now_us - watch->read_us);
 	}
+	timings_add_tasks(&visits->group->timings, list, tick->now_us);
 	// A first reading has everything to learn, and says little about the next.
 	cpu_us = (clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us) / (watch->read_us ? 1 : 4);
 	watch->cost_us = cpu_us + STORING_COST_US * (int64_t)list->groups.count;

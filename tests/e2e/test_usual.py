@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness import PROGRAMS, need_perf, program, wait_for
-from harness.stuck import ask_until
+from harness.stuck import ask, ask_until
 
 POLL_MS = 1500
 FOREVER_MS = 10**8
@@ -84,6 +84,24 @@ def test_what_is_usual_outlasts_a_release_and_past_hangs_do_not_change_it(lab, l
     assert usual["count"] == finished(lab, "call")
     assert any(re.fullmatch(r"handle_order\(\) usually takes under \S+ \(\d+ calls seen\); "
                             r"this one has run \S+", sentence) for sentence in finding["evidence"])
+
+
+@pytest.mark.large
+def test_a_goroutines_long_poll_is_learned_too(lab):
+    target = lab.start(program("long_poll"), 3000)
+
+    def pollers(answer):
+        return [finding for finding in answer["findings"] if finding["function"] == "main.poll"]
+
+    with lab.watch(target.pid, "--rate", 49):
+        ask_until(lab, pollers, *QUICKLY)
+        wait_for(lambda: lab.sql("SELECT 1 FROM pmp_durations JOIN pmp_frames f USING (stack)"
+                                 " WHERE f.function = 'main.poll' GROUP BY under_seconds"
+                                 " HAVING sum(count) >= 3"))
+        assert not pollers(ask(lab, *QUICKLY, "--since", "1h"))
+        target.send(str(FOREVER_MS))
+        [finding] = pollers(ask_until(lab, pollers, *QUICKLY))
+    assert finding["usual"]["kind"] == "wait" and finding["seconds"] > 3.6
 
 
 def test_a_hang_that_was_killed_did_not_finish(lab):
