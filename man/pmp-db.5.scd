@@ -23,7 +23,7 @@ copy a database that is being written, use *pmp export --format sqlite* and not
 
 Times are UTC, as text that compares with SQLite's *datetime()*; the columns
 that end in *\_us* have them as microseconds since 1970. What is unknown is NULL.
-Tasks such as goroutines are not in the views: use *pmp dump --json*.
+Tasks such as goroutines are only in *pmp_durations*: use *pmp dump --json*.
 
 ## pmp_samples
 
