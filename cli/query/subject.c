@@ -34,7 +34,7 @@ bool subject_is_housekeeping(const struct subject *subject)
 
 bool subject_shows_progress(const struct subject *subject)
 {
-	bool is_ageless = subject->task.noun && !subject->task.start_us &&
+	bool is_ageless = subject->task.noun && !subject->task.observed_us &&
 			  subject->wait.activity == ACTIVITY_IDLE;
 	return !is_ageless && !subject_is_housekeeping(subject);
 }
