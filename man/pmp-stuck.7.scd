@@ -19,7 +19,7 @@ $ sudo pmp stuck 4121
 WARNING: 1 blocked
 
 blocked 31s      orders 4121, thread 4130 "worker"
-  waiting in recvfrom since 03:02:11 (observed)
+  waiting in recvfrom for 31s, since 03:02:11 (observed)
   has had no reply from 10.0.0.7:5432; last sent 31s ago
   fetch_stock stock.c:88 < handle_order orders.c:40 < serve main.c:71
   next: check the peer at 10.0.0.7:5432, and give this call a timeout
@@ -32,8 +32,9 @@ healthy, such as a thread that sleeps while it holds a lock.
 
 A thread is stuck when it has got nowhere for the _threshold_, 30 s by default.
 If nothing is recording the _TARGET_, *pmp* records it, its children and the
-processes that they wait for, for the threshold and 1.5 s more. It returns at once
-when it has confirmed a deadlock. Ctrl-C shows what there is so far.
+processes that they wait for, for the threshold and 1.5 s more. It returns within
+about 2 s if it finds a deadlock, or a wait that the kernel shows to be older than
+the threshold, or that no thread has run for that long. Ctrl-C shows what there is so far.
 
 With *pmpd*(8) running, the answer is immediate, and is as of its newest sample.
 If nothing is stuck now, it lists the _stalls_ of the window, by default the last five
@@ -52,6 +53,7 @@ A thread gets the first of these that applies.
 
 Threads or processes wait for each other in a cycle, for locks, joins, children
 or pipes. The report draws the cycle, with the line at which each one waits.
+Or a thread waits for a lock that it holds itself.
 
 *Next:* it will not recover. Keep the report, which has the lines to fix, and
 restart the process.
@@ -67,7 +69,8 @@ which.
 
 The thread is in a wait that should be short: for a lock, the disk, a connection, a
 reply, room in a pipe or socket, or anything inside a request. The fault is usually
-with whatever it waits for.
+with whatever it waits for. Or it waits for a future, a queue or a join, and no
+thread is left that would end that wait.
 
 *Next*, by what the report names:
 
@@ -77,6 +80,8 @@ with whatever it waits for.
 - A file, in an uninterruptible wait: check the disk or file server, starting with
   *dmesg*(1). A restart may hang in the same place.
 - A lock whose owner has exited: restart the process.
+- A wait that nobody is left to end: look in the log for a thread that died, and
+  restart the process.
 - An orphan that holds a pipe open: end the orphan.
 - Tasks that are piling up: find what should wake them. Restart the process before
   it runs out of memory.
@@ -108,7 +113,8 @@ time, give its section *optional = yes*.
 ## waiting, busy
 
 The thread is healthy: it is waiting for work, or getting it done. These are shown
-with *--all*, or when nothing is found in a _TARGET_ that you named.
+with *--all*. When nothing is found in a _TARGET_ that you named, a line says what it
+is doing, or since when it has done no work at all.
 
 *Next:* if the program is slow all the same, run *pmp top* _PID_ *--mode wall*.
 
@@ -130,7 +136,10 @@ _suspected_ when only samples do: between the bursts of *pmpd sample*, across a 
 or where perf events are refused. A suspected finding is at most a warning until
 *--critical*, and its evidence says what would make it observed.
 
-An age is a lower bound. Nothing is known from before the recording began.
+An age is never overstated. A wait that began before the recording is dated by when
+the kernel last ran the thread. The report says _at least_ if it may be older: it has
+a timeout, it is a task's, the kernel has no _/proc/PID/sched_, or *pmpd* may not run
+on that thread's CPU. A loop is dated from when the recording began.
 
 ## If a finding is wrong
 
@@ -150,8 +159,7 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	Any finding that old is critical.
 
 *-a*, *--all*
-	Show the healthy threads too, with what they wait for and for how long. The
-	text does so anyway when nothing is found in a _TARGET_ that was named.
+	Show the healthy threads too, with what they wait for and for how long.
 
 *--ignore* _REGEX_
 	Drop the findings whose process name, title, thread name or any function
@@ -293,12 +301,36 @@ and a release. It expires with the rest of the database. When *pmp* records for
 itself, it uses the history in the usual database too. Bursts of *pmpd sample* learn
 only what fits in a burst, and tasks have no history.
 
+## Waits that nobody will end
+
+Rules say what a wait is for. If only another thread can end it, it is *blocked* when
+it has lasted for the threshold, no thread has done any work in that time, and:
+
+*A result*: a future, a pool's map, a queue being drained or a full one
+	Nobody has the job in hand. Idle workers, heartbeats and listeners do not count,
+	but a server's main thread may rest on a future. A pool whose jobs all wait for
+	futures is blocked whatever the other threads do.
+
+*An end*: a join, a latch, a barrier, a WaitGroup
+	No thread has a timer or can be woken from outside. If there is only a sleep
+	that is much older than the wait, the finding is suspected.
+
+*Work*, or anything else
+	No thread at all has a timer or can be woken from outside.
+
+These are not looked for in a process that has another finding, in past episodes, or
+when the threads are filtered.
+
 ## Deadlocks
 
 A cycle is _confirmed_ when none of its waits has a timeout, and two looks, about
 0.6 s apart, show that none of its threads has woken. It is then reported whatever
 the threshold. A cycle with a timeout, a pipe read or a socket in it has to last for
 the threshold.
+
+Some locks do not record their owner, such as Rust's and Go's. The waiter is taken to
+hold it if no other thread is in the program's code, or if it alone is inside two
+methods of one type. That is suspected unless no other thread can ever wake.
 
 Any thread of a process could release its pipe or file lock. Unless all of them are
 in the cycle or behind it, crossed file locks are only a suspected deadlock.
@@ -310,7 +342,7 @@ one finding, dated by the oldest. Healthy ones are neither listed nor counted.
 
 - A task is *blocked* if it has not run for the threshold, and waits for a lock, a
   reply or room to send. A wait for another task, a channel or a condition counts
-  only inside a request, and a *select* only if a rule says so.
+  only inside a request or if nobody will end it, and a *select* only if a rule says so.
 - Tasks are *blocked* if they have been piling up in one wait for the threshold: 10
   or more have come, with no pause of 15 seconds, and few have left.
 - A cycle of tasks and threads is a *deadlock*, if the runtime says who is waited for.
@@ -320,7 +352,8 @@ one finding, dated by the oldest. Healthy ones are neither listed nor counted.
 
 ## When the answer is OK
 
-Every process must have been watched for the threshold. The time between regular
+Every process must have been watched for the threshold, unless the kernel shows that
+none of their threads has run for that long. The time between regular
 bursts of *pmpd sample* counts. A gap does not, nor does the time before it until
 *pmpd* has been back for as long as it was away. A new worker counts as watched for as
 long as its service has been.
@@ -353,16 +386,19 @@ pmp cannot tell:
 - In its first seconds, a loop that sends on a socket less than a few times a
   second from one that moves no data. Sockets do not show in the kernel's I/O
   counters, and *pmpd* tries the C library's socket calls one at a time.
-- A lost wake-up from an idle worker, unless the wait is inside a request. The same
-  goes for a loop that sleeps and retries, and for one that keeps doing I/O.
+- A promise that is never settled from one that is meant to stay open, in Node.js.
+  The answer says since when the process has done no work.
+- A wait on a queue that is shared between processes, from a healthy one.
+- A lost wake-up from an idle worker, if some thread has a timer or a listener,
+  unless the wait is inside a request. The same goes for a loop that sleeps and retries, and for one that keeps doing I/O.
 - In an interpreter, one long request from many equal ones in a row, if perf events
   are refused or the work comes from a queue in memory. That is a suspected finding.
 - A request from the main loop, if *pmpd* arrived after the hang began and no rule
   marks it. Only a hang that is a spin, a lock or a stall in itself is found then.
 - A main loop that never sleeps from a request, if it is called by a function that
   polled during start-up. Mark it with *frame = background*; see *pmp-rules*(5).
-- A deadlock from a long wait, when the lock does not record its owner: Rust's
-  locks, semaphores, the readers of an rwlock, and the locks of a database.
+- A cycle of several threads from a long wait, when the lock does not record its
+  owner: Rust's and Go's locks, semaphores, the readers of an rwlock, and the locks of a database.
   These are *blocked*, or for semaphores idle.
 - A long poll, or a worker that asks for its next job, from a client with no
   reply, until three have been seen to end after about the same time. Use a rule.
@@ -371,7 +407,8 @@ pmp cannot tell:
 - A cycle of priority-inheritance mutexes from two blocked threads. The kernel
   refuses the last wait, and glibc then sleeps on nothing.
 - A task that has lost its wake-up from one that waits for work, on a channel, a
-  queue or a condition, unless it is inside a request or such tasks pile up.
+  queue or a condition, unless it is inside a request, such tasks pile up, or
+  nothing else could run.
 - A generator whose next value nobody wants from a sender that is *blocked*; or a
   steady flood of new clients, each with a waiting task, from a pile. Use a rule.
 
