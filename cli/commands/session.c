@@ -82,6 +82,7 @@ static struct error *record(struct session *session, const struct recording *rec
 		may_be_running |= !target->pid || kill(target->pid, 0) == 0 || errno != ESRCH;
 	if (has_history && !may_be_running)
 		return NULL;
+	source_close(session->query.history); // From an earlier recording.
 	session->query.history = session->source;
 	struct error *err = recording_run(recording, &session->query, &source);
 	err = err ? err : source->extent(source, &session->query, &extent);
@@ -201,7 +202,7 @@ static struct error *find_source(struct session *session, const struct invocatio
 	}
 	// No database has values, so a snapshot is taken whether or not the TARGET is being
 	// recorded.
-	bool wants_values = call->locals && !plan->recording->duration_us;
+	bool wants_values = call->locals && plan->recording && !plan->recording->duration_us;
 	if (wants_values && (call->db || !call->query.targets.count))
 		return error_remedy(error_usage("--locals needs a running process or a core file"),
 				    "No database holds values. Give a PID, and no --db.");

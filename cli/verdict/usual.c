@@ -48,7 +48,7 @@ static double regular_us(const struct histogram *histogram, double total)
 struct usual usual_summarize(const struct histogram *histogram)
 {
 	double total = histogram ? count_between(histogram, -1, (double)INT64_MAX) : 0;
-	if (total < FEWEST)
+	if (!histogram || !histogram->items || total < FEWEST)
 		return (struct usual){ 0 };
 	const struct bar *bar = histogram->items;
 	for (double seen = (double)bar->count; (total - seen) * UNUSUAL_PARTS > total &&
