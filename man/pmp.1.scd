@@ -178,7 +178,8 @@ refused: write *60s*. A _TIME_ is local unless it names a zone, and a time of da
 more than an hour ahead means yesterday's. A _DURATION_ is *500ms*, *30s*,
 *5 min*, *1h30m* or *2d*; there a bare number is seconds.
 
-Samples are stored as sums over ten seconds, and over longer as they age. A
+Samples are stored as sums over ten seconds, over one in the first minute of
+*pmpd watch*, and over longer as they age. A
 window that cuts through such a sum gets its part in proportion.
 
 ## Which samples
@@ -374,7 +375,8 @@ else by its name and cgroup. A new worker is no restart.
 ## pmp diff [_OLD.db_ [_NEW.db_]] [_TARGET_...]
 
 Compares the shares in the window with those in a baseline. Rows are matched by
-name, so the two may be different builds and processes; a PID that the baseline
+name and by the end of the file's path, so the two may be different builds and
+processes; a PID that the baseline
 does not have stands for its process's name there. The unnamed functions of a
 module that was rebuilt are one row.
 
@@ -398,10 +400,18 @@ Draws a flame graph. A frame's width is its total time, and its colour is the
 state in which most of that time was spent.
 
 The HTML page is one file that uses no network, with callers above callees.
-Click a frame to zoom, and drag over the timeline to select a range. The search
-takes text or a regular expression, and shows the share of the stacks that
-match. *Inverted* starts from the innermost functions. The keys are */* to
-search, *i* to invert, the arrows and *Enter* to zoom, and *Esc* to go back.
+Point at a frame, or tap it, for its hot lines and their source. Click it, or tap
+it again, to zoom. Drag over the timeline to select a range; times are in the zone
+that *pmp* ran in. *Inverted* starts from the innermost functions. The view is in
+the page's address, so it can be shared, and Back undoes a step.
+
+The search looks in function and file names, in any case, and shows the share of
+the stacks that match. Text that is not found, and has *^*, *$*, *|*, a backslash
+or *.\**, is a regular expression.
+
+The keys are */* to search, *i* to invert, and the arrows and *Enter* to zoom.
+*Esc* clears the search, then the zoom, the range and the thread. *Tab* reaches
+the timeline, where the arrows choose a time and with *Shift* a range.
 
 The SVG is a still picture with tooltips and no script, with callers below.
 
@@ -414,10 +424,20 @@ The SVG is a still picture with tooltips and no script, with callers below.
 	0.1%, and then the deepest rows, which it says. A page holds them all.
 
 *--baseline* _DURATION_|_TIME_|_FILE_
-	As for *diff*. Red frames have a larger share than in the baseline, blue
-	ones a smaller, and grey ones differ by no more than the margins. A width is
-	the mean of the two shares, so code that has vanished is drawn too; the page
-	can also show either side's widths. A range does not apply to the baseline.
+	As for *diff*. Red frames take more time than in the baseline, blue ones
+	less, and grey ones differ by no more than the margins or 5%. That is total
+	time if both sides are of processes that have ended, and otherwise time per
+	second recorded. The page can also colour by the other, or by share. A width
+	is the mean of the two shares, so code that has vanished is drawn too; the
+	page can also show either side's widths. A range does not apply to the baseline.
+
+*--source-dir* _DIR_
+	As for *source*. The page has the text of lines with 0.05% or more of the
+	time, from files that are named like source or begin with "#!". A file at its
+	recorded path is left out if it has changed since.
+
+*--no-source*
+	Put no source in the page.
 
 ## pmp export [_TARGET_...]
 
@@ -644,7 +664,7 @@ A frame
 
 *diff*
 	As *top*, with *sort*, the same keys again under *baseline*, and *rows* of
-	*name*, *function*, *module*, *change_percent*, *margin*, *noise*,
+	*name*, *function*, *file*, *module*, *change_percent*, *margin*, *noise*,
 	*before_percent*, *before_seconds*, *after_percent*, *after_seconds*.
 
 *import*

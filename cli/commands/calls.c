@@ -47,7 +47,7 @@ static void draw_node(const struct tree *tree, const struct node *node, const ch
 	else
 		page_add(page, STYLE_PLAIN, "%9s", "");
 	page_add(page, STYLE_DIM, "%s%s", prefix, branch);
-	page_add_name(page, function_style(node->function), node->function->name, 0);
+	page_add_name(page, function_style(node->function), node->function->label, 0);
 	if (node->recursive)
 		page_add(page, STYLE_CYAN, " (recursive)");
 	size_t shown = shown_children(tree, node);

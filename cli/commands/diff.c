@@ -42,6 +42,7 @@ static struct table *build_table(const struct comparison *comparison, enum group
 		{ "", "after_seconds", time, STYLE_DIM },
 		{ "NAME", "name", COLUMN_SHRINKS },
 		{ NULL, "function" },
+		{ NULL, "file" },
 		{ by == BY_MODULE ? NULL : "MODULE", "module", COLUMN_SHRINKS | COLUMN_OPTIONAL,
 		  STYLE_DIM },
 	};
@@ -60,7 +61,11 @@ static struct table *build_table(const struct comparison *comparison, enum group
 				  CELL(DURATION, row->weight_us[side]));
 		}
 		TABLE_ADD(table, STYLED_CELL(row->name, row->is_noise ? STYLE_DIM : STYLE_PLAIN),
-			  TEXT_CELL(by == BY_FUNCTION ? row->name : NULL), TEXT_CELL(row->module));
+			  TEXT_CELL(by != BY_FUNCTION ? NULL
+				    : row->function   ? row->function->name
+						      : row->name),
+			  TEXT_CELL(row->function && by != BY_MODULE ? row->function->file : NULL),
+			  TEXT_CELL(row->module));
 	}
 	return table;
 }

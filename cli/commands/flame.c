@@ -1,15 +1,10 @@
 #include "cli/commands/baseline.h"
 #include "cli/formats/flame/flame_graph.h"
-#include "cli/query/local.h"
-#include "cli/query/timeline.h"
+#include "cli/query/listing.h"
 #include "cli/render/output.h"
 #include "cli/views/summary.h"
 #include <fnmatch.h>
 #include <string.h>
-
-enum {
-	TIMELINE_BARS = 150
-};
 
 enum format {
 	FORMAT_BY_NAME = -1,
@@ -21,6 +16,8 @@ static struct settings {
 	const char *output;
 	enum format format;
 	struct baseline baseline;
+	struct texts folders;
+	bool omits_source;
 } settings = { .format = FORMAT_BY_NAME };
 
 static const struct flag flags[] = {
@@ -29,6 +26,10 @@ static const struct flag flags[] = {
 	{ "format", "html|svg", "The default is svg if FILE ends in .svg, else html", &flag_choice,
 	  offsetof(struct settings, format) },
 	BASELINE_FLAG(offsetof(struct settings, baseline)),
+	{ "source-dir", "DIR", "Look for source files here; may be repeated", &flag_texts,
+	  offsetof(struct settings, folders) },
+	{ "no-source", NULL, "Leave the source of hot lines out of the page", &flag_switch,
+	  offsetof(struct settings, omits_source) },
 	{ 0 },
 };
 
@@ -49,18 +50,13 @@ static struct error *run(struct invocation *call)
 					   strrchr(path, '.'));
 	}
 
-	struct error *err = session_open(call, NULL, &session);
+	struct error *err = listing_check_folders(settings.folders.items, settings.folders.count);
+	err = err ? err : session_open(call, NULL, &session);
 	if (err)
 		return err;
-	if (settings.format == FORMAT_HTML) {
-		// Bars that are shorter than the stored sums would show nothing more, and multiply
-		// the data.
-		struct window window = window_overlap(session->query.window, session->extent);
-		int64_t longest_us = local_longest_bucket_us(session->source, window);
-		int64_t finest_us = MIN(MAX(longest_us, 0), DAY_US) * TIMELINE_BARS;
-		session->query.interval_us = timeline_choose_interval_us(
-			MAX(window_length_us(window), finest_us), TIMELINE_BARS);
-	}
+	struct window window = window_overlap(session->query.window, session->extent);
+	if (settings.format == FORMAT_HTML)
+		session->query.interval_us = graph_interval_us(session->source, window);
 	if (baseline_is_given(&settings.baseline))
 		err = baseline_load(&settings.baseline, call, session, &before, &after);
 	else
@@ -72,6 +68,8 @@ static struct error *run(struct invocation *call)
 	const char *name = session->source->name, *other = settings.baseline.db;
 	const char *names[SIDE_COUNT] = { [BEFORE] = other ? other : name, [AFTER] = name };
 	AUTO(graph_free) struct graph *graph = graph_new(before, after, names);
+	graph->source_folders = settings.folders;
+	graph->omits_source = settings.omits_source;
 	if (settings.format == FORMAT_SVG)
 		graph_write_svg(graph, output->file);
 	else

@@ -1,8 +1,8 @@
 #include "cli/commands/session.h"
+#include "cli/query/listing.h"
 #include "cli/query/search.h"
 #include "cli/views/lines.h"
 #include "cli/views/summary.h"
-#include <errno.h>
 
 static struct settings {
 	struct texts folders;
@@ -21,12 +21,8 @@ static struct error *run(struct invocation *call)
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(free) bool *chosen = NULL;
-	FOR_EACH(folder, folders) {
-		AUTO(free) char *inside = xasprintf("%s/.", *folder);
-		if (access(inside, X_OK))
-			return error_errno(errno, "--source-dir %s", *folder);
-	}
-	struct error *err = session_open_with_function(call, true, &function, &session);
+	struct error *err = listing_check_folders(folders->items, folders->count);
+	err = err ? err : session_open_with_function(call, true, &function, &session);
 	err = err ? err : profile_load(session->source, &session->query, &profile);
 	err = err ? err : search_functions(profile, function, &chosen);
 	if (err)

@@ -5,6 +5,7 @@ cli_sources += files(
   'export/folded.c',
   'export/pprof.c',
   'export/speedscope.c',
+  'flame/excerpts.c',
   'flame/flame_graph.c',
   'flame/html.c',
   'flame/svg.c',
@@ -28,7 +29,9 @@ cli_sources += files(
   'quote.c',
 )
 cli_sources += embed.process(
+  'flame/web/address.js',
   'flame/web/colours.js',
+  'flame/web/details.js',
   'flame/web/flames.js',
   'flame/web/model.js',
   'flame/web/page.css',

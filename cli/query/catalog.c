@@ -58,6 +58,7 @@ static const struct function *intern_function(struct catalog *catalog,
 	known = MAP_ADD(&catalog->functions, key, struct function);
 	*known = *function;
 	known->index = catalog->function_list.count;
+	known->label = known->name;
 	known->marks = rules_mark(catalog->rules, known->short_name, known->module, known->file);
 	PUSH(&catalog->function_list, known);
 	return known;
@@ -207,6 +208,13 @@ size_t catalog_stack_count(const struct catalog *catalog)
 const struct function *catalog_function_at(const struct catalog *catalog, size_t index)
 {
 	return catalog->function_list.items[index];
+}
+
+void catalog_label(struct catalog *catalog, size_t index, const char *label, const char *short_file)
+{
+	struct function *function = catalog->function_list.items[index];
+	function->label = catalog_text(catalog, label) ?: function->name;
+	function->short_file = short_file;
 }
 
 static const struct marks *marks_at(const void *stack, size_t index)

@@ -30,6 +30,10 @@ struct function {
 	const char *module; // Its name.
 	const char *file; // Where it is defined.
 	uint64_t start; // If it has no symbol.
+	// The name, and "(file)" if namesakes.h found another that has it. Reports that go by text
+	// use this, or they would merge the two.
+	const char *label;
+	const char *short_file; // As much of the end of `file` as tells it from the others.
 	struct marks marks; // What the rules say: runtime, request.
 };
 
@@ -92,6 +96,9 @@ const struct stack *catalog_add_stack(struct catalog *catalog, const struct fram
 size_t catalog_function_count(const struct catalog *catalog);
 size_t catalog_stack_count(const struct catalog *catalog);
 const struct function *catalog_function_at(const struct catalog *catalog, size_t index);
+// For namesakes.c. A label of NULL is the name.
+void catalog_label(struct catalog *catalog, size_t index, const char *label,
+		   const char *short_file);
 
 // What the rules make of a thread that is in `state` with `stack`.
 struct wait catalog_wait(const struct catalog *catalog, const struct stack *stack,

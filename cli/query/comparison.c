@@ -1,4 +1,5 @@
 #include "cli/query/comparison.h"
+#include "cli/query/namesakes.h"
 #include "common/hash.h"
 #include <math.h>
 #include <string.h>
@@ -27,6 +28,8 @@ static struct change *find_row(struct matcher *matcher, const struct sample *sam
 	if (position)
 		return &comparison->rows.items[*position];
 	AUTO(free) char *name = ranking_label(matcher->by, sample, frame);
+	const struct function *function =
+		frame && frame->function->kind == FUNCTION_NAMED ? frame->function : NULL;
 	const char *module = frame ? frame->function->module : NULL;
 	// An address means nothing in another build, so there a module's unnamed functions are one
 	// row.
@@ -39,7 +42,8 @@ static struct change *find_row(struct matcher *matcher, const struct sample *sam
 	if (!position) {
 		position = map_add(&matcher->by_name, name, strlen(name), sizeof *position);
 		*position = comparison->rows.count;
-		PUSH(&comparison->rows, (struct change){ TAKE(name), module });
+		PUSH(&comparison->rows,
+		     (struct change){ TAKE(name), module, .function = function });
 	}
 	if (frame)
 		*MAP_ADD(&matcher->by_frame, key, size_t) = *position;
@@ -62,6 +66,7 @@ struct comparison *comparison_new(const struct profile *before, const struct pro
 	struct comparison *comparison = NEW(struct comparison);
 	*comparison = (struct comparison){ { before, after } };
 	struct matcher matcher = { comparison, by };
+	namesakes_label(after->catalog, before->catalog);
 	for (int side = BEFORE; side <= AFTER; side++)
 		FOR_EACH(sample, &comparison->profiles[side]->samples)
 			for (size_t i = 0; i < sample->stack->depth; i++)

@@ -15,6 +15,7 @@ struct change {
 	double points; // How its share changed.
 	double margin; // Of that change, at 95%.
 	bool is_noise; // The change is inside the margin.
+	const struct function *function; // One that it has, if its rows are frames with names.
 	const struct sample *counted; // Private.
 };
 

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/sizes.h"
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -37,6 +38,16 @@ static struct listing *read_listing(const char *path)
 	for (char *rest = text; rest && *rest;)
 		PUSH(&listing->lines, expand_tabs(strsep(&rest, "\n")));
 	return listing;
+}
+
+struct error *listing_check_folders(const char *const *folders, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free) char *inside = xasprintf("%s/.", folders[i]);
+		if (access(inside, X_OK))
+			return error_errno(errno, "--source-dir %s", folders[i]);
+	}
+	return NULL;
 }
 
 struct listing *listing_find(const char *recorded_path, const char *const *folders, size_t count)

@@ -13,6 +13,7 @@ cli_sources += files(
   'lookup.c',
   'loop.c',
   'names.c',
+  'namesakes.c',
   'naming.c',
   'pool.c',
   'profile.c',

@@ -1,4 +1,5 @@
 #include "cli/query/profile.h"
+#include "cli/query/namesakes.h"
 #include <math.h>
 
 // Readings of tasks are not counted. They are about this far apart, which serves for margins.
@@ -168,6 +169,7 @@ struct error *profile_load(struct source *source, const struct query *query, str
 	if (err)
 		return error_wrap(err, "cannot read %s", source->name);
 	finish(profile);
+	namesakes_label(profile->catalog, NULL);
 	*out = TAKE(profile);
 	return NULL;
 }

@@ -208,12 +208,15 @@ char *ranking_label(enum grouping by, const struct sample *sample, const struct 
 			abort();
 		for (size_t i = 0; i < sample->stack->depth; i++)
 			fprintf(out, "%s%s", i ? " < " : "",
-				sample->stack->frames[i]->function->name);
+				sample->stack->frames[i]->function->label);
 		fclose(out);
 		return text;
 	}
 	const struct function *function = frame->function;
 	if (by == BY_LINE && frame->file)
-		return xasprintf("%s %s:%d", function->name, basename(frame->file), frame->line);
-	return xstrdup(by == BY_MODULE && function->module ? function->module : function->name);
+		return xasprintf("%s %s:%d", function->name,
+				 frame->file == function->file ? function->short_file
+							       : basename(frame->file),
+				 frame->line);
+	return xstrdup(by == BY_MODULE && function->module ? function->module : function->label);
 }

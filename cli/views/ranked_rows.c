@@ -93,8 +93,7 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 	if (function && by == BY_FUNCTION) {
 		text = unnamed_label(function, sample->stack);
 		TABLE_ADD(table, STYLED_CELL(text, function_style(function)),
-			  TEXT_CELL(function->module),
-			  TEXT_CELL(function->file ? basename(function->file) : NULL));
+			  TEXT_CELL(function->module), TEXT_CELL(function->short_file));
 	} else if (function && by == BY_LINE) {
 		AUTO(free) char *place = frame_place(row->frame);
 		text = unnamed_label(function, sample->stack);

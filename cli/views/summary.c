@@ -285,7 +285,8 @@ static struct notes collect_notes(const struct profile *profile)
 	} else {
 		PUSH(&notes, explain_emptiness(profile));
 	}
-	if (profile->resolution_us > 2 * window_length_us(profile_interval(profile, 0)))
+	if (profile->resolution_us >
+	    2 * (profile->query.interval_us ?: window_length_us(profile->query.window)))
 		NOTE(&notes,
 		     "Samples of this age are stored as sums over %s, so this is "
 		     "an average over more than was asked for.",

@@ -1,8 +1,11 @@
 #include "daemon/record/rows.h"
+#include "common/text.h"
 #include "daemon/progress/progress.h"
 #include "daemon/record/fact_rows.h"
 #include "daemon/record/task_rows.h"
 #include <sys/utsname.h>
+
+#define EARLY_US MINUTE_US
 
 // Pruning moves the start of a run, and with it the key of a span or watch that is still open.
 #define UNLESS_PRUNED(start) "max(" start ", (SELECT start_us FROM run WHERE id = ?1))"
@@ -101,7 +104,10 @@ static void store_bucket(const struct rows *rows, const struct batch *batch)
 	int64_t start_us = utc(rows, batch->start_us), end_us = utc(rows, batch->end_us);
 	int64_t limit_us = (start_us / BUCKET_US + 1) * BUCKET_US;
 	end_us = end_us > limit_us ? limit_us : end_us > start_us ? end_us : start_us + 1;
-	if (at->bucket_start_us / BUCKET_US == start_us / BUCKET_US &&
+	// A recording may turn out to be short, and then needs a finer timeline. Bursts always are,
+	// and are too many.
+	bool is_early = start_us - at->run.start_us < EARLY_US && text_equal(at->run.kind, "watch");
+	if (!is_early && at->bucket_start_us / BUCKET_US == start_us / BUCKET_US &&
 	    at->bucket_bytes < rows->step_bytes &&
 	    writer_change(rows->writer, "UPDATE bucket SET length_us = ? - start_us WHERE id = ?",
 			  "ii", end_us, at->bucket_id))

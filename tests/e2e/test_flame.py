@@ -1,13 +1,16 @@
 """pmp flame: the page in headless Chromium, used with mouse and keys, and the SVG."""
+import csv
 import json
+import os
 import random
 import sys
 from xml.etree import ElementTree
 
 import pytest
 
-from formats import HOSTILE, assert_plain, import_hostile_names, import_text, record_shop
-from harness import Lab
+from formats import (HOSTILE, assert_plain, folded, import_hostile_names, import_text,
+                     record_shop)
+from harness import Lab, wait_for
 from harness.browser import Browser
 from harness.handmade import Handmade
 
@@ -94,7 +97,8 @@ def test_the_keys_alone_can_zoom(lab, browser):
 
 @pytest.mark.large
 @pytest.mark.parametrize("text, share", [("copy", "70.0%"), ("^(reply|send)$", "40.0%"),
-                                         ("operator[", "0.0%")])
+                                         ("operator[", "0.0%"), ("Copy", "70.0%"),
+                                         ("[blocking acquire]", "0.0%")])
 def test_a_search_counts_each_stack_once(lab, browser, text, share):
     import_text(lab, STACKS)
     browser.open(flame(lab, "flame.html"))
@@ -147,6 +151,115 @@ def test_a_baseline_colours_what_changed_and_shows_what_vanished(lab, browser):
     assert "+29.0 points" in hover(browser, 2, 0.9)
     browser.choose("#widths", "Widths: this window")
     assert hover(browser, 2, 0.1).startswith("same\n")
+
+
+@pytest.mark.large
+def test_a_uniform_slowdown_is_red(lab, browser):
+    import_text(lab, "main;a 500\nmain;b 500\n")
+    lab.db.rename(lab.dir / "old.db")
+    import_text(lab, "main;a 1000\nmain;b 1000\n")
+    browser.open(flame(lab, "flame.html", "--baseline", lab.dir / "old.db"))
+    assert [colour(browser, 2, x) for x in (0.2, 0.8)] == ["red", "red"]
+    assert "×2.00 the total time" in hover(browser, 2, 0.2)
+    browser.choose("#colours", "Change in share")
+    assert colour(browser, 2, 0.2) == "grey"
+
+
+@pytest.mark.large
+def test_a_box_has_its_own_file_and_its_hot_lines(lab, browser):
+    for name, text in {"a.py": "def run():\n    slow()\n    fast()\n", "secret": "hunter2\n"}.items():
+        (lab.dir / name).write_text(text)
+        os.utime(lab.dir / name, (1e9, 1e9))
+    import_text(lab, f"run ({lab.dir}/a.py:3) 10\nrun ({lab.dir}/a.py:2) 50\n"
+                     f"run ({lab.dir}/secret:1) 40\n", "--format", "folded")
+    browser.open(flame(lab, "flame.html"))
+    assert hover(browser, 1, 0.3).split()[-6:] == ["50.0%", "a.py:2", "slow()",
+                                                   "10.0%", "a.py:3", "fast()"]
+    assert hover(browser, 1, 0.8).split()[-2:] == ["40.0%", "secret:1"]
+    browser.press("/")
+    browser.type("A.PY")
+    assert browser.text("#matches") == "matched: 60.0%"
+    assert "slow()" not in flame(lab, "bare.html", "--no-source").read_text()
+
+
+def import_two_threads(lab):
+    import_text(lab, "".join(
+        f'2025-01-31T03:00:{second:02}Z\nThread 2 (LWP 2 "b"):\n#0 other () at a.c:1\n'
+        f'Thread 1 (LWP 1 "a"):\n#0 {"late" if second > 9 else "early"} () at a.c:2\n'
+        "#1 main () at a.c:3\n" for second in range(20)))
+
+
+def state(browser):
+    return browser.evaluate("""[...["search", "thread"].map(id => document.getElementById(id).value),
+        document.getElementById("inverted").checked,
+        ...["selection", "matches"].map(id => document.getElementById(id).innerText)]""")
+
+
+@pytest.mark.large
+def test_a_view_is_in_the_address_and_in_the_history(lab, browser):
+    import_two_threads(lab)
+    path = flame(lab, "flame.html")
+    browser.open(path)
+    box, states = browser.box("#timeline-canvas"), [state(browser)]
+    for step in (lambda: browser.choose("#thread", "a"),
+                 lambda: browser.press("i"),
+                 lambda: browser.drag(*((box["left"] + part * box["width"], box["top"] + 30)
+                                        for part in (0.28, 0.72))),
+                 lambda: browser.click(*point(browser, 1, 0.8)),
+                 lambda: (browser.press("/"), browser.type("l"), browser.type("ate"))):
+        step()
+        states.append(state(browser))
+    assert states[-1][:3] == ["late", "a", True] and states[-1][3].endswith("late: 5 s, 50.0%")
+    view = browser.evaluate("location.hash")
+    for move, expected in [("back", s) for s in states[-2::-1]] + [("forward", states[1])]:
+        browser.evaluate(f"history.{move}()")
+        wait_for(lambda: state(browser) == expected)
+    browser.open(path.rename(lab.dir / "shared.html"), view=view)
+    assert state(browser) == states[-1]
+
+
+@pytest.mark.large
+def test_the_keys_reach_the_timeline_and_reset(lab, browser):
+    import_two_threads(lab)
+    lab.pmp("flame", "-o", "flame.html", env={"TZ": "JST-9"})
+    browser.open(lab.dir / "flame.html")
+    assert "12:00:00" in browser.text("header") and "JST (UTC+0900)" in browser.text("header")
+    for key, shift in (("Tab", False), ("ArrowRight", False), ("ArrowRight", False),
+                       ("ArrowRight", True)):
+        browser.press(key, shift)
+    assert browser.text("#selection").startswith("12:00:01 to 12:00:03 JST")
+    browser.choose("#thread", "a")
+    hover(browser, 1, 0.5)
+    browser.evaluate("document.getElementById('reset').focus()")
+    browser.press("Enter")
+    assert state(browser) == ["", "", False, "all: 40 s, 100.0%", ""]
+    browser.choose("#thread", "a")
+    browser.press("Escape")
+    assert state(browser)[1] == ""
+
+
+@pytest.mark.large
+def test_a_tap_shows_the_details_and_a_second_zooms(lab, browser):
+    import_text(lab, STACKS)
+    browser.open(flame(lab, "flame.html"))
+    browser.tap(*point(browser, 2, 0.8))
+    wait_for(lambda: not browser.evaluate("document.getElementById('tooltip').hidden"))
+    assert browser.text("#tooltip").startswith("reply\n") and "all" in browser.text("#selection")
+    browser.tap(*point(browser, 2, 0.8))
+    wait_for(lambda: browser.text("#selection").startswith("reply"))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("dark", [False, True])
+def test_dimmed_labels_can_be_read(lab, browser, dark):
+    import_text(lab, "M" * 60 + ";leaf 1\n")
+    browser.open(flame(lab, f"{dark}.html"), view="#search=leaf", dark=dark)
+    pixels = browser.evaluate(f"""[...document.getElementById("flames-canvas").getContext("2d")
+        .getImageData(2, {ROW + 1}, 300, {ROW - 3}).data]""")
+    lights = [sum(weight * ((part / 255 + 0.055) / 1.055) ** 2.4
+                  for weight, part in zip((0.2126, 0.7152, 0.0722), pixels[i:i + 3]))
+              for i in range(0, len(pixels), 4)]
+    assert set(pixels[3::4]) == {255} and (max(lights) + 0.05) / (min(lights) + 0.05) >= 4.5
 
 
 @pytest.mark.large
@@ -214,6 +327,29 @@ def test_svg_draws_the_difference_from_a_baseline(lab):
     redness = {title.split()[0]: int(frame["fill"][1:3], 16) - int(frame["fill"][5:], 16)
                for title, frame in frames.items()}
     assert redness["gone"] < -50 and abs(redness["same"]) < 25 and redness["slower"] > 50
+
+
+def test_functions_of_one_name_stay_apart_in_every_report(lab):
+    stacks = "main;run ({0}/a/job.py:1) {1}\nmain;run ({0}/b/job.py:1) {2}\n".format
+    import_text(lab, stacks("/v1", 200, 800))
+    lab.db.rename(lab.dir / "old.db")
+    import_text(lab, stacks("/v2", 800, 200))
+    labels = {"run (a/job.py)", "run (b/job.py)"}
+    assert {title.rsplit(" (", 1)[0] for title in svg_frames(flame(lab, "flame.svg"))} > labels
+    assert folded(lab) == {"main;run (a/job.py)": 800, "main;run (b/job.py)": 200}
+    rows = csv.DictReader(lab.pmp("export", "--format", "csv").stdout.splitlines())
+    assert {row["stack"] for row in rows} == set(folded(lab))
+    assert all(label in lab.pmp("calls").stdout for label in labels)
+    assert "a/job.py" in lab.pmp("top").stdout
+    for by in ("function", "line", "stack"):
+        rows = lab.json("diff", "--baseline", lab.dir / "old.db", "--by", by)["rows"]
+        assert sorted(row["change_percent"] for row in rows) == [-60, 60], by
+
+
+def test_a_short_recording_has_a_timeline_in_seconds(lab):
+    record_shop(lab)
+    data = flame(lab, "flame.html").read_text().split('application/json">')[1].split("</script>")[0]
+    assert max(end - start for start, end, *_ in json.loads(data)["intervals"]) < 10e6
 
 
 def test_a_picture_format_that_it_cannot_write_is_refused(lab):

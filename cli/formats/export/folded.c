@@ -12,12 +12,12 @@ char *export_fold_stack(const struct stack *stack)
 {
 	size_t size = 1;
 	for (size_t i = 0; i < stack->depth; i++)
-		size += strlen(stack->frames[i]->function->name) + 1;
+		size += strlen(stack->frames[i]->function->label) + 1;
 	AUTO(free) char *joined = xmalloc(size);
 	char *out = joined;
 	for (size_t i = stack->depth; i--;) {
 		// The format has no escapes.
-		for (const char *c = stack->frames[i]->function->name; *c; c++)
+		for (const char *c = stack->frames[i]->function->label; *c; c++)
 			*out++ = *c == ';' ? ':' : *c;
 		*out = ';';
 		out += i > 0;

@@ -1,11 +1,11 @@
 // page.html, with its styles, its scripts and the data that model.js describes put in.
-#include "cli/formats/flame/flame_graph.h"
+#include "cli/formats/flame/excerpts.h"
 #include "cli/formats/quote.h"
 #include "common/text.h"
 #include <math.h>
 
 extern const char page_html[], page_css[], model_js[], colours_js[], flames_js[], timeline_js[],
-	page_js[];
+	address_js[], details_js[], page_js[];
 
 // The time of one stack. The fields before the weight are also its key.
 struct cell {
@@ -62,6 +62,40 @@ static void put_cells(const struct graph *graph, size_t first_interval, size_t e
 	free(threads.items);
 }
 
+static void put_code(const struct graph *graph, FILE *file)
+{
+	fputs(",\n\"functions\":[", file);
+	FOR_EACH(item, &graph->functions) {
+		const struct function *function = *item;
+		const char *texts[] = { function->name, function->module, function->file,
+					function->short_file ?: function->module };
+		fputs(item == graph->functions.items ? "[" : ",\n[", file);
+		put_texts(file, texts, ARRAY_SIZE(texts) - (function->label == function->name));
+		putc(']', file);
+	}
+	fputs("],\n\"places\":[", file);
+	MAP_EACH(struct graph_place, place, &graph->places) {
+		const struct frame *frame = place->frame;
+		fprintf(file, "%s[%u,%d", place->index ? "," : "", place->function,
+			frame ? frame->line : 0);
+		if (frame &&
+		    !text_equal(frame->file, graph->functions.items[place->function]->file)) {
+			putc(',', file);
+			quote_json(file, frame->file);
+		}
+		putc(']', file);
+	}
+	fputs("],\n\"excerpts\":", file);
+	excerpts_write(graph, file);
+}
+
+static struct tm local_date(int64_t at_us)
+{
+	struct tm date = { 0 };
+	localtime_r(&(time_t){ at_us / SECOND_US }, &date);
+	return date;
+}
+
 static void put_data(const struct graph *graph, FILE *file)
 {
 	const struct profile *before = graph->profiles[BEFORE], *after = graph->profiles[AFTER];
@@ -71,25 +105,24 @@ static void put_data(const struct graph *graph, FILE *file)
 	fputs(",\n\"activities\":[", file);
 	put_texts(file, activity_names, ACTIVITY_COUNT);
 
-	fputs("],\n\"functions\":[", file);
-	FOR_EACH(item, &graph->functions) {
-		fputs(item == graph->functions.items ? "[" : ",\n[", file);
-		put_texts(file, (const char *[]){ (*item)->name, (*item)->module, (*item)->file },
-			  3);
-		putc(']', file);
-	}
+	fputs("],\n\"zone\":", file);
+	quote_json(file, local_date(after->query.window.until_us).tm_zone ?: "UTC");
+	fprintf(file, ",\"measure\":\"%s\",\"baselineSampled\":%.0f,\"threadWeight\":%.0f",
+		graph->compares_totals ? "total" : "rate", before ? profile_sampled_us(before) : 0,
+		after->thread_us);
+	put_code(graph, file);
 
-	fputs("],\n\"stacks\":[", file);
+	fputs(",\n\"stacks\":[", file);
 	const struct graph_stack *previous = NULL;
 	FOR_EACH(item, &graph->stacks) {
 		const struct graph_stack *stack = *item;
 		size_t shared = 0;
 		while (previous && shared < MIN(previous->depth, stack->depth) &&
-		       previous->functions[shared] == stack->functions[shared])
+		       previous->places[shared] == stack->places[shared])
 			shared++;
 		fprintf(file, "%s[%zu", previous ? "," : "", shared);
 		for (size_t i = shared; i < stack->depth; i++)
-			fprintf(file, ",%u", stack->functions[i]);
+			fprintf(file, ",%u", stack->places[i]->index);
 		putc(']', file);
 		previous = stack;
 	}
@@ -104,9 +137,10 @@ static void put_data(const struct graph *graph, FILE *file)
 	fputs("],\n\"intervals\":[", file);
 	for (size_t i = first; i < end; i++) {
 		struct window window = profile_interval(after, i);
-		fprintf(file, "%s[%lld,%lld,%lld]", i == first ? "" : ",",
+		fprintf(file, "%s[%lld,%lld,%lld,%lld]", i == first ? "" : ",",
 			(long long)window.since_us, (long long)window.until_us,
-			(long long)coverage_within_us(&after->coverage, window));
+			(long long)coverage_within_us(&after->coverage, window),
+			(long long)(local_date(window.since_us).tm_gmtoff * SECOND_US));
 	}
 	fputs("],\n", file);
 	put_cells(graph, first, end, file);
@@ -136,8 +170,8 @@ void graph_write_html(const struct graph *graph, FILE *file)
 		else if (text_starts_with(part, "{{data}}"))
 			put_data(graph, file);
 		else if (text_starts_with(part, "{{scripts}}"))
-			fprintf(file, "%s%s%s%s%s", model_js, colours_js, flames_js, timeline_js,
-				page_js);
+			fprintf(file, "%s%s%s%s%s%s%s", model_js, colours_js, flames_js,
+				timeline_js, address_js, details_js, page_js);
 	}
 	fputs(at, file);
 }

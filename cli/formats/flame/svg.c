@@ -28,6 +28,7 @@ static const struct colour activity_colours[ACTIVITY_COUNT] = {
 	[ACTIVITY_REPLY] = { 190, 70, 66 },
 };
 static const struct colour more = { 4, 85, 66 }, less = { 214, 80, 68 }, noise = { 215, 8, 86 };
+static const double least_change = 0.05;
 
 // The stacks from `first` up to `end`, which share their outermost `depth` functions.
 struct box {
@@ -71,11 +72,13 @@ static void add_callees(const struct graph *graph, struct box caller, struct box
 {
 	struct graph_stack *const *stacks = graph->stacks.items;
 	size_t depth = caller.depth;
-	size_t first = caller.first + (stacks[caller.first]->depth == depth);
+	size_t first = caller.first;
+	while (first < caller.end && stacks[first]->depth == depth)
+		first++;
 	for (double x = caller.x; first < caller.end;) {
 		struct box box = { first, first + 1, depth + 1, x };
-		while (box.end < caller.end &&
-		       stacks[box.end]->functions[depth] == stacks[first]->functions[depth])
+		while (box.end < caller.end && stacks[box.end]->places[depth]->function ==
+						       stacks[first]->places[depth]->function)
 			box.end++;
 		measure(graph, &box);
 		if (box.width >= boxes->narrowest)
@@ -122,16 +125,20 @@ static struct colour colour_of(const struct graph *graph, const struct box *box,
 		colour.lightness += (int)(hash_text(0, name) % 9) - 3;
 		return colour;
 	}
-	double percent[SIDE_COUNT], margin = 0;
+	// As in model.js: the margin of a time is that of a count of samples.
+	double time[SIDE_COUNT], margin = 0;
 	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-		percent[side] = profile_percent(graph->profiles[side], box->weight_us[side]);
-		margin += profile_margin(graph->profiles[side], box->weight_us[side]);
+		const struct profile *profile = graph->profiles[side];
+		double per_us = graph->compares_totals ? 1 : fmax(profile_sampled_us(profile), 1);
+		double sample_us = profile->weight_us / fmax(profile->effective_n, 1);
+		time[side] = box->weight_us[side] / per_us;
+		margin += 1.96 * sqrt(box->weight_us[side] * sample_us) / per_us;
 	}
-	double change = percent[AFTER] - percent[BEFORE];
-	if (fabs(change) <= margin)
+	double change = time[AFTER] - time[BEFORE];
+	if (fabs(change) <= fmax(margin, least_change * time[BEFORE]))
 		return noise;
 	struct colour colour = change > 0 ? more : less;
-	colour.lightness += (int)(20 * (1 - fabs(change) / fmax(percent[AFTER], percent[BEFORE])));
+	colour.lightness += (int)(20 * (1 - fabs(change) / fmax(time[AFTER], time[BEFORE])));
 	return colour;
 }
 
@@ -158,7 +165,8 @@ static void put_box(const struct graph *graph, const struct box *box, size_t y, 
 {
 	const struct graph_stack *stack = graph->stacks.items[box->first];
 	const char *name =
-		box->depth ? graph->functions.items[stack->functions[box->depth - 1]]->name : "all";
+		box->depth ? graph->functions.items[stack->places[box->depth - 1]->function]->label
+			   : "all";
 	fputs("<g><title>", file);
 	quote_xml(file, name);
 	fprintf(file, " (%s, %.2f%%", duration_format(llround(box->weight_us[AFTER])).text,
@@ -209,8 +217,9 @@ void graph_write_svg(const struct graph *graph, FILE *file)
 
 	double x = MARGIN;
 	if (graph->profiles[BEFORE]) {
-		put_key(file, &x, y + 4, more, "larger share");
-		put_key(file, &x, y + 4, less, "smaller share");
+		put_key(file, &x, y + 4, more,
+			graph->compares_totals ? "more total time" : "more time per second");
+		put_key(file, &x, y + 4, less, "less");
 		put_key(file, &x, y + 4, noise,
 			"within the margins. A width is the mean of both shares.");
 	} else {

@@ -140,12 +140,11 @@ static void read_lock(struct reader *reader, const char *line)
 	const char *object = strchr(line, '<') ?: strrchr(line, ' ');
 	if (scan_word(line, "- locked ") || object == line + strlen("- "))
 		hold(reader, object);
-	else if (scan_word(line, "- parking to wait for"))
+	else if (scan_word(line, "- parking to wait for") ||
+		 (scan_word(line, "- waiting on ") && reader->trace.record.lock.holder.id))
 		wait_for(reader, object, false);
 	else if (scan_matches("- @(waiting to ?(re-)lock|blocked on) *", line))
 		wait_for(reader, object, true);
-	else if (scan_word(line, "- waiting on ") && reader->trace.record.lock.holder.id)
-		wait_for(reader, object, false);
 	else if (scan_word(line, "- waiting on "))
 		reader->trace.released = object_key(reader, object);
 }

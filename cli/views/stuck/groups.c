@@ -58,7 +58,11 @@ const struct finding *group_oldest(const struct selection *group)
 uint64_t group_key_bug(const struct finding *finding)
 {
 	uint64_t key = finding->verdict;
-	for (size_t i = finding->blamed; i < finding->stack->depth; i++)
-		key = hash_text(key, finding->stack->frames[i]->function->short_name);
+	// Hosts may have the same file in different folders.
+	for (size_t i = finding->blamed; i < finding->stack->depth; i++) {
+		const struct function *function = finding->stack->frames[i]->function;
+		key = hash_text(hash_text(key, function->short_name),
+				basename(function->file ?: ""));
+	}
 	return key;
 }

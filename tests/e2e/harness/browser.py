@@ -66,13 +66,15 @@ class Browser:
         assert "error" not in message, message
         return message["result"]
 
-    def open(self, path, width=1200, height=700):
+    def open(self, path, width=1200, height=700, view="", dark=False):
         self.problems, self.requests = [], []
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Emulation.setEmulatedMedia", features=[
+            {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
+        self.call("Page.navigate", url=path.as_uri() + view)
         wait_for(lambda: self.evaluate("location.href + document.readyState")
-                 == path.as_uri() + "complete")
+                 == path.as_uri() + view + "complete")
 
     def evaluate(self, expression):
         result = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -97,8 +99,14 @@ class Browser:
     def click(self, x, y):
         self.drag((x, y), (x, y))
 
-    def press(self, key):
-        self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
+    def tap(self, x, y):
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[dict(x=x, y=y)])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def press(self, key, shift=False):
+        # The browser's own response to a key, such as moving the focus, goes by these.
+        extra = {"Enter": dict(text="\r"), "Tab": dict(windowsVirtualKeyCode=9)}.get(key, {})
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=8 * shift, **extra)
 
     def type(self, text):
         self.call("Input.insertText", text=text)

@@ -1,4 +1,4 @@
-// What colours mean. Frames are light in both themes, so that their labels are always dark.
+// What colours mean. Frames are light in both themes, with dark labels, unless they are dimmed.
 "use strict";
 
 /** @typedef {[number, number, number]} Colour Hue, saturation and lightness. */
@@ -20,6 +20,7 @@ const COLOURS = {
 	match: [268, 95, 78],
 };
 const LABEL_COLOUR = "#1c2128";
+const DARK_THEME = matchMedia("(prefers-color-scheme: dark)");
 
 /**
  * @param {Colour} colour
@@ -43,31 +44,45 @@ function hash(text) {
 	return sum;
 }
 
-/** @param {Call} call */
-function colourOfChange(call) {
-	const { before, after, isNoise } = call.change();
-	const unchanged = Math.min(before, after) / Math.max(before, after);
-	return isNoise ? css(COLOURS.noise) :
-		css(after > before ? COLOURS.larger : COLOURS.smaller, 20 * unchanged);
+/**
+ * @param {Colour} colour
+ * @param {number} lighter
+ * @returns {Colour}
+ */
+function lighten([hue, saturation, lightness], lighter) {
+	return [hue, saturation, lightness + lighter];
+}
+
+/**
+ * It goes most of the way to the paper, so that the theme's ink can be read on it.
+ * @param {Colour} colour
+ * @returns {Colour}
+ */
+function dim([hue, saturation]) {
+	return DARK_THEME.matches ? [hue, saturation / 4, 23] : [hue, saturation / 2, 90];
 }
 
 /**
  * Neighbours differ a little in lightness, so that they can be told apart.
  * @param {Call} call
- * @param {string} scheme "state", "module" or "change".
+ * @param {string} scheme "state", "module" or one of MEASURES.
+ * @returns {Colour}
  */
 function colourOf(call, scheme) {
-	if (scheme === "change") {
-		return colourOfChange(call);
+	if (scheme in MEASURES) {
+		const { before, after, isNoise } = call.change(scheme);
+		const unchanged = Math.min(before, after) / Math.max(before, after);
+		return isNoise ? COLOURS.noise :
+			lighten(after > before ? COLOURS.larger : COLOURS.smaller, 20 * unchanged);
 	}
 	const [name, module] = call.describe();
 	const lighter = hash(name) % 9 - 3;
 	if (scheme === "module") {
-		return css(module ? [hash(module) % 360, 58, 76] : COLOURS.noise, lighter / 2);
+		return lighten(module ? [hash(module) % 360, 58, 76] : COLOURS.noise, lighter / 2);
 	}
 	const times = call.activityTimes();
 	const activity = call.tree.recording.data.activities[times.indexOf(Math.max(...times))];
-	return css(call.times[AFTER] ? COLOURS[activity] : COLOURS.noise, lighter);
+	return lighten(call.times[AFTER] ? COLOURS[activity] : COLOURS.noise, lighter);
 }
 
 /**

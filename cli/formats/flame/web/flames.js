@@ -71,21 +71,28 @@ class Flames {
 		this.draw();
 	}
 
+	/** @param {Call} call */
+	isDimmed(call) {
+		const { matches } = this.look;
+		return matches ? !matches[call.id] : call.depth < this.zoomDepth;
+	}
+
 	draw() {
 		const context = beginDrawing(this.canvas);
 		context.font = "12px ui-monospace, monospace";
 		const columnWidth = context.measureText("m").width;
+		const ink = themeColour("ink");
 		const top = this.view.scrollTop;
 		const end = Math.ceil((top + this.view.clientHeight) / ROW);
 		context.translate(0, -top);
 		for (const box of this.rows.slice(Math.floor(top / ROW), end).flat()) {
 			this.drawFrame(context, box);
+			context.fillStyle = this.isDimmed(box.call) ? ink : LABEL_COLOUR;
 			this.drawLabel(context, box, columnWidth);
 		}
 		if (this.marked) {
 			const { call, x, width } = this.marked;
-			context.globalAlpha = 1;
-			context.strokeStyle = themeColour("ink");
+			context.strokeStyle = ink;
 			context.strokeRect(x + 0.5, call.depth * ROW + 0.5, Math.max(width - 2, 1), ROW - 2);
 		}
 	}
@@ -98,11 +105,10 @@ class Flames {
 		const { scheme, matches } = this.look;
 		const isMatch = matches && matches[call.id];
 		const visible = width > 3 ? width - 1 : width;
-		const isBackground = matches ? !isMatch : call.depth < this.zoomDepth;
-		context.globalAlpha = isBackground ? 0.55 : 1;
-		context.fillStyle = isMatch ? css(COLOURS.match) : colourOf(call, scheme);
+		const colour = isMatch ? COLOURS.match : colourOf(call, scheme);
+		context.fillStyle = css(this.isDimmed(call) ? dim(colour) : colour);
 		context.fillRect(x, call.depth * ROW, visible, ROW - 1);
-		if (scheme === "state" && !isMatch) {
+		if (scheme === "state" && !isMatch && !this.isDimmed(call)) {
 			this.drawMixture(context, { call, x, width: visible });
 		}
 	}
@@ -136,12 +142,11 @@ class Flames {
 			return;
 		}
 		// Where a name is too long, its last part says the most.
-		const [whole] = call.describe();
+		const [whole, , , file] = call.describe();
 		const tail = /(?:::|\.)([^:.]+)$/.exec(whole.slice(-200));
 		const name = whole.length > room && tail ? `…${tail[1]}` : whole;
-		const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-		context.globalAlpha = 1;
-		context.fillStyle = LABEL_COLOUR;
+		const placed = file && name.length + file.length + 3 <= room ? `${name} (${file})` : name;
+		const label = name.length > room ? `${name.slice(0, room - 1)}…` : placed;
 		context.fillText(label, x + 4, (call.depth + 0.5) * ROW, width - 8);
 	}
 

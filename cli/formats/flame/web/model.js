@@ -4,24 +4,28 @@
 /**
  * @typedef {object} Data What pmp puts in the page.
  * @property {string} mode
+ * @property {string} zone The name of the one that times are shown in.
  * @property {boolean} hasBaseline
+ * @property {string} measure Which of MEASURES suits the baseline.
+ * @property {number} baselineSampled For how long it was.
+ * @property {number} threadWeight In a single dump, the time that stands for a thread. Else 0.
  * @property {number[]} sampleWeights The time of one effective sample, for each side.
  * @property {string[]} activities
- * @property {[string, string, string][]} functions Name, module and file, sorted by name.
- * @property {number[][]} stacks How many outer functions it shares with the last, then the rest.
- * @property {[number, number, number][]} intervals Start, end, and how much of it was sampled.
+ * @property {string[][]} functions Name, module, file, and what tells it from any namesakes.
+ * @property {[number, number, string?][]} places Function, line, and file if not the function's.
+ * @property {Record<number, string>} excerpts The source of some of the places.
+ * @property {number[][]} stacks How many outer places it shares with the last, then the rest.
+ * @property {number[][]} intervals Start, end, how much of it was sampled, and its offset from UTC.
  * @property {number[]} cells Six at a time: stack, side, activity, interval, thread, time.
  * @property {string[]} threads
- *
- * @typedef {object} Filter
- * @property {[number, number] | null} range The first and last interval. Not for the baseline.
- * @property {number} thread Or -1 for all.
- * @property {boolean} inverted
  */
 
 const BEFORE = 0;
 const AFTER = 1;
 const CELL_SIZE = 6;
+/** @type {Record<string, string>} How a box can be compared with the baseline. */
+const MEASURES = { rate: "time per second", total: "total time", share: "share" };
+const LEAST_CHANGE = 0.05; // As in svg.c.
 
 class Recording {
 	/** @param {Data} data */
@@ -33,14 +37,16 @@ class Recording {
 			previous = previous.slice(0, stack[0]).concat(stack.slice(1));
 			return previous;
 		});
+		this.functionAt = Int32Array.from(data.places, place => place[0]);
 	}
 
 	/**
-	 * @param {number} thread
+	 * @param {string} name Of the threads, or "" for all.
 	 * @param {(stack: number, side: number, activity: number, interval: number,
 	 *          time: number) => void} visit
 	 */
-	forEachCell(thread, visit) {
+	forEachCell(name, visit) {
+		const thread = this.data.threads.indexOf(name);
 		const cells = this.data.cells;
 		for (let i = 0; i < cells.length; i += CELL_SIZE) {
 			if (thread < 0 || cells[i + 4] === thread) {
@@ -51,7 +57,7 @@ class Recording {
 
 	/**
 	 * The average number of threads in each interval, by activity.
-	 * @param {number} thread
+	 * @param {string} thread
 	 */
 	load(thread) {
 		const { intervals, activities } = this.data;
@@ -65,27 +71,30 @@ class Recording {
 	}
 
 	/**
-	 * Which functions contain the text, or match it as a regular expression. Case counts only if
-	 * the text has a capital.
+	 * Which functions have the text in their name or file, in any case. It is a regular expression
+	 * only if none has, and it has more of one than the brackets and stars that names do.
 	 * @param {string} text
 	 */
 	search(text) {
-		const flags = text === text.toLowerCase() ? "i" : "";
-		const literal = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-		let pattern = literal;
-		try {
-			pattern = new RegExp(text, flags);
-		} catch (notAnExpression) {
-			// Such as "operator[", which is looked for as it is.
+		const { functions } = this.data;
+		const wanted = text.toLowerCase();
+		const found = functions.map(([name, , file]) => `${name} ${file}`.toLowerCase().includes(wanted));
+		if (found.includes(true) || !/[\^$|\\]|\.[*+]/.test(text)) {
+			return found;
 		}
-		return this.data.functions.map(([name]) => literal.test(name) || pattern.test(name));
+		try {
+			const pattern = new RegExp(text, "i");
+			return functions.map(([name, , file]) => pattern.test(name) || pattern.test(file || name));
+		} catch (notAnExpression) {
+			return found;
+		}
 	}
 }
 
 class Tree {
 	/**
 	 * @param {Recording} recording
-	 * @param {Filter} filter
+	 * @param {View} filter Its range does not apply to the baseline.
 	 */
 	constructor(recording, filter) {
 		this.recording = recording;
@@ -95,6 +104,8 @@ class Tree {
 		this.times = [new Float64Array(count), new Float64Array(count)];
 		this.activityTimes = new Float64Array(count * activities);
 		const [first, last] = filter.range || [0, Infinity];
+		this.sampled = recording.data.intervals.slice(first, last + 1)
+			.reduce((sum, interval) => sum + interval[2], 0);
 		recording.forEachCell(filter.thread, (stack, side, activity, interval, time) => {
 			if (side === AFTER && (interval < first || interval > last)) {
 				return;
@@ -138,20 +149,33 @@ class Tree {
 	 * @param {boolean[]} matches
 	 */
 	timeIn(matches) {
-		const stacks = this.recording.stacks;
+		const { stacks, functionAt } = this.recording;
 		return this.root.stacks
-			.filter(stack => stacks[stack].some(id => matches[id]))
+			.filter(stack => stacks[stack].some(place => matches[functionAt[place]]))
 			.reduce((sum, stack) => sum + this.times[AFTER][stack], 0);
 	}
 
 	/**
-	 * The call that has the same path as one of another tree, or the nearest above it.
-	 * @param {Call} other
+	 * @param {number} stack
+	 * @param {number} depth From 1.
+	 * @returns {number | undefined}
 	 */
-	find(other) {
+	placeAt(stack, depth) {
+		const places = this.recording.stacks[stack] || [];
+		return places[this.inverted ? places.length - depth : depth - 1];
+	}
+
+	/**
+	 * The call that the stack reaches at that depth, or the nearest above it that has samples.
+	 * @param {number} stack
+	 * @param {number} depth
+	 */
+	find(stack, depth) {
 		let call = this.root;
-		for (const step of other.path().slice(1)) {
-			const next = call.children().find(child => child.id === step.id);
+		while (call.depth < depth) {
+			const place = this.placeAt(stack, call.depth + 1);
+			const id = place === undefined ? -1 : this.recording.functionAt[place];
+			const next = call.children().find(child => child.id === id);
 			if (!next) {
 				break;
 			}
@@ -191,7 +215,7 @@ class Call {
 		this.times[AFTER] += this.tree.times[AFTER][stack];
 	}
 
-	/** @returns {[string, string, string]} The name, module and file. */
+	// As in Data.functions.
 	describe() {
 		return this.id < 0 ? ["all", "", ""] : this.tree.recording.data.functions[this.id];
 	}
@@ -205,9 +229,9 @@ class Call {
 		/** @type {Map<number, Call>} */
 		const children = new Map();
 		for (const stack of this.stacks) {
-			const ids = recording.stacks[stack];
-			if (ids.length > this.depth) {
-				const id = ids[inverted ? ids.length - 1 - this.depth : this.depth];
+			const place = this.tree.placeAt(stack, this.depth + 1);
+			if (place !== undefined) {
+				const id = recording.functionAt[place];
 				const child = children.get(id) || new Call(this.tree, this, id);
 				children.set(id, child);
 				child.add(stack);
@@ -231,11 +255,33 @@ class Call {
 		return this.times[AFTER] - called;
 	}
 
-	// How its share differs from the baseline's.
-	change() {
-		const [before, after] = this.times.map((time, side) => this.tree.share(side, time));
-		const [first, second] = this.times.map((time, side) => this.tree.margin(side, time));
-		return { before, after, isNoise: Math.abs(after - before) <= first + second };
+	// Its places that have a line, each with its time, heaviest first.
+	hotLines() {
+		const { tree } = this;
+		/** @type {Map<number, number>} */
+		const times = new Map();
+		for (const stack of this.stacks) {
+			const place = tree.placeAt(stack, this.depth);
+			if (place !== undefined && tree.recording.data.places[place][1] && tree.times[AFTER][stack]) {
+				times.set(place, (times.get(place) || 0) + tree.times[AFTER][stack]);
+			}
+		}
+		return [...times].sort((a, b) => b[1] - a[1]);
+	}
+
+	/**
+	 * How it differs from the baseline. The margin of a time is that of a count of samples.
+	 * @param {string} measure One of MEASURES.
+	 */
+	change(measure) {
+		const { tree } = this;
+		const { baselineSampled, sampleWeights } = tree.recording.data;
+		const scales = measure === "rate" ? [1 / baselineSampled, 1 / tree.sampled] : [1, 1];
+		const [[before, first], [after, second]] = this.times.map((time, side) =>
+			measure === "share" ? [tree.share(side, time), tree.margin(side, time)] :
+				[time, 1.96 * Math.sqrt(time * sampleWeights[side])].map(x => x && x * scales[side]));
+		const least = measure === "share" ? 0 : LEAST_CHANGE * before;
+		return { before, after, isNoise: Math.abs(after - before) <= Math.max(first + second, least) };
 	}
 
 	// From the root to this one.

@@ -1,4 +1,4 @@
-// The controls. Names from the recording reach the document only as text content.
+// The controls. Each changes the view, and all of the page is then drawn from that.
 "use strict";
 
 /**
@@ -15,69 +15,12 @@ function element(id, type) {
 }
 
 /**
- * @param {string} tag
- * @param {string} text
+ * @param {HTMLSelectElement} list
+ * @param {string} value The first is chosen if none has it.
  */
-function make(tag, text, className = "") {
-	return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-/**
- * @param {string} text
- * @param {Colour} colour
- */
-function makeKey(text, colour) {
-	const key = make("span", text, "key");
-	key.style.setProperty("--colour", css(colour));
-	return key;
-}
-
-/** @param {number} share */
-function formatShare(share) {
-	return `${(100 * share).toFixed(share > 0 && share < 0.001 ? 3 : 1)}%`;
-}
-
-/** @param {number} time */
-function formatDuration(time) {
-	/** @type {[number, string][]} */
-	const units = [[36e8, "h"], [6e7, "min"], [1e6, "s"], [1e3, "ms"]];
-	const [size, name] = units.find(unit => time >= 2 * unit[0]) || [1e3, "ms"];
-	return `${Number((time / size).toPrecision(3))} ${name}`;
-}
-
-/** @param {Call} call */
-function makeActivityKeys(call) {
-	const times = call.activityTimes();
-	return call.tree.recording.data.activities
-		.map((name, i) => makeKey(`${name} ${formatShare(times[i] / call.times[AFTER])}`,
-			COLOURS[name]))
-		.filter((key, i) => times[i] > 0);
-}
-
-/** @param {Call} call */
-function describeChange(call) {
-	const { before, after, isNoise } = call.change();
-	const points = `${after < before ? "−" : "+"}${(100 * Math.abs(after - before)).toFixed(1)}`;
-	return `Baseline ${formatShare(before)}, ${formatDuration(call.times[BEFORE])}: ` +
-		`${points} points${isNoise ? ", within the margins" : ""}`;
-}
-
-/** @param {Call} call */
-function makeDetails(call) {
-	const { tree } = call;
-	const [name, module, file] = call.describe();
-	const time = call.times[AFTER];
-	const self = tree.inverted ? "" : `; self ${formatShare(tree.share(AFTER, call.selfTime()))}`;
-	const states = make("p", "");
-	states.append(...makeActivityKeys(call));
-	return [
-		make("p", name, "name"),
-		make("p", [module, file].filter(Boolean).join(" · "), "window"),
-		make("p", `${formatShare(tree.share(AFTER, time))} ` +
-			`±${(100 * tree.margin(AFTER, time)).toFixed(1)}, ${formatDuration(time)}${self}`),
-		make("p", tree.recording.data.hasBaseline ? describeChange(call) : ""),
-		states,
-	];
+function choose(list, value) {
+	list.value = value;
+	list.selectedIndex = Math.max(list.selectedIndex, 0);
 }
 
 class Page {
@@ -94,25 +37,24 @@ class Page {
 		this.flames = new Flames(element("flames", HTMLElement),
 			element("flames-extent", HTMLElement), element("flames-canvas", HTMLCanvasElement));
 		this.timeline = new Timeline(element("timeline-canvas", HTMLCanvasElement), data,
-			range => this.select(range));
+			(range, isNewStep) => this.change({ range }, isNewStep));
 		this.fillControls(data);
-		/** @type {[number, number] | null} */
-		this.range = null;
-		this.tree = this.makeTree();
+		this.view = readAddress(data);
+		this.tree = new Tree(this.recording, this.view);
 		this.zoom = this.tree.root;
 		this.listenToControls();
 		this.listenToFlames();
-		this.draw();
+		this.show(this.view);
 	}
 
 	/** @param {Data} data */
 	fillControls(data) {
-		const options = data.threads.map((name, index) => new Option(name, String(index)));
-		for (const option of options.sort((a, b) => a.text.localeCompare(b.text))) {
-			this.thread.add(option);
+		for (const name of [...data.threads].sort((a, b) => a.localeCompare(b))) {
+			this.thread.add(new Option(name, name));
 		}
-		this.thread.hidden = options.length < 2;
+		this.thread.hidden = data.threads.length < 2;
 		element("timeline", HTMLElement).hidden = data.intervals.length < 2;
+		this.colours.prepend(...this.colours.querySelectorAll(`[value=${data.measure}]`));
 		if (!data.hasBaseline) {
 			document.querySelectorAll(".needs-baseline").forEach(control => control.remove());
 		}
@@ -123,36 +65,56 @@ class Page {
 	}
 
 	listenToControls() {
-		for (const control of [this.search, this.colours, this.widths]) {
-			control.addEventListener("input", () => this.draw());
+		// All the letters of a search are one step in the history.
+		this.search.addEventListener("input", () =>
+			this.change({ search: this.search.value }, !this.view.search || !this.search.value));
+		for (const list of [this.thread, this.colours, this.widths]) {
+			list.addEventListener("input", () =>
+				this.change({ [list.id]: list.selectedIndex ? list.value : "" }));
 		}
-		for (const control of [this.thread, this.inverted]) {
-			control.addEventListener("input", () => this.select(this.range));
-		}
+		this.inverted.addEventListener("input", () =>
+			this.change({ inverted: this.inverted.checked, zoom: null }));
 		this.reset.addEventListener("click", () => {
-			this.search.value = "";
-			this.thread.value = "-1";
-			this.zoom = this.tree.root;
-			this.select(null);
+			this.flames.view.focus(); // A disabled button would swallow the keys.
+			this.change({ zoom: null, search: "", thread: "", range: null });
 		});
+		addEventListener("popstate", () => this.show(readAddress(this.recording.data)));
 		addEventListener("keydown", event => this.press(event));
 		addEventListener("resize", () => this.draw());
-		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
+		DARK_THEME.addEventListener("change", () => this.draw());
 	}
 
+	// A finger cannot hover, so its first tap on a box shows the details, and its second zooms.
 	listenToFlames() {
 		const { flames } = this;
+		let isTouch = false;
 		flames.view.addEventListener("scroll", () => flames.draw());
-		flames.canvas.addEventListener("mouseleave", () => this.mark(undefined, { x: 0, y: 0 }));
-		flames.canvas.addEventListener("mousemove", event => this.mark(flames.boxUnder(event), event));
-		flames.canvas.addEventListener("click", event => this.zoomTo(flames.boxUnder(event)));
+		for (const type of /** @type {const} */ (["pointerdown", "pointermove", "pointerleave"])) {
+			flames.canvas.addEventListener(type, event => {
+				isTouch = event.pointerType === "touch";
+				if (!isTouch) {
+					this.mark(type === "pointerleave" ? undefined : flames.boxUnder(event), event);
+				}
+			});
+		}
+		flames.canvas.addEventListener("click", event => {
+			const box = flames.boxUnder(event);
+			if (isTouch && box !== flames.marked) {
+				this.mark(box, event, "Tap it again to zoom.");
+			} else {
+				this.zoomTo(box);
+			}
+		});
 	}
 
 	/** @param {KeyboardEvent} event */
 	press(event) {
 		const { key, target } = event;
 		const isTyping = target === this.search || target instanceof HTMLSelectElement;
-		if (key === "Escape") {
+		const isOnGraph = target === this.flames.view || target === document.body;
+		if (event.defaultPrevented) {
+			return;
+		} else if (key === "Escape") {
 			this.goBack();
 		} else if (key === "f" && (event.ctrlKey || event.metaKey) || key === "/" && !isTyping) {
 			this.search.focus();
@@ -163,8 +125,9 @@ class Page {
 			this.inverted.click();
 		} else if (key.startsWith("Arrow")) {
 			const box = this.flames.neighbour(key);
+			this.flames.view.focus();
 			this.mark(box, this.flames.reveal(box));
-		} else if (key === "Enter" && this.flames.marked) {
+		} else if (key === "Enter" && isOnGraph) {
 			this.zoomTo(this.flames.marked);
 		} else {
 			return;
@@ -172,49 +135,64 @@ class Page {
 		event.preventDefault();
 	}
 
-	// One step at a time: the search, then the zoom, then the time range.
+	// What Reset undoes, one step at a time.
 	goBack() {
-		const isSearching = Boolean(this.search.value);
-		const isZoomed = this.zoom.depth > 0;
-		this.search.value = "";
-		this.flames.view.focus();
-		this.zoom = isSearching ? this.zoom : this.tree.root;
-		this.select(isSearching || isZoomed ? this.range : null);
-	}
-
-	makeTree() {
-		return new Tree(this.recording,
-			{ range: this.range, thread: Number(this.thread.value), inverted: this.inverted.checked });
-	}
-
-	/** @param {[number, number] | null} range */
-	select(range) {
-		this.range = range;
-		this.tree = this.makeTree();
-		const isSameWayUp = this.zoom.tree.inverted === this.tree.inverted;
-		this.zoom = isSameWayUp ? this.tree.find(this.zoom) : this.tree.root;
-		this.draw();
+		const { search, zoom, range } = this.view;
+		if (document.activeElement === this.search) {
+			this.flames.view.focus();
+			this.change({ search: "" });
+		} else {
+			this.change(search ? { search: "" } : zoom ? { zoom: null } :
+				range ? { range: null } : { thread: "" });
+		}
 	}
 
 	/** @param {Box | undefined} box */
 	zoomTo(box) {
 		if (box) {
-			this.zoom = box.call;
-			this.draw();
+			const { stacks, depth } = box.call;
+			this.change({ zoom: depth ? [stacks[0], depth] : null });
 		}
+	}
+
+	/** @param {Partial<View>} changes */
+	change(changes, isNewStep = true) {
+		const view = { ...this.view, ...changes };
+		writeAddress(view, isNewStep);
+		this.show(view);
+	}
+
+	/** @param {View} view */
+	show(view) {
+		const { thread, range, inverted } = this.view;
+		if (view.thread !== thread || view.range !== range || view.inverted !== inverted) {
+			this.tree = new Tree(this.recording, view);
+		}
+		this.view = view;
+		this.zoom = view.zoom ? this.tree.find(...view.zoom) : this.tree.root;
+		if (this.search.value !== view.search) {
+			this.search.value = view.search;
+		}
+		this.inverted.checked = view.inverted;
+		choose(this.thread, view.thread);
+		choose(this.colours, view.colours);
+		choose(this.widths, view.widths);
+		this.reset.disabled = !(view.zoom || view.search || view.thread || view.range);
+		this.draw();
 	}
 
 	/**
 	 * @param {Box | undefined} box
 	 * @param {{x: number, y: number}} pointer
 	 */
-	mark(box, { x, y }) {
+	mark(box, { x, y }, hint = "") {
 		const { tooltip, flames } = this;
 		if (box !== flames.marked) {
 			flames.marked = box;
 			flames.canvas.style.cursor = box ? "pointer" : "";
 			flames.draw();
-			tooltip.replaceChildren(...box ? makeDetails(box.call) : []);
+			tooltip.replaceChildren(...box ? makeDetails(box.call, this.colours.value) : [],
+				make("p", hint, "window"));
 		}
 		tooltip.hidden = !box;
 		const fitsBelow = y + 20 + tooltip.offsetHeight < innerHeight;
@@ -223,8 +201,9 @@ class Page {
 	}
 
 	makeLegend() {
-		if (this.colours.value === "change") {
-			return [makeKey("larger share", COLOURS.larger), makeKey("smaller share", COLOURS.smaller),
+		const measure = MEASURES[this.colours.value];
+		if (measure) {
+			return [makeKey(`more ${measure}`, COLOURS.larger), makeKey("less", COLOURS.smaller),
 				makeKey("within the margins", COLOURS.noise)];
 		}
 		return this.colours.value === "state" ? makeActivityKeys(this.zoom) : [];
@@ -232,25 +211,24 @@ class Page {
 
 	describeSelection() {
 		const time = this.zoom.times[AFTER];
-		const when = this.range ? `${this.timeline.describe(this.range)} · ` : "";
+		const when = this.view.range ? `${this.timeline.describe(this.view.range)} · ` : "";
 		if (!this.tree.root.stacks.length) {
 			return `${when}no samples`;
 		}
-		return `${when}${this.zoom.describe()[0].slice(0, 80)}: ${formatDuration(time)}, ` +
-			formatShare(this.tree.share(AFTER, time));
+		return `${when}${this.zoom.describe()[0].slice(0, 80)}: ` +
+			`${formatAmount(this.recording.data, time)}, ${formatShare(this.tree.share(AFTER, time))}`;
 	}
 
 	draw() {
-		const { tree, recording } = this;
-		const matches = this.search.value ? recording.search(this.search.value) : null;
+		const { tree, recording, view } = this;
+		const matches = view.search.trim() ? recording.search(view.search.trim()) : null;
 		element("legend", HTMLElement).replaceChildren(...this.makeLegend());
 		element("selection", HTMLElement).textContent = this.describeSelection();
 		element("matches", HTMLElement).textContent =
 			matches ? `matched: ${formatShare(tree.share(AFTER, tree.timeIn(matches)))}` : "";
-		this.reset.disabled = !matches && !this.range && !this.zoom.depth && this.thread.value === "-1";
 		this.tooltip.hidden = true;
 		if (recording.data.intervals.length > 1) {
-			this.timeline.show(recording.load(Number(this.thread.value)), this.range);
+			this.timeline.show(recording.load(view.thread), view.range);
 		}
 		this.flames.show(this.zoom, { scheme: this.colours.value, widths: this.widths.value, matches });
 	}

@@ -1,16 +1,16 @@
-// Threads over time by state, from which a range is selected by dragging.
+// Threads over time by state, from which a range is selected by dragging or with keys.
 "use strict";
 
 const AXIS_HEIGHT = 18;
 
 /**
- * In the reader's time zone.
+ * In the time zone of the header, wherever the reader is.
  * @param {number} time
+ * @param {number} offset From UTC.
  * @param {boolean} withDate
  */
-function formatTime(time, withDate) {
-	const date = new Date(time / 1000);
-	const iso = new Date(date.getTime() - date.getTimezoneOffset() * 60000).toISOString();
+function formatTime(time, offset, withDate) {
+	const iso = new Date((time + offset) / 1000).toISOString();
 	return iso.slice(withDate ? 5 : 11, 19).replace("T", " ");
 }
 
@@ -18,7 +18,7 @@ class Timeline {
 	/**
 	 * @param {HTMLCanvasElement} canvas
 	 * @param {Data} data
-	 * @param {(range: [number, number] | null) => void} onSelect
+	 * @param {(range: [number, number] | null, isNewStep?: boolean) => void} onSelect
 	 */
 	constructor(canvas, data, onSelect) {
 		this.canvas = canvas;
@@ -47,6 +47,33 @@ class Timeline {
 			anchor = -1;
 		});
 		canvas.addEventListener("dblclick", () => onSelect(null));
+		this.cursor = 0;
+		canvas.addEventListener("keydown", event => {
+			const range = this.rangeAfter(event);
+			if (range !== undefined) {
+				event.preventDefault();
+				onSelect(range, !range || !this.range);
+			}
+		});
+	}
+
+	/**
+	 * The arrows, Home and End choose an interval, and with Shift they extend the range.
+	 * @param {KeyboardEvent} event
+	 * @returns {[number, number] | null | undefined} Undefined if the key is not for the timeline.
+	 */
+	rangeAfter({ key, shiftKey, altKey }) {
+		const end = this.data.intervals.length - 1;
+		const [first, last] = this.range || [end + 1, -1];
+		const [anchor, from] = !this.range || !shiftKey ? [-1, key === "ArrowLeft" ? first : last] :
+			this.cursor === first ? [last, first] : [first, last];
+		const to = { ArrowLeft: from - 1, ArrowRight: from + 1, Home: 0, End: end }[key];
+		if (to === undefined || altKey) {
+			return key === "Escape" && this.range ? null : undefined;
+		}
+		this.cursor = Math.min(Math.max(to, 0), end);
+		const other = anchor < 0 ? this.cursor : anchor;
+		return [Math.min(other, this.cursor), Math.max(other, this.cursor)];
 	}
 
 	/** @param {MouseEvent} event */
@@ -69,8 +96,8 @@ class Timeline {
 	/** @param {[number, number]} range */
 	describe([first, last]) {
 		const { intervals } = this.data;
-		return [intervals[first][0], intervals[last][1]]
-			.map(time => formatTime(time, this.withDates)).join(" to ");
+		return `${formatTime(intervals[first][0], intervals[first][3], this.withDates)} to ` +
+			`${formatTime(intervals[last][1], intervals[last][3], this.withDates)} ${this.data.zone}`;
 	}
 
 	/**
@@ -132,7 +159,8 @@ class Timeline {
 		context.fillStyle = themeColour("faint");
 		for (let i = 0; i * step < width - 90; i += Math.ceil(140 / step)) {
 			context.fillRect(i * step, floor, 1, 5);
-			context.fillText(formatTime(intervals[i][0], this.withDates), i * step + 4, floor + 10);
+			const time = formatTime(intervals[i][0], intervals[i][3], this.withDates);
+			context.fillText(i ? time : `${time} ${this.data.zone}`, i * step + 4, floor + 10);
 		}
 		context.textAlign = "right";
 		context.fillText(`${hasGaps ? "grey: not sampled · " : ""}peak ${peak.toFixed(1)} ` +

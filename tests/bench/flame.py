@@ -1,0 +1,30 @@
+"""How long Chromium takes to open a flame page of 100,000 distinct stacks, each 20 frames deep."""
+import random
+import time
+
+from harness.browser import Browser
+
+
+def run(bench, lab):
+    chance = random.Random(1)
+    stacks = lab.dir / "stacks.folded"
+    stacks.write_text("".join(
+        ";".join(["main", *(f"f{chance.randrange(2 + depth ** 2)} (a.c:{chance.randrange(1, 4)})"
+                            for depth in range(18)), f"leaf{i}"]) + " 1\n"
+        for i in range(bench.size(100000, 5000))))
+    browser = Browser(lab)
+
+    def opening(path):
+        browser.call("Page.navigate", url="about:blank")
+        start = time.monotonic()
+        browser.open(path)
+        assert browser.text("#selection").startswith("all")
+        return {"wall": time.monotonic() - start}
+
+    lab.pmp("flame", stacks, "-o", lab.dir / "large.html")
+    lab.pmp("flame", "-", "-o", lab.dir / "small.html", input="main;work 1\n")
+    results = bench.interleave({"pmp": lambda: opening(lab.dir / "large.html"),
+                                "a page of one stack": lambda: opening(lab.dir / "small.html")})
+    browser.close()
+    times = {name: result["wall"] for name, result in results.items()}
+    bench.row("opening", times.pop("pmp"), "s", times, at_most=2)
