@@ -515,7 +515,8 @@ fails. The default window of the result is all of it.
 A file may hold many dumps, and other text around them. It may be in gzip, have
 CRLF or colours, or be quoted with ">" and wrapped by a mail program. It may be a
 log, from the journal, syslog, Docker, Compose, Kubernetes or a logger that
-writes a time and a level; each process in it is read apart. It is UTF-8 unless
+writes a time and a level, or has the dump as one string. Each process in a log is
+read apart. A JVM's summary of a deadlock is enough by itself. A file is UTF-8 unless
 a byte order mark says otherwise. A file is refused if it has a NUL byte, a line
 of over 16 MiB, over 50 million lines, or over 2 GiB of text. A stack is cut at
 100,000 frames, and a name at 64 KiB. Folded stacks and pt-pmp's need *--format*

@@ -40,6 +40,22 @@ def test_one_jstack_shows_a_deadlock_and_who_is_behind_it(lab):
         ("deadlock", "Transfers.deposit", 14, "observed")]
 
 
+def test_the_jvms_summary_of_a_deadlock_is_enough(lab):
+    summary = DEADLOCK[DEADLOCK.index("Found one"):]
+    assert summarise(findings(lab, "-", input=summary, status=2)) == [
+        ("deadlock", "Transfers.balance", 26, "observed"),
+        ("deadlock", "Transfers.deposit", 14, "observed")]
+    text = lab.pmp("stuck", "-", input=summary.split("Java stack")[0], status=2).stdout
+    assert "2 in deadlock" in text and 'held by thread 2 "withdraw"' in text
+
+
+@pytest.mark.parametrize("name, status", [("jstack-deadlock", 2), ("go-pprof", 1)])
+def test_a_dump_in_a_string_of_a_structured_log_is_read(lab, name, status):
+    entry = json.dumps({"level": "info", "msg": (DUMPS / f"{name}.txt").read_text(), "n": 1})
+    assert summarise(findings(lab, "-", input=entry, status=status)) == summarise(
+        findings(lab, DUMPS / f"{name}.txt", status=status))
+
+
 def test_the_monitor_that_a_thread_waits_on_is_not_held_by_it(lab):
     checking, = set(re.findall(r"waiting to lock <(\w+)>", DEADLOCK))
     bell, = re.findall(r"Transfers.listen.*\n\t- locked <(\w+)>", DEADLOCK)
@@ -138,9 +154,8 @@ def test_the_other_reports_take_dumps_too(lab):
     ('Traceback (most recent call last):\n  File "a.py", line 1, in f\n', "an exception"),
     ((DUMPS / "jcmd-json.txt").read_text()[:900], "JSON is damaged"),
     ("Content-Transfer-Encoding: quoted-printable\n\n" + DEADLOCK, "quoted-printable"),
-    (json.dumps({"message": DEADLOCK}), "jq -r"),
     ("main;work 5\n", "has a profile"),
-], ids=["debug=1", "traceback", "cut json", "mail", "escaped", "profile"])
+], ids=["debug=1", "traceback", "cut json", "mail", "profile"])
 def test_what_cannot_be_judged_is_refused_with_the_cause(lab, text, cause):
     result = lab.pmp("stuck", "-", input=text, status=3)
     assert cause in result.stdout + result.stderr

@@ -160,8 +160,6 @@ const char *import_diagnose(const struct input *input)
 		{ "Traceback (most recent call last)",
 		  "It has the traceback of an exception, which is not a dump of threads. For one, "
 		  "use `pmp dump PID` or faulthandler." },
-		{ "\\n\\tat ", "Its lines are escaped inside strings. Extract them with `jq -r`." },
-		{ "\\n\\t/", "Its lines are escaped inside strings. Extract them with `jq -r`." },
 		{ ".java:",
 		  "It has Java frames, but no line before them names a thread. It may be an "
 		  "exception, or its lines have a prefix that has to be cut off." },

@@ -76,13 +76,47 @@ static char *skip_quotes(char *line, struct quoting *last)
 	return line;
 }
 
+// A structured log has a whole dump in one string. Returns its text, or NULL for any other line.
+static char *unquote_dump(char *line)
+{
+	char *start = strstr(line, "\\n");
+	if (!start || *line == '#' ||
+	    !(strstr(line, "]:\\n") || strstr(line, "\\n\\tat ") || strstr(line, "first):\\n")))
+		return NULL;
+	while (start > line && (start[-1] != '"' || (start - line > 1 && start[-2] == '\\')))
+		start--;
+	char *out = start;
+	for (const char *at = start; *at && *at != '"'; at++) {
+		bool is_escape = *at == '\\' && at[1];
+		at += is_escape;
+		*out++ = !is_escape ? *at : *at == 'n' ? '\n' : strchr("tr", *at) ? ' ' : *at;
+	}
+	*out = '\0';
+	return start;
+}
+
 // A source is known by its first mention, so those sort as they came.
 static int by_source(const void *left, const void *right)
 {
 	const struct input_line *a = left, *b = right;
 	uintptr_t first = (uintptr_t)a->prefix.source, second = (uintptr_t)b->prefix.source;
 	return first != second ? (first > second) - (first < second)
-			       : (a->number > b->number) - (a->number < b->number);
+			       : (a->text > b->text) - (a->text < b->text);
+}
+
+static struct error *add_line(struct input *input, char *line, uint32_t number,
+			      struct prefix prefix)
+{
+	const char *text = text_trim(line);
+	if (input->lines.count == MOST_LINES)
+		return error_new("%s: longer than the limit of %d lines", input->name, MOST_LINES);
+	// Its frames would be read, but with "=3D" in their names and broken in two.
+	if (!strcasecmp(text, "Content-Transfer-Encoding: quoted-printable"))
+		return error_remedy(error_new("%s is a mail in quoted-printable", input->name),
+				    "Save its text from a mail program, or decode it with "
+				    "`python3 -m quopri -d` and drop the headers.");
+	PUSH(&input->lines, { text, text - line, number, prefix });
+	return NULL;
 }
 
 static struct error *split_lines(struct input *input)
@@ -90,10 +124,8 @@ static struct error *split_lines(struct input *input)
 	AUTO(map_clear) struct map sources = { 0 };
 	struct prefix prefix = { 0 };
 	struct quoting quoting = { 0 };
+	uint32_t number = 0;
 	for (char *rest = text_plain_spaces(input->bytes); rest && *rest;) {
-		if (input->lines.count == MOST_LINES)
-			return error_new("%s: longer than the limit of %d lines", input->name,
-					 MOST_LINES);
 		char *line = drop_colours(strsep(&rest, "\n"));
 		size_t length = strlen(line);
 		if (length && line[length - 1] == '\r')
@@ -104,15 +136,12 @@ static struct error *split_lines(struct input *input)
 						     sizeof *first);
 			prefix.source = *first = *first ?: prefix.source;
 		}
-		const char *text = text_trim(line);
-		// Its frames would be read, but with "=3D" in their names and broken in two.
-		if (!strcasecmp(text, "Content-Transfer-Encoding: quoted-printable"))
-			return error_remedy(
-				error_new("%s is a mail in quoted-printable", input->name),
-				"Save its text from a mail program, or decode it with "
-				"`python3 -m quopri -d` and drop the headers.");
-		uint32_t number = input->lines.count + 1;
-		PUSH(&input->lines, { text, text - line, number, prefix });
+		number++;
+		for (char *lines = unquote_dump(line) ?: line; lines;) {
+			struct error *err = add_line(input, strsep(&lines, "\n"), number, prefix);
+			if (err)
+				return err;
+		}
 	}
 	if (sources.count > 1)
 		SORT(&input->lines, by_source);

@@ -37,7 +37,7 @@ static const char *object_key(struct reader *reader, const char *text)
 
 static void wait_for(struct reader *reader, const char *object, bool is_monitor)
 {
-	const char *key = object_key(reader, object), *class = scan_past(object, "(a ") ?: key;
+	const char *key = object_key(reader, object), *class = scan_past(object, "(a ") ?: scan_past(object, ", a ") ?: key;
 	// A thread also parks on conditions, latches and pools, which nobody holds.
 	if (!key || (!is_monitor && !strstr(class, "Lock$") && !strstr(object, "owner")))
 		return;
@@ -56,6 +56,11 @@ static void wait_for(struct reader *reader, const char *object, bool is_monitor)
 static void hold(struct reader *reader, const char *object)
 {
 	const char *key = object_key(reader, object);
+	const struct printed_frames *frames = &reader->trace.frames;
+	// The JVM does not always know which it is. It is then the innermost.
+	if (!reader->trace.released && frames->count &&
+	    scan_word(frames->items->function, "java.lang.Object.wait"))
+		reader->trace.released = key;
 	if (key != reader->trace.released && key != reader->trace.record.lock.key)
 		reader_hold(reader, key, reader->last_thread);
 }
@@ -138,14 +143,14 @@ static void read_lock(struct reader *reader, const char *line)
 	if (strstr(line, "<0x"))
 		line = reader_unwrap(reader, line, "- *>*)") ?: line;
 	const char *object = strchr(line, '<') ?: strrchr(line, ' ');
-	if (scan_word(line, "- locked ") || object == line + strlen("- "))
+	if (scan_word(line, "- locked "))
 		hold(reader, object);
 	else if (scan_word(line, "- parking to wait for") ||
 		 (scan_word(line, "- waiting on ") && reader->trace.record.lock.holder.id))
 		wait_for(reader, object, false);
 	else if (scan_matches("- @(waiting to ?(re-)lock|blocked on) *", line))
 		wait_for(reader, object, true);
-	else if (scan_word(line, "- waiting on "))
+	else if (scan_word(line, "- waiting on ") && !strstr(line, "<no object"))
 		reader->trace.released = object_key(reader, object);
 }
 
@@ -172,22 +177,49 @@ static bool read_body(struct reader *reader, const char *line)
 		read_frame(reader, reader_unwrap(reader, line, "*(*)")));
 }
 
-// The holder of a ReentrantLock is named only after its stack, and in the summary of a deadlock.
-static bool read_owner(struct reader *reader, const char *line)
+// The summary of a deadlock repeats threads of the dump, and adds who holds a ReentrantLock. People
+// often pass on nothing else. Then its threads are read, and numbered as they come.
+static bool read_summary(struct reader *reader, const char *line)
 {
-	if (scan_word(line, "- <0x")) {
-		hold(reader, line + strlen("- "));
+	struct java_summary *summary = &reader->java_summary;
+	if (strstr(line, "Found one Java-level deadlock")) {
+		reader_end_trace(reader);
+		bool is_empty = reader->dump_start == reader->records.count;
+		*summary = (struct java_summary){ is_empty || summary->is_alone,
+						  reader->records.count };
 		return true;
 	}
-	const char *object = scan_word(line, "waiting for ownable synchronizer ");
-	const char *name =
-		object ? scan_past(reader_unwrap(reader, line, "waiting * held by \"*\""), "by \"")
-		       : NULL;
-	if (name)
-		reader_hold(reader, object_key(reader, object),
-			    (struct printed_task){
-				    .name = reader_text(reader, name, strrchr(name, '"')) });
-	return name;
+	if (summary->is_alone && strstr(line, "Java stack information")) {
+		reader_end_trace(reader);
+		reader->records.count = MAX(
+			summary->first, reader->dump_start); // They come again, with their stacks.
+		map_clear(&reader->threads);
+		return true;
+	}
+	const char *end = *line == '"' ? scan_suffix(line, "\":") : NULL;
+	if (summary->is_alone && end) {
+		reader_end_trace(reader);
+		int number = (int)(reader->records.count - reader->dump_start) + 1;
+		begin(reader, (struct printed_task){ number, reader_text(reader, line + 1, end) },
+		      0);
+		return true;
+	}
+	bool is_monitor = scan_word(line, "waiting to lock ");
+	if (!is_monitor && !scan_word(line, "waiting for ownable "))
+		return false;
+	line = reader_unwrap(reader, line, "waiting * held by \"*\"");
+	const char *name = scan_past(line, "held by \"");
+	const char *object = scan_past(line, is_monitor ? "bject" : "synchronizer");
+	if (!object || !name)
+		return false;
+	object += strspn(object, " @");
+	reader_hold(reader, object_key(reader, object),
+		    (struct printed_task){ .name = reader_text(reader, name, strrchr(name, '"')) });
+	if (reader_is_in(reader, &dialect_jstack)) {
+		wait_for(reader, object, is_monitor);
+		reader->trace.cut = true;
+	}
+	return true;
 }
 
 static void read_json_thread(struct reader *reader, json_object *thread)
@@ -255,10 +287,14 @@ static bool read_line(struct reader *reader, const char *line)
 		reader_end_dump(reader);
 		return true;
 	}
-	return read_json(reader, line) || read_numbered(reader, line) ||
-	       read_heading(reader, line) ||
-	       (reader_is_in(reader, &dialect_jstack) ? read_body(reader, line)
-						      : read_owner(reader, line));
+	// The holder of a ReentrantLock lists it after its stack.
+	if (scan_word(line, "- <0x")) {
+		hold(reader, line + strlen("- "));
+		return true;
+	}
+	return read_summary(reader, line) || read_json(reader, line) ||
+	       read_numbered(reader, line) || read_heading(reader, line) ||
+	       (reader_is_in(reader, &dialect_jstack) && read_body(reader, line));
 }
 
 const struct dialect dialect_jstack = { "jstack", read_line };

@@ -216,8 +216,10 @@ static void follow_log(struct reader *reader)
 
 void reader_hold(struct reader *reader, const char *key, struct printed_task holder)
 {
-	if (key)
-		*MAP_GET(&reader->holders, key, struct printed_task) = holder;
+	struct printed_task *noted =
+		key ? MAP_GET(&reader->holders, key, struct printed_task) : NULL;
+	if (noted && (holder.id || !noted->id))
+		*noted = holder;
 }
 
 // Gives each lock that is waited for the id and the name of its holder.
@@ -348,6 +350,6 @@ void reader_end_dump(struct reader *reader)
 	reader->dumps++;
 	reader->process = (struct printed_task){ 0 };
 	reader->gdb_thread = reader->gdb_selected = 0;
-	reader->has_date = reader->is_deadlocked = false;
+	reader->has_date = reader->is_deadlocked = reader->java_summary.is_alone = false;
 	map_clear(&reader->threads);
 }

@@ -65,6 +65,10 @@ struct reader {
 	const char *gdb_printed; // The expression of the last print command.
 	struct map gdb_mutexes; // The keys of those that are wanted, by waiter and by address.
 	int gdb_selected; // The thread that it was switched to.
+	struct java_summary {
+		bool is_alone; // No dump came before it.
+		size_t first; // Of its records.
+	} java_summary;
 	const char *ruby_error; // The line of a deadlock, until its main thread has been read.
 	const char *go_function; // Whose place is yet to come.
 	const char *perf_event; // The first one. Samples of others would not add up with it.
