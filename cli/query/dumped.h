@@ -1,16 +1,9 @@
 // What is known of a process that was not watched, but imported from other tools' dumps.
 #pragma once
-#include "cli/query/window.h"
+#include "cli/query/subject.h"
 #include "common/store/sql.h"
 
 struct profile;
-
-// All zero if it was not.
-struct dumped {
-	int64_t count; // Of the dumps that have a thread of the last one.
-	int64_t span_us; // From the first of those to the last.
-	bool is_deadlocked; // Its runtime said so in the last.
-};
 
 // As of `at_us`.
 MUST_USE struct error *dumped_load(sqlite3 *db, int64_t process, int64_t at_us, struct dumped *out);

@@ -1,7 +1,7 @@
 // What is known about a thread at one moment: the input of a verdict.
 #pragma once
 #include "cli/query/catalog.h"
-#include "cli/query/dumped.h"
+#include "cli/query/window.h"
 #include "common/ends.h"
 #include "common/facts.h"
 #include "common/task_group.h"
@@ -24,6 +24,13 @@ struct usual {
 	int64_t under_us; // Nine in ten of those took less.
 	int64_t limit_us; // Up to this age one is no finding; or 0.
 	int64_t since_us; // Of the one that the thread is in.
+};
+
+// Of a process that is known from other tools' dumps. Otherwise all zero.
+struct dumped {
+	int64_t count; // Of the dumps that have a thread of the last one.
+	int64_t span_us; // From the first of those to the last.
+	bool is_deadlocked; // Its runtime said so in the last.
 };
 
 struct subject {

@@ -198,7 +198,7 @@ def test_it_says_how_much_it_read_and_skipped(lab):
     assert "folded, 5 samples; read 2 lines, skipped 1 (the first is line 2)" in result.stdout
 
 
-@pytest.mark.parametrize("raw", [b"", b"See chapter 12\nit hung; again at 3\n#0 is first\n",
+@pytest.mark.parametrize("raw", [b"\n", b"See chapter 12\nit hung; again at 3\n#0 is first\n",
                                  random.Random(1).randbytes(5000), b"PERFILE2" + bytes(99)],
                          ids=["empty", "prose", "noise", "perf.data"])
 def test_nothing_is_written_if_nothing_is_understood(lab, raw):

@@ -170,6 +170,8 @@ const char *import_diagnose(const struct input *input)
 		FOR_EACH(line, &input->lines)
 			if (strstr(line->text, causes[i].sign))
 				return causes[i].remedy;
+	if (!input->lines.count)
+		return "It is empty.";
 	return "pmp reads gdb, pstack, eu-stack, pt-pmp, jstack, jcmd, py-spy dump, faulthandler, "
 	       "Go's and Ruby's dumps, perf script and folded stacks.";
 }
