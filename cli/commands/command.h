@@ -50,7 +50,7 @@ struct command {
 	const char *name;
 	const char *operands; // For --help: "[TARGET]".
 	const char *summary; // One line, with no full stop.
-	struct example examples[5]; // They end at the first that is all zero.
+	struct example examples[7]; // They end at the first that is all zero.
 
 	unsigned takes;
 	bool keeps_words; // Bare arguments go to `words` and are not targets.

@@ -339,6 +339,7 @@ const struct command command_stuck = {
 	.examples = {
 		{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },
 		{ "pmp stuck --quiet --state stuck.state", "For cron: mail each hang once" },
+		{ "pmp stuck jstack1.txt jstack2.txt", "Judge what other tools printed" },
 		{ "pmp stuck --since 1d", "Also the hangs that have ended" },
 		{ "pmp stuck --format prometheus -o pmp.prom", "For node_exporter" },
 	},
