@@ -161,7 +161,7 @@ static bool is_core(const char *word)
 				 // process.
 	if (!word[strspn(word, "0123456789")] || !S_ISREG(file.st_mode))
 		return false;
-	has_name |= text_equal(word, "core");
+	has_name |= text_equal(basename(word), "core");
 	return (has_name && !(file.st_mode & S_IXUSR)) || output_is_core(word);
 }
 

@@ -167,7 +167,8 @@ def test_a_uniform_slowdown_is_red(lab, browser):
 
 @pytest.mark.large
 def test_a_box_has_its_own_file_and_its_hot_lines(lab, browser):
-    for name, text in {"a.py": "def run():\n    slow()\n    fast()\n", "secret": "hunter2\n"}.items():
+    files = {"a.py": "def run():\n    slow()\n    fast()\n", "secret": "hunter2\n"}
+    for name, text in files.items():
         (lab.dir / name).write_text(text)
         os.utime(lab.dir / name, (1e9, 1e9))
     import_text(lab, f"run ({lab.dir}/a.py:3) 10\nrun ({lab.dir}/a.py:2) 50\n"
@@ -190,7 +191,8 @@ def import_two_threads(lab):
 
 
 def state(browser):
-    return browser.evaluate("""[...["search", "thread"].map(id => document.getElementById(id).value),
+    return browser.evaluate("""[
+        ...["search", "thread"].map(id => document.getElementById(id).value),
         document.getElementById("inverted").checked,
         ...["selection", "matches"].map(id => document.getElementById(id).innerText)]""")
 

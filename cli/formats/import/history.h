@@ -1,7 +1,8 @@
 // What dumps say of a thread, as the facts that pmpd would have stored: what the last dump states,
 // and for how long the thread has not moved. None of it is observed, since dumps have gaps between.
 #pragma once
-#include "cli/formats/import/builder.h"
+#include "cli/formats/import/record.h"
+#include "common/store/sql.h"
 
 // A record of a dump, with the ids of its rows.
 struct sighting {
