@@ -83,7 +83,7 @@ def test_it_follows_the_recording_until_it_is_paused(lab, screen):
 def test_keys_sort_filter_and_change_the_mode_and_the_rows(screen):
     assert "doze" not in screen.text()
     screen.press("m", "m", expect="mode wall.*doze")
-    screen.press("s", expect=r"sort total.*middle.*spin")
+    screen.press("s", expect=r"sort total.*start_thread.*middle")
     assert "spin" not in screen.press("/", "DOZ", "Enter", expect=r"doze.*Filter: DOZ  \?")
     screen.press("Escape", expect="spin")
     screen.press("b", expect=r"by line.*known\.c:\d+")
@@ -103,8 +103,8 @@ def test_the_threads_view_opens_a_threads_stack(screen):
 
 
 def test_it_steps_back_through_time_and_returns(lab, screen):
-    wait_for(lambda: lab.sql("SELECT 1 FROM bucket WHERE start_us % 10000000 < 500000"
-                             " AND length_us > 2500000 AND id > 1"))
+    wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE alive_us % 10000000 > 2500000"
+                             " AND alive_us / 10000000 > start_us / 10000000"))
     screen.press("Left", expect=r"PAUSED \S+ back")
     screen.press("Right", "Right", expect="LIVE")
     screen.press("-", expect="window 1m")
