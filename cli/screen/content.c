@@ -249,9 +249,9 @@ static void add_head(struct page *page, const struct model *model)
 			 duration_format(window_length_us(worst->window)).text);
 		page_end_line(page);
 	}
+	strip_draw(&model->strip, model->query.window, page);
 	if (model->profile)
 		summary_draw(page, model->source->name, model->profile);
-	strip_draw(&model->strip, model->query.window, page);
 	if (model->failure)
 		page_add_wrapped(page, STYLE_RED, "%s", model->failure->message);
 	page_end_line(page);

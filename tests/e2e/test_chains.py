@@ -194,7 +194,8 @@ def recorded_pids(lab):
 def test_waits_are_followed_only_so_deep(lab, island):
     (lab.dir / "nest").write_text(
         "if [ $1 = 0 ]; then echo ready; read x; else sh nest $(($1 - 1)); fi; true\n")
-    pmpd = island.watch(island.start("sh", "nest", 20).inner_pid, "--follow-waits")
+    pmpd = island.watch(island.start("sh", "nest", 20).inner_pid, "--follow-waits",
+                        "--no-children")
     wait_for(lambda: "more than 16 processes deep" in pmpd.errors())
     wait_for(lambda: len(recorded_pids(lab)) == 1 + 16)
 
@@ -202,7 +203,7 @@ def test_waits_are_followed_only_so_deep(lab, island):
 def test_waits_are_followed_into_only_so_many_processes(lab, island):
     script = "for i in $(seq 30); do sleep 1000 & done; echo ready; wait"
     shells = [island.start("bash", "-c", script).inner_pid for _ in range(3)]
-    pmpd = island.watch(*shells, "--follow-waits")
+    pmpd = island.watch(*shells, "--follow-waits", "--no-children")
     wait_for(lambda: "more than 64 processes" in pmpd.errors())
     wait_for(lambda: len(recorded_pids(lab)) == 3 + 64)
 

@@ -1,4 +1,5 @@
 #include "cli/views/stuck/incidents.h"
+#include "cli/query/site.h"
 #include "cli/render/buffer.h"
 #include "cli/render/frames.h"
 #include "cli/views/stuck/explain.h"
@@ -8,30 +9,44 @@ enum {
 	MOST_STALLS = 8
 };
 
+// "report shop.py:39"
+static void add_line(struct buffer *text, const struct finding *finding)
+{
+	const struct frame *frame =
+		finding->call ? finding_frame(finding) : stack_user_frame(finding->stack);
+	AUTO(free) char *place = frame_place(frame);
+	buffer_printf(text, "%s%s%s", frame->function->name, place ? " " : "", place ?: "");
+}
+
 char *incident_summary(const struct incident *incident)
 {
-	const struct finding *cause = incident->cause;
+	const struct finding *cause = incident->cause, *victim = NULL;
 	const struct finding *shown = finding_is_stuck(cause) ? cause : incident->gravest;
 	const struct process *process = shown->subject->thread->process;
-	const struct frame *frame = finding_frame(shown);
-	AUTO(free) char *place = frame_place(frame);
-	AUTO(map_clear) struct map others = { 0 };
-	FOR_EACH(finding, &incident->findings)
-		if ((*finding)->subject->thread != shown->subject->thread)
-			MAP_INSERT(&others, (*finding)->subject->thread->id);
+	AUTO(map_clear) struct map threads = { 0 };
+	FOR_EACH(finding, &incident->findings) {
+		const struct thread *thread = (*finding)->subject->thread;
+		MAP_INSERT(&threads, thread->id);
+		if (!victim && thread->process->name != process->name)
+			victim = *finding;
+	}
 
 	struct buffer text = { 0 };
-	buffer_printf(&text, "%s %d, %s in %s%s%s", process->name, process->pid,
-		      verdict_names[shown->verdict], frame->function->name, place ? " " : "",
-		      place ?: "");
+	buffer_printf(&text, "%s %d, %s in ", process->name, process->pid,
+		      verdict_names[shown->verdict]);
+	add_line(&text, shown);
 	const struct thread *root = cause->subject->thread;
 	if (shown != cause && root->process != process)
 		buffer_printf(&text, ", behind %s %d", root->process->name, root->process->pid);
 	else if (shown != cause && root->tid > 0)
 		buffer_printf(&text, ", behind thread %d", root->tid);
-	if (others.count)
-		buffer_printf(&text, ", with %zu more thread%s", others.count,
-			      plural(others.count));
+	// The user's own program is often not the one that is nearest to the cause.
+	if (victim) {
+		buffer_printf(&text, "; also %s in ", victim->subject->thread->process->name);
+		add_line(&text, victim);
+	}
+	if (threads.count > 1)
+		buffer_printf(&text, " (%zu threads)", threads.count);
 	return text.text;
 }
 

@@ -4,7 +4,8 @@
 #include "cli/render/page.h"
 #include "cli/verdict/stalls.h"
 
-// "gunicorn 812 and 7 more blocked in report shop.py:39, behind postgres 90". The caller frees it.
+// "gunicorn 812, blocked in report shop.py:39, behind postgres 90 (8 threads)". The caller frees
+// it.
 char *incident_summary(const struct incident *incident);
 
 // The targets that are down, and the incidents that are over.

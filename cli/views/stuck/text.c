@@ -1,6 +1,7 @@
 #include "cli/render/buffer.h"
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
+#include "cli/verdict/incidents.h"
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/stuck.h"
 #include "common/hash.h"
@@ -233,17 +234,28 @@ static uint64_t key_of_root(const struct finding *finding)
 }
 
 // A paragraph for each cause. Threads with no cause and no victims share one if they are alike.
+// So do those that head their own victims, and are blocked in one function in one incident.
 static void draw_findings(struct page *page, const struct selection *findings)
 {
+	AUTO(incidents_clear)
+	struct incidents incidents = incidents_find(findings, &(struct selection){ 0 });
+	AUTO(map_clear) struct map incident_of = { 0 };
+	FOR_EACH(incident, &incidents)
+		FOR_EACH(finding, &incident->findings)
+			*MAP_GET(&incident_of, *finding, uintptr_t) = (uintptr_t)incident;
 	AUTO(groups_clear) struct map families = groups_by(findings, key_of_root);
 	AUTO(groups_clear) struct map paragraphs = { 0 };
 	FOR_EACH(item, findings) {
-		const struct finding *finding = *item;
+		const struct finding *finding = *item, *root = finding_root(finding);
 		uint64_t key = key_of_root(finding);
 		if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
 		    finding->verdict != VERDICT_DEADLOCK)
 			key = hash_word(key_of_victim(finding),
 					finding->ended ? finding->window.until_us / SECOND_US : 0);
+		else if (root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))
+			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
+					hash_word(root->subject->episode,
+						  finding_frame(root)->function->index));
 		groups_add(&paragraphs, key, finding);
 	}
 	MAP_EACH(struct selection, paragraph, &paragraphs)
