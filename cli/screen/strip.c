@@ -73,7 +73,8 @@ static const char *bar_of(double share)
 	static const char *const bars[][2] = { { "▁", "_" }, { "▂", "." }, { "▃", ":" },
 					       { "▄", "-" }, { "▅", "=" }, { "▆", "+" },
 					       { "▇", "*" }, { "█", "#" } };
-	const char *const *bar = bars[lround(share * (ARRAY_SIZE(bars) - 1))];
+	size_t highest = ARRAY_SIZE(bars) - 1;
+	const char *const *bar = bars[lround(share * (double)highest)];
 	return terminal_glyph(bar[0], bar[1]);
 }
 
