@@ -23,6 +23,8 @@ enum end_kind {
 	END_FILE,
 	END_KERNEL, // Its name is the kernel's stack.
 	END_RUNTIME_LOCK, // Its name says what kind, such as "the monitor of a java.util.HashMap".
+	END_SESSION, // A database's lock. The holder is a guess, and the name says what it is
+		     // doing.
 	END_KIND_COUNT,
 };
 
@@ -36,6 +38,7 @@ enum {
 	END_DESCENDANT = 1 << 4,
 	END_SIBLING = 1 << 5, // Another descendant of the reader's parent.
 	END_ORPHAN = 1 << 6,
+	END_RIVALS = 1 << 7, // Less likely sessions could hold the lock too.
 };
 
 // A wait has one of these for each thing and holder. Unknown parts are 0 or NULL.

@@ -103,6 +103,14 @@ const struct frame *catalog_frame(struct catalog *catalog, const struct frame *f
 	copy.file = catalog_text(catalog, frame->file);
 	uint64_t key[] = { WORD(copy.function), WORD(copy.module), WORD(copy.file),
 			   copy.address,        copy.line,         copy.inlined };
+	const struct function *function = copy.function;
+	copy.is_library = function->marks.library;
+	// Some compilers say which file a line is in, but not which file a function is in.
+	if (!function->file && copy.file && !MAP_FIND(&catalog->frames, key)) {
+		struct marks marks = rules_mark(catalog->rules, NULL, function->module, copy.file);
+		copy.is_library |= marks.library;
+		marks_clear(&marks);
+	}
 	return intern(&catalog->frames, key, sizeof key, &copy, sizeof copy);
 }
 
@@ -244,6 +252,15 @@ const struct frame *stack_own_frame(const struct stack *stack)
 			return stack->frames[i];
 	}
 	return stack->frames[0];
+}
+
+size_t stack_own_index(const struct stack *stack)
+{
+	const struct frame *own = stack_own_frame(stack);
+	size_t index = 0;
+	while (stack->frames[index] != own)
+		index++;
+	return index;
 }
 
 uint64_t stack_signature(const struct stack *stack, bool by_line)

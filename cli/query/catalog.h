@@ -44,7 +44,13 @@ struct frame {
 	uint64_t address;
 	int line; // Or 0.
 	bool inlined; // Into the next frame.
+	bool is_library; // Set by the catalog.
 };
+
+static inline bool frame_is_interpreted(const struct frame *frame)
+{
+	return frame->module && !frame->module->is_elf && frame->function->kind == FUNCTION_NAMED;
+}
 
 struct stack {
 	size_t index;
@@ -110,5 +116,6 @@ struct policy catalog_policy(const struct catalog *catalog, const struct thread 
 
 // The innermost frame outside the language's runtime, or the innermost of all if there is none.
 const struct frame *stack_own_frame(const struct stack *stack);
+size_t stack_own_index(const struct stack *stack);
 // Equal for stacks of the same functions, and with `by_line` of the same lines, in one catalog.
 uint64_t stack_signature(const struct stack *stack, bool by_line);

@@ -223,7 +223,7 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 		request.present = is_present ? &out->subjects : NULL;
 		if (!err && (request.present || request.past))
 			err = stored_facts_load(db, &request)
-				      ?: stored_tasks_add_subjects(db, &request);
+				      ?: stored_tasks_add_subjects(db, &request) ?: stored_tasks_add_queues(db, &request, &out->queues);
 	}
 
 	err = err ? err : watched_load(db, lookup, &present, &out->watched);
@@ -255,4 +255,5 @@ void evidence_clear(struct evidence *evidence)
 {
 	subjects_clear(&evidence->subjects);
 	free(evidence->coverage.items);
+	free(evidence->queues.items);
 }

@@ -1,6 +1,7 @@
 // All that a database knows about the progress of a query's threads: what `pmp stuck` judges.
 #pragma once
 #include "cli/query/source.h"
+#include "cli/query/stored_tasks.h"
 #include "cli/query/subject.h"
 #include "cli/query/watched.h"
 
@@ -12,6 +13,7 @@ struct evidence {
 	struct coverage coverage; // Within the window.
 	int64_t at_us; // The last observation, or 0 if there is none.
 	struct watched watched;
+	struct queues queues;
 	bool exited; // Every process is gone. The subjects are as of their last moment.
 };
 

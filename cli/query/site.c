@@ -1,5 +1,4 @@
 #include "cli/query/site.h"
-#include "cli/query/subject.h"
 #include "common/task_wait.h"
 #include <netdb.h>
 #include <netinet/in.h>
@@ -34,8 +33,8 @@ size_t stack_user_index(const struct stack *stack)
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct function *function = stack->frames[i]->function;
 		const struct marks *marks = &function->marks;
-		bool is_theirs =
-			!marks->runtime && !marks->library && function->kind != FUNCTION_CUT;
+		bool is_theirs = !marks->runtime && !stack->frames[i]->is_library &&
+				 function->kind != FUNCTION_CUT;
 		if (is_theirs && frame_is_interpreted(stack->frames[i]))
 			return i;
 		if (is_theirs && native == stack->depth)

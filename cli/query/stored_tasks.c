@@ -152,3 +152,18 @@ struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request 
 	free(tasks.items);
 	return err;
 }
+
+struct error *stored_tasks_add_queues(sqlite3 *db, const struct facts_request *request,
+				      struct queues *out)
+{
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	struct error *err = sql_query(db, &row, select_tasks, "iii", request->process,
+				      request->at_us, request->at_us);
+	while (!err && request->present && sql_next(row, &err)) {
+		const struct state *state = lookup_state(request->lookup, column_bounded(row, 8));
+		if (state_is_queue(state))
+			PUSH(out, { lookup_process(request->lookup, request->process),
+				    state->peer.address, MAX(column_bounded(row, 9), 1) });
+	}
+	return err;
+}

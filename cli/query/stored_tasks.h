@@ -23,3 +23,17 @@ MUST_USE struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup,
 					 struct stored_tasks *out);
 // The same as subjects, with what they wait for as their ends.
 MUST_USE struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request *request);
+
+// Connections that no worker has accepted yet.
+struct queues {
+	struct queue {
+		const struct process *process; // One of those that listen.
+		const char *address;
+		int64_t count;
+	} * items;
+	size_t count, capacity;
+};
+
+// Adds those of the request's process, if it is present and its last reading is not in the future.
+MUST_USE struct error *stored_tasks_add_queues(sqlite3 *db, const struct facts_request *request,
+					       struct queues *out);

@@ -66,12 +66,3 @@ size_t stack_depth_of(const struct stack *stack, size_t index)
 		depth += counts(stack, index);
 	return depth;
 }
-
-size_t stack_own_index(const struct stack *stack)
-{
-	const struct frame *own = stack_own_frame(stack);
-	size_t index = 0;
-	while (stack->frames[index] != own)
-		index++;
-	return index;
-}

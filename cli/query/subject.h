@@ -75,12 +75,6 @@ bool subject_is_housekeeping(const struct subject *subject);
 // Neither that, nor a waiting task that has no age, for which its threads have to speak.
 bool subject_shows_progress(const struct subject *subject);
 
-static inline bool frame_is_interpreted(const struct frame *frame)
-{
-	return frame->module && !frame->module->is_elf && frame->function->kind == FUNCTION_NAMED;
-}
-
 // Between the depths in facts and indexes into a stack. An inlined frame has its host's depth.
 size_t stack_index_at_depth(const struct stack *stack, size_t depth);
 size_t stack_depth_of(const struct stack *stack, size_t index);
-size_t stack_own_index(const struct stack *stack); // Of stack_own_frame().

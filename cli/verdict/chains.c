@@ -53,13 +53,17 @@ static void mark_relevant(struct graph *graph, struct node *head)
 	}
 }
 
-// A task is shown only if it is stuck, and no thread has been found stuck in the same call.
+// A task is shown only if it is stuck, and no thread has been found stuck in the same call or on
+// the same connections.
 static bool is_wanted(const struct graph *graph, const struct node *node)
 {
 	const struct finding *finding = &node->finding;
 	if (node->subject->is_bystander || node->tid >= 0)
 		return !node->subject->is_bystander;
 	struct nodes threads = graph_holders(graph, node, &(struct end){ .pid = node->pid });
+	FOR_EACH(thread, &threads)
+		if (state_is_connection(node->subject->state) && node_has(thread, UNANSWERED))
+			return false;
 	FOR_EACH(thread, &threads)
 		for (size_t i = 0;
 		     finding->call && thread->finding.call && i < thread->finding.stack->depth; i++)

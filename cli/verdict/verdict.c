@@ -4,6 +4,7 @@
 // For a new kind of hang, add a symptom and a row. Its reason then needs words in
 // views/stuck/explain.c, and a next step in next_step.c beside that.
 #include "cli/verdict/verdict.h"
+#include "cli/query/site.h"
 #include "cli/query/slack.h"
 #include "cli/verdict/chains.h"
 #include "cli/verdict/cycles.h"
@@ -114,7 +115,7 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 		finding.stack = node_has(node, LONG_WAIT) && !subject->task.noun
 					? subject->facts.wait.stack
 					: subject->stack;
-		finding.blamed = stack_own_index(finding.stack);
+		finding.blamed = stack_user_index(finding.stack);
 	}
 	// Nameless generated code says less about a wait than the function that it called.
 	const struct frame *frame = finding_frame(&finding);

@@ -16,6 +16,7 @@ cli_sources += files(
   'stuck/metrics.c',
   'stuck/next_step.c',
   'stuck/process_tree.c',
+  'stuck/service.c',
   'stuck/text.c',
   'summary.c',
   'task_dump.c',

@@ -1,9 +1,9 @@
 #include "daemon/waits/lookup.h"
 #include "common/text.h"
-#include "daemon/select/census.h"
 #include "daemon/waits/file_locks.h"
 #include "daemon/waits/namespace.h"
 #include "daemon/waits/polled.h"
+#include "daemon/waits/sessions.h"
 #include "daemon/waits/socket_table.h"
 #include <limits.h>
 #include <stdio.h>
@@ -30,16 +30,6 @@ static void answer_children(struct lookup_cache *cache, const struct question *q
 		answer_pidfd(question->tid, (int)call->arguments[1], 0, out);
 		return;
 	}
-	// Every live process, because many kernels are built without /proc/PID/task/TID/children.
-	struct census census = { 0 };
-	if (!cache->family.count)
-		census_list(0, &census);
-	struct proc_stat stat;
-	FOR_EACH(entry, &census)
-		if (census_read_stat(entry->pid, &stat) && !stat.is_kernel)
-			PUSH(&cache->family, { entry->pid, stat.parent_pid });
-	free(census.items);
-
 	// 0 if any will do. Waiting for a process group counts as that.
 	pid_t wanted = 0;
 	if (kind == WAIT_WAITID && call->arguments[0] == P_PID)
@@ -48,7 +38,8 @@ static void answer_children(struct lookup_cache *cache, const struct question *q
 		wanted = (pid_t)call->arguments[0];
 	int depth = wanted ? namespace_depth(question->tid) : 0;
 	struct pids children = { .partial = kind == WAIT_SIGNAL };
-	FOR_EACH(relation, &cache->family)
+	const struct family *family = family_list(cache);
+	FOR_EACH(relation, family)
 		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
 		    (!wanted || namespace_id(relation->pid, depth) == wanted))
 			pids_add(&children, relation->pid);
@@ -199,6 +190,7 @@ void lookup_answer(struct lookup_cache *cache, const struct question *question, 
 	case WAIT_SELECT:
 	case WAIT_EPOLL:
 		answer_poll(cache, question, kind, out);
+		sessions_answer(cache, question, out);
 		break;
 	case WAIT_WAIT4:
 	case WAIT_WAITID:
@@ -227,5 +219,6 @@ void lookup_cache_clear(struct lookup_cache *cache)
 	free(cache->descriptors.items);
 	socket_tables_free(cache->socket_tables);
 	free(cache->family.items);
+	free(cache->sessions.items);
 	*cache = (struct lookup_cache){ 0 };
 }

@@ -30,16 +30,37 @@ struct descriptors {
 	bool partial; // The search was cut short.
 };
 
-struct relation {
-	pid_t pid, parent_pid;
+struct family {
+	struct relation {
+		pid_t pid, parent_pid;
+	} * items;
+	size_t count, capacity;
+};
+
+// A process of a database server that serves one client.
+struct session {
+	pid_t pid;
+	enum {
+		SESSION_IDLE,
+		SESSION_IN_TRANSACTION, // And idle.
+		SESSION_RUNNING,
+		SESSION_WAITING, // For a lock.
+	} activity;
+	uint64_t database; // A hash of its name.
+	uint64_t switches;
 };
 
 // What look-ups that run together share. Each part is read when it is first needed.
 struct lookup_cache {
 	struct descriptors descriptors;
 	struct socket_table *socket_tables;
-	VEC(struct relation) family;
+	struct family family;
+	VEC(struct session) sessions; // Those that may hold a lock.
+	pid_t sessions_of;
 };
+
+// family.c: every live process and its parent. The result is borrowed from `cache`.
+const struct family *family_list(struct lookup_cache *cache);
 
 // descriptors.c: other processes' open files.
 

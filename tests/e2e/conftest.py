@@ -1,7 +1,10 @@
 """Fixtures. harness/__init__.py is the guide."""
+import os
+from pathlib import Path
+
 import pytest
 
-from harness import Lab, need_perf, need_root, ordinary_user
+from harness import Lab, need_perf, need_root, ordinary_user, skip
 
 
 @pytest.fixture
@@ -30,3 +33,25 @@ def route(request):
         name = next(n for n in ("any_lab", "user_lab", "lab") if n in request.fixturenames)
         need_perf(request.getfixturevalue(name))
     return request.param
+
+
+@pytest.fixture
+def quota():
+    """A new cgroup with no limit, inside one that has a tenth of a core."""
+    need_root()
+    old = Path("/sys/fs/cgroup/cpu")
+    is_old = (old / "cpu.cfs_quota_us").exists()
+    group = (old if is_old else old.parent) / f"pmp-test-{os.getpid()}"
+    try:
+        (group / "inner").mkdir(parents=True)
+    except OSError as error:
+        skip(f"cannot make a cgroup: {error}")
+    try:
+        limit = group / ("cpu.cfs_quota_us" if is_old else "cpu.max")
+        if not limit.exists():
+            skip("cgroups have no CPU controller")
+        limit.write_text("10000")
+        yield group / "inner"
+    finally:
+        (group / "inner").rmdir()
+        group.rmdir()

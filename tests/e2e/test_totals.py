@@ -3,12 +3,11 @@ import os
 import re
 import time
 from collections import namedtuple
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import need_perf, need_root, program, skip, wait_for
+from harness import need_perf, program, wait_for
 
 Truth = namedtuple("Truth", "cpu slept queued")
 
@@ -112,28 +111,6 @@ def test_short_threads_of_an_interpreter_keep_their_lines(lab):
     used = float(lab.pmpd("watch", "--", "/usr/bin/python3", "-c", script).stdout)
     assert cpu_seconds(lab) == approx(used, rel=0.05)
     assert share_of(lab, "handle") > 0.6
-
-
-@pytest.fixture
-def quota():
-    """A new cgroup with no limit, inside one that has a tenth of a core."""
-    need_root()
-    old = Path("/sys/fs/cgroup/cpu")
-    is_old = (old / "cpu.cfs_quota_us").exists()
-    group = (old if is_old else old.parent) / f"pmp-test-{os.getpid()}"
-    try:
-        (group / "inner").mkdir(parents=True)
-    except OSError as error:
-        skip(f"cannot make a cgroup: {error}")
-    try:
-        limit = group / ("cpu.cfs_quota_us" if is_old else "cpu.max")
-        if not limit.exists():
-            skip("cgroups have no CPU controller")
-        limit.write_text("10000")
-        yield group / "inner"
-    finally:
-        (group / "inner").rmdir()
-        group.rmdir()
 
 
 def test_a_thread_over_its_quota_is_throttled_in_every_report(quota, lab):

@@ -73,6 +73,24 @@ static void tell_lock_wait(FILE *out, const struct subject *waiter, const struct
 		      out);
 }
 
+static void tell_session_wait(FILE *out, const struct subject *waiter, const struct end *end,
+			      size_t count)
+{
+	const char *doing = or_unknown(end->name);
+	if (count > 1) {
+		tell_holders(out, waiter, "the lock is probably held by one of ", end, count);
+		fprintf(out, ": each is %s", doing);
+	} else if (end->flags & END_RIVALS) {
+		tell_holders(out, waiter, "the lock is probably held by ", end, count);
+		fprintf(out, ": no other session is %s, but some are running statements", doing);
+	} else {
+		tell_holders(out, waiter, "the lock is almost certainly held by ", end, count);
+		fprintf(out,
+			": it is %s, and every other session of that database is idle or waiting",
+			doing);
+	}
+}
+
 static void tell_wait(FILE *out, const struct subject *waiter, const struct end *end, size_t count)
 {
 	static const struct {
@@ -128,7 +146,10 @@ static void tell_chain(FILE *out, const struct finding *finding)
 		tell_holder(out, edge->waiter, edge->end);
 	}
 	enum verdict verdict = finding->last_verdict;
-	if (finding->last && verdict == VERDICT_WAITING)
+	const struct end *last = finding->chain.items[finding->chain.count - 1].end;
+	if (last->kind == END_SESSION)
+		fprintf(out, " (a guess), which is %s", or_unknown(last->name));
+	else if (finding->last && verdict == VERDICT_WAITING)
 		fprintf(out, ", which is waiting in %s", syscall_or_kernel(finding->last->state));
 	else if (finding->last)
 		fprintf(out, ", which is %s%s",
@@ -148,7 +169,9 @@ void explain_ends(FILE *out, const struct finding *finding)
 				break;
 		if (is_wakeup(waiter, end, count))
 			continue;
-		(end_is_lock(end) ? tell_lock_wait : tell_wait)(out, waiter, end, count);
+		(end->kind == END_SESSION ? tell_session_wait
+		 : end_is_lock(end)       ? tell_lock_wait
+					  : tell_wait)(out, waiter, end, count);
 		putc('\0', out);
 	}
 	if (finding->chain.count)

@@ -1,5 +1,6 @@
 // A task has no system call and no kernel's counters, so its findings have words of their own.
 #include "cli/views/stuck/explain.h"
+#include "cli/views/stuck/service.h"
 #include "cli/views/task_dump.h"
 #include "common/times.h"
 
@@ -22,7 +23,9 @@ void explain_task(FILE *out, const struct finding *finding)
 	const struct task_group *task = &subject->task;
 	const struct growth *growth = &task->growth;
 	const char *wait = subject->state->wchan ?: subject->wait.name;
-	if (finding->call)
+	if (state_is_connection(subject->state))
+		explain_connections(out, finding);
+	else if (finding->call)
 		tell_computation(out, finding);
 	else if (subject->is_instant || subject->wait.activity == ACTIVITY_RUNNING)
 		fprintf(out, "was %s%c", wait ?: "running", '\0');

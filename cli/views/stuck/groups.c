@@ -31,6 +31,8 @@ uint64_t group_key_place(const struct finding *finding)
 	// One line can wait in several ways, when it calls into a library.
 	if (by_line && finding->subject->state->syscall)
 		key = hash_text(key, finding->subject->state->syscall);
+	if (finding->verdict == VERDICT_BLOCKED)
+		key = hash_text(key, finding->subject->state->peer.address);
 	// Titles tell "idle" from "idle in transaction", but ports and counters tell nothing.
 	for (const char *at = finding->subject->title; at && *at; at++)
 		key = isdigit((unsigned char)*at) ? key : hash_word(key, (unsigned char)*at);

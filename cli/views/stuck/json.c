@@ -1,5 +1,7 @@
+#include "cli/views/sites.h"
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/incidents.h"
+#include "cli/views/stuck/service.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/task_dump.h"
 #include "cli/views/thread_dump.h"
@@ -61,6 +63,8 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "module", document_text(frame->function->module));
 	document_set(object, "file", document_text(frame->file));
 	document_set(object, "line", document_id(frame->line));
+	struct site site = finding_site(finding);
+	site_set_keys(object, &site);
 
 	document_set(object, "usual", usual_json(&finding->subject->usual));
 
@@ -123,6 +127,7 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 	document_set(document, "timeout_seconds",
 		     timeout_us ? document_seconds((double)timeout_us) : NULL);
 	incidents_set_json(document, assessment);
+	document_set(document, "pools", queues_json(assessment));
 	if (assessment->report->hosts.count) {
 		json_object *hosts = json_object_new_array();
 		FOR_EACH(host, &assessment->silent) {

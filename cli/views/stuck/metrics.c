@@ -1,5 +1,6 @@
 // Prometheus' text format. It has no timestamps, because node_exporter drops a file that does.
 #include "cli/views/stuck/groups.h"
+#include "cli/views/stuck/service.h"
 #include "cli/views/stuck/stuck.h"
 #include "common/hash.h"
 #include "common/text.h"
@@ -25,6 +26,12 @@ static void print_label(char before, const char *name, const char *value)
 	putchar('"');
 }
 
+// A thread that runs is on another line at each scrape, which would be another series.
+static char *site_of_series(const struct finding *finding)
+{
+	return finding->verdict == VERDICT_BLOCKED ? site_label(finding_site(finding)) : NULL;
+}
+
 static void print_series(const char *name, const struct finding *finding, double value)
 {
 	const struct process *process = finding->subject->thread->process;
@@ -32,6 +39,12 @@ static void print_series(const char *name, const struct finding *finding, double
 	print_label(',', "process", process->name);
 	print_label(',', "verdict", verdict_names[finding->verdict]);
 	print_label(',', "function", finding_frame(finding)->function->name);
+	AUTO(free) char *site = site_of_series(finding);
+	const struct peer *peer = finding_site(finding).peer;
+	if (site)
+		print_label(',', "site", site);
+	if (peer)
+		print_label(',', "peer", peer->address);
 	printf("} %.15g\n", value);
 }
 
@@ -41,6 +54,9 @@ static uint64_t key_of_series(const struct finding *finding)
 	const struct process *process = finding->subject->thread->process;
 	uint64_t key = hash_word(process->pid, (uintptr_t)process->name);
 	key = hash_word(key, (uintptr_t)finding_frame(finding)->function->name);
+	AUTO(free) char *site = site_of_series(finding);
+	const struct peer *peer = finding_site(finding).peer;
+	key = hash_word(hash_text(key, site), peer ? (uintptr_t)peer->address : 0);
 	return hash_word(key, finding->verdict);
 }
 

@@ -3,6 +3,7 @@
 #include "cli/render/terminal.h"
 #include "cli/verdict/incidents.h"
 #include "cli/views/stuck/groups.h"
+#include "cli/views/stuck/service.h"
 #include "cli/views/stuck/stuck.h"
 #include "common/hash.h"
 #include "common/times.h"
@@ -35,6 +36,12 @@ static void draw_tasks(struct page *page, enum style style, const char *preamble
 		count += MAX((*finding)->subject->task.count, 1);
 	AUTO(free)
 	char *total = count > 1 ? xasprintf("%" PRId64 " %ss: ", count, task->noun) : NULL;
+	if (state_is_connection(oldest->state)) {
+		page_add_wrapped(page, style, "%s%" PRId64 " %s%s of %s %d%s", preamble, count,
+				 task->noun, plural((size_t)count), process->name, process->pid,
+				 group->count > 1 ? " and others" : "");
+		return;
+	}
 	AUTO(free) char *name = task->name ? xasprintf(" \"%s\"", task->name) : NULL;
 	AUTO(free) char *more = count > 1 ? xasprintf(" and %" PRId64 " more", count - 1) : NULL;
 	page_add_wrapped(page, style, "%s%s%s%s, %s %s%s%s", preamble, total ?: "", process->name,
@@ -116,6 +123,12 @@ static void keep_once(struct sentences *kept, const char *sentence)
 static void draw_details(struct page *page, const struct finding *finding, const char *margin,
 			 struct sentences *steps)
 {
+	struct site site = finding_site(finding);
+	if (site.peer) {
+		AUTO(free) char *label = site_label(site);
+		page_add(page, STYLE_PLAIN, "%s", margin);
+		page_add_wrapped(page, STYLE_CYAN, "%s", label);
+	}
 	struct sentences sentences = explain_finding(finding);
 	FOR_EACH_SENTENCE(sentence, &sentences) {
 		if (next_step_in(sentence)) {
@@ -126,6 +139,8 @@ static void draw_details(struct page *page, const struct finding *finding, const
 		page_add_wrapped(page, STYLE_PLAIN, "%s", sentence);
 	}
 	free(sentences.text);
+	if (!site.frame)
+		return;
 	size_t most = finding_is_stuck(finding) ? MOST_FRAMES : MOST_HEALTHY_FRAMES;
 	AUTO(free) char *stack = stack_summary(finding->stack, finding->blamed, most, true);
 	page_add(page, STYLE_PLAIN, "%s", margin);
@@ -302,6 +317,7 @@ void stuck_draw(const struct assessment *assessment, struct page *page)
 	void (*draw)(struct page *, const struct selection *) =
 		assessment->report->hosts.count ? draw_across_hosts : draw_findings;
 	draw(page, &assessment->stuck);
+	queues_draw(assessment, page);
 	if (assessment->silent.count)
 		draw_section(page, "Hosts that have stopped reporting:");
 	FOR_EACH(host, &assessment->silent)

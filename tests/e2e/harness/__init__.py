@@ -16,6 +16,7 @@ Fixtures (conftest.py)
     user_lab   the same, with everything run as an ordinary user
     any_lab    runs the test twice, as root and as an ordinary user
     route      runs the test twice: with --capture auto where that uses perf, and with ptrace
+    quota      a cgroup with a tenth of a core; name it before the lab
 
 A Lab (lab.py) has
     dir, db, env                  its folder, its database, the environment of its processes

@@ -16,6 +16,7 @@ from .lab import Lab
 from .needs import need, skip
 from .paths import PROGRAMS
 from .process import PATIENCE, Process, free_port, wait_for
+from .programs import program
 from .servers import Server, postgres_tool, start_nginx, start_postgres, start_redis
 
 SOURCE = PROGRAMS / "shop" / "shop.py"
@@ -92,20 +93,27 @@ class Shop:
         (self.lab.dir / "release-2").touch()
 
 
-def start_shop(lab, workers=2, options=()):
-    """`lab` is an ordinary user's, as for start_postgres(). `options` are for gunicorn."""
-    gunicorn = need("gunicorn")
+def start_gunicorn(lab, port, workers, options):
     if lab.run("/usr/bin/python3", "-c", "import flask, psycopg2, redis", status=None).returncode:
         skip("python3-flask, python3-psycopg2 or python3-redis is not installed")
+    shutil.copy(SOURCE, lab.dir)
+    process = lab.start(need("gunicorn"), "--bind", f"127.0.0.1:{port}", "--workers", workers,
+                        "--preload", "--timeout", 0, "--pid", "gunicorn.pid", "--access-logfile",
+                        "access.log", "--access-logformat", "%(D)s", *options, "shop:app",
+                        ready=None)
+    wait_for(lambda: process.errors().count("Booting worker") >= workers)
+    return process
+
+
+def start_shop(lab, workers=2, options=(), in_go=False):
+    """`lab` is an ordinary user's, as for start_postgres(). `options` are for gunicorn. `in_go`
+    puts shop.go in its place."""
     postgres, redis, port = start_postgres(lab), start_redis(lab), free_port()
     lab.run(postgres_tool("psql"), "-c", "CREATE TABLE stock(id int PRIMARY KEY, count int);"
             "INSERT INTO stock SELECT generate_series(1, 200), 1000000")
-    shutil.copy(SOURCE, lab.dir)
-    process = lab.start(gunicorn, "--bind", f"127.0.0.1:{port}", "--workers", workers, "--preload",
-                        "--timeout", 0, "--pid", "gunicorn.pid", "--access-logfile", "access.log",
-                        "--access-logformat", "%(D)s", *options, "shop:app", ready=None,
-                        env={"REDIS_PORT": redis.port})
-    wait_for(lambda: process.errors().count("Booting worker") >= workers)
+    lab.env["REDIS_PORT"] = redis.port
+    process = (lab.start(program("shop/shop.go"), f"127.0.0.1:{port}", ready=None) if in_go
+               else start_gunicorn(lab, port, workers, options))
     shop = Shop(lab, start_nginx(lab, upstream=port), process, port, postgres, redis)
     wait_for(lambda: shop.get("/item") == 200)
     return shop

@@ -1,5 +1,6 @@
-// The kernel's tables of file locks and sockets.
+// The kernel's tables of file locks and sockets, and the titles of database sessions.
 #include "daemon/waits/file_locks.h"
+#include "daemon/waits/sessions.h"
 #include "daemon/waits/socket_table.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -10,6 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct inet_socket socket = { 0 };
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		inet_socket_parse(line, &socket);
+		session_parse(line, &(struct session){ 0 });
 		if (!file_lock_parse(line, &lock))
 			continue;
 		file_locks_conflict(&lock, &previous);

@@ -1,6 +1,8 @@
 #include "daemon/waits/file_locks.h"
-#include "daemon/waits/socket_table.h"
+#include "daemon/waits/peers.h"
+#include "daemon/waits/sessions.h"
 #include "tests/unit/unit.h"
+#include <netinet/tcp.h>
 
 static struct file_lock parsed(const char *line)
 {
@@ -15,6 +17,55 @@ static void waiters_and_leases_hold_no_lock(void **state)
 	assert_false(file_lock_parse("1: -> FLOCK  ADVISORY  WRITE 9 fe:00:12 0 EOF", &lock));
 	assert_false(file_lock_parse("2: LEASE  ACTIVE    READ 9 fe:00:12 0 EOF", &lock));
 	assert_false(file_lock_parse("", &lock));
+}
+
+static void a_title_tells_what_a_session_is_doing(void **state)
+{
+	static const struct {
+		const char *title;
+		int activity; // -1 if it is not a client's session.
+	} cases[] = {
+		{ "postgres: app shop 10.0.0.7(41632) UPDATE waiting", SESSION_WAITING },
+		{ "postgres: 15/main: app shop [local] idle in transaction  ",
+		  SESSION_IN_TRANSACTION },
+		{ "postgres: app shop ::1(5) idle in transaction (aborted)", SESSION_IDLE },
+		{ "postgres: app shop ::1(5) idle", SESSION_IDLE },
+		{ "postgres: waiting shop ::1(5) ALTER TABLE", SESSION_RUNNING },
+		{ "postgres: autovacuum worker shop", -1 },
+		{ "grep postgres: app shop [local] idle in transaction", -1 },
+	};
+	struct session first, session;
+	assert_true(session_parse(cases[0].title, &first));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		bool is_session = session_parse(cases[i].title, &session);
+		assert_int_equal(is_session ? (int)session.activity : -1, cases[i].activity);
+		assert_true(!is_session || session.database == first.database);
+	}
+	assert_true(session_parse("postgres: app blog [local] idle", &session));
+	assert_true(session.database != first.database);
+}
+
+static void a_reply_is_owed_to_the_side_that_sent_last(void **state)
+{
+	// Sent and received within one tick of the kernel's, after answers of several segments.
+	const struct inet_socket tie = { .state = TCP_ESTABLISHED,
+					 .sent_segments = 10,
+					 .received_segments = 30,
+					 .sent_us = 1000000,
+					 .received_us = 1000000,
+					 .acknowledged_us = 1000000 };
+	struct inet_socket unacknowledged = tie, acknowledged = tie, kept_alive = tie, logs = tie;
+	unacknowledged.unsent_bytes = 20;
+	acknowledged.acknowledged_us += 40000;
+	kept_alive.acknowledged_us += 60000000;
+	logs.received_us = logs.received_segments = 0;
+	assert_false(peers_is_asking(&tie));
+	assert_true(peers_is_asking(&unacknowledged));
+	assert_true(peers_is_asking(&acknowledged));
+	assert_false(peers_is_asking(&kept_alive));
+	assert_false(peers_is_asking(&logs));
+	logs.moved_bytes = 600000; // An upload.
+	assert_true(peers_is_asking(&logs));
 }
 
 static void locks_conflict_by_family_mode_owner_and_range(void **state)
@@ -60,6 +111,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(waiters_and_leases_hold_no_lock),
+		cmocka_unit_test(a_title_tells_what_a_session_is_doing),
+		cmocka_unit_test(a_reply_is_owed_to_the_side_that_sent_last),
 		cmocka_unit_test(locks_conflict_by_family_mode_owner_and_range),
 		cmocka_unit_test(an_ipv4_peer_is_the_same_in_either_table),
 	};

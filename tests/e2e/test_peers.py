@@ -1,0 +1,58 @@
+"""A wait for a reply is time spent, also where no rule knows the program."""
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import PROGRAMS, wait_for
+from harness.shop import line_of
+from harness.stuck import ask_until
+
+SOURCE = PROGRAMS / "peers.py"
+
+
+def start(lab, scenario):
+    """The server, its name and address, and the client."""
+    server = lab.start("/usr/bin/python3", SOURCE, "serve")
+    port = server.expect(r"ready (\d+)")[1]
+    name = Path(f"/proc/{server.pid}/comm").read_text().strip()
+    return server, name, f"127.0.0.1:{port}", lab.start("/usr/bin/python3", SOURCE, scenario, port)
+
+
+def wait_for_seconds(lab, seconds):
+    wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE alive_us - start_us > ?", seconds * 1e6))
+
+
+def test_short_waits_for_replies_count_and_other_waits_on_sockets_do_not(any_lab):
+    lab = any_lab
+    server, name, address, client = start(lab, "threads")
+    with lab.watch(client.pid, server.pid):
+        wait_for_seconds(lab, 2)
+    rows = lab.json("top", client.pid, "--by", "site")["rows"]
+    assert {row["site"] for row in rows[:2]} == {
+        f"ask_on_one_connection peers.py:{line_of('# one connection', SOURCE)} -> {name}",
+        f"ask_on_new_connections peers.py:{line_of('# new connections', SOURCE)} -> {name}"}
+    assert not {"subscribe", "send_logs"} & {row["function"] for row in rows
+                                             if row["activity"] == "reply"}
+    peer = lab.json("top", client.pid, "--by", "peer")["rows"][0]
+    assert (peer["peer"], peer["peer_name"], peer["activity"]) == (address, name, "reply")
+    assert lab.json("top", client.pid, "--by", "wait")["rows"][0]["activity"] == "reply"
+    assert lab.json("top", server.pid)["activity_seconds"]["reply"] == 0
+    assert lab.sql("SELECT DISTINCT peer FROM pmp_samples WHERE peer NOT NULL") == [(address,)]
+
+
+@pytest.mark.parametrize("scenario, count", [("event_loop", 3), ("tasks", 2)])
+def test_an_event_loop_waits_once_for_each_reply_that_it_is_owed(lab, scenario, count):
+    _, name, address, client = start(lab, scenario)
+    place = "connections" if scenario == "event_loop" else (
+        f"ask peers.py:{line_of('# a task', SOURCE)}")
+    with lab.watch(client.pid):
+        answer = ask_until(lab, lambda answer: any(f["task"] for f in answer["findings"]))
+        wait_for_seconds(lab, 4)
+    [finding] = [finding for finding in answer["findings"] if finding["task"]]
+    assert (finding["site"], finding["peer"]) == (f"{place} -> {name}", address)
+    assert finding["task"]["count"] == count
+    top = lab.json("top", "--by", "site")
+    assert top["rows"][0]["site"] == f"{place} -> {name}"
+    [(sampled,)] = lab.sql("SELECT (alive_us - start_us) / 1e6 FROM run")
+    assert top["rows"][0]["self_seconds"] / sampled == approx(count, abs=0.7)
