@@ -43,7 +43,7 @@ def test_a_pidfile_means_every_master_and_its_workers_even_once_it_is_gone(lab):
     assert len(rows) == 4
     restart, = lab.json("timeline", "--pidfile", "web.pid")["restarts"]
     assert (restart["previous_pid"], restart["pid"]) == (masters[0].pid, masters[1].pid)
-    assert re.search(rf"^\S+\* .*^\* \S+  family\S* restarted as {masters[1].pid};",
+    assert re.search(rf"^ *\S+\* .*^\* \S+  family\S* restarted as {masters[1].pid};",
                      lab.pmp("timeline").stdout, re.M | re.S)
     assert "never.pid" in lab.pmp("top", "--pidfile", "never.pid", status=1).stderr
 
