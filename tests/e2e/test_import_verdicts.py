@@ -106,6 +106,20 @@ def test_several_dumps_show_what_has_not_moved(lab):
     assert summarise(findings(lab, "--db", lab.db, status=1)) == summarise(found)
 
 
+@pytest.mark.parametrize("heading", ['"t{0}" Id={0} BLOCKED', '"t{0}" id={0} state=BLOCKED',
+                                     '"t{0}" - Thread t@{0}'])
+def test_tools_built_on_the_mxbean_show_a_deadlock_too(lab, heading):
+    text = "".join(f"{heading.format(tid)}\n\tat App.f(App.java:{tid})\n"
+                   f"\t- waiting to lock <a{tid}> (a A)\n\t- locked <a{3 - tid}> (a A)\n\n"
+                   for tid in (1, 2))
+    assert {one["tid"] for one in findings(lab, "-", input=text, status=2)} == {1, 2}
+
+
+def test_an_unknown_native_method_is_not_taken_to_compute(lab):
+    dump = '"t" prio=5 nid=1 runnable\n\tat App.listen(Native Method)\n\n'
+    assert findings(lab, "-", input=dump * 3, status=0) == []
+
+
 def test_dumps_in_which_all_moves_are_ok(lab):
     text = java(0, ("BLOCKED", 1, "a", "run")) + java(30, ("BLOCKED", 1, "b", "run"))
     assert "in 2 dumps over 30s" in lab.pmp("stuck", "-", input=text).stdout

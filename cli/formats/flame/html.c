@@ -140,7 +140,7 @@ static void put_data(const struct graph *graph, FILE *file)
 		fprintf(file, "%s[%lld,%lld,%lld,%lld]", i == first ? "" : ",",
 			(long long)window.since_us, (long long)window.until_us,
 			(long long)coverage_within_us(&after->coverage, window),
-			(long long)(local_date(window.since_us).tm_gmtoff * SECOND_US));
+			(long long)local_date(window.since_us).tm_gmtoff * SECOND_US);
 	}
 	fputs("],\n", file);
 	put_cells(graph, first, end, file);

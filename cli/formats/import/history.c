@@ -101,7 +101,7 @@ static void find_calls(struct history *history, const struct sighting *last,
 	for (const struct sighting *seen = last + 1; seen < end && seen->record.is_running;
 	     seen++) {
 		// It only looked as if it ran: it waits in a function that is not known to.
-		if (seen->record.cpu_us && !has_run(seen, seen - 1))
+		if (seen->record.cpu_us ? !has_run(seen, seen - 1) : seen->record.may_sleep)
 			break;
 		struct ids then = functions_of(history, seen);
 		size_t same = 0;

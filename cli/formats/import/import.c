@@ -153,6 +153,9 @@ const char *import_diagnose(const struct input *input)
 	} causes[] = {
 		{ "Content-Transfer-Encoding: base64",
 		  "It is an encoded mail. Save the text or the attachment from a mail program." },
+		{ "Full thread dump ",
+		  "It has a JVM's dump, but no thread with a Java frame. If its lines "
+		  "have a prefix, cut that off." },
 		{ "goroutine profile: total ",
 		  "It is a goroutine profile with debug=1, which has no states. Ask for debug=2." },
 		{ "\"threadDump\"", "Its JSON is damaged or incomplete." },

@@ -49,7 +49,8 @@ static void wait_for(struct reader *reader, const char *object, bool is_monitor)
 	struct printed_lock *lock = &reader->trace.record.lock;
 	lock->key = key;
 	lock->name = reader_text(reader, name, NULL);
-	lock->holder.id = scan_id(scan_past(object, "owner #")) ?: lock->holder.id;
+	const char *owner = scan_past(object, "owner #") ?: scan_past(object, "\" t@");
+	lock->holder.id = scan_id(owner) ?: lock->holder.id;
 }
 
 // Object.wait() lets go of its monitor, though a dump still lists that as locked.
@@ -79,7 +80,10 @@ static bool read_heading(struct reader *reader, const char *line)
 	if (owned && strstr(line, "\" ") < owned)
 		end = strstr(line, "\" ");
 	const char *nid = scan_past(end, " nid=");
-	const char *serial = scan_past(end, " Id="); // ThreadMXBean has no nid.
+	// ThreadMXBean has no nid, and each tool that is built on it writes Java's number its own
+	// way.
+	const char *serial = scan_past(end, " Id=") ?: scan_word(end, "\" id=");
+	serial = serial ? serial : scan_word(end, "\" - Thread t@");
 	if (!nid && !(*line == '"' && (scan_digits(serial) || scan_past(end, " prio="))))
 		return false;
 	// The carrier of a virtual thread has its id only in brackets, as in `"name" #24 [8696]`.
@@ -89,6 +93,8 @@ static bool read_heading(struct reader *reader, const char *line)
 	begin(reader, thread, thread.id ? 0 : hash_text(0, thread.name));
 	const char *cpu = scan_past(end, " cpu=");
 	reader->trace.record.cpu_us = scan_id(cpu) * MILLISECOND_US + (cpu != NULL);
+	if (strstr(end, " waiting for monitor entry")) // Before Java 6 no line gives the state.
+		set_state(reader, "BLOCKED");
 	if (serial) {
 		set_state(reader, serial);
 		reader->trace.record.lock.holder.id = scan_id(scan_past(owned, "\" Id="));
@@ -133,6 +139,8 @@ static bool read_frame(struct reader *reader, const char *name)
 	struct printed_frame frame = { reader_text(reader, skip_java_module(name, open), open),
 				       reader_text(reader, "[java]", NULL) };
 	reader_place(reader, skip_java_module(open + 1, close), close, &frame);
+	if (!reader->trace.frames.count)
+		reader->trace.record.may_sleep = strstr(open, "Native Method");
 	reader_add_frame(reader, frame);
 	return true;
 }

@@ -21,7 +21,8 @@ static const struct waiter waiters[] = {
 	  { "sleeping", "futex" } },
 	{ "epoll_*wait*|runtime.epollwait|sun.nio.ch.EPoll*.?(epollW|w)ait|*.epollWait*",
 	  { "sleeping", "epoll_wait" } },
-	{ "?(p)poll|?(p)select*([0-9])|sun.nio.ch.Net.poll", { "sleeping", "poll" } },
+	{ "?(p)poll|?(p)select*([0-9])|sun.nio.ch.*.poll?(0)|sun.nio.ch.WEPoll.wait",
+	  { "sleeping", "poll" } },
 	{ "?(clock_|runtime.)@(nano|u|)sleep", { "sleeping", "nanosleep" } },
 	{ "pause|sigsuspend|?(do_)sig?(timed)wait?(info)", { "sleeping", "pause" } },
 	{ "accept?(4)|sun.nio.ch.*.accept?(0)|java.net.*.socketAccept", { "sleeping", "accept" } },
@@ -34,7 +35,7 @@ static const struct waiter waiters[] = {
 	{ "flock|lockf?(64)|sun.nio.ch.*.lock0", { "sleeping", "flock" } },
 	{ "f?(data)sync|msync|sun.nio.ch.*.force0", { "sleeping", "fsync" } },
 	{ "pread?(v)?(64)|pwrite?(v)?(64)", { "disk" } },
-	{ "syscall|sem?(timed)op|io_getevents|*.misc.Unsafe.park|java.lang.Object.wait0|"
+	{ "syscall|sem?(timed)op|io_getevents|*.misc.Unsafe.park|java.lang.Object.wait?(0)|"
 	  "java.lang.*.@(waitForReferencePendingList|takeVirtualThreadListToUnblock)|"
 	  "java.lang.Thread.sleep*|java.lang.VirtualThread.park*|jdk.internal.vm.Continuation."
 	  "yield*|"

@@ -31,6 +31,7 @@ struct record {
 	bool is_deadlocked; // The runtime found that none of the dump's threads can go on.
 	struct printed_lock lock;
 	int64_t waited_us, cpu_us;
+	bool may_sleep; // It is in native code, where it seems to run whatever it does.
 	struct {
 		const char *noun;
 		int64_t id, creator; // The creator is a stack.

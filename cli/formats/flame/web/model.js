@@ -31,13 +31,20 @@ class Recording {
 	/** @param {Data} data */
 	constructor(data) {
 		this.data = data;
-		/** @type {number[]} */
-		let previous = [];
-		this.stacks = data.stacks.map(stack => {
-			previous = previous.slice(0, stack[0]).concat(stack.slice(1));
-			return previous;
+		// The places of all stacks, end to end. An array for each would take most of the start-up.
+		const starts = this.starts = new Int32Array(data.stacks.length + 1);
+		data.stacks.forEach((stack, i) => {
+			starts[i + 1] = starts[i] + stack[0] + stack.length - 1;
 		});
-		this.functionAt = Int32Array.from(data.places, place => place[0]);
+		const places = this.places = new Int32Array(starts[data.stacks.length]);
+		data.stacks.forEach((stack, i) => {
+			const shared = stack[0];
+			for (let depth = 0; depth < starts[i + 1] - starts[i]; depth++) {
+				places[starts[i] + depth] =
+					depth < shared ? places[starts[i - 1] + depth] : stack[1 + depth - shared];
+			}
+		});
+		this.functionAt = new Int32Array(data.places.map(place => place[0]));
 	}
 
 	/**
@@ -99,7 +106,7 @@ class Tree {
 	constructor(recording, filter) {
 		this.recording = recording;
 		this.inverted = filter.inverted;
-		const count = recording.stacks.length;
+		const count = recording.data.stacks.length;
 		const activities = recording.data.activities.length;
 		this.times = [new Float64Array(count), new Float64Array(count)];
 		this.activityTimes = new Float64Array(count * activities);
@@ -149,9 +156,10 @@ class Tree {
 	 * @param {boolean[]} matches
 	 */
 	timeIn(matches) {
-		const { stacks, functionAt } = this.recording;
+		const { starts, places, functionAt } = this.recording;
 		return this.root.stacks
-			.filter(stack => stacks[stack].some(place => matches[functionAt[place]]))
+			.filter(stack => places.subarray(starts[stack], starts[stack + 1])
+				.some(place => matches[functionAt[place]]))
 			.reduce((sum, stack) => sum + this.times[AFTER][stack], 0);
 	}
 
@@ -161,8 +169,9 @@ class Tree {
 	 * @returns {number | undefined}
 	 */
 	placeAt(stack, depth) {
-		const places = this.recording.stacks[stack] || [];
-		return places[this.inverted ? places.length - depth : depth - 1];
+		const { starts, places } = this.recording;
+		const at = this.inverted ? starts[stack + 1] - depth : starts[stack] + depth - 1;
+		return depth <= starts[stack + 1] - starts[stack] ? places[at] : undefined;
 	}
 
 	/**
@@ -243,10 +252,15 @@ class Call {
 	}
 
 	activityTimes() {
-		const times = this.tree.activityTimes;
-		this.knownActivities = this.knownActivities || this.tree.recording.data.activities.map(
-			(name, activity, all) => this.stacks.reduce(
-				(sum, stack) => sum + times[stack * all.length + activity], 0));
+		if (!this.knownActivities) {
+			const sums = this.knownActivities = this.tree.recording.data.activities.map(() => 0);
+			const times = this.tree.activityTimes;
+			for (const stack of this.stacks) {
+				for (let activity = 0; activity < sums.length; activity++) {
+					sums[activity] += times[stack * sums.length + activity];
+				}
+			}
+		}
 		return this.knownActivities;
 	}
 
