@@ -62,7 +62,8 @@ static void print_text(const struct invocation *call, const struct session *sess
 	incidents_draw(assessment, page);
 	incidents_draw_stalls(assessment, page);
 	bool describes = found_nothing && is_named && !settings.state;
-	bool is_calm = describes && assessment->answer == ANSWER_CALM && !assessment->ignored;
+	bool is_calm = describes && assessment->answer == ANSWER_CALM && !assessment->ignored &&
+		       !evidence->watched.dumped.count;
 	if (is_calm)
 		stuck_draw_calm(assessment, page);
 	if (settings.all || (describes && !is_calm))
