@@ -248,7 +248,8 @@ A new child is recorded as a process of its own at once if children are few. Aft
 16 in quick succession it must first be 0.25 s old, and after 16 of those 2 s.
 
 The kernel does not add up the time of children whose parent ignores SIGCHLD or
-has exited. If they end before they are recorded, it is missing here too.
+has exited. If they end before they are recorded, it is missing here too. A child
+that *pmpd* may not inspect counts when it ends, for at most 10 s on each CPU.
 
 # RETENTION
 

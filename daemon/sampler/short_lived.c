@@ -2,11 +2,13 @@
 #include "daemon/capture/event.h"
 #include "daemon/sampler/family.h"
 #include <stdio.h>
+#include <sys/param.h>
 
 // Stacks are worth their cost once this much goes missing in a second, and not all at one go.
 #define NOTABLE_US (20 * MILLISECOND_US)
 #define NOTABLE_TICKS 3
 #define LINGER_US (5 * SECOND_US)
+#define LONGEST_YOUTH_US (10 * SECOND_US) // By this age every child has been found.
 
 void short_lived_init(struct short_lived *self, struct visits *visits, pid_t pid)
 {
@@ -59,6 +61,9 @@ static void check_children(struct short_lived *self, bool is_urgent)
 	self->checked_us = group->tick.now_us;
 	self->checked_used_us = self->used_us;
 	int64_t missing_us = family_claim(self->pid, &stat);
+	// More is the whole life of a child that could not be watched, and did not happen now.
+	if (missing_us > LONGEST_YOUTH_US)
+		missing_us = MIN(missing_us, LONGEST_YOUTH_US * sysconf(_SC_NPROCESSORS_ONLN));
 	self->has_reaped |= missing_us > 0;
 	self->processes.cpu_us += self->counts_children ? missing_us : 0;
 }

@@ -1,9 +1,10 @@
 """200 short processes a second, as in a build: the cost of watching, and whether it adds up.
 
-A shell runs commands of 4 ms, four at a time. The cost is that of the recorder and its workers
+A shell runs commands of 4 ms, three at a time. The cost is that of the recorder and its workers
 once they are warm. perf samples at the lowest rate at which it sees such commands at all.
 """
 import re
+import time
 
 from harness import need, program, wait_for
 
@@ -20,14 +21,16 @@ JOB = """
 
 def run(bench, lab):
     seconds = bench.size(10, 3)
-    script = "echo ready" + JOB.format(rounds=50 * (seconds + 3), brief=program("brief"))
+    rounds = 50 * (seconds + 3)
+    script = "echo ready" + JOB.format(rounds=rounds, brief=program("brief"))
 
     def measure(recorder, job):
+        start = time.perf_counter()
         job.send("go")
         steady_cost(recorder, 2)
         cost = steady_cost(recorder, seconds)
         job.expect("done")
-        return cost
+        return {**cost, "rate": 4 * rounds / (time.perf_counter() - start)}
 
     def with_pmp():
         forget(lab)
@@ -55,6 +58,7 @@ def run(bench, lab):
 
     results = bench.interleave({"pmp": with_pmp, "perf": with_perf})
     pmp, perf = results["pmp"], results["perf"]
+    bench.row("processes started", pmp["rate"], "a second", {"perf": perf["rate"]})
     bench.row("CPU", pmp["percent"], "% of a core", {"perf": perf["percent"]}, at_most=2)
     bench.row("recording", pmp["kb"], "KB", {"perf": perf["kb"]})
     bench.row("processes with rows of their own", pmp["processes"], "")
