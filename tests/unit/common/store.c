@@ -43,8 +43,8 @@ static void a_reader_follows_an_older_file_through_writes_and_its_upgrade(void *
 	assert_int_equal(count_states(reader), 1);
 
 	assert_ok(store_open_writer(path, &newer));
-	assert_ok(sql_exec(newer,
-			   "INSERT INTO state VALUES(2, 'sleeping', '', '', '', ':80', '', '')"));
+	assert_ok(sql_exec(newer, "INSERT INTO state(id, kind, syscall, wchan, object, peer)"
+				  " VALUES(2, 'sleeping', '', '', '', ':80')"));
 	assert_int_equal(count_states(reader), 2);
 
 	remove_files(path);
