@@ -246,3 +246,10 @@ def test_without_perf_a_loop_that_only_computes_shows_its_values(lab):
     target = start(lab, program("variables.c", flags="-O0 -g"), "forget")
     wait_for(lambda: "limit = 7\n" in lab.run(program("without_perf"), lab.pmp_path, "dump",
                                               target.pid, "--locals").stdout)
+
+
+def test_stuck_shows_the_variables_of_a_deadlock_and_not_of_those_behind_it(lab):
+    core = take_core(lab, start_asleep(lab, program("crossed", flags="-O0 -g")).pid)
+    report = lab.json("stuck", core, "--locals", status=2)
+    assert len(report["findings"]) == 3 and len(report["threads"]) == 2
+    assert values(report, "debit") == values(report, "credit") == {"unused": "0x0"}
