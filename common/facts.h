@@ -7,6 +7,7 @@
 // A depth counts frames from the outermost, which is 1, and leaves out the inlined ones.
 #pragma once
 #include "common/alloc.h"
+#include "common/text.h"
 
 // Each program has its own form of these.
 struct stack;
@@ -47,12 +48,14 @@ struct awake_fact {
 	int64_t voluntary_switches; // The kernel's count, by which the next pmpd can carry on.
 };
 
-// It has moved no data. Reported only while it is awake.
+// It has moved no data, nor found work by polling memory. Reported only while it is awake.
 struct quiet_fact {
+	// In an interpreter this also takes a sign that no job has been finished unseen.
 	int64_t start_us;
+	int64_t no_io_us; // Since when it holds without such a sign.
 };
 
-// Its general registers and its stack keep taking the same values.
+// Its general registers, its stack and what else it stores to keep taking the same values.
 struct repeat_fact {
 	int64_t start_us;
 	int64_t tests, matches; // How many states were taken, and how many had been seen before.
@@ -74,6 +77,51 @@ struct home_fact {
 	bool found_work; // One of them ended because there was something to do.
 };
 
+// In rising order of how sure it is to mean trouble. The numbers are stored.
+enum failure_kind {
+	FAILURE_NONE,
+	FAILURE_PENDING, // Its result comes from another call.
+	FAILURE_NOT_READY, // There was nothing to read, or no room to write.
+	FAILURE_END, // Of a file, which may grow.
+	FAILURE_ANSWER, // The program may only have been asking, as whether a file is there.
+	FAILURE_ERROR,
+};
+
+// A system call that got nowhere.
+struct failure {
+	enum failure_kind kind;
+	char call[16], error[16]; // Such as "openat" and "EEXIST", or "read" and "EOF".
+	char subject[160]; // A path or an address, or "" if none could be had.
+};
+
+static inline bool failure_is_same(const struct failure *a, const struct failure *b)
+{
+	return text_equal(a->call, b->call) && text_equal(a->error, b->error) &&
+	       (!*a->subject || !*b->subject || text_equal(a->subject, b->subject));
+}
+
+// What a loop's other system calls get done, in rising order. The numbers are stored.
+enum work {
+	WORK_NONE,
+	WORK_LOGS, // It writes to standard output or error, or appends to a file.
+	WORK_READS, // Or finds a file, runs a command or computes between sleeps.
+	WORK_DELIVERS, // It writes anything else, or uses a connection.
+};
+
+// It goes round one loop, in which a system call fails in the same way each time.
+struct retry_fact {
+	int64_t start_us, observed_us;
+	int64_t last_us; // When it was last seen to.
+	int64_t every_us; // From one failure to the next, or 0 if they come too fast to count.
+	enum work work;
+	struct failure failure;
+};
+
+// It goes round one loop, and sends on a connection from which it takes nothing.
+struct stream_fact {
+	int64_t last_us; // When it was last seen to, or 0.
+};
+
 // All that holds of a thread at one moment. All zero is nothing.
 struct facts {
 	VEC(struct call_fact) calls; // Innermost first.
@@ -82,6 +130,8 @@ struct facts {
 	struct quiet_fact quiet;
 	struct repeat_fact repeat;
 	VEC(struct home_fact) homes;
+	struct retry_fact retry;
+	struct stream_fact stream;
 };
 
 // How late a pmpd may be in noticing things. It is stored with each run.

@@ -7,11 +7,46 @@ static bool is_same_call(const struct stack *a, const struct stack *b, size_t co
 {
 	if (a->depth < count)
 		return false;
-	for (size_t i = 1; i < count; i++)
+	// The frames that were inlined in one another have one address, which moves with the loop.
+	size_t host = count;
+	while (host > 1 && b->frames[b->depth - host]->inlined)
+		host--;
+	for (size_t i = 1; i < host; i++)
 		if (a->frames[a->depth - i]->address != b->frames[b->depth - i]->address)
 			return false;
 	return text_equal(a->frames[a->depth - count]->function->name,
 			  b->frames[b->depth - count]->function->name);
+}
+
+// The window may take in a moment of what went before the loop.
+enum {
+	STRAY_PARTS = 50
+};
+
+size_t loop_holder(const struct profile *profile, const struct thread *thread,
+		   const struct stack *stack, size_t index)
+{
+	size_t holder = index;
+	for (size_t inner = index; inner-- && stack->frames[inner]->inlined;) {
+		const struct function *function = stack->frames[inner]->function;
+		double all_us = 0, outside_us = 0;
+		FOR_EACH(sample, &profile->samples) {
+			const struct stack *seen = sample->stack;
+			size_t outer = stack->depth - inner;
+			if (sample->thread->id != thread->id ||
+			    !is_same_call(seen, stack, stack->depth - index))
+				continue;
+			all_us += sample->weight_us;
+			if (seen->depth < outer ||
+			    !text_equal(seen->frames[seen->depth - outer]->function->name,
+					function->name))
+				outside_us += sample->weight_us;
+		}
+		if (outside_us * STRAY_PARTS >= all_us)
+			break;
+		holder = function->marks.runtime ? holder : inner;
+	}
+	return holder;
 }
 
 struct loop loop_find(const struct profile *profile, struct catalog *catalog,

@@ -8,7 +8,7 @@ static const char select_threads[] =
 	" WHERE process = ?1 AND (exited_us IS NULL OR exited_us >= ?2)";
 
 #define SETS(table) "SELECT end_us, start_us FROM " table " WHERE thread = ?1"
-#define EPISODES SETS("call_fact") " UNION ALL " SETS("wait_fact")
+#define EPISODES SETS("call_fact") " UNION ALL " SETS("wait_fact") " UNION ALL " SETS("retry_fact")
 
 // When the set of facts that held at ?2 ended, where 0 is that it still holds.
 static const char select_set[] =

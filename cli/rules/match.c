@@ -44,6 +44,7 @@ struct marks rules_mark(const struct rules *rules, const char *function, const c
 		marks.request |= rule->request;
 		marks.job |= rule->job;
 		marks.background |= rule->background;
+		marks.entry |= rule->entry;
 		if (rule->is_policy)
 			PUSH(&marks.policies, rule);
 		if (rule->is_wait)

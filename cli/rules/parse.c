@@ -52,7 +52,7 @@ static const char *const keys[KEY_COUNT] = {
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, reply or sleep",
 	[KEY_TRAIT] = "resting, outside-input, ignore-pipes, pacing, in-process or pooled",
-	[KEY_FRAME] = "runtime, request, background, phase, library, job or worker",
+	[KEY_FRAME] = "runtime, request, background, phase, library, job, worker or entry",
 	[KEY_SEVERITY] = "warning or critical",
 };
 
@@ -72,7 +72,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
 					   TRAIT_PACING,  TRAIT_IN_PROCESS,    TRAIT_POOLED };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase,
-			   &rule->library, &rule->job,     &rule->worker };
+			   &rule->library, &rule->job,     &rule->worker, &rule->entry };
 	const char *value = entry->value;
 	size_t key = entry->index;
 	int choice = choices[key] ? text_position(value, choices[key]) : 0;
@@ -118,7 +118,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 static struct error *finish_rule(struct rule *rule)
 {
 	bool marks_frames = rule->runtime || rule->request || rule->background || rule->is_phase ||
-			    rule->library || rule->job || rule->worker;
+			    rule->library || rule->job || rule->worker || rule->entry;
 	rule->is_policy |= rule->hint && !rule->is_wait;
 	// Left empty, it would hold for everything.
 	for (size_t i = 0; i < CONDITION_COUNT; i++)

@@ -34,7 +34,7 @@ struct rule {
 	enum activity activity;
 	enum awaited awaited;
 	unsigned traits;
-	bool runtime, library, request, job, worker, background;
+	bool runtime, library, request, job, worker, background, entry;
 	bool is_phase;
 	bool is_policy, sets_ignore;
 	struct policy policy;

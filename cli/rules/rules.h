@@ -65,6 +65,7 @@ struct marks {
 	bool request; // A call that serves one request, and so is meant to return.
 	bool background; // Work that is meant to go on, so that no call inside it is a request.
 	bool worker; // A pool's thread is inside it while it computes somebody's result.
+	bool entry; // It only leads to what a program or a thread is for, as main() does.
 	const char *phase; // The name of a kind of work whose share reports give, or NULL.
 	VEC(const struct rule *) waits; // The wait rules that it satisfies.
 	VEC(const struct rule *) policies; // The same for rules about findings.
@@ -74,7 +75,7 @@ enum {
 	TRAIT_RESTING = 1 << 0, // Programs settle here after start-up. No request waits here.
 	TRAIT_OUTSIDE_INPUT = 1 << 1, // It is for a client, a user or an event.
 	TRAIT_IGNORE_PIPES = 1 << 2, // The writers of the pipes that it polls do not hold it up.
-	TRAIT_PACING = 1 << 3, // A loop that gets work done between such sleeps is a stream.
+	TRAIT_PACING = 1 << 3, // A loop may wait here between its attempts.
 	TRAIT_IN_PROCESS = 1 << 4, // Only another thread, or its timeout, can end it.
 	TRAIT_POOLED = 1 << 5, // The result comes from a job in a pool of threads.
 	TRAIT_REPLY = 1 << 8, // It is for an answer from another program.

@@ -98,10 +98,13 @@ static bool has_been_still(const struct assessment *assessment)
 	return any;
 }
 
-// Whether more watching could show that this healthy thread spins, or why it keeps a wanted lock.
+// Whether more watching could show that this healthy thread spins or retries, or why it keeps a
+// wanted lock.
 static bool is_unsettled(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
+	if (subject->facts.retry.failure.kind == FAILURE_ERROR)
+		return true;
 	if (subject->wait.activity == ACTIVITY_RUNNING)
 		return subject->facts.awake.start_us &&
 		       subject->at_us - subject->facts.awake.start_us >= SAME_MOMENT_US / 2;

@@ -38,6 +38,7 @@ enum reason {
 	REASON_OVERDUE_WAIT,
 	REASON_LOCKED_OUT,
 	REASON_REPEATING,
+	REASON_RETRY,
 	REASON_LONG_REQUEST,
 	REASON_LONG_COMPUTATION,
 	REASON_UNANSWERED,
@@ -71,6 +72,7 @@ struct finding {
 	struct window window; // From its start to the newest observation, or to its end.
 	bool ended; // A past episode.
 	bool is_growing; // It is about tasks that are piling up.
+	bool is_failing; // Its subject's retry_fact has held all along.
 	const struct stack *stack;
 	size_t blamed; // The index in `stack` of the frame to look at.
 

@@ -54,12 +54,8 @@ static bool supersedes(const struct subject *subject, const struct home_fact *ot
 		return false;
 	// Had the earlier sleeps there ended by a timeout, this one would have too.
 	bool woke_for_work = is_there && !wait->wakes && wait->start_us <= since_us;
-	// Any work that it gets done ends the wait.
-	bool is_stream =
-		!(is_there && wait->start_us <= since_us) &&
-		catalog_wait(subject->catalog, other->stack, other->state).traits & TRAIT_PACING;
 	if (loop_depth(other) > loop_depth(home))
-		return other->found_work || woke_for_work || is_stream;
+		return other->found_work || woke_for_work;
 	int64_t this_time_us = is_there ? wait->observed_us - wait->start_us : 0;
 	return !is_there || other->slept_us - this_time_us >= home->slept_us;
 }

@@ -1,6 +1,8 @@
 cli_sources += files(
   'assessment.c',
+  'blame.c',
   'chains.c',
+  'consumers.c',
   'cycles.c',
   'finding.c',
   'graph.c',
@@ -8,6 +10,7 @@ cli_sources += files(
   'incidents.c',
   'pipelines.c',
   'report.c',
+  'retries.c',
   'stalls.c',
   'stranded.c',
   'symptoms.c',

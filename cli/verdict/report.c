@@ -22,6 +22,8 @@ static struct error *find_loops(struct report *report, struct source *source, st
 			if (err)
 				return err;
 		}
+		finding->blamed = loop_holder(profile, finding->subject->thread, finding->stack,
+					      finding->blamed);
 		finding->loop = loop_find(profile, report->catalog, finding->subject->thread,
 					  finding->stack, finding->blamed);
 	}

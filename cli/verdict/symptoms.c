@@ -7,7 +7,9 @@
 // so it counts only while the thread neither sleeps nor moves data.
 #include "cli/verdict/symptoms.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/blame.h"
 #include "cli/verdict/homes.h"
+#include "cli/verdict/retries.h"
 #include "common/task_wait.h"
 
 // Less than this is a pool that has grown, and not a pile.
@@ -140,19 +142,49 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	if (out->of[LOCKED_OUT].holds)
 		out->of[ALWAYS] = out->of[LOCKED_OUT];
 
-	if (!began_by(facts->awake.start_us, cutoff_us) ||
-	    !began_by(facts->quiet.start_us, cutoff_us))
+	bool is_quiet = began_by(facts->quiet.start_us, cutoff_us);
+	int64_t quiet_us = is_quiet ? facts->quiet.start_us : facts->quiet.no_io_us;
+	if (!began_by(facts->awake.start_us, cutoff_us) || !began_by(quiet_us, cutoff_us))
 		return;
-	observed &= began_by(facts->awake.observed_us, cutoff_us);
+	out->of[CALLS_UNSEEN].holds = !is_quiet;
+	observed &= is_quiet && began_by(facts->awake.observed_us, cutoff_us);
 	// A main loop is as old as its thread, and has been stuck only since it stopped working.
 	int64_t since_us =
 		is_request ? call->start_us
-			   : MAX(call->start_us, MAX(facts->awake.start_us, facts->quiet.start_us));
+			   : MAX(call->start_us, MAX(facts->awake.start_us, quiet_us));
 	out->of[LONG_COMPUTATION] =
 		(struct symptom){ !may_last && !out->of[HAS_HOME].holds, observed, since_us };
-	out->of[REPEATING] = (struct symptom){ began_by(facts->repeat.start_us,
+	out->of[REPEATING] = (struct symptom){ is_quiet && began_by(facts->repeat.start_us,
 							cutoff_us + subject->latency.repeat_us),
 					       observed && facts->repeat.complete, since_us };
+}
+
+// What the loop's system calls achieve can make a finding of it, or clear it.
+static void weigh_rounds(struct symptoms *out, const struct subject *subject, int64_t cutoff_us)
+{
+	const struct facts *facts = &subject->facts;
+	if (facts->stream.last_us > cutoff_us) {
+		out->of[LONG_REQUEST].holds = false;
+		if (facts->wait.observed_us > cutoff_us)
+			out->of[OVERDUE_WAIT].holds = false;
+	}
+	if (!retries_go_on(subject, cutoff_us))
+		return;
+	struct symptom failing = { true, began_by(facts->retry.observed_us, cutoff_us),
+				   facts->retry.start_us };
+	out->of[FAILING] = failing;
+	if (began_by(facts->awake.start_us, cutoff_us)) {
+		if (out->call && retries_are_futile(subject, NULL, 0, cutoff_us))
+			out->of[BUSY_RETRY] = failing;
+		return;
+	}
+	out->pause = retries_pause(subject, cutoff_us);
+	if (!out->pause)
+		return;
+	out->pausing = blame_pause(out->pause, deepest_call(facts, cutoff_us, false));
+	if (out->of[LONG_REQUEST].holds || out->of[OVERDUE_WAIT].holds ||
+	    retries_are_futile(subject, out->pause, out->pausing, cutoff_us))
+		out->of[SLEEPING_RETRY] = failing;
 }
 
 // Since when this end has owed the thread something, or 0. A thread that was waiting long before
@@ -298,6 +330,7 @@ struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_u
 		weigh_wait(&out, subject, cutoff_us);
 	else
 		weigh_call(&out, subject, cutoff_us);
+	weigh_rounds(&out, subject, cutoff_us);
 	out.of[NO_STACK] = out.of[RUNNING];
 	out.of[NO_STACK].holds &= subject->stack->frames[0]->function->kind == FUNCTION_LOST &&
 				  began_by(facts->awake.start_us, cutoff_us) &&

@@ -15,8 +15,12 @@ enum symptom_kind {
 	OVERDUE_WAIT, // In one long wait that should be short, or that is inside a request.
 	LOCKED_OUT, // In one long call that takes a lock, though not in one wait.
 	REPEATING, // In one long call, with no sleep and no I/O, and its state recurs.
+	FAILING, // A system call has long been failing in every round of a loop.
+	SLEEPING_RETRY, // And the loop, which pauses between rounds, is no periodic job.
+	BUSY_RETRY, // And the loop never sleeps, nor gets anything else done.
 	LONG_REQUEST, // In one long call that is meant to return.
 	LONG_COMPUTATION, // In one long call, with no sleep, no I/O and no main loop.
+	CALLS_UNSEEN, // That call is an interpreter's, and may be many that look alike.
 	NO_STACK, // It has long run with no sleep and no I/O, and nobody can tell where.
 	UNANSWERED, // It has long been owed a reply, a connection, or room in what it polls.
 	DRAINING, // What it is writing to is being read.
@@ -45,6 +49,8 @@ struct symptoms {
 	int64_t threshold_us; // That they were weighed against.
 	const struct call_fact *call; // The long call, or NULL.
 	const struct home_fact *home; // The one that it left for that call or wait, or NULL.
+	const struct stack *pause; // Where a retry sleeps,
+	size_t pausing; // and the index there of its loop.
 };
 
 // Finds those that need no other thread.

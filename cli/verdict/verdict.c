@@ -6,7 +6,9 @@
 #include "cli/verdict/verdict.h"
 #include "cli/query/site.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/blame.h"
 #include "cli/verdict/chains.h"
+#include "cli/verdict/consumers.h"
 #include "cli/verdict/cycles.h"
 #include "cli/verdict/pipelines.h"
 #include "cli/verdict/stranded.h"
@@ -26,9 +28,11 @@ static const struct row {
 	{ USUAL,            RUNNING,      VERDICT_BUSY,      REASON_USUAL },
 	{ USUAL,            ALWAYS,       VERDICT_WAITING,   REASON_USUAL },
 	{ DRAINING,         OVERDUE_WAIT, VERDICT_WAITING,   REASON_SLOW_READER },
+	{ SLEEPING_RETRY,   ALWAYS,       VERDICT_BLOCKED,   REASON_RETRY },
 	{ OVERDUE_WAIT,     ALWAYS,       VERDICT_BLOCKED,   REASON_OVERDUE_WAIT },
 	{ LOCKED_OUT,       ALWAYS,       VERDICT_BLOCKED,   REASON_LOCKED_OUT },
 	{ REPEATING,        ALWAYS,       VERDICT_SPINNING,  REASON_REPEATING },
+	{ BUSY_RETRY,       ALWAYS,       VERDICT_LONG_CALL, REASON_RETRY },
 	{ LONG_REQUEST,     ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_REQUEST },
 	{ LONG_COMPUTATION, ALWAYS,       VERDICT_LONG_CALL, REASON_LONG_COMPUTATION },
 	{ UNANSWERED,       ALWAYS,       VERDICT_BLOCKED,   REASON_UNANSWERED },
@@ -47,30 +51,6 @@ static const struct row {
 	{ ALWAYS,           ALWAYS,       VERDICT_WAITING,   REASON_SHORT_WAIT },
 };
 // clang-format on
-
-// The author of an interpreted program wants their own function, not the interpreter's.
-static size_t blame_call(const struct call_fact *call)
-{
-	size_t native = stack_index_at_depth(call->stack, call->depth), index = native;
-	while (index + 1 < call->stack->depth &&
-	       call->stack->frames[index]->function->marks.runtime)
-		index++;
-	const struct frame *own = call->stack->frames[index];
-	if (frame_is_interpreted(own) && !own->function->marks.runtime)
-		return index;
-	// With none of theirs outside it, it is a loop that their callbacks keep going.
-	for (index = native; call->stack->frames[native]->function->marks.runtime && index--;) {
-		const struct frame *callback = call->stack->frames[index];
-		if (frame_is_interpreted(callback) && !callback->function->marks.runtime)
-			return index;
-	}
-	// A library's function may have the user's inlined in it, as with a parallel loop's body.
-	index = native;
-	while (index && call->stack->frames[index]->function->marks.runtime &&
-	       call->stack->frames[index - 1]->inlined)
-		index--;
-	return call->stack->frames[index]->function->marks.runtime ? native : index;
-}
 
 static enum severity severity_of(const struct finding *finding, const struct thresholds *thresholds)
 {
@@ -104,6 +84,7 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 				   .window = { symptom->since_us, subject->at_us },
 				   .ended = subject->episode,
 				   .is_growing = node_has(node, GROWING),
+				   .is_failing = node_has(node, FAILING),
 				   .home = node->symptoms.home };
 	finding.severity = severity_of(&finding, thresholds);
 
@@ -111,6 +92,9 @@ static struct finding judge(const struct node *node, const struct thresholds *th
 		finding.call = node->symptoms.call;
 		finding.stack = finding.call->stack;
 		finding.blamed = blame_call(finding.call);
+	} else if (row->reason == REASON_RETRY) {
+		finding.stack = node->symptoms.pause;
+		finding.blamed = node->symptoms.pausing;
 	} else {
 		finding.stack = node_has(node, LONG_WAIT) && !subject->task.noun
 					? subject->facts.wait.stack
@@ -176,6 +160,7 @@ void verdict_judge(const struct subjects *subjects, const struct thresholds *thr
 		   struct findings *out)
 {
 	struct graph graph = graph_build(subjects, thresholds->stuck_us);
+	consumers_find(&graph);
 	cycles_find(&graph);
 	graph_link(&graph);
 	pipelines_find_slow(&graph);

@@ -9,7 +9,7 @@ struct fact_reader {
 	const struct stack *(*stack)(void *context, int64_t id);
 	const struct state *(*state)(void *context, int64_t id);
 	void *context;
-	sqlite3_stmt *calls, *wait, *awake, *homes;
+	sqlite3_stmt *calls, *wait, *awake, *homes, *retry, *stream;
 };
 
 MUST_USE struct error *fact_reader_open(struct fact_reader *reader, sqlite3 *db);

@@ -18,12 +18,21 @@ enum sp_effect {
 	SP_COMPUTED, // alloca, a realignment, or a loop that probes a large frame.
 };
 
+// Memory at `offset`, plus the base register, plus the index register times `scale`.
+struct operand {
+	uint8_t size; // 0 if there is no such operand.
+	uint8_t base, index; // REGISTER_COUNT for none.
+	uint8_t scale;
+	uint64_t offset;
+};
+
 struct instruction {
 	unsigned length; // 0 if the bytes are no instruction.
 	enum flow flow;
 	uint64_t target; // Where it leads, if it says so itself.
 	uint64_t slot; // Or where that is stored, if the address is fixed.
 	uint64_t variable; // The fixed address that it loads from or takes, if any.
+	struct operand stored; // What it writes to, unless that is relative to the thread pointer.
 	enum sp_effect sp_effect;
 	int64_t sp_change;
 	bool sets_fp; // From SP, as a prologue does.

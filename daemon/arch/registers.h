@@ -31,6 +31,11 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 // Whether the thread is in a system call or has just left one. If so, PC follows that instruction.
 bool registers_after_syscall(const struct registers *registers);
 
+// What the system call that has just returned was given.
+void registers_syscall_arguments(const struct registers *registers, uint64_t out[6]);
+// The reverse, for one that has yet to. vfork() keeps its return address in such a register.
+void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6]);
+
 // For perf_event_attr.sample_regs_user. A sample then has REGISTER_COUNT values.
 uint64_t registers_perf_mask(void);
 void registers_from_perf(const uint64_t *values, struct registers *out);

@@ -31,6 +31,9 @@ enum syscall_wait {
 	WAIT_PATH_AT, // The second.
 };
 
+// Those that show what a loop achieves, with the likeliest to be retried first. It ends with -1.
+extern const long syscalls_attempted[];
+
 enum syscall_wait syscall_wait(long number);
 const char *syscall_name(long number); // NULL if unknown.
 bool syscall_is(long number, unsigned flags); // True if it has any of them.

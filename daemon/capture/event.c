@@ -14,6 +14,8 @@
 enum {
 	MOST_PASSES = 48, // Between two reads of a return watch. Each costs the thread a trap.
 	PASSES_RING_BYTES = 2 * PAGE,
+	CLOSE_SAMPLES = 160,
+	CLOSE_PERIOD_NS = 15000, // Much less, and the interrupts leave the thread no time to run.
 };
 
 static_assert(MOST_PASSES * sizeof(struct sample_head) < PASSES_RING_BYTES, "no pass may be lost");
@@ -131,6 +133,19 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
 	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
 }
 
+struct event *event_close_look(pid_t tid)
+{
+	if (!event_timers_see_kernel()) {
+		errno = ENOTSUP;
+		return NULL;
+	}
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_TASK_CLOCK,
+					.sample_period = CLOSE_PERIOD_NS };
+	return arm(&attr, tid, ring_request_captures(&attr, sizeof(uint64_t), CLOSE_SAMPLES),
+		   CLOSE_SAMPLES);
+}
+
 // Only ever on execution: an armed data watchpoint slows the thread's string instructions 18-fold.
 static struct perf_event_attr breakpoint_at(uint64_t address)
 {
@@ -148,6 +163,12 @@ struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
 	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
+}
+
+struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count)
+{
+	struct perf_event_attr attr = breakpoint_at(address);
+	return arm(&attr, tid, ring_request_captures(&attr, stack_bytes, count), count);
 }
 
 struct event *event_tripwire(pid_t tid, uint64_t address)
@@ -203,7 +224,8 @@ bool event_collect(struct event *event, struct capture *out)
 		    ring_read_capture(event, position + sizeof header, out))
 			break;
 	}
-	__atomic_store_n(&event->ring->data_tail, end, __ATOMIC_RELEASE);
+	uint64_t next = position < end ? position + header.size : end;
+	__atomic_store_n(&event->ring->data_tail, next, __ATOMIC_RELEASE);
 	return position < end;
 }
 

@@ -13,7 +13,12 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes);
 bool event_rearm(struct event *timer);
 // Captures the thread when it next executes `address`. A breakpoint cannot be rearmed.
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
-// True, once, if the event has captured the thread.
+// The same for each of the next `count` times.
+struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
+// Captures its registers so often, for its next few milliseconds on a CPU, that few system calls
+// fit in between. Fails unless timers see the kernel.
+struct event *event_close_look(pid_t tid);
+// Takes the event's next capture of the thread, if it has one.
 bool event_collect(struct event *event, struct capture *out);
 void event_wait(const struct event *event, int64_t timeout_us); // Until there is such a capture.
 

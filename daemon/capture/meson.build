@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'attempts.c',
   'beside.c',
   'deep.c',
   'event.c',
@@ -7,6 +8,7 @@ daemon_sources += files(
   'probes.c',
   'ring.c',
   'route.c',
+  'stores.c',
   'timer.c',
   'tracer.c',
 )

@@ -15,18 +15,43 @@ enum {
 	MOST_ARMED = 4096,
 	LARGEST_LIBRARY = 8 << 20,
 	MOVED_ON_NS = 1000000,
+	LONGEST_HANDLER = 512, // A longer one has a prologue before any loop.
+	MOST_PAIRED_BYTES = 16 << 10, // Of stack, for a state to be taken twice.
 };
 
 static atomic_size_t armed; // In all threads. Each is a descriptor.
 
-static void disarm(struct probes *probes, size_t slot)
+static void disarm(struct event **event)
 {
-	armed -= !!probes->events[slot];
-	event_close(TAKE(probes->events[slot]));
+	armed -= !!*event;
+	event_close(TAKE(*event));
+}
+
+void call_sites_add(struct call_sites *sites, uint64_t address)
+{
+	for (size_t i = 0; i < sites->count; i++)
+		if (sites->addresses[i] == address)
+			return;
+	if (sites->count < CALL_SITES)
+		sites->addresses[sites->count++] = address;
+}
+
+static bool jumps_to_start(const struct space *space, uint64_t start, uint64_t end)
+{
+	uint8_t code[ARCH_LONGEST_INSTRUCTION];
+	end = MIN(end, start + LONGEST_HANDLER);
+	for (uint64_t at = start; at < end && space_read_code(space, at, code, sizeof code);) {
+		struct instruction next = instructions_decode(code, sizeof code, at);
+		if (next.target == start)
+			return true;
+		at += next.length ?: 1;
+	}
+	return false;
 }
 
 // The breakpoint goes on the call and not on its return address, which longjmp and exceptions skip.
 // A signal handler has no call instruction, but it cannot run again without passing its start.
+// If its loop begins there too, the code that it returns to has to do.
 static uint64_t place_for_call(const struct space *space, const struct breakpoint *watch)
 {
 	if (!calls_into_handler(space, watch->address))
@@ -36,16 +61,22 @@ static uint64_t place_for_call(const struct space *space, const struct breakpoin
 	if (!handler || !handler->module->code ||
 	    !code_function(handler->module->code, watch->callee_pc - handler->bias, &start, &end))
 		return 0;
-	return start + handler->bias;
+	start += handler->bias;
+	return jumps_to_start(space, start, end + handler->bias) ? watch->address : start;
+}
+
+static bool may_arm(void)
+{
+	struct rlimit files;
+	return events_allowed() && !getrlimit(RLIMIT_NOFILE, &files) &&
+	       armed < MIN(files.rlim_cur / 4, MOST_ARMED);
 }
 
 // Returns the outcome to report if it could not be set.
 static int arm(const struct breakpoint *wanted, const struct space *space, pid_t tid,
 	       struct event **out)
 {
-	struct rlimit files;
-	if (!events_allowed() || getrlimit(RLIMIT_NOFILE, &files) ||
-	    armed >= MIN(files.rlim_cur / 4, MOST_ARMED))
+	if (!may_arm())
 		return BREAKPOINT_REFUSED;
 	if (wanted->caller_fp) {
 		*out = event_return_watch(tid, wanted->address);
@@ -54,6 +85,12 @@ static int arm(const struct breakpoint *wanted, const struct space *space, pid_t
 		if (!address)
 			return BREAKPOINT_NO_PLACE;
 		*out = event_tripwire(tid, address);
+	} else if (wanted->use == BREAKPOINT_ATTEMPTS) {
+		*out = event_passes(tid, wanted->address, ATTEMPT_STACK_BYTES, ATTEMPTS_AT_ONCE);
+	} else if (wanted->use == BREAKPOINT_STORE) {
+		*out = event_passes(tid, wanted->address, sizeof(uint64_t), STORE_PASSES);
+	} else if (wanted->use == BREAKPOINT_STATE && wanted->stack_bytes <= MOST_PAIRED_BYTES) {
+		*out = event_passes(tid, wanted->address, roundup(wanted->stack_bytes, 2048), 2);
 	} else {
 		*out = event_breakpoint(tid, wanted->address, wanted->stack_bytes);
 	}
@@ -72,12 +109,18 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 		const struct breakpoint *new = &request->breakpoints[slot];
 		if (new->use != old->use || new->address != old->address ||
 		    new->caller_fp != old->caller_fp)
-			disarm(probes, slot);
+			disarm(&probes->events[slot]);
 		probes->failures[slot] = BREAKPOINT_SILENT;
 		if (new->use && !probes->events[slot])
 			probes->failures[slot] = arm(new, space, task->tid, &probes->events[slot]);
 		refused |= probes->failures[slot] == BREAKPOINT_REFUSED;
 	}
+	if (request->store_roots[0] != probes->request.store_roots[0])
+		free(TAKE(probes->stores));
+	if (!request->look_closely)
+		disarm(&probes->close_look);
+	else if (!probes->close_look && may_arm())
+		armed += (probes->close_look = event_close_look(task->tid)) != NULL;
 	probes->request = *request;
 	return !refused;
 }
@@ -90,32 +133,65 @@ static uint32_t hash_state(const struct capture *capture, uint64_t end)
 	return (uint32_t)hash_bytes(hash, stack->bytes, MIN(end - stack->start, stack->size)) | 1;
 }
 
-static struct breakpoint_result read_breakpoint(struct probes *probes, size_t slot, bool running,
-						int64_t now_us)
+static bool read_state(struct probes *probes, struct event *event, const struct space *space,
+		       struct breakpoint_result *result, struct probe_results *out)
 {
-	const struct breakpoint *breakpoint = &probes->request.breakpoints[slot];
-	struct breakpoint_result result = { probes->failures[slot] };
+	const struct probe_request *request = &probes->request;
 	struct capture capture = { 0 };
-	struct event *event = probes->events[slot];
-	if (event && breakpoint->caller_fp) {
-		enum event_return seen = event_returned(event, breakpoint->caller_fp);
-		if (seen)
-			result.outcome =
-				seen == EVENT_SWAMPED ? BREAKPOINT_SWAMPED : BREAKPOINT_FIRED;
-	} else if (event && breakpoint->use == BREAKPOINT_CALL) {
-		if ((!running || now_us >= breakpoint->read_us) && event_tripped(event))
-			result.outcome = BREAKPOINT_FIRED;
-	} else if (event && event_collect(event, &capture)) {
-		result.outcome = BREAKPOINT_FIRED;
-		result.value = breakpoint->use == BREAKPOINT_STATE
-				       ? hash_state(&capture, probes->request.state_end)
-				       : (int64_t)capture.registers.value[REGISTER_RESULT];
-		result.sp = capture.registers.value[REGISTER_SP];
+	if (!event_collect(event, &capture))
+		return false;
+	result->value = hash_state(&capture, request->state_end);
+	result->idles = event_collect(event, &capture) &&
+			hash_state(&capture, request->state_end) == result->value;
+	if (request->store_roots[0]) {
+		probes->stores = probes->stores ?: stores_find(space, request->store_roots);
+		out->movement = stores_compare(probes->stores, space, &capture.registers, request->state_end);
 	}
 	capture_clear(&capture);
-	if (result.outcome)
-		disarm(probes, slot);
-	return result;
+	return true;
+}
+
+static bool read_result(struct event *event, struct breakpoint_result *result)
+{
+	struct capture capture = { 0 };
+	bool fired = event_collect(event, &capture);
+	result->value = (int64_t)capture.registers.value[REGISTER_RESULT];
+	result->sp = capture.registers.value[REGISTER_SP];
+	capture_clear(&capture);
+	return fired;
+}
+
+// `is_due` is for a call watch.
+static void read_breakpoint(struct probes *probes, size_t slot, const struct space *space, pid_t tid,
+			    bool is_due, struct probe_results *out)
+{
+	const struct breakpoint *breakpoint = &probes->request.breakpoints[slot];
+	struct breakpoint_result *result = &out->breakpoints[slot];
+	struct event *event = probes->events[slot];
+	result->outcome = probes->failures[slot];
+	if (!event)
+		return;
+	bool fired;
+	if (breakpoint->caller_fp) {
+		enum event_return seen = event_returned(event, breakpoint->caller_fp);
+		fired = seen == EVENT_RETURNED;
+		result->outcome = seen == EVENT_SWAMPED ? BREAKPOINT_SWAMPED : BREAKPOINT_SILENT;
+	} else if (breakpoint->use == BREAKPOINT_CALL) {
+		fired = is_due && event_tripped(event);
+	} else if (breakpoint->use == BREAKPOINT_STATE) {
+		fired = read_state(probes, event, space, result, out);
+	} else if (breakpoint->use == BREAKPOINT_STORE) {
+		fired = probes->stores && stores_confirm(probes->stores, event);
+	} else if (breakpoint->use == BREAKPOINT_ATTEMPTS) {
+		out->attempts = attempts_read(event, space, tid);
+		fired = out->attempts.count;
+	} else {
+		fired = read_result(event, result);
+	}
+	if (fired)
+		result->outcome = BREAKPOINT_FIRED;
+	if (result->outcome)
+		disarm(&probes->events[slot]);
 }
 
 // On a busy machine two captures in a row can be equal only because the thread has not run in
@@ -139,47 +215,93 @@ static bool is_in_socket_call(const struct space *space, const struct registers 
 }
 
 struct library_sites {
-	struct call_sites sockets, accepts;
+	struct call_sites sockets, accepts, attempts, connect_results;
 };
+
+// `numbers` ends with -1.
+static void scan_for(const long *numbers, const uint8_t *code, const Elf64_Phdr *segment,
+		     size_t most_each, struct call_sites *out)
+{
+	for (; *numbers >= 0; numbers++)
+		for (size_t at = 0, found = 0;
+		     found++ < most_each &&
+		     instructions_find_syscall(code, segment->p_filesz, *numbers, &at);)
+			call_sites_add(out, segment->p_vaddr + at);
+}
 
 static void *scan_library(struct module *module)
 {
-	static const long calls[] = { SYS_sendto,  SYS_sendmsg, SYS_recvfrom,
-				      SYS_recvmsg, SYS_accept4, SYS_accept };
+	static const long sockets[] = { SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg, -1 };
+	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
 	const struct image *image = code_image(module->code);
 	struct library_sites *all = NEW(struct library_sites);
 	FOR_EACH(segment, &image->segments) {
-		size_t size = segment->p_filesz;
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    size > LARGEST_LIBRARY)
+		    segment->p_filesz > LARGEST_LIBRARY)
 			continue;
-		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, size);
-		for (size_t i = 0; code && i < ARRAY_SIZE(calls); i++) {
-			bool moves_data = syscall_is(calls[i], SYSCALL_SENDS | SYSCALL_RECEIVES);
-			struct call_sites *sites = moves_data ? &all->sockets : &all->accepts;
-			for (size_t at = 0; sites->count < ARRAY_SIZE(sites->addresses) &&
-					    instructions_find_syscall(code, size, calls[i], &at);)
-				sites->addresses[sites->count++] = segment->p_vaddr + at;
-		}
+		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, segment->p_filesz);
+		if (!code)
+			continue;
+		scan_for(sockets, code, segment, CALL_SITES, &all->sockets);
+		scan_for(accepts, code, segment, CALL_SITES, &all->accepts);
+		// A function has one for a process with threads, and one for a process without.
+		scan_for(syscalls_attempted, code, segment, 2, &all->attempts);
+		scan_for((long[]){ SYS_getsockopt, -1 }, code, segment, 1, &all->connect_results);
 	}
 	return all;
+}
+
+static struct call_sites biased(struct call_sites sites, const struct mapping *mapping)
+{
+	for (size_t i = 0; i < sites.count; i++)
+		sites.addresses[i] += mapping->bias;
+	return sites;
 }
 
 static void find_library_sites(const struct space *space, struct probe_results *out)
 {
 	static const struct derivation scan = { scan_library, free };
+	out->has_library_sites = true;
 	FOR_EACH(mapping, &space->mappings) {
 		if (!mapping->module->code || !strstr(mapping->path, "/libc.so"))
 			continue;
 		const struct library_sites *sites = module_derive(mapping->module, &scan);
-		out->socket_sites = sites->sockets;
-		out->accept_sites = sites->accepts;
-		for (size_t i = 0; i < ARRAY_SIZE(sites->sockets.addresses); i++) {
-			out->socket_sites.addresses[i] += mapping->bias;
-			out->accept_sites.addresses[i] += mapping->bias;
-		}
+		out->socket_sites = biased(sites->sockets, mapping);
+		out->accept_sites = biased(sites->accepts, mapping);
+		out->attempt_sites = biased(sites->attempts, mapping);
+		out->connect_result_site = biased(sites->connect_results, mapping).addresses[0];
 		return;
 	}
+}
+
+static void add_sampled_site(const struct space *space, const struct registers *registers,
+			     struct probe_results *out)
+{
+	uint64_t pc = registers->value[REGISTER_PC];
+	if (registers_after_syscall(registers) && attempts_rank(space, pc) >= 0)
+		call_sites_add(&out->sampled_sites, pc);
+}
+
+static int compare_ranks(const void *a, const void *b, void *space)
+{
+	return attempts_rank(space, *(const uint64_t *)a) - attempts_rank(space, *(const uint64_t *)b);
+}
+
+static void read_close_look(struct probes *probes, const struct space *space,
+			    struct probe_results *out)
+{
+	struct capture capture = { 0 };
+	for (uint64_t last = 0; probes->close_look && event_collect(probes->close_look, &capture);
+	     last = capture.registers.value[REGISTER_PC]) {
+		out->looked_closely = true;
+		if (capture.registers.value[REGISTER_PC] != last)
+			add_sampled_site(space, &capture.registers, out);
+	}
+	capture_clear(&capture);
+	qsort_r(out->sampled_sites.addresses, out->sampled_sites.count, sizeof(uint64_t),
+		compare_ranks, (void *)space);
+	if (out->looked_closely)
+		disarm(&probes->close_look);
 }
 
 void probes_read(struct probes *probes, struct task *task, const struct space *space,
@@ -191,7 +313,11 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 				       .hidden_state = probes->hidden_state };
 	probes->hidden_state = 0;
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
-		out->breakpoints[slot] = read_breakpoint(probes, slot, running, now_us);
+		read_breakpoint(probes, slot, space, task->tid,
+				!running || now_us >= request->breakpoints[slot].read_us, out);
+	if (probes->stores)
+		out->store_to_try = stores_next(probes->stores);
+	read_close_look(probes, space, out);
 	if (request->library_sites)
 		find_library_sites(space, out);
 	if (request->voluntary_switches) {
@@ -200,6 +326,8 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 	}
 	if (!running)
 		return;
+	out->samples_see_kernel = event_timers_see_kernel();
+	add_sampled_site(space, &running->registers, out);
 	out->in_socket_call = is_in_socket_call(space, &running->registers);
 	out->call_result = (int64_t)running->registers.value[REGISTER_RESULT];
 	if (request->sample_state && cpu_ns >= probes->sample_due_ns) {
@@ -221,6 +349,8 @@ void probes_add_stop(struct probes *probes, struct task *task, uint64_t hidden_h
 
 void probes_clear(struct probes *probes)
 {
+	free(TAKE(probes->stores));
+	disarm(&probes->close_look);
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
-		disarm(probes, slot);
+		disarm(&probes->events[slot]);
 }

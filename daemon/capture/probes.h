@@ -2,13 +2,17 @@
 // results are read at the next. Both are plain data, so whoever decides on them needs no I/O.
 #pragma once
 #include "daemon/arch/registers.h"
+#include "daemon/capture/attempts.h"
+#include "daemon/capture/stores.h"
 
 // In rising order of priority, for when there are too few.
 enum breakpoint_use {
 	BREAKPOINT_FREE,
+	BREAKPOINT_STORE, // Shows whether the thread makes the store at `address`.
 	BREAKPOINT_WAKE, // These three give the result of the system call that ends at `address`.
 	BREAKPOINT_WORK,
 	BREAKPOINT_SOCKET,
+	BREAKPOINT_ATTEMPTS, // Gives the `attempts` of the system call that ends at `address`.
 	BREAKPOINT_STATE, // Gives a hash of the registers and the stack at `address`.
 	BREAKPOINT_CALL, // Fires if the call that returns to `address` is made again.
 	BREAKPOINT_USES,
@@ -30,6 +34,9 @@ struct probe_request {
 	struct breakpoint breakpoints[ARCH_BREAKPOINTS]; // One that is left as it was stays armed.
 	uint64_t state_end; // A state takes in the stack up to this address.
 	bool sample_state, voluntary_switches, library_sites, hidden_state; // See the results.
+	// Places in a loop. While the first is not 0, its stores are compared with each STATE.
+	uint64_t store_roots[STORE_ROOTS];
+	bool look_closely; // For `sampled_sites` of a thread that runs only briefly.
 };
 
 struct breakpoint_result {
@@ -43,19 +50,28 @@ struct breakpoint_result {
 	} outcome;
 	int64_t value;
 	uint64_t sp;
+	bool idles; // STATE: it was the same at the very next pass.
+};
+
+enum {
+	CALL_SITES = 32
 };
 
 // Where some of the C library's system calls return from the kernel.
 struct call_sites {
 	size_t count;
-	uint64_t addresses[16];
+	uint64_t addresses[CALL_SITES];
 };
+
+void call_sites_add(struct call_sites *sites, uint64_t address); // Unless it is there, or full.
 
 struct probe_results {
 	struct breakpoint_result breakpoints[ARCH_BREAKPOINTS];
 	int64_t io_bytes; // Read and written so far, which leaves out send() and recv().
 	bool in_socket_call; // It is running, in what may be a send() or a recv().
 	int64_t call_result; // What that has returned, if it has.
+	struct call_sites sampled_sites; // Where samples have found it in a call that attempts.h knows.
+	bool samples_see_kernel; // Otherwise there are none.
 
 	// The rest are zero unless they were asked for and could be had.
 	bool has_switches;
@@ -64,6 +80,12 @@ struct probe_results {
 	uint32_t sample_state; // As a breakpoint would give it, but of the look's own capture.
 	uint64_t hidden_state; // Of the vector registers and the red zone, which takes a stop.
 	struct call_sites socket_sites, accept_sites; // Of the first, the senders come first.
+	struct call_sites attempt_sites;
+	uint64_t connect_result_site; // Of getsockopt().
+	bool has_library_sites, looked_closely;
+	struct attempts attempts;
+	enum movement movement;
+	uint64_t store_to_try;
 };
 
 struct capture;
@@ -74,6 +96,8 @@ struct task;
 struct probes {
 	struct probe_request request;
 	struct event *events[ARCH_BREAKPOINTS];
+	struct event *close_look;
+	struct stores *stores;
 	uint8_t failures[ARCH_BREAKPOINTS]; // The outcome of each that could not be set.
 	uint64_t hidden_state;
 	uint64_t sample_due_ns, stop_due_ns; // The CPU time by which it has certainly moved on.

@@ -45,6 +45,17 @@ size_t ring_request_capture(struct perf_event_attr *attr, size_t stack_bytes)
 	return ring_bytes;
 }
 
+size_t ring_request_captures(struct perf_event_attr *attr, size_t stack_bytes, size_t count)
+{
+	size_t ring_bytes = ring_request_capture(attr, 0);
+	// A sample's stack is followed by how much of that is filled.
+	while (ring_bytes <= count * (sizeof(struct sample_head) + stack_bytes + sizeof(uint64_t)))
+		ring_bytes *= 2;
+	attr->wakeup_events = count;
+	attr->sample_stack_user = stack_bytes;
+	return ring_bytes;
+}
+
 struct event *ring_open(struct perf_event_attr *attr, pid_t tid, int cpu, size_t ring_bytes)
 {
 	AUTO(ring_close) struct event *event = NEW(struct event);

@@ -28,6 +28,8 @@ void ring_close(struct event *event); // Accepts NULL, and keeps errno.
 DEFINE_AUTO(struct event *, ring_close)
 // Asks for registers and stack, and returns the size of a ring that holds one such sample.
 size_t ring_request_capture(struct perf_event_attr *attr, size_t stack_bytes);
+// The same for `count` samples, each with just so much stack, which is a multiple of 8.
+size_t ring_request_captures(struct perf_event_attr *attr, size_t stack_bytes, size_t count);
 
 void ring_copy(const struct event *event, uint64_t position, void *out, size_t size);
 // Reads the part of a sample that begins with the registers' ABI. False if it has no registers.

@@ -79,6 +79,18 @@ bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 	return ++home->fact.sleeps > 1;
 }
 
+bool homes_is_pause(const struct homes *homes, const struct look *look)
+{
+	if (!homes->current)
+		return false;
+	// A stream waits for room, and a shell for sleep(1).
+	long number = look->seen->call->number;
+	if (syscall_is(number, SYSCALL_SENDS) || syscall_wait(number) == WAIT_WAIT4)
+		return true;
+	return !homes->all.items[homes->current - 1].fact.found_work &&
+	       syscall_wait(number) != WAIT_EPOLL && !syscall_is(number, SYSCALL_ON_FD);
+}
+
 void homes_note_work(struct homes *homes, const struct stack *stack)
 {
 	struct home *home = find(homes, stack);

@@ -10,6 +10,7 @@ daemon_sources += files(
   'open_calls.c',
   'progress.c',
   'repeats.c',
+  'retries.c',
   'stall.c',
   'traffic.c',
   'waiting.c',

@@ -97,6 +97,10 @@ static size_t compare_from(struct open_calls *calls, struct look *look, size_t s
 		calls->all.items = xcalloc(seen->frame_count + 1, sizeof call);
 	}
 	for (; more; more = read_call(&reader, &call)) {
+		// Every callback from native code enters a runtime by the same instruction.
+		struct open_call *outer = calls->all.items + calls->all.count - !!calls->all.count;
+		if (!call.pc && calls->all.count && outer->pc)
+			outer->unwatchable = true;
 		call.since_us = look->now_us;
 		PUSH(&calls->all, call);
 	}

@@ -8,6 +8,7 @@
 //   Has it slept between the samples?   awake.c                        awake_fact
 //   Has it moved data?                  traffic.c, stall.c             quiet_fact
 //   Has it been in this state before?   repeats.c                      repeat_fact
+//   What do its system calls achieve?   retries.c                      retry_fact, stream_fact
 //
 // A step takes in the answers first, and then decides what to ask next. Probes cost the thread a
 // little, so it gets them only while it looks stuck: a call has to last before it is watched, and
@@ -17,6 +18,7 @@
 // When an old one ends, all that were last taken are kept as an episode. A pmpd that takes over
 // from another carries on with those that the counters and the stack do not contradict.
 #include "daemon/progress/progress.h"
+#include "common/hash.h"
 #include "daemon/progress/step.h"
 
 struct progress {
@@ -30,6 +32,7 @@ struct progress {
 	struct awake awake;
 	struct traffic traffic;
 	struct repeats repeats;
+	struct retries retries;
 	struct stall stall;
 	int64_t costly_us; // When it last switched so often that a watch would slow it.
 	int64_t episode_end_us;
@@ -98,14 +101,19 @@ static void resume(struct progress *progress, const struct observation *seen)
 	}
 	if (old->awake.start_us && old->awake.start_us <= by_us)
 		awake_resume(&progress->awake, seen);
-	if (old->quiet.start_us && old->quiet.start_us <= by_us &&
+	int64_t quiet_us = old->quiet.start_us ?: old->quiet.no_io_us;
+	if (quiet_us && quiet_us <= by_us &&
 	    seen->probes.io_bytes == earlier->io_bytes)
-		progress->traffic.quiet_us = old->quiet.start_us;
+		progress->traffic.quiet_us = quiet_us;
 	bool stayed_awake = progress->awake.start_us && progress->awake.start_us < earlier->end_us;
 	if (old->repeat.start_us && old->repeat.start_us <= by_us && stayed_awake) {
 		progress->repeats.fact = old->repeat;
 		progress->repeats.first_us = old->repeat.start_us;
 	}
+	// It has to be found again before it holds.
+	progress->retries.fact = old->retry;
+	progress->retries.fact.observed_us = 0;
+	progress->retries.stream = old->stream;
 
 	progress->gap_start_us = earlier->end_us;
 	progress->gap_end_us = seen->now_us;
@@ -159,6 +167,26 @@ static size_t unsuspected_calls(struct progress *progress, struct look *look, in
 	return homes_loop_calls(&progress->homes, costly ? LOOP_WATCHED : LOOP_FOUND_WORK);
 }
 
+// A runtime's frames stay the same when it specialises or compiles the code beneath them.
+static uint64_t hash_place(const struct observation *seen)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < seen->frame_count; i++)
+		if (seen->frames[i].token)
+			hash = hash_word(hash, seen->frames[i].place.address);
+	return hash ?: seen->stack->hash;
+}
+
+// As retries_update() wants it.
+static uint64_t place_of_loop(const struct progress *progress, const struct look *look)
+{
+	if (homes_is_pause(&progress->homes, look))
+		return hash_place(look->seen);
+	const struct awake *awake = &progress->awake;
+	return awake_holds(awake) && look->now_us - awake->start_us >= BUSY_LOOP_AFTER_US ? NO_SLEEP
+											 : 0;
+}
+
 const struct probe_request *progress_step(struct progress *progress, const struct observation *seen)
 {
 	struct last_look *last = &progress->last;
@@ -193,6 +221,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	repeats_update(&progress->repeats, &look, suspect);
 	stall_update(&progress->stall, &look, &progress->calls,
 		     repeats_start_us(&progress->repeats));
+	retries_update(&progress->retries, &look, place_of_loop(progress, &look));
 
 	// What to ask next.
 	int64_t switches = (int64_t)(seen->counts.switches - last->counts.switches);
@@ -209,6 +238,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	const struct home *left = homes_source(&progress->homes, seen->now_us - NEW_WORK_AFTER_US);
 	new_work_probe(&progress->new_work, &progress->calls, &look, costly ? NULL : left);
 	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
+	retries_probe(&progress->retries, &look);
 	traffic_probe(&progress->traffic, &look, suspect);
 
 	// What ends soon after a gap may only have looked like what came before it.
@@ -241,7 +271,7 @@ void progress_note_gap(struct progress *progress, int64_t now_us)
 		call->observed_us = call->observed_us ? now_us : 0;
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
 		progress->breakpoints.request.breakpoints[slot].set_us = now_us;
-	progress->waiting.fact.observed_us = now_us;
+	progress->waiting.fact.observed_us = progress->retries.fact.observed_us = now_us;
 	progress->awake.counted_us = progress->awake.counted_us ? now_us : 0;
 }
 
@@ -252,7 +282,9 @@ static void report_running(const struct progress *progress, struct facts *out)
 	int64_t cpu_us = (int64_t)(progress->last.counts.cpu_ns - awake->start_cpu_ns) / 1000;
 	out->awake = (struct awake_fact){ awake->start_us, awake->counted_us, cpu_us,
 					  awake->sleeps + awake->stops };
-	out->quiet.start_us = stall_limit(stall, progress->traffic.quiet_us, stall->start_us);
+	int64_t quiet_us = MAX(progress->traffic.quiet_us, progress->repeats.worked_us);
+	out->quiet.no_io_us = quiet_us;
+	out->quiet.start_us = stall_limit(stall, quiet_us, stall->start_us);
 	int64_t repeat_us =
 		stall_limit(stall, repeats_start_us(&progress->repeats), stall->repeating_us);
 	if (!repeat_us)
@@ -272,6 +304,7 @@ struct facts progress_facts(const struct progress *progress, int64_t latest_us)
 	if (wait->stack && wait->start_us <= latest_us)
 		facts.wait = *wait;
 	homes_report(&progress->homes, &facts);
+	retries_report(&progress->retries, latest_us, &facts);
 	// One sleep implies that the calls which began with it have lasted.
 	bool one_sleep = progress->last.asleep && wait->stack;
 	open_calls_report(&progress->calls,

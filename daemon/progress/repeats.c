@@ -3,10 +3,18 @@
 // A state is the general registers, and the stack up to the call that has not returned. States are
 // taken at one hot instruction, where a loop has the fewest. perf shows neither the vector
 // registers nor the red zone, so the fact is complete only once two stops have found those equal
-// too. Progress that lives only in the heap or in globals does not show.
+// too. What the loop stores elsewhere is compared as well: see capture/stores.h. If that moves on all
+// the time, the loop is computing. If it does so now and then, between rounds that change nothing,
+// the loop is polling and has found work.
 #include "daemon/progress/step.h"
 
-static void test(struct repeats *repeats, struct look *look, uint32_t state)
+static void note_movement(struct repeats *repeats, struct look *look)
+{
+	look_ends(look, repeats_start_us(repeats));
+	repeats->moved_us = look->now_us;
+}
+
+static void test(struct repeats *repeats, struct look *look, uint32_t state, bool idles)
 {
 	struct repeat_fact *fact = &repeats->fact;
 	if (!repeats->states)
@@ -19,6 +27,10 @@ static void test(struct repeats *repeats, struct look *look, uint32_t state)
 	repeats->misses_here = match ? 0 : repeats->misses_here + 1;
 	fact->tests++;
 	fact->matches += match;
+	// A loop that would stay in one state has left it. A collector may do that once or twice.
+	if (idles && repeats->idles && !match && ++repeats->changes_here >= ENOUGH_MATCHES)
+		note_movement(repeats, look);
+	repeats->idles = idles;
 
 	int needed = fact->start_us ? (int)sizeof repeats->recent * 8 : EAGER_TESTS;
 	if (!fact->start_us && __builtin_popcount(repeats->recent) >= ENOUGH_MATCHES) {
@@ -58,9 +70,14 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 	// A runtime that shows the variables themselves leaves nothing hidden.
 	repeats->fact.complete |= seen->interpreted.repeating_us != 0;
 	if (look->fired[BREAKPOINT_STATE])
-		test(repeats, look, (uint32_t)look->fired[BREAKPOINT_STATE]->value);
+		test(repeats, look, (uint32_t)look->fired[BREAKPOINT_STATE]->value,
+		     look->fired[BREAKPOINT_STATE]->idles && !seen->interpreted.present);
 	else if (seen->probes.sample_state)
-		test(repeats, look, seen->probes.sample_state);
+		test(repeats, look, seen->probes.sample_state, false);
+	if (seen->probes.movement)
+		note_movement(repeats, look);
+	if (seen->probes.movement == MOVEMENT_OCCASIONAL)
+		repeats->worked_us = look->now_us;
 
 	// An instruction is no good if the thread does not come by it. Nor is it if states keep
 	// differing there while the runtime shows that the variables repeat: a register holds a
@@ -72,14 +89,37 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 	if (is_bad_place) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_STATE);
 		repeats->pc = 0;
-		repeats->misses_here = 0;
+		repeats->misses_here = repeats->changes_here = 0;
 	}
 }
 
 int64_t repeats_start_us(const struct repeats *repeats)
 {
-	return repeats->fact.complete || repeats->stop_count < MOST_STOPS ? repeats->fact.start_us
-									  : 0;
+	bool holds = repeats->fact.start_us &&
+		     (repeats->fact.complete || repeats->stop_count < MOST_STOPS);
+	return holds ? MAX(repeats->fact.start_us, repeats->moved_us) : 0;
+}
+
+// An interpreter's stores are its own bookkeeping.
+static void probe_stores(const struct repeats *repeats, struct look *look)
+{
+	const struct observation *seen = look->seen;
+	uint64_t *roots = look->breakpoints->request.store_roots;
+	if (!repeats->pc || seen->interpreted.present) {
+		roots[0] = 0;
+	} else if (roots[0] != repeats->pc && (repeats->fact.start_us || repeats->idles)) {
+		for (size_t i = 0; i < STORE_ROOTS; i++)
+			roots[i] = i < seen->frame_count && seen->frames[i].sp < repeats->cfa
+					   ? seen->frames[i].pc
+					   : 0;
+		roots[STORE_ROOTS - 1] = roots[0];
+		roots[0] = repeats->pc;
+	}
+	if (roots[0] && seen->probes.store_to_try)
+		breakpoints_set(look,
+				(struct breakpoint){ BREAKPOINT_STORE, seen->probes.store_to_try });
+	else
+		breakpoints_drop(look->breakpoints, BREAKPOINT_STORE);
 }
 
 void repeats_probe(struct repeats *repeats, struct look *look, bool may_test)
@@ -90,6 +130,7 @@ void repeats_probe(struct repeats *repeats, struct look *look, bool may_test)
 	request->hidden_state = repeats_start_us(repeats) && !repeats->fact.complete;
 	// Without breakpoints, the samples have to do.
 	request->sample_state = repeats->cfa && look->breakpoints->refused_us;
+	probe_stores(repeats, look);
 	if (!repeats->cfa)
 		breakpoints_drop(look->breakpoints, BREAKPOINT_STATE);
 	if (!repeats->cfa || !may_test || seen->call || !seen->stack->depth ||

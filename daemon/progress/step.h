@@ -112,6 +112,8 @@ struct homes {
 
 // `kept` calls survived the look. True if the thread is asleep where it has slept before.
 bool homes_update(struct homes *homes, const struct look *look, size_t kept);
+// Whether it is asleep in a wait that has not been seen to bring work.
+bool homes_is_pause(const struct homes *homes, const struct look *look);
 void homes_note_work(struct homes *homes, const struct stack *stack);
 // How many of the outermost calls are a loop that is not meant to return, by so much evidence.
 enum loop_evidence {
@@ -240,6 +242,10 @@ struct repeats {
 	uint16_t recent; // A bit for each of the last tests, set if it matched.
 	uint64_t stops[MOST_STOPS]; // The hidden states, all different.
 	size_t stop_count;
+	bool idles; // In the last test, a whole round changed no register.
+	int changes_here; // How often such a state has been a new one, at `pc`.
+	int64_t moved_us; // When it last got somewhere in spite of that, or 0.
+	int64_t worked_us; // When that was a piece of work between idle rounds, or 0.
 };
 
 // `call` is the innermost that has lasted, or NULL if the thread is no suspect.
@@ -248,6 +254,44 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 void repeats_probe(struct repeats *repeats, struct look *look, bool may_test);
 // Since when its states have been repeating, with nothing against it; or 0.
 int64_t repeats_start_us(const struct repeats *repeats);
+
+// retries.c
+
+enum {
+	NO_SLEEP = 1
+};
+
+struct retries {
+	struct retry_fact fact; // It holds once it has been confirmed.
+	struct stream_fact stream;
+
+	uint64_t place, next_place; // The loop, and one that it may have left that for.
+	int64_t next_us, seen_us, round_us;
+	int64_t start_us; // Of the loop, until it is known to have done something else; then 0.
+	bool came_round; // In this look.
+	int64_t first_us, first_sleeps; // When its sleeps were first counted, and its counters then.
+	uint64_t first_cpu_ns;
+	bool does_more; // Than an attempt would take.
+
+	struct call_sites sampled;
+	size_t sampled_done, library_done;
+	int close_looks;
+	bool is_resting;
+	int64_t survey_due_us, rest_us;
+	uint64_t site, next_site; // Where the breakpoint is, and one that cannot wait.
+	int64_t set_us;
+	struct failure pending; // The last connect() whose result was to come.
+	int sent_fd, received_fd;
+
+	uint64_t followed; // Or 0.
+	int64_t follow_due_us, failures, watched_us;
+	int confirmations, misses;
+};
+
+// `place` stands for where the thread pauses, or is NO_SLEEP if it never does; or else 0.
+void retries_update(struct retries *retries, struct look *look, uint64_t place);
+void retries_probe(struct retries *retries, struct look *look);
+void retries_report(const struct retries *retries, int64_t latest_us, struct facts *out);
 
 // stall.c
 

@@ -67,6 +67,15 @@
 #define MOST_HOMES 6 // A loop has few waits, and there may be thousands of threads.
 #define HOME_SLEEPS 3 // A wait with fewer is the first to be forgotten.
 
+// Retries and streams.
+#define LOOP_LEFT_US SECOND_US // Beyond its usual round, for it to count as gone elsewhere.
+#define BUSY_LOOP_AFTER_US (500 * MILLISECOND_US) // Most bursts of work are over by then.
+#define CLOSE_LOOKS 3 // Each may miss a call that takes a few microseconds.
+#define FIRST_SURVEY_REST_US (4 * SECOND_US) // It doubles: most loops that sleep are tickers.
+#define LONGEST_SURVEY_REST_US (64 * SECOND_US)
+#define FOLLOW_EVERY_US (200 * MILLISECOND_US)
+#define MOST_MISSED_ROUNDS 3 // A round may be seen twice, if it sleeps twice.
+
 // The repeat test.
 #define REMEMBERED_STATES 256
 #define ENOUGH_MATCHES 3 // Of the last 16 tests. Exact repeats do not happen by chance.

@@ -6,7 +6,8 @@
 
 #define HOLDING " WHERE thread = ? AND end_us = 0"
 
-static const char *const tables[] = { "call_fact", "wait_fact", "awake_fact", "home_fact" };
+static const char *const tables[] = { "call_fact", "wait_fact", "awake_fact", "home_fact",
+	"retry_fact", "stream_fact" };
 
 static int64_t shifted(int64_t time_us, int64_t offset_us)
 {
@@ -41,12 +42,24 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 	const struct awake_fact *awake = &facts->awake;
 	if (awake->start_us)
 		writer_run(writer,
-			   "INSERT INTO awake_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			   "iiiniinniid", thread, run_id, awake->start_us + offset_us,
+			   "INSERT INTO awake_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			   "iiiniinniidn", thread, run_id, awake->start_us + offset_us,
 			   shifted(awake->observed_us, offset_us), awake->cpu_us,
 			   awake->voluntary_switches, shifted(facts->quiet.start_us, offset_us),
 			   shifted(facts->repeat.start_us, offset_us), facts->repeat.tests,
-			   facts->repeat.matches, facts->repeat.complete);
+			   facts->repeat.matches, facts->repeat.complete,
+			   shifted(facts->quiet.no_io_us, offset_us));
+	const struct retry_fact *retry = &facts->retry;
+	if (retry->start_us)
+		writer_run(writer,
+			   "INSERT INTO retry_fact VALUES(?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			   "iiiniiddsss", thread, run_id, retry->start_us + offset_us,
+			   shifted(retry->observed_us, offset_us), retry->last_us + offset_us,
+			   retry->every_us, retry->work, retry->failure.kind, retry->failure.call,
+			   retry->failure.error, retry->failure.subject);
+	if (facts->stream.last_us)
+		writer_run(writer, "INSERT INTO stream_fact VALUES(?, 0, ?, ?)", "iii", thread,
+			   run_id, facts->stream.last_us + offset_us);
 	FOR_EACH(home, &facts->homes) {
 		// A recalled stack has no modules, and is found by its hash unless it has been
 		// swept.

@@ -279,6 +279,8 @@ static bool capture_sleeper(struct thread *thread, enum state_kind kind, const s
 		tick->capture.hidden_hash = 0;
 		registers_set(&tick->capture.registers, REGISTER_SP, call.sp);
 		registers_set(&tick->capture.registers, REGISTER_PC, call.pc);
+		if (call.number >= 0)
+			registers_set_syscall_arguments(&tick->capture.registers, call.arguments);
 		capture_copy(&tick->capture, tick->program->target, &thread->plan);
 		if (!is_in_same_sleep(thread, &call))
 			return false;

@@ -70,6 +70,9 @@ void state_read(struct task *task, enum state_kind kind, const struct proc_sysca
 	if (text_equal(out->wchan, "do_freezer_trap") || text_equal(out->wchan, "get_signal") ||
 	    text_equal(out->wchan, "__refrigerator"))
 		out->kind = kind == STATE_SLEEPING || kind == STATE_DISK ? STATE_FROZEN : kind;
+	enum syscall_wait wait = syscall_wait(call->number);
+	if ((wait == WAIT_SELECT || wait == WAIT_POLL) && !(int)call->arguments[wait == WAIT_POLL])
+		strcpy(out->object, "time");
 	if (syscall_is(call->number, SYSCALL_ON_FD))
 		snprintf(out->object, sizeof out->object, "%s",
 			 descriptor_kind(task->tid, (int)call->arguments[0], out->wchan));

@@ -11,7 +11,8 @@ static void print_probes(const struct probe_request *asked, const struct probe_r
 	static const char *const uses[BREAKPOINT_USES] = {
 		[BREAKPOINT_FREE] = "free",   [BREAKPOINT_WAKE] = "wake",
 		[BREAKPOINT_WORK] = "work",   [BREAKPOINT_SOCKET] = "socket",
-		[BREAKPOINT_STATE] = "state", [BREAKPOINT_CALL] = "call"
+		[BREAKPOINT_STORE] = "store", [BREAKPOINT_ATTEMPTS] = "attempts",
+[BREAKPOINT_STATE] = "state", [BREAKPOINT_CALL] = "call"
 	};
 	static const char *const outcomes[] = { [BREAKPOINT_SILENT] = "silent",
 						[BREAKPOINT_FIRED] = "fired",

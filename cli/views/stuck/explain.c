@@ -112,10 +112,11 @@ static void tell_call(FILE *out, const struct finding *finding)
 	}
 	fprintf(out, "%.0f%% CPU, ",
 		MIN(100.0 * (double)facts->awake.cpu_us / (double)awake_us, 100));
-	if (!facts->quiet.start_us ||
-	    facts->quiet.start_us >
-		    MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
+	int64_t quiet_us = facts->quiet.no_io_us ?: facts->quiet.start_us;
+	if (!quiet_us || quiet_us > MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
 		SAY(out, "with I/O from inside that call");
+	else if (facts->repeat.tests && finding->verdict != VERDICT_SPINNING)
+		SAY(out, "no I/O; its registers repeat, but it has lately changed something else, so it may only be slow");
 	else if (facts->repeat.tests)
 		SAY(out, "no I/O; registers and stack repeat in %.0f%% of samples",
 		    100.0 * (double)facts->repeat.matches / (double)facts->repeat.tests);
@@ -133,6 +134,27 @@ static void tell_age(FILE *out, const struct finding *finding)
 	SAY(out, " for %s%s, since %s (%s)", may_be_older ? "at least " : "",
 	    duration_format(window_length_us(finding->window)).text,
 	    time_format_local(finding->window.since_us).text, certainty(finding));
+}
+
+static void tell_failure(FILE *out, const struct retry_fact *retry, int64_t at_us)
+{
+	const struct failure *failure = &retry->failure;
+	const char *quote = strcmp(failure->call, "connect") && strcmp(failure->call, "bind") &&
+					    *failure->subject
+				    ? "\""
+				    : "";
+	fprintf(out, "%s(%s%s%s) has ", failure->call, quote, failure->subject, quote);
+	if (text_equal(failure->error, "EOF"))
+		fputs("returned end of file", out);
+	else
+		fprintf(out, "failed with %s", failure->error);
+	if (!retry->every_us)
+		fputs(" over and over", out);
+	else if (retry->every_us < 2 * SECOND_US / 3)
+		fprintf(out, " %.0f times a second", (double)SECOND_US / (double)retry->every_us);
+	else
+		fprintf(out, " every %.0fs", (double)retry->every_us / SECOND_US);
+	SAY(out, " for %s", duration_format(at_us - retry->start_us).text);
 }
 
 static void tell_wait(FILE *out, const struct finding *finding, const struct state *state,
@@ -199,6 +221,15 @@ static void tell_reason(FILE *out, const struct finding *finding)
 		break;
 	case REASON_SLOW_READER:
 		SAY(out, "its output is being read, slowly");
+		break;
+	case REASON_RETRY:
+		if (finding->call) {
+			tell_call(out, finding);
+			break;
+		}
+		SAY(out, "%s() has been sleeping and trying again since %s (%s)",
+		    finding_frame(finding)->function->name, since.text, certainty(finding));
+		tell_home(out, finding->home);
 		break;
 	case REASON_REPEATING:
 	case REASON_LONG_REQUEST:
@@ -281,6 +312,8 @@ static const char *why_suspected(const struct finding *finding)
 	if (finding->reason == REASON_REPEATING && !subject->facts.repeat.complete)
 		return "pmpd could not stop it to read its vector registers, so it may be making "
 		       "progress there";
+	if (finding->call && frame_is_interpreted(finding_frame(finding)))
+		return "an interpreter's calls cannot be watched, so this may be many calls that look alike";
 	return "for part of that time only samples show this; an unbroken call watch would observe "
 	       "it";
 }
@@ -302,6 +335,8 @@ struct sentences explain_finding(const struct finding *finding)
 	if (!out)
 		abort();
 	bool is_task = finding->subject->task.noun;
+	if (finding->is_failing && finding_is_stuck(finding))
+		tell_failure(out, &finding->subject->facts.retry, finding->subject->at_us);
 	bool is_dumped = finding->subject->dumped.count;
 	(is_dumped ? explain_dump : is_task ? explain_task : tell_reason)(out, finding);
 	if (finding->reason != REASON_PUSHED) {

@@ -65,6 +65,23 @@ static char *for_wait(const struct finding *finding)
 			 pid_of(finding), finding_frame(finding)->function->name);
 }
 
+static char *for_failure(const struct finding *finding)
+{
+	const struct failure *failure = &finding->subject->facts.retry.failure;
+	const char *function = finding_frame(finding)->function->name;
+	if (text_equal(failure->error, "EOF"))
+		return xasprintf("restart process %d; then make %s() stop at the end of its input",
+				 pid_of(finding), function);
+	if (text_equal(failure->error, "EMFILE"))
+		return xasprintf("run `ls -l /proc/%d/fd` to see what uses up its descriptors",
+				 pid_of(finding));
+	if (*failure->subject)
+		return xasprintf("check %s: %s() may go on by itself once that is put right",
+				 failure->subject, function);
+	return xasprintf("find why %s() fails: %s() may go on by itself once that is put right",
+			 failure->call, function);
+}
+
 // No default, and no mere warning: a reason without a next step does not build.
 #pragma GCC diagnostic error "-Wswitch-enum"
 static char *for_reason(const struct finding *finding)
@@ -116,7 +133,12 @@ static char *for_reason(const struct finding *finding)
 		return xasprintf("find what should end the wait in %s(), and restart process %d "
 				 "before it runs out of memory",
 				 function, pid);
+	case REASON_RETRY:
+		return for_failure(finding);
 	case REASON_REPEATING:
+		if (finding->is_failing &&
+		    finding->subject->facts.retry.failure.kind >= FAILURE_ANSWER)
+			return for_failure(finding);
 		return xasprintf("keep this report and restart process %d; then check what should "
 				 "end the loop in %s()",
 				 pid, function);

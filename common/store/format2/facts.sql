@@ -42,6 +42,7 @@ CREATE TABLE awake_fact(
 	repeat_tests INTEGER NOT NULL,
 	repeat_matches INTEGER NOT NULL,
 	repeat_complete INTEGER NOT NULL,
+	no_io_us INTEGER,
 	PRIMARY KEY(thread, end_us)) WITHOUT ROWID;
 
 CREATE TABLE home_fact(
@@ -60,6 +61,28 @@ CREATE TABLE home_fact(
 	found_work INTEGER NOT NULL,
 	PRIMARY KEY(thread, end_us, position)) WITHOUT ROWID;
 
+CREATE TABLE retry_fact(
+	thread INTEGER NOT NULL REFERENCES thread,
+	end_us INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+	start_us INTEGER NOT NULL,
+	observed_us INTEGER,
+	last_us INTEGER NOT NULL,
+	every_us INTEGER NOT NULL,
+	work INTEGER NOT NULL,
+	kind INTEGER NOT NULL,
+	syscall TEXT NOT NULL,
+	error TEXT NOT NULL,
+	subject TEXT NOT NULL,          -- a path or an address
+	PRIMARY KEY(thread, end_us)) WITHOUT ROWID;
+
+CREATE TABLE stream_fact(
+	thread INTEGER NOT NULL REFERENCES thread,
+	end_us INTEGER NOT NULL,
+	run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+	last_us INTEGER NOT NULL,
+	PRIMARY KEY(thread, end_us)) WITHOUT ROWID;
+
 -- How late the pmpd of a run may have been in noticing things.
 CREATE TABLE latency(
 	run INTEGER PRIMARY KEY REFERENCES run ON DELETE CASCADE,
@@ -77,7 +100,8 @@ FROM evidence WHERE kind = 'wait';
 -- Format 1 did not tell a complete repeat from one without stops, and judged both as complete.
 INSERT OR IGNORE INTO awake_fact
 SELECT a.thread, a.ended_us, a.run, a.start_us, a.observed_us, a.time_us, a.count + a.hits,
-	q.start_us, r.start_us, ifnull(r.count, 0), ifnull(r.hits, 0), r.start_us IS NOT NULL
+	q.start_us, r.start_us, ifnull(r.count, 0), ifnull(r.hits, 0), r.start_us IS NOT NULL,
+	q.start_us
 FROM evidence a
 LEFT JOIN evidence q ON q.thread = a.thread AND q.ended_us = a.ended_us AND q.kind = 'quiet'
 LEFT JOIN evidence r ON r.thread = a.thread AND r.ended_us = a.ended_us AND r.kind = 'repeat'

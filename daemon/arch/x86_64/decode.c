@@ -132,6 +132,33 @@ static void note_stack(struct instruction *out, unsigned id, const cs_x86_op *to
 	}
 }
 
+static uint8_t number_of(x86_reg name)
+{
+	static const x86_reg names[] = { X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX,
+					 X86_REG_RSI, X86_REG_RDI, X86_REG_RBP, X86_REG_RSP,
+					 X86_REG_R8,  X86_REG_R9,  X86_REG_R10, X86_REG_R11,
+					 X86_REG_R12, X86_REG_R13, X86_REG_R14, X86_REG_R15 };
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i] == name)
+			return i;
+	return REGISTER_COUNT;
+}
+
+// Capstone 4 takes the destinations of some moves for sources, and the operand of a test for a
+// destination. So the place of an operand says more.
+static struct operand find_stored(const cs_insn *insn, const cs_x86_op *to)
+{
+	bool writes = insn->detail->x86.op_count > 1 ? insn->id != X86_INS_CMP &&
+							       insn->id != X86_INS_TEST &&
+							       insn->id != X86_INS_BT
+						     : to->access & CS_AC_WRITE;
+	if (to->type != X86_OP_MEM || to->mem.segment == X86_REG_FS || !writes)
+		return (struct operand){ 0 };
+	uint64_t next = to->mem.base == X86_REG_RIP ? insn->address + insn->size : 0;
+	return (struct operand){ to->size, number_of(to->mem.base), number_of(to->mem.index),
+				 to->mem.scale, next + to->mem.disp };
+}
+
 static struct instruction summarise(const cs_insn *insn)
 {
 	static const cs_x86_op none;
@@ -141,6 +168,8 @@ static struct instruction summarise(const cs_insn *insn)
 	struct instruction out = { .length = insn->size, .flow = flow_of(insn) };
 	if (is_offset_from(second, X86_REG_RIP))
 		out.variable = insn->address + insn->size + second->mem.disp;
+	if (out.flow == FLOW_NEXT)
+		out.stored = find_stored(insn, first);
 	if (out.flow == FLOW_NEXT)
 		note_stack(&out, insn->id, first, second);
 	else if (first->type == X86_OP_IMM && out.flow != FLOW_RETURN)

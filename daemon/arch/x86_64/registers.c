@@ -36,6 +36,20 @@ bool registers_after_syscall(const struct registers *registers)
 	return registers_have(registers, 2) && registers->value[2] == registers->value[REGISTER_PC];
 }
 
+static const unsigned syscall_arguments[6] = { 5, 4, 1, 10, 8, 9 }; // rdi, rsi, rdx, r10, r8, r9
+
+void registers_syscall_arguments(const struct registers *registers, uint64_t out[6])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(syscall_arguments); i++)
+		out[i] = registers->value[syscall_arguments[i]];
+}
+
+void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(syscall_arguments); i++)
+		registers_set(registers, syscall_arguments[i], values[i]);
+}
+
 uint64_t registers_perf_mask(void)
 {
 	uint64_t mask = 0;

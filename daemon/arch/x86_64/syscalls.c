@@ -5,7 +5,7 @@
 
 #define CALL(name, ...) [SYS_##name] = { #name, __VA_ARGS__ }
 
-// The calls that a thread can be found waiting in.
+// The calls that a thread can be found waiting in, or retrying.
 static const struct call {
 	const char *name;
 	unsigned flags;
@@ -82,6 +82,12 @@ static const struct call {
 	CALL(statfs, 0, WAIT_PATH),
 	CALL(access, 0, WAIT_PATH),
 	CALL(faccessat, 0, WAIT_PATH_AT),
+	CALL(faccessat2, 0, WAIT_PATH_AT),
+	CALL(link, 0),
+	CALL(symlink, 0),
+	CALL(socket, 0),
+	CALL(bind, 0),
+	CALL(getsockopt, 0),
 	CALL(readlink, 0, WAIT_PATH),
 	CALL(readlinkat, 0, WAIT_PATH_AT),
 	CALL(mkdir, 0, WAIT_PATH),
@@ -122,6 +128,15 @@ static const struct call {
 	CALL(exit, SYSCALL_NO_RESTART),
 	CALL(exit_group, SYSCALL_NO_RESTART),
 	CALL(rt_sigreturn, SYSCALL_NO_RESTART),
+};
+
+const long syscalls_attempted[] = {
+	SYS_connect,  SYS_newfstatat, SYS_access,  SYS_openat,   SYS_flock,      SYS_statx,
+	SYS_mkdir,    SYS_bind,       SYS_write,   SYS_sendto,   SYS_recvfrom,   SYS_accept4,
+	SYS_accept,   SYS_fcntl,      SYS_writev,  SYS_sendmsg,  SYS_link,       SYS_symlink,
+	SYS_read,     SYS_readv,      SYS_recvmsg, SYS_sendfile, SYS_pread64,    SYS_pwrite64,
+	SYS_open,     SYS_stat,       SYS_lstat,   SYS_mkdirat,  SYS_faccessat,  SYS_faccessat2,
+	SYS_socket,   SYS_getsockopt, -1
 };
 
 static struct call find(long number)
