@@ -84,8 +84,8 @@ for a *#* at the start.
 	*ignore-pipes*: the pipes that it polls bring only news, such as of a parent's
 	death, so their writers are not named as holding it up.
 
-	*pacing*: a call that keeps sleeping here, and reads or writes in between, is
-	a stream and not a request that has hung, unless a rule marks it as a request.
+	*pacing*: it only passes time. A loop that keeps sleeping here is a retry if one
+	of its system calls fails in every round.
 
 	*in-process*: only another thread or a timeout can end it, although its system
 	call could be ended from outside.
@@ -104,8 +104,8 @@ counts inside. A wait that no rule knows is idle.
 	Part of the language's library. Reports look past it for the function to name.
 
 *frame* = *request*
-	A call that is meant to return. If it lasts it is a *long-call*, whatever
-	I/O it does, and even if *pmpd* arrived after it began. A wait inside it is
+	A call that is meant to return. If it lasts it is a *long-call*, unless it
+	streams to a connection, and even if *pmpd* arrived after it began. A wait inside it is
 	*other* and not idle, unless a rule about a frame, and not a weak one, says
 	that it is idle.
 
@@ -117,6 +117,10 @@ counts inside. A wait that no rule knows is idle.
 *frame* = *worker*
 	A pool's thread is inside it while it computes a result. As long as such a
 	thread sleeps or waits for the outside, a *result* may still come.
+
+*frame* = *entry*
+	It only leads to what a program or a thread is for, as *main* or a lambda does. A
+	loop that a thread reaches through nothing else is its job, and not a retry.
 
 *frame* = *phase*
 	A kind of work, such as Julia's type inference. *pmp top* notes the share of

@@ -72,6 +72,9 @@ reply, room in a pipe or socket, or anything inside a request. The fault is usua
 with whatever it waits for. Or it waits for a future, a queue or a join, and no
 thread is left that would end that wait.
 
+Or it sleeps and retries a system call that fails every time. The report names it:
+*openat("/var/cache/x.lock") has failed with EEXIST 10 times a second for 4m*.
+
 *Next*, by what the report names:
 
 - Another process: run *pmp stuck* on that one.
@@ -79,6 +82,7 @@ thread is left that would end that wait.
 - A remote address: check that server, and the network.
 - A file, in an uninterruptible wait: check the disk or file server, starting with
   *dmesg*(1). A restart may hang in the same place.
+- A failing call: put that file or server right. The loop may then go on by itself.
 - A lock whose owner has exited: restart the process.
 - A wait that nobody is left to end: look in the log for a thread that died, and
   restart the process.
@@ -211,10 +215,31 @@ counters show whether the thread slept or moved data meanwhile.
 
 To tell *spinning* from *long-call*, the registers and the stack are compared at one
 hot instruction. A few short stops add the vector registers. Where *pmpd* may not stop
-the thread, a spin is only suspected.
+the thread, a spin is only suspected. What compiled code stores in the heap or in
+globals is compared too. If that changes in every round, it is a *long-call*. If it
+changes now and then, the thread is a poller that gets work, and is *busy*.
+
+A thread that only computes is *busy* if it may be a worker with a backlog: another
+thread of the program keeps running, and its own loop is interpreted, or is all that
+it was started for and makes calls that finish.
 
 A loop is blamed on the deepest call that has not returned, not on the hottest
-function. A wait is blamed on the innermost frame outside the language's runtime.
+function. If the loop is in a function that was inlined there, it is blamed on that.
+A wait is blamed on the innermost frame outside the language's runtime.
+
+## Retries
+
+Breakpoints read the results of a loop's system calls, one place at a time. That takes
+about five rounds, and up to 30 without CAP_PERFMON. A call that fails in every round
+is a finding inside a request. Elsewhere the loop is taken for a periodic job if:
+
+- it also writes a file, or uses a connection (logs do not count); or
+- it sleeps, and is all that its thread was started for; or
+- the error may be only an answer, such as ENOENT, and the loop also reads, computes or
+  runs commands, or logs and is no deeper than a function that *main* calls.
+
+A loop that sleeps is free to find no input, as *tail -f* does. One that never sleeps
+is a *long-call*, or *spinning* if its state repeats.
 
 ## Variables
 
@@ -235,7 +260,8 @@ variables, and in Python so do the globals that the function names.
 
 A _main loop_ is the code around a wait for work that a thread has gone back to at
 least three times. It is not meant to return. A _request_ is a call made from that
-loop, and is meant to return, whatever I/O it does. Any other call is a finding only
+loop, and is meant to return, unless it streams: sends on a connection from which
+it reads nothing. Any other call is a finding only
 if the thread has no main loop, and has neither slept nor moved data.
 
 An interpreter's calls cannot be watched. There, a request has ended when the thread
@@ -374,15 +400,21 @@ at once when both the holder and a victim have moved on.
 
 pmp cannot tell:
 
-- A busy-poller from a spin on a flag that nobody will set. Both are *spinning*.
-  Use *--ignore* or a rule.
-- A loop whose only progress is in the heap or in globals from a spin.
+- A busy-poller that has had no work for the threshold from a spin on a flag that
+  nobody will set. Both are *spinning*. One that gets over 1,000 items a second, or
+  counts its idle rounds in a register, is a *long-call*. Use *--ignore* or a rule.
+- A health check on the main thread, whose only server is down, from a retry. Nor a
+  retry that is its thread's whole job from a health check.
+- A retry from a ticker, if no system call fails, if an event loop or a goroutine's
+  timer paces it, or if perf events are refused. Inside a request it is still found.
 - Without perf events, a call that lasts from one that is made again and again
   from the same place. A loop is then blamed on the function that it keeps
   calling, and a worker that has stopped sleeping is a suspected *long-call*.
 - A slow call from an endless one whose state changes. Both are *long-call*, and
   so is a healthy batch job that computes for longer than the threshold without
-  I/O, or a worker that has been too busy to sleep since the recording began.
+  I/O.
+- An endless loop of calls that finish from a worker with a backlog, where another
+  thread could be feeding it. Both are *busy*.
 - In its first seconds, a loop that sends on a socket less than a few times a
   second from one that moves no data. Sockets do not show in the kernel's I/O
   counters, and *pmpd* tries the C library's socket calls one at a time.

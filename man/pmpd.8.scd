@@ -331,7 +331,8 @@ What stays is the program; the script, module, jar or main class; the names of
 options; the sub-command, if the program or the word is a well-known one; and
 the titles of PostgreSQL, nginx, php-fpm, sshd, gunicorn, puma, unicorn, Sidekiq,
 uWSGI and Redis. Those titles include user names, database names and addresses.
-Paths of programs and names of threads are stored as they are.
+Paths of programs and names of threads are stored as they are. So is the path or
+address in a system call that a loop keeps failing.
 
 *--match* selects running processes by their whole line. If the stored line would
 no longer match, it gets a tag such as *[match:1a2b]*, by which the same pattern

@@ -56,7 +56,8 @@ def cue(lab, target):
 
 # Between them, these use every kind of probe.
 @with_builds(STUCK, quick=["loops/iterate", "loops/spin_in_handler", "loops/sum_widely",
-                           "sleeps/cross_plain", "sleeps/woken_through_a_pipe"])
+                           "sleeps/cross_plain", "sleeps/woken_through_a_pipe",
+                           "rounds/count_in_memory"])
 def test_a_hang_is_observed_and_blamed_on_the_right_call(lab, case, build):
     need_perf(lab)
     target = start(lab, case, build)

@@ -83,6 +83,21 @@ def model_breakpoints(looks):
     return {f"{use} {address}": answer for (use, address), answer in model.items()}
 
 
+def model_rounds(looks):
+    """What each place gave when its system calls were last looked at, and what the stores did."""
+    def fired(wanted):
+        return [(address, look) for look in looks for use, address, outcome, _ in look["breakpoints"]
+                if (use, outcome) == (wanted, "fired")]
+
+    return {
+        "sampled_sites": list(dict.fromkeys(site for look in looks for site in look["sampled_sites"])),
+        "attempt_sites": max(look["attempt_sites"] for look in looks),
+        "connect_result_site": max(look["connect_result_site"] for look in looks),
+        "attempts": {address: look["attempts"] for address, look in fired("attempts")},
+        "movements": [look["movement"] for _, look in fired("state")][-4:],
+    }
+
+
 def model_thread(looks, frames, states, start_us):
     rows, before = [], dict.fromkeys(COUNTERS, 0)
     for look in looks:
@@ -99,6 +114,7 @@ def model_thread(looks, frames, states, start_us):
                            if (use, outcome) == ("state", "fired")]),
         "hidden": pattern([look["hidden"] for look in looks if look["hidden"]]),
         "socket_sites": max(look["socket_sites"] for look in looks),
+        "rounds": model_rounds(looks),
     }
 
 

@@ -6,6 +6,14 @@
 __typeof__(observer_look) real_look __asm__("__real_observer_look");
 __typeof__(observer_look) tapped_look __asm__("__wrap_observer_look");
 
+static void print_sites(const char *name, const struct call_sites *sites)
+{
+	printf("\"%s\": [", name);
+	for (size_t i = 0; i < sites->count; i++)
+		printf("%s%" PRIu64, i ? ", " : "", sites->addresses[i]);
+	printf("], ");
+}
+
 static void print_probes(const struct probe_request *asked, const struct probe_results *results)
 {
 	static const char *const uses[BREAKPOINT_USES] = {
@@ -26,10 +34,24 @@ static void print_probes(const struct probe_request *asked, const struct probe_r
 		printf("%s[\"%s\", %" PRIu64 ", \"%s\", %" PRId64 "]", i ? ", " : "",
 		       uses[asked->breakpoints[i].use], asked->breakpoints[i].address,
 		       outcomes[results->breakpoints[i].outcome], results->breakpoints[i].value);
-	printf("], \"socket_sites\": [");
-	for (size_t i = 0; i < results->socket_sites.count; i++)
-		printf("%s%" PRIu64, i ? ", " : "", results->socket_sites.addresses[i]);
 	printf("], ");
+	print_sites("socket_sites", &results->socket_sites);
+}
+
+static void print_rounds(const struct probe_results *results)
+{
+	const struct attempts *seen = &results->attempts;
+	const struct failure *failure = &seen->failure;
+	print_sites("sampled_sites", &results->sampled_sites);
+	print_sites("attempt_sites", &results->attempt_sites);
+	printf("\"attempts\": [%d, %d, \"%s\", \"%s\", \"%s\", %d, %d, %d, %d, %d], ", seen->count,
+	       failure->kind, failure->call, failure->error, failure->subject, seen->failures,
+	       seen->succeeded, seen->work, seen->sent_fd, seen->received_fd);
+	bool idles = false;
+	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++)
+		idles |= results->breakpoints[i].idles;
+	printf("\"connect_result_site\": %" PRIu64 ", \"movement\": [%d, %d], ",
+	       results->connect_result_site, results->movement, idles);
 }
 
 static void print_frames(const struct observation *seen)
@@ -62,6 +84,7 @@ bool tapped_look(struct observer *observer, struct observation *seen, struct tas
 	       state->kind, state->syscall, state->wchan, state->object, call->number,
 	       call->arguments[2] & UINT32_MAX, call->arguments[3] & UINT32_MAX);
 	print_probes(&asked, &seen->probes);
+	print_rounds(&seen->probes);
 	print_frames(seen);
 	puts("}");
 	fflush(stdout);

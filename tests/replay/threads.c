@@ -153,6 +153,54 @@ static uint64_t next_hash(json_object *pattern, size_t *given, uint64_t pc)
 	return hash_word(hash_word(pc, value), value ? 0 : index) | 1;
 }
 
+static struct breakpoint_result answer_attempts(struct played *thread, uint64_t address)
+{
+	char key[32];
+	snprintf(key, sizeof key, "%" PRIu64, address);
+	json_object *row = member(member(member(thread->model, "rounds"), "attempts"), key);
+	if (!row)
+		return (struct breakpoint_result){ BREAKPOINT_SILENT };
+	struct attempts *out = &thread->seen.probes.attempts;
+	*out = (struct attempts){ (int)number(row, 0), { number(row, 1) }, (int)number(row, 5),
+				  number(row, 6),      number(row, 7),     (int)number(row, 8),
+				  (int)number(row, 9) };
+	snprintf(out->failure.call, sizeof out->failure.call, "%s", string(row, 2));
+	snprintf(out->failure.error, sizeof out->failure.error, "%s", string(row, 3));
+	snprintf(out->failure.subject, sizeof out->failure.subject, "%s", string(row, 4));
+	return (struct breakpoint_result){ BREAKPOINT_FIRED };
+}
+
+static void read_sites(json_object *sites, struct call_sites *out)
+{
+	for (size_t i = 0; i < json_object_array_length(sites); i++)
+		call_sites_add(out, number(sites, i));
+}
+
+// Only the scenarios that turn on these have them recorded.
+static void answer_rounds(struct played *thread, json_object *rounds)
+{
+	const struct probe_request *request = &thread->request;
+	struct probe_results *out = &thread->seen.probes;
+	out->looked_closely = request->look_closely;
+	out->samples_see_kernel = true;
+	if (request->look_closely || !thread->seen.call)
+		read_sites(member(rounds, "sampled_sites"), &out->sampled_sites);
+	out->has_library_sites = request->library_sites;
+	if (request->library_sites) {
+		read_sites(member(rounds, "attempt_sites"), &out->attempt_sites);
+		out->connect_result_site = json_object_get_int64(member(rounds, "connect_result_site"));
+	}
+	json_object *movements = member(rounds, "movements");
+	size_t count = json_object_array_length(movements);
+	for (size_t slot = 0; count && slot < ARCH_BREAKPOINTS; slot++) {
+		if (request->breakpoints[slot].use != BREAKPOINT_STATE)
+			continue;
+		json_object *row = item(movements, thread->states_given % count);
+		out->movement = request->store_roots[0] ? number(row, 0) : MOVEMENT_NONE;
+		out->breakpoints[slot].idles = number(row, 1);
+	}
+}
+
 static struct breakpoint_result answer_breakpoint(struct played *thread, size_t slot)
 {
 	const struct breakpoint *breakpoint = &thread->request.breakpoints[slot];
@@ -162,6 +210,8 @@ static struct breakpoint_result answer_breakpoint(struct played *thread, size_t 
 			(uint32_t)next_hash(member(thread->model, "states"), &thread->states_given,
 					    breakpoint->address)
 		};
+	if (breakpoint->use == BREAKPOINT_ATTEMPTS)
+		return answer_attempts(thread, breakpoint->address);
 	char key[32];
 	snprintf(key, sizeof key, "%s %" PRIu64,
 		 breakpoint->use == BREAKPOINT_CALL   ? "call"
@@ -200,9 +250,10 @@ static void answer(const struct conditions *conditions, struct played *thread)
 	if (request->hidden_state && !conditions->no_stops)
 		out->hidden_state =
 			next_hash(member(thread->model, "hidden"), &thread->hidden_given, 0);
-	json_object *sites = member(thread->model, "socket_sites");
-	for (size_t i = 0; request->library_sites && i < json_object_array_length(sites); i++)
-		out->socket_sites.addresses[out->socket_sites.count++] = number(sites, i);
+	if (request->library_sites)
+		read_sites(member(thread->model, "socket_sites"), &out->socket_sites);
+	if (member(thread->model, "rounds") && !conditions->no_perf)
+		answer_rounds(thread, member(thread->model, "rounds"));
 }
 
 static void step(const struct conditions *conditions, struct played *thread)
@@ -259,7 +310,7 @@ static void hand_over(struct threads *threads, const struct played *thread, int6
 		      struct judge *judge)
 {
 	struct facts own = progress_facts(thread->progress, at_us);
-	struct facts facts = { .wait = own.wait, own.awake, own.quiet, own.repeat };
+	struct facts facts = { .wait = own.wait, own.awake, own.quiet, own.repeat, .retry = own.retry, own.stream };
 	if (own.wait.start_us) {
 		facts.wait.stack = judged_stack(threads, judge, own.wait.stack);
 		facts.wait.state = judged_state(judge, own.wait.state);
