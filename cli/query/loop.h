@@ -9,8 +9,8 @@ struct loop {
 	bool has_more_callees;
 };
 
-// The index of the frame that holds the loop: that at `index`, or the innermost of the program's own
-// that was inlined there and that the samples never leave.
+// The index of the frame that holds the loop: that at `index`, or the innermost of the program's
+// own that was inlined there and that the samples never leave.
 size_t loop_holder(const struct profile *profile, const struct thread *thread,
 		   const struct stack *stack, size_t index);
 // The loop in the frame at `index` of a thread's stack. Its text belongs to `catalog`.

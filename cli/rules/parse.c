@@ -72,7 +72,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 	static const unsigned traits[] = { TRAIT_RESTING, TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
 					   TRAIT_PACING,  TRAIT_IN_PROCESS,    TRAIT_POOLED };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase,
-			   &rule->library, &rule->job,     &rule->worker, &rule->entry };
+			   &rule->library, &rule->job,     &rule->worker,     &rule->entry };
 	const char *value = entry->value;
 	size_t key = entry->index;
 	int choice = choices[key] ? text_position(value, choices[key]) : 0;

@@ -4,8 +4,8 @@
 
 // For a call that has not returned, in its own stack.
 size_t blame_call(const struct call_fact *call);
-// For a loop that keeps going to sleep at `pause`, and of whose calls `lasting` is the innermost that
-// has not returned. That may be NULL.
+// For a loop that keeps going to sleep at `pause`, and of whose calls `lasting` is the innermost
+// that has not returned. That may be NULL.
 size_t blame_pause(const struct stack *pause, const struct call_fact *lasting);
 
 // How many of the program's own functions the frame at `index` was called through.

@@ -13,8 +13,8 @@ static bool could_feed(const struct node *node, int64_t since_us)
 static bool is_fed(const struct graph *graph, const struct node *node)
 {
 	int64_t since_us = node->subject->at_us - node->symptoms.threshold_us;
-	struct nodes threads = graph_holders(
-		graph, node, &(struct end){ .kind = END_CHILD, .pid = node->pid });
+	struct nodes threads =
+		graph_holders(graph, node, &(struct end){ .kind = END_CHILD, .pid = node->pid });
 	FOR_EACH(other, &threads)
 		if (could_feed(other, since_us))
 			return true;

@@ -149,14 +149,14 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	out->of[CALLS_UNSEEN].holds = !is_quiet;
 	observed &= is_quiet && began_by(facts->awake.observed_us, cutoff_us);
 	// A main loop is as old as its thread, and has been stuck only since it stopped working.
-	int64_t since_us =
-		is_request ? call->start_us
-			   : MAX(call->start_us, MAX(facts->awake.start_us, quiet_us));
+	int64_t since_us = is_request ? call->start_us
+				      : MAX(call->start_us, MAX(facts->awake.start_us, quiet_us));
 	out->of[LONG_COMPUTATION] =
 		(struct symptom){ !may_last && !out->of[HAS_HOME].holds, observed, since_us };
-	out->of[REPEATING] = (struct symptom){ is_quiet && began_by(facts->repeat.start_us,
-							cutoff_us + subject->latency.repeat_us),
-					       observed && facts->repeat.complete, since_us };
+	out->of[REPEATING] =
+		(struct symptom){ is_quiet && began_by(facts->repeat.start_us,
+						       cutoff_us + subject->latency.repeat_us),
+				  observed && facts->repeat.complete, since_us };
 }
 
 // What the loop's system calls achieve can make a finding of it, or clear it.

@@ -55,12 +55,11 @@ static int64_t time_at(sqlite3_stmt *row, int column, int64_t offset_us)
 
 static struct retry_fact read_retry(sqlite3_stmt *row, int64_t offset_us)
 {
-	struct retry_fact retry = { time_at(row, 1, offset_us),
-				    time_at(row, 2, offset_us),
-				    time_at(row, 3, offset_us),
-				    number(row, 4),
-				    MIN(number(row, 5), WORK_DELIVERS),
-				    { MIN(number(row, 6), FAILURE_ERROR) } };
+	struct retry_fact retry = {
+		time_at(row, 1, offset_us),         time_at(row, 2, offset_us),
+		time_at(row, 3, offset_us),         number(row, 4),
+		MIN(number(row, 5), WORK_DELIVERS), { MIN(number(row, 6), FAILURE_ERROR) }
+	};
 	struct failure *failure = &retry.failure;
 	snprintf(failure->call, sizeof failure->call, "%s", sql_text(row, 7));
 	snprintf(failure->error, sizeof failure->error, "%s", sql_text(row, 8));
@@ -93,7 +92,8 @@ int64_t fact_reader_read(struct fact_reader *reader, int64_t thread, int64_t end
 		out->awake =
 			(struct awake_fact){ time_at(row, 1, offset_us), time_at(row, 2, offset_us),
 					     number(row, 3), number(row, 4) };
-		out->quiet = (struct quiet_fact){ time_at(row, 5, offset_us), time_at(row, 10, offset_us) };
+		out->quiet = (struct quiet_fact){ time_at(row, 5, offset_us),
+						  time_at(row, 10, offset_us) };
 		if (number(row, 6))
 			out->repeat =
 				(struct repeat_fact){ time_at(row, 6, offset_us), number(row, 7),

@@ -74,8 +74,9 @@ static void name_address(const struct attempt *attempt, char *out, size_t size)
 	if (address.any.sa_family == AF_UNIX) {
 		snprintf(out, size, "%s%.*s", *path ? "" : "@", (int)size - 2, path + !*path);
 	} else if (!getnameinfo(&address.any, length, host, sizeof host, port, sizeof port,
-			      NI_NUMERICHOST | NI_NUMERICSERV)) {
-		const char *shown = strchr(host, '.') && strchr(host, ':') ? strrchr(host, ':') + 1 : host; // IPv4 in IPv6.
+				NI_NUMERICHOST | NI_NUMERICSERV)) {
+		const char *shown = strchr(host, '.') && strchr(host, ':') ? strrchr(host, ':') + 1
+									   : host; // IPv4 in IPv6.
 		snprintf(out, size, strchr(shown, ':') ? "[%s]:%s" : "%s:%s", shown, port);
 	}
 }

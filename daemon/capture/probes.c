@@ -145,7 +145,8 @@ static bool read_state(struct probes *probes, struct event *event, const struct 
 			hash_state(&capture, request->state_end) == result->value;
 	if (request->store_roots[0]) {
 		probes->stores = probes->stores ?: stores_find(space, request->store_roots);
-		out->movement = stores_compare(probes->stores, space, &capture.registers, request->state_end);
+		out->movement = stores_compare(probes->stores, space, &capture.registers,
+					       request->state_end);
 	}
 	capture_clear(&capture);
 	return true;
@@ -162,8 +163,8 @@ static bool read_result(struct event *event, struct breakpoint_result *result)
 }
 
 // `is_due` is for a call watch.
-static void read_breakpoint(struct probes *probes, size_t slot, const struct space *space, pid_t tid,
-			    bool is_due, struct probe_results *out)
+static void read_breakpoint(struct probes *probes, size_t slot, const struct space *space,
+			    pid_t tid, bool is_due, struct probe_results *out)
 {
 	const struct breakpoint *breakpoint = &probes->request.breakpoints[slot];
 	struct breakpoint_result *result = &out->breakpoints[slot];
@@ -284,7 +285,8 @@ static void add_sampled_site(const struct space *space, const struct registers *
 
 static int compare_ranks(const void *a, const void *b, void *space)
 {
-	return attempts_rank(space, *(const uint64_t *)a) - attempts_rank(space, *(const uint64_t *)b);
+	return attempts_rank(space, *(const uint64_t *)a) -
+	       attempts_rank(space, *(const uint64_t *)b);
 }
 
 static void read_close_look(struct probes *probes, const struct space *space,

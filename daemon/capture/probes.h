@@ -70,7 +70,8 @@ struct probe_results {
 	int64_t io_bytes; // Read and written so far, which leaves out send() and recv().
 	bool in_socket_call; // It is running, in what may be a send() or a recv().
 	int64_t call_result; // What that has returned, if it has.
-	struct call_sites sampled_sites; // Where samples have found it in a call that attempts.h knows.
+	struct call_sites
+		sampled_sites; // Where samples have found it in a call that attempts.h knows.
 	bool samples_see_kernel; // Otherwise there are none.
 
 	// The rest are zero unless they were asked for and could be had.

@@ -12,7 +12,8 @@ struct stores;
 
 enum {
 	STORE_ROOTS = 4,
-	STORE_PASSES = 64, // A store that is made so often between two looks is made in every round.
+	STORE_PASSES =
+		64, // A store that is made so often between two looks is made in every round.
 };
 
 enum movement {
@@ -23,8 +24,8 @@ enum movement {
 
 // Follows the code from each of `roots` that is not 0.
 struct stores *stores_find(const struct space *space, const uint64_t roots[STORE_ROOTS]);
-// Reads the memory. Where a store has not been seen, `registers` have to do for its address. The stack
-// up to `stack_end` is left out.
+// Reads the memory. Where a store has not been seen, `registers` have to do for its address. The
+// stack up to `stack_end` is left out.
 enum movement stores_compare(struct stores *stores, const struct space *space,
 			     const struct registers *registers, uint64_t stack_end);
 // The address of the store that is most worth a breakpoint, or 0.

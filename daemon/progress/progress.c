@@ -102,8 +102,7 @@ static void resume(struct progress *progress, const struct observation *seen)
 	if (old->awake.start_us && old->awake.start_us <= by_us)
 		awake_resume(&progress->awake, seen);
 	int64_t quiet_us = old->quiet.start_us ?: old->quiet.no_io_us;
-	if (quiet_us && quiet_us <= by_us &&
-	    seen->probes.io_bytes == earlier->io_bytes)
+	if (quiet_us && quiet_us <= by_us && seen->probes.io_bytes == earlier->io_bytes)
 		progress->traffic.quiet_us = quiet_us;
 	bool stayed_awake = progress->awake.start_us && progress->awake.start_us < earlier->end_us;
 	if (old->repeat.start_us && old->repeat.start_us <= by_us && stayed_awake) {
@@ -184,7 +183,7 @@ static uint64_t place_of_loop(const struct progress *progress, const struct look
 		return hash_place(look->seen);
 	const struct awake *awake = &progress->awake;
 	return awake_holds(awake) && look->now_us - awake->start_us >= BUSY_LOOP_AFTER_US ? NO_SLEEP
-											 : 0;
+											  : 0;
 }
 
 const struct probe_request *progress_step(struct progress *progress, const struct observation *seen)

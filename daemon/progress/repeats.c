@@ -3,9 +3,9 @@
 // A state is the general registers, and the stack up to the call that has not returned. States are
 // taken at one hot instruction, where a loop has the fewest. perf shows neither the vector
 // registers nor the red zone, so the fact is complete only once two stops have found those equal
-// too. What the loop stores elsewhere is compared as well: see capture/stores.h. If that moves on all
-// the time, the loop is computing. If it does so now and then, between rounds that change nothing,
-// the loop is polling and has found work.
+// too. What the loop stores elsewhere is compared as well: see capture/stores.h. If that moves on
+// all the time, the loop is computing. If it does so now and then, between rounds that change
+// nothing, the loop is polling and has found work.
 #include "daemon/progress/step.h"
 
 static void note_movement(struct repeats *repeats, struct look *look)

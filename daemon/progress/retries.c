@@ -37,7 +37,8 @@ static bool follow_loop(struct retries *retries, struct look *look, uint64_t pla
 	if (retries->place) {
 		forget(retries, look);
 		breakpoints_drop(look->breakpoints, BREAKPOINT_ATTEMPTS);
-		*retries = (struct retries){ .stream = retries->stream, .next_us = retries->next_us };
+		*retries =
+			(struct retries){ .stream = retries->stream, .next_us = retries->next_us };
 	}
 	retries->place = place;
 	retries->start_us = retries->next_us - (place == NO_SLEEP ? BUSY_LOOP_AFTER_US : 0);
@@ -71,7 +72,8 @@ static void note_failure(struct retries *retries, struct look *look, const struc
 		return;
 	if (!is_same || !fact->start_us) {
 		// In the first survey, nothing else can have kept it in this loop until now.
-		*fact = (struct retry_fact){ retries->start_us ?: look->now_us, .work = fact->work };
+		*fact = (struct retry_fact){ retries->start_us ?: look->now_us,
+					     .work = fact->work };
 		retries->confirmations = 0;
 		retries->failures = retries->watched_us = 0;
 	}
@@ -169,7 +171,8 @@ static uint64_t survey(struct retries *retries, const struct look *look)
 	if (retries->library_done < probes->attempt_sites.count &&
 	    (retries->place != NO_SLEEP || !probes->samples_see_kernel))
 		return probes->attempt_sites.addresses[retries->library_done++];
-	retries->rest_us = MIN(MAX(2 * retries->rest_us, FIRST_SURVEY_REST_US), LONGEST_SURVEY_REST_US);
+	retries->rest_us =
+		MIN(MAX(2 * retries->rest_us, FIRST_SURVEY_REST_US), LONGEST_SURVEY_REST_US);
 	retries->survey_due_us = look->now_us + retries->rest_us;
 	retries->start_us = retries->place == NO_SLEEP ? retries->start_us : 0;
 	retries->is_resting = true;

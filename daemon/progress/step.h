@@ -269,7 +269,8 @@ struct retries {
 	int64_t next_us, seen_us, round_us;
 	int64_t start_us; // Of the loop, until it is known to have done something else; then 0.
 	bool came_round; // In this look.
-	int64_t first_us, first_sleeps; // When its sleeps were first counted, and its counters then.
+	int64_t first_us,
+		first_sleeps; // When its sleeps were first counted, and its counters then.
 	uint64_t first_cpu_ns;
 	bool does_more; // Than an attempt would take.
 

@@ -6,8 +6,8 @@
 
 #define HOLDING " WHERE thread = ? AND end_us = 0"
 
-static const char *const tables[] = { "call_fact", "wait_fact", "awake_fact", "home_fact",
-	"retry_fact", "stream_fact" };
+static const char *const tables[] = { "call_fact", "wait_fact",  "awake_fact",
+				      "home_fact", "retry_fact", "stream_fact" };
 
 static int64_t shifted(int64_t time_us, int64_t offset_us)
 {

@@ -20,7 +20,7 @@ static void print_probes(const struct probe_request *asked, const struct probe_r
 		[BREAKPOINT_FREE] = "free",   [BREAKPOINT_WAKE] = "wake",
 		[BREAKPOINT_WORK] = "work",   [BREAKPOINT_SOCKET] = "socket",
 		[BREAKPOINT_STORE] = "store", [BREAKPOINT_ATTEMPTS] = "attempts",
-[BREAKPOINT_STATE] = "state", [BREAKPOINT_CALL] = "call"
+		[BREAKPOINT_STATE] = "state", [BREAKPOINT_CALL] = "call"
 	};
 	static const char *const outcomes[] = { [BREAKPOINT_SILENT] = "silent",
 						[BREAKPOINT_FIRED] = "fired",

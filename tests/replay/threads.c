@@ -188,7 +188,8 @@ static void answer_rounds(struct played *thread, json_object *rounds)
 	out->has_library_sites = request->library_sites;
 	if (request->library_sites) {
 		read_sites(member(rounds, "attempt_sites"), &out->attempt_sites);
-		out->connect_result_site = json_object_get_int64(member(rounds, "connect_result_site"));
+		out->connect_result_site =
+			json_object_get_int64(member(rounds, "connect_result_site"));
 	}
 	json_object *movements = member(rounds, "movements");
 	size_t count = json_object_array_length(movements);
@@ -310,7 +311,9 @@ static void hand_over(struct threads *threads, const struct played *thread, int6
 		      struct judge *judge)
 {
 	struct facts own = progress_facts(thread->progress, at_us);
-	struct facts facts = { .wait = own.wait, own.awake, own.quiet, own.repeat, .retry = own.retry, own.stream };
+	struct facts facts = {
+		.wait = own.wait, own.awake, own.quiet, own.repeat, .retry = own.retry, own.stream
+	};
 	if (own.wait.start_us) {
 		facts.wait.stack = judged_stack(threads, judge, own.wait.stack);
 		facts.wait.state = judged_state(judge, own.wait.state);

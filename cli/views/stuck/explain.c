@@ -113,10 +113,12 @@ static void tell_call(FILE *out, const struct finding *finding)
 	fprintf(out, "%.0f%% CPU, ",
 		MIN(100.0 * (double)facts->awake.cpu_us / (double)awake_us, 100));
 	int64_t quiet_us = facts->quiet.no_io_us ?: facts->quiet.start_us;
-	if (!quiet_us || quiet_us > MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
+	if (!quiet_us ||
+	    quiet_us > MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
 		SAY(out, "with I/O from inside that call");
 	else if (facts->repeat.tests && finding->verdict != VERDICT_SPINNING)
-		SAY(out, "no I/O; its registers repeat, but it has lately changed something else, so it may only be slow");
+		SAY(out, "no I/O; its registers repeat, but it has lately changed something else, "
+			 "so it may only be slow");
 	else if (facts->repeat.tests)
 		SAY(out, "no I/O; registers and stack repeat in %.0f%% of samples",
 		    100.0 * (double)facts->repeat.matches / (double)facts->repeat.tests);
@@ -313,7 +315,8 @@ static const char *why_suspected(const struct finding *finding)
 		return "pmpd could not stop it to read its vector registers, so it may be making "
 		       "progress there";
 	if (finding->call && frame_is_interpreted(finding_frame(finding)))
-		return "an interpreter's calls cannot be watched, so this may be many calls that look alike";
+		return "an interpreter's calls cannot be watched, so this may be many calls that "
+		       "look alike";
 	return "for part of that time only samples show this; an unbroken call watch would observe "
 	       "it";
 }

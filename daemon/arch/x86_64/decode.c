@@ -148,10 +148,10 @@ static uint8_t number_of(x86_reg name)
 // destination. So the place of an operand says more.
 static struct operand find_stored(const cs_insn *insn, const cs_x86_op *to)
 {
-	bool writes = insn->detail->x86.op_count > 1 ? insn->id != X86_INS_CMP &&
-							       insn->id != X86_INS_TEST &&
-							       insn->id != X86_INS_BT
-						     : to->access & CS_AC_WRITE;
+	bool writes = insn->detail->x86.op_count > 1
+			      ? insn->id != X86_INS_CMP && insn->id != X86_INS_TEST &&
+					insn->id != X86_INS_BT
+			      : to->access & CS_AC_WRITE;
 	if (to->type != X86_OP_MEM || to->mem.segment == X86_REG_FS || !writes)
 		return (struct operand){ 0 };
 	uint64_t next = to->mem.base == X86_REG_RIP ? insn->address + insn->size : 0;

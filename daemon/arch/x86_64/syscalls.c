@@ -131,12 +131,12 @@ static const struct call {
 };
 
 const long syscalls_attempted[] = {
-	SYS_connect,  SYS_newfstatat, SYS_access,  SYS_openat,   SYS_flock,      SYS_statx,
-	SYS_mkdir,    SYS_bind,       SYS_write,   SYS_sendto,   SYS_recvfrom,   SYS_accept4,
-	SYS_accept,   SYS_fcntl,      SYS_writev,  SYS_sendmsg,  SYS_link,       SYS_symlink,
-	SYS_read,     SYS_readv,      SYS_recvmsg, SYS_sendfile, SYS_pread64,    SYS_pwrite64,
-	SYS_open,     SYS_stat,       SYS_lstat,   SYS_mkdirat,  SYS_faccessat,  SYS_faccessat2,
-	SYS_socket,   SYS_getsockopt, -1
+	SYS_connect, SYS_newfstatat, SYS_access,  SYS_openat,   SYS_flock,     SYS_statx,
+	SYS_mkdir,   SYS_bind,       SYS_write,   SYS_sendto,   SYS_recvfrom,  SYS_accept4,
+	SYS_accept,  SYS_fcntl,      SYS_writev,  SYS_sendmsg,  SYS_link,      SYS_symlink,
+	SYS_read,    SYS_readv,      SYS_recvmsg, SYS_sendfile, SYS_pread64,   SYS_pwrite64,
+	SYS_open,    SYS_stat,       SYS_lstat,   SYS_mkdirat,  SYS_faccessat, SYS_faccessat2,
+	SYS_socket,  SYS_getsockopt, -1
 };
 
 static struct call find(long number)
