@@ -86,11 +86,12 @@ def model_breakpoints(looks):
 def model_rounds(looks):
     """What each place gave when its system calls were last looked at, and what the stores did."""
     def fired(wanted):
-        return [(address, look) for look in looks for use, address, outcome, _ in look["breakpoints"]
+        return [(address, look) for look in looks
+                for use, address, outcome, _ in look["breakpoints"]
                 if (use, outcome) == (wanted, "fired")]
 
     return {
-        "sampled_sites": list(dict.fromkeys(site for look in looks for site in look["sampled_sites"])),
+        "sampled_sites": list({site: 0 for look in looks for site in look["sampled_sites"]}),
         "attempt_sites": max(look["attempt_sites"] for look in looks),
         "connect_result_site": max(look["connect_result_site"] for look in looks),
         "attempts": {address: look["attempts"] for address, look in fired("attempts")},

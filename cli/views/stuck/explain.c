@@ -141,10 +141,8 @@ static void tell_age(FILE *out, const struct finding *finding)
 static void tell_failure(FILE *out, const struct retry_fact *retry, int64_t at_us)
 {
 	const struct failure *failure = &retry->failure;
-	const char *quote = strcmp(failure->call, "connect") && strcmp(failure->call, "bind") &&
-					    *failure->subject
-				    ? "\""
-				    : "";
+	bool is_address = text_equal(failure->call, "connect") || text_equal(failure->call, "bind");
+	const char *quote = *failure->subject && !is_address ? "\"" : "";
 	fprintf(out, "%s(%s%s%s) has ", failure->call, quote, failure->subject, quote);
 	if (text_equal(failure->error, "EOF"))
 		fputs("returned end of file", out);
