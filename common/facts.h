@@ -103,7 +103,7 @@ static inline bool failure_is_same(const struct failure *a, const struct failure
 // What a loop's other system calls get done, in rising order. The numbers are stored.
 enum work {
 	WORK_NONE,
-	WORK_LOGS, // It writes to standard output or error, or appends to a file.
+	WORK_LOGS, // It writes to standard output or error or a *.log, or appends to a file.
 	WORK_READS, // Or finds a file, runs a command or computes between sleeps.
 	WORK_DELIVERS, // It writes anything else, or uses a connection.
 };

@@ -182,7 +182,8 @@ static bool writes_log(const struct attempt *attempt)
 	AUTO(free) char *name = xasprintf("fdinfo/%d", fd);
 	AUTO(free) char *info = proc_read_all(attempt->tid, name, NULL);
 	const char *flags = info ? strstr(info, "flags:") : NULL;
-	return fd <= STDERR_FILENO ||
+	AUTO(free) char *link = read_link(attempt);
+	return fd <= STDERR_FILENO || (link && strstr(link, ".log")) ||
 	       (flags && strtol(flags + strlen("flags:"), NULL, 8) & O_APPEND);
 }
 

@@ -36,7 +36,7 @@ FRAME static void reconnect(void)
 	struct sockaddr_in server;
 	bind_port(&server, false);
 	for (; !can_connect(server); usleep(PAUSE_US))
-		log_progress();
+		fputs("trying again\n", stderr);
 }
 
 FRAME static void await_file(void)
