@@ -117,8 +117,9 @@ static void tell_call(FILE *out, const struct finding *finding)
 	    quiet_us > MAX(finding->window.since_us, facts->awake.start_us) + NOTICE_US)
 		SAY(out, "with I/O from inside that call");
 	else if (facts->repeat.tests && finding->verdict != VERDICT_SPINNING)
-		SAY(out, "no I/O; its registers repeat, but it has lately changed something else, "
-			 "so it may only be slow");
+		SAY(out,
+		    "no I/O; its state has kept repeating only since %s, so it may only be slow",
+		    time_format_local(facts->repeat.start_us).text);
 	else if (facts->repeat.tests)
 		SAY(out, "no I/O; registers and stack repeat in %.0f%% of samples",
 		    100.0 * (double)facts->repeat.matches / (double)facts->repeat.tests);
@@ -312,7 +313,7 @@ static const char *why_suspected(const struct finding *finding)
 	if (finding->reason == REASON_REPEATING && !subject->facts.repeat.complete)
 		return "pmpd could not stop it to read its vector registers, so it may be making "
 		       "progress there";
-	if (finding->call && frame_is_interpreted(finding_frame(finding)))
+	if (finding->call && subject->facts.quiet.start_us != subject->facts.quiet.no_io_us)
 		return "an interpreter's calls cannot be watched, so this may be many calls that "
 		       "look alike";
 	return "for part of that time only samples show this; an unbroken call watch would observe "
