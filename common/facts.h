@@ -119,7 +119,8 @@ struct retry_fact {
 
 // It goes round one loop, and sends on a connection from which it takes nothing.
 struct stream_fact {
-	int64_t last_us; // When it was last seen to, or 0.
+	int64_t start_us;
+	int64_t last_us; // When it was last seen to.
 };
 
 // All that holds of a thread at one moment. All zero is nothing.

@@ -22,8 +22,7 @@ struct error *fact_reader_open(struct fact_reader *reader, sqlite3 *db)
 		" slept_us, found_work FROM home_fact" SET " ORDER BY position";
 	static const char retry[] = "SELECT run, start_us, observed_us, last_us, every_us, work,"
 				    " kind, syscall, error, subject FROM retry_fact" SET;
-	static const char stream[] =
-		"SELECT run, last_us FROM stream_fact WHERE thread = ? AND end_us = ?";
+	static const char stream[] = "SELECT run, start_us, last_us FROM stream_fact" SET;
 	struct error *err = sql_prepare(db, calls, &reader->calls);
 	err = err ? err : sql_prepare(db, retry, &reader->retry);
 	err = err ? err : sql_prepare(db, stream, &reader->stream);
@@ -111,7 +110,8 @@ int64_t fact_reader_read(struct fact_reader *reader, int64_t thread, int64_t end
 	for (sql_bind(row, "iii", thread, end_us, at_us); sql_next(row, err); run = number(row, 0))
 		out->retry = read_retry(row, offset_us);
 	row = reader->stream;
-	for (sql_bind(row, "ii", thread, end_us); sql_next(row, err); run = number(row, 0))
-		out->stream.last_us = time_at(row, 1, offset_us);
+	for (sql_bind(row, "iii", thread, end_us, at_us); sql_next(row, err); run = number(row, 0))
+		out->stream = (struct stream_fact){ time_at(row, 1, offset_us),
+						    time_at(row, 2, offset_us) };
 	return run;
 }

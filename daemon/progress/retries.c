@@ -97,11 +97,12 @@ static void note_traffic(struct retries *retries, struct look *look, const struc
 	retries->sent_fd = seen->sent_fd ?: retries->sent_fd;
 	retries->received_fd = seen->received_fd ?: retries->received_fd;
 	if (retries->sent_fd == retries->received_fd) {
-		retries->stream.last_us = 0;
+		retries->stream = (struct stream_fact){ 0 };
 		retries->followed = retries->fact.start_us ? retries->followed : 0;
 	} else if (seen->sent_fd) {
 		forget(retries, look);
-		retries->stream.last_us = look->now_us;
+		retries->stream = (struct stream_fact){ retries->stream.start_us ?: look->now_us,
+							look->now_us };
 		retries->followed = retries->site;
 	}
 }

@@ -57,9 +57,10 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 			   shifted(retry->observed_us, offset_us), retry->last_us + offset_us,
 			   retry->every_us, retry->work, retry->failure.kind, retry->failure.call,
 			   retry->failure.error, retry->failure.subject);
-	if (facts->stream.last_us)
-		writer_run(writer, "INSERT INTO stream_fact VALUES(?, 0, ?, ?)", "iii", thread,
-			   run_id, facts->stream.last_us + offset_us);
+	if (facts->stream.start_us)
+		writer_run(writer, "INSERT INTO stream_fact VALUES(?, 0, ?, ?, ?)", "iiii", thread,
+			   run_id, facts->stream.start_us + offset_us,
+			   facts->stream.last_us + offset_us);
 	FOR_EACH(home, &facts->homes) {
 		// A recalled stack has no modules, and is found by its hash unless it has been
 		// swept.
