@@ -52,6 +52,11 @@ period is ten seconds or less, longer for old data, or one whole long sleep.
 	*throttled* or *crowded* if the state is *running* but the thread had no CPU,
 	and otherwise NULL. Such rows have no CPU time.
 
+*peer*, *peer_name*
+	The other end of a wait on a file, or on a connection that the process made: its
+	path or address, and the program or unit that is there. Past 32 of them in a
+	minute, a process has only their folders and ports.
+
 ## pmp_stacks
 
 Each stack. Two that differ only in their addresses have the same text.

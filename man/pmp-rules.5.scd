@@ -16,7 +16,7 @@ of name, and then each *--rules* _FILE_.
 
 The built-in rules cover the kernel, glibc and musl, libstdc++ and libc++, Rust,
 Go, CPython, PHP, Perl, Ruby and Puma, Julia, the JVM, libuv and Node.js, PostgreSQL, MariaDB and MySQL, Redis and
-nginx. There are copies to read in _/usr/share/pmp/rules_. To change one, write a
+nginx, and the usual servers, job runners and clients. There are copies to read in _/usr/share/pmp/rules_. To change one, write a
 rule of your own with the same conditions.
 
 # SYNTAX
@@ -66,6 +66,12 @@ for a *#* at the start.
 	and counts as *other* in profiles. Outside a request, *pmp stuck* reports a wait
 	for an *end* or a *result* only when nobody is left who could bring it.
 
+*wait* = *reply*|*sleep*
+	*reply* is like *other*, but is shown as a reply. If it is weak, it only says
+	that a wait on a socket that the process connected is for one. Over TCP that
+	needs no rule: it is so if this side sent last. *sleep* was asked for, as with
+	*pg_sleep*. It counts inside a request, but is never a finding.
+
 *weak* = *yes*
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
@@ -102,6 +108,13 @@ counts inside. A wait that no rule knows is idle.
 
 *frame* = *runtime*
 	Part of the language's library. Reports look past it for the function to name.
+
+*frame* = *library*
+	Other people's code. A site or a *blocked* finding names the caller.
+
+*frame* = *job*
+	Waits inside it count in profiles as they do in a request, but it may take
+	hours, so *pmp stuck* makes nothing of it.
 
 *frame* = *request*
 	A call that is meant to return. If it lasts it is a *long-call*, unless it

@@ -518,7 +518,9 @@ threads and findings are left out.
 	How many threads are stuck. A group of tasks counts as one.
 
 *pmp_stuck_finding_seconds*, *pmp_stuck_finding_threads*{pid, process, verdict, function}
-	The age of the oldest of these threads, and their number.
+	The age of the oldest of these threads, and their number. If they are *blocked*,
+	there is also *site*, such as *buy shop.py:37 -> postgres*, and the address of
+	any *peer*.
 
 # EXIT STATUS
 

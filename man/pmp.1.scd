@@ -187,15 +187,17 @@ window that cuts through such a sum gets its part in proportion.
 *--mode* *active*|*cpu*|*wall*
 	Which time counts. *wall* is every thread's elapsed time. *active*, the
 	default, is *wall* less idle waits (see *pmp-rules*(5)), so it keeps running,
-	locks and disk. *cpu* is CPU time.
+	locks, disk, waits for a reply, and every wait inside a request, a job or a
+	query. *cpu* is CPU time.
 
 	A thread that is ready to run and has no CPU is not *running*. It is
 	*throttled* if a CPU quota is holding up its cgroup or one above it, and
 	otherwise *crowded*. A wait of under a tenth of its running time is not told
 	apart.
 
-	In *top --by stack* and *flame*, *wall* also has the time that tasks such as
-	goroutines spend waiting. *--thread goroutines* leaves only that.
+	*active* has the waits of tasks such as goroutines for a reply or in a request,
+	and those of an event loop's connections. In *top --by stack* and *flame*,
+	*wall* has all the time that tasks spend waiting. *--thread goroutines* leaves only that.
 
 *--thread* _REGEX_, *--tid* _TID_
 	Only threads whose name matches, or only this one.
@@ -242,10 +244,16 @@ to the farther end of the Wilson interval, on the effective number of samples.
 With under 50 samples *top* says how long to record. If every thread was idle it
 says so, and shows where they waited.
 
-*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*
+Above the rows are the sites where requests waited most. A further line says if
+the threads that serve requests were all busy for nine tenths of the time, and how
+many connections were queued on a listening socket.
+
+*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*
 	What a row is. *wait* names the kind of wait, the system call and the
 	kernel function. *stack* is the classic poor man's profile: whole stacks
-	with their counts.
+	with their counts. *peer* is the other end of a wait: a program or unit with
+	its address, or a file. *site* is your own line, past the runtime and
+	libraries, with what it does there: *report shop.py:39 -> postgres*.
 
 *--sort* *self*|*total*
 	The order of the rows.
@@ -354,9 +362,9 @@ line calls or inlines. If the file is missing, it shows the line numbers alone.
 
 Shows how many threads were active in each interval, on average, and in what:
 running (*CPU*), throttled (*QUOTA*), crowded (*CROWD*),
-waiting for a lock, for disk or for something else that should
+waiting for a reply, for a lock, for disk or for something else that should
 be short, or stopped. *--mode wall* adds the idle ones. Beside each interval is
-the function with the most time, looking past runtime frames. Time that was not
+the site with the most time (see *top --by site*), and whether all workers were busy. Time that was not
 sampled is shown as a gap, and never as a quiet spell. *--at* shows the five
 minutes around a moment.
 
@@ -382,7 +390,8 @@ module that was rebuilt are one row.
 
 *CHANGE* is in percentage points. It is marked as *noise* unless it exceeds the
 two sides' margins added together. Shares say nothing about the load as a whole:
-for that, compare the average threads in the two headers.
+for that, compare the average threads in the two headers. The waits of requests
+that hold more or fewer threads than before are listed above the rows.
 
 *--baseline* _DURATION_|_TIME_|_FILE_
 	The same window that much earlier; a window of the same length from that
@@ -634,18 +643,21 @@ A frame
 	a row adds *pid*, *tid*, *name*, *host*; by process *pid*, *name*,
 	*command*, *host*; by wait *activity*, *wait*, *syscall*, *wchan*; by stack
 	*stack*, *truncated*. Rows also have *raw_function*, and *named_caller* for a
-	function with no symbol.
+	function with no symbol. By peer and by site they add *activity*, *site*, *peer*
+	(an address or path) and *peer_name*. *waits* has the last three, *seconds* and
+	*percent* for the sites above the rows. *pool* is null, or has *busy_workers*,
+	*queued_connections* and *address*.
 
 *dump*
 	*at*, and *threads* of *pid*, *tid*, *name*, *process*, *host*, *at*, *state*,
 	*activity*, *wait*, *syscall*, *wchan*, *asleep_seconds*, *truncated*,
 	*stack*. *state* is the kernel's: *running*, *sleeping*, *disk*, *stopped*,
 	*traced* or *frozen*. *activity* is what the rules make of it: *running*,
-	*lock*, *disk*, *other*, *stopped* or *idle*; *wait* names the rule.
+	*reply*, *lock*, *disk*, *other*, *stopped* or *idle*; *wait* names the rule.
 
 	*tasks* has a group in each entry: *kind* (such as *goroutine*), *count*, *pid*,
 	*process*, *at*, *state* (the runtime's word), *activity*, *wait*, *truncated*,
-	*stack*, *created_by* (a stack), and the oldest's *id*, *name*, *seconds* and
+	*stack*, *created_by* (a stack), and the oldest's *id*, *name*, *seconds*, *peer* and
 	*carrier_tid*.
 
 *calls*
@@ -659,14 +671,15 @@ A frame
 *timeline*
 	As *top*, with *interval_seconds*, and *rows* of *since*, *until*,
 	*coverage_percent*, *threads* (an average for each activity), *function*,
-	*function_percent*. A gap is one row, with a coverage of 0 and nulls.
+	*function_percent*, *site*, *peer*, *peer_name*, *pool*. A gap is one row, with a coverage of 0 and nulls.
 	*episodes* holds findings like those of *stuck*. Each of *restarts* has *at*,
 	*process*, *pid*, *previous_pid* and *down_seconds*.
 
 *diff*
 	As *top*, with *sort*, the same keys again under *baseline*, and *rows* of
 	*name*, *function*, *file*, *module*, *change_percent*, *margin*, *noise*,
-	*before_percent*, *before_seconds*, *after_percent*, *after_seconds*.
+	*before_percent*, *before_seconds*, *after_percent*, *after_seconds*. Each of
+	*changed_waits* has *site*, *peer*, *peer_name*, *before_threads* and *after_threads*.
 
 *import*
 	*files* of *file*, *format*, *dumps*, *samples*, *read_lines*,
