@@ -302,6 +302,13 @@ follows that from thread to thread, and into any process that was recorded; see
 Without privilege, holders are found only among your own processes. Unix sockets in
 another network namespace need CAP_SYS_ADMIN. Ids are those of *pmpd*'s PID namespace.
 
+A PostgreSQL session that waits for a lock leads on to the one that seems to hold it,
+by the titles of that database's sessions. It is _almost certainly_ the only one that
+is in a transaction and not waiting, and otherwise _probably_ one that is idle in a
+transaction. A prepared transaction or a background worker cannot be seen.
+
+Below the findings are the listening sockets on which connections are queued.
+
 ## What is usual
 
 *pmpd* counts how long the calls and waits that it sees take to finish. A finding
@@ -371,6 +378,9 @@ one finding, dated by the oldest. Healthy ones are neither listed nor counted.
   only inside a request or if nobody will end it, and a *select* only if a rule says so.
 - Tasks are *blocked* if they have been piling up in one wait for the threshold: 10
   or more have come, with no pause of 15 seconds, and few have left.
+- An event loop's connections to one peer count as tasks, and are *blocked* if the
+  oldest has been owed a reply for the threshold, or the peer's queue has only grown.
+  Outside nginx it takes two, since one may carry logs.
 - A cycle of tasks and threads is a *deadlock*, if the runtime says who is waited for.
 - A task that computes in every reading while it moves between threads is a suspected
   *spinning* or *long-call*. Outside a request, the second counts only if those
@@ -461,6 +471,9 @@ thread, with these keys:
 	Null for a thread. Otherwise *tid* is null, and this has *kind*, *count*, *id*,
 	*name*, *state*, *carrier_tid* and *created_by* as in *pmp dump*, and
 	*growth_per_minute* if they are piling up.
+
+*site*, *peer*, *peer_name*
+	The line in a few words, and if it is *blocked* on a socket or a file, the other end.
 
 *verdict*, *severity*, *certainty*, *evidence*, *next_step*
 	What was found. *evidence* is a list of sentences for people, of which the

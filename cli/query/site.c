@@ -74,6 +74,8 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 		return wait;
 	if (is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP))
 		return wait;
+	if (wait.awaited == AWAITS_WORK && !is_serving)
+		return wait;
 	if (role == ROLE_BACKGROUND && (is_idle || task_waits_for(state, TASK_REPLY))) {
 		wait.activity = ACTIVITY_IDLE;
 		return wait;

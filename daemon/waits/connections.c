@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #define RELIST_US (30 * SECOND_US) // At most, if only its listeners are of interest.
+#define NO_CLIENT_US (2 * SECOND_US) // The same for a loop that has only ever served.
 #define ADVANCE_US (10 * SECOND_US) // How far ahead the budget may be spent.
 #define EMPTY_QUEUES_US (2 * SECOND_US)
 #define ECHO_US (100 * MILLISECOND_US)
@@ -21,7 +22,7 @@ struct reading {
 	struct peers *peers;
 	struct socket_table *table;
 	int64_t now_us;
-	struct map earlier; // The groups of the reading before.
+	struct map earlier, inert; // The groups and those sockets, as of the reading before.
 };
 
 // The queue of a peer that has stopped accepting.
@@ -48,6 +49,7 @@ void connections_clear(struct connections *connections)
 	clear_groups(&connections->list.groups);
 	free(connections->listeners.items);
 	map_clear(&connections->backlogs);
+	map_clear(&connections->inert);
 	*connections = (struct connections){ 0 };
 }
 
@@ -144,15 +146,19 @@ static void add_socket(struct reading *reading, uint64_t inode)
 	struct peer peer = { 0 };
 	if (!socket)
 		socket_table_find_unix(reading->table, inode, &local);
+	bool is_client = socket ? socket->state != TCP_LISTEN && inet_socket_is_client(list, socket)
+				: local.state == TCP_ESTABLISHED && !local.name[0];
+	reading->connections->has_connected |= is_client && (socket || local.unsent_bytes);
 	if (socket && socket->state == TCP_LISTEN) {
 		AUTO(free) char *address = endpoint_format(socket->local);
 		add_listener(reading->connections, socket, address);
 	} else if (local.state == TCP_LISTEN) {
 		add_listener(reading->connections, &(struct inet_socket){ inode }, local.name);
-	} else if (peers->event_loop && local.unsent_bytes) {
+	} else if (!is_client && (socket ? socket->state : local.state) == TCP_ESTABLISHED) {
+		MAP_INSERT(&reading->connections->inert, inode);
+	} else if (is_client && peers->event_loop && local.unsent_bytes) {
 		peer = peers_of_unix(peers, reading->table, &local, reading->now_us);
-	} else if (peers->event_loop && socket && is_owed(socket, reading->now_us) &&
-		   inet_socket_is_client(list, socket)) {
+	} else if (is_client && peers->event_loop && socket && is_owed(socket, reading->now_us)) {
 		peer = peers_of_inet(peers, reading->table, socket, reading->now_us);
 	}
 	if (!peer.asked)
@@ -167,8 +173,9 @@ static void add_socket(struct reading *reading, uint64_t inode)
 static void read_sockets(struct connections *connections, struct peers *peers, pid_t tid,
 			 int64_t now_us)
 {
-	struct reading reading = { connections, peers, NULL, now_us, connections->list.groups };
-	connections->list.groups = (struct map){ 0 };
+	struct reading reading = { connections,       peers, NULL, now_us, connections->list.groups,
+				   connections->inert };
+	connections->list.groups = connections->inert = (struct map){ 0 };
 	connections->listeners.count = 0;
 	connections->queues_us = 0;
 	AUTO(free) char *path = xasprintf("/proc/%d/fd", tid);
@@ -178,12 +185,18 @@ static void read_sockets(struct connections *connections, struct peers *peers, p
 		if (readlinkat(dirfd(listing), entry->d_name, link, sizeof link - 1) < 0 ||
 		    !socket_inode_of(link))
 			continue;
+		uint64_t inode = socket_inode_of(link);
+		if (MAP_FIND(&reading.inert, inode)) {
+			MAP_INSERT(&connections->inert, inode);
+			continue;
+		}
 		reading.table = peers_table(peers, tid, now_us);
-		add_socket(&reading, socket_inode_of(link));
+		add_socket(&reading, inode);
 	}
 	if (listing)
 		closedir(listing);
 	clear_groups(&reading.earlier);
+	map_clear(&reading.inert);
 	struct map *groups = &connections->list.groups;
 	connections->only_peer = (struct peer){ 0 };
 	if (groups->count == 1)
@@ -241,8 +254,10 @@ void connections_read(struct connections *connections, struct peers *peers, pid_
 		paid_us =
 			peer_registry_charge(peers->registry, COST_OF_CONNECTIONS, cpu_us, now_us);
 		connections->first_us = connections->first_us ?: now_us;
-		int64_t rest_us =
-			peers->event_loop ? 0 : MIN(now_us - connections->first_us, RELIST_US);
+		int64_t rest_us = MIN(now_us - connections->first_us, !peers->event_loop ? RELIST_US
+								      : connections->has_connected
+									      ? 0
+									      : NO_CLIENT_US);
 		connections->due_us = MAX(paid_us - ADVANCE_US / 2, now_us + rest_us);
 		connections->has_run = false;
 	}

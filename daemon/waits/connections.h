@@ -15,9 +15,10 @@ struct connections {
 		struct inet_socket inet; // Of a unix socket, only the inode.
 		struct peer address;
 	}) listeners;
+	struct map inert; // Sockets that are neither clients nor listeners, and never will be.
 	struct map backlogs; // What is known of the queues of peers on this machine.
 	int64_t first_us, due_us, queues_us;
-	bool has_run;
+	bool has_run, has_connected;
 };
 
 // `has_run` says whether the process has since the last call. `tid` is any live thread.

@@ -80,7 +80,8 @@ def test_postgresql_row_lock_held_by_an_idle_transaction(user_lab, incident):
     await_backends(lab, "wait_event_type = 'Lock'", 1)
     finding, = incident.findings(1)
     assert (finding["verdict"], finding["wait"]) == ("blocked", "database lock")
-    assert (finding["function"], finding["waits_for_pid"]) == ("ProcSleep", None)
+    holder = lab.run(*psql(), "-c", f"SELECT unnest(pg_blocking_pids({finding['pid']}))").stdout
+    assert (finding["function"], finding["waits_for_pid"]) == ("ProcSleep", int(holder))
     assert "UPDATE waiting" in finding["title"] and finding["title"] in evidence(finding)
     assert f"pg_blocking_pids({finding['pid']})" in evidence(finding)
     if incident.recorded:
