@@ -218,6 +218,9 @@ struct peer peers_of_descriptor(struct peers *peers, pid_t tid, int fd, const st
 				int64_t now_us)
 {
 	AUTO(free) char *link = proc_read_link(tid, "fd/%d", fd);
+	const struct peer *before = MAP_FIND(&peers->sites, stack->hash);
+	if (!link && before) // It has been closed since.
+		return *before;
 	uint64_t inode = socket_inode_of(link);
 	return peer_of_sockets(peers, tid, &inode, inode != 0, stack, now_us);
 }

@@ -57,6 +57,7 @@ struct reading {
 	uint8_t stack[MOST_STACK_BYTES + GO_LARGEST_G];
 	uint64_t sp; // Where that copy is from.
 	size_t stack_size;
+	uint64_t places[64]; // Hashes of stacks that have been met.
 };
 
 static uint64_t word_at(const uint8_t *bytes)
@@ -147,6 +148,18 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 		pc = word_at(reading->stack + offset - WORD);
 	}
 	return is_users || task->cut;
+}
+
+// The first goroutine of a reading at each place speaks for those whose waits are as new.
+static bool is_first_here(struct reading *reading)
+{
+	uint64_t hash = 0;
+	FOR_EACH(frame, &reading->frames)
+		hash = hash_word(hash, frame->place.address);
+	uint64_t *seen = &reading->places[hash % ARRAY_SIZE(reading->places)];
+	bool is_first = *seen != hash;
+	*seen = hash;
+	return is_first;
 }
 
 // One of the innermost frames holds the pollDesc, which names the goroutine as its reader or
@@ -250,7 +263,7 @@ static enum outcome add_goroutine(struct reading *reading, struct goroutine *g)
 	}
 	if (!is_users)
 		return GO_ON;
-	if (task.wait == TASK_READ && news == TASK_OLDEST)
+	if (task.wait == TASK_READ && (is_first_here(reading) || news == TASK_OLDEST))
 		find_descriptor(reading, g->address, &task);
 	task.timed = text_equal(task.reason, "chan receive") && awaits_timer(reading);
 	return tasks_add(reading->sink, &task) ? GO_ON : STOP;
