@@ -127,7 +127,7 @@ def test_a_release_that_adds_a_query_for_each_row_shows_in_the_difference(shop):
         pass
     lab.pmp("export", "-o", "before.db")
     shop.release()
-    # A goroutine that moves on while it is being read is left out, and these do so all the time.
+    # Much of Go's time here is in the kernel, where it has no stack without privilege.
     with recording(shop, "/orders", agrees=not shop.is_go, clients=4):
         wait_for(lambda: recorded_seconds(lab) and is_shown())
 
