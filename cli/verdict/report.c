@@ -34,7 +34,7 @@ static struct error *find_variables(struct report *report, const struct source *
 {
 	struct error *err = NULL;
 	FOR_EACH(finding, &report->findings)
-		if (finding->call && !err)
+		if ((finding->call || finding->reason == REASON_RETRY) && !err)
 			err = variables_load(source, report->catalog, finding->subject,
 					     finding->stack, finding->blamed, finding->window,
 					     &finding->variables);

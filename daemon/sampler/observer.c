@@ -34,9 +34,12 @@ void observer_note_gap(struct observer *observer, int64_t now_us)
 		progress_note_gap(observer->progress, now_us);
 }
 
-// It has been away for a while from where it last found work, in a call that has lasted.
+// It retries, or has been away for a while from where it last found work, in a call that has
+// lasted.
 static bool may_be_looping(const struct facts *facts, int64_t now_us)
 {
+	if (facts->retry.start_us)
+		return true;
 	const struct home_fact *last = NULL;
 	FOR_EACH(home, &facts->homes)
 		if (home->found_work && (!last || home->last_us > last->last_us))

@@ -183,6 +183,20 @@ def test_a_forgotten_increment_is_named(lab, cc, flags):
 
 
 @pytest.mark.large
+def test_an_inlined_loop_has_its_own_variables(lab):
+    finding = loop_of(lab, FORGOTTEN, program("variables.c"), "inlined")
+    assert finding["function"] == "scan"
+    assert "argc" not in [each["name"] for each in finding["variables"]]
+
+
+@pytest.mark.large
+def test_a_loop_that_sleeps_and_retries_has_variables_too(lab):
+    finding = loop_of(lab, {"tries": True, "failures": False, "most": False},
+                      program("variables.c", flags="-O0 -g"), "retry")
+    assert "tries changes; failures, path and most never do" in finding["evidence"]
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("name, flags, expected", [
     ("variables_cxx", "-O2 -g",
      {"rounds": True, "j": False, "text": False, "this->position": False}),

@@ -3,6 +3,8 @@
 //	variables sleep     holds them all, asleep
 //	variables forget    spins, having forgotten to advance j
 //	variables inlined   the same, in a function that is inlined
+//	variables retry     sleeps and tries again, having forgotten to count its failures
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -90,6 +92,15 @@ __attribute__((noinline)) static long forget(const int *items, long limit)
 	return i;
 }
 
+__attribute__((noinline)) static void retry(const char *path, int most)
+{
+	for (int tries = 0, failures = 0; failures < most; tries++) {
+		if (open(path, O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0)
+			return;
+		usleep(50000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	int items[] = { 7, 7, argc, 7, 7, 7, 7, 7 };
@@ -97,6 +108,8 @@ int main(int argc, char **argv)
 		hold(argc * 6, getenv("SECRET"), &(struct point){ 3, argc });
 	puts("ready");
 	fflush(stdout);
+	if (!strcmp(argv[1], "retry"))
+		retry(argv[0], argc);
 	if (!strcmp(argv[1], "inlined"))
 		return scan(items, argc + 5) == 1;
 	return forget(items, argc + 5) == 1;

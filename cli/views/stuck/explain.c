@@ -230,6 +230,7 @@ static void tell_reason(FILE *out, const struct finding *finding)
 		}
 		SAY(out, "%s() has been sleeping and trying again since %s (%s)",
 		    finding_frame(finding)->function->name, since.text, certainty(finding));
+		tell_variables(out, &finding->variables);
 		tell_home(out, finding->home);
 		break;
 	case REASON_REPEATING:
