@@ -41,10 +41,6 @@ If nothing is stuck now, it lists the _stalls_ of the window, by default the las
 minutes: whatever got nowhere for 2 s or more, even under the threshold. They do not
 change the status. A window of more than an hour shows only the longer ones.
 
-An export opens on its incident: a hang that ended within it is the answer, and sets
-the status. So does a job that *pmpd watch --timeout* ended. That is at least a warning,
-is shown as a tree of processes, and by default needs only half its timeout to be stuck.
-
 # VERDICTS
 
 A thread gets the first of these that applies.
@@ -67,13 +63,14 @@ which.
 
 ## blocked (warning)
 
-The thread is in a wait that should be short: for a lock, the disk, a connection, a
-reply, room in a pipe or socket, or anything inside a request. The fault is usually
-with whatever it waits for. Or it waits for a future, a queue or a join, and no
-thread is left that would end that wait.
+The thread is waiting, and the fault is usually with what it waits for. It is doing
+one of these:
 
-Or it sleeps and retries a system call that fails every time. The report names it:
-*openat("/var/cache/x.lock") has failed with EEXIST 10 times a second for 4m*.
+- A wait that should be short: for a lock, the disk, a connection, a reply, room in a
+  pipe or socket, or anything inside a request.
+- A wait for a future, a queue or a join that no thread is left to end.
+- Sleeping and retrying a system call that fails every time:
+  *openat("/var/cache/x.lock") has failed with EEXIST 10 times a second for 4m*.
 
 *Next*, by what the report names:
 
@@ -104,7 +101,8 @@ One function call has been running for longer than the threshold, and its state 
 changing. It may be slow rather than stuck. A recursion is named with its depth, and
 as runaway if it is growing.
 
-*Next:* run *pmp top* _PID_ to see where its time goes.
+*Next:* compare its age with what the report says is usual. Run *pmp top* _PID_ to
+see where its time goes.
 
 ## down (critical)
 
@@ -116,8 +114,9 @@ time, give its section *optional = yes*.
 
 ## waiting, busy
 
-The thread is healthy: it is waiting for work, or getting it done. These are shown
-with *--all*. When nothing is found in a _TARGET_ that you named, a line says what it
+The thread is healthy: it is waiting for work, or getting it done, or in a long poll
+that is no longer than usual. These are shown with *--all*.
+When nothing is found in a _TARGET_ that you named, a line says what it
 is doing, or since when it has done no work at all.
 
 *Next:* if the program is slow all the same, run *pmp top* _PID_ *--mode wall*.
@@ -326,13 +325,14 @@ A wait or a call that is long by design, such as a long poll, is no finding unti
 it has lasted half as long again as it regularly does. That takes three that ended
 after about the same time. At least one in five must have that length, and no more
 than one in eight may be under a sixteenth of it, so past hangs of a call that is
-usually quick excuse nothing. A spin, a lock, the disk and *connect*(2) are never
-excused.
+usually quick excuse nothing. A spin, a retry, a lock, the disk and *connect*(2) are
+never excused.
 
 History goes by the names of the process and the function, so it outlasts a restart
 and a release. It expires with the rest of the database. When *pmp* records for
 itself, it uses the history in the usual database too. Bursts of *pmpd sample* learn
-only what fits in a burst, and tasks have no history.
+only what fits in a burst. Of tasks only the waits are timed, and of an event loop's
+connections nothing.
 
 ## Waits that nobody will end
 
@@ -406,6 +406,12 @@ threshold or a minute, whichever is less, and 2 s more. If the holder of its loc
 known, it lasts for up to 15 minutes more while that thread does not move, and is over
 at once when both the holder and a victim have moved on.
 
+## Exports and timeouts
+
+An export opens on its incident: a hang that ended within it is the answer, and sets
+the status. So does a job that *pmpd watch --timeout* ended. That is at least a warning,
+is shown as a tree of processes, and by default needs only half its timeout to be stuck.
+
 # WHAT CANNOT BE TOLD APART
 
 pmp cannot tell:
@@ -432,7 +438,7 @@ pmp cannot tell:
   The answer says since when the process has done no work.
 - A wait on a queue that is shared between processes, from a healthy one.
 - A lost wake-up from an idle worker, if some thread has a timer or a listener,
-  unless the wait is inside a request. The same goes for a loop that sleeps and retries, and for one that keeps doing I/O.
+  unless the wait is inside a request.
 - In an interpreter, one long request from many equal ones in a row, if perf events
   are refused or the work comes from a queue in memory. That is a suspected finding.
 - A request from the main loop, if *pmpd* arrived after the hang began and no rule
@@ -440,10 +446,11 @@ pmp cannot tell:
 - A main loop that never sleeps from a request, if it is called by a function that
   polled during start-up. Mark it with *frame = background*; see *pmp-rules*(5).
 - A cycle of several threads from a long wait, when the lock does not record its
-  owner: Rust's and Go's locks, semaphores, the readers of an rwlock, and the locks of a database.
-  These are *blocked*, or for semaphores idle.
+  owner: Rust's and Go's locks, semaphores, the readers of an rwlock, and the locks of
+  a database. These are *blocked*, or for semaphores idle.
 - A long poll, or a worker that asks for its next job, from a client with no
   reply, until three have been seen to end after about the same time. Use a rule.
+- A long poll from a request that has timed out every time since the recording began.
 - A client with no reply from an idle one, on a unix socket whose peer has read the
   request: the kernel does not record who sent last. The peer is still named.
 - A cycle of priority-inheritance mutexes from two blocked threads. The kernel

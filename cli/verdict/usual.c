@@ -67,8 +67,8 @@ bool usual_applies(const struct finding *finding)
 	       finding->verdict != VERDICT_DEADLOCK && finding->verdict != VERDICT_STOPPED;
 }
 
-// A spin does not end. A lock or a disk is waited for only when something is wrong, so its history
-// is all hangs.
+// A spin does not end. A lock or a disk is waited for, and a call retried, only when something is
+// wrong, so their history is all hangs.
 static bool is_excusable(const struct finding *finding)
 {
 	enum activity activity = finding->subject->wait.activity;
@@ -77,7 +77,8 @@ static bool is_excusable(const struct finding *finding)
 	FOR_EACH(end, &finding->subject->ends)
 		if (end_is_lock(end) || end->kind == END_CONNECT)
 			return false;
-	return activity != ACTIVITY_LOCK && activity != ACTIVITY_DISK;
+	return activity != ACTIVITY_LOCK && activity != ACTIVITY_DISK &&
+	       finding->reason != REASON_RETRY;
 }
 
 // Since when the call at `index` has been on the stack. A fact also speaks for the calls outside
