@@ -72,6 +72,9 @@ for a *#* at the start.
 	needs no rule: it is so if this side sent last. *sleep* was asked for, as with
 	*pg_sleep*. It counts inside a request, but is never a finding.
 
+*wait* = *post*
+	Idle on a semaphore. On the main thread, a signal handler may be what posts it.
+
 *weak* = *yes*
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.

@@ -50,7 +50,7 @@ static const char *const keys[KEY_COUNT] = {
 
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
-	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, reply or sleep",
+	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, post, reply or sleep",
 	[KEY_TRAIT] = "resting, outside-input, ignore-pipes, pacing, in-process or pooled",
 	[KEY_FRAME] = "runtime, request, background, phase, library, job, worker or entry",
 	[KEY_SEVERITY] = "warning or critical",
@@ -66,6 +66,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 		{ ACTIVITY_IDLE, .awaited = AWAITS_WORK },
 		{ ACTIVITY_IDLE, .awaited = AWAITS_END },
 		{ ACTIVITY_OTHER, .awaited = AWAITS_RESULT },
+		{ ACTIVITY_IDLE, .awaited = AWAITS_POST },
 		{ ACTIVITY_OTHER, .traits = TRAIT_REPLY },
 		{ ACTIVITY_IDLE, .traits = TRAIT_SLEEP },
 	};

@@ -92,6 +92,7 @@ enum awaited {
 	// Something that it has asked for, as from a future. It is time spent, and so never idle,
 	// but outside a request it is overdue only once nobody is working on it.
 	AWAITS_RESULT,
+	AWAITS_POST, // A semaphore, which even a signal handler may post. Idle.
 };
 
 struct wait {

@@ -32,6 +32,10 @@ struct prospects {
 static unsigned wakers_of(const struct subject *subject)
 {
 	unsigned known = subject->facts.wait.wakers;
+	// That is how a main thread waits for a signal.
+	if (subject->wait.awaited == AWAITS_POST &&
+	    subject->thread->tid == subject->thread->process->pid)
+		return known | WAKER_THREAD | WAKER_OUTSIDE;
 	if (known && subject->wait.traits & TRAIT_IN_PROCESS)
 		return WAKER_THREAD | (known & WAKER_TIMER);
 	if (!subject->task.noun)

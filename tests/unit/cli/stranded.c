@@ -47,6 +47,10 @@ static const struct example {
 	{ "a worker with a timeout", { { "waiting", "pthread_cond_wait work", 60, TIMED } } },
 	{ "a futex that another process can see",
 	  { { "waiting", "sem_wait work", 60, WAKER_THREAD | WAKER_OUTSIDE } } },
+	{ "a signal handler may post the main thread's semaphore",
+	  { { "waiting", "sem_wait main", 60 }, WORKER("waiting", 60) } },
+	{ "a worker's is for another thread to post",
+	  { JOIN("blocked", 60), { "blocked", "sem_wait work", 60 } } },
 	{ "a supervisor", { { "waiting", "wait4 main", 60, WAKER_OUTSIDE } } },
 
 	{ "a result that neither a heartbeat nor an idle worker will bring",
