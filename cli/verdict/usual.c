@@ -60,9 +60,11 @@ struct usual usual_summarize(const struct histogram *histogram)
 			       .limit_us = (int64_t)(GRACE * regular_us(histogram, total)) };
 }
 
+// A connection has the stack of its event loop, whose waits are not its own.
 bool usual_applies(const struct finding *finding)
 {
 	return finding_is_stuck(finding) && !finding->is_growing &&
+	       !state_is_connection(finding->subject->state) &&
 	       !(finding->subject->task.noun && finding->call) &&
 	       finding->verdict != VERDICT_DEADLOCK && finding->verdict != VERDICT_STOPPED;
 }

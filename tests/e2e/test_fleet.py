@@ -388,6 +388,16 @@ def seconds(lab, url, *args, **options):
     return {row["function"]: row["self_seconds"] for row in rows if row["self_seconds"]}
 
 
+def test_the_peers_of_waits_are_carried(lab, url):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "ask < main", syscall="poll", peer="10.0.0.7:5432", peer_name="db", asked=1)
+        db.sample(0, "listen < main", thread="other", syscall="poll", peer="10.0.0.7:5432")
+    push(lab, url)
+    [row] = lab.json("top", "--from", url, "--by", "peer")["rows"]
+    assert (row["peer"], row["peer_name"], row["self_seconds"]) == ("10.0.0.7:5432", "db", 10)
+
+
 @pytest.mark.parametrize("text, encoding", [
     ("pusher:{} \n", "utf-8"), ("\r\n pusher : {}\t\r\nmore\r\n", "utf-8-sig"),
     ("pusher:{}\u00a0", "utf-8"), ("pusher:{}\r\n", "utf-16"),

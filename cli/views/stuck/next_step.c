@@ -174,11 +174,15 @@ char *explain_next_step(const struct finding *finding)
 				 "on",
 				 pid_of(finding), time_format_local(finding->window.since_us).text,
 				 time_format_local(finding->window.until_us + SECOND_US).text);
+	// What a chain found at a database is a guess, which that session's hint confirms.
+	FOR_EACH(edge, &finding->chain)
+		if (edge->end->kind == END_SESSION && !finding->subject->policy.hint)
+			subject = edge->waiter;
 	const char *hint = subject->policy.hint ?: subject->wait.hint;
 	const char *mark = hint ? strstr(hint, "PID") : NULL;
 	if (mark)
-		return xasprintf("%.*s%d%s", (int)(mark - hint), hint, pid_of(finding),
-				 mark + strlen("PID"));
+		return xasprintf("%.*s%d%s", (int)(mark - hint), hint,
+				 subject->thread->process->pid, mark + strlen("PID"));
 	if (hint)
 		return xstrdup(hint);
 	const struct finding *root = finding_root(finding);

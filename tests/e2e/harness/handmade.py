@@ -83,7 +83,8 @@ class Handmade:
                  file=file if line else None, line=line and int(line))
         return location
 
-    def place(self, stack, thread="main", cut=False, kind=None, syscall="", wchan="", object=""):
+    def place(self, stack, thread="main", cut=False, kind=None, syscall="", wchan="", object="",
+              **state):
         """The thread, stack and state columns. `stack` may also be a list of frames."""
         frames = stack.split(" < ") if stack and isinstance(stack, str) else stack
         locations = json.dumps([self.location(frame) for frame in frames])
@@ -92,7 +93,7 @@ class Handmade:
             thread=self.row("thread", process=self.process, tid=tid, start_ticks=1, name=thread),
             stack=self.row("stack", hash=hash((locations, cut)), cut=cut, locations=locations),
             state=self.row("state", kind=kind or ("sleeping" if syscall else "running"),
-                           syscall=syscall, wchan=wchan, object=object))
+                           syscall=syscall, wchan=wchan, object=object, **state))
 
     def remember(self, place, when):
         self.db.execute("DELETE FROM latest WHERE thread = ?", [place["thread"]])
