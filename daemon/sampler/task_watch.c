@@ -70,9 +70,14 @@ static void find_peers(struct task_watch *watch, struct task_list *list, struct 
 {
 	const struct tick *tick = &owner->tick;
 	pid_t tid = tick->program->target->tid;
-	watch->connections.has_tasks = list->groups.count;
+	// A task with no age is only something that an event loop keeps open, and waits for nobody.
+	watch->connections.has_tasks = false;
+	MAP_EACH(struct listed_group, group, &list->groups)
+		watch->connections.has_tasks |= group->facts.observed_us != 0;
 	connections_read(&watch->connections, &owner->peers, tid, has_run, tick->now_us);
 	MAP_EACH(struct listed_group, group, &list->groups) {
+		if (!group->facts.observed_us)
+			continue;
 		if (group->fd >= 0 && has_run)
 			group->state.peer = peers_of_descriptor(&owner->peers, tid, group->fd,
 								group->facts.stack, tick->now_us);

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import PROGRAMS, wait_for
+from harness import PROGRAMS, need, wait_for
 from harness.shop import line_of
 from harness.stuck import ask_until
 
@@ -39,6 +39,20 @@ def test_short_waits_for_replies_count_and_other_waits_on_sockets_do_not(any_lab
     assert lab.json("top", client.pid, "--by", "wait")["rows"][0]["activity"] == "reply"
     assert lab.json("top", server.pid)["activity_seconds"]["reply"] == 0
     assert lab.sql("SELECT DISTINCT peer FROM pmp_samples WHERE peer NOT NULL") == [(address,)]
+
+
+@pytest.mark.large
+def test_of_the_sockets_of_node_only_those_that_are_owed_a_reply_count(lab):
+    server = lab.start("/usr/bin/python3", SOURCE, "serve")
+    port = server.expect(r"ready (\d+)")[1]
+    script = f"""for (const request of ['0', 'never', '0', 'never', '0'])
+        require('net').connect({port}, '127.0.0.1').resume().write(request + '\\n');
+        console.log('ready')"""
+    with lab.watch(lab.start(need("node"), "-e", script).pid):
+        answer = ask_until(lab, lambda answer: answer["status"] == 1)
+    [finding] = answer["findings"]
+    assert (finding["peer"], finding["task"]["count"]) == (f"127.0.0.1:{port}", 2)
+    assert lab.json("top")["waits"][0]["site"].startswith("connections -> ")
 
 
 @pytest.mark.parametrize("scenario, count", [("event_loop", 3), ("tasks", 2)])
