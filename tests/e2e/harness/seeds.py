@@ -95,7 +95,8 @@ def seeds(target, folder):
     if target == "inflate":
         return list(compressed_objects(folder))
     if target == "import":
-        return sorted((ROOT / "tests/data/dumps").glob("*.txt"))
+        return sorted((ROOT / "tests/data/dumps").glob("*.txt")) + sorted(
+            (FUZZ / "seeds/import").iterdir())
     return sorted((FUZZ / "seeds" / target).iterdir())
 
 
