@@ -11,7 +11,8 @@ static const char select_calls[] =
 
 static const char select_variables[] =
 	"SELECT json_extract(value, '$[0]'), ?2 + json_extract(value, '$[2]'),"
-	" json_extract(value, '$[3]') FROM json_each(?1)"
+	" json_extract(value, '$[3]') AND ifnull(?2 + json_extract(value, '$[4]'), 0) < ?4"
+	" FROM json_each(?1)"
 	" WHERE type = 'array' AND json_extract(value, '$[1]') = ?3 LIMIT 256";
 
 char *variables_inlined_at(const struct stack *stack, size_t index)
@@ -67,8 +68,8 @@ struct error *variables_load(const struct source *local, struct catalog *catalog
 			      subject->thread->tid);
 	while (!err && !row && sql_next(call, &err))
 		if (is_same_call(lookup_stack(lookup, sqlite3_column_int64(call, 0)), stack, depth))
-			err = sql_query(db, &row, select_variables, "sis", sql_text(call, 3),
-					column_bounded(call, 1), inlined_at);
+			err = sql_query(db, &row, select_variables, "sisi", sql_text(call, 3),
+					column_bounded(call, 1), inlined_at, window.since_us);
 	while (!err && row && sql_next(row, &err)) {
 		int64_t changed_us = column_bounded(row, 1);
 		bool changes = changed_us >= window.since_us;

@@ -22,18 +22,23 @@ enum {
 	MOST_BUSY = 16,
 	IDLE_PENALTY = 3,
 	STEADY_LOOKS = 8, // Before a variable is said never to change.
-	// An interpreter's temporaries take a few values, but a variable that moves on takes more.
-	TORN_VALUES = 4,
+	// A reading that is torn may give the value of any other variable or temporary. One that
+	// moves on gives this many in a row without going back to any, and after going back it
+	// takes far more.
+	TORN_VALUES = 6,
 	TORN_PENALTY = 32,
 };
 
 struct variable {
 	char *name, *inlined_at;
 	bool is_argument;
-	uint64_t hashes[TORN_VALUES]; // Its value, and then others that torn readings gave.
+	uint64_t hashes[TORN_VALUES]; // Newest first. There are several only if readings may be
+				      // torn.
 	size_t hash_count;
+	int new_values; // Of those readings, less any penalty.
 	int64_t read_us;
 	int64_t changed_us; // The last look before its last change, or 0.
+	int64_t doubted_us; // The same for a difference that may have come of a torn reading.
 	int64_t equal_looks, blind_looks; // Since then. It was in scope for the second, but unread.
 };
 
@@ -162,16 +167,20 @@ static void compare(struct variable *variable, const struct variable_reading *re
 	size_t known = 0;
 	while (known < variable->hash_count && variable->hashes[known] != reading->hash)
 		known++;
+	bool is_new = known == variable->hash_count;
 	if (!known) {
 		variable->hashes[0] = reading->hash;
-		variable->hash_count += !variable->hash_count;
+		variable->hash_count += is_new;
 		variable->equal_looks += !reading->is_partial;
 		variable->blind_looks += reading->is_partial;
-	} else if (reading->may_be_torn && known < TORN_VALUES) {
-		variable->hashes[known] = reading->hash;
-		variable->hash_count += known == variable->hash_count;
-		variable->equal_looks = -TORN_PENALTY;
-		return;
+	} else if (reading->may_be_torn && (!is_new || variable->new_values + 2 < TORN_VALUES)) {
+		memmove(variable->hashes + 1, variable->hashes,
+			MIN(known, TORN_VALUES - 1) * sizeof *variable->hashes);
+		variable->hashes[0] = reading->hash;
+		variable->hash_count = MIN(variable->hash_count + is_new, TORN_VALUES);
+		variable->new_values = is_new ? variable->new_values + 1 : -TORN_PENALTY;
+		variable->doubted_us = variable->read_us;
+		variable->equal_looks = variable->blind_looks = 0;
 	} else {
 		*variable = (struct variable){ variable->name,
 					       variable->inlined_at,
@@ -241,6 +250,11 @@ static bool is_steady(const struct variable *variable)
 	       variable->equal_looks >= 3 * variable->blind_looks;
 }
 
+static json_object *time_into(const struct call *call, int64_t at_us)
+{
+	return at_us ? json_object_new_int64(at_us - call->fact.start_us) : NULL;
+}
+
 static void list_variables(const struct call *call, bool arguments, json_object *list)
 {
 	MAP_EACH(struct variable, variable, &call->variables) {
@@ -248,12 +262,11 @@ static void list_variables(const struct call *call, bool arguments, json_object 
 		    (!variable->changed_us && !is_steady(variable)))
 			continue;
 		json_object *entry = json_object_new_array();
-		int64_t changed_us = variable->changed_us - call->fact.start_us;
 		json_object_array_add(entry, json_object_new_string(variable->name));
 		json_object_array_add(entry, json_object_new_string(variable->inlined_at));
-		json_object_array_add(
-			entry, variable->changed_us ? json_object_new_int64(changed_us) : NULL);
+		json_object_array_add(entry, time_into(call, variable->changed_us));
 		json_object_array_add(entry, json_object_new_boolean(is_steady(variable)));
+		json_object_array_add(entry, time_into(call, variable->doubted_us));
 		json_object_array_add(list, entry);
 	}
 }

@@ -1,8 +1,11 @@
 """Variables: which of a loop's change, and with --locals their values."""
 import collections
+import contextlib
+import itertools
 import json
 import re
 import shutil
+import sqlite3
 
 import pytest
 
@@ -212,26 +215,32 @@ def test_julia_describes_the_arguments_of_a_loop(lab):
     loop_of(lab, {"limit": False}, conda("julia") / "bin/julia", "-g2", PROGRAMS / "variables.jl")
 
 
-def test_a_forgotten_increment_is_named_in_python(lab):
-    finding = loop_of(lab, {**FORGOTTEN, "seen": True, "items": False},
+def test_python_is_compared_by_value_and_not_by_identity(lab):
+    finding = loop_of(lab, {"j": False, "limit": False, "seen": True, "items": False},
                       "/usr/bin/python3", SCRIPT, "forget")
     assert {"name": "middle", "changes": True} not in finding["variables"]
 
 
-@pytest.mark.large
 @pytest.mark.parametrize("mode, expected", [
     ("module", {"turns": True, "position": False, "end": False}),
-    ("method", {"self.tries": True, "self.name": False})])
+    large("method", {"self.tries": True, "self.name": False})])
 def test_a_python_loop_may_count_in_globals_or_attributes(lab, mode, expected):
     loop_of(lab, expected, "/usr/bin/python3", SCRIPT, mode)
 
 
 def test_a_few_looks_do_not_show_that_a_variable_never_changes(lab):
+    def short_recording():
+        db = lab.dir / f"{next(numbers)}.db"
+        lab.pmpd("watch", target.pid, "--rate", 5, "--for", "1.5s", "--db", db)
+        with contextlib.closing(sqlite3.connect(db)) as recording:
+            return recording.execute("SELECT variables FROM variable_fact, counter"
+                                     " WHERE name = 'ticks' AND value <= 9").fetchone()
+
     need_perf(lab)
+    numbers = itertools.count()
     target = start(lab, program("variables.c", flags="-O0 -g"), "forget")
-    lab.pmpd("watch", target.pid, "--rate", 4, "--for", "2s")
-    for listed, in lab.sql("SELECT variables FROM variable_fact"):
-        assert [(name, is_steady) for name, _, _, is_steady in json.loads(listed)] == [("i", False)]
+    listed, = wait_for(short_recording)
+    assert [(name, steady) for name, _, _, steady, _ in json.loads(listed)] == [("i", False)]
 
 
 def test_values_are_shown_only_when_asked_for_and_are_never_stored(lab):

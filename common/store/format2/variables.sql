@@ -6,7 +6,8 @@
 --   its name;
 --   the lines of the inlined calls that it is in, outermost first, as in "12/40/", or "";
 --   when it last had another value, in microseconds after start_us, or null;
---   whether enough looks since then have shown it to keep its value.
+--   whether enough looks since then have shown it to keep its value;
+--   when it last may have had another, by a reading that is in doubt, or null.
 CREATE TABLE variable_fact(
 	process INTEGER NOT NULL REFERENCES process,
 	end_us INTEGER NOT NULL,
