@@ -216,3 +216,33 @@ def test_a_gap_in_which_pmpd_was_stopped_is_not_observed(lab):
     across = (datetime.fromisoformat(answer["at"]) - resumed).total_seconds() + THRESHOLD
     findings = ask(lab, "--threshold", across, "--at", answer["at"])["findings"]
     assert "observed" not in [finding["certainty"] for finding in findings]
+
+
+@pytest.mark.parametrize("case, sentence", [
+    ("reconnect", r"connect\(127\.0\.0\.1:\d+\) has failed with ECONNREFUSED "),
+    pytest.param("await_file", r'access\("/nonexistent/pmp/ready"\) has failed with ENOENT ',
+                 marks=pytest.mark.large)])
+def test_a_retry_names_the_call_its_subject_and_the_error(any_lab, case, sentence):
+    need_perf(any_lab)
+    target = start(any_lab, f"rounds/{case}", BUILDS[0])
+    with any_lab.watch(target.pid):
+        ask_until(any_lab, lambda answer: any(re.match(sentence, finding["evidence"][0])
+                                              for finding in answer["findings"]))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("scenario, function", [("vfork", "start_helper"), ("handler", "on_signal"),
+                                                ("inlined", "await_flag")])
+def test_blame_goes_to_the_frame_that_the_user_would_fix(lab, scenario, function):
+    need_perf(lab)
+    target = lab.start(program("hangs/blame", flags="-O2 -g"), scenario)
+    with lab.watch(target.pid, "--no-children"):
+        ask_until(lab, lambda answer: [f["function"] for f in answer["findings"]] == [function])
+
+
+@pytest.mark.large
+def test_an_endless_loop_of_shell_builtins_is_a_long_call(lab):
+    target = lab.start("bash", "-c", "f() { while [ $# -gt 0 ]; do :; done; }; echo ready; f x")
+    with lab.watch(target.pid):
+        ask_until(lab, lambda answer: [(f["verdict"], f["function"])
+                                       for f in answer["findings"]] == [("long-call", "f")])
