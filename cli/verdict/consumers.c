@@ -7,7 +7,7 @@ static bool could_feed(const struct node *node, int64_t since_us)
 	const struct subject *subject = node->subject;
 	const struct function *own = stack_own_frame(subject->stack)->function;
 	bool has_run = node_has(node, RUNNING) || subject->facts.wait.observed_us > since_us;
-	return has_run && !own->marks.runtime && !node_has(node, LONG_COMPUTATION);
+	return has_run && !own->marks.runtime;
 }
 
 static bool is_fed(const struct graph *graph, const struct node *node)
@@ -16,7 +16,7 @@ static bool is_fed(const struct graph *graph, const struct node *node)
 	struct nodes threads =
 		graph_holders(graph, node, &(struct end){ .kind = END_CHILD, .pid = node->pid });
 	FOR_EACH(other, &threads)
-		if (could_feed(other, since_us))
+		if (other != node && could_feed(other, since_us))
 			return true;
 	return false;
 }
@@ -32,13 +32,8 @@ static bool hands_out_jobs(const struct node *node)
 
 void consumers_find(struct graph *graph)
 {
-	// Each is judged by the others' symptoms as they were.
-	VEC(struct node *) found = { 0 };
 	FOR_EACH(node, &graph->nodes)
 		if (node_has(node, LONG_COMPUTATION) && !node->subject->task.noun &&
 		    (node_has(node, CALLS_UNSEEN) || hands_out_jobs(node)) && is_fed(graph, node))
-			PUSH(&found, node);
-	FOR_EACH(node, &found)
-		(*node)->symptoms.of[LONG_COMPUTATION].holds = false;
-	free(found.items);
+			node->symptoms.of[LONG_COMPUTATION].holds = false;
 }

@@ -146,6 +146,9 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	int64_t quiet_us = is_quiet ? facts->quiet.start_us : facts->quiet.no_io_us;
 	if (!began_by(facts->awake.start_us, cutoff_us) || !began_by(quiet_us, cutoff_us))
 		return;
+	// A sign of one long call that came soon after is about to give a better answer.
+	if (!is_quiet && began_by(facts->quiet.start_us, quiet_us + subject->latency.repeat_us * 2))
+		return;
 	out->of[CALLS_UNSEEN].holds = !is_quiet;
 	observed &= is_quiet && began_by(facts->awake.observed_us, cutoff_us);
 	// A main loop is as old as its thread, and has been stuck only since it stopped working.

@@ -67,10 +67,14 @@ def test_a_wait_for_a_shared_variable_is_no_idle_wait(lab):
     assert (finding["verdict"], finding["line"]) == ("blocked", marked(SCRIPT, "shared"))
 
 
-@pytest.mark.parametrize("scenario", ["idle", "shares"])
-def test_a_healthy_program_is_not_reported(lab, scenario):
-    lab.record(lab.start(need("perl"), SCRIPT, scenario).pid, until=lambda: watched_s(lab) >= 3)
+def test_a_healthy_program_is_not_reported(lab):
+    lab.record(lab.start(need("perl"), SCRIPT, "idle").pid, until=lambda: watched_s(lab) >= 3)
     assert findings(lab, "--all") and not findings(lab)
+
+
+def test_an_endless_loop_of_calls_that_finish_is_a_long_call(lab):
+    finding = await_finding(lab, lab.start(need("perl"), SCRIPT, "shares").pid)
+    assert (finding["verdict"], finding["function"]) == ("long-call", "main::shares")
 
 
 def test_an_unknown_version_gives_native_frames_and_a_notice(lab):

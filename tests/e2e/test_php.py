@@ -64,10 +64,10 @@ def test_a_hang_is_reported_at_its_line(lab, scenario, mark, function, verdicts)
     assert finding["verdict"] in verdicts
 
 
-def test_a_loop_that_gets_on_in_a_property_is_not_reported(lab):
+def test_a_loop_that_gets_on_in_a_property_is_no_spin(lab):
     """Its ops are in the part of the evaluator that the compiler took to be cold."""
     lab.record(lab.start(php(), SCRIPT, "work").pid, until=lambda: watched_s(lab) >= 3)
-    assert not findings(lab)
+    assert "spinning" not in [finding["verdict"] for finding in findings(lab)]
     rows = lab.json("top")["rows"]
     assert rows[0]["function"] == "Shop\\Cart::work" and rows[0]["self_percent"] > 95
 

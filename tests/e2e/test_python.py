@@ -254,10 +254,16 @@ def test_idle_queues_pools_and_event_loops_are_not_reported(lab, python):
     assert_healthy(lab, python, SCRIPT, "idle")
 
 
+def test_a_worker_that_keeps_finishing_jobs_is_not_reported(lab):
+    assert_healthy(lab, SYSTEM, SCRIPT, "queued_jobs")
+
+
 @pytest.mark.parametrize("scenario", [
-    "jobs", "tiny_jobs", "native_jobs", "timed_jobs", "recursive_jobs", "queued_jobs"])
-def test_a_worker_that_keeps_finishing_jobs_is_not_reported(lab, scenario):
-    assert_healthy(lab, SYSTEM, SCRIPT, scenario)
+    "jobs", "tiny_jobs", "native_jobs", "timed_jobs", "recursive_jobs"])
+def test_an_endless_loop_of_calls_that_finish_is_a_warning(lab, scenario):
+    finding, = lab.record(lab.start(SYSTEM, SCRIPT, scenario).pid, until=lambda: findings(lab))
+    assert (finding["verdict"], finding["severity"]) == ("long-call", "warning")
+    assert scenario in functions(finding["stack"])
 
 
 def test_waits_inside_the_library_are_shown_and_told_apart(lab):
