@@ -43,7 +43,8 @@ size_t blame_count_callers(const struct stack *stack, size_t index)
 		const struct function *function = stack->frames[index]->function;
 		count += function->kind != FUNCTION_CUT && !function->marks.runtime &&
 			 !function->marks.entry;
-		count += function->marks.worker || function->marks.job; // A pool's task is meant to end.
+		count += function->marks.worker ||
+			 function->marks.job; // A pool's task is meant to end.
 	}
 	return count;
 }
