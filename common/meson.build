@@ -26,6 +26,7 @@ common_sources = files(
 )
 common_sources += embed.process(
   'store/format1.sql',
+  'store/format2/digests.sql',
   'store/format2/durations.sql',
   'store/format2/facts.sql',
   'store/format2/pidfiles.sql',

@@ -255,6 +255,7 @@ that *pmpd* may not inspect counts when it ends, for at most 10 s on each CPU.
 
 History has a resolution of 10 seconds for two days. After that it is merged into
 periods of 10 minutes, and after four days into hours, with the same totals.
+Each hour is also added up once it is over, so that reports on days are quick.
 History older than *--keep* is deleted, with the stacks and names that only it
 used; while recording, up to 1% more gathers first.
 

@@ -62,15 +62,21 @@ static void flush_sums(struct scan *scan)
 	*scan->sums = (struct sums){ 0 };
 }
 
-// Buckets that lie wholly in one of the profile's intervals are summed together.
-static void begin_bucket(struct scan *scan, struct window bucket)
+// The profile's interval that `extent` lies wholly in, or an empty window.
+static struct window interval_around(const struct profile *profile, struct window extent)
 {
-	const struct profile *profile = scan->profile;
-	int64_t start_us = MAX(bucket.since_us, profile->query.window.since_us);
+	int64_t start_us = MAX(extent.since_us, profile->query.window.since_us);
 	struct window interval = profile_interval(profile, profile_interval_at(profile, start_us));
 	bool is_inside =
-		bucket.since_us >= interval.since_us && bucket.until_us <= interval.until_us;
-	struct window summed = is_inside && window_length_us(bucket) ? interval : bucket;
+		extent.since_us >= interval.since_us && extent.until_us <= interval.until_us;
+	return is_inside && window_length_us(extent) ? interval : (struct window){ 0 };
+}
+
+// Buckets that lie wholly in one interval are summed together.
+static void begin_bucket(struct scan *scan, struct window bucket)
+{
+	struct window interval = interval_around(scan->profile, bucket);
+	struct window summed = window_length_us(interval) ? interval : bucket;
 	if (summed.since_us != scan->summed.since_us || summed.until_us != scan->summed.until_us)
 		flush_sums(scan);
 	scan->summed = summed;
@@ -85,33 +91,64 @@ static struct window read_window(sqlite3_stmt *row, int column)
 	return window.since_us < window.until_us ? window : (struct window){ 0 };
 }
 
+struct bucket {
+	int64_t id;
+	struct window extent;
+};
+
+// Those in the window that begin in one hour, in order.
+struct hour {
+	struct bucket *items;
+	size_t count, capacity;
+};
+
+static struct error *scan_hour(struct scan *scan, struct summing *summing, const struct hour *hour)
+{
+	struct window extent = hour->items[0].extent;
+	int64_t newest = 0, digested = 0;
+	uint64_t covered_us = 0;
+	FOR_EACH(bucket, hour) {
+		newest = MAX(newest, bucket->id);
+		covered_us += window_length_us(bucket->extent);
+		extent.until_us = MAX(extent.until_us, bucket->extent.until_us);
+	}
+	struct error *err = NULL;
+	if (window_length_us(interval_around(scan->profile, extent))) {
+		begin_bucket(scan, extent);
+		err = summing_add_digest(summing, newest, (int64_t)covered_us, &digested);
+	}
+	for (size_t i = 0; i < hour->count && !digested && !err; i++) {
+		begin_bucket(scan, hour->items[i].extent);
+		err = summing_add_bucket(summing, hour->items[i].id);
+	}
+	return err;
+}
+
 static struct error *scan_buckets(struct scan *scan, struct window window)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *bucket = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *sum = NULL;
+	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
+	AUTO(summing_clear) struct summing summing = { 0 };
 	struct error *err =
-		sql_query(scan->db, &bucket,
+		sql_query(scan->db, &row,
 			  "SELECT id, start_us, start_us + max(length_us, 1) AS end_us FROM bucket"
 			  " WHERE end_us > ? AND start_us < ? ORDER BY start_us, id",
 			  "ii", window.since_us, window.until_us);
-	err = err ? err : summing_prepare(scan->db, &sum);
-	if (err)
-		return err;
-	struct window whole = profile_interval(scan->profile, 0);
-	struct helper *helper =
-		scan->profile->interval_count == 1 ? helper_start(scan->db, whole) : NULL;
-	while (!err && sql_next(bucket, &err)) {
-		int64_t id = sqlite3_column_int64(bucket, 0);
-		if (helper_takes(helper, id, read_window(bucket, 1)))
-			continue;
-		begin_bucket(scan, read_window(bucket, 1));
-		err = summing_add_bucket(sum, id);
+	err = err ? err : summing_prepare(scan->db, &summing);
+	struct hour hour = { 0 };
+	while (!err && sql_next(row, &err)) {
+		struct bucket bucket = { sqlite3_column_int64(row, 0), read_window(row, 1) };
+		if (hour.count &&
+		    bucket.extent.since_us / HOUR_US != hour.items[0].extent.since_us / HOUR_US) {
+			err = scan_hour(scan, &summing, &hour);
+			hour.count = 0;
+		}
+		PUSH(&hour, bucket);
 	}
-	if (helper)
-		begin_bucket(scan, whole);
-	AUTO(error_free) struct error *late = helper_finish(helper, sum, scan->sums);
+	if (!err && hour.count)
+		err = scan_hour(scan, &summing, &hour);
+	free(hour.items);
 	flush_sums(scan);
-	return err ? err : TAKE(late);
+	return err;
 }
 
 static struct error *scan_spans(struct scan *scan, struct window window)

@@ -1,22 +1,5 @@
 #include "cli/query/summing.h"
-#include "common/background.h"
 #include "common/hash.h"
-#include "common/store/store.h"
-#include <string.h>
-
-#define WORTH_A_THREAD_US (2 * HOUR_US)
-
-struct helper {
-	sqlite3 *db;
-	pthread_t thread;
-	struct window window;
-	VEC(int64_t) left; // The buckets that the caller left to it.
-
-	// The thread's own.
-	VEC(int64_t) read;
-	struct sums sums;
-	struct error *err;
-};
 
 // The entry with these ids, or the free one where it belongs. The capacity is a power of two.
 static struct sum *find(const struct sums *sums, const struct sum *row)
@@ -76,93 +59,24 @@ void summing_attach(sqlite3 *db, struct sums *sums)
 				take_row, end_rows);
 }
 
-struct error *summing_prepare(sqlite3 *db, sqlite3_stmt **out)
+#define SUM_OF "SELECT count(*), pmp_sum(thread, stack, state, n, wall_us, cpu_us) FROM "
+
+struct error *summing_prepare(sqlite3 *db, struct summing *out)
 {
-	return sql_prepare(db,
-			   "SELECT pmp_sum(thread, stack, state, n, wall_us, cpu_us) FROM sample"
-			   " WHERE bucket = ?",
-			   out);
+	return sql_prepare(db, SUM_OF "sample WHERE bucket = ?", &out->bucket)
+		       ?: sql_prepare(db, SUM_OF "digest WHERE bucket = ? AND covered_us = ?",
+				      &out->digest);
 }
 
-struct error *summing_add_bucket(sqlite3_stmt *stmt, int64_t bucket)
+struct error *summing_add_bucket(struct summing *summing, int64_t bucket)
 {
-	sql_bind(stmt, "i", bucket);
-	return sql_run(stmt, NULL);
+	sql_bind(summing->bucket, "i", bucket);
+	return sql_run(summing->bucket, NULL);
 }
 
-static void *read_share(void *argument)
+struct error *summing_add_digest(struct summing *summing, int64_t bucket, int64_t covered_us,
+				 int64_t *rows)
 {
-	struct helper *helper = argument;
-	AUTO(sqlite3_finalize) sqlite3_stmt *bucket = NULL;
-	AUTO(sqlite3_finalize) sqlite3_stmt *sum = NULL;
-	struct error *err = summing_prepare(helper->db, &sum);
-	if (!err)
-		err = sql_query(helper->db, &bucket,
-				"SELECT id FROM bucket WHERE id % 2 AND start_us >= ?"
-				" AND start_us + max(length_us, 1) <= ? ORDER BY start_us, id",
-				"ii", helper->window.since_us, helper->window.until_us);
-	while (!err && sql_next(bucket, &err)) {
-		PUSH(&helper->read, sqlite3_column_int64(bucket, 0));
-		err = summing_add_bucket(sum, sqlite3_column_int64(bucket, 0));
-	}
-	helper->err = err;
-	return NULL;
-}
-
-static void helper_free(struct helper *helper)
-{
-	store_close(helper->db);
-	error_free(helper->err);
-	free(helper->left.items);
-	free(helper->read.items);
-	free(helper->sums.entries);
-	free(helper);
-}
-DEFINE_AUTO(struct helper *, helper_free)
-
-struct helper *helper_start(sqlite3 *db, struct window window)
-{
-	if (window_length_us(window) < WORTH_A_THREAD_US)
-		return NULL;
-	AUTO(helper_free) struct helper *helper = NEW(struct helper);
-	helper->window = window;
-	AUTO(error_free)
-	struct error *err = store_open_second_reader(sqlite3_db_filename(db, "main"), &helper->db);
-	int moved = true;
-	sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-	if (err || moved)
-		return NULL;
-	summing_attach(helper->db, &helper->sums);
-	err = background_start("pmp-sums", read_share, helper, &helper->thread);
-	return err ? NULL : TAKE(helper);
-}
-
-bool helper_takes(struct helper *helper, int64_t bucket, struct window extent)
-{
-	bool takes = helper && bucket % 2 && extent.since_us >= helper->window.since_us &&
-		     extent.until_us <= helper->window.until_us && window_length_us(extent);
-	if (takes)
-		PUSH(&helper->left, bucket);
-	return takes;
-}
-
-struct error *helper_finish(struct helper *helper, sqlite3_stmt *stmt, struct sums *sums)
-{
-	if (!helper)
-		return NULL;
-	AUTO(helper_free) struct helper *done = helper;
-	pthread_join(done->thread, NULL);
-	struct error *err = NULL;
-	// The two connections see the file at different moments, and pmpd may have merged between.
-	size_t count = done->left.count;
-	if (!done->err && count && count == done->read.count &&
-	    !memcmp(done->left.items, done->read.items, count * sizeof(int64_t))) {
-		for (size_t i = 0; i < done->sums.capacity; i++)
-			if (done->sums.entries[i].thread)
-				sums_add(sums, &done->sums.entries[i]);
-		return NULL;
-	}
-	for (size_t i = 0; i < done->left.count && !err; i++)
-		err = summing_add_bucket(stmt, done->left.items[i]);
-	return err;
+	sql_bind(summing->digest, "ii", bucket, covered_us);
+	return sql_run(summing->digest, rows);
 }

@@ -3,6 +3,7 @@ daemon_sources += files(
   'batch.c',
   'db_files.c',
   'departures.c',
+  'digest.c',
   'fact_rows.c',
   'ids.c',
   'lookups.c',

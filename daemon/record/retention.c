@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/store/references.h"
 #include "common/text.h"
+#include "daemon/record/digest.h"
 #include "daemon/record/rollup.h"
 #include "daemon/record/sweep.h"
 #include "daemon/record/upkeep.h"
@@ -256,6 +257,7 @@ void retention_apply(struct upkeep *upkeep, const struct retention *limits, bool
 		expire_before(upkeep, cutoff_us, false);
 	merge(upkeep, ROLLUP_SHORT_US, DETAIL_US, 0);
 	merge(upkeep, ROLLUP_LONG_US, 2 * DETAIL_US, 0);
+	digest_due(upkeep);
 	sweep_unused(upkeep);
 	// The shared-memory file is as small as sqlite makes it, and counts too.
 	int64_t most_bytes = exact ? limits->max_bytes - 32 * KIB

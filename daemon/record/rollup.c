@@ -1,6 +1,7 @@
 // A reader spreads a bucket evenly over its length. So a process's rows go into a bucket that is
 // only as long as the process was seen, and a window around its life still gets all of them.
 #include "daemon/record/rollup.h"
+#include "daemon/record/digest.h"
 
 #define ADD_UP                                                                                     \
 	" ON CONFLICT DO UPDATE SET n = n + excluded.n, wall_us = wall_us + excluded.wall_us,"     \
@@ -26,6 +27,7 @@ static const char *const steps[] = {
 	" FROM span CROSS JOIN run ON run.id = span.run"
 	" WHERE " SPAN_IS_WITHIN " AND end_us > span.start_us" ADD_UP,
 	"DELETE FROM sample WHERE bucket IN (" BUCKETS ")",
+	"DELETE FROM digest WHERE bucket IN (" BUCKETS ")",
 	"DELETE FROM bucket WHERE id IN (" BUCKETS ")",
 	"DELETE FROM span WHERE " SPAN_IS_WITHIN,
 
@@ -64,7 +66,10 @@ bool rollup_next(struct upkeep *upkeep, int64_t period_us, int64_t before_us)
 	bool due = start_us && start_us <= before_us - period_us;
 	for (size_t i = 0; due && i < ARRAY_SIZE(steps); i++)
 		writer_run(upkeep->writer, steps[i], "ii", start_us, start_us + period_us);
+	int64_t end_us = start_us + period_us;
 	if (due)
-		upkeep_set(upkeep, setting, start_us + period_us);
+		upkeep_set(upkeep, setting, end_us);
+	if (due && end_us % HOUR_US == 0)
+		digest_hour(upkeep, end_us - HOUR_US);
 	return upkeep_commit(upkeep) && due;
 }

@@ -1,7 +1,7 @@
 """Reports over an hour, ten hours and a week of 8 busy threads.
 
 The history is made from a short real recording of 8 Pythons: its stacks are drawn again, at 19 Hz,
-into the buckets that retention would leave.
+into the buckets that retention would leave, and `pmpd prune` adds up each hour as pmpd does.
 """
 import contextlib
 import random
@@ -75,9 +75,10 @@ def run(bench, lab):
     with contextlib.closing(sqlite3.connect(lab.db)) as db:
         db.execute("PRAGMA synchronous = OFF")
         lengthen_history(db, bench.size(7 * DAY, 10 * HOUR))
+    lab.pmpd("prune")
     perf = {f"perf report, {perf_samples(lab)} samples": milliseconds(bench, lab, *perf_report())}
     bench.row("size of the database", [lab.db.stat().st_size / 2**20], "MB")
-    windows = [("1h", 150, None), ("10h", None, 1), *bench.size([("7d", 1000, None)], [])]
+    windows = [("1h", 150, None), ("10h", None, 1), *bench.size([("7d", 200, None)], [])]
     for window, target, rounds in windows:
         ours = milliseconds(bench, lab, lab.pmp_path, "top", "--once", "--since", window,
                             rounds=rounds)

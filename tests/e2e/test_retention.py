@@ -76,13 +76,34 @@ def count(lab, table):
 
 
 def test_a_long_window_counts_every_bucket_once_and_shares_out_those_at_its_edges(lab):
-    add_history(lab, "a", DAY, 3 * HOUR)
+    add_history(lab, "a", DAY, 4 * HOUR)
+    lab.pmpd("prune")
     [(first, last)] = lab.sql("SELECT min(start_us), max(start_us) FROM bucket")
     [(cpu_us,)] = lab.sql("""SELECT total(cpu_us * iif(start_us IN (?, ?), 0.5, 1))
                              FROM sample JOIN bucket ON id = bucket""", first, last)
     report = lab.json("top", "--mode", "cpu", "--by", "process",
                       "--since", f"@{first // SECOND + 5}", "--until", f"@{last // SECOND + 5}")
     assert report["rows"][0]["self_seconds"] == pytest.approx(cpu_us / SECOND, abs=0.001)
+
+
+@pytest.mark.parametrize("change, is_read", [
+    ("SELECT 1", True),
+    ("DELETE FROM bucket WHERE id IN (SELECT bucket - 1 FROM digest)", False),
+    ("UPDATE bucket SET length_us = 1 WHERE id IN (SELECT bucket FROM digest)", False),
+    ("INSERT INTO bucket SELECT NULL, run, start_us, 1 FROM bucket", False)])
+def test_a_digest_is_read_only_while_its_hour_is_unchanged(lab, change, is_read):
+    add_history(lab, "a", DAY, 2 * HOUR)
+    lab.pmpd("prune")
+    with connect(lab) as db:
+        db.execute("UPDATE digest SET cpu_us = 0")
+        db.execute(change)
+    [(cpu_us,)] = lab.sql("""SELECT total(cpu_us) FROM sample JOIN bucket ON id = bucket
+        WHERE NOT ?1 OR start_us / ?2 NOT IN (SELECT start_us / ?2 FROM digest
+                                             JOIN bucket ON id = bucket)""", is_read, HOUR)
+    report = lab.json("top", "--mode", "cpu", "--by", "process", "--since", "2d")
+    assert count(lab, "digest") > 0
+    assert sum(row["self_seconds"] for row in report["rows"]) == pytest.approx(
+        cpu_us / SECOND, abs=0.001)
 
 
 def test_merging_keeps_totals_exact_and_two_days_in_detail(lab):

@@ -29,13 +29,14 @@ static const char select_holders[] =
 	"  WHERE start_us < ?2 AND coalesce(end_us, ?2) > ?1)"
 	" SELECT id FROM waiter WHERE NOT marked('target', id)";
 
-// Where a table needs more than its references say: --focus chooses among profiles' stacks, and
-// these times are not periods.
+// Where a table needs more than its references say: --focus chooses among profiles' stacks, a
+// digest is of everything, and these times are not periods.
 static const struct {
 	const char *table, *where;
 } conditions[] = {
 	{ "sample", WANTED },
 	{ "span", WANTED },
+	{ "digest", "0" },
 	{ "latest", "thread IN (SELECT id FROM thread WHERE exited_us IS NULL OR exited_us >= ?1)"
 		    " AND (" WANTED " OR " OF_HOLDER ")" },
 	{ "title", "at_us < ?2" },
