@@ -25,7 +25,11 @@ fn upgrade() {
 }
 
 fn idle_waits() {
-    let (_sender, receiver) = mpsc::channel::<u32>();
+    let (sender, receiver) = mpsc::channel::<u32>();
+    thread::spawn(move || {
+        thread::sleep(std::time::Duration::from_secs(3600));
+        sender.send(1)
+    });
     thread::spawn(move || receiver.recv());
     let (queue, filled) = (Mutex::new(0), Condvar::new());
     drop(filled.wait_while(queue.lock().unwrap(), |count| *count == 0));

@@ -87,12 +87,13 @@ static void throwing_requests()
 static void idle_waits()
 {
 	static std::condition_variable filled;
-	std::promise<int> never;
+	std::promise<int> stop;
+	std::thread([&stop] { stop.set_value(pause()); }).detach();
 	std::thread worker([] {
 		std::unique_lock<std::mutex> held(savings);
 		filled.wait(held, [] { return released != 0; });
 	});
-	sink = never.get_future().get();
+	sink = stop.get_future().get();
 	worker.join();
 }
 
