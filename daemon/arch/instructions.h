@@ -85,5 +85,5 @@ bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, stru
 
 // Whether `code` ends with a system call. *number is -1 if the code does not show which.
 bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number);
-// Moves *offset on to the end of the next such system call in `code`. False if there is none.
-bool instructions_find_syscall(const uint8_t *code, size_t size, long number, size_t *offset);
+// Moves *offset on to the end of the next one whose number it does show. False if there is none.
+bool instructions_find_syscall(const uint8_t *code, size_t size, long *number, size_t *offset);

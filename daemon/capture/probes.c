@@ -14,6 +14,7 @@
 enum {
 	MOST_ARMED = 4096,
 	LARGEST_LIBRARY = 8 << 20,
+	MOST_LIBRARY_SITES = 4096,
 	MOVED_ON_NS = 1000000,
 	LONGEST_HANDLER = 512, // A longer one has a prologue before any loop.
 	MOST_PAIRED_BYTES = 16 << 10, // Of stack, for a state to be taken twice.
@@ -219,37 +220,52 @@ struct library_sites {
 	struct call_sites sockets, accepts, attempts, connect_results;
 };
 
-// `numbers` ends with -1.
-static void scan_for(const long *numbers, const uint8_t *code, const Elf64_Phdr *segment,
-		     size_t most_each, struct call_sites *out)
+struct syscall_sites {
+	struct syscall_site {
+		long number;
+		uint64_t address;
+	} * items;
+	size_t count, capacity;
+};
+
+// In the order of `numbers`, which ends with -1.
+static struct call_sites pick_sites(const struct syscall_sites *all, const long *numbers,
+				    size_t most_each)
 {
-	for (; *numbers >= 0; numbers++)
-		for (size_t at = 0, found = 0;
-		     found++ < most_each &&
-		     instructions_find_syscall(code, segment->p_filesz, *numbers, &at);)
-			call_sites_add(out, segment->p_vaddr + at);
+	struct call_sites out = { 0 };
+	for (size_t found = 0; *numbers >= 0; numbers++, found = 0)
+		FOR_EACH(site, all)
+			if (site->number == *numbers && found++ < most_each)
+				call_sites_add(&out, site->address);
+	return out;
 }
 
+// One pass serves all: it is made on the sampling thread.
 static void *scan_library(struct module *module)
 {
 	static const long sockets[] = { SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg, -1 };
 	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
 	const struct image *image = code_image(module->code);
-	struct library_sites *all = NEW(struct library_sites);
+	struct syscall_sites all = { 0 };
 	FOR_EACH(segment, &image->segments) {
+		size_t size = segment->p_filesz;
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    segment->p_filesz > LARGEST_LIBRARY)
+		    size > LARGEST_LIBRARY)
 			continue;
-		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, segment->p_filesz);
-		if (!code)
-			continue;
-		scan_for(sockets, code, segment, CALL_SITES, &all->sockets);
-		scan_for(accepts, code, segment, CALL_SITES, &all->accepts);
-		// A function has one for a process with threads, and one for a process without.
-		scan_for(syscalls_attempted, code, segment, 2, &all->attempts);
-		scan_for((long[]){ SYS_getsockopt, -1 }, code, segment, 1, &all->connect_results);
+		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, size);
+		long number;
+		for (size_t at = 0; code && all.count < MOST_LIBRARY_SITES &&
+				    instructions_find_syscall(code, size, &number, &at);)
+			PUSH(&all, (struct syscall_site){ number, segment->p_vaddr + at });
 	}
-	return all;
+	struct library_sites *sites = NEW(struct library_sites);
+	sites->sockets = pick_sites(&all, sockets, CALL_SITES);
+	sites->accepts = pick_sites(&all, accepts, CALL_SITES);
+	// A function has one for a process with threads, and one for a process without.
+	sites->attempts = pick_sites(&all, syscalls_attempted, 2);
+	sites->connect_results = pick_sites(&all, (long[]){ SYS_getsockopt, -1 }, 1);
+	free(all.items);
+	return sites;
 }
 
 static struct call_sites biased(struct call_sites sites, const struct mapping *mapping)

@@ -157,16 +157,14 @@ bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number)
 	return true;
 }
 
-bool instructions_find_syscall(const uint8_t *code, size_t size, long number, size_t *offset)
+bool instructions_find_syscall(const uint8_t *code, size_t size, long *number, size_t *offset)
 {
-	const uint8_t load[] = { 0xb8, number & 0xff, number >> 8 & 0xff, 0, 0 };
-	for (const uint8_t *at; (at = memmem(code + *offset, size - *offset, load, sizeof load));) {
-		size_t start = at - code, rest = size - start;
-		rest = rest < LONGEST_SYSCALL_SETUP ? rest : LONGEST_SYSCALL_SETUP;
-		// Most such loads are for something else, and decoding costs more than a search.
-		size_t length = memmem(at, rest, "\x0f\x05", 2) ? end_of_syscall(at, rest) : 0;
-		*offset = start + (length ? length : sizeof load);
-		if (length)
+	// The second byte is much the rarer.
+	for (const uint8_t *at; (at = memchr(code + *offset, 0x05, size - *offset));) {
+		*offset = at + 1 - code;
+		size_t length = *offset < LONGEST_SYSCALL_SETUP ? *offset : LONGEST_SYSCALL_SETUP;
+		if (at > code && at[-1] == 0x0f &&
+		    instructions_end_in_syscall(at + 1 - length, length, number) && *number >= 0)
 			return true;
 	}
 	return false;

@@ -2,7 +2,6 @@
 #include "daemon/arch/instructions.h"
 #include "daemon/unwind/frame_pointer.h"
 #include "tests/fuzz/fuzz.h"
-#include <sys/syscall.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -20,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (instructions_decode(data + at, size - at, at).length > size - at)
 			abort();
 	instructions_end_in_syscall(data, size, &(long){ 0 });
-	for (size_t offset = 0; instructions_find_syscall(data, size, SYS_futex, &offset);)
+	for (size_t offset = 0; instructions_find_syscall(data, size, &(long){ 0 }, &offset);)
 		if (offset > size)
 			abort();
 	return 0;
