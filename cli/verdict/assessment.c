@@ -111,6 +111,14 @@ static bool is_unsettled(const struct finding *finding)
 	return finding->held.count && finding->reason != REASON_LONG_IDLE;
 }
 
+// A lock that is waited for in a poll is a database's, and to find its holder takes two searches.
+static bool may_find_session(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	return subject->wait.activity == ACTIVITY_LOCK &&
+	       subject->wait.traits & TRAIT_OUTSIDE_INPUT && !subject->ends.count;
+}
+
 bool assessment_is_settled(const struct assessment *assessment)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
@@ -124,6 +132,9 @@ bool assessment_is_settled(const struct assessment *assessment)
 	bool is_found = false;
 	FOR_EACH(finding, &assessment->stuck)
 		is_found |= (*finding)->observed;
+	FOR_EACH(finding, &assessment->stuck)
+		is_found &= !may_find_session(*finding) ||
+			    evidence->at_us - evidence->watched.newest_us >= 4 * OTHER_ENDS_US;
 	FOR_EACH(finding, &assessment->healthy)
 		is_found &= !is_unsettled(*finding);
 	return is_found || has_been_still(assessment);

@@ -137,7 +137,8 @@ def test_a_dump_lists_what_keeps_the_event_loop_alive(lab, node):
     target.expect("asked")
     found: Counter[tuple] = Counter()
     for task in lab.json("dump", target.pid)["tasks"]:
-        found[task["stack"][0]["function"], task["wait"]] += task["count"]
+        if task["kind"] == "handle":
+            found[task["stack"][0]["function"], task["wait"]] += task["count"]
     assert found == {("[listening socket]", "accept"): 1, ("[TCP socket]", "read"): 2,
                      ("[timers]", "timeout"): 1, ("[child process]", "exit"): 1}
 
