@@ -509,6 +509,10 @@ The object also has:
 *targets*
 	*name*, *up* and *since* for each of *pmpd*'s services.
 
+*pools*
+	*pid*, *process*, *address*, *queued_connections* and *busy_workers* for each
+	listening socket on which connections are queued.
+
 *stalls*, *recovered*
 	*since*, *until*, *seconds* and *summary* for each. A stall also has *verdict*,
 	*pid*, *function*, *file* and *line*.
