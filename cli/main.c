@@ -108,6 +108,8 @@ static const struct flag common_flags[] = {
 	  0, TAKES_TARGET },
 	{ "cgroup", "PATH", "The processes in a cgroup", &flag_selector, FIELD(query.targets), 0,
 	  TAKES_TARGET },
+	{ "container", "ID", "The processes in a container, by name or id", &flag_selector,
+	  FIELD(query.targets), 0, TAKES_TARGET },
 	{ "match", "REGEX", "Processes whose command line matches", &flag_selector,
 	  FIELD(query.targets), 0, TAKES_TARGET },
 	{ "no-children", NULL, "Only those very processes, without their descendants", &flag_switch,

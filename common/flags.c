@@ -82,15 +82,15 @@ static struct error *parse_time(const struct flag *flag, const char *text, void 
 
 static struct error *parse_selector(const struct flag *flag, const char *text, void *field)
 {
-	static const enum selector_kind kinds[] = { SELECT_PIDFILE, SELECT_UNIT, SELECT_CGROUP,
-						    SELECT_MATCH };
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (text_equal(selector_option(kinds[i]) + strlen("--"), flag->name))
-			return selectors_add(field, kinds[i], text);
-	if (text_equal(flag->name, "name"))
-		return selectors_add(field, SELECT_NAME, text);
+	enum selector_kind kind = selector_kind_named(flag->name);
 	bool is_list = strpbrk(text, "0123456789") && !text[strspn(text, "0123456789, \n")];
-	return is_list ? selectors_add_word(field, text) : selectors_add(field, SELECT_PID, text);
+	return kind == SELECT_PID && is_list ? selectors_add_word(field, text)
+					     : selectors_add(field, kind, text);
+}
+
+static struct error *parse_exclusion(const struct flag *flag, const char *text, void *field)
+{
+	return selectors_add_exclusion(field, text);
 }
 
 static void release_selectors(void *field)
@@ -115,6 +115,7 @@ const struct flag_type flag_choice = { parse_choice };
 const struct flag_type flag_duration = { parse_duration };
 const struct flag_type flag_positive_duration = { parse_positive_duration };
 const struct flag_type flag_time = { parse_time };
+const struct flag_type flag_exclusion = { parse_exclusion, release_selectors, .repeats = true };
 const struct flag_type flag_selector = { parse_selector, release_selectors, .repeats = true };
 
 void flags_bind(struct bound_flags *flags, const struct flag *table, void *fields, unsigned place)

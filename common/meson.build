@@ -4,6 +4,7 @@ embed = generator(find_program('embed.sh'), output: '@PLAINNAME@.c', arguments: 
 common_sources = files(
   'alloc.c',
   'background.c',
+  'cgroups.c',
   'check.c',
   'cmdline.c',
   'error.c',

@@ -1,4 +1,5 @@
 #include "common/selector.h"
+#include "common/cgroups.h"
 #include "common/cmdline.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -13,6 +14,7 @@
 enum {
 	KERNEL_NAME_LENGTH = 15, // The kernel cuts a process's name to this.
 	MAX_PIDFILE_BYTES = 4096,
+	SHORTEST_ID = 4, // Less of a container's id is too easily a name, such as "db".
 };
 
 DEFINE_AUTO(FILE *, fclose)
@@ -56,6 +58,12 @@ static char *unmounted(const char *path)
 	return xasprintf("/%s", below(path, CGROUP_MOUNT) ? below(path, CGROUP_MOUNT) : path);
 }
 
+static bool has_unit_type(const char *text)
+{
+	const char *type = strrchr(text, '.');
+	return type && text_position(type, ".service|.scope|.slice|.socket|.mount") >= 0;
+}
+
 struct error *selectors_add(struct selectors *selectors, enum selector_kind kind, const char *text)
 {
 	struct selector selector = { .kind = kind };
@@ -64,10 +72,7 @@ struct error *selectors_add(struct selectors *selectors, enum selector_kind kind
 	if (kind == SELECT_PID && !(selector.pid = pid_from(text, strlen(text))))
 		return error_usage("'%s' is not a process id", text);
 	if (kind == SELECT_UNIT) {
-		const char *type = strrchr(text, '.');
-		bool has_type =
-			type && text_position(type, ".service|.scope|.slice|.socket|.mount") >= 0;
-		selector.pattern = xasprintf("%s%s", text, has_type ? "" : ".service");
+		selector.pattern = xasprintf("%s%s", text, has_unit_type(text) ? "" : ".service");
 	} else if (kind == SELECT_CGROUP) {
 		// With single slashes and none at the end, so the root is "".
 		char *to = selector.pattern = unmounted(text);
@@ -103,6 +108,35 @@ struct error *selectors_add_word(struct selectors *selectors, const char *word)
 	     pid = strtok_r(NULL, separators, &rest))
 		err = selectors_add(selectors, SELECT_PID, pid);
 	return err;
+}
+
+struct error *selectors_add_exclusion(struct selectors *selectors, const char *word)
+{
+	const char *equals = strchr(word, '=');
+	if (!equals)
+		return has_unit_type(word) ? selectors_add(selectors, SELECT_UNIT, word)
+					   : selectors_add_word(selectors, word);
+	AUTO(free) char *option = xstrndup(word, equals - word);
+	int kind = selector_kind_named(option);
+	if (kind < 0 || kind == SELECT_PIDFILE || kind == SELECT_ALL)
+		return error_remedy(error_usage("cannot exclude by '%s'", option),
+				    "Use name=, pid=, unit=, cgroup=, container= or match=.");
+	return selectors_add(selectors, kind, equals + 1);
+}
+
+void selectors_copy(struct selectors *to, const struct selectors *from, unsigned kinds)
+{
+	FOR_EACH(selector, from)
+		if (kinds & 1 << selector->kind)
+			error_free(selectors_add(to, selector->kind, selector->text));
+}
+
+unsigned selectors_kinds(const struct selectors *selectors)
+{
+	unsigned kinds = 0;
+	FOR_EACH(selector, selectors)
+		kinds |= 1 << selector->kind;
+	return kinds;
 }
 
 // Only the first line counts: PostgreSQL, for one, writes more.
@@ -171,6 +205,16 @@ static bool has_name(const struct selectable *process, const char *name)
 	return cut_alike && (!process->command || has_part(process->command, name, " :"));
 }
 
+static bool is_in_container(const char *cgroups, const char *text)
+{
+	struct cgroups_part id = cgroups_container_id(cgroups);
+	struct cgroups_part part = cgroups_container_name(cgroups);
+	AUTO(free) char *name = xstrndup(part.start, part.length);
+	size_t length = strlen(text);
+	return has_part(name, text, "/") || (length >= SHORTEST_ID && length <= (size_t)id.length &&
+					     text_starts_with(id.start, text));
+}
+
 bool selector_matches(const struct selector *selector, const struct selectable *process)
 {
 	const char *command = process->command ? process->command : process->name;
@@ -186,13 +230,26 @@ bool selector_matches(const struct selector *selector, const struct selectable *
 	case SELECT_CGROUP:
 		for (const char *line = process->cgroups; line && (line = strchr(line, '/'));
 		     line = strchr(line, '\n'))
-			if (below(line, selector->pattern))
+			if ((line == process->cgroups || strchr(":\n", line[-1])) &&
+			    below(line, selector->pattern))
 				return true;
 		return false;
 	case SELECT_MATCH:
 		return command && (regexec(selector->regex, command, 0, NULL, 0) == 0 ||
 				   strstr(command, cmdline_tag(selector->text).text));
+	case SELECT_CONTAINER:
+		return is_in_container(process->cgroups, selector->text);
+	case SELECT_ALL:
+		return true;
 	}
+	return false;
+}
+
+bool selectors_match(const struct selectors *selectors, const struct selectable *process)
+{
+	FOR_EACH(selector, selectors)
+		if (selector_matches(selector, process))
+			return true;
 	return false;
 }
 
@@ -216,9 +273,20 @@ const char *selector_option(enum selector_kind kind)
 	static const char *const options[] = {
 		[SELECT_PID] = "-p",        [SELECT_PIDFILE] = "--pidfile",
 		[SELECT_UNIT] = "--unit",   [SELECT_CGROUP] = "--cgroup",
-		[SELECT_MATCH] = "--match",
+		[SELECT_MATCH] = "--match", [SELECT_CONTAINER] = "--container",
+		[SELECT_ALL] = "--all",
 	};
 	return options[kind];
+}
+
+int selector_kind_named(const char *option)
+{
+	if (text_equal(option, "pid") || text_equal(option, "name"))
+		return *option == 'p' ? SELECT_PID : SELECT_NAME;
+	for (int kind = SELECT_PIDFILE; kind <= SELECT_ALL; kind++)
+		if (text_equal(selector_option(kind) + strlen("--"), option))
+			return kind;
+	return -1;
 }
 
 void selectors_clear(struct selectors *selectors)

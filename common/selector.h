@@ -13,6 +13,8 @@ enum selector_kind {
 	SELECT_UNIT,
 	SELECT_CGROUP,
 	SELECT_MATCH,
+	SELECT_CONTAINER,
+	SELECT_ALL, // The whole host.
 };
 
 struct selector {
@@ -23,6 +25,8 @@ struct selector {
 	pid_t pid; // For SELECT_PID and SELECT_PIDFILE.
 	regex_t *regex; // For SELECT_MATCH.
 };
+
+#define SELECT_ALL_TEXT "the host"
 
 // A process is selected if any of these matches.
 struct selectors {
@@ -41,11 +45,19 @@ MUST_USE struct error *selectors_add(struct selectors *selectors, enum selector_
 				     const char *text);
 // A bare argument: a PID if it is a number, else a name.
 MUST_USE struct error *selectors_add_word(struct selectors *selectors, const char *word);
+// What --exclude takes: a bare argument, a unit with its type, or KIND=VALUE as in "match=^ssh".
+MUST_USE struct error *selectors_add_exclusion(struct selectors *selectors, const char *word);
+// Appends those of these kinds, a bit for each.
+void selectors_copy(struct selectors *to, const struct selectors *from, unsigned kinds);
+unsigned selectors_kinds(const struct selectors *selectors); // A bit for each.
 // Reads pidfiles, and sets the `pid` of their selectors; 0 where that fails.
 MUST_USE struct error *selectors_refresh(struct selectors *selectors);
 bool selector_matches(const struct selector *selector, const struct selectable *process);
+bool selectors_match(const struct selectors *selectors, const struct selectable *process);
 // cmdline_reduce(), and then a tag for each --match that would no longer select the line.
 char *selectors_reduce_command(const struct selectors *selectors, const char *line, size_t length);
 // The option that introduces this kind, such as "--unit", or NULL for a name.
 const char *selector_option(enum selector_kind kind);
+// The kind that an option such as "unit" introduces, or -1.
+int selector_kind_named(const char *option);
 void selectors_clear(struct selectors *selectors);

@@ -47,6 +47,9 @@ command. The exception is *--from*: the fleet does not know whose child a proces
 *--cgroup* _PATH_
 	The processes in a cgroup.
 
+*--container* _ID_|_NAME_
+	The processes in a container. See *pmpd*(8) for the runtimes and their names.
+
 *--match* _REGEX_
 	Processes whose command line matches. Every _REGEX_ is a POSIX extended
 	one, and matches anywhere unless it is anchored. A recording has command

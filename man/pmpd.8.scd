@@ -7,6 +7,7 @@ pmpd - record the stacks of running processes
 # SYNOPSIS
 
 *pmpd watch* [_OPTION_...] _TARGET_...++
+*pmpd watch* [_OPTION_...] *--all* [*--exclude* _WHAT_]...++
 *pmpd watch* [_OPTION_...] *--* _COMMAND_ [_ARG_...]++
 *pmpd watch* [_OPTION_...] *--config* _FILE_++
 *pmpd sample* [_OPTION_...] _TARGET_...++
@@ -83,10 +84,27 @@ target until it exits.
 	Every process in or below a cgroup, version 1 or 2. _PATH_ is as in
 	_/proc/PID/cgroup_, or the folder under _/sys/fs/cgroup_.
 
+*--container* _ID_|_NAME_
+	Every process in a container of Docker, Podman, containerd or CRI-O. An _ID_
+	may be cut to 4 digits. Under Kubernetes the name is _POD_*/*_CONTAINER_, and
+	either half will do. The id comes from the cgroup and the name from the
+	runtime's files; its socket is never used.
+
 *--match* _REGEX_
 	Every process whose command line matches this extended regular expression,
 	except the ancestors of *pmpd* and other *pmp* or *pmpd* commands that have
 	a *--match*.
+
+*--all*
+	Every process on the host. One that cannot be inspected is counted and passed
+	over. A new one is taken once it has lasted 0.25 s, or 2 s while they come
+	fast, and the CPU time of the rest counts with their parents.
+
+*--exclude* _WHAT_
+	Never record these, whatever selects them. _WHAT_ is a name, a PID, a unit
+	with its type as in *cron.service*, or one of *unit=*, *cgroup=*,
+	*container=* and *match=* with a value. It may be repeated. Descendants that
+	do not match are still recorded.
 
 *--children*, *--no-children*
 	By default a target includes its descendants, present and future. Forks are

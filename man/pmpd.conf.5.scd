@@ -11,7 +11,8 @@ pmpd.conf - what pmpd records, and how much it keeps
 # DESCRIPTION
 
 The file has general settings, and a section for each target. It is read only when
-*--config* names it, and again on SIGHUP. A file without targets is valid.
+*--config* names it, and again on SIGHUP. A file without targets records
+every process on the host.
 
 ```
 keep = 30d
@@ -41,6 +42,13 @@ wins. Relative paths start from the folder that *pmpd* runs in.
 # GENERAL SETTINGS
 
 These go before the first section, or under *[pmpd]*.
+
+*all* = yes|no
+	Record every process on the host. The default is yes if there is no target.
+	With targets too, those keep their own rates, and must be up.
+
+*exclude* = _WHAT_
+	Never record these processes. It may be repeated.
 
 *db* = _FILE_
 	The database. A change takes a restart.
@@ -90,6 +98,7 @@ these keys, may repeat and mix them, and selects what any of them does:
 *pidfile* = _FILE_++
 *unit* = _UNIT_++
 *cgroup* = _PATH_++
+*container* = _ID_|_NAME_++
 *match* = _REGEX_
 
 It may also have its own *rate* and *children*. A process that several sections

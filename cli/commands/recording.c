@@ -36,7 +36,8 @@ void recording_exec_pmpd(const char *const *arguments, const char *const *more,
 		PUSH(&argv, *more++);
 	FOR_EACH(target, targets) {
 		PUSH(&argv, target->kind == SELECT_NAME ? "--name" : selector_option(target->kind));
-		PUSH(&argv, target->text);
+		if (target->kind != SELECT_ALL)
+			PUSH(&argv, target->text);
 	}
 	PUSH(&argv, NULL);
 	char *self = realpath("/proc/self/exe", NULL);

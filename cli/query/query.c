@@ -36,10 +36,7 @@ bool pattern_matches(const struct pattern *pattern, const char *text)
 
 bool query_wants_process(const struct query *query, const struct selectable *process)
 {
-	FOR_EACH(target, &query->targets)
-		if (selector_matches(target, process))
-			return true;
-	return !query->targets.count;
+	return !query->targets.count || selectors_match(&query->targets, process);
 }
 
 bool query_wants_thread(const struct query *query, const struct thread *thread)

@@ -137,6 +137,8 @@ static const struct flag choice_flags[] = {
 	  TARGETS },
 	{ "cgroup", "PATH", "every process in or below a cgroup", &flag_selector, CHOICE(selectors),
 	  0, TARGETS },
+	{ "container", "ID", "every process in the container with this id or name", &flag_selector,
+	  CHOICE(selectors), 0, TARGETS },
 	{ "match", "REGEX", "every process whose command line matches", &flag_selector,
 	  CHOICE(selectors), 0, TARGETS },
 	{ "rate", "HZ", NULL, &flag_rate, CHOICE(rate_hz), 0, IN_SECTION },
@@ -146,6 +148,10 @@ static const struct flag choice_flags[] = {
 };
 
 static const struct flag settings_flags[] = {
+	{ "all", NULL, "every process on the host, present and future", &flag_switch, SETS(all), 0,
+	  RECORDING | IN_CONFIG },
+	{ "exclude", "WHAT", "but not this name, PID or unit, or KIND=VALUE", &flag_exclusion,
+	  SETS(choices.excluded), 0, RECORDING | IN_CONFIG },
 	{ "children", NULL, "their descendants too (the default)", &flag_switch, SETS(children), 0,
 	  RECORDING | IN_CONFIG },
 	{ "no-children", NULL, "only those very processes", &flag_opposite, SETS(children), 0,
@@ -255,8 +261,8 @@ static struct error *end_section(struct reader *reader, const char *path)
 		return error_remedy(
 			ini_error_at(error_new("section [%s] selects no process", section->value),
 				     path, section->line),
-			"Give it a name, pid, pidfile, unit, cgroup or match. General "
-			"settings go under [" GENERAL_SECTION "].");
+			"Give it a name, pid, pidfile, unit, cgroup, container or match. "
+			"General settings go under [" GENERAL_SECTION "].");
 	if (section) {
 		reader->choice.name = xstrdup(section->value);
 		PUSH(&reader->settings->choices, reader->choice);
@@ -309,6 +315,7 @@ struct error *settings_read_config(const char *path, struct settings *settings)
 		}
 	}
 	err = err ? err : end_section(&reader, path);
+	settings->all_given = flags_find(&reader.general, "all")->given;
 	selectors_clear(&reader.choice.selectors);
 	free(entries.items);
 	free(keys.items);
@@ -361,6 +368,19 @@ static struct error *read_arguments(enum place_of_use verb, int argc, char **arg
 	return err;
 }
 
+// A configuration that names no target means all of them.
+static struct error *add_host(struct settings *settings)
+{
+	settings->all |= settings->config && !settings->all_given && !settings->choices.count &&
+			 !settings->command;
+	if (!settings->all)
+		return NULL;
+	struct choice host = { .children = settings->children };
+	struct error *err = selectors_add(&host.selectors, SELECT_ALL, SELECT_ALL_TEXT);
+	PUSH(&settings->choices, host);
+	return err;
+}
+
 struct error *settings_read(enum place_of_use verb, int argc, char **argv, struct settings **out)
 {
 	AUTO(settings_free) struct settings *given = settings_new();
@@ -379,6 +399,8 @@ struct error *settings_read(enum place_of_use verb, int argc, char **argv, struc
 		choice->rate_hz = given->rate_hz ? 0 : choice->rate_hz;
 	}
 	err = err ? err : read_arguments(verb, argc, argv, settings);
+	if (!err && verb & RECORDING)
+		err = add_host(settings);
 	if (!err && !settings->database && !settings->help)
 		err = store_default_path(&settings->database);
 	if (err && (!given->command || given->check))

@@ -95,11 +95,11 @@ static struct sampler_options sampler_options_for(const struct settings *setting
 
 static void configure_commands(const struct settings *settings)
 {
-	struct selectors patterns = { 0 };
+	struct selectors patterns = { 0 }, excluded = { 0 };
 	FOR_EACH(choice, &settings->choices)
-		FOR_EACH(selector, &choice->selectors)
-			if (selector->kind == SELECT_MATCH)
-				error_free(selectors_add(&patterns, SELECT_MATCH, selector->text));
+		selectors_copy(&patterns, &choice->selectors, 1 << SELECT_MATCH);
+	selectors_copy(&excluded, &settings->choices.excluded, ~0U);
+	identity_configure_exclusions(excluded);
 	identity_configure_commands(settings->whole_commands, patterns);
 }
 
@@ -107,6 +107,9 @@ static void note_liveness(struct session *session)
 {
 	liveness_update(&session->targets.liveness, &session->invocation->settings->choices,
 			session->targets.finder, session->sampler, session->recorder);
+	bool is_host = session->invocation->settings->all;
+	recorder_note_host(session->recorder,
+			   is_host ? (int64_t)targets_count_refused(&session->targets) : -1);
 }
 
 static struct error *open_recording(struct session *session)
@@ -366,8 +369,11 @@ static struct error *start(struct session *session)
 	if (err || !session->sampler)
 		return err;
 	launcher_confine();
-	if (!settings->command)
-		return targets_hand_over(&session->targets, settings, session->sampler);
+	if (!settings->command) {
+		err = targets_hand_over(&session->targets, settings, session->sampler);
+		note_liveness(session);
+		return err;
+	}
 	targets_offer(
 		&session->targets, session->sampler,
 		&(struct found){ .pid = session->child.pid, .again = true, .children = true });

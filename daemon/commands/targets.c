@@ -7,6 +7,7 @@
 
 // A server that keeps forking what pmpd may not inspect must not flood the log.
 #define WARNING_INTERVAL_US (10 * MINUTE_US)
+#define RECOUNT_US (5 * SECOND_US)
 enum {
 	WARNINGS_AT_ONCE = 5,
 	DEEPEST_FOLLOWED = 16,
@@ -28,6 +29,7 @@ struct error *targets_find(struct targets *targets, const struct settings *setti
 	targets->open_ended = selects || settings->config;
 	finder_stop(TAKE(targets->finder));
 	liveness_clear(&targets->liveness);
+	map_clear(&targets->refused);
 	struct error *err = NULL;
 	if (targets->open_ended || settings->command || choices_have_children(&settings->choices))
 		err = finder_start(&settings->choices, settings->command, &targets->finder);
@@ -111,7 +113,29 @@ static struct error *add(struct targets *targets, struct sampler *sampler,
 	// The other pmpd may stop, or the process may exec something that can be inspected.
 	if (err && err->code != ESRCH && targets->finder)
 		finder_retry(targets->finder, found->pid);
+	pid_t *refused = MAP_FIND(&targets->refused, found->pid);
+	if (refused)
+		map_remove(&targets->refused, refused);
+	if (!err || !found->is_incidental)
+		return err;
+	if (err->code != ESRCH && err->code != EBUSY)
+		*MAP_ADD(&targets->refused, found->pid, pid_t) = found->pid;
+	// A limit of pmpd's own is worth a warning.
+	if (err->code == EPERM || err->code == EACCES || err->code == ENOEXEC || err->code == EBUSY)
+		error_free(TAKE(err));
 	return err;
+}
+
+size_t targets_count_refused(struct targets *targets)
+{
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	if (now_us < targets->recount_us)
+		return targets->refused.count;
+	targets->recount_us = now_us + RECOUNT_US;
+	MAP_EACH(pid_t, pid, &targets->refused)
+		if (kill(*pid, 0) && errno == ESRCH)
+			map_remove(&targets->refused, pid);
+	return targets->refused.count;
 }
 
 void targets_offer(struct targets *targets, struct sampler *sampler, const struct found *found)
@@ -170,6 +194,14 @@ struct error *targets_hand_over(struct targets *targets, const struct settings *
 			err = TAKE(refusal);
 	}
 	free(chosen.items);
+	size_t refused = targets->refused.count;
+	if (refused && !targets->any_recorded && !err)
+		err = error_remedy(
+			error_new("none of the host's %zu processes may be inspected", refused),
+			"Use sudo. `pmp doctor` says what is in the way.");
+	else if (refused && !settings->quiet && !targets->burst)
+		log_notice("passing over %zu process%s that cannot be inspected%s", refused,
+			   refused == 1 ? "" : "es", geteuid() ? "; use sudo to record all" : "");
 	if (err && (targets->any_recorded || (settings->config && !targets->burst)))
 		warn(targets, TAKE(err));
 	return err;
@@ -230,4 +262,5 @@ void targets_clear(struct targets *targets)
 	finder_stop(targets->finder);
 	liveness_clear(&targets->liveness);
 	map_clear(&targets->added);
+	map_clear(&targets->refused);
 }

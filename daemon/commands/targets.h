@@ -14,6 +14,8 @@ struct targets {
 	bool any_recorded;
 	struct map added; // By pid. Some may have exited.
 	size_t forget_at; // The count at which those are forgotten.
+	struct map refused; // By pid: those of the host that cannot be recorded.
+	int64_t recount_us;
 	bool warned_following;
 	int warnings;
 	int64_t next_warning_us;
@@ -33,4 +35,6 @@ void targets_follow_waits(struct targets *targets, struct sampler *sampler);
 void targets_look_again(struct targets *targets, struct sampler *sampler);
 // Adds one process; a refusal is a warning.
 void targets_offer(struct targets *targets, struct sampler *sampler, const struct found *found);
+// How many of the host's processes are passed over because they cannot be inspected.
+size_t targets_count_refused(struct targets *targets);
 void targets_clear(struct targets *targets);

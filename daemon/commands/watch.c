@@ -15,8 +15,8 @@ static struct error *check_usage(const struct settings *settings)
 	if (!settings->command)
 		return settings->choices.count || settings->config
 			       ? NULL
-			       : error_usage(
-					 "no target: give a PID, a process name or --config FILE");
+			       : error_usage("no target: give a PID, a process name, --all or "
+					     "--config FILE");
 	if (settings->choices.count)
 		return error_usage("give either targets or a COMMAND, not both");
 	return settings->detach ? error_usage("--detach cannot be used with a COMMAND") : NULL;
@@ -31,7 +31,9 @@ struct error *cmd_watch(struct invocation *invocation)
 	if (!settings->check)
 		return session_run(invocation);
 	size_t count = settings->choices.count;
-	if (!settings->quiet)
+	if (!settings->quiet && settings->all)
+		printf("%s is valid: every process on the host\n", settings->config);
+	else if (!settings->quiet)
 		printf("%s is valid: %zu target%s\n", settings->config, count,
 		       count == 1 ? "" : "s");
 	return NULL;

@@ -26,7 +26,7 @@ struct recorder {
 	sem_t work;
 	atomic_bool closing;
 	_Atomic int64_t keep_us, max_bytes; // As they were asked for.
-	_Atomic int64_t upkeep_due_us, timeout_us;
+	_Atomic int64_t upkeep_due_us, timeout_us, uninspected;
 	struct target_states *_Atomic new_targets; // Or NULL.
 	bool finishes_upkeep;
 	bool is_new; // The database is, so every module will need naming.
@@ -78,6 +78,11 @@ static void store_targets(struct recorder *recorder, int64_t run)
 		FOR_EACH(state, recorder->targets)
 			writer_run(recorder->writer, insert_if_changed, "isd", run, state->name,
 				   state->pid);
+	if (recorder->uninspected >= 0)
+		writer_run(recorder->writer,
+			   "INSERT INTO counter(run, name, value) VALUES(?1, 'uninspected', ?2)"
+			   " ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2",
+			   "ii", run, (int64_t)recorder->uninspected);
 	if (recorder->timeout_us)
 		writer_run(recorder->writer,
 			   "INSERT OR REPLACE INTO counter(run, name, value) VALUES(?, "
@@ -259,6 +264,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 	sem_init(&recorder->work, 0, 0);
 	recorder->path = xstrdup(options->path);
 	recorder->backlog = backlog_new();
+	recorder->uninspected = -1;
 	recorder->is_new = access(options->path, F_OK);
 	recorder->finishes_upkeep = options->finishes_upkeep;
 	recorder_set_retention(recorder, &options->retention);
@@ -299,6 +305,11 @@ void recorder_set_targets(struct recorder *recorder, struct target_states states
 	struct target_states *copy = NEW(struct target_states);
 	*copy = states;
 	free_targets(atomic_exchange(&recorder->new_targets, copy));
+}
+
+void recorder_note_host(struct recorder *recorder, int64_t uninspected)
+{
+	recorder->uninspected = uninspected;
 }
 
 void recorder_note_timeout(struct recorder *recorder, int64_t timeout_us)

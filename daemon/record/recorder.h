@@ -35,6 +35,8 @@ struct target_states {
 void recorder_set_targets(struct recorder *recorder, struct target_states states);
 // The COMMAND has run for as long as it may.
 void recorder_note_timeout(struct recorder *recorder, int64_t timeout_us);
+// Marks the run as one of the whole host, but for so many processes. -1 if it is not.
+void recorder_note_host(struct recorder *recorder, int64_t uninspected);
 
 // Takes `batch`.
 void recorder_submit(struct recorder *recorder, struct batch *batch);

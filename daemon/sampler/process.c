@@ -42,9 +42,13 @@ static struct error *identify(struct process *process, const struct process_opti
 	if (err)
 		return err;
 	struct tick *tick = &process->group.tick;
-	identity_unref(tick->identity);
-	tick->identity =
+	AUTO(identity_unref)
+	struct identity *identity =
 		identity_read(process->pid, process->start_ticks, tid, &stat, options->titles);
+	if (identity_is_excluded(identity, tid))
+		return error_coded(ESRCH, "every target is excluded");
+	identity_unref(tick->identity);
+	tick->identity = TAKE(identity);
 	free(TAKE(process->title));
 	short_lived_rest(&process->short_lived);
 	process->group.is_interpreted = false;

@@ -1,5 +1,6 @@
 #include "daemon/select/census.h"
 #include "common/clock.h"
+#include "daemon/target/identity.h"
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -88,8 +89,8 @@ bool candidate_read(pid_t pid, unsigned kinds, struct candidate *out)
 		out->executable = proc_read_link(pid, "exe");
 	if (kinds & 1 << SELECT_MATCH || (by_name && strlen(out->stat.name) == KERNEL_NAME_LENGTH))
 		out->command = proc_read_command(pid);
-	if (kinds & (1 << SELECT_UNIT | 1 << SELECT_CGROUP))
-		out->cgroups = proc_read_all(pid, "cgroup", NULL);
+	if (kinds & (1 << SELECT_UNIT | 1 << SELECT_CGROUP | 1 << SELECT_CONTAINER))
+		out->cgroups = identity_read_cgroups(pid);
 	return true;
 }
 

@@ -14,6 +14,7 @@ void choices_clear(struct choices *choices)
 		free(choice->name);
 	}
 	free(choices->items);
+	selectors_clear(&choices->excluded);
 	*choices = (struct choices){ 0 };
 }
 
@@ -21,9 +22,13 @@ unsigned choices_kinds(const struct choices *choices)
 {
 	unsigned kinds = 0;
 	FOR_EACH(choice, choices)
-		FOR_EACH(selector, &choice->selectors)
-			kinds |= 1 << selector->kind;
+		kinds |= selectors_kinds(&choice->selectors);
 	return kinds;
+}
+
+bool choices_have_host(const struct choices *choices)
+{
+	return choices_kinds(choices) & 1 << SELECT_ALL;
 }
 
 bool choices_have_children(const struct choices *choices)
@@ -67,6 +72,12 @@ struct error *choice_explain_miss(const struct selector *selector)
 	else if (selector->kind == SELECT_NAME)
 		err = error_remedy(error_new("no process is named '%s'", selector->text),
 				   "To search whole command lines, use --match.");
+	else if (selector->kind == SELECT_ALL)
+		err = error_new("there is no process to record");
+	else if (selector->kind == SELECT_CONTAINER)
+		err = error_remedy(error_new("no process is in container '%s'", selector->text),
+				   "Names come from the runtime's files, which take root to read. "
+				   "Use sudo, or give the id.");
 	else
 		err = error_new("no process matches %s '%s'", selector_option(selector->kind),
 				selector->text);
@@ -74,13 +85,21 @@ struct error *choice_explain_miss(const struct selector *selector)
 	return err;
 }
 
+static struct selectable as_selectable(pid_t pid, const struct candidate *candidate)
+{
+	return (struct selectable){ pid, candidate->stat.name, candidate->executable,
+				    candidate->command, candidate->cgroups };
+}
+
+bool choices_exclude(const struct choices *choices, pid_t pid, const struct candidate *candidate)
+{
+	const struct selectable process = as_selectable(pid, candidate);
+	return selectors_match(&choices->excluded, &process);
+}
+
 bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate)
 {
-	const struct selectable process = { .pid = pid,
-					    .name = candidate->stat.name,
-					    .executable = candidate->executable,
-					    .command = candidate->command,
-					    .cgroups = candidate->cgroups };
+	const struct selectable process = as_selectable(pid, candidate);
 	if (!selector_matches(selector, &process))
 		return false;
 	if (selector->kind == SELECT_MATCH) {

@@ -14,6 +14,7 @@ struct choice {
 struct choices {
 	struct choice *items;
 	size_t count, capacity;
+	struct selectors excluded; // From all of them.
 };
 
 // A process that was chosen.
@@ -22,6 +23,7 @@ struct found {
 	double rate_hz;
 	bool again; // After finder_retry().
 	bool children; // Its descendants are selected too.
+	bool is_incidental; // It is selected only because the whole host is.
 };
 
 struct found_list {
@@ -44,10 +46,12 @@ struct matches {
 void choices_clear(struct choices *choices);
 // A bit for each kind of selector among them.
 unsigned choices_kinds(const struct choices *choices);
+bool choices_have_host(const struct choices *choices);
 bool choices_have_children(const struct choices *choices);
 // Why a selector selects nothing. The code is ESRCH.
 RETURNS_ERROR struct error *choice_explain_miss(const struct selector *selector);
 
+bool choices_exclude(const struct choices *choices, pid_t pid, const struct candidate *candidate);
 // Like selector_matches(), but it passes over a stale pidfile, and over the shell that started
 // pmpd, whose command line holds the pattern of --match.
 bool choice_selects(const struct selector *selector, pid_t pid, const struct candidate *candidate);

@@ -163,7 +163,7 @@ struct error *finder_start(const struct choices *choices, bool own_children, str
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.roster = roster_new(choices, own_children),
-		.kinds = choices_kinds(choices),
+		.kinds = choices_kinds(choices) | selectors_kinds(&choices->excluded),
 		.users = 1,
 		.last_news_us = clock_us(CLOCK_MONOTONIC),
 	};

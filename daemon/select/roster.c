@@ -7,6 +7,7 @@
 #define LONGEST_PAUSE_US (10 * SECOND_US)
 #define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
 #define RETRY_US (2 * SECOND_US)
+#define LONGEST_RETRY_US (5 * MINUTE_US)
 #define NEVER INT64_MAX
 #define FIXED_KINDS (1 << SELECT_PID | 1 << SELECT_PIDFILE)
 
@@ -25,11 +26,13 @@ struct member {
 	const struct choice *choice; // NULL while it is not selected.
 	bool passes_on; // Its children are selected too.
 	bool is_on_trial; // It is selected as a new child, and may yet be too young.
+	int64_t retry_us;
 	bool eligible, is_new, blocked, reported;
 };
 
 struct roster {
 	struct choices choices;
+	const struct choice *host; // Among them, for what no other selects. Or NULL.
 	unsigned kinds;
 	bool own_children, has_family;
 	pid_t own_pid;
@@ -52,11 +55,14 @@ struct roster *roster_new(const struct choices *choices, bool own_children)
 	FOR_EACH(choice, choices) {
 		struct choice copy = { .rate_hz = choice->rate_hz, .children = choice->children };
 		copy.name = choice->name ? xstrdup(choice->name) : NULL;
-		FOR_EACH(selector, &choice->selectors)
-			error_free(selectors_add(&copy.selectors, selector->kind, selector->text));
+		selectors_copy(&copy.selectors, &choice->selectors, ~0U);
 		PUSH(&roster->choices, copy);
 	}
-	roster->kinds = choices_kinds(choices);
+	selectors_copy(&roster->choices.excluded, &choices->excluded, ~0U);
+	FOR_EACH(choice, &roster->choices)
+		if (selectors_kinds(&choice->selectors) & 1 << SELECT_ALL)
+			roster->host = choice;
+	roster->kinds = choices_kinds(choices) | selectors_kinds(&choices->excluded);
 	roster->own_children = roster->has_family = own_children;
 	roster->own_pid = getpid();
 	return roster;
@@ -118,6 +124,16 @@ static bool has_matched(const struct roster *roster, const struct selector *sele
 	return false;
 }
 
+// The first choice to select a process keeps it, except that the host gives way to any other.
+static void choose(const struct roster *roster, struct member *member, const struct choice *choice)
+{
+	if (member->choice && (member->choice != roster->host || choice == roster->host))
+		return;
+	member->choice = choice;
+	member->report_us = 0;
+	member->is_on_trial = choice == roster->host && member->is_new;
+}
+
 static void match(struct roster *roster, struct member *member, const struct choice *choice,
 		  const struct candidate *candidate)
 {
@@ -134,8 +150,8 @@ static void match(struct roster *roster, struct member *member, const struct cho
 		if (choice->name)
 			PUSH(&roster->matches, { choice - roster->choices.items, member->pid,
 						 candidate->stat.start_ticks });
-		member->choice = member->choice ? member->choice : choice;
-		member->passes_on |= choice->children;
+		choose(roster, member, choice);
+		member->passes_on |= choice->children && choice != roster->host;
 	}
 }
 
@@ -157,6 +173,11 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 		member->choice = &own_choice;
 		member->passes_on = true;
 	}
+	bool is_excluded = member->eligible && choices_exclude(&roster->choices, pid, candidate);
+	if (is_excluded) {
+		member->choice = NULL;
+		member->eligible = member->passes_on = false;
+	}
 	if (member->eligible)
 		FOR_EACH(choice, &roster->choices)
 			match(roster, member, choice, candidate);
@@ -168,6 +189,7 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 	// The child of one target may yet become another.
 	bool may_change = member->eligible && (!member->choice || roster->choices.count > 1) &&
 			  roster->kinds & ~FIXED_KINDS;
+	may_change |= (member->eligible || is_excluded) && roster->choices.excluded.count;
 	// Its parent may have exited before anyone saw it, and left it to pmpd.
 	may_change |= roster->own_children && member->is_new && !find(roster, member->parent_pid);
 	member->look_us = may_change ? roster->now_us + pause_us : NEVER;
@@ -194,10 +216,13 @@ static bool is_old_enough(struct roster *roster, struct member *member)
 	size_t level = 0;
 	while (level + 1 < ARRAY_SIZE(levels) && age_us >= levels[level + 1].age_us)
 		level++;
-	if (level + 1 == ARRAY_SIZE(levels) ||
-	    (!(parent && parent->is_on_trial) && is_allowed(roster, level)))
+	// Nobody is waiting to hear of a host's every `ls`.
+	bool is_too_soon =
+		(parent && parent->is_on_trial) || (member->choice == roster->host && !level);
+	if (level + 1 == ARRAY_SIZE(levels) || (!is_too_soon && is_allowed(roster, level)))
 		return true;
-	roster->put_off_us = roster->now_us;
+	if (member->choice != roster->host)
+		roster->put_off_us = roster->now_us;
 	member->report_us = roster->now_us + levels[level + 1].age_us - age_us;
 	member->look_us = MIN(member->look_us, member->report_us);
 	return false;
@@ -210,10 +235,19 @@ static bool inherit(struct roster *roster, struct member *member)
 	const struct member *parent = find(roster, member->parent_pid);
 	if (!parent || !parent->passes_on || parent->start_ticks > member->start_ticks)
 		return false;
-	member->is_on_trial = !member->choice && member->is_new;
-	member->choice = member->choice ? member->choice : parent->choice;
+	bool is_on_trial = member->is_on_trial || (!member->choice && member->is_new);
+	choose(roster, member, parent->choice);
+	member->is_on_trial = is_on_trial;
 	member->passes_on = roster->has_family = true;
 	return true;
+}
+
+static struct found as_found(const struct roster *roster, const struct member *member)
+{
+	bool is_incidental = member->choice == roster->host;
+	return (struct found){ member->pid, member->choice->rate_hz, member->reported,
+			       is_incidental ? member->choice->children : member->passes_on,
+			       is_incidental };
 }
 
 static void report(struct roster *roster, struct member *member, struct found_list *out)
@@ -222,8 +256,7 @@ static void report(struct roster *roster, struct member *member, struct found_li
 	    (member->is_on_trial && !is_old_enough(roster, member)))
 		return;
 	member->is_on_trial = false;
-	PUSH(out, (struct found){ member->pid, member->choice->rate_hz, member->reported,
-				  member->passes_on });
+	PUSH(out, as_found(roster, member));
 	member->report_us = NEVER;
 	member->reported = true;
 }
@@ -268,16 +301,19 @@ void roster_block(struct roster *roster, pid_t pid)
 void roster_retry(struct roster *roster, pid_t pid)
 {
 	struct member *member = find(roster, pid);
-	if (member)
-		member->report_us = roster->now_us + RETRY_US;
+	if (!member)
+		return;
+	// An ordinary user is refused most of a host, again and again.
+	bool backs_off = member->retry_us && member->choice == roster->host;
+	member->retry_us = backs_off ? MIN(2 * member->retry_us, LONGEST_RETRY_US) : RETRY_US;
+	member->report_us = roster->now_us + member->retry_us;
 }
 
 void roster_list(const struct roster *roster, struct found_list *out)
 {
 	MAP_EACH(const struct member, member, &roster->members)
 		if (member->choice)
-			PUSH(out, (struct found){ member->pid, member->choice->rate_hz,
-						  member->reported, member->passes_on });
+			PUSH(out, as_found(roster, member));
 }
 
 void roster_take_matches(struct roster *roster, struct matches *out)

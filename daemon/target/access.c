@@ -93,6 +93,7 @@ struct error *access_check_untraced(pid_t pid, pid_t tid)
 	struct error *err =
 		error_new("process %d already has a tracer: %.*s, PID %d", pid,
 			  name ? (int)strcspn(name, "\n") : 1, name ? name : "?", tracer);
+	err->code = EPERM;
 	return error_remedy(err,
 			    "Detach that one, or use --capture no-stop, which needs no ptrace.");
 }

@@ -1,9 +1,11 @@
 #include "daemon/target/identity.h"
 #include "common/alloc.h"
 #include "common/background.h"
+#include "common/cgroups.h"
 #include "common/clock.h"
 #include "common/cmdline.h"
 #include "common/text.h"
+#include "daemon/target/containers.h"
 #include "daemon/target/procfs.h"
 #include <pthread.h>
 #include <stdio.h>
@@ -13,7 +15,7 @@
 static struct {
 	pthread_mutex_t lock;
 	bool whole;
-	struct selectors patterns;
+	struct selectors patterns, excluded;
 } commands = { PTHREAD_MUTEX_INITIALIZER };
 
 struct pidfile {
@@ -54,6 +56,26 @@ void identity_configure_commands(bool whole, struct selectors patterns)
 	pthread_mutex_unlock(&commands.lock);
 }
 
+void identity_configure_exclusions(struct selectors excluded)
+{
+	LOCK_SCOPE(&commands.lock);
+	selectors_clear(&commands.excluded);
+	commands.excluded = excluded;
+}
+
+bool identity_is_excluded(const struct identity *identity, pid_t tid)
+{
+	pthread_mutex_lock(&commands.lock);
+	bool has_any = commands.excluded.count;
+	pthread_mutex_unlock(&commands.lock);
+	AUTO(free) char *command = has_any ? proc_read_command(tid) : NULL;
+	LOCK_SCOPE(&commands.lock);
+	return selectors_match(&commands.excluded,
+			       &(struct selectable){ identity->pid, identity->name,
+						     identity->executable, command,
+						     identity->cgroups });
+}
+
 char *identity_read_command(pid_t tid)
 {
 	size_t length;
@@ -70,18 +92,20 @@ char *identity_read_command(pid_t tid)
 }
 
 // Keeps only the path of each line of /proc/PID/cgroup.
-static char *read_cgroups(pid_t tid)
+char *identity_read_cgroups(pid_t tid)
 {
 	AUTO(free) char *text = proc_read_all(tid, "cgroup", NULL);
 	if (!text)
 		return NULL;
-	char *paths = xcalloc(strlen(text) + 2, 1), *out = paths;
+	AUTO(free) char *paths = xcalloc(strlen(text) + 2, 1);
+	char *out = paths;
 	for (char *cursor = text; cursor;) {
 		const char *path = strstr(strsep(&cursor, "\n"), ":/");
 		if (path)
 			out = stpcpy(stpcpy(out, path + 1), "\n");
 	}
-	return paths;
+	AUTO(free) char *name = containers_find_name(paths);
+	return name ? xasprintf("%s" CGROUPS_NAME_KEY "%s\n", paths, name) : TAKE(paths);
 }
 
 static char *read_name(pid_t pid, const char *otherwise)
@@ -106,7 +130,7 @@ struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 		.name = read_name(pid, stat->name),
 		.executable = proc_read_link(tid, "exe"),
 		.command = with_command ? identity_read_command(tid) : NULL,
-		.cgroups = read_cgroups(tid),
+		.cgroups = identity_read_cgroups(tid),
 		.pidfile = find_pidfile(pid, start_ticks),
 	};
 	return identity;

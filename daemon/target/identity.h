@@ -14,7 +14,7 @@ struct identity {
 	char *name;
 	char *executable; // This and the rest may be NULL.
 	char *command;
-	char *cgroups;
+	char *cgroups; // See common/cgroups.h.
 	char *pidfile; // The one by which it was found.
 };
 
@@ -32,5 +32,10 @@ struct identity *identity_read(pid_t pid, uint64_t start_ticks, pid_t tid,
 char *identity_read_command(pid_t tid);
 // For all of pmpd. Takes over `patterns`, the --match selectors that must find the lines again.
 void identity_configure_commands(bool whole, struct selectors patterns);
+// For all of pmpd too. Takes over the selectors of --exclude.
+void identity_configure_exclusions(struct selectors excluded);
+// `tid` is a live thread of it. This may block.
+bool identity_is_excluded(const struct identity *identity, pid_t tid);
+char *identity_read_cgroups(pid_t tid); // Or NULL.
 // Says which process a pidfile names now, for the identities that are read from here on.
 void identity_note_pidfile(const char *path, pid_t pid, uint64_t start_ticks);

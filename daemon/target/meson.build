@@ -1,6 +1,7 @@
 daemon_sources += files(
   'access.c',
   'capture.c',
+  'containers.c',
   'departed.c',
   'identity.c',
   'live.c',

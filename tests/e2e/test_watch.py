@@ -185,7 +185,7 @@ def test_detach_reports_a_failure_to_start(lab):
 
 @pytest.mark.parametrize("abstract", [False, True])
 def test_systemd_hears_of_readiness_health_reloads_and_the_end(lab, abstract):
-    (lab.dir / "conf").write_text("")
+    (lab.dir / "conf").write_text("all = no\n")
     path = str(lab.dir / "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         def hear(text):
