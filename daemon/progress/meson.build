@@ -8,6 +8,7 @@ daemon_sources += files(
   'homes.c',
   'new_work.c',
   'open_calls.c',
+  'packing.c',
   'progress.c',
   'repeats.c',
   'retries.c',

@@ -19,6 +19,7 @@
 // from another carries on with those that the counters and the stack do not contradict.
 #include "daemon/progress/progress.h"
 #include "common/hash.h"
+#include "daemon/progress/packing.h"
 #include "daemon/progress/step.h"
 
 struct progress {
@@ -58,6 +59,36 @@ void progress_free(struct progress *progress)
 	stack_unref(progress->waiting.probed);
 	free(progress->repeats.states);
 	free(progress);
+}
+
+uint8_t *progress_pack(struct progress *progress)
+{
+	AUTO(free) struct progress *all = progress;
+	AUTO(free) struct open_call *calls = all->calls.all.items;
+	AUTO(free) struct beginning *beginnings = all->endings.calls.items;
+	struct packing packing = { 0 };
+	packing_add(&packing, all, 1, sizeof *all);
+	packing_add(&packing, calls, all->calls.all.count, sizeof *calls);
+	packing_add(&packing, beginnings, all->endings.calls.count, sizeof *beginnings);
+	return packing_finish(&packing);
+}
+
+#define UNPACK(cursor, list)                                                                       \
+	do {                                                                                       \
+		(list)->items = packing_take(cursor, (list)->count, sizeof *(list)->items);        \
+		(list)->capacity = (list)->count;                                                  \
+	} while (0)
+
+struct progress *progress_unpack(uint8_t *packed)
+{
+	const uint8_t *cursor = packed;
+	struct progress *progress = packing_take(&cursor, 1, sizeof *progress);
+	UNPACK(&cursor, &progress->calls.all);
+	UNPACK(&cursor, &progress->endings.calls);
+	if (progress->waiting.fact.state)
+		progress->waiting.fact.state = &progress->waiting.state;
+	free(packed);
+	return progress;
 }
 
 // Whether something that had held since `start_us` was worth keeping, and has not been resumed.

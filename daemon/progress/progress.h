@@ -7,6 +7,9 @@ struct progress;
 
 struct progress *progress_new(void);
 void progress_free(struct progress *progress); // Accepts NULL.
+// A long sleeper's can be kept in a fifth of the room. Each of these frees its argument.
+uint8_t *progress_pack(struct progress *progress);
+struct progress *progress_unpack(uint8_t *packed);
 
 // Returns what to find out for the next observation. That is valid until the next step.
 const struct probe_request *progress_step(struct progress *progress,

@@ -24,7 +24,7 @@ struct recorder {
 	struct lookups *lookups;
 	pthread_t thread;
 	sem_t work;
-	atomic_bool closing;
+	atomic_bool closing, has_batches;
 	_Atomic int64_t keep_us, max_bytes; // As they were asked for.
 	_Atomic int64_t upkeep_due_us, timeout_us, uninspected;
 	struct target_states *_Atomic new_targets; // Or NULL.
@@ -345,6 +345,7 @@ struct describer recorder_describer(struct recorder *recorder)
 
 void recorder_submit(struct recorder *recorder, struct batch *batch)
 {
+	recorder->has_batches = true;
 	backlog_add(recorder->backlog, batch);
 	wake(recorder);
 }
@@ -367,5 +368,7 @@ void recorder_release(struct recorder *recorder, pid_t pid)
 void recorder_recall(struct recorder *recorder, const struct identity *process,
 		     struct earlier_threads *out)
 {
-	fact_rows_recall(recorder->path, ids_boot(recorder->ids), process, out);
+	// It takes a connection of its own, which would double the time to open a whole host.
+	if (!recorder->is_new || recorder->has_batches)
+		fact_rows_recall(recorder->path, ids_boot(recorder->ids), process, out);
 }

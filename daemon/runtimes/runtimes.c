@@ -236,6 +236,16 @@ bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 	return false;
 }
 
+bool runtimes_need_views(struct runtimes *runtimes)
+{
+	FOR_EACH(runtime, &runtimes->all) {
+		const struct provider *provider = runtime->interpreter.provider;
+		if (runtime->present && (provider->holder || provider->tasks))
+			return true;
+	}
+	return false;
+}
+
 void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame,
 			     struct reading_terms terms, struct readings *out)
 {

@@ -29,6 +29,8 @@ struct stack *runtimes_expand(struct runtimes *runtimes, const struct trace *tra
 // For a thread that is asleep, with the view of that sleep. False if no runtime knows the wait.
 bool runtimes_find_holder(struct runtimes *runtimes, const struct view *view,
 			  const struct proc_syscall *call, struct runtime_lock *out);
+// Whether a sleeper's view may be asked for later, to find a lock's holder or a task's thread.
+bool runtimes_need_views(struct runtimes *runtimes);
 // Appends the variables of an interpreted frame of the thread's view.
 void runtimes_read_variables(struct runtimes *runtimes, const struct frame *frame,
 			     struct reading_terms terms, struct readings *out);

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'account.c',
   'family.c',
+  'idlers.c',
   'observer.c',
   'offspring.c',
   'process.c',

@@ -1,10 +1,24 @@
 #include "daemon/sampler/observer.h"
 
+// False if there has been no look.
+static bool unpack(struct observer *observer)
+{
+	if (observer->packed)
+		observer->progress = progress_unpack(TAKE(observer->packed));
+	return observer->progress;
+}
+
+void observer_rest(struct observer *observer)
+{
+	if (observer->progress)
+		observer->packed = progress_pack(TAKE(observer->progress));
+}
+
 bool observer_look(struct observer *observer, struct observation *seen, struct task *task,
 		   const struct space *space, const struct capture *capture,
 		   const struct trace *trace, const struct view *view)
 {
-	if (observer->progress) {
+	if (unpack(observer)) {
 		seen->earlier = NULL;
 	} else {
 		observer->progress = progress_new();
@@ -30,8 +44,11 @@ bool observer_look(struct observer *observer, struct observation *seen, struct t
 void observer_note_gap(struct observer *observer, int64_t now_us)
 {
 	observer->sent_hash = 0;
-	if (observer->progress)
+	bool was_resting = observer->packed;
+	if (unpack(observer))
 		progress_note_gap(observer->progress, now_us);
+	if (was_resting)
+		observer_rest(observer);
 }
 
 // It retries, or has been away for a while from where it last found work, in a call that has
@@ -51,7 +68,8 @@ static bool may_be_looping(const struct facts *facts, int64_t now_us)
 void observer_flush(struct observer *observer, struct batch *batch, struct thread_key thread,
 		    int64_t latest_us)
 {
-	if (!observer->progress)
+	bool was_resting = observer->packed;
+	if (!unpack(observer))
 		return;
 	struct facts_record record = { thread, progress_take_episode_end(observer->progress),
 				       progress_facts(observer->progress, latest_us) };
@@ -62,10 +80,19 @@ void observer_flush(struct observer *observer, struct batch *batch, struct threa
 	else
 		facts_clear(&record.facts);
 	observer->sent_hash = hash;
+	if (was_resting)
+		observer_rest(observer);
+}
+
+void observer_count_exit(struct observer *observer, int64_t now_us, struct durations *out)
+{
+	if (unpack(observer))
+		progress_count_exit(observer->progress, now_us, out);
 }
 
 void observer_clear(struct observer *observer)
 {
+	unpack(observer);
 	progress_free(observer->progress);
 	probes_clear(&observer->probes);
 	*observer = (struct observer){ 0 };

@@ -5,7 +5,8 @@
 
 // One thread's. All zero is a thread that has not been looked at.
 struct observer {
-	struct progress *progress;
+	struct progress *progress; // Valid after a look, until it rests.
+	uint8_t *packed; // The same, meanwhile.
 	struct probes probes;
 	int64_t io_bytes; // As of the last look.
 	bool may_be_looping; // Inside one call, though it sleeps. As of the last flush.
@@ -23,4 +24,7 @@ void observer_note_gap(struct observer *observer, int64_t now_us);
 // Sends the facts that began by `latest_us`, if they have changed.
 void observer_flush(struct observer *observer, struct batch *batch, struct thread_key thread,
 		    int64_t latest_us);
+void observer_count_exit(struct observer *observer, int64_t now_us, struct durations *out);
+// Takes less memory until it is next used.
+void observer_rest(struct observer *observer);
 void observer_clear(struct observer *observer);

@@ -5,11 +5,14 @@
 #include "daemon/capture/kernel.h"
 #include "daemon/sampler/short_lived.h"
 #include "daemon/sampler/task_watch.h"
+#include "daemon/select/census.h"
 #include "daemon/target/access.h"
 #include <ctype.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #define EARLIER_LASTS_US (2 * SECOND_US)
+#define LONGEST_LULL_US MINUTE_US
 enum {
 	MOST_IDLE_BUFFER = 64 << 10,
 	// Time with no stack is explained once it is one sample in 20, of enough to tell.
@@ -222,6 +225,8 @@ void process_tick(struct process *process, const struct tick_request *request)
 	if (tick->now_us - process->checked_us >= SECOND_US || tick->number == 2)
 		all |= check_process(process, &request->options);
 	visits_make(&process->visits, all);
+	if (process->group.ran)
+		census_target_ran_us = tick->now_us;
 	process->short_lived.counts_children = request->counts_children;
 	short_lived_tick(&process->short_lived, !process->visits.members.count);
 	waits_tick(process->group.waits, tick->program, tick->now_us);
@@ -295,6 +300,28 @@ void process_flush(struct process *process, bool end, struct batch *batch)
 		waits_flush(group->waits, add_wait, &group->tick);
 	}
 	batch_move(batch, group->tick.batch);
+}
+
+bool process_is_idle(const struct process *process, struct lull *out)
+{
+	const struct group *group = &process->group;
+	int64_t now_us = group->tick.now_us;
+	if (process->exited || !process->watched_us || group->has_offspring ||
+	    !visits_are_idle(&process->visits, out))
+		return false;
+	// What it no longer needs is let go of, and its times are sent, at ticks that grow rarer.
+	int64_t age_us = now_us - MAX(group->still_us, process->watched_us);
+	bool is_polled = process->freezer || group->changes.stacks.count;
+	int64_t longest_us = is_polled ? SECOND_US : MIN(SECOND_US + 2 * age_us, LONGEST_LULL_US);
+	out->until_us =
+		MIN(now_us + longest_us, MIN(waits_due_us(group->waits, now_us),
+					     task_watch_due_us(&process->tasks, &group->tick)));
+	return out->until_us > now_us;
+}
+
+void process_resume(struct process *process, int64_t still_us)
+{
+	process->group.tick.now_us = still_us;
 }
 
 void process_forget_watch(struct process *process)

@@ -2,6 +2,7 @@
 #pragma once
 #include "daemon/capture/route.h"
 #include "daemon/record/recorder.h"
+#include "daemon/sampler/idlers.h"
 
 struct process;
 
@@ -42,6 +43,10 @@ void process_settle(struct process *process, const struct tick_request *request)
 
 // Moves everything up to its last tick to `batch`. After an `end`, a tick starts another watch.
 void process_flush(struct process *process, bool end, struct batch *batch);
+// Whether it can do without ticks after this one. It needs one more flush.
+bool process_is_idle(const struct process *process, struct lull *out);
+// Ends that lull, in which it was still until `still_us`.
+void process_resume(struct process *process, int64_t still_us);
 // Its watch was ended for it at the last flush, so the time since then is dropped.
 void process_forget_watch(struct process *process);
 // The present watch, up to the last tick. Its `start_us` is 0 if there is none.

@@ -7,6 +7,8 @@
 // which carries on with the rest. The process has a gap until the old runner returns it and exits.
 // Opening a process blocks in the same ways, and is done on a short-lived thread.
 //
+// An idle process gets no ticks, and is in none of the runner's loops, until it wakes.
+//
 // The runners' mutex guards everything in this file's structs.
 #include "daemon/sampler/sampler.h"
 #include "common/background.h"
@@ -40,6 +42,7 @@ struct entry {
 	struct process *process; // NULL until it is open.
 	bool out; // Some thread is opening the process or working on it.
 	bool removed, counts_children;
+	bool is_idle;
 	double rate_hz, credit;
 	// For when the process is out.
 	size_t threads;
@@ -54,6 +57,10 @@ struct sampler {
 	struct recorder *recorder; // NULL once the sampler has been freed, as far as it can be.
 	struct resolver *resolver;
 	struct map entries; // By pid.
+	struct map awake; // Pointers to all of them but those that were idle at the last batch.
+	struct idlers idlers;
+	bool has_removed; // Some idle entry.
+	double highest_rate_hz; // 0 when that has to be worked out again.
 	struct entry *current; // The one that the current runner has out.
 	pthread_cond_t opened;
 	unsigned opening, recalling; // Threads. The latter use the recorder without the mutex.
@@ -77,12 +84,13 @@ static struct process_options options_for_process(const struct sampler *sampler)
 	return (struct process_options){ sampler->options.route, sampler->options.titles };
 }
 
-static double highest_rate(const struct sampler *sampler)
+static double highest_rate(struct sampler *sampler)
 {
-	double rate_hz = 0;
-	MAP_EACH(struct entry, entry, &sampler->entries)
-		rate_hz = fmax(rate_hz, entry->process ? entry->rate_hz : 0);
-	return rate_hz ? rate_hz : sampler->options.rate_hz;
+	double *rate_hz = &sampler->highest_rate_hz;
+	if (!*rate_hz)
+		MAP_EACH(struct entry, entry, &sampler->entries)
+			*rate_hz = fmax(*rate_hz, entry->process ? entry->rate_hz : 0);
+	return *rate_hz ? *rate_hz : sampler->options.rate_hz;
 }
 
 static int64_t utc_offset_us(void)
@@ -102,14 +110,32 @@ static void note_watch(struct entry *entry)
 	identity_ref(entry->watch.process);
 }
 
+static void wake(void *argument, int64_t still_us)
+{
+	struct entry *entry = argument;
+	struct map *awake = &entry->sampler->awake;
+	entry->is_idle = false;
+	entry->credit = 1;
+	process_resume(entry->process, still_us);
+	if (MAP_FIND(awake, entry->pid))
+		return;
+	*MAP_ADD(awake, entry->pid, struct entry *) = entry;
+	note_watch(entry);
+}
+
 static void submit(struct sampler *sampler, bool ends_run)
 {
 	struct batch *batch = sampler->batch;
-	MAP_EACH(struct entry, entry, &sampler->entries) {
+	if (ends_run)
+		idlers_wake_all(&sampler->idlers, wake);
+	MAP_EACH(struct entry *, listed, &sampler->awake) {
+		struct entry *entry = *listed;
 		if (entry->out || !entry->process)
 			continue;
 		process_flush(entry->process, ends_run, batch);
 		note_watch(entry);
+		if (entry->is_idle)
+			map_remove(&sampler->awake, listed);
 	}
 	sampler->counters[COUNTER_CPU_US] =
 		clock_us(CLOCK_PROCESS_CPUTIME_ID) - sampler->earlier_counters[COUNTER_CPU_US];
@@ -214,19 +240,31 @@ static bool drop(struct sampler *sampler, struct entry *entry)
 		recorder_release(sampler->recorder, entry->pid);
 	}
 	identity_unref(entry->watch.process);
+	map_remove(&sampler->awake, MAP_FIND(&sampler->awake, entry->pid));
 	map_remove(&sampler->entries, entry);
+	sampler->highest_rate_hz = 0;
 	return !process || release(sampler, process);
 }
 
 static bool tick_processes(struct sampler *sampler)
 {
-	MAP_EACH(struct entry, entry, &sampler->entries) {
-		if (entry->out || entry->is_awaited)
+	if (sampler->has_removed)
+		idlers_wake_all(&sampler->idlers, wake);
+	sampler->has_removed = false;
+	idlers_poll(&sampler->idlers, sampler->tick_us, wake);
+	sampler->counters[COUNTER_KEPT] += (int64_t)sampler->idlers.threads;
+	MAP_EACH(struct entry *, listed, &sampler->awake) {
+		struct entry *entry = *listed;
+		if (entry->out || entry->is_awaited || entry->is_idle)
 			continue;
 		if (is_watched(entry) && entry->credit >= 0.999) {
 			entry->credit -= 1;
 			if (!work_on(sampler, entry, process_tick))
 				return false;
+			struct lull lull;
+			entry->is_idle = !entry->removed && process_is_idle(entry->process, &lull);
+			if (entry->is_idle)
+				idlers_add(&sampler->idlers, entry, &lull, sampler->tick_us);
 		}
 		entry->credit =
 			fmin(entry->credit + entry->rate_hz / sampler->batch->run.rate_hz, 2);
@@ -276,6 +314,7 @@ static int64_t tick(void *argument)
 static void finish(void *argument)
 {
 	struct sampler *sampler = argument;
+	idlers_wake_all(&sampler->idlers, wake);
 	MAP_EACH(struct entry, entry, &sampler->entries)
 		if (entry->process && !entry->out && !work_on(sampler, entry, process_settle))
 			return;
@@ -371,6 +410,8 @@ void sampler_free(struct sampler *sampler)
 		identity_unref(entry->watch.process);
 	}
 	map_clear(&sampler->entries);
+	map_clear(&sampler->awake);
+	free(sampler->idlers.all.items);
 	batch_free(sampler->batch);
 	resolver_free(sampler->resolver);
 	modules_sweep();
@@ -413,6 +454,7 @@ static void *open_entry(void *argument)
 			sampler->recalling--;
 		}
 		entry->process = TAKE(process);
+		sampler->highest_rate_hz = 0;
 		note_watch(entry);
 	}
 	if (entry->is_awaited)
@@ -461,7 +503,9 @@ struct error *sampler_add(struct sampler *sampler, pid_t pid, double rate_hz, bo
 	if (!entry) {
 		entry = MAP_ADD(&sampler->entries, pid, struct entry);
 		*entry = (struct entry){ sampler, pid, .credit = 1 };
+		*MAP_ADD(&sampler->awake, pid, struct entry *) = entry;
 	}
+	sampler->highest_rate_hz = 0;
 	entry->rate_hz = rate_hz ? rate_hz : sampler->options.rate_hz;
 	entry->counts_children = counts_children;
 	entry->removed = false;
@@ -472,8 +516,10 @@ void sampler_remove(struct sampler *sampler, pid_t pid)
 {
 	LOCK_SCOPE(&sampler->runners.mutex);
 	struct entry *entry = MAP_FIND(&sampler->entries, pid);
-	if (entry)
-		entry->removed = true;
+	if (!entry)
+		return;
+	entry->removed = true;
+	sampler->has_removed |= entry->is_idle;
 }
 
 bool sampler_has(struct sampler *sampler, pid_t pid)

@@ -116,6 +116,7 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 	int64_t interval_us =
 		MAX(TICKS_PER_READING * (tick->now_us - tick->previous_us), SECOND_US / 4);
 	interval_us = MAX(MIN(interval_us, 10 * SECOND_US), COST_SHARE * watch->cost_us);
+	watch->interval_us = interval_us;
 	bool is_due = !watch->read_us || tick->now_us - watch->read_us >=
 						 (is_last ? LAST_READING_AFTER_US : interval_us);
 	if (!is_due && !is_last)
@@ -159,6 +160,15 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 	watch->cost_us = cpu_us + STORING_COST_US * (int64_t)list->groups.count;
 	watch->read_us = tick->now_us;
 	watch->ran_ns = ran_ns;
+}
+
+int64_t task_watch_due_us(const struct task_watch *watch, const struct tick *tick)
+{
+	const struct task_list *list = runtimes_tasks(tick->program->runtimes);
+	int64_t due_us = count_groups(watch, list) || list->is_unsettled
+				 ? 0
+				 : connections_due_us(&watch->connections);
+	return MAX(due_us, watch->read_us + watch->interval_us);
 }
 
 void task_watch_flush(struct task_watch *watch, const struct tick *tick)

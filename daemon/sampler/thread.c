@@ -268,7 +268,7 @@ static bool is_in_same_sleep(struct thread *thread, const struct proc_syscall *c
 }
 
 // Does not wake it, so only SP and PC are known. False, with errno set, if no capture was made.
-static bool capture_sleeper(struct thread *thread, enum state_kind kind, const struct thread *model)
+static bool capture_sleeper(struct thread *thread, enum state_kind kind)
 {
 	struct tick *tick = &thread->group->tick;
 	struct proc_syscall call;
@@ -286,7 +286,7 @@ static bool capture_sleeper(struct thread *thread, enum state_kind kind, const s
 			return false;
 		snapshot_take(tick->program, &thread->snapshot,
 			      &(struct moment){ &tick->capture, &call, .still = true },
-			      model ? &model->snapshot : NULL, tick->now_us);
+			      &thread->group->model, tick->now_us);
 		if (!trace_adjust_plan(&thread->snapshot.trace, &tick->capture, &thread->plan))
 			break;
 	}
@@ -314,8 +314,7 @@ static void note_failure(struct visit *visit)
 }
 
 // False if the thread changed state in the middle, and needs another look.
-static bool look(struct thread *thread, const struct thread *model, bool last_try,
-		 struct visit *visit)
+static bool look(struct thread *thread, bool last_try, struct visit *visit)
 {
 	struct group *group = thread->group;
 	uint64_t *start_ticks = &thread->account.thread.start_ticks;
@@ -358,7 +357,7 @@ static bool look(struct thread *thread, const struct thread *model, bool last_tr
 	// is still the same sleep.
 	bool has_past = !thread->stack && tick->number == 1;
 	thread->asleep_us = has_past ? sleep_age_since_us(&thread->task, &stat) : 0;
-	if (!stat.denied && capture_sleeper(thread, kind, model))
+	if (!stat.denied && capture_sleeper(thread, kind))
 		return true;
 	if (!stat.denied && errno != EPERM && errno != EACCES)
 		return false;
@@ -417,7 +416,7 @@ static bool update_counts(struct thread *thread, const struct proc_schedstat *co
 	return true;
 }
 
-struct visit thread_visit(struct thread *thread, const struct thread *model)
+struct visit thread_visit(struct thread *thread)
 {
 	struct tick *tick = &thread->group->tick;
 	struct visit visit = { 0 };
@@ -438,7 +437,7 @@ struct visit thread_visit(struct thread *thread, const struct thread *model)
 			break;
 		account_wake(&thread->account, tick);
 		visit.looked = true;
-		if (look(thread, model, attempt == MOST_ATTEMPTS, &visit))
+		if (look(thread, attempt == MOST_ATTEMPTS, &visit))
 			break;
 	}
 	bool asleep = thread->account.asleep;
@@ -468,7 +467,7 @@ void thread_settle(struct thread *thread)
 			deliver(thread, running_give_up(&thread->running, tick));
 			return;
 		}
-		if (!thread->stack && thread_visit(thread, NULL).gone)
+		if (!thread->stack && thread_visit(thread).gone)
 			return;
 		usleep(SETTLE_STEP_US);
 	}
@@ -552,24 +551,32 @@ void thread_end_watch(struct thread *thread, bool exited)
 	}
 	if (exited)
 		leave_to_tally(thread);
-	if (exited && thread->observer.progress)
-		progress_count_exit(thread->observer.progress, tick->now_us,
+	if (exited)
+		observer_count_exit(&thread->observer, tick->now_us,
 				    &thread->group->timings.exiting);
 }
 
 // There may be thousands of sleepers, and they need no room to grow.
 static void shrink(struct frames *frames)
 {
-	if (!frames->count || frames->count == frames->capacity)
-		return;
-	frames->items = xreallocarray(frames->items, frames->count, sizeof *frames->items);
+	if (!frames->count)
+		free(TAKE(frames->items));
+	else if (frames->count < frames->capacity)
+		frames->items = xreallocarray(frames->items, frames->count, sizeof *frames->items);
 	frames->capacity = frames->count;
 }
 
 void thread_rest(struct thread *thread)
 {
-	shrink(&thread->snapshot.trace.frames);
-	shrink(&thread->snapshot.view.frames);
+	struct snapshot *snapshot = &thread->snapshot;
+	// One that has run may have shown frame pointers, which a sleeper does not.
+	if (!thread->active_us)
+		snapshot_give_trace(snapshot, &thread->group->model);
+	if (!runtimes_need_views(thread->group->tick.program->runtimes))
+		snapshot->view.frames.count = 0;
+	shrink(&snapshot->trace.frames);
+	shrink(&snapshot->view.frames);
+	observer_rest(&thread->observer);
 	running_rest(&thread->running);
 	task_rest(&thread->task);
 }

@@ -26,6 +26,7 @@ struct group {
 
 	// Set by the threads.
 	struct timings timings;
+	struct snapshot model; // Of a sleeper. The next is likely to be alike.
 	bool ran;
 	bool is_interpreted; // Some thread has had an interpreter's frames.
 	struct tally short_threads;
@@ -49,8 +50,7 @@ struct visit {
 struct thread *thread_new(struct group *group, pid_t tid);
 void thread_free(struct thread *thread);
 
-// `model` is a thread that is likely to have the same stack, or NULL.
-struct visit thread_visit(struct thread *thread, const struct thread *model);
+struct visit thread_visit(struct thread *thread);
 // Waits a moment for a capture that is on its way, at the end of a recording.
 void thread_settle(struct thread *thread);
 
@@ -68,7 +68,7 @@ void thread_end_watch(struct thread *thread, bool exited);
 // Puts its time up to this tick in the batch. True if it is in a long sleep, and there will be
 // nothing more to put there until it runs.
 bool thread_flush(struct thread *thread);
-// Lets go of the files and events that a long sleeper does not need.
+// Lets go of the files, events and memory that a long sleeper does not need.
 void thread_rest(struct thread *thread);
 // Its state may have changed without it running.
 void thread_doubt_sleep(struct thread *thread);

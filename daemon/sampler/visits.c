@@ -55,6 +55,7 @@ void visits_clear(struct visits *visits)
 	MAP_EACH(struct member, member, &visits->members)
 		remove_member(visits, member);
 	map_clear(&visits->members);
+	snapshot_clear(&visits->group->model);
 	visits->explained_ns = visits->unexplained_ns = 0;
 	visits->has_baseline = false;
 }
@@ -78,8 +79,7 @@ static void visit(struct visits *visits, struct member *member)
 	if (visits->group->new_image || member->visited_tick == tick->number)
 		return;
 	member->visited_tick = tick->number;
-	const struct member *model = TAILQ_FIRST(&visits->resting);
-	struct visit found = thread_visit(member->thread, model ? model->thread : NULL);
+	struct visit found = thread_visit(member->thread);
 	visits->explained_ns += found.ran_ns;
 	visits->looked_at += found.looked;
 	visits->unread |= found.unread;
@@ -189,13 +189,14 @@ static void visit_by_clock(struct visits *visits, bool all)
 			visits->group->short_threads.cpu_us +=
 				visits->unexplained_ns / 1000 - before_us;
 		visits->has_baseline = true;
+		visits->clock_ns = clock_ns;
 	}
 	visits->unread = false;
 }
 
 void visits_make(struct visits *visits, bool all)
 {
-	visits->looked_at = 0;
+	visits->looked_at = visits->clock_ns = 0;
 	if (all || clock_is_due(visits))
 		visit_by_clock(visits, all);
 	else
@@ -232,6 +233,14 @@ bool visits_account_for(struct visits *visits, pid_t tid)
 	return member && thread_has_account(member->thread);
 }
 
+bool visits_are_idle(const struct visits *visits, struct lull *out)
+{
+	*out = (struct lull){ visits->clock, visits->clock_ns, visits->group->still_us,
+			      .threads = visits->members.count };
+	return visits->clock_ns && TAILQ_EMPTY(&visits->active) && !visits->newly_resting &&
+	       out->threads && out->threads < THREADS_PER_SKIPPED_TICK;
+}
+
 int64_t visits_used_us(const struct visits *visits)
 {
 	return (visits->explained_ns + visits->unexplained_ns) / 1000;
@@ -253,10 +262,11 @@ void visits_end_watch(struct visits *visits, bool exited)
 
 void visits_flush(struct visits *visits)
 {
+	bool all_in_spans = true; // One first seen in this very tick has no length yet.
 	if (visits->newly_resting)
 		EACH_MEMBER(member, &visits->resting)
-			thread_flush(member->thread);
-	visits->newly_resting = false;
+			all_in_spans &= thread_flush(member->thread);
+	visits->newly_resting = !all_in_spans;
 	EACH_MEMBER(member, &visits->active)
 		if (thread_flush(member->thread))
 			set_resting(visits, member, true);

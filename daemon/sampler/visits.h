@@ -1,6 +1,7 @@
 // Keeps a process's list of threads, and spends time only on those that have run.
 #pragma once
 #include "common/map.h"
+#include "daemon/sampler/idlers.h"
 #include "daemon/sampler/thread.h"
 #include <sys/queue.h>
 
@@ -15,6 +16,7 @@ struct visits {
 	// How much of the process's CPU clock the threads' own counters explain.
 	clockid_t clock;
 	bool has_clock, has_baseline; // The latter once time from before the watch is set aside.
+	int64_t clock_ns; // As it was before this tick's visits, or 0 if they may have missed some.
 	int64_t explained_ns, unexplained_ns;
 	bool unread; // A shortage kept some of those from being read in this tick.
 	int64_t watched_us, woke_us; // The last is when a resting thread turned out to have run.
@@ -32,6 +34,8 @@ void visits_list_carriers(struct visits *visits, struct map *out);
 // The threads that have lately run and have an account. Returns how many there was room for.
 size_t visits_list_active(struct visits *visits, pid_t *out, size_t room);
 bool visits_account_for(struct visits *visits, pid_t tid); // See thread_has_account().
+// Whether all of them are in long sleeps. Fills in all of the lull but its end.
+bool visits_are_idle(const struct visits *visits, struct lull *out);
 int64_t visits_used_us(const struct visits *visits); // The process's CPU time, as last read.
 
 // These do for every thread what thread.h says, and never block.

@@ -13,6 +13,7 @@ enum {
 };
 
 _Atomic pid_t census_command;
+_Atomic int64_t census_target_ran_us;
 
 void census_list(pid_t from, struct census *out)
 {

@@ -38,6 +38,8 @@ bool census_read_stat(pid_t pid, struct proc_stat *out);
 bool census_descends_from(pid_t pid, pid_t ancestor);
 // The COMMAND that pmpd has started, or 0. Any other new child is one that it has adopted.
 extern _Atomic pid_t census_command;
+// When the sampler last saw one of its processes run.
+extern _Atomic int64_t census_target_ran_us;
 // Whether its parent is known not to be the process that forked it.
 bool census_is_adopted(pid_t pid, const struct proc_stat *stat);
 

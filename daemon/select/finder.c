@@ -14,6 +14,7 @@
 #define SETTLING_US (300 * MILLISECOND_US) // From a fork to its exec.
 #define FULL_ROUND_US_PER_PROCESS (4 * MILLISECOND_US)
 #define LONGEST_FULL_ROUND_US (5 * SECOND_US)
+#define LIVELY_US (5 * SECOND_US)
 #define STUCK_US (500 * MILLISECOND_US)
 
 enum {
@@ -32,6 +33,7 @@ struct finder {
 	bool stopping;
 	pid_t reading, newest_from, last_pid;
 	int64_t reading_since_us, full_due_us, last_full_start_us, last_news_us, last_fork_us;
+	int64_t last_round_us;
 };
 
 // Called with the mutex held, and releases it.
@@ -54,7 +56,7 @@ static bool in_charge(const struct finder *finder)
 
 static void make_round(struct finder *finder)
 {
-	int64_t start_us = clock_us(CLOCK_MONOTONIC);
+	int64_t start_us = finder->last_round_us = clock_us(CLOCK_MONOTONIC);
 	pid_t last_pid = census_last_pid();
 	bool has_wrapped = last_pid < finder->last_pid;
 	if (last_pid != finder->last_pid || !last_pid) // Some sandboxes always say 0.
@@ -103,14 +105,26 @@ static void make_round(struct finder *finder)
 	pthread_cond_broadcast(&finder->changed);
 }
 
+// Only a process that runs can fork.
+static bool is_round_due(const struct finder *finder)
+{
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	int64_t pause_us =
+		finder->kinds & ~(1 << SELECT_PID) ? QUIET_ROUND_US : LONGEST_FULL_ROUND_US;
+	return !finder->full_due_us || now_us - finder->last_round_us >= pause_us ||
+	       now_us - MAX(census_target_ran_us, finder->last_news_us) < LIVELY_US ||
+	       roster_is_swamped(finder->roster);
+}
+
 static void *search(void *argument)
 {
 	struct finder *finder = argument;
 	pthread_mutex_lock(&finder->mutex);
 	while (in_charge(finder)) {
-		make_round(finder);
+		if (is_round_due(finder))
+			make_round(finder);
 		// A family that has forked lately is likely to fork again.
-		bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < 5 * SECOND_US;
+		bool lively = clock_us(CLOCK_MONOTONIC) - finder->last_news_us < LIVELY_US;
 		int64_t family_us = lively ? CHILDREN_ROUND_US : QUIET_ROUND_US / 4;
 		if (roster_is_swamped(finder->roster))
 			family_us = QUIET_ROUND_US * 2 / 3;

@@ -69,6 +69,13 @@ bool snapshot_take(struct program *program, struct snapshot *snapshot, const str
 	struct stack *stack = runtimes_expand(program->runtimes, trace, moment, &snapshot->view);
 	if (!stack)
 		snapshot->view.frames.count = 0;
+	// Thousands of threads may have the same one.
+	if (stack && model && model->stack && model->stack->hash == stack->hash &&
+	    model->stack->depth == stack->depth &&
+	    !memcmp(model->stack->places, stack->places, stack->depth * sizeof *stack->places)) {
+		stack_unref(stack);
+		stack = stack_ref(model->stack);
+	}
 	stack_unref(snapshot->stack);
 	snapshot->stack = stack ?: stack_new(NULL, 0, true);
 	return stack;
@@ -79,6 +86,16 @@ bool snapshot_find_holder(struct program *program, struct snapshot *snapshot,
 {
 	begin(program, snapshot, now_us);
 	return runtimes_find_holder(program->runtimes, &snapshot->view, call, out);
+}
+
+void snapshot_give_trace(struct snapshot *snapshot, struct snapshot *model)
+{
+	if (!snapshot->trace.frames.count)
+		return;
+	snapshot_clear(model);
+	model->trace = snapshot->trace;
+	model->stack = stack_ref(snapshot->stack);
+	snapshot->trace = (struct trace){ 0 };
 }
 
 void snapshot_clear(struct snapshot *snapshot)

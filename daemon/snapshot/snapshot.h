@@ -38,4 +38,6 @@ bool snapshot_take(struct program *program, struct snapshot *snapshot, const str
 bool snapshot_find_holder(struct program *program, struct snapshot *snapshot,
 			  const struct proc_syscall *call, int64_t now_us,
 			  struct runtime_lock *out);
+// Lets go of its trace, which becomes that of `model`, with the stack.
+void snapshot_give_trace(struct snapshot *snapshot, struct snapshot *model);
 void snapshot_clear(struct snapshot *snapshot);

@@ -44,6 +44,12 @@ static void clear_groups(struct map *groups)
 	map_clear(groups);
 }
 
+int64_t connections_due_us(const struct connections *connections)
+{
+	return MIN(connections->has_run ? connections->due_us : INT64_MAX,
+		   connections->listeners.count ? connections->queues_us : INT64_MAX);
+}
+
 void connections_clear(struct connections *connections)
 {
 	clear_groups(&connections->list.groups);

@@ -24,4 +24,6 @@ struct connections {
 // `has_run` says whether the process has since the last call. `tid` is any live thread.
 void connections_read(struct connections *connections, struct peers *peers, pid_t tid, bool has_run,
 		      int64_t now_us);
+// When a reading is next of use though the process does not run, or INT64_MAX.
+int64_t connections_due_us(const struct connections *connections);
 void connections_clear(struct connections *connections);

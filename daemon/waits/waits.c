@@ -1,8 +1,11 @@
 #include "daemon/waits/waits.h"
+#include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/waits/namespace.h"
 #include "daemon/waits/waiter.h"
+#include <sys/param.h>
 
+#define LONGEST_UNCHECKED_US SECOND_US
 enum {
 	// A server may have a thread for each of its idle connections. A few tell the story.
 	MOST_IDLE_ANSWERS = 16,
@@ -269,6 +272,20 @@ void waits_tick(struct waits *waits, struct program *program, int64_t now_us)
 		else if (!is_due && due_us == WAITER_NEVER && !(waiter->kept && waiter->changed))
 			map_remove(&waits->pending, entry);
 	}
+}
+
+int64_t waits_due_us(const struct waits *waits, int64_t now_us)
+{
+	int64_t due_us = INT64_MAX;
+	MAP_EACH(struct known_thread *, entry, &waits->pending) {
+		const struct waiter *waiter = &(*entry)->waiter;
+		// Its holder may settle at any time. And what is overdue waits for the resolver.
+		int64_t own_us = MIN(waiter_due_us(waiter), now_us + LONGEST_UNCHECKED_US);
+		if (own_us <= now_us)
+			own_us = now_us + MIN(now_us - own_us + 1, LONGEST_UNCHECKED_US);
+		due_us = MIN(due_us, (*entry)->query ? now_us + 1 : own_us);
+	}
+	return due_us;
 }
 
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),

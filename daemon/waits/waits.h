@@ -35,6 +35,8 @@ void waits_remove(struct waits *waits, pid_t tid, int64_t now_us);
 void waits_clear(struct waits *waits, int64_t now_us);
 // Takes in answers, and starts the look-ups that are due. Call it after the threads' visits.
 void waits_tick(struct waits *waits, struct program *program, int64_t now_us);
+// When it next needs a tick if no thread runs, or INT64_MAX.
+int64_t waits_due_us(const struct waits *waits, int64_t now_us);
 // Hands over the records since the last call. They are borrowed.
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),
 		 void *context);
