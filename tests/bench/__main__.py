@@ -31,6 +31,9 @@ def parse_arguments(benchmarks):
     parser.add_argument("--rounds", type=int, help="repeats of each measurement (default: 3)")
     parser.add_argument("--quick", action="store_true",
                         help="one round at a small scale: shows that they run, and little else")
+    parser.add_argument("--scale", type=int, default=1, metavar="N",
+                        help="N times the processes or threads in host, hostwide, scale, wakers "
+                             "and build; N times the pairs in throughput, pingpong and suspects")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every value here")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(benchmarks):
@@ -55,7 +58,8 @@ def run_one(bench, name, module):
 def main():
     benchmarks = discover()
     arguments = parse_arguments(benchmarks)
-    bench = Bench(arguments.rounds or (1 if arguments.quick else 3), arguments.quick)
+    bench = Bench(arguments.rounds or (1 if arguments.quick else 3), arguments.quick,
+                  arguments.scale)
     start = time.monotonic()
     print(describe_machine())
     broken = [name for name in arguments.names or benchmarks

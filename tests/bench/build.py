@@ -20,7 +20,7 @@ JOB = """
 
 
 def run(bench, lab):
-    seconds = bench.size(10, 3)
+    seconds = bench.size(4, 3) * bench.scale
     rounds = 50 * (seconds + 3)
     script = "echo ready" + JOB.format(rounds=rounds, brief=program("brief"))
 

@@ -6,16 +6,10 @@ import time
 
 from harness import Lab, program
 
-from .kit.measure import await_warm, perf_record, perf_samples
+from .kit.measure import await_warm, perf_record, perf_samples, used_bytes
 from .kit.workloads import start_python
 
 DAY = 86400
-
-
-def used_bytes(lab, *tables):
-    rows = lab.sql("SELECT tbl_name, sum(pgsize - unused) FROM dbstat"
-                   " JOIN sqlite_master USING(name) GROUP BY 1")
-    return sum(size for table, size in rows if table in tables or not tables)
 
 
 def run(bench, lab):

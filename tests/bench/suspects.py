@@ -1,62 +1,43 @@
 """The speed of loops that pmpd suspects, and so keeps under a call watch.
 
-Speed is rounds for each second of the loop's own CPU time. pmpd is started afresh in every round,
-so that watched and unwatched stretches alternate closely. The machine's own speed drifts, so each
-stretch counts with its fastest quarter of a second.
-
-The kernel keeps an empty context for a thread that has had a perf event, and visits it at every
-switch while any event is open anywhere. The ping-pong's peer is that cost alone: a dummy event
-on another process.
+Each pair is two fresh copies on one CPU, one of them watched. The kernel has them take turns every
+few milliseconds, so both meet the same drift. Speed is rounds for each second of a copy's own CPU
+time, and the interval is over the pairs.
 """
 import itertools
+import os
 import time
 
 from harness import need, program
 
-from .kit.measure import forget
+from .kit.measure import start_watching
 
-LOOPS = {"copy": "memcpy of 64 KB", "calls": "tiny call loop", "pingpong": "pipe ping-pong"}
+LOOPS = {"copy": "memcpy of 64 KB", "calls": "tiny call loop"}
 
 
-def compare(bench, lab, name):
-    target = lab.start(program("suspects"), name)
+def measure_pair(lab, name):
+    copies = [lab.start(need("taskset"), "-c", max(os.sched_getaffinity(0)), program("suspects"),
+                        name) for _ in range(2)]
     lines = itertools.count(1)
 
     def progress():
-        target.send()
-        return map(int, target.expect(rf"(?m)^{next(lines)}: (\d+) (\d+)\n").groups())
+        for copy in copies:
+            copy.send()
+        pattern = rf"^{next(lines)}: (\d+) (\d+)\n"
+        return [tuple(map(int, copy.expect(pattern).groups())) for copy in copies]
 
-    def rate():
-        rounds, cpu_ns = progress()
-        time.sleep(0.25)
-        later_rounds, later_ns = progress()
-        return 1e9 * (later_rounds - rounds) / (later_ns - cpu_ns)
-
-    def speed():
-        # Long enough for a watch to settle, or for the kernel to drop its hooks after one.
-        time.sleep(1.5)
-        return {"rate": max(rate() for _ in range(6))}
-
-    def watched():
-        forget(lab)
-        with lab.watch(target.pid):
-            return speed()
-
-    def beside_an_event():
-        perf = lab.start(need("perf"), "stat", "-e", "dummy", "cat", ready=None)
-        result = speed()
-        perf.kill()
-        return result
-
-    contenders = {"unwatched": speed, "watched": watched}
-    if name == "pingpong":
-        contenders["unwatched, with an event elsewhere"] = beside_an_event
-    results = bench.interleave(contenders, bench.size(2 * bench.rounds + 1, 1))
-    rates = {label: result["rate"] for label, result in results.items()}
-    bench.row(LOOPS[name], rates.pop("watched"), "/s", rates, at_least=0.98, of="unwatched")
-    target.stop()
+    with start_watching(lab, copies[0].pid):
+        time.sleep(1.5)  # For the watch to settle.
+        before = progress()
+        time.sleep(1.25)
+        watched, other = ((rounds - earlier) / (ns - earlier_ns)
+                          for (earlier, earlier_ns), (rounds, ns) in zip(before, progress()))
+    for copy in copies:
+        copy.stop()
+    return watched / other
 
 
 def run(bench, lab):
-    for name in LOOPS:
-        compare(bench, lab, name)
+    for name, label in LOOPS.items():
+        ratios = [measure_pair(lab, name) for _ in range(bench.size(8, 2) * bench.scale)]
+        bench.interval(label, ratios, at_least=0.98)

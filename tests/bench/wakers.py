@@ -1,10 +1,11 @@
 """64 threads that all keep waking, so that every sample is a capture.
 
-The cost is all of pmpd's, start-up, storing and naming included.
+The cost is all of pmpd's, start-up, storing and naming included. Then 500 threads that each wake
+once a second: all that pmpd uses once it is warm, for each wake.
 """
 from harness import need, program
 
-from .kit.measure import cost_of, forget
+from .kit.measure import await_warm, cost_of, forget, steady_cost
 
 THREADS = 64
 
@@ -25,3 +26,13 @@ def run(bench, lab):
     results = bench.interleave({"pmp": with_pmp, "eu-stack": with_eu_stack})
     bench.row("CPU a sample", results["pmp"]["us"], "us", {"eu-stack": results["eu-stack"]["us"]},
               at_most=100)
+    target.kill()
+
+    forget(lab)
+    slow = 500 * bench.scale
+    with lab.watch(lab.start(program("crowd"), 0, 0, slow, 0, 1000).pid, "--rate", 19) as pmpd:
+        await_warm(lab, slow)
+        steady_cost(pmpd, bench.size(10, 2))
+        cost = bench.interleave({"pmp": lambda: steady_cost(pmpd, 3)})["pmp"]
+    bench.row("CPU a wake, once a second", [10 * percent / slow for percent in cost["percent"]],
+              "ms", at_most=0.03)

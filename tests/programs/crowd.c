@@ -1,8 +1,9 @@
-// crowd SLEEPERS [BUSY [WAKERS [WORKERS]]]: threads of each kind, 30 frames deep.
-// A waker wakes every 10 ms. Workers are forked processes that sleep.
+// crowd SLEEPERS [BUSY [WAKERS [WORKERS [MS]]]]: threads of each kind, 30 frames deep.
+// A waker wakes every MS, by default 10. Workers are forked processes that sleep.
 #include "program.h"
 
 static pthread_barrier_t arrived;
+static long wake_us;
 
 FRAME static void stay_asleep(void)
 {
@@ -18,8 +19,9 @@ FRAME static void stay_busy(void)
 
 FRAME static void keep_waking(void)
 {
-	for (;;)
-		usleep(10000);
+	// Not all at once.
+	for (long us = random() % wake_us;; us = wake_us)
+		usleep(us);
 }
 
 FRAME static void descend(int depth, void (*leaf)(void))
@@ -62,6 +64,7 @@ int main(int argc, char **argv)
 {
 	long sleepers = argument(argc, argv, 1, 0), busy = argument(argc, argv, 2, 0);
 	long wakers = argument(argc, argv, 3, 0);
+	wake_us = 1000 * argument(argc, argv, 5, 10);
 	fork_workers(argument(argc, argv, 4, 0));
 	pthread_barrier_init(&arrived, NULL, sleepers + busy + wakers + 1);
 	start_threads(sleepers, "sleeper", stay_asleep);

@@ -42,12 +42,26 @@ def await_warm(lab, threads=1):
     wait_for(warm)
 
 
+def start_watching(lab, *pids):
+    """Returns pmpd once it has stored something. Earlier runs' names are kept."""
+    pmpd = lab.watch(*pids)
+    wait_for(lambda: lab.sql("SELECT 1 FROM run WHERE pid = ?", pmpd.pid))
+    await_warm(lab)
+    return pmpd
+
+
 def steady_cost(pmpd, seconds):
     """Percent of a core, and resident MB, of pmpd and its workers."""
     wall, cpu = time.perf_counter(), cpu_seconds(pmpd.pid)
     time.sleep(seconds)
     percent = 100 * (cpu_seconds(pmpd.pid) - cpu) / (time.perf_counter() - wall)
     return {"percent": percent, "mb": resident_mb(pmpd.pid)}
+
+
+def used_bytes(lab, *tables):
+    rows = lab.sql("SELECT tbl_name, sum(pgsize - unused) FROM dbstat"
+                   " JOIN sqlite_master USING(name) GROUP BY 1")
+    return sum(size for table, size in rows if table in tables or not tables)
 
 
 def perf_record(pid, rate, *options):

@@ -3,7 +3,7 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
-from statistics import median
+from statistics import mean, median, stdev
 
 
 def describe_machine():
@@ -23,8 +23,8 @@ def figure(values, unit):
 
 
 class Bench:
-    def __init__(self, rounds, quick):
-        self.rounds, self.quick = rounds, quick
+    def __init__(self, rounds, quick, scale):
+        self.rounds, self.quick, self.scale = rounds, quick, scale
         self.rows = []
         self._name = None
 
@@ -68,6 +68,20 @@ class Bench:
             print(f"      {name:<42} {figure(theirs, unit):<34} {ratio}".rstrip(), flush=True)
         self.rows.append(dict(benchmark=self._name, label=label, unit=unit, values=values,
                               peers=peers, target=target, met=met))
+
+    def interval(self, label, ratios, at_least=None):
+        """Prints the mean of independent ratios, which the target bounds, and its 95% interval."""
+        freedom = len(ratios) - 1
+        student = 12.7 if freedom == 1 else 1.96 + 2.3 / freedom + 4.6 / freedom ** 2
+        middle, margin = mean(ratios), student * stdev(ratios) / len(ratios) ** 0.5
+        target, met = (f">= {at_least:g}", middle >= at_least) if at_least else (None, None)
+        verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
+        if target and abs(middle - at_least) < margin:
+            verdict += ", within the interval"
+        text = f"{middle:.3f} +- {margin:.3f} of {len(ratios)} pairs"
+        print(f"  {label:<46} {text:<34} {verdict}".rstrip(), flush=True)
+        self.rows.append(dict(benchmark=self._name, label=label, unit="", values=ratios, peers={},
+                              target=target, met=met))
 
     def summary(self):
         verdicts = [row["met"] for row in self.rows if row["target"]]

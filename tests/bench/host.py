@@ -1,0 +1,71 @@
+"""`pmpd watch --all` over 1,000 idle processes and 5 busy ones, beside perf and atop.
+
+All three record the same stretch at once, in a PID namespace. perf -a would sample the rest of the
+machine too, so it is limited to the workload's cgroup. It has pmpd's rate, sees only what runs, and
+leaves naming for later; its interrupts are charged to the targets. atop takes no stacks, and runs
+every 10 s without process accounting. pmpd keeps ten times finer detail in its first minute, so a
+day's growth is overstated unless --scale makes the run longer than that.
+"""
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from signal import SIGINT
+from types import SimpleNamespace
+
+from harness import need, program, wait_for
+from harness.usage import family
+
+from .kit.hosts import IdleHost
+from .kit.measure import await_warm, steady_cost, used_bytes
+
+DAY = 86400
+PERF = "perf record -a -g"
+
+
+def perf_sample_bytes(lab):
+    """Without the mappings of every process, which it writes once."""
+    dump = lab.run(need("perf"), "report", "-i", "perf.data", "-D", timeout=600).stdout
+    sizes = re.findall(r"\[(0x\w+)\]: PERF_RECORD_SAMPLE", dump)
+    assert sizes
+    return sum(int(size, 16) for size in sizes)
+
+
+def run(bench, lab):
+    idle = bench.size(1000, 100) * bench.scale
+    perf, atop = need("perf"), need("atop")
+    host = IdleHost(lab, idle)
+    for _ in range(5 * bench.scale):
+        host.work("nice", program("crowd"), 0, 1)
+    recorders = {
+        "pmp": host.watch("--all", "--rate", 19, "--exclude", "perf", "--exclude", "atop"),
+        PERF: host.start(perf, "record", "-q", "--no-buildid-cache", "-a", "-g", "-F", 19, "-e",
+                         "cpu-clock", "-G", host.cgroup.name, "-o", "perf.data", ready=None),
+        # Namespaces keep it from the machine's own daemons for accounting and GPUs.
+        "atop": host.start("unshare", "--net", "--ipc", atop, "-w", "atop.raw", 10, ready=None,
+                           env={"ATOPACCT": ""}),
+    }
+    sizes = {"pmp": lambda: used_bytes(lab), "atop": lambda: (lab.dir / "atop.raw").stat().st_size}
+    start = time.monotonic()
+    await_warm(lab, idle)
+    time.sleep(bench.size(15, 2) + 60 * (bench.scale > 1))
+    seconds = bench.size(20, 10)
+
+    def measure(name):
+        # The first of the family is nsenter.
+        inside = SimpleNamespace(pid=wait_for(lambda: family(recorders[name].pid)[1:])[0])
+        size = sizes.get(name, lambda: 0)
+        before = size()
+        return {**steady_cost(inside, seconds), "day": (size() - before) * DAY / seconds / 1e6}
+
+    with ThreadPoolExecutor(len(recorders)) as pool:
+        costs = dict(zip(recorders, pool.map(measure, recorders)))
+    # perf writes only when its buffer fills, and at the end.
+    os.kill(family(recorders[PERF].pid)[1], SIGINT)
+    recorders[PERF].wait()
+    costs[PERF]["day"] = perf_sample_bytes(lab) * DAY / (time.monotonic() - start) / 1e6
+    for key, label, unit, most in (("percent", "CPU", "% of a core", 1), ("mb", "memory", "MB", 64),
+                                   ("day", "disk, a day", "MB", 100)):
+        values = {name: [cost[key]] for name, cost in costs.items()}
+        bench.row(f"{label}, {idle:,} idle", values.pop("pmp"), unit, values,
+                  at_most=most * bench.scale)
