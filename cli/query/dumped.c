@@ -2,7 +2,7 @@
 #include "cli/query/lookup.h"
 #include "cli/query/profile.h"
 
-// The importer marks its runs of dumps with counters. With none, no sample is read.
+// The importer marks its runs of dumps with counters.
 static const char select_dumps[] =
 	"SELECT count(DISTINCT start_us), max(start_us) - min(start_us),"
 	"  (SELECT 1 FROM counter WHERE name = 'deadlocked' AND run = (SELECT run FROM watch"

@@ -177,7 +177,8 @@ static struct error *add_dumps(sqlite3 *db, const struct watches *present, struc
 	struct error *err = NULL;
 	FOR_EACH(watch, present) {
 		struct dumped dumped = { 0 }, *fewest = &out->watched.dumped;
-		err = err ? err : dumped_load(db, watch->process, watch->window.until_us, &dumped);
+		if (watch->is_import && !err)
+			err = dumped_load(db, watch->process, watch->window.until_us, &dumped);
 		if (watch == present->items || dumped.count < fewest->count)
 			*fewest = dumped;
 		for (size_t i = 0; dumped.count && i < out->subjects.count; i++)

@@ -204,17 +204,16 @@ static struct error *fill(struct source *source, struct profile *profile)
 	struct scan scan = { local->db, profile, lookup, .sums = &local->sums };
 	AUTO(watches_clear) struct watches watches = { 0 };
 	err = watches_load(scan.db, query, query->window, &watches);
-	bool is_over = true;
+	bool is_over = true, is_import = false;
 	FOR_EACH(watch, &watches) {
 		coverage_add(&profile->coverage, window_overlap(watch->window, query->window));
 		MAP_INSERT(&scan.processes, watch->process);
+		is_import |= watch->is_import;
 		is_over &= watch->exited && watch->window.since_us >= query->window.since_us &&
 			   watch->window.until_us <= query->window.until_us;
 	}
-	err = err ? err : dumped_describe(scan.db, profile);
-	int64_t is_import = false;
-	err = err ? err
-		  : sql_integer(scan.db, "SELECT kind = 'import' FROM run LIMIT 1", &is_import);
+	if (is_import && !err)
+		err = dumped_describe(scan.db, profile);
 	profile->is_whole = is_over || (is_import && !profile->dumps);
 	err = err ? err : scan_buckets(&scan, query->window);
 	err = err ? err : scan_spans(&scan, query->window);

@@ -5,7 +5,8 @@
 static const char select_watches[] =
 	"SELECT process.id, run.id,"
 	"  watch.start_us, max(coalesce(end_us, alive_us), watch.start_us + 1) AS until_us,"
-	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', exited_us IS NOT NULL"
+	"  end_us IS NULL AND NOT ended AND alive_us > ?3, kind = 'sample', kind = 'import',"
+	"  exited_us IS NOT NULL"
 	" FROM run CROSS JOIN watch ON watch.run = run.id"
 	" JOIN process ON process.id = watch.process"
 	" WHERE alive_us >= ?1 AND watch.start_us < ?2 AND until_us > ?1"
@@ -28,7 +29,8 @@ struct error *watches_load(sqlite3 *db, const struct query *query, struct window
 			.window = { sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3) },
 			.is_live = sqlite3_column_int(row, 4),
 			.is_burst = sqlite3_column_int(row, 5),
-			.exited = sqlite3_column_int(row, 6),
+			.is_import = sqlite3_column_int(row, 6),
+			.exited = sqlite3_column_int(row, 7),
 		};
 		PUSH(out, watch);
 	}

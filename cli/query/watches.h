@@ -12,6 +12,7 @@ struct watch {
 	struct window window; // Not clipped. An open one ends at its run's heartbeat.
 	bool is_live; // pmpd is at it now.
 	bool is_burst; // By `pmpd sample`.
+	bool is_import; // By another tool.
 	bool exited; // The process is known to be gone.
 };
 

@@ -101,8 +101,7 @@ struct error *report_load(struct source *source, const struct query *query,
 			return error_wrap(err, "cannot read %s", source->name);
 		err = judge(report, source, query, &options->thresholds);
 		if (!err && options->loops)
-			err = find_loops(report, source, *query);
-		err = err ? err : find_variables(report, source);
+			err = find_loops(report, source, *query) ?: find_variables(report, source);
 	} else {
 		err = ((struct findings_source *)source)->fill(source, query, options, report);
 	}

@@ -22,7 +22,7 @@ struct report_options {
 	struct thresholds thresholds;
 	const struct selectors *named; // The targets that the user gave, or NULL.
 	bool episodes;
-	bool loops; // Read the samples too, to say which lines a loop covers.
+	bool loops; // Say which lines a loop covers, and which of its variables change.
 };
 
 // Any source but a database file holds findings in place of evidence, and begins with this.
