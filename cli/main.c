@@ -21,14 +21,14 @@ enum {
 };
 
 extern const struct command command_calls, command_diff, command_doctor, command_dump,
-	command_export, command_flame, command_import, command_push, command_source, command_status,
-	command_stuck, command_timeline, command_top;
+	command_export, command_flame, command_import, command_push, command_report, command_source,
+	command_status, command_stuck, command_timeline, command_top;
 
 // In the order of --help.
 static const struct command *const commands[] = {
-	&command_top,      &command_stuck,  &command_dump,   &command_calls,  &command_source,
-	&command_timeline, &command_diff,   &command_flame,  &command_export, &command_import,
-	&command_push,     &command_status, &command_doctor,
+	&command_top,      &command_stuck, &command_dump,   &command_calls,  &command_source,
+	&command_timeline, &command_diff,  &command_flame,  &command_report, &command_export,
+	&command_import,   &command_push,  &command_status, &command_doctor,
 };
 
 static const struct example examples[] = {
@@ -42,7 +42,7 @@ static const struct example examples[] = {
 static struct page *new_help_page(void)
 {
 	struct page *page = page_for_stdout();
-	page->width = page->width ? MIN(page->width, WIDEST_HELP) : WIDEST_HELP;
+	page->width = MIN(page_room(page), WIDEST_HELP);
 	return page;
 }
 

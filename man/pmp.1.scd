@@ -9,15 +9,15 @@ pmp - show where a process spends its time, or is stuck
 *pmp* _COMMAND_ [_TARGET_...] [_OPTION_...]++
 *pmp* _COMMAND_ _DUMP_... [_OPTION_...]
 
-*pmp* *dump*|*stuck* _CORE_ [*--exe* _FILE_] [*--sysroot* _DIR_] [_OPTION_...]
+*pmp* *dump*|*stuck*|*report* _CORE_ [*--exe* _FILE_] [*--sysroot* _DIR_] [_OPTION_...]
 
 # DESCRIPTION
 
 *pmp* reports on the stacks that *pmpd*(8) records. It reads only the database,
 so it answers the same after the process has gone, or on another machine.
 
-*top*, *stuck* and *dump* need no set-up. If nothing is recording the _TARGET_,
-and neither *--db* nor a time is given, *pmp* says so and runs *pmpd* on a
+*top*, *stuck*, *dump* and *report* need no set-up. If nothing is recording the
+_TARGET_, and neither *--db* nor a time is given, *pmp* says so and runs *pmpd* on a
 temporary database. Ctrl-C shows what there is so far. If the _TARGET_ cannot be
 recorded now but was earlier, *pmp* says that, and shows the earlier recording.
 
@@ -90,7 +90,7 @@ that has used CPU between two waits.
 
 ## A core file
 
-*dump* and *stuck* take a core file in place of a _TARGET_: the kernel's,
+*dump*, *stuck* and *report* take a core file in place of a _TARGET_: the kernel's,
 *gcore*'s, or one that systemd-coredump has compressed with zstd, xz or lz4. That
 is unpacked into a nameless file in *$TMPDIR* or _/var/tmp_. Write _./NAME_ if a
 process has the same name. _core.NAME_ always means a file; use *--match* for a
@@ -165,8 +165,8 @@ are of one instant, but what they point to is read a moment later.
 
 ## Which time
 
-The default window is the five minutes up to the newest sample. The first line
-of a report names the database, the window, and how much of it was sampled.
+The default window is the five minutes up to the newest sample. A report names
+the database and the part of the window that was recorded, and says if that has gaps.
 
 *--since* _TIME_, *--until* _TIME_
 	The start and the end of the window. *--since* alone runs to the newest
@@ -225,6 +225,13 @@ window that cuts through such a sum gets its part in proportion.
 *-h*, *--help*
 	Show a command's options, with examples.
 
+*\** marks your own code: a named function that is not in a runtime, a package or a
+system library (see *pmp-rules*(5)).
+
+Tables fit the terminal, or *$COLUMNS*: they drop columns of detail first, and then
+shorten names. In a pipe they drop details to fit 80 columns, but keep names and command
+lines whole. JSON has everything.
+
 A function with no symbol is shown as _module_*+0x*_start_, in *top* with its
 nearest named caller after "<"; *pmpd symbolize* can name it later. *[lost]* is a
 sample whose stack could not be captured, and *[cut]* stands where frames are
@@ -234,7 +241,26 @@ missing. Control characters and bytes that are not UTF-8 are shown as *\\x*_NN_.
 
 ## pmp top [_TARGET_...]
 
-Shows where the time goes.
+Shows where the time goes. It opens with what the processes mostly do, on which of
+your lines, and what is unusual:
+
+```
+3 gunicorn processes are mostly waiting for replies (100%), with 1.97 active
+threads on average.
+62% of the time is waiting for postgres in buy shop.py:37, and 38% is waiting
+for postgres in report shop.py:31.
+Against the 41s before, waiting for postgres in buy shop.py:37 rose from 0.00 to
+1.23 threads.
+```
+
+The last sentence compares the window with the last hour that was recorded before
+it, if there is one, also across a restart. It tells only of changes beyond the
+margin of error, beyond a fifth of the two amounts together, and above 0.05 threads.
+The first also says if the threads that serve requests were all busy for nine tenths
+of the time, and how many connections were queued on a listening socket.
+
+A row is a function, for the time that it runs, or a wait, under your own line that
+made it: *lock in Store.Count store.go:21*.
 
 *SELF* is the time in which a function was the innermost frame, as a share of
 all the time that counts in this mode, and in seconds. *TOTAL* is the time in
@@ -247,12 +273,10 @@ to the farther end of the Wilson interval, on the effective number of samples.
 With under 50 samples *top* says how long to record. If every thread was idle it
 says so, and shows where they waited.
 
-Above the rows are the sites where requests waited most. A further line says if
-the threads that serve requests were all busy for nine tenths of the time, and how
-many connections were queued on a listening socket.
-
-*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*
-	What a row is. *wait* names the kind of wait, the system call and the
+*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*place*
+	What a row is. The default is *place*, which is described above, and in JSON
+	*function*. That, *line* and *module* count a wait in its innermost frame,
+	such as the C library's. *wait* names the kind of wait, the system call and the
 	kernel function. *stack* is the classic poor man's profile: whole stacks
 	with their counts. *peer* is the other end of a wait: a program or unit with
 	its address, or a file. *site* is your own line, past the runtime and
@@ -366,8 +390,10 @@ line calls or inlines. If the file is missing, it shows the line numbers alone.
 Shows how many threads were active in each interval, on average, and in what:
 running (*CPU*), throttled (*QUOTA*), crowded (*CROWD*),
 waiting for a reply, for a lock, for disk or for something else that should
-be short, or stopped. *--mode wall* adds the idle ones. Beside each interval is
-the site with the most time (see *top --by site*), and whether all workers were busy. Time that was not
+be short, or stopped. *--mode wall* adds the idle ones. Where those columns do not
+fit, *ALL* is their sum, and the bar's letters tell them apart. Beside each interval is
+your line with the most time. *+* means that all workers were busy, or that connections
+were queued. Time that was not
 sampled is shown as a gap, and never as a quiet spell. *--at* shows the five
 minutes around a moment.
 
@@ -385,16 +411,18 @@ else by its name and cgroup. A new worker is no restart.
 
 ## pmp diff [_OLD.db_ [_NEW.db_]] [_TARGET_...]
 
-Compares the shares in the window with those in a baseline. Rows are matched by
+Says how the load has changed from a baseline, and which functions and waits take
+more or less time, beyond the margin of error. Amounts are threads on average, or
+total times if both sides are of processes that have ended.
+
+The table compares shares. A wait whose line has moved stays one row. Rows are matched by
 name and by the end of the file's path, so the two may be different builds and
 processes; a PID that the baseline
 does not have stands for its process's name there. The unnamed functions of a
 module that was rebuilt are one row.
 
 *CHANGE* is in percentage points. It is marked as *noise* unless it exceeds the
-two sides' margins added together. Shares say nothing about the load as a whole:
-for that, compare the average threads in the two headers. The waits of requests
-that hold more or fewer threads than before are listed above the rows.
+two sides' margins added together.
 
 *--baseline* _DURATION_|_TIME_|_FILE_
 	The same window that much earlier; a window of the same length from that
@@ -450,6 +478,33 @@ The SVG is a still picture with tooltips and no script, with callers below.
 
 *--no-source*
 	Put no source in the page.
+
+## pmp report [_TARGET_...] -o _FILE_
+
+Writes one HTML file about an incident, to attach to a ticket. It uses no network,
+and holds:
+
+- the opening sentences and the first rows of *top*;
+- the findings of *stuck*, also those that ended in the window, with up to 12
+  chains of waits drawn;
+- the timeline and the flame graph, which show idle time if there is no other;
+- the hot lines of your five heaviest functions;
+- every thread and task, at the end of the window, or in the middle of the longest
+  episode if all have ended.
+
+If nothing is recording the _TARGET_, it records as *stuck* does, and for at least
+5s. A core file or another tool's dump has no timeline. The exit status does not
+depend on the findings. The page never has the values of variables, but it does have
+lines of source.
+
+*-o*, *--output* _FILE_
+	The default is standard output. See *OUTPUT FILES*.
+
+*--threshold* _DURATION_
+	As for *stuck*.
+
+*--source-dir* _DIR_, *--no-source*
+	As for *flame*.
 
 ## pmp export [_TARGET_...]
 
@@ -646,7 +701,7 @@ A frame
 	a row adds *pid*, *tid*, *name*, *host*; by process *pid*, *name*,
 	*command*, *host*; by wait *activity*, *wait*, *syscall*, *wchan*; by stack
 	*stack*, *truncated*. Rows also have *raw_function*, and *named_caller* for a
-	function with no symbol. By peer and by site they add *activity*, *site*, *peer*
+	function with no symbol. By place they add *place*. By peer and by site they add *activity*, *site*, *peer*
 	(an address or path) and *peer_name*. *waits* has the last three, *seconds* and
 	*percent* for the sites above the rows. *pool* is null, or has *busy_workers*,
 	*queued_connections* and *address*.
@@ -717,8 +772,8 @@ another user's symlink to a folder, or wait on their pipe.
 # ENVIRONMENT
 
 *PMP_DB*
-	The same as *--db*, which overrides it. Until the file exists, *top*, *stuck*
-	and *dump* record a running _TARGET_ by themselves.
+	The same as *--db*, which overrides it. Until the file exists, *top*, *stuck*,
+	*dump* and *report* record a running _TARGET_ by themselves.
 
 *PMP_FLEET_CREDENTIALS*, *PMP_FLEET_USER*, *PMP_FLEET_PASSWORD*
 	The file for *--credentials*, or else the login itself.

@@ -1,6 +1,7 @@
 #include "cli/commands/baseline.h"
 #include "cli/formats/import/dumps.h"
 #include "cli/query/local.h"
+#include "cli/query/past.h"
 #include "common/times.h"
 #include <string.h>
 
@@ -74,17 +75,9 @@ struct error *baseline_load(const struct baseline *baseline, const struct invoca
 	err = err ? err : profile_load(session->source, &query, after);
 	err = err ? err : check_sampled(*after, session->source, "the window");
 	err = err ? err : load_before(baseline, call, source, query, before);
-	bool by_pid = false;
-	FOR_EACH(target, &query.targets)
-		by_pid |= target->pid != 0;
-	if (!err && by_pid && !(*before)->coverage.count && (*after)->samples.count) {
+	if (!err && !(*before)->coverage.count && past_needs_names(*after)) {
 		profile_free(TAKE(*before));
-		query.targets = (struct selectors){ 0 };
-		FOR_EACH(sample, &(*after)->samples) {
-			struct selectable process = { .name = sample->thread->process->name };
-			if (!err && !(query.targets.count && query_wants_process(&query, &process)))
-				err = selectors_add(&query.targets, SELECT_NAME, process.name);
-		}
+		err = past_select_names(*after, &query);
 		err = err ? err : load_before(baseline, call, source, query, before);
 		selectors_clear(&query.targets);
 		if (!err)

@@ -1,7 +1,10 @@
 #include "cli/commands/baseline.h"
 #include "cli/query/comparison.h"
 #include "cli/query/local.h"
+#include "cli/render/frames.h"
 #include "cli/render/table.h"
+#include "cli/views/overview.h"
+#include "cli/views/ranked_rows.h"
 #include "cli/views/sites.h"
 #include "cli/views/summary.h"
 #include <fnmatch.h>
@@ -12,21 +15,28 @@ enum {
 
 static struct settings {
 	struct baseline baseline;
-	enum grouping by;
+	enum grouping by; // GROUPING_COUNT if not given.
 	enum order order;
 	int rows; // -1 if not given.
-} settings = { .rows = -1 };
+} settings = { .by = GROUPING_COUNT, .rows = -1 };
 
 static const struct flag flags[] = {
 	BASELINE_FLAG(offsetof(struct settings, baseline)),
-	{ "by", "function|line|module|thread|process|wait|stack|host|peer|site",
-	  "What a row is (default: function)", &flag_choice, offsetof(struct settings, by) },
+	{ "by", GROUPING_CHOICES, "What a row is (default: place, in JSON function)", &flag_choice,
+	  offsetof(struct settings, by) },
 	{ "sort", "self|total", "Compare time in a function itself (default), or with its callees",
 	  &flag_choice, offsetof(struct settings, order) },
 	{ "rows", "ROWS", "How many to show; 0 is all (default: 20, in JSON all)", &flag_count,
 	  offsetof(struct settings, rows), 'n' },
 	{ 0 },
 };
+
+static const char *mark_of(const struct change *row, enum grouping by)
+{
+	if (by == BY_SITE || (by == BY_PLACE && !row->frame))
+		return frame_mark(sample_site(row->sample).frame);
+	return by == BY_MODULE ? "" : frame_mark(row->frame);
+}
 
 static struct table *build_table(const struct comparison *comparison, enum grouping by,
 				 size_t limit)
@@ -40,7 +50,8 @@ static struct table *build_table(const struct comparison *comparison, enum group
 		{ "", "before_seconds", time, STYLE_DIM },
 		{ "AFTER", "after_percent", COLUMN_RIGHT },
 		{ "", "after_seconds", time, STYLE_DIM },
-		{ "NAME", "name", COLUMN_SHRINKS },
+		{ "", NULL },
+		{ "NAME", "name", COLUMN_SHRINKS | COLUMN_JOINED },
 		{ NULL, "function" },
 		{ NULL, "file" },
 		{ by == BY_MODULE ? NULL : "MODULE", "module", COLUMN_SHRINKS | COLUMN_OPTIONAL,
@@ -60,7 +71,8 @@ static struct table *build_table(const struct comparison *comparison, enum group
 			TABLE_ADD(table, CELL(PERCENT, percent),
 				  CELL(DURATION, row->weight_us[side]));
 		}
-		TABLE_ADD(table, STYLED_CELL(row->name, row->is_noise ? STYLE_DIM : STYLE_PLAIN),
+		TABLE_ADD(table, TEXT_CELL(mark_of(row, by)),
+			  STYLED_CELL(row->name, row->is_noise ? STYLE_DIM : STYLE_PLAIN),
 			  TEXT_CELL(by != BY_FUNCTION ? NULL
 				    : row->function   ? row->function->name
 						      : row->name),
@@ -73,11 +85,8 @@ static struct table *build_table(const struct comparison *comparison, enum group
 static void draw_side(struct page *page, const char *title, const char *source_name,
 		      const struct profile *profile)
 {
-	page_add_wrapped(page, STYLE_CYAN, "%s", title);
-	summary_draw(page, source_name, profile);
-	if (!profile->samples.count)
-		summary_draw_notes(page, profile);
-	page_skip_line(page);
+	page_add(page, STYLE_DIM, "%-8s", title);
+	summary_draw_source(page, source_name, profile);
 }
 
 static bool is_database(const char *word)
@@ -113,6 +122,8 @@ static struct error *run(struct invocation *call)
 			error_usage("compare with what?"),
 			"Give --baseline 1d for the same window a day earlier, or two databases.");
 
+	if (settings.by == GROUPING_COUNT)
+		settings.by = call->json ? BY_FUNCTION : BY_PLACE;
 	call->query.keeps_threads = grouping_needs_threads(settings.by);
 	err = err ? err : session_open(call, NULL, &session);
 	err = err ? err : baseline_load(baseline, call, session, &before, &after);
@@ -139,18 +150,16 @@ static struct error *run(struct invocation *call)
 	limit = limit ? limit : count;
 	AUTO(table_free) struct table *table = build_table(comparison, settings.by, limit);
 	AUTO(page_free) struct page *page = page_for_stdout();
-	draw_side(page, "Before", settings.baseline.db ? settings.baseline.db : source_name,
-		  before);
-	draw_side(page, "After", source_name, after);
-	bool waits_changed = sites_draw_changes(before, after, page);
+	overview_draw_change(page, before, after);
+	draw_side(page, "Before:", settings.baseline.db ?: source_name, before);
+	draw_side(page, "After:", source_name, after);
+	page_skip_line(page);
 	table_draw(table, page);
-	if (count > limit)
-		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all",
-				 count - limit);
-	if (count && comparison->rows.items->is_noise && !waits_changed)
-		page_add_wrapped(page, STYLE_YELLOW, "No share changed by more than its margin.");
-	if (after->samples.count)
-		summary_draw_notes(page, after);
+	bool has_marks = false;
+	for (size_t i = 0; i < MIN(count, limit); i++)
+		has_marks |= *mark_of(&comparison->rows.items[i], settings.by);
+	ranked_rows_draw_foot(count, limit, has_marks, page);
+	summary_draw_notes(page, after);
 	page_print(page);
 	return NULL;
 }

@@ -10,6 +10,7 @@ cli_sources += files(
   'ledger.c',
   'push.c',
   'recording.c',
+  'report.c',
   'session.c',
   'source.c',
   'status.c',

@@ -1,4 +1,4 @@
-#include "cli/views/stuck/stuck.h"
+#include "cli/commands/stuck.h"
 #include "cli/commands/ledger.h"
 #include "cli/commands/session.h"
 #include "cli/commands/stuck_locals.h"
@@ -7,6 +7,7 @@
 #include "cli/render/output.h"
 #include "cli/views/stuck/incidents.h"
 #include "cli/views/stuck/process_tree.h"
+#include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
 #include "common/log.h"
 #include "common/times.h"
@@ -16,6 +17,8 @@
 enum {
 	SCREENFUL = 44 // Lines of details.
 };
+
+#define SHORTEST_PROFILE_US (5 * SECOND_US)
 
 enum format {
 	FORMAT_TEXT,
@@ -27,6 +30,7 @@ static struct settings {
 	struct criteria criteria;
 	int64_t threshold_us; // -1 if not given.
 	bool all, quiet;
+	bool is_for_report; // The answer is about the whole window, however old.
 	const char *state, *output;
 	enum format format;
 } settings = { .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
@@ -167,6 +171,10 @@ static bool is_settled(struct source *source, const struct query *query)
 		return false;
 	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
 	so_far.query.window = WINDOW_ALL;
+	struct window extent = { 0 };
+	AUTO(error_free) struct error *unread = source->extent(source, query, &extent);
+	if (settings.is_for_report && window_length_us(extent) < SHORTEST_PROFILE_US)
+		return false;
 	AUTO(assessment_free) struct assessment *now = NULL;
 	AUTO(error_free) struct error *err = load(&so_far, &now);
 	return !err && assessment_is_settled(now);
@@ -179,8 +187,9 @@ static struct error *open_session(struct invocation *call, struct session **out)
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
 		.arguments = (const char *const[]){ "--follow-waits", NULL },
 		.is_enough = is_settled,
-
 	};
+	if (settings.is_for_report)
+		recording.duration_us = MAX(recording.duration_us, SHORTEST_PROFILE_US);
 	struct session_plan plan = { .recording = &recording,
 				     .burst_age_us = criteria->max_age_us,
 				     .allow_empty = true };
@@ -191,11 +200,12 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	if (call->at_us)
 		session->query.window =
 			(struct window){ call->at_us - DEFAULT_WINDOW_US, call->at_us };
-	criteria->is_extract = session->is_extract && !call->at_us && !call->until_us;
+	bool is_past = settings.is_for_report && !session->is_temporary && !call->dumps.count;
+	criteria->is_extract = is_past || (session->is_extract && !call->at_us && !call->until_us);
 	criteria->options.episodes = call->since_us || criteria->is_extract;
 	criteria->options.loops = true;
 	criteria->now_us = clock_us(CLOCK_REALTIME);
-	if (call->at_us || call->until_us || session->is_extract)
+	if (call->at_us || call->until_us || session->is_extract || is_past)
 		criteria->now_us = MIN(criteria->now_us, session->query.window.until_us);
 	if (criteria->now_us > session->extent.until_us)
 		criteria->failure = local_failure(session->source).cause;
@@ -221,26 +231,48 @@ static struct error *open_session(struct invocation *call, struct session **out)
 	return err;
 }
 
+static struct error *apply_threshold(void)
+{
+	if (!settings.threshold_us)
+		return error_usage("--threshold must be more than 0");
+	if (settings.threshold_us > 0)
+		settings.criteria.options.thresholds.stuck_us = settings.threshold_us;
+	return NULL;
+}
+
+static struct error *assess(struct invocation *call, struct session **session,
+			    struct assessment **assessment, struct stalls **stalls)
+{
+	struct error *err = open_session(call, session);
+	err = err ? err : load(*session, assessment);
+	if (!err && !(*session)->extent.until_us && !(*assessment)->services.count)
+		err = session_never_recorded(*session, call);
+	return err ? err : load_stalls(*session, *assessment, stalls);
+}
+
+struct error *stuck_assess_window(struct invocation *call, int64_t threshold_us,
+				  struct session **session, struct assessment **assessment,
+				  struct stalls **stalls)
+{
+	settings.is_for_report = true;
+	settings.threshold_us = threshold_us;
+	struct error *err = apply_threshold();
+	return err ? err : assess(call, session, assessment, stalls);
+}
+
 static struct error *run(struct invocation *call)
 {
 	AUTO(ledger_free) struct ledger *ledger = NULL;
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(assessment_free) struct assessment *assessment = NULL;
 	AUTO(stalls_free) struct stalls *stalls = NULL;
-	if (!settings.threshold_us)
-		return error_usage("--threshold must be more than 0");
-	if (settings.threshold_us > 0)
-		settings.criteria.options.thresholds.stuck_us = settings.threshold_us;
 	if ((call->json || settings.state) && settings.format == FORMAT_PROMETHEUS)
 		return error_usage("%s cannot be combined with --format prometheus",
 				   call->json ? "--json" : "--state");
-	struct error *err =
-		settings.state ? ledger_load(settings.state, &call->query.targets, &ledger) : NULL;
-	err = err ? err : open_session(call, &session);
-	err = err ? err : load(session, &assessment);
-	if (!err && !session->extent.until_us && !assessment->services.count)
-		err = session_never_recorded(session, call);
-	err = err ? err : load_stalls(session, assessment, &stalls);
+	struct error *err = apply_threshold();
+	if (!err && settings.state)
+		err = ledger_load(settings.state, &call->query.targets, &ledger);
+	err = err ? err : assess(call, &session, &assessment, &stalls);
 	if (err)
 		return err;
 	if (call->dumps.count && !assessment->report->evidence.watched.dumped.count &&

@@ -1,6 +1,8 @@
 #include "cli/commands/session.h"
+#include "cli/query/past.h"
 #include "cli/screen/screen.h"
 #include "cli/verdict/verdict.h"
+#include "cli/views/overview.h"
 #include "cli/views/ranked_rows.h"
 #include "cli/views/summary.h"
 #include <errno.h>
@@ -12,16 +14,19 @@ enum {
 };
 
 static struct settings {
-	enum grouping by;
+	enum grouping by; // GROUPING_COUNT if not given.
 	enum order order;
 	int rows; // -1 if not given.
 	bool once;
 	int64_t record_us, threshold_us;
-} settings = { .rows = -1, .record_us = 5 * SECOND_US, .threshold_us = DEFAULT_THRESHOLD_US };
+} settings = { .by = GROUPING_COUNT,
+	       .rows = -1,
+	       .record_us = 5 * SECOND_US,
+	       .threshold_us = DEFAULT_THRESHOLD_US };
 
 static const struct flag flags[] = {
-	{ "by", "function|line|module|thread|process|wait|stack|host|peer|site",
-	  "What a row is (default: function)", &flag_choice, offsetof(struct settings, by) },
+	{ "by", GROUPING_CHOICES, "What a row is (default: place, in JSON function)", &flag_choice,
+	  offsetof(struct settings, by) },
 	{ "sort", "self|total", "By time in a function itself (default), or with its callees",
 	  &flag_choice, offsetof(struct settings, order) },
 	{ "rows", "ROWS", "How many to show; 0 is all (default: 20, in JSON all)", &flag_count,
@@ -55,9 +60,11 @@ static struct error *print_once(const struct invocation *call, const struct sess
 	if (settings.rows < 0)
 		limit = settings.by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
 	AUTO(page_free) struct page *page = page_for_stdout();
-	summary_draw(page, session->source->name, profile);
+	AUTO(profile_free) struct profile *past = past_load(session->source, profile);
+	overview_draw(page, profile, past);
+	summary_draw_source(page, session->source->name, profile);
 	ranked_rows_draw(ranking, limit, page);
-	summary_draw_notes(page, profile);
+	summary_draw_warnings(page, profile);
 
 	AUTO(profile_free) struct profile *idle = NULL;
 	struct query wall = session->query;
@@ -79,6 +86,8 @@ static struct error *run(struct invocation *call)
 {
 	struct recording recording = { .duration_us = settings.record_us };
 	AUTO(session_close) struct session *session = NULL;
+	if (settings.by == GROUPING_COUNT)
+		settings.by = call->json ? BY_FUNCTION : BY_PLACE;
 	call->query.keeps_threads = grouping_needs_threads(settings.by);
 	call->query.with_tasks = call->query.mode == MODE_WALL && settings.by == BY_STACK;
 	struct error *err = session_open(call, &(struct session_plan){ &recording }, &session);

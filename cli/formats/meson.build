@@ -27,6 +27,7 @@ cli_sources += files(
   'import/reader.c',
   'import/ruby.c',
   'quote.c',
+  'report/document.c',
 )
 cli_sources += embed.process(
   'flame/web/address.js',
@@ -38,4 +39,5 @@ cli_sources += embed.process(
   'flame/web/page.html',
   'flame/web/page.js',
   'flame/web/timeline.js',
+  'report/report.css',
 )

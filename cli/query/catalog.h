@@ -37,6 +37,12 @@ struct function {
 	struct marks marks; // What the rules say: runtime, request.
 };
 
+// It stands for all of a module's code that has neither a name nor a known start.
+static inline bool function_is_unknown(const struct function *function)
+{
+	return function->kind == FUNCTION_UNNAMED && !function->start;
+}
+
 struct frame {
 	const struct function *function;
 	const struct module *module; // NULL in [lost] and [cut].

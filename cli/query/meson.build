@@ -15,6 +15,7 @@ cli_sources += files(
   'names.c',
   'namesakes.c',
   'naming.c',
+  'past.c',
   'pool.c',
   'profile.c',
   'query.c',

@@ -193,6 +193,12 @@ double profile_sampled_us(const struct profile *profile)
 	return (double)coverage_within_us(&profile->coverage, profile->query.window);
 }
 
+double profile_threads(const struct profile *profile, double weight_us)
+{
+	return weight_us /
+	       (profile->thread_us > 0 ? profile->thread_us : MAX(profile_sampled_us(profile), 1));
+}
+
 double profile_percent(const struct profile *profile, double weight_us)
 {
 	return profile->weight_us > 0 ? MIN(100 * weight_us / profile->weight_us, 100) : 0;

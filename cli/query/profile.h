@@ -38,6 +38,9 @@ DEFINE_AUTO(struct profile *, profile_free)
 struct window profile_interval(const struct profile *profile, size_t index);
 size_t profile_interval_at(const struct profile *profile, int64_t at_us); // Within the window.
 double profile_sampled_us(const struct profile *profile); // How much of the window was.
+// How many threads that weight amounts to, on average.
+double profile_threads(const struct profile *profile, double weight_us);
+#define LEAST_THREADS 0.05 // Fewer need no explaining: a server is then all but idle.
 // The share of the profile's weight, and how far its Wilson 95% interval reaches, in percent.
 double profile_percent(const struct profile *profile, double weight_us);
 double profile_margin(const struct profile *profile, double weight_us);

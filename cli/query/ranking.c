@@ -6,7 +6,7 @@ const char *const grouping_names[GROUPING_COUNT] = {
 	[BY_FUNCTION] = "function", [BY_LINE] = "line",       [BY_MODULE] = "module",
 	[BY_THREAD] = "thread",     [BY_PROCESS] = "process", [BY_WAIT] = "wait",
 	[BY_STACK] = "stack",       [BY_HOST] = "host",       [BY_PEER] = "peer",
-	[BY_SITE] = "site",
+	[BY_SITE] = "site",         [BY_PLACE] = "place",
 };
 
 const char *const order_names[ORDER_COUNT] = { [ORDER_SELF] = "self", [ORDER_TOTAL] = "total" };
@@ -53,6 +53,10 @@ static uint64_t site_key(struct site site)
 
 static uint64_t sample_key(const struct sample *sample, enum grouping by)
 {
+	if (by == BY_PLACE) {
+		AUTO(free) char *label = site_describe(sample_site(sample));
+		return hash_text(0, label);
+	}
 	if (by == BY_THREAD)
 		return (uintptr_t)sample->thread;
 	if (by == BY_PROCESS)
@@ -73,7 +77,7 @@ static void count(struct tally *tally, const struct share *share, const struct f
 	const struct sample *sample = share->heaviest;
 	enum grouping by = tally->ranking->by;
 	size_t *position;
-	if (frame && by == BY_FUNCTION) {
+	if (frame && (by == BY_FUNCTION || by == BY_PLACE)) {
 		position = &tally->by_function[frame->function->index];
 	} else {
 		uint64_t key = frame ? frame_key(frame, by) : sample_key(sample, by);
@@ -97,24 +101,37 @@ static void count(struct tally *tally, const struct share *share, const struct f
 	row->self_n += share->n;
 }
 
-// Each stack is walked once, however many threads and states it was seen with.
+static void count_stack(struct tally *tally, const struct share *share, bool is_wait)
+{
+	const struct stack *stack = share->heaviest->stack;
+	if (is_wait)
+		count(tally, share, NULL, true);
+	for (size_t i = is_wait ? stack_user_index(stack) : 0; i < stack->depth; i++)
+		if (!i || stack->frames[i]->function->kind != FUNCTION_CUT)
+			count(tally, share, stack->frames[i], !i && !is_wait);
+}
+
+// Each stack is walked once, however many threads it was seen with.
 static void count_frames(struct tally *tally, const struct profile *profile)
 {
 	size_t stack_count = catalog_stack_count(profile->catalog);
 	AUTO(free) struct share *shares = xcalloc(stack_count + 1, sizeof *shares);
+	AUTO(map_clear) struct map waits = { 0 };
 	FOR_EACH(sample, &profile->samples) {
-		struct share *share = &shares[sample->stack->index];
+		const void *key[] = { sample->stack, sample->state };
+		struct share *share = tally->ranking->by == BY_PLACE && sample_is_waiting(sample)
+					      ? MAP_GET(&waits, key, struct share)
+					      : &shares[sample->stack->index];
 		if (!share->heaviest || sample->weight_us > share->heaviest->weight_us)
 			share->heaviest = sample;
 		share->weight_us += sample->weight_us;
 		share->n += sample->amount.n;
 	}
-	for (const struct share *share = shares; share < shares + stack_count; share++) {
-		const struct stack *stack = share->heaviest ? share->heaviest->stack : NULL;
-		for (size_t i = 0; stack && i < stack->depth; i++)
-			if (!i || stack->frames[i]->function->kind != FUNCTION_CUT)
-				count(tally, share, stack->frames[i], !i);
-	}
+	MAP_EACH(struct share, share, &waits)
+		count_stack(tally, share, true);
+	for (const struct share *share = shares; share < shares + stack_count; share++)
+		if (share->heaviest)
+			count_stack(tally, share, false);
 }
 
 // The kernel gives no wchan for a thread that is just falling asleep or waking. Such a sample
@@ -168,6 +185,13 @@ struct ranking *ranking_new(const struct profile *profile, enum grouping by, enu
 			      &(struct share){ sample, sample->weight_us, sample->amount.n }, NULL,
 			      true);
 	map_clear(&tally.rows);
+	// The libraries that only lead to the work would fill the screen.
+	size_t kept = 0;
+	FOR_EACH(row, &ranking->rows)
+		if (by != BY_PLACE || order == ORDER_TOTAL || row->self_us > 0 ||
+		    frame_is_users(row->frame))
+			ranking->rows.items[kept++] = *row;
+	ranking->rows.count = kept;
 	if (ranking->rows.count)
 		qsort_r(ranking->rows.items, ranking->rows.count, sizeof(struct rank), compare_rows,
 			&order);
@@ -188,6 +212,8 @@ char *ranking_label(enum grouping by, const struct sample *sample, const struct 
 	if (by == BY_THREAD || by == BY_PROCESS)
 		return xstrdup(by == BY_THREAD ? sample->thread->name
 					       : sample->thread->process->name);
+	if (by == BY_PLACE && !frame)
+		return site_describe(sample_site(sample));
 	if (by == BY_SITE)
 		return site_label(sample_site(sample));
 	if (by == BY_PEER) {

@@ -13,9 +13,13 @@ enum grouping {
 	BY_HOST,
 	BY_PEER,
 	BY_SITE,
+	// A function for the time that it runs, and for a wait the user's line that made it. The
+	// row of a wait has no frame.
+	BY_PLACE,
 	GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];
+#define GROUPING_CHOICES "function|line|module|thread|process|wait|stack|host|peer|site|place"
 
 enum order {
 	ORDER_SELF,
@@ -45,7 +49,7 @@ void ranking_free(struct ranking *ranking); // Accepts NULL.
 DEFINE_AUTO(struct ranking *, ranking_free)
 
 // What a row is called, without ids or addresses, so that it holds across a restart. `frame` is
-// NULL unless the grouping is by frame. The caller frees it.
+// the row's, and may be NULL. The caller frees it.
 char *ranking_label(enum grouping by, const struct sample *sample, const struct frame *frame);
 
 static inline bool grouping_needs_threads(enum grouping by)
@@ -56,5 +60,5 @@ static inline bool grouping_needs_threads(enum grouping by)
 // Whether rows are parts of stacks, so that self and total differ.
 static inline bool grouping_is_by_frame(enum grouping by)
 {
-	return by == BY_FUNCTION || by == BY_LINE || by == BY_MODULE;
+	return by == BY_PLACE || by == BY_FUNCTION || by == BY_LINE || by == BY_MODULE;
 }

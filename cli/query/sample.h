@@ -22,3 +22,13 @@ static inline struct site sample_site(const struct sample *sample)
 {
 	return site_of(sample->stack, sample->state, sample->wait);
 }
+
+// A thread that is only short of a CPU is where it computes, unless it has yet to return from a
+// wait.
+static inline bool sample_is_waiting(const struct sample *sample)
+{
+	enum activity activity = sample->wait.activity;
+	if (activity == ACTIVITY_THROTTLED || activity == ACTIVITY_CROWDED)
+		return stack_is_in_wait(sample->stack);
+	return activity != ACTIVITY_RUNNING;
+}

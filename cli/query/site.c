@@ -1,7 +1,9 @@
 #include "cli/query/site.h"
 #include "common/task_wait.h"
+#include <fnmatch.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/param.h>
 
 enum role {
 	ROLE_NONE,
@@ -27,6 +29,15 @@ bool stack_is_serving(const struct stack *stack)
 	return role_of(stack) == ROLE_SERVING;
 }
 
+bool frame_is_users(const struct frame *frame)
+{
+	if (frame->function->kind != FUNCTION_NAMED || frame->function->marks.runtime ||
+	    frame->is_library)
+		return false;
+	const char *path = frame->module->path;
+	return !path || fnmatch("?(/usr)/lib*/*.so*", path, FNM_EXTMATCH);
+}
+
 size_t stack_user_index(const struct stack *stack)
 {
 	size_t native = stack->depth;
@@ -48,6 +59,14 @@ size_t stack_user_index(const struct stack *stack)
 const struct frame *stack_user_frame(const struct stack *stack)
 {
 	return stack->frames[stack_user_index(stack)];
+}
+
+bool stack_is_in_wait(const struct stack *stack)
+{
+	for (size_t i = 0, own = stack_own_index(stack); i < MAX(own, 1); i++)
+		if (stack->frames[i]->function->marks.waits.count)
+			return true;
+	return false;
 }
 
 static bool task_waits_for(const struct state *state, enum task_wait wait)
@@ -132,4 +151,15 @@ char *site_label(struct site site)
 		return TAKE(place);
 	AUTO(free) char *what = site.peer ? peer_label(site.peer) : wait_describe(site.wait);
 	return xasprintf(site.peer ? "%s -> %s" : "%s (%s)", place, what);
+}
+
+char *site_describe(struct site site)
+{
+	const char *kind = activity_names[site.wait.activity];
+	if (site.wait.activity == ACTIVITY_OTHER)
+		kind = site.wait.traits & TRAIT_SLEEP ? "sleep" : site.wait.name ?: "wait";
+	AUTO(free) char *place = site_label((struct site){ site.frame });
+	AUTO(free) char *peer = site.peer ? peer_label(site.peer) : NULL;
+	return xasprintf("%s %s %s%s%s", kind, site.frame ? "in" : "on", place, peer ? " -> " : "",
+			 peer ?: "");
 }

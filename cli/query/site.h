@@ -12,8 +12,9 @@ struct site {
 
 struct site site_of(const struct stack *stack, const struct state *state, struct wait spent);
 // "report shop.py:39 -> postgres", "save shop.py:52 (lock: mutex)" or "render shop.py:60". Equal
-// sites have equal labels, also after a restart. The caller frees these three.
+// sites have equal labels, also after a restart. The caller frees these four.
 char *site_label(struct site site);
+char *site_describe(struct site site); // "lock in Store.Count store.go:21", for a wait.
 // "postgres", or what peer_describe() gives if the program is not known.
 char *peer_label(const struct peer *peer);
 // "postgres 127.0.0.1:5432". On another machine, the name is the one that /etc/services has.
@@ -23,6 +24,10 @@ char *peer_describe(const struct peer *peer);
 // a reply, and any wait inside a request or a job.
 struct wait wait_as_spent(struct wait wait, const struct stack *stack, const struct state *state);
 
+// Whether the user wrote it, and it is no part of a runtime or a library.
+bool frame_is_users(const struct frame *frame);
+// Whether it ends in a function that the rules know as a wait.
+bool stack_is_in_wait(const struct stack *stack);
 // Whether it serves a request or runs a job.
 bool stack_is_serving(const struct stack *stack);
 // The innermost frame that the user wrote: outside the runtime and libraries, and in their

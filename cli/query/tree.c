@@ -6,7 +6,8 @@ enum {
 };
 
 struct step {
-	uint32_t function : 31, recursive : 1; // The function is its index in the catalog.
+	uint32_t function : 30; // Its index in the catalog.
+	uint32_t recursive : 1, is_unknown : 1;
 };
 
 // The way that one stack takes through the tree.
@@ -21,10 +22,13 @@ struct path {
 static bool ends_in_repeat(const struct path *path, size_t length)
 {
 	const struct step *last = &path->items[path->count - 1];
-	for (ptrdiff_t back = 0; back < (ptrdiff_t)length; back++)
+	bool is_known = false; // Frames that are all unknown only look alike.
+	for (ptrdiff_t back = 0; back < (ptrdiff_t)length; back++) {
 		if (last[-back].function != last[-back - (ptrdiff_t)length].function)
 			return false;
-	return true;
+		is_known |= !last[-back].is_unknown;
+	}
+	return is_known;
 }
 
 static void trace(struct path *path, const struct stack *stack, const bool *chosen,
@@ -36,7 +40,8 @@ static void trace(struct path *path, const struct stack *stack, const bool *chos
 		if (!path->count && chosen && !chosen[function->index])
 			continue;
 		path->has_innermost |= !index;
-		PUSH(path, (struct step){ function->index });
+		PUSH(path,
+		     (struct step){ function->index, .is_unknown = function_is_unknown(function) });
 		for (size_t length = 1; length <= LONGEST_CYCLE && 2 * length <= path->count;
 		     length++)
 			if (ends_in_repeat(path, length)) {

@@ -32,7 +32,12 @@ enum style function_style(const struct function *function)
 {
 	if (function->kind == FUNCTION_LOST || function->kind == FUNCTION_CUT)
 		return STYLE_YELLOW;
-	return function->marks.runtime ? STYLE_DIM : STYLE_PLAIN;
+	return function->marks.runtime || function->marks.library ? STYLE_DIM : STYLE_PLAIN;
+}
+
+const char *frame_mark(const struct frame *frame)
+{
+	return frame && frame_is_users(frame) ? "*" : "";
 }
 
 // Frames that repeat: `length` of them, `rounds` times in all.
@@ -46,6 +51,7 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 	const struct frame *const *frames = stack->frames + first;
 	size_t depth = stack->depth - first;
 	struct cycle best = { 1, 1 };
+	bool is_known = false; // Frames that are all unknown only look alike.
 	// The innermost call of a recursion is on another line than the rest, and worth seeing.
 	for (size_t length = 1; length <= LONGEST_CYCLE && length * FEWEST_ROUNDS <= depth;
 	     length++) {
@@ -54,7 +60,8 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 		       (!with_lines || first || frames[end]->line == frames[end - length]->line))
 			end++;
 		size_t rounds = end / length;
-		if (rounds >= FEWEST_ROUNDS && rounds * length > best.rounds * best.length)
+		is_known |= !function_is_unknown(frames[length - 1]->function);
+		if (is_known && rounds >= FEWEST_ROUNDS && rounds * length > best.rounds * best.length)
 			best = (struct cycle){ length, rounds };
 	}
 	return best;
@@ -73,8 +80,8 @@ static void draw_frames(const struct stack *stack, struct page *page, int indent
 	for (size_t first = 0; first < stack->depth;) {
 		struct cycle cycle = find_cycle(stack, first, with_lines);
 		for (size_t i = first; i < first + cycle.length; i++) {
-			page_add(page, STYLE_PLAIN, "%*s", indent, "");
 			const struct frame *frame = stack->frames[i];
+			page_add(page, STYLE_PLAIN, "%*s ", indent - 1, frame_mark(frame));
 			const struct function *function = frame->function;
 			AUTO(free) char *place = with_lines ? frame_place(frame) : NULL;
 			const char *where = place || function->kind != FUNCTION_NAMED

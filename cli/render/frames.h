@@ -10,6 +10,9 @@ char *frame_place(const struct frame *frame);
 char *state_describe(const struct state *state);
 
 enum style function_style(const struct function *function);
+// "*" for the user's own code, and otherwise "". Accepts NULL.
+const char *frame_mark(const struct frame *frame);
+#define MARK_LEGEND "* is your own code."
 
 // A line for each frame, innermost first, with recursion folded.
 void stack_draw(const struct stack *stack, struct page *page, int indent, bool with_lines);

@@ -42,6 +42,12 @@ struct page *page_for_stdout(void);
 void page_free(struct page *page); // Accepts NULL.
 DEFINE_AUTO(struct page *, page_free)
 
+// What a table is laid out for, also where lines are not clipped.
+static inline size_t page_room(const struct page *page)
+{
+	return page->width ?: 80;
+}
+
 void page_add(struct page *page, enum style style, const char *format, ...) PRINTF(3, 4);
 // Shortened in the middle if need be, so that `reserve` columns are left on the line.
 void page_add_name(struct page *page, enum style style, const char *name, size_t reserve);

@@ -5,7 +5,8 @@
 #include <math.h>
 
 enum {
-	COMFORTABLE_WIDTH = 30, // Optional columns go before a shrinking one gets narrower.
+	COMFORTABLE_WIDTH = 50, // Optional columns go before a name gets narrower.
+	DETAIL_WIDTH = 20, // The same for the other columns that shrink.
 	LEAST_WIDTH = 6,
 };
 
@@ -125,31 +126,62 @@ static size_t gap_before(const struct column *column)
 	return column->flags & COLUMN_JOINED ? 1 : 2;
 }
 
-// The table's width if no shrinking column were wider than `cap`.
-static size_t width_with(const struct table *table, const size_t *widths, size_t cap)
+// The most that each kind of shrinking column may take.
+struct caps {
+	size_t name, detail;
+};
+
+static size_t capped(const struct column *column, size_t width, struct caps caps)
+{
+	if (!(column->flags & COLUMN_SHRINKS))
+		return width;
+	return MIN(width, column->flags & (COLUMN_OPTIONAL | COLUMN_KEEPS_START) ? caps.detail
+										 : caps.name);
+}
+
+static size_t width_with(const struct table *table, const size_t *widths, struct caps caps)
 {
 	size_t total = 0;
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct column *column = &table->columns.items[i];
 		if (widths[i])
-			total += (total ? gap_before(column) : 0) +
-				 (column->flags & COLUMN_SHRINKS ? MIN(widths[i], cap) : widths[i]);
+			total += (total ? gap_before(column) : 0) + capped(column, widths[i], caps);
 	}
 	return total;
 }
 
-static void fit(const struct table *table, size_t *widths, size_t room)
+// Columns that are alike, as a time before and a time after, go together.
+static void drop(const struct table *table, size_t *widths, const struct column *dropped)
 {
-	for (size_t i = table->columns.count;
-	     i-- && width_with(table, widths, COMFORTABLE_WIDTH) > room;)
-		if (table->columns.items[i].flags & COLUMN_OPTIONAL)
-			widths[i] = 0;
-	size_t cap = room;
-	while (cap > LEAST_WIDTH && width_with(table, widths, cap) > room)
-		cap--;
+	FOR_EACH(column, &table->columns)
+		if (column->flags == dropped->flags && text_equal(column->title, dropped->title))
+			widths[column - table->columns.items] = 0;
+}
+
+// What reads a pipe may search for a name or, as with ps, for a command line.
+static bool is_kept_whole(const struct column *column, const struct page *page)
+{
+	return !page->width && (column->flags & COLUMN_KEEPS_START || !(column->flags & COLUMN_OPTIONAL));
+}
+
+static void fit(const struct table *table, size_t *widths, const struct page *page)
+{
+	size_t room = page_room(page);
+	struct caps caps = { COMFORTABLE_WIDTH, DETAIL_WIDTH };
+	for (size_t i = table->columns.count; i-- && width_with(table, widths, caps) > room;)
+		if (table->columns.items[i].flags & COLUMN_OPTIONAL &&
+		    !is_kept_whole(&table->columns.items[i], page))
+			drop(table, widths, &table->columns.items[i]);
+	caps = (struct caps){ room, room };
+	while (caps.detail > DETAIL_WIDTH && width_with(table, widths, caps) > room)
+		caps.detail--;
+	while (caps.name > LEAST_WIDTH && width_with(table, widths, caps) > room) {
+		caps.name--;
+		caps.detail = MIN(caps.detail, caps.name);
+	}
 	for (size_t i = 0; i < table->columns.count; i++)
-		if (table->columns.items[i].flags & COLUMN_SHRINKS)
-			widths[i] = MIN(widths[i], cap);
+		if (!is_kept_whole(&table->columns.items[i], page))
+			widths[i] = capped(&table->columns.items[i], widths[i], caps);
 }
 
 // Draws the titles if `cells` is NULL.
@@ -188,8 +220,7 @@ void table_draw(const struct table *table, struct page *page)
 			widths[i % count] = MAX(MAX(widths[i % count], terminal_columns(text)),
 						terminal_columns(title));
 	}
-	if (page->width)
-		fit(table, widths, page->width);
+	fit(table, widths, page);
 	draw_row(table, widths, NULL, page);
 	for (size_t i = 0; i + count <= table->cells.count; i += count)
 		draw_row(table, widths, &table->cells.items[i], page);

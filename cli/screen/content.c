@@ -3,6 +3,7 @@
 #include "cli/render/frames.h"
 #include "cli/render/terminal.h"
 #include "cli/views/lines.h"
+#include "cli/views/overview.h"
 #include "cli/views/ranked_rows.h"
 #include "cli/views/stuck/explain.h"
 #include "cli/views/stuck/stuck.h"
@@ -38,7 +39,7 @@ static void add_top(struct body *body, const struct model *model)
 		const struct rank *row = &ranking->rows.items[i];
 		const struct thread *thread = row->sample->thread;
 		struct view view = { VIEW_ROW };
-		if (model->by == BY_FUNCTION || model->by == BY_LINE)
+		if (row->frame && model->by != BY_MODULE)
 			view = (struct view){ VIEW_FUNCTION, xstrdup(row->frame->function->name) };
 		else
 			view.name = ranking_label(model->by, row->sample, row->frame);
@@ -250,8 +251,10 @@ static void add_head(struct page *page, const struct model *model)
 		page_end_line(page);
 	}
 	strip_draw(&model->strip, model->query.window, page);
+	if (model->profile && model_view(model)->kind == VIEW_TOP)
+		overview_draw(page, model->profile, model->past);
 	if (model->profile)
-		summary_draw(page, model->source->name, model->profile);
+		summary_draw_source(page, model->source->name, model->profile);
 	if (model->failure)
 		page_add_wrapped(page, STYLE_RED, "%s", model->failure->message);
 	page_end_line(page);
@@ -260,7 +263,7 @@ static void add_head(struct page *page, const struct model *model)
 static void add_foot(struct page *page, const struct model *model)
 {
 	if (model->profile && model->profile->samples.count && model_view(model)->kind == VIEW_TOP)
-		summary_draw_notes(page, model->profile);
+		summary_draw_warnings(page, model->profile);
 	if (model->is_typing || *model->filter)
 		page_add(page, STYLE_YELLOW, "Filter: %s%s  ", model->filter,
 			 model->is_typing ? "_" : "");

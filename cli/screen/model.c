@@ -1,5 +1,6 @@
 #define NCURSES_NOMACROS
 #include "cli/screen/model.h"
+#include "cli/query/past.h"
 #include "cli/query/watches.h"
 #include <curses.h>
 #include <string.h>
@@ -9,12 +10,26 @@ void model_clear(struct model *model)
 	FOR_EACH(view, &model->views)
 		free(view->name);
 	free(model->views.items);
+	profile_free(model->past);
 	profile_free(model->profile);
 	snapshot_free(model->snapshot);
 	assessment_free(model->assessment);
 	strip_clear(&model->strip);
 	error_free(model->failure);
 	*model = (struct model){ 0 };
+}
+
+// An hour is too much to read every second.
+static void update_past(struct model *model)
+{
+	const struct query *query = &model->query, *old = &model->past_of;
+	int64_t moved_us = query->window.since_us - old->window.since_us;
+	if (model->past && moved_us >= 0 && moved_us < MINUTE_US && query->mode == old->mode &&
+	    query->with_tasks == old->with_tasks)
+		return;
+	profile_free(model->past);
+	model->past = past_load(model->source, model->profile);
+	model->past_of = *query;
 }
 
 struct error *model_load(struct model *model)
@@ -41,6 +56,7 @@ struct error *model_load(struct model *model)
 	snapshot_free(model->snapshot);
 	model->profile = TAKE(profile);
 	model->snapshot = TAKE(snapshot);
+	update_past(model);
 	assessment_free(TAKE(model->assessment));
 	struct criteria criteria = { .options.thresholds.stuck_us = model->threshold_us };
 	if (!model->threshold_us)

@@ -44,6 +44,8 @@ struct model {
 	struct window extent;
 	bool is_recording;
 	struct profile *profile; // NULL until the first load succeeds.
+	struct profile *past; // What came before it, or NULL.
+	struct query past_of; // The query that this was loaded for.
 	struct snapshot *snapshot; // Only while a view needs it.
 	struct assessment *assessment; // Or NULL.
 	struct strip strip;

@@ -51,6 +51,16 @@ bool lines_are_known(const struct lines_request *request)
 	return rows.count;
 }
 
+static struct listing *find_listing(const struct lines_request *request, const char *path)
+{
+	if (request->omits_source)
+		return NULL;
+	if (request->is_shared)
+		return listing_find_to_share(path, request->folders, request->folder_count,
+					     &request->by_line->profile->coverage);
+	return listing_find(path, request->folders, request->folder_count);
+}
+
 // Moves on to the section after this one, or to the first if it is all zero. False at the end.
 static bool next_section(const struct lines_request *request, const struct rows *rows,
 			 struct section *section)
@@ -65,8 +75,7 @@ static bool next_section(const struct lines_request *request, const struct rows 
 	       rows->items[end].frame->file == frame->file)
 		end++;
 	*section = (struct section){ &rows->items[first], end - first,
-				     listing_find(frame->file, request->folders,
-						  request->folder_count) };
+				     find_listing(request, frame->file) };
 	return true;
 }
 
@@ -113,11 +122,15 @@ void lines_draw(const struct lines_request *request, struct page *page)
 		page_skip_line(page);
 		page_add_wrapped(page, STYLE_CYAN, "%s in %s", last->function->name,
 				 listing ? listing->path : last->file);
-		if (!listing)
-			page_add_wrapped(page, STYLE_YELLOW,
-					 "The file is not here; give `pmp source` a --source-dir.");
-		else if (!listing_line(listing, last->line) ||
-			 listing->modified_us > profile->query.window.until_us)
+		if (!listing && !request->omits_source)
+			page_add_wrapped(
+				page, STYLE_YELLOW,
+				request->is_shared
+					? "The file is not here as it was; give a --source-dir."
+					: "The file is not here; give `pmp source` a "
+					  "--source-dir.");
+		else if (listing && (!listing_line(listing, last->line) ||
+				     listing->modified_us > profile->query.window.until_us))
 			page_add_wrapped(
 				page, STYLE_YELLOW,
 				"The file may have changed since, so its lines may not match.");

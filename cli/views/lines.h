@@ -9,6 +9,8 @@ struct lines_request {
 	const bool *chosen; // The functions, as in search.h.
 	const char *const *folders; // Where to look for the files; see listing.h.
 	size_t folder_count;
+	bool is_shared; // Only what listing_find_to_share() allows is shown.
+	bool omits_source;
 };
 
 // Whether any sample of those functions has a line number.

@@ -1,9 +1,12 @@
 cli_sources += files(
+  'chart.c',
   'lines.c',
   'locals.c',
+  'overview.c',
   'ranked_rows.c',
   'restarts.c',
   'sites.c',
+  'stuck/diagram.c',
   'stuck/explain.c',
   'stuck/explain_answer.c',
   'stuck/explain_calm.c',

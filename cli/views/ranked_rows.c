@@ -7,6 +7,7 @@
 
 enum {
 	FRAMES_IN_SUMMARY = 8,
+	NAME = COLUMN_SHRINKS | COLUMN_JOINED, // It follows the mark of the user's code.
 	EXTRA = COLUMN_SHRINKS | COLUMN_OPTIONAL,
 };
 
@@ -21,12 +22,26 @@ void ranked_rows_add_share(struct table *table, const struct profile *profile, d
 		  { CELL_DURATION, weight_us, threads, .style = style });
 }
 
+static bool is_site(const struct rank *row, enum grouping by)
+{
+	return by == BY_SITE || (by == BY_PLACE && !row->frame);
+}
+
+static const struct frame *frame_of(const struct rank *row, enum grouping by)
+{
+	return is_site(row, by) ? sample_site(row->sample).frame : row->frame;
+}
+
+static const char *mark_of(const struct rank *row, enum grouping by)
+{
+	return by == BY_MODULE ? "" : frame_mark(frame_of(row, by));
+}
+
 static void add_frame_keys(struct table *table, const struct rank *row, enum grouping by)
 {
-	const struct frame *frame = by == BY_STACK  ? row->sample->stack->frames[0]
-				    : by == BY_SITE ? sample_site(row->sample).frame
-						    : row->frame;
-	bool has_line = by == BY_LINE || by == BY_SITE;
+	const struct frame *frame =
+		by == BY_STACK ? row->sample->stack->frames[0] : frame_of(row, by);
+	bool has_line = by == BY_LINE || is_site(row, by);
 	const struct function *function = frame ? frame->function : NULL;
 	if (!function || by == BY_MODULE) {
 		const char *module = function ? function->module : NULL;
@@ -44,10 +59,13 @@ static void add_frame_keys(struct table *table, const struct rank *row, enum gro
 
 // What a row is, for each grouping. The columns end at the first that is all zero.
 static const struct column label_columns[GROUPING_COUNT][7] = {
-	[BY_FUNCTION] = { { "FUNCTION", NULL, COLUMN_SHRINKS },
+	[BY_PLACE] = { { "FUNCTION OR WAIT", "place", NAME },
+		       { "MODULE", NULL, EXTRA, STYLE_DIM },
+		       { "FILE", NULL, EXTRA, STYLE_DIM } },
+	[BY_FUNCTION] = { { "FUNCTION", NULL, NAME },
 			  { "MODULE", NULL, EXTRA, STYLE_DIM },
 			  { "FILE", NULL, EXTRA, STYLE_DIM } },
-	[BY_LINE] = { { "FUNCTION", NULL, COLUMN_SHRINKS },
+	[BY_LINE] = { { "FUNCTION", NULL, NAME },
 		      { "LINE", NULL, COLUMN_SHRINKS },
 		      { "MODULE", NULL, EXTRA, STYLE_DIM } },
 	[BY_MODULE] = { { "MODULE", NULL, COLUMN_SHRINKS } },
@@ -55,7 +73,7 @@ static const struct column label_columns[GROUPING_COUNT][7] = {
 			{ "TID", "tid", COLUMN_RIGHT },
 			{ "THREAD", "name", COLUMN_SHRINKS },
 			{ NULL, "host" },
-			{ "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
+			{ "OFTEN IN", NULL, EXTRA, STYLE_DIM } },
 	[BY_HOST] = { { "HOST", "host", COLUMN_SHRINKS },
 		      { "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
 	[BY_PROCESS] = { { "PID", "pid", COLUMN_RIGHT },
@@ -73,7 +91,7 @@ static const struct column label_columns[GROUPING_COUNT][7] = {
 		      { NULL, "peer_name" },
 		      { NULL, "activity" },
 		      { "OFTEN IN", "site", EXTRA, STYLE_DIM } },
-	[BY_SITE] = { { "SITE", "site", COLUMN_SHRINKS },
+	[BY_SITE] = { { "SITE", "site", NAME },
 		      { "PEER", "peer", EXTRA, STYLE_DIM },
 		      { NULL, "peer_name" },
 		      { NULL, "activity" } },
@@ -90,7 +108,11 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 	const struct function *function = row->frame ? row->frame->function : NULL;
 	struct cell often_in = TEXT_CELL(stack_user_frame(sample->stack)->function->name);
 	AUTO(free) char *text = NULL;
-	if (function && by == BY_FUNCTION) {
+	if (!function && by == BY_PLACE) {
+		text = ranking_label(by, sample, NULL);
+		TABLE_ADD(table, STYLED_CELL(text, style_of_activity(sample->wait.activity)),
+			  TEXT_CELL(NULL), TEXT_CELL(NULL));
+	} else if (function && (by == BY_FUNCTION || by == BY_PLACE)) {
 		text = unnamed_label(function, sample->stack);
 		TABLE_ADD(table, STYLED_CELL(text, function_style(function)),
 			  TEXT_CELL(function->module), TEXT_CELL(function->short_file));
@@ -145,7 +167,7 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 		{ "", "self_margin", margin, STYLE_DIM },
 		{ unit, "self_seconds", time },
 		{ by_frame ? "TOTAL" : NULL, "total_percent", COLUMN_RIGHT, STYLE_BOLD },
-		{ by_frame ? "" : NULL, "total_margin", margin, STYLE_DIM },
+		{ by_frame ? "" : NULL, "total_margin", margin | COLUMN_OPTIONAL, STYLE_DIM },
 		{ by_frame ? unit : NULL, "total_seconds", time | COLUMN_OPTIONAL },
 		{ NULL, "samples" },
 		{ NULL, "function" },
@@ -154,6 +176,7 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 		{ NULL, "module" },
 		{ NULL, "file" },
 		{ NULL, "line" },
+		{ "", NULL },
 	};
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	for (const struct column *column = label_columns[ranking->by]; column->title || column->key;
@@ -165,6 +188,7 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 		ranked_rows_add_share(table, ranking->profile, row->total_us);
 		TABLE_ADD(table, CELL(COUNT, row->self_n));
 		add_frame_keys(table, row, ranking->by);
+		TABLE_ADD(table, TEXT_CELL(mark_of(row, ranking->by)));
 		add_label(table, row, ranking->by);
 	}
 	return table;
@@ -209,7 +233,17 @@ void ranked_rows_draw(const struct ranking *ranking, size_t limit, struct page *
 		page_skip_line(page);
 		table_draw(table, page);
 	}
-	if (ranking->rows.count > limit)
-		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all",
-				 ranking->rows.count - limit);
+	bool has_marks = ranking->by == BY_STACK && ranking->rows.count;
+	for (size_t i = 0; i < MIN(ranking->rows.count, limit); i++)
+		has_marks |= *mark_of(&ranking->rows.items[i], ranking->by);
+	ranked_rows_draw_foot(ranking->rows.count, limit, has_marks, page);
+}
+
+void ranked_rows_draw_foot(size_t count, size_t limit, bool has_marks, struct page *page)
+{
+	if (count > limit)
+		page_add_wrapped(page, STYLE_DIM, "... and %zu more; -n 0 shows all.%s",
+				 count - limit, has_marks ? " " MARK_LEGEND : "");
+	else if (has_marks)
+		page_add_wrapped(page, STYLE_DIM, MARK_LEGEND);
 }

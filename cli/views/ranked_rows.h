@@ -7,5 +7,7 @@
 struct table *ranked_rows_table(const struct ranking *ranking, size_t limit);
 // The table, or for stacks each in full, and then how many rows were left out.
 void ranked_rows_draw(const struct ranking *ranking, size_t limit, struct page *page);
+// That last line, which also explains frame_mark().
+void ranked_rows_draw_foot(size_t count, size_t limit, bool has_marks, struct page *page);
 // Three cells: a weight as a percentage, its margin, and as a time.
 void ranked_rows_add_share(struct table *table, const struct profile *profile, double weight_us);

@@ -2,7 +2,6 @@
 #include "common/times.h"
 #include <math.h>
 
-#define LEAST_THREADS 0.05 // On average. A server that is all but idle needs no explaining.
 enum {
 	MOST_SHOWN = 3,
 	LEAST_PERCENT = 5,
@@ -44,11 +43,6 @@ void site_set_keys(json_object *object, const struct site *site)
 	document_set(object, "peer_name", document_text(peer ? peer->name : NULL));
 }
 
-static double threads_of(const struct profile *profile, double weight_us)
-{
-	return weight_us / MAX(profile_sampled_us(profile), 1);
-}
-
 static bool is_service_wait(const struct sample *sample)
 {
 	return sample->wait.activity != ACTIVITY_RUNNING &&
@@ -68,26 +62,10 @@ static struct ranking *rank_waits(const struct profile *profile)
 	FOR_EACH(row, &ranking->rows)
 		if (kept < MOST_SHOWN && is_service_wait(row->sample) &&
 		    profile_percent(profile, row->self_us) >= LEAST_PERCENT &&
-		    threads_of(profile, row->self_us) >= LEAST_THREADS)
+		    profile_threads(profile, row->self_us) >= LEAST_THREADS)
 			ranking->rows.items[kept++] = *row;
 	ranking->rows.count = kept;
 	return ranking;
-}
-
-void sites_draw(const struct profile *profile, struct page *page)
-{
-	AUTO(ranking_free) struct ranking *ranking = rank_waits(profile);
-	FOR_EACH(row, &ranking->rows) {
-		AUTO(free) char *label = site_label(sample_site(row->sample));
-		page_add(page, STYLE_BOLD, "%3.0f%%", profile_percent(profile, row->self_us));
-		page_add(page, STYLE_PLAIN, " %6s  ", duration_format(llround(row->self_us)).text);
-		page_add_name(page, style_of_activity(row->sample->wait.activity), label, 0);
-		page_end_line(page);
-	}
-	AUTO(free)
-	char *pool = profile->interval_count == 1 ? pool_describe(*profile->pools, true) : NULL;
-	if (pool)
-		page_add_wrapped(page, STYLE_RED, "On average: %s", pool);
 }
 
 json_object *sites_json(const struct profile *profile)
@@ -106,65 +84,21 @@ json_object *sites_json(const struct profile *profile)
 	return list;
 }
 
-static double growth_of(const struct comparison *comparison, const struct change *row)
-{
-	return threads_of(comparison->profiles[AFTER], row->weight_us[AFTER]) -
-	       threads_of(comparison->profiles[BEFORE], row->weight_us[BEFORE]);
-}
-
-// Two standard errors of a count, and no less than a fifth, since load is never quite even.
-static bool has_changed(const struct comparison *comparison, const struct change *row)
-{
-	double margin = 0;
-	for (enum side side = BEFORE; side < SIDE_COUNT; side++) {
-		const struct profile *profile = comparison->profiles[side];
-		double sample_us = profile->weight_us / MAX(profile->effective_n, 1);
-		margin += threads_of(profile, MAX(2 * sqrt(row->weight_us[side] * sample_us),
-						  row->weight_us[side] / 5));
-	}
-	return fabs(growth_of(comparison, row)) > MAX(margin, LEAST_THREADS);
-}
-
-static int by_growth(const void *left, const void *right, void *comparison)
-{
-	double a = fabs(growth_of(comparison, left)), b = fabs(growth_of(comparison, right));
-	return (a < b) - (a > b);
-}
-
 static struct comparison *compare_waits(const struct profile *before, const struct profile *after)
 {
 	struct comparison *comparison = comparison_new(before, after, BY_SITE, ORDER_SELF);
-	if (comparison->rows.count)
-		qsort_r(comparison->rows.items, comparison->rows.count, sizeof(struct change),
-			by_growth, comparison);
 	size_t kept = 0;
+	comparison_keep_growth(
+		comparison, &(struct growth_test){ .slack = UNEVEN_LOAD, .least = LEAST_THREADS });
 	FOR_EACH(row, &comparison->rows) {
 		if (kept < MOST_SHOWN && after->query.mode != MODE_CPU &&
-		    is_service_wait(row->counted) && has_changed(comparison, row))
+		    is_service_wait(row->counted))
 			comparison->rows.items[kept++] = *row;
 		else
 			free(row->name);
 	}
 	comparison->rows.count = kept;
 	return comparison;
-}
-
-bool sites_draw_changes(const struct profile *before, const struct profile *after,
-			struct page *page)
-{
-	AUTO(comparison_free) struct comparison *comparison = compare_waits(before, after);
-	if (!comparison->rows.count)
-		return false;
-	page_add_wrapped(page, STYLE_CYAN, "Waiting at once, on average");
-	FOR_EACH(row, &comparison->rows) {
-		page_add(page, growth_of(comparison, row) > 0 ? STYLE_RED : STYLE_GREEN,
-			 "%6.2f to %-6.2f ", threads_of(before, row->weight_us[BEFORE]),
-			 threads_of(after, row->weight_us[AFTER]));
-		page_add_name(page, STYLE_PLAIN, row->name, 0);
-		page_end_line(page);
-	}
-	page_skip_line(page);
-	return true;
 }
 
 json_object *sites_changes_json(const struct profile *before, const struct profile *after)
@@ -176,9 +110,9 @@ json_object *sites_changes_json(const struct profile *before, const struct profi
 		struct site site = sample_site(row->counted);
 		site_set_keys(object, &site);
 		document_set(object, "before_threads",
-			     document_number(threads_of(before, row->weight_us[BEFORE])));
+			     document_number(profile_threads(before, row->weight_us[BEFORE])));
 		document_set(object, "after_threads",
-			     document_number(threads_of(after, row->weight_us[AFTER])));
+			     document_number(profile_threads(after, row->weight_us[AFTER])));
 		document_append(list, object);
 	}
 	return list;

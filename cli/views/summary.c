@@ -28,20 +28,29 @@ static const char *const time_kinds[MODE_COUNT] = {
 	[MODE_WALL] = "elapsed",
 };
 
-void summary_draw_window(struct page *page, const char *source_name, struct window window,
-			 const struct coverage *coverage)
+// A window may begin long before the recording does, and that is no gap in it.
+static char *describe_window(struct window window, const struct coverage *coverage)
 {
+	int64_t sampled_us = coverage_within_us(coverage, window);
+	if (sampled_us)
+		window = window_overlap(window, coverage_extent(coverage));
 	struct time_text since = time_format_local(window.since_us);
 	struct time_text until = time_format_local(window.until_us);
 	size_t date_length = strlen("2025-01-31 ");
 	bool same_date = strlen(until.text) > date_length &&
 			 strncmp(since.text, until.text, date_length) == 0;
-	double percent = coverage_percent(coverage, window);
-	page_add_wrapped(page, STYLE_DIM, "%s, %s to %s, sampled %s of %s (%.*f%%)", source_name,
-			 since.text, until.text + (same_date ? date_length : 0),
-			 duration_format(coverage_within_us(coverage, window)).text,
-			 duration_format(window_length_us(window)).text, percent > 0 && percent < 1,
-			 percent);
+	bool has_gaps = coverage_percent(coverage, window) < 100 - NOTABLE_PERCENT;
+	return xasprintf(
+		"%s to %s (%s%s%s)", since.text, until.text + (same_date ? date_length : 0),
+		has_gaps ? duration_format(sampled_us).text : "", has_gaps ? " sampled of " : "",
+		duration_format(window_length_us(window)).text);
+}
+
+void summary_draw_window(struct page *page, const char *source_name, struct window window,
+			 const struct coverage *coverage)
+{
+	AUTO(free) char *times = describe_window(window, coverage);
+	page_add_wrapped(page, STYLE_DIM, "%s, %s", source_name, times);
 }
 
 static double activity_percent(const struct profile *profile, enum activity activity)
@@ -49,80 +58,92 @@ static double activity_percent(const struct profile *profile, enum activity acti
 	return profile_percent(profile, profile->activity_us[activity]);
 }
 
-static void draw_dumps(struct page *page, const char *source_name, int64_t count,
-		       struct window window)
+void summary_draw_source(struct page *page, const char *source_name, const struct profile *profile)
 {
+	if (!profile->dumps || !profile->coverage.count) {
+		AUTO(free) char *times = describe_window(profile->query.window, &profile->coverage);
+		page_add_wrapped(page, STYLE_DIM, "%s, %s, %.0f sample%s", source_name, times,
+				 profile->n, lround(profile->n) == 1 ? "" : "s");
+		return;
+	}
+	struct window window = coverage_extent(&profile->coverage);
 	struct time_text since = time_format_local(window.since_us);
-	if (count == 1)
+	if (profile->dumps == 1)
 		page_add_wrapped(page, STYLE_DIM, "%s, one dump at %s", source_name, since.text);
 	else
 		page_add_wrapped(page, STYLE_DIM, "%s, %lld dumps from %s to %s", source_name,
-				 (long long)count, since.text,
+				 (long long)profile->dumps, since.text,
 				 time_format_local(window.until_us).text);
 }
 
-static void draw_totals(struct page *page, const struct profile *profile)
+bool summary_is_of_one(const struct profile *profile)
 {
-	// "redis-server 812", "7 postgres processes" or "31 processes".
-	const struct process *first = profile->samples.items->thread->process;
-	AUTO(map_clear) struct map seen = { 0 };
-	bool same_name = true;
-	FOR_EACH(sample, &profile->samples) {
-		uintptr_t key = (uintptr_t)sample->thread->process;
-		MAP_GET(&seen, key, bool);
-		same_name &= sample->thread->process->name == first->name;
-	}
-	AUTO(free) char *who = NULL;
-	if (seen.count == 1)
-		who = first->pid ? xasprintf("%s %d", first->name, first->pid)
-				 : xstrdup(first->name);
-	else
-		who = xasprintf("%zu %s%sprocesses", seen.count, same_name ? first->name : "",
-				same_name ? " " : "");
-	bool has_tasks = false;
 	FOR_EACH(sample, &profile->samples)
-		has_tasks |= state_is_task(sample->state);
-	bool has_idle = profile->query.mode == MODE_WALL;
-	if (profile->thread_us > 0)
-		page_add_wrapped(
-			page, STYLE_BOLD, "%s: %.0f %sthread%s, and %.0f %s idle", who, profile->n,
-			has_idle                          ? ""
-			: profile->query.mode == MODE_CPU ? "running "
-							  : "active ",
-			lround(profile->n) == 1 ? "" : "s", profile->idle_us / profile->thread_us,
-			has_idle ? "of them" : "more");
-	else
-		page_add_wrapped(page, STYLE_BOLD,
-				 "%s: %s of %s time, %.0f sample%s, %.2f %s on average", who,
-				 duration_format(llround(profile->weight_us)).text,
-				 time_kinds[profile->query.mode], profile->n,
-				 lround(profile->n) == 1 ? "" : "s",
-				 profile->weight_us / MAX(profile_sampled_us(profile), 1),
-				 profile->query.mode == MODE_CPU ? "CPUs"
-				 : has_tasks                     ? "threads and tasks"
-								 : "threads");
+		if (sample->thread->process != profile->samples.items->thread->process)
+			return false;
+	return true;
+}
 
-	// Without this, a wait for a lock inside epoll_wait would look like an idle one.
-	if (profile->query.mode == MODE_CPU || activity_percent(profile, ACTIVITY_RUNNING) >= 99.5)
-		return;
-	for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
-		double percent = activity_percent(profile, i);
-		if (percent > 0.5)
-			page_add(page, style_of_activity(i), "%.0f%% %s  ", percent,
-				 activity_names[i]);
+char *summary_subject(const struct profile *profile)
+{
+	const struct process *first = profile->samples.items->thread->process;
+	AUTO(map_clear) struct map seen = { 0 }, names = { 0 };
+	const char *other = NULL;
+	FOR_EACH(sample, &profile->samples) {
+		const struct process *process = sample->thread->process;
+		MAP_INSERT(&seen, process->id);
+		MAP_INSERT(&names, process->name);
+		other = process->name == first->name ? other : process->name;
 	}
-	page_end_line(page);
+	if (seen.count == 1)
+		return xasprintf("%s%s", first->name, id_after_name(first->pid).text);
+	if (other && names.count == 2) {
+		bool is_first = strcmp(first->name, other) < 0;
+		return xasprintf("%zu %s and %s processes", seen.count, is_first ? first->name : other,
+				 is_first ? other : first->name);
+	}
+	return xasprintf("%zu %s%sprocesses", seen.count, other ? "" : first->name,
+			 other ? "" : " ");
+}
+
+const char *summary_unit(const struct profile *profile)
+{
+	if (profile->query.mode == MODE_CPU)
+		return "CPUs";
+	FOR_EACH(sample, &profile->samples)
+		if (state_is_task(sample->state) && profile->thread_us <= 0)
+			return "threads and tasks";
+	return "threads";
+}
+
+char *summary_load(const struct profile *profile)
+{
+	enum mode mode = profile->query.mode;
+	if (profile->thread_us > 0)
+		return xasprintf("%.0f %sthread%s, and %.0f %s idle", profile->n,
+				 mode == MODE_WALL  ? ""
+				 : mode == MODE_CPU ? "running "
+						    : "active ",
+				 lround(profile->n) == 1 ? "" : "s",
+				 profile->idle_us / profile->thread_us,
+				 mode == MODE_WALL ? "of them" : "more");
+	return xasprintf("%.2f %s%s on average", profile_threads(profile, profile->weight_us),
+			 mode == MODE_ACTIVE ? "active " : "", summary_unit(profile));
 }
 
 void summary_draw(struct page *page, const char *source_name, const struct profile *profile)
 {
-	if (profile->dumps && profile->coverage.count)
-		draw_dumps(page, source_name, profile->dumps, coverage_extent(&profile->coverage));
+	summary_draw_source(page, source_name, profile);
+	if (!profile->samples.count)
+		return;
+	AUTO(free) char *who = summary_subject(profile);
+	AUTO(free) char *load = summary_load(profile);
+	if (profile->thread_us > 0)
+		page_add_wrapped(page, STYLE_BOLD, "%s: %s", who, load);
 	else
-		summary_draw_window(page, source_name, profile->query.window, &profile->coverage);
-	if (profile->samples.count)
-		draw_totals(page, profile);
-	sites_draw(profile, page);
+		page_add_wrapped(page, STYLE_BOLD, "%s: %s of %s time, %s", who,
+				 duration_format(llround(profile->weight_us)).text,
+				 time_kinds[profile->query.mode], load);
 }
 
 static char *explain_emptiness(const struct profile *profile)
@@ -150,10 +171,6 @@ static void note_precision(struct notes *notes, const struct profile *profile)
 	     "Too few samples to rely on. For margins within 5 points, record for "
 	     "about %s, or at a higher --rate.",
 	     duration_format(llround(ceil(needed_us / (double)unit_us)) * unit_us).text);
-	if (profile->query.mode != MODE_WALL && profile->idle_us > 0 &&
-	    profile->weight_us < profile_sampled_us(profile) * NOTABLE_PERCENT / 100)
-		NOTE(notes, "The threads were idle nearly all the time. "
-			    "`pmp top --mode wall --by stack` shows where.");
 }
 
 static double damaged_percent(const struct profile *profile, enum function_kind damage)
@@ -244,8 +261,17 @@ static void note_phases(struct notes *notes, const struct profile *profile)
 	}
 }
 
-static void note_run_queue(struct notes *notes, const struct profile *profile)
+bool summary_is_nearly_idle(const struct profile *profile)
 {
+	return profile->query.mode == MODE_ACTIVE && profile->idle_us > 0 &&
+	       profile_threads(profile, profile->weight_us) < LEAST_THREADS;
+}
+
+static void note_activities(struct notes *notes, const struct profile *profile)
+{
+	if (summary_is_nearly_idle(profile) && profile->effective_n < FEW_SAMPLES)
+		NOTE(notes, "The threads were idle nearly all the time. "
+			    "`pmp top --mode wall --by stack` shows where.");
 	double throttled = activity_percent(profile, ACTIVITY_THROTTLED);
 	double crowded = activity_percent(profile, ACTIVITY_CROWDED);
 	if (throttled >= NOTABLE_PERCENT)
@@ -261,12 +287,13 @@ static void note_run_queue(struct notes *notes, const struct profile *profile)
 }
 
 // The caller frees each note and the array.
-static struct notes collect_notes(const struct profile *profile)
+static struct notes collect_notes(const struct profile *profile, bool has_overview)
 {
 	struct notes notes = { 0 };
 	if (profile->samples.count) {
 		note_precision(&notes, profile);
-		note_run_queue(&notes, profile);
+		if (!has_overview)
+			note_activities(&notes, profile);
 		note_phases(&notes, profile);
 		double lost = damaged_percent(profile, FUNCTION_LOST),
 		       cut = damaged_percent(profile, FUNCTION_CUT);
@@ -296,9 +323,8 @@ static struct notes collect_notes(const struct profile *profile)
 	return notes;
 }
 
-void summary_draw_notes(struct page *page, const struct profile *profile)
+static void draw_notes(struct page *page, struct notes notes)
 {
-	struct notes notes = collect_notes(profile);
 	FOR_EACH(note, &notes) {
 		if (note == notes.items)
 			page_skip_line(page);
@@ -306,6 +332,16 @@ void summary_draw_notes(struct page *page, const struct profile *profile)
 		free(*note);
 	}
 	free(notes.items);
+}
+
+void summary_draw_notes(struct page *page, const struct profile *profile)
+{
+	draw_notes(page, collect_notes(profile, false));
+}
+
+void summary_draw_warnings(struct page *page, const struct profile *profile)
+{
+	draw_notes(page, collect_notes(profile, true));
 }
 
 void summary_warn_if_empty(const struct profile *profile)
@@ -322,7 +358,7 @@ json_object *summary_document(const struct profile *profile)
 {
 	json_object *document = document_new(profile->query.window, &profile->coverage);
 	json_object *texts = json_object_new_array();
-	struct notes notes = collect_notes(profile);
+	struct notes notes = collect_notes(profile, false);
 	FOR_EACH(note, &notes) {
 		document_append(texts, document_text(*note));
 		free(*note);

@@ -86,6 +86,7 @@ def test_keys_sort_filter_and_change_the_mode_and_the_rows(screen):
     screen.press("s", expect=r"sort total.*start_thread.*middle")
     assert "spin" not in screen.press("/", "DOZ", "Enter", expect=r"doze.*Filter: DOZ  \?")
     screen.press("Escape", expect="spin")
+    screen.press("b", expect="by function")
     screen.press("b", expect=r"by line.*known\.c:\d+")
     screen.press("?", expect="Step 10s in time.*Quit")
 
@@ -99,7 +100,7 @@ def test_a_row_opens_to_its_callers_callees_and_lines(screen):
 
 def test_the_threads_view_opens_a_threads_stack(screen):
     screen.press("t", expect=r"runner\s+\S+  running.*sleeper.*idle")
-    screen.press("Enter", expect=r'"runner"\s+spin\s+known\.c')
+    screen.press("Enter", expect=r'"runner"\s+\* spin\s+known\.c')
 
 
 def test_it_steps_back_through_time_and_returns(lab, screen):

@@ -103,7 +103,7 @@ def test_an_exhausted_pool_says_who_waits_for_it(shop):
     screen = first_screen(shop, "top")
     assert site(shop, "report", "the slow query", "postgres") in screen
     if shop.is_go:  # It accepts them all, and they wait for a connection to the database.
-        assert re.search(r"main.report shop.go:\d+ \(other: chan receive\)", screen)
+        assert re.search(r"chan receive in main.report shop.go:\d+", screen)
     else:
         assert re.search(f"all 2 workers busy, [3-6] connections queued on {address}", screen)
 
@@ -121,8 +121,8 @@ def test_a_release_that_adds_a_query_for_each_row_shows_in_the_difference(shop):
     lab, added = shop.lab, site(shop, "orders", "a query for each row", "postgres")
 
     def is_shown():
-        return re.search(rf"0\.00 to [\d.]+ +{added}",
-                         first_screen(shop, "diff", "before.db", lab.db))
+        return re.search(rf"^ *\+.* 0\.0% .* {added}",
+                         first_screen(shop, "diff", "before.db", lab.db), re.MULTILINE)
     with recording(shop, "/orders", agrees=False, pause=0.05):
         pass
     lab.pmp("export", "-o", "before.db")

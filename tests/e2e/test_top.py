@@ -31,7 +31,7 @@ def test_each_mode_counts_its_own_time(server):
     running = {"climb": 6, "libc.so.6+0x1a20": 4}
     assert seconds(server.json("top", "--mode", "cpu")) == running
     assert seconds(server.json("top")) == {**running, "pthread_mutex_lock": 10}
-    assert "50% running  50% lock" in server.pmp("top").stdout
+    assert "partly computing (50%) and partly waiting for locks (50%)" in server.pmp("top").stdout
     wall = server.json("top", "--mode", "wall")
     assert seconds(wall) == {**running, "pthread_mutex_lock": 10, "poll": 10}
     assert wall["samples"] == 600

@@ -131,7 +131,7 @@ def test_a_thread_over_its_quota_is_throttled_in_every_report(quota, lab):
     assert "work" in [row["function"] for row in lab.json("top")["rows"][:2]]
     assert "CPU quota" in " ".join(top["notes"])
     assert "T throttled" in lab.pmp("timeline").stdout
-    assert "% throttled" in lab.pmp("diff", lab.db, lab.db).stdout
+    assert "% of the time is throttled" in lab.pmp("diff", lab.db, lab.db).stdout
 
 
 def test_threads_that_share_one_cpu_are_crowded(lab):

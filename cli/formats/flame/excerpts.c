@@ -2,7 +2,6 @@
 #include "cli/formats/quote.h"
 #include "cli/query/listing.h"
 #include "common/text.h"
-#include <fnmatch.h>
 
 enum {
 	LONGEST_EXCERPT = 200,
@@ -11,29 +10,10 @@ enum {
 
 static const double least_percent = 0.05;
 
-// A page gets passed around, and a path is only the target's word: it must not name /etc/shadow.
-static bool is_source(const struct listing *listing)
-{
-	static const char names[] =
-		"*.@([chCsS]|cc|hh|[chit]pp|[ch]xx|tcc|inl|rs|go|zig|d|f90|java|"
-		"kt|scala|clj|groovy|py?(x)|rb|erb|rake|ru|php|p[lm]|lua|jl|"
-		"?([mc])[jt]s?(x)|?(ba)sh)";
-	return !fnmatch(names, listing->path, FNM_EXTMATCH) ||
-	       text_starts_with(listing_line(listing, 1) ?: "", "#!");
-}
-
-// A file that has changed since would show the wrong lines. A checkout is the user's word.
 static struct listing *find_listing(const struct graph *graph, const char *path)
 {
-	const struct texts *folders = &graph->source_folders;
-	const struct coverage *recorded = &graph->profiles[AFTER]->coverage;
-	AUTO(listing_free)
-	struct listing *listing = listing_find(path, folders->items, folders->count);
-	if (!listing || !is_source(listing) ||
-	    (text_equal(listing->path, path) && recorded->count &&
-	     listing->modified_us > coverage_extent(recorded).until_us))
-		return NULL;
-	return TAKE(listing);
+	return listing_find_to_share(path, graph->source_folders.items, graph->source_folders.count,
+				     &graph->profiles[AFTER]->coverage);
 }
 
 void excerpts_write(const struct graph *graph, FILE *file)

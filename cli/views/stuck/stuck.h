@@ -4,6 +4,8 @@
 #include "cli/render/page.h"
 #include "cli/views/stuck/explain.h"
 
+// "WARNING: 2 threads blocked", on a line that is left open.
+void stuck_add_answer(const struct assessment *assessment, struct page *page);
 // A paragraph for each root cause with its victims, and then the past episodes.
 void stuck_draw(const struct assessment *assessment, struct page *page);
 // What each group of healthy threads is doing, and for how long it has been.

@@ -368,13 +368,17 @@ static void escape_bars(struct line *line)
 	}
 }
 
+void stuck_add_answer(const struct assessment *assessment, struct page *page)
+{
+	AUTO(free) char *reason = explain_answer(assessment);
+	page_add(page, severity_styles[assessment->status], "%s", status_words[assessment->status]);
+	page_add(page, STYLE_BOLD, ": %s", reason);
+}
+
 void stuck_print_plugin(const struct assessment *assessment, struct page *details)
 {
 	AUTO(page_free) struct page *first = page_new(0);
-	AUTO(free) char *reason = explain_answer(assessment);
-	page_add(first, severity_styles[assessment->status], "%s",
-		 status_words[assessment->status]);
-	page_add(first, STYLE_BOLD, ": %s", reason);
+	stuck_add_answer(assessment, first);
 	// The report on a job that timed out is for whoever reads its log.
 	bool is_for_monitor = !isatty(STDOUT_FILENO) && !assessment->criteria.timeout_us;
 	if (is_for_monitor) {
