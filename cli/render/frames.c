@@ -61,7 +61,8 @@ static struct cycle find_cycle(const struct stack *stack, size_t first, bool wit
 			end++;
 		size_t rounds = end / length;
 		is_known |= !function_is_unknown(frames[length - 1]->function);
-		if (is_known && rounds >= FEWEST_ROUNDS && rounds * length > best.rounds * best.length)
+		if (is_known && rounds >= FEWEST_ROUNDS &&
+		    rounds * length > best.rounds * best.length)
 			best = (struct cycle){ length, rounds };
 	}
 	return best;

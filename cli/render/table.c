@@ -161,7 +161,8 @@ static void drop(const struct table *table, size_t *widths, const struct column 
 // What reads a pipe may search for a name or, as with ps, for a command line.
 static bool is_kept_whole(const struct column *column, const struct page *page)
 {
-	return !page->width && (column->flags & COLUMN_KEEPS_START || !(column->flags & COLUMN_OPTIONAL));
+	return !page->width &&
+	       (column->flags & COLUMN_KEEPS_START || !(column->flags & COLUMN_OPTIONAL));
 }
 
 static void fit(const struct table *table, size_t *widths, const struct page *page)

@@ -250,6 +250,8 @@ static void add_head(struct page *page, const struct model *model)
 			 duration_format(window_length_us(worst->window)).text);
 		page_end_line(page);
 	}
+	if (model_view(model)->kind == VIEW_HELP) // The keys need the room.
+		return;
 	strip_draw(&model->strip, model->query.window, page);
 	if (model->profile && model_view(model)->kind == VIEW_TOP)
 		overview_draw(page, model->profile, model->past);

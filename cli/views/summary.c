@@ -99,8 +99,8 @@ char *summary_subject(const struct profile *profile)
 		return xasprintf("%s%s", first->name, id_after_name(first->pid).text);
 	if (other && names.count == 2) {
 		bool is_first = strcmp(first->name, other) < 0;
-		return xasprintf("%zu %s and %s processes", seen.count, is_first ? first->name : other,
-				 is_first ? other : first->name);
+		return xasprintf("%zu %s and %s processes", seen.count,
+				 is_first ? first->name : other, is_first ? other : first->name);
 	}
 	return xasprintf("%zu %s%sprocesses", seen.count, other ? "" : first->name,
 			 other ? "" : " ");
@@ -214,7 +214,8 @@ static void note_module_problems(struct notes *notes, const struct profile *prof
 	FOR_EACH(sample, &profile->samples) {
 		const struct module *module = stack_own_frame(sample->stack)->module;
 		uintptr_t key = (uintptr_t)module;
-		if (!module || !module->note || !module->name || MAP_FIND(&seen, key))
+		if (!module || !module->is_elf || !module->note || !module->name ||
+		    MAP_FIND(&seen, key))
 			continue;
 		MAP_ADD(&seen, key, bool);
 		NOTE(notes, "%s: %s.", module->name, module->note);

@@ -109,7 +109,8 @@ def test_tables_lose_detail_and_keep_the_place(lab, columns):
                    ["status"] if columns else ["top", "--by", "wait"]):
         table = lab.pmp(*report, env=columns).stdout.split("\n\n")[1]
         assert max(map(len, table.splitlines())) <= 80
-        assert report[-1] in ("status", "wait") or "disk in Stock::reserve inventory.cc:1021" in table
+        if report[-1] not in ("status", "wait"):
+            assert "disk in Stock::reserve inventory.cc:1021" in table
 
 
 def test_unknown_frames_are_no_recursion(lab):
