@@ -135,7 +135,7 @@ static void draw_hot_lines(const struct profile *profile, struct page *page)
 
 static char *title_of(const struct session *session, const struct profile *profile)
 {
-	AUTO(free) char *who = profile->samples.count ? summary_subject(profile) : NULL;
+	AUTO(free) char *who = profile->samples.count ? summary_subject(profile, NULL) : NULL;
 	struct tm date;
 	char when[64] = "";
 	if (localtime_r(&(time_t){ session->query.window.until_us / SECOND_US }, &date))

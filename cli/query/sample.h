@@ -20,7 +20,10 @@ struct sample {
 
 static inline struct site sample_site(const struct sample *sample)
 {
-	return site_of(sample->stack, sample->state, sample->wait);
+	struct site site = site_of(sample->stack, sample->state, sample->wait);
+	if (site.frame == sample->stack->frames[0] && sample->wait.activity != ACTIVITY_RUNNING)
+		site.frame = stack_wait_frame(sample->stack);
+	return site;
 }
 
 // A thread that is only short of a CPU is where it computes, unless it has yet to return from a

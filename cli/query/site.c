@@ -61,9 +61,27 @@ const struct frame *stack_user_frame(const struct stack *stack)
 	return stack->frames[stack_user_index(stack)];
 }
 
+// The innermost frame outside the runtime. In one of the runtime's own threads, the first with a
+// name outside the C library, whose frames are the same for every wait.
+static size_t caller_index(const struct stack *stack)
+{
+	const struct function *innermost = stack->frames[0]->function;
+	size_t own = stack_own_index(stack);
+	for (size_t i = 1; !own && innermost->marks.runtime && i < stack->depth; i++)
+		if (stack->frames[i]->function->kind == FUNCTION_NAMED &&
+		    stack->frames[i]->function->module != innermost->module)
+			return i;
+	return own;
+}
+
+const struct frame *stack_wait_frame(const struct stack *stack)
+{
+	return stack->frames[stack_user_index(stack) ?: caller_index(stack)];
+}
+
 bool stack_is_in_wait(const struct stack *stack)
 {
-	for (size_t i = 0, own = stack_own_index(stack); i < MAX(own, 1); i++)
+	for (size_t i = 0, own = caller_index(stack); i < MAX(own, 1); i++)
 		if (stack->frames[i]->function->marks.waits.count)
 			return true;
 	return false;

@@ -26,6 +26,8 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 
 // Whether the user wrote it, and it is no part of a runtime or a library.
 bool frame_is_users(const struct frame *frame);
+// The frame under which a wait is shown: the user's, if the stack has one.
+const struct frame *stack_wait_frame(const struct stack *stack);
 // Whether it ends in a function that the rules know as a wait.
 bool stack_is_in_wait(const struct stack *stack);
 // Whether it serves a request or runs a job.

@@ -121,9 +121,12 @@ json_object *table_json(const struct table *table)
 
 // In the functions below, `widths` has an entry for each column, and 0 hides it.
 
-static size_t gap_before(const struct column *column)
+// A column that is joined to a hidden one takes its place.
+static size_t gap_before(const struct table *table, const size_t *widths, size_t i)
 {
-	return column->flags & COLUMN_JOINED ? 1 : 2;
+	if (i && !widths[i - 1] && table->columns.items[i].flags & COLUMN_JOINED)
+		i--;
+	return table->columns.items[i].flags & COLUMN_JOINED ? 1 : 2;
 }
 
 // The most that each kind of shrinking column may take.
@@ -145,7 +148,8 @@ static size_t width_with(const struct table *table, const size_t *widths, struct
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct column *column = &table->columns.items[i];
 		if (widths[i])
-			total += (total ? gap_before(column) : 0) + capped(column, widths[i], caps);
+			total += (total ? gap_before(table, widths, i) : 0) +
+				 capped(column, widths[i], caps);
 	}
 	return total;
 }
@@ -201,7 +205,7 @@ static void draw_row(const struct table *table, const size_t *widths, const stru
 				     : terminal_clip_middle(whole, widths[i]);
 		int padding = (int)(widths[i] - terminal_columns(text));
 		int before = column->flags & COLUMN_RIGHT ? padding : 0;
-		int gap = page->open.columns ? (int)gap_before(column) : 0;
+		int gap = page->open.columns ? (int)gap_before(table, widths, i) : 0;
 		page_add(page, cell.style ? cell.style : column->style, "%*s%s%*s", gap + before,
 			 "", text, padding - before, "");
 	}

@@ -58,11 +58,12 @@ static void tell_activities(struct buffer *text, const struct profile *profile)
 static void draw_what(struct page *page, const struct profile *profile)
 {
 	AUTO(buffer_clear) struct buffer text = { 0 };
-	AUTO(free) char *who = summary_subject(profile);
+	bool is_one;
+	AUTO(free) char *who = summary_subject(profile, &is_one);
 	AUTO(free) char *load = summary_load(profile);
 	AUTO(free)
 	char *pool = profile->interval_count == 1 ? pool_describe(*profile->pools, true) : NULL;
-	buffer_printf(&text, "%s %s ", who, summary_is_of_one(profile) ? "is" : "are");
+	buffer_printf(&text, "%s %s ", who, is_one ? "is" : "are");
 	if (profile->query.mode == MODE_CPU) {
 		buffer_printf(&text, "using %s", load);
 	} else if (summary_is_nearly_idle(profile)) {
@@ -244,7 +245,7 @@ static void draw_load_change(struct page *page, const struct comparison *compari
 	const double all_us[] = { before->weight_us, after->weight_us };
 	double growth = comparison_growth(comparison, test, all_us);
 	AUTO(buffer_clear) struct buffer text = { 0 };
-	AUTO(free) char *who = summary_subject(known);
+	AUTO(free) char *who = summary_subject(known, NULL);
 	buffer_printf(&text, "The %s of %s %s ", test->in_total ? "total time" : "load", who,
 		      growth > 0   ? "rose"
 		      : growth < 0 ? "fell"

@@ -76,34 +76,35 @@ void summary_draw_source(struct page *page, const char *source_name, const struc
 				 time_format_local(window.until_us).text);
 }
 
-bool summary_is_of_one(const struct profile *profile)
+// A wrapper that woke up once is not what the profile is about.
+char *summary_subject(const struct profile *profile, bool *is_one)
 {
-	FOR_EACH(sample, &profile->samples)
-		if (sample->thread->process != profile->samples.items->thread->process)
-			return false;
-	return true;
-}
-
-char *summary_subject(const struct profile *profile)
-{
-	const struct process *first = profile->samples.items->thread->process;
-	AUTO(map_clear) struct map seen = { 0 }, names = { 0 };
-	const char *other = NULL;
+	AUTO(map_clear) struct map seen = { 0 }, weights = { 0 }, names = { 0 };
+	double least_us = 0;
+	FOR_EACH(sample, &profile->samples) {
+		double *sum_us = MAP_GET(&weights, sample->thread->process->name, double);
+		*sum_us += sample->weight_us;
+		least_us = MAX(least_us, *sum_us * NOTABLE_PERCENT / 100);
+	}
+	const struct process *first = profile->samples.items->thread->process, *last = first;
 	FOR_EACH(sample, &profile->samples) {
 		const struct process *process = sample->thread->process;
+		if (*MAP_GET(&weights, process->name, double) < least_us)
+			continue;
+		first = !seen.count || strcmp(process->name, first->name) < 0 ? process : first;
+		last = !seen.count || strcmp(process->name, last->name) > 0 ? process : last;
 		MAP_INSERT(&seen, process->id);
 		MAP_INSERT(&names, process->name);
-		other = process->name == first->name ? other : process->name;
 	}
+	if (is_one)
+		*is_one = seen.count == 1;
 	if (seen.count == 1)
 		return xasprintf("%s%s", first->name, id_after_name(first->pid).text);
-	if (other && names.count == 2) {
-		bool is_first = strcmp(first->name, other) < 0;
-		return xasprintf("%zu %s and %s processes", seen.count,
-				 is_first ? first->name : other, is_first ? other : first->name);
-	}
-	return xasprintf("%zu %s%sprocesses", seen.count, other ? "" : first->name,
-			 other ? "" : " ");
+	if (names.count == 1)
+		return xasprintf("%zu %s processes", seen.count, first->name);
+	if (names.count == 2)
+		return xasprintf("%zu %s and %s processes", seen.count, first->name, last->name);
+	return xasprintf("%zu processes", seen.count);
 }
 
 const char *summary_unit(const struct profile *profile)
@@ -136,7 +137,7 @@ void summary_draw(struct page *page, const char *source_name, const struct profi
 	summary_draw_source(page, source_name, profile);
 	if (!profile->samples.count)
 		return;
-	AUTO(free) char *who = summary_subject(profile);
+	AUTO(free) char *who = summary_subject(profile, NULL);
 	AUTO(free) char *load = summary_load(profile);
 	if (profile->thread_us > 0)
 		page_add_wrapped(page, STYLE_BOLD, "%s: %s", who, load);

@@ -22,10 +22,10 @@ void summary_draw_notices(struct page *page, struct source *source, const struct
 void summary_warn_if_empty(const struct profile *profile);
 
 // The parts of that line, for a profile that has samples. The caller frees the first two.
-char *summary_subject(const struct profile *profile); // "redis-server 812", "7 postgres processes"
+// "redis-server 812", "7 postgres processes". `is_one` may be NULL.
+char *summary_subject(const struct profile *profile, bool *is_one);
 char *summary_load(const struct profile *profile); // "0.80 active threads on average"
 const char *summary_unit(const struct profile *profile); // "threads", "CPUs"
-bool summary_is_of_one(const struct profile *profile); // Process.
 bool summary_is_nearly_idle(const struct profile *profile);
 
 // document_new, with "mode", "samples", "seconds" and the warnings as "notes".

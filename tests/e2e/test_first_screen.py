@@ -41,6 +41,23 @@ def test_a_wait_is_shown_at_the_line_that_made_it(lab, report):
     assert "* lock in count app.c:21" in text and "__lll_lock_wait" not in text
 
 
+def test_a_wait_of_the_runtime_is_not_shown_in_the_c_library(lab):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "libc.so.6!__lll_lock_wait < libc.so.6!pthread_mutex_lock"
+                  " < libjvm.so!Mutex::lock < libc.so.6!start_thread", syscall="futex")
+    assert "  lock in Mutex::lock" in lab.pmp("top").stdout
+
+
+def test_a_process_with_next_to_no_time_is_not_named(lab):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10, pid=1, name="timeout")
+        db.sample(0, "main", seconds=0.05)
+        db.watch(0, 10)
+        db.sample(0, "main")
+    assert lines(lab, "top")[0].startswith("app 100 is mostly computing")
+
+
 def test_only_the_users_code_is_marked(lab):
     record(lab.db, (0, 30, 3))
     for by in ("place", "function", "stack"):
