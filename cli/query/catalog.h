@@ -70,6 +70,9 @@ struct process {
 	pid_t pid;
 	const char *host, *name, *command;
 	pid_t parent_pid; // 0 unless that process was recorded too.
+	// Both are 0 unless it ran on this machine, since that last booted.
+	int64_t started_here_us;
+	uid_t uid;
 };
 
 struct thread {

@@ -2,9 +2,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/sizes.h"
-#include "common/text.h"
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -64,29 +62,6 @@ struct listing *listing_find(const char *recorded_path, const char *const *folde
 		}
 	}
 	return recorded_path ? read_listing(recorded_path) : NULL;
-}
-
-// A path is only the target's word: it must not name /etc/shadow.
-static bool is_source(const struct listing *listing)
-{
-	static const char names[] =
-		"*.@([chCsS]|cc|hh|[chit]pp|[ch]xx|tcc|inl|rs|go|zig|d|f90|java|"
-		"kt|scala|clj|groovy|py?(x)|rb|erb|rake|ru|php|p[lm]|lua|jl|"
-		"?([mc])[jt]s?(x)|?(ba)sh)";
-	return !fnmatch(names, listing->path, FNM_EXTMATCH) ||
-	       text_starts_with(listing_line(listing, 1) ?: "", "#!");
-}
-
-// A file that has changed since would show the wrong lines. A checkout is the user's word.
-struct listing *listing_find_to_share(const char *recorded_path, const char *const *folders,
-				      size_t count, const struct coverage *recorded)
-{
-	AUTO(listing_free) struct listing *listing = listing_find(recorded_path, folders, count);
-	if (!listing || !is_source(listing) ||
-	    (text_equal(listing->path, recorded_path) && recorded->count &&
-	     listing->modified_us > coverage_extent(recorded).until_us))
-		return NULL;
-	return TAKE(listing);
 }
 
 void listing_free(struct listing *listing)

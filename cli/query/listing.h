@@ -1,6 +1,6 @@
 // The text of a source file that a recording names.
 #pragma once
-#include "cli/query/window.h"
+#include "common/alloc.h"
 #include "common/error.h"
 
 struct listing {
@@ -14,10 +14,6 @@ MUST_USE struct error *listing_check_folders(const char *const *folders, size_t 
 // Looks in each of `folders` for ever shorter endings of `recorded_path`, so that a checkout may be
 // anywhere, and then at the path itself. NULL if it is nowhere.
 struct listing *listing_find(const char *recorded_path, const char *const *folders, size_t count);
-// The same for a page that gets passed around. It is NULL too if the file is not source, or has
-// changed since it was `recorded`.
-struct listing *listing_find_to_share(const char *recorded_path, const char *const *folders,
-				      size_t count, const struct coverage *recorded);
 void listing_free(struct listing *listing); // Accepts NULL.
 DEFINE_AUTO(struct listing *, listing_free)
 

@@ -1,7 +1,9 @@
 #include "cli/query/lookup.h"
+#include "common/file.h"
 #include "common/map.h"
 #include "common/store/references.h"
 #include "common/store/store.h"
+#include "common/text.h"
 #include <string.h>
 
 enum table {
@@ -28,7 +30,8 @@ static const char *const selects[TABLE_COUNT] = {
 		"SELECT pid, name, ifnull((SELECT text FROM title WHERE process = ?1 AND at_us < ?2"
 		" ORDER BY at_us DESC LIMIT 1), command),"
 		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id,"
-		" (SELECT pid FROM process WHERE boot_id = p.boot_id AND pid = p.parent_pid)"
+		" (SELECT pid FROM process WHERE boot_id = p.boot_id AND pid = p.parent_pid),"
+		" boot_id, start_ticks, ifnull(uid, -1)"
 		" FROM process p WHERE id = ?1",
 };
 
@@ -136,6 +139,14 @@ static const void *read_state(struct lookup *lookup, sqlite3_stmt *row)
 	return catalog_state(lookup->catalog, &state);
 }
 
+static const char *this_boot(void)
+{
+	static char *id;
+	if (!id)
+		error_free(file_read_text("/proc/sys/kernel/random/boot_id", 64, &id));
+	return id ? text_trim(id) : "?";
+}
+
 static const void *read_process(struct lookup *lookup, sqlite3_stmt *row)
 {
 	struct process process = { .id = sqlite3_column_int64(row, 4),
@@ -144,6 +155,13 @@ static const void *read_process(struct lookup *lookup, sqlite3_stmt *row)
 				   .command = sql_text(row, 2),
 				   .host = sql_text(row, 3),
 				   .parent_pid = sqlite3_column_int(row, 5) };
+	if (text_equal(sql_text(row, 6), this_boot())) {
+		int64_t booted_us = clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME);
+		int64_t tick_us = SECOND_US / sysconf(_SC_CLK_TCK);
+		process.started_here_us =
+			booted_us + MIN(column_bounded(row, 7), booted_us / tick_us) * tick_us;
+		process.uid = (uid_t)sqlite3_column_int64(row, 8);
+	}
 	return catalog_process(lookup->catalog, &process);
 }
 

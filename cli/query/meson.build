@@ -22,6 +22,7 @@ cli_sources += files(
   'ranking.c',
   'search.c',
   'services.c',
+  'shared_listing.c',
   'site.c',
   'snapshot.c',
   'stored_facts.c',

@@ -1,5 +1,5 @@
 #include "cli/views/lines.h"
-#include "cli/query/listing.h"
+#include "cli/query/shared_listing.h"
 #include "cli/views/ranked_rows.h"
 #include <string.h>
 
@@ -57,7 +57,7 @@ static struct listing *find_listing(const struct lines_request *request, const c
 		return NULL;
 	if (request->is_shared)
 		return listing_find_to_share(path, request->folders, request->folder_count,
-					     &request->by_line->profile->coverage);
+					     request->by_line->profile);
 	return listing_find(path, request->folders, request->folder_count);
 }
 

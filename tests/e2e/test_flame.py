@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sys
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -170,17 +171,45 @@ def test_a_box_has_its_own_file_and_its_hot_lines(lab, browser):
     files = {"a.py": "def run():\n    slow()\n    fast()\n", "secret": "hunter2\n"}
     for name, text in files.items():
         (lab.dir / name).write_text(text)
-        os.utime(lab.dir / name, (1e9, 1e9))
     import_text(lab, f"run ({lab.dir}/a.py:3) 10\nrun ({lab.dir}/a.py:2) 50\n"
                      f"run ({lab.dir}/secret:1) 40\n", "--format", "folded")
-    browser.open(flame(lab, "flame.html"))
+    browser.open(flame(lab, "flame.html", "--source-dir", lab.dir))
     assert hover(browser, 1, 0.3).split()[-6:] == ["50.0%", "a.py:2", "slow()",
                                                    "10.0%", "a.py:3", "fast()"]
     assert hover(browser, 1, 0.8).split()[-2:] == ["40.0%", "secret:1"]
     browser.press("/")
     browser.type("A.PY")
     assert browser.text("#matches") == "matched: 60.0%"
-    assert "slow()" not in flame(lab, "bare.html", "--no-source").read_text()
+
+
+def test_a_file_from_elsewhere_cannot_put_local_files_in_the_page(lab):
+    (lab.dir / "src").mkdir()
+    for name in "settings.py", "key", "src/key":
+        (lab.dir / name).write_text("hunter2\n")
+    (lab.dir / "src/app.py").write_text("compute()\n")
+    (lab.dir / "src/link.py").symlink_to("key")
+    paths = lab.dir / "settings.py", "settings.py", "../settings.py", "link.py", "/srv/app.py"
+    import_text(lab, "".join(f"run ({path}:1) 10\n" for path in paths), "--format", "folded")
+    assert "hunter2" not in flame(lab, "a.html").read_text()
+    page = flame(lab, "a.html", "--source-dir", "src").read_text()
+    assert "compute()" in page and "hunter2" not in page
+    assert "compute()" not in flame(lab, "a.html", "--source-dir", "src", "--no-source").read_text()
+
+
+def test_a_file_that_changed_after_its_process_began_is_not_shown(lab):
+    script = lab.dir / "app.py"
+    script.write_text("import time\nprint('ready', flush=True)\ntime.sleep(1000)  # old\n")
+    target, ready = lab.start(sys.executable, script), time.time()
+
+    def page():
+        lab.pmpd("sample", target.pid, "--for", 0.3)
+        return flame(lab, "a.html", "--mode", "wall").read_text()
+
+    assert "# old" in page()
+    wait_for(lambda: time.time() > ready + 2.1)
+    script.write_text("\n\ndeployed()\n")
+    os.utime(script, (1e9, 1e9))
+    assert "deployed()" not in page()
 
 
 def import_two_threads(lab):

@@ -1,6 +1,5 @@
 """pmp report: one page about an incident."""
 import html
-import os
 import re
 
 import pytest
@@ -62,12 +61,11 @@ def test_another_tools_dump_is_counted_in_threads(lab):
 
 def test_a_file_that_is_not_source_stays_out(lab):
     (lab.dir / "secrets").write_text("hunter2\n")
-    os.utime(lab.dir / "secrets", (0, 0))
     with Handmade(lab.db, source=str(lab.dir / "secrets")) as db:
         db.watch(0, 10)
         db.sample(0, "main:1")
     assert "hunter2" in lab.pmp("source", "main").stdout
-    assert "hunter2" not in report(lab)
+    assert "hunter2" not in report(lab, "--source-dir", lab.dir)
 
 
 @pytest.mark.parametrize("args, advice", [(["-o", "x.pdf"], "is .html"),
@@ -80,13 +78,12 @@ def test_wrong_usage_is_explained(lab, args, advice):
 @pytest.mark.large
 def test_the_page_keeps_names_as_text_and_needs_no_network(lab):
     (lab.dir / "app.c").write_text(HOSTILE)
-    os.utime(lab.dir / "app.c", (0, 0))
     with Handmade(lab.db, source=str(lab.dir / "app.c")) as db:
         db.watch(0, 20, name=HOSTILE)
         for when in (0, 10):
             db.sample(when, [HOSTILE.encode(), "main:1"], thread=HOSTILE)
             db.sample(when, "main:1")
-    report(lab)
+    report(lab, "--source-dir", lab.dir)
     browser = Browser(lab)
     browser.open(lab.dir / "incident.html", width=400)
     for part in ("h1", "#lines", "#threads"):

@@ -1,6 +1,6 @@
 #include "cli/formats/flame/excerpts.h"
 #include "cli/formats/quote.h"
-#include "cli/query/listing.h"
+#include "cli/query/shared_listing.h"
 #include "common/text.h"
 
 enum {
@@ -13,7 +13,7 @@ static const double least_percent = 0.05;
 static struct listing *find_listing(const struct graph *graph, const char *path)
 {
 	return listing_find_to_share(path, graph->source_folders.items, graph->source_folders.count,
-				     &graph->profiles[AFTER]->coverage);
+				     graph->profiles[AFTER]);
 }
 
 void excerpts_write(const struct graph *graph, FILE *file)
