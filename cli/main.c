@@ -237,7 +237,7 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 		return error_usage("--from cannot be combined with --db");
 	if (!call->from && (call->hosts.count || call->labels.count || call->credentials))
 		return error_usage("--host, --label and --credentials need --from URL");
-	return command->run(call);
+	return dumps_explain_miss(command->run(call), &call->query.targets);
 }
 
 // The first argument is the command's name. Returns the exit status.

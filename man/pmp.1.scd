@@ -69,7 +69,7 @@ command. The exception is *--from*: the fleet does not know whose child a proces
 
 Every report takes files in the formats of *import* in place of a database, and
 *-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. A word is such a
-file if it ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or
+file if it exists and ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or
 _.folded_, is a path to anything but a program, a core or a database, or names a
 file that has a dump. Use *--match* for a process with such a name. One dump is
 counted in threads; in JSON each thread is one second. Goroutines count as threads.
@@ -473,8 +473,10 @@ The SVG is a still picture with tooltips and no script, with callers below.
 
 *--source-dir* _DIR_
 	As for *source*. The page has the text of lines with 0.05% or more of the
-	time, from files that are named like source or begin with "#!". A file at its
-	recorded path is left out if it has changed since.
+	time, from files that are named like source or begin with "#!". Outside _DIR_,
+	a file is read only for a process that ran on this machine since it booted,
+	that may read it, and that started after its last change. So another tool's
+	dump or another host's database gets source only from _DIR_.
 
 *--no-source*
 	Put no source in the page.

@@ -54,11 +54,11 @@ static void mark_relevant(struct graph *graph, struct node *head)
 }
 
 // A task is shown only if it is stuck, and no thread has been found stuck in the same call or on
-// the same connections.
+// the same connections. In a dump there may be nothing but tasks.
 static bool is_wanted(const struct graph *graph, const struct node *node)
 {
 	const struct finding *finding = &node->finding;
-	if (node->subject->is_bystander || node->tid >= 0)
+	if (node->subject->is_bystander || node->tid >= 0 || node->subject->dumped.count)
 		return !node->subject->is_bystander;
 	struct nodes threads = graph_holders(graph, node, &(struct end){ .pid = node->pid });
 	FOR_EACH(thread, &threads)

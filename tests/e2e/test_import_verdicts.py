@@ -1,10 +1,13 @@
 """Reports on other tools' dumps, given directly: what pmp stuck finds, and how they are counted."""
 import json
+import os
 import re
+import shutil
 
 import pytest
 
 from formats import DUMPS
+from harness import program
 
 DEADLOCK = (DUMPS / "jstack-deadlock.txt").read_text()
 
@@ -49,11 +52,28 @@ def test_the_jvms_summary_of_a_deadlock_is_enough(lab):
     assert "2 in deadlock" in text and 'held by thread 2 "withdraw"' in text
 
 
-@pytest.mark.parametrize("name, status", [("jstack-deadlock", 2), ("go-pprof", 1)])
+@pytest.mark.parametrize("name, status", [("jstack-deadlock", 2), ("go-pprof", 1),
+                                          ("ruby-deadlock", 2)])
 def test_a_dump_in_a_string_of_a_structured_log_is_read(lab, name, status):
     entry = json.dumps({"level": "info", "msg": (DUMPS / f"{name}.txt").read_text(), "n": 1})
     assert summarise(findings(lab, "-", input=entry, status=status)) == summarise(
         findings(lab, DUMPS / f"{name}.txt", status=status))
+
+
+def test_backtraces_after_gdbs_thread_command_are_of_one_moment(lab):
+    def backtrace(tid, function):
+        frame = "#0  0x1 in __lll_lock_wait () from libc.so.6\n"
+        return (f"(gdb) thread {tid}\n[Switching to thread {tid} (Thread 0x7f (LWP {tid}))]\n"
+                f"{frame}(gdb) bt\n{frame}#1  0x2 in {function} () at a.c:1\n")
+    text = backtrace(8, "a") + backtrace(9, "b") + backtrace(8, "a")
+    assert "among 2 threads" in lab.pmp("stuck", "-", input=text, status=3).stdout
+    text += "(gdb) c\nContinuing.\n" + backtrace(8, "a") + backtrace(9, "c")
+    assert [one["tid"] for one in findings(lab, "-", input=text, status=1)] == [8]
+
+
+def test_fences_of_markdown_may_touch_a_dump(lab):
+    text = '```Thread 0x7f (most recent call first):\r\n  File "a.py", line 5 in f```\r\n'
+    assert lab.pmp("export", "--format", "folded", "-", input=text).stdout == "f 1\n"
 
 
 def test_the_monitor_that_a_thread_waits_on_is_not_held_by_it(lab):
@@ -76,6 +96,9 @@ def test_gos_minutes_are_a_long_wait_if_it_is_not_for_work(lab, name):
     assert summarise([one]) == [("blocked", "main.(*Bank).Deposit", 20, "suspected")]
     assert (one["seconds"], one["task"]["count"]) == (120, 3)
     assert findings(lab, DUMPS / f"{name}.txt", "--threshold", "3m", status=3) == []
+    text = lab.pmp("stuck", DUMPS / f"{name}.txt", "--threshold", "3m", status=3).stdout
+    assert "3 waiting for a lock" in text and "3 goroutines" in text and "stall" not in text
+    assert "for 2m by the dump's own count" in text
 
 
 def test_a_deadlock_that_the_runtime_declared_is_reported(lab):
@@ -175,5 +198,13 @@ def test_what_cannot_be_judged_is_refused_with_the_cause(lab, text, cause):
     assert cause in result.stdout + result.stderr
 
 
-def test_a_missing_file_is_not_taken_for_a_process(lab):
-    assert "No such file" in lab.pmp("top", "absent.txt", status=1).stderr
+def test_a_word_is_a_dump_only_if_there_is_such_a_file(lab):
+    assert "no file absent.txt" in lab.pmp("top", "absent.txt", status=1).stderr
+    name = f"{os.getpid()}.out"
+    shutil.copy(program("crowd"), lab.dir / name)
+    server = lab.start(lab.dir / name, 1)
+    assert lab.json("dump", name)["threads"][0]["pid"] == server.pid
+    (lab.dir / name).unlink()
+    assert lab.json("dump", name)["threads"][0]["pid"] == server.pid
+    profile, = save(lab, profile="main;math.log 5\n")
+    assert "100.0%  math.log" in lab.pmp("calls", "math.log", profile).stdout

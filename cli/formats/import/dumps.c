@@ -3,6 +3,7 @@
 #include "cli/formats/import/scan.h"
 #include "cli/query/local.h"
 #include "common/sizes.h"
+#include <errno.h>
 #include <sys/stat.h>
 
 static bool is_database(const char *path)
@@ -20,11 +21,19 @@ static bool has_stacks(const char *path)
 	return !err && import_read(input, &(struct import_options){ 0 }, builder).dumps;
 }
 
+static bool is_named_like_dump(const char *word)
+{
+	return scan_matches("*.@(txt|log|out|json|dump|tdump|eml|folded)?(.gz)", word);
+}
+
 bool dumps_is_meant(const char *word)
 {
 	struct stat file;
-	if (text_equal(word, "-") ||
-	    scan_matches("*.@(txt|log|out|json|dump|tdump|eml|folded)?(.gz)", word))
+	if (text_equal(word, "-"))
+		return true;
+	// With no such file, "math.log" is a function. If it can be run, "a.out" is a program.
+	if (is_named_like_dump(word) &&
+	    (stat(word, &file) ? errno != ENOENT : !(file.st_mode & S_IXUSR)))
 		return true;
 	if (!word[strspn(word, "0123456789")] || scan_suffix(word, ".db") || stat(word, &file))
 		return false;
@@ -34,6 +43,15 @@ bool dumps_is_meant(const char *word)
 	return S_ISREG(file.st_mode) && !is_database(word) &&
 	       ((strchr(word, '/') && !(file.st_mode & S_IXUSR)) ||
 		(file.st_size < 16 * MIB && has_stacks(word)));
+}
+
+struct error *dumps_explain_miss(struct error *err, const struct selectors *targets)
+{
+	FOR_EACH(target, targets)
+		if (err && target->kind == SELECT_NAME && is_named_like_dump(target->text) &&
+		    access(target->text, F_OK))
+			return error_wrap(err, "there is no file %s; as a process", target->text);
+	return err;
 }
 
 struct error *dumps_open(const struct texts *paths, bool full_names, struct source **out)

@@ -171,6 +171,17 @@ static const char *printed_mutex(struct reader *reader)
 		       : name;
 }
 
+static bool read_switch(struct reader *reader, const char *line)
+{
+	if (reader->gdb_selected && text_equal(line, "Continuing."))
+		reader_end_dump(reader);
+	if (!scan_word(line, "[Switching to thread "))
+		return false;
+	reader->gdb_selected = scan_id(scan_past(line, "LWP "));
+	reader->position += scan_word(reader_peek(reader, 1).text, "#0") != NULL;
+	return true;
+}
+
 // What someone typed after the backtraces to find the owner of a mutex, and gdb's answers.
 static bool read_session(struct reader *reader, const char *line)
 {
@@ -178,10 +189,7 @@ static bool read_session(struct reader *reader, const char *line)
 	const char *owner = scan_past(line, "__owner = ");
 	if (reader->gdb_printed && strstr(reader->gdb_printed, "__owner"))
 		owner = scan_word(scan_digits(scan_word(line, "$")), " = ");
-	if (scan_word(line, "[Switching to thread ")) {
-		reader->gdb_selected = scan_id(scan_past(line, "LWP "));
-		reader->position += scan_word(reader_peek(reader, 1).text, "#0") != NULL;
-	} else if (expression) {
+	if (expression) {
 		reader->gdb_printed = expression;
 	} else if (owner && reader->gdb_printed) {
 		if (scan_id(owner))
@@ -194,6 +202,21 @@ static bool read_session(struct reader *reader, const char *line)
 	return true;
 }
 
+// For a backtrace with no heading. After "thread 2" it is one more thread of the same moment, or
+// one that has been read already, and then this returns false.
+static bool begin_bare(struct reader *reader)
+{
+	struct printed_task thread = { reader->gdb_selected };
+	drop_stray_frame(reader, false);
+	reader_end_trace(reader);
+	if (!thread.id)
+		reader_end_dump(reader);
+	else if (reader_has_thread(reader, thread.id, 0))
+		return false;
+	reader_begin_trace(reader, &dialect_gdb, thread, 0);
+	return true;
+}
+
 static bool read_frame(struct reader *reader, const char *line)
 {
 	const char *text = scan_blanks(scan_digits(scan_word(line, "#")));
@@ -201,14 +224,9 @@ static bool read_frame(struct reader *reader, const char *line)
 		return false;
 	long number = scan_id(line + 1);
 	bool is_open = reader_is_in(reader, &dialect_gdb);
-	if (number == 0 && (!is_open || reader->trace.next_number) && is_surely_frame(text)) {
-		drop_stray_frame(reader, false);
-		reader_end_dump(reader);
-		reader_begin_trace(reader, &dialect_gdb, (struct printed_task){ 0 }, 0);
-	} else if (!is_open) {
-		return false;
-	}
-	if (!reader_count_frame(reader, number))
+	if (number == 0 && (!is_open || reader->trace.next_number) && is_surely_frame(text))
+		is_open = begin_bare(reader);
+	if (!is_open || !reader_count_frame(reader, number))
 		return false;
 	AUTO(free) char *whole = join_wrapped(reader, text);
 	const char *name =
@@ -232,7 +250,9 @@ static bool read_line(struct reader *reader, const char *line)
 	    (scan_word(line, "Backtrace stopped") || scan_word(line, "(More stack frames follow")))
 		return reader->trace.cut = true;
 	return read_frame(reader, line) || read_heading(reader, line) ||
-	       (reader_is_in(reader, &dialect_gdb) && read_session(reader, line));
+	       read_switch(reader, line) ||
+	       ((reader->gdb_selected || reader_is_in(reader, &dialect_gdb)) &&
+		read_session(reader, line));
 }
 
 const struct dialect dialect_gdb = { "gdb", read_line };

@@ -1,4 +1,5 @@
 #include "cli/formats/import/input.h"
+#include "cli/formats/import/scan.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/map.h"
@@ -76,12 +77,23 @@ static char *skip_quotes(char *line, struct quoting *last)
 	return line;
 }
 
+// People paste a dump right against the fences of Markdown.
+static char *drop_fences(char *line)
+{
+	static const char fence[] = "```";
+	char *last = (char *)scan_suffix(line, fence);
+	if (last)
+		*last = '\0';
+	return (char *)scan_word(line, fence) ?: line;
+}
+
 // A structured log has a whole dump in one string. Returns its text, or NULL for any other line.
 static char *unquote_dump(char *line)
 {
 	char *start = strstr(line, "\\n");
 	if (!start || *line == '#' ||
-	    !(strstr(line, "]:\\n") || strstr(line, "\\n\\tat ") || strstr(line, "first):\\n")))
+	    !(strstr(line, "]:\\n") || strstr(line, "\\n\\tat ") || strstr(line, "first):\\n") ||
+	      strstr(line, "No live threads left")))
 		return NULL;
 	while (start > line && (start[-1] != '"' || (start - line > 1 && start[-2] == '\\')))
 		start--;
@@ -130,7 +142,7 @@ static struct error *split_lines(struct input *input)
 		size_t length = strlen(line);
 		if (length && line[length - 1] == '\r')
 			line[length - 1] = '\0';
-		line = prefix_skip(skip_quotes(line, &quoting), &prefix);
+		line = prefix_skip(drop_fences(skip_quotes(line, &quoting)), &prefix);
 		if (prefix.source) {
 			const char **first = map_get(&sources, prefix.source, strlen(prefix.source),
 						     sizeof *first);

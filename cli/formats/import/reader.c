@@ -260,6 +260,12 @@ static struct printed_task find_process(struct reader *reader)
 	return process;
 }
 
+bool reader_has_thread(struct reader *reader, int id, uint64_t key)
+{
+	uint64_t identity[] = { id, key };
+	return MAP_FIND(&reader->threads, identity);
+}
+
 void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 			struct printed_task thread, uint64_t key)
 {
@@ -267,7 +273,7 @@ void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 	reader_end_trace(reader);
 	size_t count = reader->records.count;
 	if (count > reader->dump_start && (reader->records.items[count - 1].dialect != dialect ||
-					   MAP_FIND(&reader->threads, identity)))
+					   reader_has_thread(reader, thread.id, key)))
 		reader_end_dump(reader);
 	if (!dialect->finish) {
 		follow_log(reader);

@@ -87,6 +87,7 @@ static inline bool reader_is_in(const struct reader *reader, const struct dialec
 	return reader->trace.dialect == dialect;
 }
 
+bool reader_has_thread(struct reader *reader, int id, uint64_t key); // In the current dump.
 // Ends the open trace and opens another. `key` is for a thread that has no id.
 void reader_begin_trace(struct reader *reader, const struct dialect *dialect,
 			struct printed_task thread, uint64_t key);

@@ -8,6 +8,8 @@ void explain_dump(FILE *out, const struct finding *finding)
 	const struct subject *subject = finding->subject;
 	const char *wait = subject->state->wchan ?: subject->wait.name;
 	int64_t age_us = window_length_us(finding->window);
+	if (!finding_is_stuck(finding) && subject->task.noun)
+		age_us = subject->at_us - subject->task.start_us;
 	struct time_text age = duration_format(age_us);
 	if (finding->call)
 		fprintf(out, "in %s() in every dump for %s", finding_frame(finding)->function->name,
@@ -67,7 +69,7 @@ void explain_dump_answer(FILE *out, const struct assessment *assessment)
 			count, plural(count), dumped->count, duration_format(dumped->span_us).text);
 		return;
 	}
-	fprintf(out, "this dump states no deadlock and no long wait among %" PRId64 " thread%s",
+	fprintf(out, "this dump shows no deadlock and no overdue wait among %" PRId64 " thread%s",
 		count, plural(count));
 	if (locked)
 		fprintf(out, ", but has %" PRId64 " waiting for a lock", locked);
