@@ -14,7 +14,7 @@ import pytest
 from harness import ROOT, Lab, free_port, need, program
 from harness.clickhouse import PASSWORD, start_clickhouse
 from harness.handmade import Handmade
-from harness.stuck import THRESHOLD, ask_until
+from harness.stuck import THRESHOLD, ask, ask_until
 
 pytestmark = pytest.mark.large
 HOUR_US = 3600 * 10**6
@@ -265,9 +265,10 @@ def test_hosts_and_labels_select_and_stay_data(lab, url, shards):
 def test_stuck_groups_one_bug_across_hosts_and_names_the_silent(lab, url):
     target = lab.start(program("hangs/sleeps"), "cross_plain")
     with lab.watch(target.pid):
-        local = ask_until(
+        ask_until(
             lab, lambda answer: answer["status"] == 2 and answer["watched_seconds"] > THRESHOLD + 1
         )
+    local = ask(lab)  # Ages went on growing until pmpd stopped.
     old = copy_database(lab, "old.db")
     move_back(old, HOUR_US)
     push(lab, url, "--host", "gone", "--db", old)
