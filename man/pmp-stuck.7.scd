@@ -106,7 +106,7 @@ see where its time goes.
 
 ## down (critical)
 
-One of *pmpd*'s services has no process: a section of *pmpd.conf*(5), or a *--unit* or
+One of *pmpd*'s services has no process: a section of *pmpd.conf*(5), or a name, *--unit* or
 *--pidfile* on its command line. With a _TARGET_, only its own service counts.
 
 *Next:* start it. *pmp dump* _TARGET_ has its last stacks. If it need not run all the
@@ -184,7 +184,8 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	Report an incident once, again if it turns critical, and when it has
 	recovered; see *Incidents*. What has been reported before does not count towards
 	the exit status, so this is for mail and scripts, and not for a monitor that
-	tracks the status itself.
+	tracks the status itself. Data that is missing stays status 3, but *-q* prints
+	that only once.
 
 *-q*, *--quiet*
 	Print nothing if the status is 0, or is 3 only because the recording has just

@@ -163,23 +163,53 @@ static void sift_findings(struct ledger *ledger, struct assessment *assessment)
 	assessment->known += keep_news(&assessment->stuck, &news);
 }
 
+// For what has no threads, and is going on now.
+static bool note_outage(struct ledger *ledger, uint64_t key, struct window window,
+			const char *summary)
+{
+	struct incident outage = { .window = window };
+	*MAP_ADD(&outage.keys, key, uint64_t) = key;
+	bool is_news = note(ledger, &outage, SEVERITY_CRITICAL, summary);
+	map_clear(&outage.keys);
+	return is_news;
+}
+
 static void sift_services(struct ledger *ledger, struct assessment *assessment)
 {
 	size_t count = assessment->down.count;
 	assessment->down.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct service *service = assessment->down.items[i];
-		struct incident outage = { .window = { service->since_us,
-						       assessment->criteria.now_us } };
-		uint64_t key = hash_text(0, service->name);
-		*MAP_ADD(&outage.keys, key, uint64_t) = key;
+		struct window window = { service->since_us, assessment->criteria.now_us };
 		AUTO(free) char *summary = xasprintf("%s was down", service->name);
-		if (note(ledger, &outage, SEVERITY_CRITICAL, summary))
+		if (note_outage(ledger, hash_text(0, service->name), window, summary))
 			assessment->down.items[assessment->down.count++] = service;
 		else
 			assessment->known++;
-		map_clear(&outage.keys);
 	}
+}
+
+// Each cause of missing data is an incident of its own, so that one does not hide the next.
+static void sift_gaps(struct ledger *ledger, struct assessment *assessment)
+{
+	const struct criteria *criteria = &assessment->criteria;
+	VEC(char *) gaps = { 0 };
+	if (criteria->failure)
+		PUSH(&gaps, xstrdup("the recording was failing"));
+	if (criteria->unseen_target)
+		PUSH(&gaps, xasprintf("there was no data on '%s'", criteria->unseen_target));
+	FOR_EACH(host, &assessment->silent)
+		PUSH(&gaps, xasprintf("%s was not reporting", (*host)->name));
+	if (!gaps.count && !assessment_is_warming_up(assessment))
+		PUSH(&gaps, xstrdup("there was too little data to tell"));
+	struct window now = { criteria->now_us - 1, criteria->now_us };
+	assessment->is_gap_known = true;
+	FOR_EACH(gap, &gaps) {
+		if (note_outage(ledger, hash_text(ledger->scope, *gap), now, *gap))
+			assessment->is_gap_known = false;
+		free(*gap);
+	}
+	free(gaps.items);
 }
 
 static bool has_key(const struct entry *entry, uint64_t wanted)
@@ -227,8 +257,10 @@ void ledger_sift(struct ledger *ledger, struct assessment *assessment, const str
 			if (entry->is_open && continues(entry, stall))
 				extend(entry, stall);
 	assessment_conclude(assessment);
-	if (assessment->status == SEVERITY_UNKNOWN)
+	if (assessment->status == SEVERITY_UNKNOWN) {
+		sift_gaps(ledger, assessment);
 		return;
+	}
 	FOR_EACH(entry, &ledger->entries) {
 		if (entry->is_open && !entry->is_seen && entry->scope == ledger->scope &&
 		    is_over(entry, assessment)) {

@@ -1,7 +1,8 @@
 // The file behind `pmp stuck --state`: the incidents that have been reported.
 //
 // An incident is news when it begins, if it turns critical, and when it is over. So is a target
-// that goes down. Threads that come and go behind a reported cause are not.
+// that goes down, and data that is missing. Threads that come and go behind a reported cause are
+// not.
 #pragma once
 #include "cli/verdict/stalls.h"
 

@@ -95,14 +95,12 @@ static void print_text(const struct invocation *call, const struct session *sess
 	stuck_print_plugin(assessment, page);
 }
 
-// A recording that has only just begun will have an answer soon, and needs nobody's help.
 static bool has_no_news(const struct assessment *assessment)
 {
-	bool is_warming_up = assessment->answer == ANSWER_TOO_SHORT && !assessment->silent.count &&
-			     !assessment->criteria.is_temporary &&
-			     !assessment->report->evidence.exited;
-	return (assessment->status == SEVERITY_OK || is_warming_up) && !assessment->past.count &&
-	       !assessment->recovered.count;
+	bool is_known = assessment->status == SEVERITY_UNKNOWN && assessment->is_gap_known;
+	return (assessment->status == SEVERITY_OK || is_known ||
+		assessment_is_warming_up(assessment)) &&
+	       !assessment->past.count && !assessment->recovered.count;
 }
 
 // `session` is NULL if there is only an error to tell.
@@ -153,6 +151,7 @@ static struct error *load_stalls(const struct session *session, struct assessmen
 				 struct stalls **out)
 {
 	bool are_shown = !settings.state && !assessment->stuck.count &&
+			 !assessment->report->evidence.watched.is_instant &&
 			 settings.format != FORMAT_PROMETHEUS &&
 			 !(settings.quiet && has_no_news(assessment));
 	if (!are_shown && !settings.state)

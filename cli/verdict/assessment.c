@@ -44,6 +44,7 @@ struct error *assessment_load(struct source *source, const struct query *query,
 		}
 	}
 	FOR_EACH(finding, &report->findings) {
+		finding->is_gone = report->evidence.exited || criteria->timeout_us;
 		if (is_outdated(assessment, finding))
 			continue;
 		if (finding->reason == REASON_NO_STACK && !is_ignored(finding, criteria))
@@ -70,6 +71,12 @@ bool assessment_knows_any(const struct assessment *assessment)
 	const struct evidence *evidence = &assessment->report->evidence;
 	return evidence->at_us - evidence->watched.since_us >=
 	       assessment->criteria.options.thresholds.stuck_us;
+}
+
+bool assessment_is_warming_up(const struct assessment *assessment)
+{
+	return assessment->answer == ANSWER_TOO_SHORT && !assessment->silent.count &&
+	       !assessment->criteria.is_temporary && !assessment->report->evidence.exited;
 }
 
 static bool is_all_down(const struct assessment *assessment)

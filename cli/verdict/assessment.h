@@ -58,6 +58,7 @@ struct assessment {
 	const struct finding *stackless; // One that may be spinning unseen, or NULL.
 	size_t ignored;
 	size_t known; // Findings that were taken out because an earlier run reported them.
+	bool is_gap_known; // An earlier run reported that data is missing in this way.
 	int64_t watched_us; // Of the process or host that is least known.
 	const struct host *least_watched; // That host, or NULL.
 
@@ -83,5 +84,7 @@ DEFINE_AUTO(struct assessment *, assessment_free)
 
 // The past that the kernel knows, or a deadlock, gives the answer before the threshold has passed.
 bool assessment_is_settled(const struct assessment *assessment);
+// A recording that has only just begun will have an answer soon, and needs nobody's help.
+bool assessment_is_warming_up(const struct assessment *assessment);
 // Some process has been watched for the whole threshold, even if not all have.
 bool assessment_knows_any(const struct assessment *assessment);

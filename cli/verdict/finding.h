@@ -71,6 +71,7 @@ struct finding {
 	bool observed; // Otherwise it is suspected.
 	struct window window; // From its start to the newest observation, or to its end.
 	bool ended; // A past episode.
+	bool is_gone; // Its process has since exited, or has been ended.
 	bool is_growing; // It is about tasks that are piling up.
 	bool is_failing; // Its subject's retry_fact has held all along.
 	const struct stack *stack;

@@ -330,7 +330,8 @@ static void add_choices(struct settings *settings, struct selectors *selectors)
 	struct choice rest = { .children = settings->children };
 	FOR_EACH(selector, selectors) {
 		struct choice service = { .children = settings->children };
-		bool is_service = selector->kind == SELECT_UNIT || selector->kind == SELECT_PIDFILE;
+		bool is_service = selector->kind == SELECT_NAME || selector->kind == SELECT_UNIT ||
+				  selector->kind == SELECT_PIDFILE;
 		PUSH(is_service ? &service.selectors : &rest.selectors, *selector);
 		if (is_service) {
 			service.name = xstrdup(selector->text);

@@ -1,6 +1,7 @@
 """A target is a service: its workers, its restarts, and whether it is up."""
 import os
 import re
+import shutil
 import signal
 import sys
 
@@ -116,6 +117,29 @@ def test_from_cron_it_is_one_mail_when_the_only_target_is_down(lab):
     assert gauges(lab) == {"web": 1}
 
 
+def test_a_target_given_by_name_is_down_when_it_dies(lab):
+    name = f"web{os.getpid()}"
+    shutil.copy(program("hangs/healthy"), lab.dir / name)
+    server = lab.start(lab.dir / name, "idle_pool")
+    with lab.watch(name):
+        wait_for(lambda: gauges(lab) == {name: 1})
+        server.signal(signal.SIGKILL)
+        wait_for(lambda: stuck(lab).stdout.startswith(f"CRITICAL: {name} is down"))
+
+
+def test_stale_data_is_one_mail_and_fresh_data_another(lab):
+    server = serve(lab, "web")
+    lab.pmpd("sample", server.pid, "--for", 0.2)
+    runs = [stuck(lab, "-q", "--state", "state", "--max-age", "1ms") for _ in range(2)]
+    assert [run.returncode for run in runs] == [3, 3]
+    assert "more than --max-age" in runs[0].stdout and runs[1].stdout == ""
+    inbox = Inbox(lab)
+    with lab.watch(server.pid):
+        inbox.wait_until(lambda: inbox.mails)
+    mail, = inbox.mails
+    assert mail.startswith("OK") and "too little data" in mail
+
+
 # A child holds a lock. "want" starts another that wants it, and "end" ends the youngest.
 LOCKERS = """
 import fcntl, os, sys, time
@@ -204,3 +228,11 @@ def test_a_timeout_prints_the_tree_and_the_verdict(any_lab):
     assert len(log.splitlines()) <= 50
     answer = lab.json("stuck", status=1)
     assert answer["timeout_seconds"] == 3
+
+
+def test_the_next_step_after_a_timeout_needs_no_process(lab):
+    lab.pmpd("watch", "--timeout", "3s", "--", sys.executable, "-c",
+             "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()",
+             status=124)
+    finding, = lab.json("stuck", status=None)["findings"]
+    assert not re.search(rf"restart|{finding['pid']}", finding["next_step"])

@@ -83,6 +83,7 @@ static char *for_failure(const struct finding *finding)
 }
 
 // No default, and no mere warning: a reason without a next step does not build.
+#pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wswitch-enum"
 static char *for_reason(const struct finding *finding)
 {
@@ -163,6 +164,31 @@ static char *for_reason(const struct finding *finding)
 	}
 	abort();
 }
+#pragma GCC diagnostic pop
+
+// There is nothing left to inspect or to restart, but there is the code.
+static char *for_next_run(const struct finding *finding)
+{
+	const struct finding *root = finding_root(finding);
+	finding = finding_is_stuck(root) ? root : finding;
+	const char *function = finding_frame(finding)->function->name;
+	if (finding->is_failing)
+		return xasprintf("find why %s() kept failing in %s()",
+				 finding->subject->facts.retry.failure.call, function);
+	switch (finding->verdict) {
+	case VERDICT_DEADLOCK:
+		return xstrdup("keep this report, which has the lines to fix");
+	case VERDICT_SPINNING:
+		return xasprintf("check what should have ended the loop in %s()", function);
+	case VERDICT_LONG_CALL:
+		return xasprintf("check whether %s() needs more time, or never ends", function);
+	case VERDICT_STOPPED:
+		return xstrdup(
+			"find what stopped it: a signal, a debugger or a read from a terminal");
+	default:
+		return xasprintf("find what should have ended the wait in %s()", function);
+	}
+}
 
 char *explain_next_step(const struct finding *finding)
 {
@@ -174,6 +200,8 @@ char *explain_next_step(const struct finding *finding)
 				 "on",
 				 pid_of(finding), time_format_local(finding->window.since_us).text,
 				 time_format_local(finding->window.until_us + SECOND_US).text);
+	if (finding->is_gone)
+		return for_next_run(finding);
 	// What a chain found at a database is a guess, which that session's hint confirms.
 	FOR_EACH(edge, &finding->chain)
 		if (edge->end->kind == END_SESSION && !finding->subject->policy.hint)
