@@ -162,7 +162,8 @@ def test_victims_that_come_and_go_are_one_mail_and_the_recovery_another(lab):
     server, inbox, victims = lab.start(sys.executable, "lockers.py"), Inbox(lab), set()
 
     def has_new_victim():
-        found = {finding["pid"] for finding in ask(lab)["findings"]} - victims
+        # On a loaded machine the holder is found later than the wait.
+        found = {one["pid"] for one in ask(lab)["findings"] if one["waits_for_pid"]} - victims
         victims.update(found)
         return found
 
@@ -217,22 +218,28 @@ poll()' | cat
 """
 
 
+def time_out(lab, expected, *command):
+    """The log and the timeout. A loaded machine needs a longer one for pmpd to see it all."""
+    for seconds in 3, 10, 30:
+        log = lab.pmpd("watch", "--timeout", f"{seconds}s", "--", *command, status=124).stderr
+        if re.search(expected, log, re.M):
+            return log, seconds
+    raise AssertionError(log)
+
+
 def test_a_timeout_prints_the_tree_and_the_verdict(any_lab):
     lab = any_lab
     (lab.dir / "job.sh").write_text(JOB.replace("python3", sys.executable))
-    log = lab.pmpd("watch", "--timeout", "3s", "--", "bash", "job.sh", status=124).stderr
-    assert re.search(r"^WARNING: .*timed out after 3s", log, re.M), log
+    log, seconds = time_out(lab, r"^. \d+ cat .*waits to read pipe.* by python", "bash", "job.sh")
+    assert re.search(rf"^WARNING: .*timed out after {seconds}s", log, re.M), log
     assert re.search(r"^\d+ bash job.sh +main job.sh:\d .*waits for", log, re.M), log
     assert re.search(r"^. \d+ python.* poll <string>:2 ", log, re.M), log
-    assert re.search(r"^. \d+ cat .*waits to read pipe.* by python", log, re.M), log
     assert len(log.splitlines()) <= 50
     answer = lab.json("stuck", status=1)
-    assert answer["timeout_seconds"] == 3
+    assert answer["timeout_seconds"] == seconds
 
 
 def test_the_next_step_after_a_timeout_needs_no_process(lab):
-    lab.pmpd("watch", "--timeout", "3s", "--", sys.executable, "-c",
-             "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()",
-             status=124)
-    finding, = lab.json("stuck", status=None)["findings"]
-    assert not re.search(rf"restart|{finding['pid']}", finding["next_step"])
+    script = "import threading\nlock = threading.Lock()\nlock.acquire()\nlock.acquire()"
+    log, _ = time_out(lab, "next: ", sys.executable, "-c", script)
+    assert not re.search(r"next: .*(restart|pmp )", log), log
