@@ -189,6 +189,14 @@ static void sift_services(struct ledger *ledger, struct assessment *assessment)
 	}
 }
 
+static bool has_key(const struct entry *entry, uint64_t wanted)
+{
+	FOR_EACH(key, &entry->keys)
+		if (*key == wanted)
+			return true;
+	return false;
+}
+
 // Each cause of missing data is an incident of its own, so that one does not hide the next.
 static void sift_gaps(struct ledger *ledger, struct assessment *assessment)
 {
@@ -200,24 +208,21 @@ static void sift_gaps(struct ledger *ledger, struct assessment *assessment)
 		PUSH(&gaps, xasprintf("there was no data on '%s'", criteria->unseen_target));
 	FOR_EACH(host, &assessment->silent)
 		PUSH(&gaps, xasprintf("%s was not reporting", (*host)->name));
-	if (!gaps.count && !assessment_is_warming_up(assessment))
+	bool is_told = assessment->status == SEVERITY_UNKNOWN;
+	if (is_told && !gaps.count && !assessment_is_warming_up(assessment))
 		PUSH(&gaps, xstrdup("there was too little data to tell"));
 	struct window now = { criteria->now_us - 1, criteria->now_us };
 	assessment->is_gap_known = true;
 	FOR_EACH(gap, &gaps) {
-		if (note_outage(ledger, hash_text(ledger->scope, *gap), now, *gap))
+		uint64_t key = hash_text(ledger->scope, *gap);
+		if (is_told && note_outage(ledger, key, now, *gap))
 			assessment->is_gap_known = false;
+		// A finding takes its place in the answer, but it has not recovered.
+		FOR_EACH(entry, &ledger->entries)
+			entry->is_seen |= has_key(entry, key);
 		free(*gap);
 	}
 	free(gaps.items);
-}
-
-static bool has_key(const struct entry *entry, uint64_t wanted)
-{
-	FOR_EACH(key, &entry->keys)
-		if (*key == wanted)
-			return true;
-	return false;
 }
 
 static bool is_over(struct entry *entry, const struct assessment *assessment)
@@ -257,10 +262,9 @@ void ledger_sift(struct ledger *ledger, struct assessment *assessment, const str
 			if (entry->is_open && continues(entry, stall))
 				extend(entry, stall);
 	assessment_conclude(assessment);
-	if (assessment->status == SEVERITY_UNKNOWN) {
-		sift_gaps(ledger, assessment);
+	sift_gaps(ledger, assessment);
+	if (assessment->status == SEVERITY_UNKNOWN)
 		return;
-	}
 	FOR_EACH(entry, &ledger->entries) {
 		if (entry->is_open && !entry->is_seen && entry->scope == ledger->scope &&
 		    is_over(entry, assessment)) {
