@@ -224,7 +224,7 @@ bool event_collect(struct event *event, struct capture *out)
 		    ring_read_capture(event, position + sizeof header, out))
 			break;
 	}
-	uint64_t next = position < end ? position + header.size : end;
+	uint64_t next = position < end ? position + MAX(header.size, sizeof header) : end;
 	__atomic_store_n(&event->ring->data_tail, next, __ATOMIC_RELEASE);
 	return position < end;
 }

@@ -3,11 +3,8 @@
 #include "daemon/capture/inherited.h"
 #include "daemon/capture/event.h"
 #include "daemon/capture/ring.h"
-#include <limits.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/sysmacros.h>
 #include <time.h>
 
 enum {
@@ -16,6 +13,7 @@ enum {
 	CHANGES_RING_BYTES = 64 << 10,
 	FIRST_PERIOD_NS = 1000000,
 	MOST_OPEN = 8, // Their rings are locked memory, which the other timers need too.
+	COPY_COST_US = 2, // Of one event, for a new task.
 	MOST_THREADS = 32,
 	MOST_TIMERS = 512, // Unless one thread needs more.
 };
@@ -28,32 +26,6 @@ struct source {
 struct inherited {
 	VEC(struct source) sources; // A CPU's ring is with the first event of its kind.
 	struct task_events events;
-};
-
-// The kernel's records, as far as they are read. Each ends with the time, but for a sample.
-struct record {
-	struct perf_event_header header;
-	union {
-		struct {
-			uint32_t pid, tid;
-			uint64_t time_ns;
-		} sample;
-		struct {
-			uint32_t pid, parent_pid, tid, parent_tid;
-		} task;
-		struct {
-			uint32_t pid, tid;
-			char name[16];
-		} comm;
-		struct {
-			uint32_t pid, tid;
-			uint64_t start, length, offset;
-			uint32_t major, minor;
-			uint64_t inode, generation;
-			uint32_t protection, flags;
-			char path[PATH_MAX];
-		} mmap;
-	};
 };
 
 static atomic_int open_count;
@@ -146,52 +118,9 @@ void inherited_pause(struct inherited *inherited)
 	tell_timers(inherited, PERF_EVENT_IOC_DISABLE, NULL);
 }
 
-// False for a record that is of no interest.
-static bool read_record(const struct event *ring, uint64_t position, size_t size,
-			struct task_event *out)
+int64_t inherited_cost_us(void)
 {
-	struct record record;
-	size_t sample_bytes = sizeof record.header + sizeof record.sample;
-	ring_copy(ring, position, &record, ring->period ? sample_bytes : MIN(size, sizeof record));
-	*out = (struct task_event){ .pid = (pid_t)record.sample.pid,
-				    .tid = (pid_t)record.sample.tid };
-	ring_copy(ring, position + size - sizeof out->time_ns, &out->time_ns, sizeof out->time_ns);
-	switch (record.header.type) {
-	case PERF_RECORD_SAMPLE:
-		out->kind = TASK_SAMPLED;
-		out->time_ns = record.sample.time_ns;
-		out->ring = ring;
-		out->position = position + sample_bytes;
-		return true;
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		out->kind = record.header.type == PERF_RECORD_FORK ? TASK_STARTED : TASK_EXITED;
-		out->tid = (pid_t)record.task.tid;
-		out->parent_pid = (pid_t)record.task.parent_pid;
-		return true;
-	case PERF_RECORD_COMM:
-		if (!(record.header.misc & PERF_RECORD_MISC_COMM_EXEC))
-			return false;
-		out->kind = TASK_EXECUTED;
-		out->text = xstrndup(record.comm.name, sizeof record.comm.name);
-		return true;
-	case PERF_RECORD_MMAP2:
-		out->kind = TASK_MAPPED;
-		out->text = xstrndup(record.mmap.path, sizeof record.mmap.path);
-		out->mapping = (struct map_line){
-			.start = record.mmap.start,
-			.end = record.mmap.start + record.mmap.length,
-			.offset = record.mmap.offset,
-			.device = makedev(record.mmap.major, record.mmap.minor),
-			.inode = record.mmap.inode,
-			.readable = true,
-			.executable = true,
-			.path = strcmp(out->text, "//anon") ? out->text : "",
-		};
-		return true;
-	default:
-		return false;
-	}
+	return sysconf(_SC_NPROCESSORS_ONLN) * 2 * COPY_COST_US;
 }
 
 static int by_time(const void *left, const void *right)
@@ -207,28 +136,15 @@ const struct task_events *inherited_read(struct inherited *inherited)
 		if (!ring->ring)
 			continue;
 		source->read_to = __atomic_load_n(&ring->ring->data_head, __ATOMIC_ACQUIRE);
-		struct perf_event_header header;
-		for (uint64_t at = ring->ring->data_tail; at < source->read_to; at += header.size) {
-			struct task_event event;
-			ring_copy(ring, at, &header, sizeof header);
-			if (read_record(ring, at, header.size, &event))
-				PUSH(&inherited->events, event);
-		}
+		task_events_read(&inherited->events, ring, source->read_to);
 	}
 	SORT(&inherited->events, by_time);
 	return &inherited->events;
 }
 
-bool inherited_capture(const struct task_event *sample, struct capture *out)
-{
-	return ring_read_capture(sample->ring, sample->position, out);
-}
-
 void inherited_release(struct inherited *inherited)
 {
-	FOR_EACH(event, &inherited->events)
-		free(event->text);
-	inherited->events.count = 0;
+	task_events_empty(&inherited->events);
 	FOR_EACH(source, &inherited->sources)
 		if (source->event->ring)
 			__atomic_store_n(&source->event->ring->data_tail, source->read_to,

@@ -9,6 +9,7 @@ daemon_sources += files(
   'ring.c',
   'route.c',
   'stores.c',
+  'task_events.c',
   'timer.c',
   'tracer.c',
 )

@@ -182,7 +182,7 @@ static void add_pick(struct offspring *offspring, const struct pick *pick, doubl
 	if (exec && exec->has_new_code)
 		exec->has_new_code = !space_refresh(&exec->space);
 	AUTO(stack_unref) struct stack *stack = NULL;
-	if (inherited_capture(pick->sample, &tick->capture))
+	if (task_event_capture(pick->sample, &tick->capture))
 		stack = is_thread ? unwind_thread(tick, pick->sample->tid)
 				  : unwind_child(exec ? &exec->space : &tick->program->space,
 						 &tick->capture);
@@ -209,10 +209,12 @@ size_t offspring_tick(struct offspring *offspring, struct tally *threads, struct
 {
 	struct pick picks[SAMPLES_PER_ROUND];
 	size_t room = SAMPLES_PER_ROUND - offspring->picked, seen = 0, started = 0;
+	size_t sampled = 0; // Lasting tasks have the timers too, and pay for them.
 	const struct task_events *events = inherited_read(offspring->inherited);
 	FOR_EACH(event, events) {
 		follow(offspring, event);
 		started += event->kind == TASK_STARTED;
+		sampled += event->kind == TASK_SAMPLED;
 		bool is_thread = event->pid == offspring->tick->identity->pid;
 		struct tally *tally = is_thread ? threads : processes;
 		const struct child *child = MAP_FIND(&offspring->children, event->pid);
@@ -239,7 +241,7 @@ size_t offspring_tick(struct offspring *offspring, struct tally *threads, struct
 	offspring->picked += count;
 	if (offspring->ticks++ % ROUND_TICKS == 0)
 		begin_round(offspring, life_us);
-	else if (count && count == room)
+	else if (sampled >= room)
 		inherited_pause(offspring->inherited);
 	return started;
 }

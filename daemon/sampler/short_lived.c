@@ -1,5 +1,6 @@
 #include "daemon/sampler/short_lived.h"
 #include "daemon/capture/event.h"
+#include "daemon/capture/inherited.h"
 #include "daemon/sampler/family.h"
 #include <stdio.h>
 #include <sys/param.h>
@@ -8,6 +9,10 @@
 #define NOTABLE_US (20 * MILLISECOND_US)
 #define NOTABLE_TICKS 3
 #define LINGER_US (5 * SECOND_US)
+// With many CPUs the events make a task costly to start. If that is more than a tenth of its time,
+// they are open only for a second now and then.
+#define COST_PARTS 10
+#define COSTLY_PAUSE_US (30 * SECOND_US)
 #define LONGEST_YOUTH_US (10 * SECOND_US) // By this age every child has been found.
 
 void short_lived_init(struct short_lived *self, struct visits *visits, pid_t pid)
@@ -91,9 +96,14 @@ static void end_second(struct short_lived *self)
 	if (self->recent.started)
 		self->life_us = self->recent.missing_us / (int64_t)self->recent.started;
 	// If time goes missing and nothing starts, the events are on the wrong threads.
-	bool is_misplaced = self->needed_us > self->recent.start_us && !self->recent.started &&
-			    self->tried_us <= self->recent.start_us;
-	if (is_misplaced || now_us - self->needed_us > LINGER_US)
+	bool is_needed = self->needed_us > self->recent.start_us;
+	bool is_misplaced =
+		is_needed && !self->recent.started && self->tried_us <= self->recent.start_us;
+	bool is_costly =
+		is_needed && self->recent.started && self->life_us < COST_PARTS * inherited_cost_us();
+	if (is_costly)
+		self->retry_us = now_us + COSTLY_PAUSE_US;
+	if (is_misplaced || is_costly || now_us - self->needed_us > LINGER_US)
 		short_lived_rest(self);
 	if (self->offspring) {
 		check_system_time(self);
@@ -104,15 +114,21 @@ static void end_second(struct short_lived *self)
 	self->recent = (__typeof__(self->recent)){ now_us };
 }
 
+// An interpreter's frames are gone by the time a sample is read. The threads that a tick finds
+// running have them, and stand in for the rest.
+static int64_t time_without_stacks_us(const struct short_lived *self)
+{
+	const struct group *group = self->visits->group;
+	return (group->is_interpreted ? 0 : group->short_threads.cpu_us) + self->processes.cpu_us;
+}
+
 static void get_stacks(struct short_lived *self)
 {
 	struct group *group = self->visits->group;
 	const struct tick *tick = &group->tick;
-	// An interpreter's frames are gone by the time a sample is read. The threads that a tick
-	// finds running have them, and stand in for the rest.
 	struct tally *threads = group->is_interpreted ? NULL : &group->short_threads;
 	struct tally *processes = self->counts_children ? &self->processes : NULL;
-	int64_t tallied_us = (threads ? threads->cpu_us : 0) + self->processes.cpu_us;
+	int64_t tallied_us = time_without_stacks_us(self);
 	if (tallied_us > self->tallied_us) {
 		self->recent.missing_us += tallied_us - self->tallied_us;
 		if (++self->recent.ticks >= NOTABLE_TICKS && self->recent.missing_us >= NOTABLE_US)
@@ -120,8 +136,9 @@ static void get_stacks(struct short_lived *self)
 	}
 	self->tallied_us = tallied_us;
 	if (!self->offspring && self->needed_us == tick->now_us && tick->route != ROUTE_PTRACE &&
-	    tick->now_us - self->tried_us > LINGER_US) {
+	    tick->now_us > self->retry_us) {
 		self->tried_us = tick->now_us;
+		self->retry_us = tick->now_us + LINGER_US;
 		self->offspring = offspring_open(self->visits);
 		group->has_offspring = self->offspring && read_stat(self, true, &self->first);
 	}
@@ -150,6 +167,5 @@ void short_lived_flush(struct short_lived *self, bool is_last)
 	struct group *group = self->visits->group;
 	tally_flush(&group->short_threads, &group->tick, is_last);
 	tally_flush(&self->processes, &group->tick, is_last);
-	self->tallied_us =
-		(group->is_interpreted ? 0 : group->short_threads.cpu_us) + self->processes.cpu_us;
+	self->tallied_us = time_without_stacks_us(self);
 }

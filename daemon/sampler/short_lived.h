@@ -22,6 +22,7 @@ struct short_lived {
 	} recent;
 	int64_t life_us; // The CPU time of each of those tasks, before that.
 	int64_t needed_us, tried_us; // When stacks were last worth having, and last asked for.
+	int64_t retry_us; // They are not asked for again before this.
 	struct offspring *offspring;
 	struct proc_stat first; // As of when that was opened.
 };

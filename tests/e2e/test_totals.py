@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 from pytest import approx
 
-from harness import need_perf, program, wait_for
+from harness import need, need_perf, need_root, program, wait_for
 
 Truth = namedtuple("Truth", "cpu slept queued")
 
@@ -65,6 +65,26 @@ def test_the_time_of_short_threads_adds_up(any_lab, prefix):
     assert cpu_seconds(any_lab) == approx(truth.cpu, rel=0.05)
     assert share_of(any_lab, "[short threads]" if prefix else "work") > 0.6
     assert all(thread["tid"] for thread in any_lab.threads())
+
+
+@pytest.mark.large
+def test_with_many_cpus_short_threads_are_spared_the_cost_of_inherited_events(lab):
+    def has_inherited_events():
+        """Only their rings have this size."""
+        maps = open(f"/proc/{recorder.pid}/maps").read()
+        return any(int(end, 16) - int(start, 16) == 132 << 10
+                   for start, end in re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.M))
+
+    need_root()
+    need_perf(lab)
+    (lab.dir / "online").write_text("0-511\n")
+    pretend = 'mount --bind online /sys/devices/system/cpu/online && exec "$@"'
+    target = lab.start(program("brief"), "threads", 1000, 10**6)
+    target.send("go")
+    with lab.start(need("unshare"), "--mount", "sh", "-c", pretend, "sh",
+                   lab.pmpd_path, "watch", target.pid, ready=None) as recorder:
+        wait_for(has_inherited_events)
+        wait_for(lambda: not has_inherited_events())
 
 
 def test_children_that_are_watched_are_not_counted_again_in_their_parents(lab):

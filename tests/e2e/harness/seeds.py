@@ -1,5 +1,6 @@
 """Inputs for the fuzz targets. `python3 -m harness.seeds TARGET FOLDER` copies them there."""
 import shutil
+import struct
 import subprocess
 import sys
 import zlib
@@ -78,8 +79,26 @@ def scopes(folder):
         scope += record(3, b"a\0", 1, 0, 0, 0, 1) + record(3, b"b\0", kind, 64, 0, 1, 0)
         for flags, place in enumerate(places):
             scope += record(1, b"v\0\0", 1, flags, kind, 0, len(place), place)
+    scope += record(4, b"global\0", 4, 9, b"\x03", 0x7000)
     (folder / "scope").write_bytes(scope)
     yield folder / "scope"
+
+
+def perf_records(folder):
+    """As linux/perf_event.h has them: a fork, an exec, a mapping, samples and an exit."""
+    def record(kind, misc, body):
+        return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+    task = struct.pack("<IIQ", 7, 7, 1000)
+    family = struct.pack("<IIIIQ", 7, 6, 7, 6, 1000) + task
+    mapping = struct.pack("<IIQQQIIQQII", 7, 7, 4096, 4096, 0, 8, 1, 99, 0, 5, 2)
+    # Every word after the ABI is 8: the registers, and the size of the stack wherever that falls.
+    capture = struct.pack("<Q", 2) + struct.pack("<Q", 8) * 40
+    (folder / "records").write_bytes(
+        record(7, 0, family) + record(3, 1 << 13, task[:8] + b"make\0\0\0\0" + task)
+        + record(10, 0, mapping + b"/bin/sh\0" + task) + record(9, 0, task + capture)
+        + record(9, 0, capture) + record(4, 0, family))
+    yield folder / "records"
 
 
 def seeds(target, folder):
@@ -92,6 +111,8 @@ def seeds(target, folder):
         return [program("split", flags="-Os -g1 -c")]
     if target == "scope":
         return list(scopes(folder))
+    if target == "perf_records":
+        return list(perf_records(folder))
     if target == "inflate":
         return list(compressed_objects(folder))
     if target == "import":
