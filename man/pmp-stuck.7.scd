@@ -253,8 +253,10 @@ during the finding, at least 8, and could be read in three quarters of them. So 
 brief change can be missed, and a pointer that never changes may point to something
 that does. One that is optimised out, or too large to compare, is not listed.
 
-Native code needs full debug information. The fields of *this* or *self* count as
-variables, and in Python so do the globals that the function names.
+The fields of *this* or *self* count as variables, and so do the globals that the
+loop uses. Native code needs a symbol table for those, and full debug information
+for the rest. Julia describes only arguments, and only with *-g2*, so its forgotten
+increments are not named.
 
 ## Main loops and requests
 

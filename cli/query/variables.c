@@ -1,6 +1,9 @@
 #include "cli/query/variables.h"
 #include "cli/query/local.h"
 #include "cli/query/lookup.h"
+#include "cli/query/names.h"
+#include "common/text.h"
+#include <ctype.h>
 
 // The longest in the window first. A task has no thread of its own, and a tid below 0.
 static const char select_calls[] =
@@ -11,9 +14,9 @@ static const char select_calls[] =
 
 static const char select_variables[] =
 	"SELECT json_extract(value, '$[0]'), ?2 + json_extract(value, '$[2]'),"
-	" json_extract(value, '$[3]') AND ifnull(?2 + json_extract(value, '$[4]'), 0) < ?4"
-	" FROM json_each(?1)"
-	" WHERE type = 'array' AND json_extract(value, '$[1]') = ?3 LIMIT 256";
+	" json_extract(value, '$[3]') AND ifnull(?2 + json_extract(value, '$[4]'), 0) < ?4,"
+	" json_extract(value, '$[1]') = '*' FROM json_each(?1)"
+	" WHERE type = 'array' AND json_extract(value, '$[1]') IN (?3, '*') LIMIT 256";
 
 char *variables_inlined_at(const struct stack *stack, size_t index)
 {
@@ -36,6 +39,19 @@ static bool is_same_call(const struct stack *a, const struct stack *b, size_t de
 		if (a->frames[in_a] != b->frames[++in_b])
 			return false;
 	return true;
+}
+
+// What the source calls it, and DWARF too if it is a function's own: "calls" for calls.0,
+// calls.lto_priv.0, main.calls and _ZZ4workvE5calls.
+static char *name_of_global(const char *symbol)
+{
+	AUTO(free) char *whole = name_short(symbol);
+	const char *name = whole;
+	for (char *rest = whole, *part; (part = strsep(&rest, ".:"));)
+		if (*part && !isdigit((unsigned char)*part) &&
+		    text_position(part, "lto_priv|llvm") < 0)
+			name = part;
+	return xstrdup(name);
 }
 
 // Of several with one name, in different blocks, it is enough that one changes.
@@ -73,11 +89,13 @@ struct error *variables_load(const struct source *local, struct catalog *catalog
 	while (!err && row && sql_next(row, &err)) {
 		int64_t changed_us = column_bounded(row, 1);
 		bool changes = changed_us >= window.since_us;
+		const char *name = sql_text(row, 0);
+		AUTO(free) char *global = name && column_bounded(row, 3) ? name_of_global(name) : NULL;
 		// What it did after an episode says nothing of what it did during it.
 		if (changes ? !subject->ended_us || changed_us < window.until_us
 			    : column_bounded(row, 2))
 			add_variable(out,
-				     (struct variable){ catalog_text(catalog, sql_text(row, 0)),
+				     (struct variable){ catalog_text(catalog, global ?: name),
 							changes });
 	}
 	return lookup ? lookup_finish(lookup, err) : err;

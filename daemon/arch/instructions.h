@@ -32,6 +32,7 @@ struct instruction {
 	uint64_t target; // Where it leads, if it says so itself.
 	uint64_t slot; // Or where that is stored, if the address is fixed.
 	uint64_t variable; // The fixed address that it loads from or takes, if any.
+	uint64_t accessed; // The same, or one that it writes to or compares.
 	struct operand stored; // What it writes to, unless that is relative to the thread pointer.
 	enum sp_effect sp_effect;
 	int64_t sp_change;

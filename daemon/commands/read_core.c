@@ -206,7 +206,7 @@ static struct error *record(struct core *core, const struct settings *settings)
 	if (err)
 		return err;
 	if (settings->locals)
-		transcript_enable();
+		transcript_enable(false);
 	recorder_submit(recorder, read_all(core, settings->core.path));
 	AUTO(target_close) struct target *memory = core_target(core);
 	log_error(transcript_print(recorder_describer(recorder), memory));

@@ -132,7 +132,7 @@ static struct error *open_recording(struct session *session)
 	struct sampler_options sampling = sampler_options_for(settings, session->targets.burst);
 	configure_commands(settings);
 	if (settings->locals)
-		transcript_enable();
+		transcript_enable(true);
 	session->sampler = sampler_new(&sampling, session->recorder);
 	return NULL;
 }

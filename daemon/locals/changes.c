@@ -32,8 +32,8 @@ enum {
 struct variable {
 	char *name, *inlined_at;
 	bool is_argument;
-	uint64_t hashes[TORN_VALUES]; // Newest first. There are several only if readings may be
-				      // torn.
+	// Newest first. There are several only if readings may be torn.
+	uint64_t hashes[TORN_VALUES];
 	size_t hash_count;
 	int new_values; // Of those readings, less any penalty.
 	int64_t read_us;
@@ -223,21 +223,24 @@ static void add_look(struct followed *followed, const struct locals *locals)
 	}
 }
 
+// Memory outside the stack is read as it is now. If looks that had queued up were read together,
+// they would all agree about it.
+static void read_oldest_look(struct changes *changes, struct followed *followed,
+			     struct target *target)
+{
+	struct locals **looks = followed->waiting.items;
+	if (!followed->waiting.count || !locals_describe(*looks, &changes->scopes, changes->describer))
+		return;
+	locals_read(*looks, target);
+	add_look(followed, *looks);
+	locals_free(*looks);
+	memmove(looks, looks + 1, --followed->waiting.count * sizeof(struct locals *));
+}
+
 void changes_tick(struct changes *changes, struct target *target, int64_t now_us)
 {
 	MAP_EACH(struct followed, followed, &changes->stacks) {
-		size_t kept = 0;
-		FOR_EACH(locals, &followed->waiting) {
-			if (kept ||
-			    !locals_describe(*locals, &changes->scopes, changes->describer)) {
-				followed->waiting.items[kept++] = *locals;
-				continue;
-			}
-			locals_read(*locals, target);
-			add_look(followed, *locals);
-			locals_free(*locals);
-		}
-		followed->waiting.count = kept;
+		read_oldest_look(changes, followed, target);
 		if (now_us > followed->forget_us)
 			forget(changes, followed);
 	}

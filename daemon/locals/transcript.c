@@ -3,10 +3,12 @@
 #include "common/text.h"
 #include <errno.h>
 #include <json.h>
+#include <signal.h>
 
 enum {
 	MOST_FRAMES = 128,
 	PATIENCE_STEP_US = 1000,
+	MOST_EXITED = 64, // Of threads whose values are still kept, if there are no more that live.
 };
 
 struct listed {
@@ -18,12 +20,15 @@ struct listed {
 
 static struct {
 	atomic_bool is_enabled;
+	bool is_live;
+	size_t alive; // How many of the stacks were left when the exited were last dropped.
 	pthread_mutex_t mutex;
 	struct map stacks; // By process, and then by thread or by group of tasks.
 } transcript = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
-void transcript_enable(void)
+void transcript_enable(bool is_live)
 {
+	transcript.is_live = is_live;
 	transcript.is_enabled = true;
 }
 
@@ -33,19 +38,34 @@ static void release(struct listed *listed)
 	locals_free(listed->locals);
 }
 
-static void replace(struct target *target, uint64_t owner, uint64_t task, struct locals *locals)
+// A server with a thread for each request would otherwise leave a copy of every stack here.
+static void drop_exited(void)
+{
+	MAP_EACH(struct listed, listed, &transcript.stacks) {
+		if (kill(listed->tid, 0) && errno == ESRCH) {
+			release(listed);
+			map_remove(&transcript.stacks, listed);
+		}
+	}
+	transcript.alive = transcript.stacks.count;
+}
+
+static void replace(struct target *target, uint64_t owner, pid_t tid, uint64_t task,
+		    struct locals *locals)
 {
 	uint64_t key[] = { target->identity->pid, owner };
 	LOCK_SCOPE(&transcript.mutex);
+	if (transcript.is_live && transcript.stacks.count >= 2 * transcript.alive + MOST_EXITED)
+		drop_exited();
 	struct listed *listed = MAP_GET(&transcript.stacks, key, struct listed);
 	release(listed);
-	*listed = (struct listed){ identity_ref(target->identity), target->tid, task, locals };
+	*listed = (struct listed){ identity_ref(target->identity), tid, task, locals };
 }
 
 void transcript_add(const struct sighting *seen)
 {
 	if (transcript.is_enabled)
-		replace(seen->program->target, seen->snapshot->tid, 0,
+		replace(seen->program->target, seen->snapshot->tid, seen->snapshot->tid, 0,
 			locals_take(seen, SIZE_MAX, MOST_FRAMES, true));
 }
 
@@ -55,7 +75,7 @@ void transcript_add_tasks(struct program *program, int64_t now_us)
 		return;
 	MAP_EACH(struct listed_group, group, &runtimes_tasks(program->runtimes)->groups)
 		if (!group->carrier)
-			replace(program->target, group->facts.key, group->facts.id,
+			replace(program->target, group->facts.key, program->target->tid, group->facts.id,
 				locals_take_task(program, group, now_us));
 }
 

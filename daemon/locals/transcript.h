@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "daemon/locals/locals.h"
 
-void transcript_enable(void);
+void transcript_enable(bool is_live); // Otherwise it is of a core.
 // The rest do nothing unless it is enabled. These two replace what a thread had, and what the tasks
 // had that the program's runtimes have just read.
 void transcript_add(const struct sighting *seen);

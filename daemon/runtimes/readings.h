@@ -27,8 +27,7 @@ struct variable_reading {
 
 struct reading_terms {
 	bool is_still; // The thread has not run since its stack was read.
-	bool with_text; // It is for a reader. Otherwise only hashes are wanted, and any text is
-			// dropped.
+	bool with_text; // Otherwise only hashes are wanted, and any text is dropped.
 };
 
 // All zero is empty.

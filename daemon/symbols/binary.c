@@ -5,7 +5,7 @@
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/symbols/debug_files.h"
 #include "daemon/symbols/debug_info.h"
-#include "daemon/symbols/symtab.h"
+#include "daemon/symbols/globals.h"
 
 struct binary {
 	char *build_id, *path;
@@ -141,4 +141,7 @@ void binary_describe(struct binary *binary, struct scope_question question, stru
 {
 	if (binary->debug_info)
 		debug_info_describe(binary->debug_info, question, out);
+	// With no types, their values could not be shown.
+	if (binary->module && !question.with_members)
+		globals_put(binary->symtab, binary->module, question.address, out);
 }

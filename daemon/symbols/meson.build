@@ -6,6 +6,7 @@ daemon_sources += files(
   'downloads.c',
   'dwarf_file.c',
   'elf_file.c',
+  'globals.c',
   'line_table.c',
   'location_list.c',
   'scope.c',

@@ -1,7 +1,8 @@
 #include "daemon/symbols/scope.h"
 
 enum {
-	LONGEST_NAME = 256
+	LONGEST_NAME = 256,
+	MOST_BRIEF_BYTES = 32 << 10, // Without members. A process may have a thousand such scopes.
 };
 
 struct scope *scope_new(struct module *module, uint64_t address, bool with_members)
@@ -80,8 +81,24 @@ static void get_member(struct scope *scope, struct cursor *body)
 	scope->types.items[scope->types.count - 1].member_count++;
 }
 
+static void get_global(struct scope *scope, struct cursor *body)
+{
+	struct scope_variable variable = { get_name(body), "*", .type = scope->types.count };
+	struct scope_type type = { .size = get_number(body), .first_member = scope->members.count };
+	variable.location = cursor_split(body, get_number(body));
+	if (body->failed || scope->types.count == SCOPE_MOST_TYPES ||
+	    scope->variables.count == SCOPE_MOST_VARIABLES)
+		return;
+	PUSH(&scope->types, type);
+	PUSH(&scope->variables, variable);
+}
+
 void scope_parse(struct scope *scope, uint8_t *bytes, size_t size)
 {
+	if (!scope->with_members && size > MOST_BRIEF_BYTES) {
+		size = MOST_BRIEF_BYTES;
+		bytes = xreallocarray(bytes, size, 1);
+	}
 	scope->bytes = bytes;
 	for (struct cursor body = cursor_over(bytes, size); cursor_left(&body) && !body.failed;) {
 		uint64_t record = get_number(&body);
@@ -93,6 +110,8 @@ void scope_parse(struct scope *scope, uint8_t *bytes, size_t size)
 			get_type(scope, &body);
 		else if (record == RECORD_MEMBER)
 			get_member(scope, &body);
+		else if (record == RECORD_GLOBAL)
+			get_global(scope, &body);
 		else
 			return;
 	}

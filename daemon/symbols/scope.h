@@ -56,7 +56,7 @@ enum variable_flags {
 struct scope_variable {
 	const char *name;
 	// The lines of the inlined calls that it is in, outermost first, as in "12/40/". It is ""
-	// for a variable of the function itself.
+	// for a variable of the function itself, and "*" for a global, which is all of theirs.
 	const char *inlined_at;
 	uint64_t line, flags, type;
 	uint64_t offset; // From that address, if it is indirect.
@@ -69,9 +69,9 @@ struct scope {
 	atomic_int references;
 	struct module *module; // Until it is answered.
 	uint64_t address;
-	bool with_members; // Otherwise types have little but their sizes, and the fields of `this`
-			   // or
-	// `self` take its place as variables.
+	// Otherwise types have little but their sizes, the fields of `this` or `self` take its place
+	// as variables, and the globals that a loop uses are added.
+	bool with_members;
 	atomic_bool is_answered;
 
 	struct cursor frame_base; // Also an expression.
@@ -87,6 +87,7 @@ enum scope_record {
 	RECORD_VARIABLE,
 	RECORD_TYPE,
 	RECORD_MEMBER, // Of the last type.
+	RECORD_GLOBAL, // A name, a size and a location. These come last.
 };
 
 struct scope *scope_new(struct module *module, uint64_t address, bool with_members);

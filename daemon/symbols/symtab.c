@@ -5,7 +5,6 @@
 #include "daemon/elf/section.h"
 #include <inttypes.h>
 #include <lzma.h>
-#include <pthread.h>
 #include <sys/param.h>
 
 enum {
@@ -60,9 +59,7 @@ static void add_table(struct symtab *symtab, Elf *elf, struct symbol_table table
 		bool may_be_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
 		bool is_code = has_section ? may_be_code && (section.sh_flags & SHF_EXECINSTR)
 					   : type == STT_FUNC && symbol.st_shndx;
-		// Any of these may hold a lock that a thread is found waiting for.
 		bool is_variable = type == STT_OBJECT &&
-				   symbol.st_size >= sizeof(pthread_mutex_t) &&
 				   (section.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE;
 		const char *name =
 			is_code || is_variable ? cursor_text_at(table.names, symbol.st_name) : NULL;
@@ -261,6 +258,19 @@ const char *symtab_find(struct symtab *symtab, uint64_t address, const char *pre
 		return name;
 	AUTO(free) char *base = symtab->answer;
 	return symtab->answer = xasprintf("%s+%#" PRIx64, base, address - variable->start);
+}
+
+const struct interval *symtab_function(const struct symtab *symtab, uint64_t address)
+{
+	return intervals_find(&symtab->functions, address);
+}
+
+const struct interval *symtab_variable(const struct symtab *symtab, uint64_t address,
+				       const char **name)
+{
+	const struct alias *alias = best_alias(symtab, &symtab->variables, address, NULL);
+	*name = alias ? alias->name : NULL;
+	return intervals_find(&symtab->variables, address);
 }
 
 const char *symtab_find_label(struct symtab *symtab, uint64_t address, uint64_t entry_start)

@@ -17,3 +17,8 @@ const char *symtab_find(struct symtab *symtab, uint64_t address, const char *pre
 // The same for code whose symbol has no size, as is common in assembly. `entry_start` is that
 // of the unwind table's entry for `address`, or 0 if there is none.
 const char *symtab_find_label(struct symtab *symtab, uint64_t address, uint64_t entry_start);
+
+// The extent of the function, or of the writable variable, that holds `address`; or NULL.
+const struct interval *symtab_function(const struct symtab *symtab, uint64_t address);
+const struct interval *symtab_variable(const struct symtab *symtab, uint64_t address,
+				       const char **name);

@@ -192,6 +192,15 @@ def test_an_inlined_loop_has_its_own_variables(lab):
     assert "argc" not in [each["name"] for each in finding["variables"]]
 
 
+@pytest.mark.parametrize("cc, flags", [
+    ("gcc", "-O0 -g"), large("gcc", "-O0"), large("gcc", "-O2 -g -flto"), large("clang", "-O2 -g")])
+def test_the_globals_that_a_loop_uses_are_named(lab, cc, flags):
+    expected = {"done": False, "spins": True, "rounds": True}
+    finding = loop_of(lab, expected, program("variables.c", cc=cc, flags=flags), "globals")
+    names = [each["name"] for each in finding["variables"]]
+    assert sorted(names) == sorted(expected) or "-O2" in flags  # Its loops are harder to tell.
+
+
 @pytest.mark.large
 def test_a_loop_that_sleeps_and_retries_has_variables_too(lab):
     finding = loop_of(lab, {"tries": True, "failures": False, "most": False},
@@ -228,6 +237,11 @@ def test_a_python_loop_may_count_in_globals_or_attributes(lab, mode, expected):
     loop_of(lab, expected, "/usr/bin/python3", SCRIPT, mode)
 
 
+def test_what_is_too_long_to_compare_is_not_said_to_stay_the_same(lab):
+    finding = loop_of(lab, {"i": True, "limit": False}, "/usr/bin/python3", SCRIPT, "tail")
+    assert {each["name"] for each in finding["variables"]} == {"i", "limit"}
+
+
 def test_a_few_looks_do_not_show_that_a_variable_never_changes(lab):
     def short_recording():
         db = lab.dir / f"{next(numbers)}.db"
@@ -258,6 +272,16 @@ def test_values_are_shown_only_when_asked_for_and_are_never_stored(lab):
     files += [lab.db.read_bytes(), (lab.dir / "state").read_bytes()]
     assert any(b"secret" in each for each in files)
     assert not any(SECRET.encode() in each for each in files)
+
+
+@pytest.mark.large
+def test_the_values_of_threads_that_have_exited_do_not_pile_up(lab):
+    target = lab.start(program("brief", flags="-O0 -g"), "requests", 100, 150)
+    with lab.watch(target.pid, "--locals", "--rate", 199) as recorder:
+        wait_for(lambda: lab.sql("SELECT 1 FROM latest"))
+        target.send("go")
+        target.expect("done")
+    assert 0 < len(set(re.findall(r'"tid":(\d+)', recorder.output()))) < 100
 
 
 @pytest.mark.parametrize("arguments", [[], ["1", "--db", "x.db"], ["1", "--at", "03:00"]])

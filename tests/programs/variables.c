@@ -4,6 +4,7 @@
 //	variables forget    spins, having forgotten to advance j
 //	variables inlined   the same, in a function that is inlined
 //	variables retry     sleeps and tries again, having forgotten to count its failures
+//	variables globals   spins, counting in a global, on a flag that nobody sets
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -101,6 +102,19 @@ __attribute__((noinline)) static void retry(const char *path, int most)
 	}
 }
 
+volatile bool done;
+static volatile long spins, waits;
+
+static inline __attribute__((always_inline)) void await_done(void)
+{
+	static volatile int rounds;
+	waits++;
+	while (!done) {
+		spins++;
+		rounds++;
+	}
+}
+
 int main(int argc, char **argv)
 {
 	int items[] = { 7, 7, argc, 7, 7, 7, 7, 7 };
@@ -110,6 +124,8 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	if (!strcmp(argv[1], "retry"))
 		retry(argv[0], argc);
+	if (!strcmp(argv[1], "globals"))
+		await_done();
 	if (!strcmp(argv[1], "inlined"))
 		return scan(items, argc + 5) == 1;
 	return forget(items, argc + 5) == 1;

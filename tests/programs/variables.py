@@ -1,5 +1,6 @@
 """variables.c, in Python."""
 import asyncio
+import itertools
 import os
 import sys
 import time
@@ -46,6 +47,13 @@ def forget(items, limit, secret):
     return middle
 
 
+def count_in_the_tail(limit):
+    for i in itertools.count():
+        number, record = (1 << 100) + (i << 64), bytes(200) + i.to_bytes(8, "big")
+        if sum(range(100_000)) < limit:
+            return number, record
+
+
 if sys.argv[1] == "sleep":
     hold(12, os.environ.get("SECRET"))
 if sys.argv[1] == "await":
@@ -53,6 +61,8 @@ if sys.argv[1] == "await":
 print("ready", flush=True)
 if sys.argv[1] == "forget":
     forget([7, 7, 2, 7], 4, os.environ.get("SECRET"))
+if sys.argv[1] == "tail":
+    count_in_the_tail(4)
 if sys.argv[1] == "method":
     Job().run()
 turns, position, end = 0, 0, 4

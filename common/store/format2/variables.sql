@@ -5,6 +5,7 @@
 -- `variables` is a JSON array with an array for each:
 --   its name;
 --   the lines of the inlined calls that it is in, outermost first, as in "12/40/", or "";
+--     or "*" for a global of native code, whose name is its symbol;
 --   when it last had another value, in microseconds after start_us, or null;
 --   whether enough looks since then have shown it to keep its value;
 --   when it last may have had another, by a reading that is in doubt, or null.

@@ -168,14 +168,17 @@ static struct instruction summarise(const cs_insn *insn)
 	struct instruction out = { .length = insn->size, .flow = flow_of(insn) };
 	if (is_offset_from(second, X86_REG_RIP))
 		out.variable = insn->address + insn->size + second->mem.disp;
+	out.accessed = is_offset_from(first, X86_REG_RIP)
+			       ? insn->address + insn->size + first->mem.disp
+			       : out.variable;
 	if (out.flow == FLOW_NEXT)
 		out.stored = find_stored(insn, first);
 	if (out.flow == FLOW_NEXT)
 		note_stack(&out, insn->id, first, second);
 	else if (first->type == X86_OP_IMM && out.flow != FLOW_RETURN)
 		out.target = first->imm;
-	else if (is_offset_from(first, X86_REG_RIP))
-		out.slot = insn->address + insn->size + first->mem.disp;
+	else
+		out.slot = out.accessed;
 	return out;
 }
 

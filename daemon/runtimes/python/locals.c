@@ -123,23 +123,30 @@ static void print_instance(struct printer *printer, uint64_t object, const char 
 	putc(')', printer->out);
 }
 
+// Only the start of a long string or a large int is read. Its size may still show a change.
+static void note_cut(struct printer *printer, uint64_t object, const void *start, size_t size)
+{
+	uint64_t whole = object_field(printer->heap, object, OBJECT_SIZE);
+	printer->identities = hash_bytes(hash_word(printer->identities, whole), start, size);
+	printer->is_partial = true;
+}
+
 static void print_text(struct printer *printer, uint64_t object, const void *bytes, size_t size)
 {
 	bool is_cut = size > READING_LONGEST_STRING;
 	readings_print_string(printer->out, bytes, MIN(size, READING_LONGEST_STRING), is_cut);
 	if (is_cut)
-		printer->identities = hash_word(printer->identities,
-						object_field(printer->heap, object, OBJECT_SIZE));
-	printer->identities = hash_bytes(printer->identities, bytes, size);
+		note_cut(printer, object, bytes, size);
 }
 
 static void print_integer(struct printer *printer, uint64_t object, int64_t low_bits)
 {
-	if (object_fits_word(printer->heap, object))
+	if (object_fits_word(printer->heap, object)) {
 		fprintf(printer->out, "%" PRId64, low_bits);
-	else
-		fputs("<a large int>", printer->out);
-	printer->identities = hash_word(printer->identities, low_bits);
+		return;
+	}
+	fputs("<a large int>", printer->out);
+	note_cut(printer, object, &low_bits, sizeof low_bits);
 }
 
 static void print_object(struct printer *printer, uint64_t object, int depth)
@@ -192,7 +199,8 @@ static bool may_be_temporary(struct heap *heap, uint64_t object)
 {
 	int64_t integer;
 	if (object_integer(heap, object, &integer))
-		return integer < SMALLEST_SHARED || integer > LARGEST_SHARED;
+		return integer < SMALLEST_SHARED || integer > LARGEST_SHARED ||
+		       !object_fits_word(heap, object);
 	AUTO(free) char *class = class_name(heap, object);
 	return !class || text_position(class, "float|str|bytes|tuple") >= 0;
 }
