@@ -263,8 +263,8 @@ without perf. Short processes have native frames only, from 15 KB of stack, and
 their waits, for a CPU too, are not seen.
 
 Those events add about 4 µs for each CPU of the host to starting a thread or a
-process. Where that is over a tenth of what each uses, they are open for one second
-in 30, and most of the time has no stack.
+process. Where that is over a tenth of what each uses, they are open for a second
+or two in 30, and most of the time has no stack.
 
 A new child is recorded as a process of its own at once if children are few. After
 16 in quick succession it must first be 0.25 s old, and after 16 of those 2 s.

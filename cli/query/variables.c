@@ -90,13 +90,13 @@ struct error *variables_load(const struct source *local, struct catalog *catalog
 		int64_t changed_us = column_bounded(row, 1);
 		bool changes = changed_us >= window.since_us;
 		const char *name = sql_text(row, 0);
-		AUTO(free) char *global = name && column_bounded(row, 3) ? name_of_global(name) : NULL;
+		AUTO(free)
+		char *global = name && column_bounded(row, 3) ? name_of_global(name) : NULL;
 		// What it did after an episode says nothing of what it did during it.
 		if (changes ? !subject->ended_us || changed_us < window.until_us
 			    : column_bounded(row, 2))
-			add_variable(out,
-				     (struct variable){ catalog_text(catalog, global ?: name),
-							changes });
+			add_variable(out, (struct variable){ catalog_text(catalog, global ?: name),
+							     changes });
 	}
 	return lookup ? lookup_finish(lookup, err) : err;
 }

@@ -229,7 +229,8 @@ static void read_oldest_look(struct changes *changes, struct followed *followed,
 			     struct target *target)
 {
 	struct locals **looks = followed->waiting.items;
-	if (!followed->waiting.count || !locals_describe(*looks, &changes->scopes, changes->describer))
+	if (!followed->waiting.count ||
+	    !locals_describe(*looks, &changes->scopes, changes->describer))
 		return;
 	locals_read(*looks, target);
 	add_look(followed, *looks);

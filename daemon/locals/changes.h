@@ -28,7 +28,8 @@ struct variables_fact {
 // For each capture. `tick` counts the process's ticks.
 void changes_observe(struct changes *changes, const struct sighting *seen, int64_t tick,
 		     bool wants_cpu, bool is_suspect);
-// Reads each stack's next look, if the symbol worker has answered. This may block, as the above may.
+// Reads each stack's next look, if the symbol worker has answered. This may block, as the above
+// may.
 void changes_tick(struct changes *changes, struct target *target, int64_t now_us);
 // Lends each fact that has news to `take`. Those of young calls wait, unless it `is_last`.
 void changes_flush(struct changes *changes, bool is_last,

@@ -75,8 +75,8 @@ void transcript_add_tasks(struct program *program, int64_t now_us)
 		return;
 	MAP_EACH(struct listed_group, group, &runtimes_tasks(program->runtimes)->groups)
 		if (!group->carrier)
-			replace(program->target, group->facts.key, program->target->tid, group->facts.id,
-				locals_take_task(program, group, now_us));
+			replace(program->target, group->facts.key, program->target->tid,
+				group->facts.id, locals_take_task(program, group, now_us));
 }
 
 static void set_text(json_object *object, const char *key, const char *text)

@@ -95,12 +95,12 @@ static void end_second(struct short_lived *self)
 	int64_t now_us = group->tick.now_us;
 	if (self->recent.started)
 		self->life_us = self->recent.missing_us / (int64_t)self->recent.started;
-	// If time goes missing and nothing starts, the events are on the wrong threads.
-	bool is_needed = self->needed_us > self->recent.start_us;
-	bool is_misplaced =
-		is_needed && !self->recent.started && self->tried_us <= self->recent.start_us;
-	bool is_costly =
-		is_needed && self->recent.started && self->life_us < COST_PARTS * inherited_cost_us();
+	// Time went missing, and the events have had the whole second to show where.
+	bool can_judge =
+		self->needed_us > self->recent.start_us && self->tried_us <= self->recent.start_us;
+	bool is_misplaced = can_judge && !self->recent.started; // They are on the wrong threads.
+	bool is_costly = can_judge && self->recent.started &&
+			 self->life_us < COST_PARTS * inherited_cost_us();
 	if (is_costly)
 		self->retry_us = now_us + COSTLY_PAUSE_US;
 	if (is_misplaced || is_costly || now_us - self->needed_us > LINGER_US)

@@ -1,4 +1,5 @@
-// The global variables that a loop's code uses. The symbol table names them, so this needs no DWARF.
+// The global variables that a loop's code uses. The symbol table names them, so this needs no
+// DWARF.
 #pragma once
 #include "daemon/symbols/symtab.h"
 #include "daemon/symbols/wire.h"

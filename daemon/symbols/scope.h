@@ -69,8 +69,8 @@ struct scope {
 	atomic_int references;
 	struct module *module; // Until it is answered.
 	uint64_t address;
-	// Otherwise types have little but their sizes, the fields of `this` or `self` take its place
-	// as variables, and the globals that a loop uses are added.
+	// Otherwise types have little but their sizes, the fields of `this` or `self` take its
+	// place as variables, and the globals that a loop uses are added.
 	bool with_members;
 	atomic_bool is_answered;
 
