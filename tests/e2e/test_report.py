@@ -94,5 +94,5 @@ def test_the_page_keeps_names_as_text_and_needs_no_network(lab):
 
     flame = lab.dir / "flame.html"
     flame.write_text(browser.evaluate("document.querySelector('iframe').srcdoc"))
-    assert flame.read_text() == lab.pmp("flame").stdout
+    assert flame.read_text() == lab.pmp("flame", "--source-dir", lab.dir).stdout
     browser.close()
