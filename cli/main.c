@@ -112,6 +112,8 @@ static const struct flag common_flags[] = {
 	  FIELD(query.targets), 0, TAKES_TARGET },
 	{ "match", "REGEX", "Processes whose command line matches", &flag_selector,
 	  FIELD(query.targets), 0, TAKES_TARGET },
+	{ "host-wide", NULL, "Every process on this host", &flag_host, FIELD(query.targets), 0,
+	  TAKES_TARGET },
 	{ "no-children", NULL, "Only those very processes, without their descendants", &flag_switch,
 	  FIELD(query.no_children), 0, TAKES_TARGET },
 	{ "exe", "FILE", "With a core: where its program is now", &flag_text, FIELD(executable), 0,
@@ -233,6 +235,9 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 	if (call->since_us && call->until_us && call->since_us >= call->until_us)
 		return error_remedy(error_usage("--since must be earlier than --until"),
 				    "Durations count back from now: --since 10m --until 5m.");
+	if (query_wants_host(&call->query) &&
+	    (call->query.targets.count > 1 || call->dumps.count || call->locals))
+		return error_usage("--host-wide cannot be combined with a target, or with --locals");
 	if (call->from && call->db)
 		return error_usage("--from cannot be combined with --db");
 	if (!call->from && (call->hosts.count || call->labels.count || call->credentials))

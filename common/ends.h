@@ -1,6 +1,7 @@
 // The other end of a wait: the thing that a thread waits on, and who can end the wait.
 #pragma once
 #include "common/alloc.h"
+#include "common/text.h"
 #include <sys/types.h>
 
 // pmpd looks again when a wait has aged by one part in so many. pmp goes by the run's `latency`.
@@ -25,6 +26,7 @@ enum end_kind {
 	END_RUNTIME_LOCK, // Its name says what kind, such as "the monitor of a java.util.HashMap".
 	END_SESSION, // A database's lock. The holder is a guess, and the name says what it is
 		     // doing.
+	END_MOUNT, // The file system that an END_FILE is on, as "/srv (nfs4, filer:/srv)".
 	END_KIND_COUNT,
 };
 
@@ -68,4 +70,13 @@ static inline bool end_has_holder(const struct end *end)
 static inline bool end_is_write(const struct end *end)
 {
 	return end->kind == END_PIPE_WRITE || end->kind == END_SOCKET_WRITE;
+}
+
+// The `object` of a state that is stopped, if the process is a job of a shell in a terminal.
+#define STOPPED_JOB "job"
+
+static inline bool is_terminal_path(const char *path)
+{
+	return text_starts_with(path, "/dev/pt") || text_starts_with(path, "/dev/tty") ||
+	       text_equal(path, "/dev/console");
 }

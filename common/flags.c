@@ -88,6 +88,11 @@ static struct error *parse_selector(const struct flag *flag, const char *text, v
 					     : selectors_add(field, kind, text);
 }
 
+static struct error *parse_host(const struct flag *flag, const char *text, void *field)
+{
+	return selectors_add(field, SELECT_ALL, SELECT_ALL_TEXT);
+}
+
 static struct error *parse_exclusion(const struct flag *flag, const char *text, void *field)
 {
 	return selectors_add_exclusion(field, text);
@@ -115,6 +120,7 @@ const struct flag_type flag_choice = { parse_choice };
 const struct flag_type flag_duration = { parse_duration };
 const struct flag_type flag_positive_duration = { parse_positive_duration };
 const struct flag_type flag_time = { parse_time };
+const struct flag_type flag_host = { parse_host, release_selectors };
 const struct flag_type flag_exclusion = { parse_exclusion, release_selectors, .repeats = true };
 const struct flag_type flag_selector = { parse_selector, release_selectors, .repeats = true };
 

@@ -39,6 +39,7 @@ extern const struct flag_type flag_duration; // int64_t microseconds
 extern const struct flag_type flag_positive_duration; // The same, but never 0
 extern const struct flag_type flag_time; // int64_t UTC microseconds, never 0
 extern const struct flag_type flag_selector; // struct selectors; the name says which kind
+extern const struct flag_type flag_host; // The same, with no value: all of the host
 extern const struct flag_type flag_exclusion; // The same; see selectors_add_exclusion().
 
 // An option, and the field that it sets.

@@ -17,6 +17,8 @@ enum selector_kind {
 	SELECT_ALL, // The whole host.
 };
 
+#define SELECT_BY_CGROUPS (1 << SELECT_UNIT | 1 << SELECT_CGROUP | 1 << SELECT_CONTAINER)
+
 struct selector {
 	enum selector_kind kind;
 	char *text; // As the user gave it.

@@ -39,6 +39,9 @@ void recording_exec_pmpd(const char *const *arguments, const char *const *more,
 		if (target->kind != SELECT_ALL)
 			PUSH(&argv, target->text);
 	}
+	// Only the host would include pmp, whose child this is.
+	if (selectors_kinds(targets) & 1 << SELECT_ALL)
+		PUSH(&argv, xasprintf("--exclude=%d", getppid()));
 	PUSH(&argv, NULL);
 	char *self = realpath("/proc/self/exe", NULL);
 	char *beside = self ? xasprintf("%s/pmpd", dirname(self)) : NULL;

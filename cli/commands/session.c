@@ -1,6 +1,7 @@
 #include "cli/commands/session.h"
 #include "cli/fleet/fleet.h"
 #include "cli/formats/import/dumps.h"
+#include "cli/query/idle_names.h"
 #include "cli/query/local.h"
 #include "cli/query/snapshot.h"
 #include "common/log.h"
@@ -115,6 +116,10 @@ struct error *session_never_recorded(const struct session *session, const struct
 		err->code = ESRCH;
 		return error_remedy(err, "`pmp top --from URL --by host` lists the hosts.");
 	}
+	if (query_wants_host(&session->query))
+		return error_remedy(
+			error_coded(ESRCH, "%s has no recording of the whole host", name),
+			"Record with `pmpd watch --all`, or give no --db and unset PMP_DB.");
 	struct error *err =
 		!targets->count
 			? error_new("nothing has been recorded in %s yet", name)
@@ -259,6 +264,9 @@ struct error *session_open(struct invocation *call, const struct session_plan *p
 			      session->extent.until_us <= own.until_us;
 	if (session->is_extract && !invocation_has_time(call))
 		session->query.window = own;
+	bool is_about_host = !call->query.targets.count || query_wants_host(&call->query);
+	if (!is_about_host || plan->shows_idle || call->query.mode == MODE_WALL)
+		idle_names_ask(session->source, &session->query);
 	*out = TAKE(session);
 	return NULL;
 }

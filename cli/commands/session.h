@@ -14,6 +14,7 @@ struct session_plan {
 	// Bursts of `pmpd sample` that are no older than this count as recording it.
 	int64_t burst_age_us;
 	int64_t around_us; // The window centred on --at. If 0, the bucket that contains it.
+	bool shows_idle; // It needs the names of idle threads' frames, even with no TARGET.
 	bool allow_empty; // It is no error if the TARGET was never recorded.
 };
 

@@ -6,6 +6,7 @@
 #include "cli/query/slack.h"
 #include "cli/render/output.h"
 #include "cli/views/stuck/incidents.h"
+#include "cli/views/stuck/owners.h"
 #include "cli/views/stuck/process_tree.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/summary.h"
@@ -33,9 +34,11 @@ static struct settings {
 	bool is_for_report; // The answer is about the whole window, however old.
 	const char *state, *output;
 	enum format format;
+	enum owner_kind by; // OWNER_COUNT if not given.
 } settings = { .criteria = { .options.thresholds.stuck_us = DEFAULT_THRESHOLD_US,
 			     .max_age_us = LONGEST_ABSENCE_US },
-	       .threshold_us = -1 };
+	       .threshold_us = -1,
+	       .by = OWNER_COUNT };
 
 static enum format format_of(const struct invocation *call)
 {
@@ -57,7 +60,10 @@ static void print_text(const struct invocation *call, const struct session *sess
 	AUTO(page_free) struct page *page = page_for_stdout();
 	bool found_nothing = !assessment->stuck.count && !assessment->past.count &&
 			     !assessment->down.count && !assessment->criteria.timeout_us;
-	bool is_named = call->query.targets.count || evidence->watched.is_instant;
+	bool is_named = (call->query.targets.count && !query_wants_host(&call->query)) ||
+			evidence->watched.is_instant;
+	if (assessment->by)
+		owners_draw(assessment, *assessment->by, false, page);
 	if (assessment->criteria.timeout_us)
 		process_tree_draw(assessment, page);
 	stuck_draw(assessment, page);
@@ -182,15 +188,20 @@ static bool is_settled(struct source *source, const struct query *query)
 static struct error *open_session(struct invocation *call, struct session **out)
 {
 	struct criteria *criteria = &settings.criteria;
+	// The host has all that anything waits for.
+	const char *waits = !query_wants_host(&call->query) ? "--follow-waits"
+			    : settings.all                  ? NULL
+							    : "--no-idle-names";
 	struct recording recording = {
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
-		.arguments = (const char *const[]){ "--follow-waits", NULL },
+		.arguments = (const char *const[]){ waits, NULL },
 		.is_enough = is_settled,
 	};
 	if (settings.is_for_report)
 		recording.duration_us = MAX(recording.duration_us, SHORTEST_PROFILE_US);
 	struct session_plan plan = { .recording = &recording,
 				     .burst_age_us = criteria->max_age_us,
+				     .shows_idle = settings.all,
 				     .allow_empty = true };
 	struct error *err = session_open(call, &plan, out);
 	if (err)
@@ -290,6 +301,7 @@ static struct error *run(struct invocation *call)
 	struct snapshot *now =
 		call->locals ? stuck_locals_take(session, assessment, with_healthy) : NULL;
 	assessment->with_locals = now;
+	assessment->by = settings.by == OWNER_COUNT ? NULL : &settings.by;
 	err = present(call, session, assessment);
 	if (!err && ledger)
 		err = ledger_save(ledger);
@@ -351,6 +363,8 @@ static const struct flag flags[] = {
 	{ "critical", "DURATION", "Any finding this old is critical", &flag_duration,
 	  FIELD(criteria.options.thresholds.critical_us) },
 	{ "all", NULL, "Show the healthy threads too", &flag_switch, FIELD(all), 'a' },
+	{ "by", "unit|container|name", "Begin with a table of what is stuck or running in each",
+	  &flag_choice, FIELD(by) },
 	{ "ignore", "REGEX", "Drop findings whose process, thread or a frame matches",
 	  &flag_patterns, FIELD(criteria.ignore) },
 	{ "state", "FILE", "Report each incident once, and its end; remember it here", &flag_text,
@@ -370,6 +384,7 @@ const struct command command_stuck = {
 	.summary = "Find threads that are hung, spinning or blocked, and say why",
 	.examples = {
 		{ "pmp stuck 812 --threshold 5s", "Is process 812 getting anywhere?" },
+		{ "pmp stuck --host-wide --by unit", "Is anything on this host stuck?" },
 		{ "pmp stuck --quiet --state stuck.state", "For cron: mail each hang once" },
 		{ "pmp stuck jstack1.txt jstack2.txt", "Judge what other tools printed" },
 		{ "pmp stuck --since 1d", "Also the hangs that have ended" },

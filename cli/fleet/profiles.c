@@ -97,6 +97,7 @@ static struct error *scan_watches(struct scan *scan)
 			continue;
 
 		process.command = *title;
+		process.cgroups = seen.cgroups;
 		process.host = fields_next_text(&row);
 		const struct process *known = catalog_process(profile->catalog, &process);
 		*MAP_ADD(&scan->processes, process.id, const struct process *) = known;

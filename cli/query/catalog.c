@@ -2,6 +2,7 @@
 #include "cli/query/cmdline_shown.h"
 #include "cli/query/names.h"
 #include "cli/runtimes/runtimes.h"
+#include "common/cgroups.h"
 #include "common/hash.h"
 #include "common/map.h"
 #include <inttypes.h>
@@ -120,12 +121,30 @@ const char *catalog_command(struct catalog *catalog, const char *stored)
 	return catalog_text(catalog, shown);
 }
 
+const char *const owner_names[OWNER_COUNT] = { "unit", "container", "name" };
+
+const char *process_owner(const struct process *process, enum owner_kind by)
+{
+	if (by == OWNER_CONTAINER)
+		return process->container ?: "[host]";
+	return by == OWNER_UNIT && process->unit ? process->unit : process->name;
+}
+
+static const char *intern_part(struct catalog *catalog, struct cgroups_part part)
+{
+	AUTO(free) char *text = part.length ? xstrndup(part.start, part.length) : NULL;
+	return catalog_text(catalog, text);
+}
+
 const struct process *catalog_process(struct catalog *catalog, const struct process *process)
 {
 	struct process copy = *process;
 	copy.host = catalog_text(catalog, process->host);
 	copy.name = catalog_text(catalog, process->name && *process->name ? process->name : "?");
 	copy.command = catalog_command(catalog, process->command);
+	copy.unit = intern_part(catalog, cgroups_unit(process->cgroups));
+	copy.container = intern_part(catalog, cgroups_container(process->cgroups));
+	copy.cgroups = NULL;
 	uint64_t key[] = { copy.id, copy.pid, WORD(copy.host), WORD(copy.name) };
 	return intern(&catalog->processes, key, sizeof key, &copy, sizeof copy);
 }

@@ -73,7 +73,22 @@ struct process {
 	// Both are 0 unless it ran on this machine, since that last booted.
 	int64_t started_here_us;
 	uid_t uid;
+	const char *cgroups; // For catalog_process(), which keeps the next two in its place.
+	const char *unit, *container; // Or NULL.
 };
+
+// What the processes of a host are grouped by.
+enum owner_kind {
+	OWNER_UNIT,
+	OWNER_CONTAINER,
+	OWNER_NAME,
+	OWNER_COUNT,
+};
+extern const char *const owner_names[OWNER_COUNT];
+
+// One with no unit goes by its name, and one in no container is "[host]". Equal texts from one
+// catalog have the same address.
+const char *process_owner(const struct process *process, enum owner_kind by);
 
 struct thread {
 	int64_t id; // Chosen by the source.

@@ -167,7 +167,7 @@ static bool is_named(const struct process *process, const struct selectors *name
 {
 	struct selectable facts = { process->pid, process->name, .command = process->command };
 	FOR_EACH(selector, named)
-		if (selector_matches(selector, &facts))
+		if (selector->kind != SELECT_ALL && selector_matches(selector, &facts))
 			return true;
 	return false;
 }
@@ -209,6 +209,7 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 	err = watches_load(db, query, query->window, &watches);
 	keep_last_watches(out, query, &watches);
 
+	AUTO(map_clear) struct map of_host = { 0 }; // Processes.
 	struct subjects past = { 0 };
 	struct facts_request request = { lookup, catalog, query, .past = shortest_us ? &past : NULL,
 					 .shortest_us = shortest_us };
@@ -218,6 +219,10 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 						: absent_us < LONGEST_ABSENCE_US;
 		if (is_present)
 			PUSH(&present, *watch);
+		if (watch->is_host)
+			MAP_INSERT(&of_host, watch->process);
+		if (watch->is_host && !absent_us)
+			out->uninspected = watch->uninspected;
 		request.process = watch->process;
 		request.at_us = watch->window.until_us;
 		request.exited = watch->exited;
@@ -247,6 +252,10 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 		PUSH(&out->subjects, *subject);
 	}
 	free(past.items);
+	out->is_host = of_host.count;
+	FOR_EACH(subject, &out->subjects)
+		subject->is_incidental =
+			!subject->is_named && MAP_FIND(&of_host, subject->thread->process->id);
 	request.present = &out->subjects;
 	err = err ? err : other_ends_load(db, &request);
 	return lookup_finish(lookup, err);

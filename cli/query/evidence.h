@@ -14,6 +14,8 @@ struct evidence {
 	int64_t at_us; // The last observation, or 0 if there is none.
 	struct watched watched;
 	struct queues queues;
+	bool is_host; // Some of it is from a recording of the whole host,
+	int64_t uninspected; // which had to pass over this many processes.
 	bool exited; // Every process is gone. The subjects are as of their last moment.
 };
 

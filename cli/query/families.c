@@ -60,7 +60,7 @@ static bool includes(struct families *families, int64_t id, int generations, str
 
 bool families_include(struct families *families, int64_t process, struct error **err)
 {
-	if (!families->query->targets.count)
+	if (!families->query->targets.count || query_wants_host(families->query))
 		return true;
 	if (!families->parents)
 		*err = sql_prepare(families->db, select_process, &families->process)

@@ -268,7 +268,7 @@ bool local_is_named(const struct source *source)
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(error_free)
 	struct error *err = sql_prepare(
-		local_db(source), "SELECT 1 FROM location WHERE symbol_quality < 0 LIMIT 1", &row);
+		local_db(source), "SELECT 1 FROM location WHERE symbol_quality = -1 LIMIT 1", &row);
 	return !err && !sql_next(row, &err) && !err;
 }
 

@@ -31,7 +31,7 @@ static const char *const selects[TABLE_COUNT] = {
 		" ORDER BY at_us DESC LIMIT 1), command),"
 		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id,"
 		" (SELECT pid FROM process WHERE boot_id = p.boot_id AND pid = p.parent_pid),"
-		" boot_id, start_ticks, ifnull(uid, -1)"
+		" boot_id, start_ticks, ifnull(uid, -1), cgroups"
 		" FROM process p WHERE id = ?1",
 };
 
@@ -154,7 +154,8 @@ static const void *read_process(struct lookup *lookup, sqlite3_stmt *row)
 				   .name = sql_text(row, 1),
 				   .command = sql_text(row, 2),
 				   .host = sql_text(row, 3),
-				   .parent_pid = sqlite3_column_int(row, 5) };
+				   .parent_pid = sqlite3_column_int(row, 5),
+				   .cgroups = sql_text(row, 9) };
 	if (text_equal(sql_text(row, 6), this_boot())) {
 		int64_t booted_us = clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME);
 		int64_t tick_us = SECOND_US / sysconf(_SC_CLK_TCK);

@@ -6,6 +6,7 @@ cli_sources += files(
   'evidence.c',
   'families.c',
   'history.c',
+  'idle_names.c',
   'inventory.c',
   'listing.c',
   'local.c',

@@ -39,6 +39,11 @@ bool query_wants_process(const struct query *query, const struct selectable *pro
 	return !query->targets.count || selectors_match(&query->targets, process);
 }
 
+bool query_wants_host(const struct query *query)
+{
+	return selectors_kinds(&query->targets) & 1 << SELECT_ALL;
+}
+
 bool query_wants_thread(const struct query *query, const struct thread *thread)
 {
 	return (!query->tid || query->tid == thread->tid) &&

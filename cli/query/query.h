@@ -43,6 +43,7 @@ DEFINE_AUTO(struct pattern *, pattern_free)
 bool pattern_matches(const struct pattern *pattern, const char *text);
 
 bool query_wants_process(const struct query *query, const struct selectable *process);
+bool query_wants_host(const struct query *query); // --host-wide
 bool query_wants_thread(const struct query *query, const struct thread *thread);
 // Whether `focus` matches. It keeps no cache.
 bool query_wants_function(const struct query *query, const struct function *function);

@@ -56,6 +56,7 @@ struct subject {
 	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
 	struct task_group task;
 	bool is_named; // The user asked about this very process.
+	bool is_incidental; // Nobody did, and it was recorded with the whole host.
 	bool is_filtered; // The query may have left out other threads of its process.
 	bool is_bystander; // It is here only because another waits for it.
 };

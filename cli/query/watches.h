@@ -13,6 +13,8 @@ struct watch {
 	bool is_live; // pmpd is at it now.
 	bool is_burst; // By `pmpd sample`.
 	bool is_import; // By another tool.
+	bool is_host; // The run is of the whole host,
+	int64_t uninspected; // but for this many processes.
 	bool exited; // The process is known to be gone.
 };
 

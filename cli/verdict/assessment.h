@@ -66,6 +66,7 @@ struct assessment {
 	enum answer answer;
 	enum severity status;
 	const struct snapshot *with_locals; // For the views, from the caller; or NULL.
+	const enum owner_kind *by; // The same.
 	const char *error; // For ANSWER_ERROR.
 };
 

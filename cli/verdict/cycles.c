@@ -54,7 +54,7 @@ static bool stays_trapped(const struct graph *graph, const struct node *node, bo
 {
 	bool any = false, all = true;
 	FOR_EACH(end, node->ends) {
-		if (end->kind == END_KERNEL)
+		if (end->kind == END_KERNEL || end->kind == END_MOUNT)
 			continue;
 		bool trapped = holder_is_trapped(graph, node, end, strict);
 		any |= trapped;

@@ -24,11 +24,30 @@ uint64_t incident_thread_key(const struct finding *finding)
 	return thread->tid > 0 ? key : hash_text(key, finding_frame(finding)->function->short_name);
 }
 
+const struct end *incident_shared_end(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	FOR_EACH(end, &subject->ends) {
+		bool is_owed = end->kind == END_CONNECT || end->kind == END_SOCKET_WRITE ||
+			       (end->kind == END_SOCKET_READ && end->flags & END_UNANSWERED);
+		if (end->name && (is_owed || (end->kind == END_MOUNT &&
+					      subject->wait.activity == ACTIVITY_DISK)))
+			return end;
+	}
+	return NULL;
+}
+
 // 0 if the end says nothing of the cause, as most of those that a poll watches do not.
 static uint64_t thing_key(const struct finding *finding, const struct end *end)
 {
 	bool is_read = end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ;
 	if (!end->name || (is_read && !(end->flags & END_UNANSWERED) && end->flags & END_TIMED))
+		return 0;
+	// One kernel stack or one file name can lead to any disk, and a FIFO is on one by the way.
+	const struct end *shared = incident_shared_end(finding);
+	if ((shared && shared->kind == END_MOUNT) ? end != shared : end->kind == END_MOUNT)
+		return 0;
+	if (end->kind == END_FILE && end->flags & END_TIMED)
 		return 0;
 	// An address means something only within its process.
 	bool is_private =

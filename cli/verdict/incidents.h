@@ -31,3 +31,5 @@ void incidents_clear_auto(struct incidents *incidents);
 uint64_t incident_thread_key(const struct finding *finding);
 // The healthy thread that holds the lock for which they wait, or NULL if there is none.
 const struct finding *incident_holder(const struct incident *incident);
+// The mount or the peer that it waits on, as any other program might too. Or NULL.
+const struct end *incident_shared_end(const struct finding *finding);

@@ -14,6 +14,7 @@ cli_sources += files(
   'stalls.c',
   'stranded.c',
   'symptoms.c',
+  'terminals.c',
   'usual.c',
   'verdict.c',
 )

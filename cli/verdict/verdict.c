@@ -12,6 +12,7 @@
 #include "cli/verdict/cycles.h"
 #include "cli/verdict/pipelines.h"
 #include "cli/verdict/stranded.h"
+#include "cli/verdict/terminals.h"
 
 // A finding takes its age and its certainty from the first of the two symptoms.
 // clang-format off
@@ -24,6 +25,7 @@ static const struct row {
 	{ ON_CYCLE,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
 	{ DECLARED,         ALWAYS,       VERDICT_DEADLOCK,  REASON_CYCLE },
 	{ SELF_LOCKED,      ALWAYS,       VERDICT_DEADLOCK,  REASON_SELF_LOCKED },
+	{ ATTENDED,         ALWAYS,       VERDICT_WAITING,   REASON_ATTENDED },
 	{ LONG_STOP,        ALWAYS,       VERDICT_STOPPED,   REASON_STOPPED },
 	{ USUAL,            RUNNING,      VERDICT_BUSY,      REASON_USUAL },
 	{ USUAL,            ALWAYS,       VERDICT_WAITING,   REASON_USUAL },
@@ -168,6 +170,7 @@ void verdict_judge(const struct subjects *subjects, const struct thresholds *thr
 	cycles_find_doubts(&graph);
 	pipelines_find_hung(&graph);
 	stranded_find(&graph);
+	terminals_find(&graph);
 	FOR_EACH(node, &graph.nodes)
 		node->finding = judge(node, thresholds);
 	chains_follow(&graph);

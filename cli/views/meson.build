@@ -18,6 +18,7 @@ cli_sources += files(
   'stuck/json.c',
   'stuck/metrics.c',
   'stuck/next_step.c',
+  'stuck/owners.c',
   'stuck/process_tree.c',
   'stuck/service.c',
   'stuck/text.c',

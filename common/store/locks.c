@@ -18,6 +18,8 @@
 // In the log, each recorder locks byte 0. One that is failing also locks from its errno times this,
 // for a byte more than the number of samples.
 #define FAILURE_RANGE ((off_t)1 << 48)
+// A reader that wants the names of an idle process locks the byte that is its pid past this.
+#define NAMES_OFFSET ((off_t)1 << 32)
 
 #define WRITE_RETRY_US (2 * MILLISECOND_US)
 #define WRITE_TIMEOUT_US (3 * SECOND_US)
@@ -84,6 +86,20 @@ struct storing_failure locks_failure(const char *database_path)
 	if (!find(log, FAILURE_RANGE, INT64_MAX, &lock) || !lock.l_len)
 		return (struct storing_failure){ 0 };
 	return (struct storing_failure){ (int)(lock.l_start / FAILURE_RANGE), lock.l_len - 1 };
+}
+
+bool locks_want_names(const char *database_path, pid_t pid, int *fd)
+{
+	if (*fd < 0)
+		*fd = open_for_reading(database_path, "-wal");
+	struct flock lock = { .l_type = F_RDLCK, .l_start = NAMES_OFFSET + pid, .l_len = 1 };
+	return fcntl(*fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool locks_are_names_wanted(const struct locks *locks, pid_t pid)
+{
+	off_t start = NAMES_OFFSET + pid;
+	return find(locks->log_fd, start, start + (pid ? 1 : PID_RANGE), &(struct flock){ 0 });
 }
 
 // The kernel reports locks in no particular order, so each one found splits the range in two.

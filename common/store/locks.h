@@ -20,6 +20,9 @@ bool locks_any_recorder(const char *database_path);
 struct storing_failure locks_failure(const char *database_path);
 // Changes when a writer overwrites what readers may still need.
 int64_t locks_overwrites(const char *database_path);
+// Asks the recorder to name the frames of an idle process, for as long as *fd stays open. That
+// starts as -1, and serves for any number of them.
+bool locks_want_names(const char *database_path, pid_t pid, int *fd);
 
 struct lock_holder {
 	pid_t recorder; // The pmpd, as the kernel names it; 0 if in another PID namespace.
@@ -49,6 +52,7 @@ MUST_USE struct error *locks_renew(struct locks *locks);
 // Makes this process known as a recorder, even while it has no target.
 void locks_announce(struct locks *locks);
 void locks_announce_failure(struct locks *locks, struct storing_failure failure);
+bool locks_are_names_wanted(const struct locks *locks, pid_t pid); // For 0, of any process.
 // False if another process has claimed `pid`.
 bool locks_claim(struct locks *locks, pid_t pid);
 void locks_release(struct locks *locks, pid_t pid);

@@ -180,6 +180,8 @@ static const struct flag settings_flags[] = {
 	  &flag_switch, SETS(whole_commands), 0, RECORDING | IN_CORE | IN_CONFIG },
 	{ "locals", NULL, "at the end, print the values of variables, which may be secrets",
 	  &flag_switch, SETS(locals), 0, IN_WATCH | IN_CORE },
+	{ "no-idle-names", NULL, "with --all: do not name idle processes' frames at the end",
+	  &flag_switch, SETS(no_idle_names), 0, RECORDING },
 	{ "debug-dir", "DIR", "also look for debug files here", &flag_debug_dir, SETS(debug_dirs),
 	  0, RECORDING | IN_SYMBOLIZE | IN_CONFIG },
 	{ "debuginfod", NULL, "fetch debug files from $DEBUGINFOD_URLS", &flag_switch,

@@ -35,7 +35,7 @@ struct settings {
 	struct core_options core; // In argv.
 	VEC(char *) debug_dirs; // Ends in NULL unless it is empty.
 	bool children_given; // On the command line, which overrides every section.
-	bool locals;
+	bool locals, no_idle_names;
 	bool all, all_given; // The former ends up among the choices.
 	bool children, follow_waits, no_titles, whole_commands, debuginfod, detach, check, quiet,
 		help;

@@ -88,6 +88,7 @@ static struct sampler_options sampler_options_for(const struct settings *setting
 		.route = settings->route,
 		.rate_hz = settings->rate_hz ? settings->rate_hz : DEFAULT_RATE_HZ,
 		.burst = burst,
+		.is_host = settings->all,
 		.titles = !settings->no_titles,
 		.max_cpu = settings->max_cpu == UNSET ? usual_max_cpu : settings->max_cpu,
 	};
@@ -120,6 +121,7 @@ static struct error *open_recording(struct session *session)
 		.symbols = { (const char *const *)settings->debug_dirs.items,
 			     settings->debuginfod },
 		.retention = settings->retention,
+		.skips_idle_names = settings->no_idle_names,
 		.finishes_upkeep = settings->for_us != UNSET || settings->command,
 	};
 	if (settings->route != ROUTE_PTRACE && !settings->command)

@@ -5,6 +5,7 @@ daemon_sources += files(
   'departures.c',
   'digest.c',
   'fact_rows.c',
+  'idle_names.c',
   'ids.c',
   'lookups.c',
   'naming.c',

@@ -23,6 +23,7 @@ struct naming {
 	struct lookups *lookups;
 	struct map known; // By their hash.
 	VEC(struct known_module *) working; // Those that have a `module`.
+	struct map held; // Hashes too.
 	bool warned;
 };
 
@@ -42,11 +43,14 @@ void naming_free(struct naming *naming)
 		module_unref((*known)->module);
 	free(naming->working.items);
 	map_clear(&naming->known);
+	map_clear(&naming->held);
 	free(naming);
 }
 
 static void want(struct naming *naming, struct module *module)
 {
+	if (MAP_FIND(&naming->held, module->hash))
+		return;
 	struct known_module *known = MAP_FIND(&naming->known, module->hash);
 	if (!known) {
 		known = MAP_ADD(&naming->known, module->hash, struct known_module);
@@ -93,6 +97,10 @@ void naming_add(struct naming *naming, const struct place *place, int64_t module
 	const struct label *label = place->label;
 	if (!label && place->module->is_elf) {
 		want(naming, place->module);
+		if (MAP_FIND(&naming->held, place->module->hash))
+			writer_run(naming->writer,
+				   "UPDATE location SET symbol_quality = -2 WHERE id = ?", "i",
+				   location_id);
 		return;
 	}
 	struct symbol symbol = { .raw_name = "", .defined_in = "" };
@@ -111,6 +119,24 @@ static int64_t find_module(struct writer *writer, const struct module *module)
 {
 	return writer_run(writer, "SELECT id FROM module WHERE build_id = ? AND owner_uid = ?",
 			  "si", module->build_id, (int64_t)module->owner);
+}
+
+void naming_hold(struct naming *naming, struct module *module)
+{
+	if (module && module->is_elf && !MAP_FIND(&naming->known, module->hash))
+		MAP_INSERT(&naming->held, module->hash);
+}
+
+void naming_release(struct naming *naming, struct module *module)
+{
+	void *held = module ? MAP_FIND(&naming->held, module->hash) : NULL;
+	if (!held)
+		return;
+	map_remove(&naming->held, held);
+	writer_run(naming->writer,
+		   "UPDATE location SET symbol_quality = -1 WHERE module = ? AND symbol_quality = -2",
+		   "i", find_module(naming->writer, module));
+	want(naming, module);
 }
 
 static void store_answer(struct writer *writer, const struct lookup *lookup)

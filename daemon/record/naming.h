@@ -14,6 +14,10 @@ void naming_free(struct naming *naming); // Accepts NULL.
 
 // A stack passes through `module`, which may be NULL.
 void naming_meet(struct naming *naming, struct module *module);
+// A module that is held before it is first met gets no lookups until it is released, and its
+// locations have a quality of -2. Both accept NULL, and the second needs a transaction.
+void naming_hold(struct naming *naming, struct module *module);
+void naming_release(struct naming *naming, struct module *module);
 // `place` has just got a row. Within a transaction, as is the next.
 void naming_add(struct naming *naming, const struct place *place, int64_t module_id,
 		int64_t location_id);

@@ -4,6 +4,7 @@
 #include "daemon/record/backlog.h"
 #include "daemon/record/departures.h"
 #include "daemon/record/fact_rows.h"
+#include "daemon/record/idle_names.h"
 #include "daemon/record/rows.h"
 #include <errno.h>
 #include <semaphore.h>
@@ -28,13 +29,14 @@ struct recorder {
 	_Atomic int64_t keep_us, max_bytes; // As they were asked for.
 	_Atomic int64_t upkeep_due_us, timeout_us, uninspected;
 	struct target_states *_Atomic new_targets; // Or NULL.
-	bool finishes_upkeep;
+	bool finishes_upkeep, skips_idle_names;
 	bool is_new; // The database is, so every module will need naming.
 	struct map foreseen; // Hashes of modules.
 
 	// The rest belongs to the thread.
 	char *path;
 	struct naming *naming;
+	struct idle_names idle;
 	struct ids *ids;
 	struct rows_position position;
 	struct target_states *targets; // Or NULL.
@@ -97,6 +99,8 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 	int64_t dropped = batch ? backlog_dropped(recorder->backlog) - recorder->dropped_stored : 0;
 	int64_t max_bytes = recorder->max_bytes ? recorder->max_bytes : DEFAULT_MAX_BYTES;
 	writer_begin(recorder->writer);
+	if (batch && (recorder->uninspected >= 0 || recorder->idle.processes.count))
+		idle_names_sift(&recorder->idle, recorder->naming, batch);
 	if (batch)
 		rows_store(recorder->writer, recorder->ids, &position, batch,
 			   retention_step_bytes(max_bytes));
@@ -107,6 +111,10 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 			   "INSERT INTO counter(run, name, value) VALUES(?, 'dropped', ?)"
 			   " ON CONFLICT DO UPDATE SET value = value + excluded.value",
 			   "ii", position.run_id, dropped);
+	idle_names_serve(&recorder->idle, recorder->naming, writer_locks(recorder->writer));
+	// Nobody can ask once pmpd has gone.
+	if (recorder->closing && !batch && !recorder->skips_idle_names)
+		idle_names_release(&recorder->idle, recorder->naming);
 	naming_advance(recorder->naming);
 	struct error *err = writer_commit(recorder->writer);
 	if (err) {
@@ -226,6 +234,9 @@ static void *write_in_background(void *argument)
 		catch_up(recorder);
 		keep_up_if_due(recorder);
 	}
+	catch_up(recorder);
+	if (recorder->idle.processes.count)
+		error_free(store(recorder, NULL));
 	// Names are waited for as long as they take, and a lock for a little while.
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + CLOSING_PATIENCE_US;
 	for (;;) {
@@ -245,6 +256,7 @@ static void recorder_free(struct recorder *recorder)
 {
 	lookups_stop(recorder->lookups);
 	free(recorder->ids);
+	idle_names_release(&recorder->idle, NULL);
 	naming_free(recorder->naming);
 	writer_close(recorder->writer);
 	backlog_free(recorder->backlog);
@@ -265,6 +277,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 	recorder->path = xstrdup(options->path);
 	recorder->backlog = backlog_new();
 	recorder->uninspected = -1;
+	recorder->skips_idle_names = options->skips_idle_names;
 	recorder->is_new = access(options->path, F_OK);
 	recorder->finishes_upkeep = options->finishes_upkeep;
 	recorder_set_retention(recorder, &options->retention);
@@ -319,7 +332,7 @@ void recorder_note_timeout(struct recorder *recorder, int64_t timeout_us)
 
 void recorder_foresee(struct recorder *recorder, const struct stack *stack)
 {
-	for (size_t i = 0; recorder->is_new && i < stack->depth; i++) {
+	for (size_t i = 0; recorder->is_new && recorder->uninspected < 0 && i < stack->depth; i++) {
 		const struct place *place = &stack->places[i];
 		if (recorder->foreseen.count == MOST_FORESEEN || place->label || !place->module ||
 		    !place->module->is_elf || !MAP_INSERT(&recorder->foreseen, place->module->hash))

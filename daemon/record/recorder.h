@@ -12,6 +12,7 @@ struct recorder_options {
 	const char *path;
 	struct symbolizer_options symbols;
 	struct retention retention;
+	bool skips_idle_names; // Even at the end. See idle_names.h.
 	bool finishes_upkeep; // Closing waits for it, or a series of short runs would never get it
 			      // done.
 };

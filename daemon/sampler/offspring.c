@@ -23,6 +23,7 @@ struct exec {
 	int references;
 	char name[16];
 	struct space space; // It owns the target.
+	bool is_excluded;
 	bool has_new_code;
 };
 
@@ -122,6 +123,8 @@ static void follow(struct offspring *offspring, const struct task_event *event)
 			.space.target = departed_open(offspring->tick->program->target),
 		};
 		snprintf(child->exec->name, sizeof child->exec->name, "%s", event->text);
+		child->exec->is_excluded = identity_is_excluded(
+			&(struct identity){ .pid = event->pid, .name = child->exec->name }, event->pid);
 	} else if (child && child->exec && event->kind == TASK_MAPPED) {
 		departed_map(child->exec->space.target, &event->mapping);
 		child->exec->has_new_code = true;
@@ -133,7 +136,7 @@ static bool is_left_to_us(const struct offspring *offspring, pid_t pid)
 {
 	for (int i = 0; i < MOST_GENERATIONS && pid != offspring->tick->identity->pid; i++) {
 		const struct child *child = MAP_FIND(&offspring->children, pid);
-		if (family_has(pid))
+		if (family_has(pid) || (child && child->exec && child->exec->is_excluded))
 			return false;
 		if (!child)
 			break;

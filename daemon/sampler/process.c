@@ -202,7 +202,10 @@ static bool check_process(struct process *process, const struct process_options 
 
 static bool is_alive(const struct process *process)
 {
-	return task_find_live(process->group.directory, &(struct proc_stat){ 0 });
+	struct proc_stat stat = { 0 };
+	return task_find_live(process->group.directory, &stat) &&
+	       (!stat.is_kernel ||
+		proc_read_kernel_wait(process->pid) == process->group.tick.identity->image);
 }
 
 void process_tick(struct process *process, const struct tick_request *request)

@@ -31,8 +31,14 @@
 #define CLOCK_STEP_US (500 * MILLISECOND_US)
 #define BUDGET_WINDOW_US (5 * SECOND_US)
 #define LOWEST_RATE_HZ 0.5
+// On a host: how much of the budget one process may use, over how long that is reckoned, and the
+// longest that it is passed over for.
+#define LARGEST_SHARE 0.25
+#define SHARE_WINDOW_US (30 * SECOND_US)
+#define LONGEST_PAUSE_US (10 * SECOND_US)
 enum {
-	MOST_PROCESSES = 10000
+	MOST_PROCESSES = 10000,
+	FEW_BLOCKED = 2,
 };
 
 // A row of the table. Only the current runner removes one.
@@ -44,6 +50,7 @@ struct entry {
 	bool removed, counts_children;
 	bool is_idle;
 	double rate_hz, credit;
+	int64_t paid_us; // When it will have earned the time that was spent on it.
 	// For when the process is out.
 	size_t threads;
 	struct watch_record watch; // Up to what the recorder has been given. It holds a reference.
@@ -193,6 +200,16 @@ static void keep_to_budget(struct sampler *sampler, int64_t now_us)
 	sampler->budget_cpu_us = cpu_us;
 }
 
+// Otherwise the costliest process would lower the rate of all, and one that keeps blocking the
+// runner would keep leaving them without one.
+static void charge(const struct sampler *sampler, struct entry *entry, int64_t cpu_us, bool blocked)
+{
+	double share = LARGEST_SHARE * (sampler->options.max_cpu ?: 1);
+	int64_t paid_us = MAX(entry->paid_us, sampler->tick_us - SHARE_WINDOW_US) +
+			  (int64_t)((double)cpu_us / share);
+	entry->paid_us = MIN(blocked ? INT64_MAX : paid_us, sampler->tick_us + LONGEST_PAUSE_US);
+}
+
 // This and the next three are false if the runner was replaced in the meantime.
 static bool work_on(struct sampler *sampler, struct entry *entry,
 		    void (*work)(struct process *process, const struct tick_request *request))
@@ -203,9 +220,13 @@ static bool work_on(struct sampler *sampler, struct entry *entry,
 					entry->counts_children };
 	sampler->current = entry;
 	entry->out = true;
+	bool is_charged = sampler->options.is_host;
 	runners_begin_job(&sampler->runners);
+	int64_t start_us = is_charged ? clock_us(CLOCK_THREAD_CPUTIME_ID) : 0;
 	work(entry->process, &request);
 	bool is_current = runners_end_job(&sampler->runners);
+	if (is_charged)
+		charge(sampler, entry, clock_us(CLOCK_THREAD_CPUTIME_ID) - start_us, !is_current);
 	entry->out = false;
 	entry->threads = process_thread_count(entry->process);
 	for (int i = 0; i < COUNTER_COUNT; i++)
@@ -257,7 +278,7 @@ static bool tick_processes(struct sampler *sampler)
 		struct entry *entry = *listed;
 		if (entry->out || entry->is_awaited || entry->is_idle)
 			continue;
-		if (is_watched(entry) && entry->credit >= 0.999) {
+		if (is_watched(entry) && entry->credit >= 0.999 && entry->paid_us <= sampler->tick_us) {
 			entry->credit -= 1;
 			if (!work_on(sampler, entry, process_tick))
 				return false;
@@ -459,7 +480,8 @@ static void *open_entry(void *argument)
 	}
 	if (entry->is_awaited)
 		entry->err = TAKE(err);
-	log_error(TAKE(err));
+	if (!sampler->options.is_host)
+		log_error(TAKE(err));
 	entry->out = false;
 	sampler->opening--;
 	pthread_cond_broadcast(&sampler->opened);
@@ -475,18 +497,21 @@ static struct error *open_and_wait(struct sampler *sampler, struct entry *entry)
 		return err;
 	entry->out = entry->is_awaited = true;
 	sampler->opening++;
+	// A dead file server can block hundreds, and the rest of the host is waiting.
+	bool is_one_of_many = sampler->options.is_host && sampler->opening > FEW_BLOCKED;
+	int64_t patience_us = is_one_of_many ? OPEN_BLOCKED_US / 50 : OPEN_BLOCKED_US;
 	// A thread that is merely slow still uses some CPU.
 	clockid_t clock = CLOCK_MONOTONIC;
 	pthread_getcpuclockid(thread, &clock);
 	for (int64_t used_us = -1; entry->out && used_us != clock_us(clock);) {
 		used_us = clock_us(clock);
 		while (entry->out &&
-		       background_wait(&sampler->opened, &sampler->runners.mutex, OPEN_BLOCKED_US))
+		       background_wait(&sampler->opened, &sampler->runners.mutex, patience_us))
 			;
 	}
 	pthread_detach(thread);
 	entry->is_awaited = false;
-	if (entry->out)
+	if (entry->out && !is_one_of_many)
 		log_notice("reading process %d blocks; it will be recorded once that ends",
 			   entry->pid);
 	return TAKE(entry->err);

@@ -306,6 +306,27 @@ static bool capture_sleeper(struct thread *thread, enum state_kind kind)
 	return true;
 }
 
+// Its one frame is the function that it waits in. False once that wait is over.
+static bool capture_kernel_thread(struct thread *thread, const struct proc_stat *stat)
+{
+	const struct tick *tick = &thread->group->tick;
+	const struct proc_syscall call = { .number = -1 };
+	if (proc_read_kernel_wait(thread->task.pid) != tick->identity->image)
+		return false;
+	thread->identified = true;
+	thread->account.thread.start_ticks = stat->start_ticks;
+	memcpy(thread->name, stat->name, sizeof thread->name);
+	thread->asleep_us = sleep_age_since_us(&thread->task, stat);
+	struct state state;
+	state_read(&thread->task, STATE_DISK, &call, NULL, &state);
+	AUTO(module_unref) struct module *kernel = module_named("[kernel]");
+	AUTO(label_unref) struct label *label = label_new(*state.wchan ? state.wchan : "schedule", NULL, 0);
+	stack_unref(thread->snapshot.stack);
+	thread->snapshot.stack = stack_new(&(struct place){ kernel, label->hash, label }, 1, false);
+	adopt_sleep(thread, STATE_DISK, &call);
+	return true;
+}
+
 // For when a read has just failed.
 static void note_failure(struct visit *visit)
 {
@@ -324,6 +345,10 @@ static bool look(struct thread *thread, bool last_try, struct visit *visit)
 		return true;
 	}
 	visit->gone = stat.state == 'Z' || stat.state == 'X';
+	if (stat.is_kernel) {
+		visit->gone |= !capture_kernel_thread(thread, &stat);
+		return true;
+	}
 	if (!visit->gone && stat.image && stat.image != group->tick.identity->image) {
 		group->new_image = true;
 		// These may be another thread's counters. If not, the next program takes up the

@@ -83,14 +83,16 @@ bool candidate_read(pid_t pid, unsigned kinds, struct candidate *out)
 	*out = (struct candidate){ 0 };
 	if (!census_read_stat(pid, &out->stat))
 		return false;
-	if (out->stat.is_kernel)
+	if (out->stat.is_kernel) {
+		out->kernel_wait = out->stat.state == 'D' ? proc_read_kernel_wait(pid) : 0;
 		return true;
+	}
 	bool by_name = kinds & 1 << SELECT_NAME;
 	if (by_name)
 		out->executable = proc_read_link(pid, "exe");
 	if (kinds & 1 << SELECT_MATCH || (by_name && strlen(out->stat.name) == KERNEL_NAME_LENGTH))
 		out->command = proc_read_command(pid);
-	if (kinds & (1 << SELECT_UNIT | 1 << SELECT_CGROUP | 1 << SELECT_CONTAINER))
+	if (kinds & SELECT_BY_CGROUPS)
 		out->cgroups = identity_read_cgroups(pid);
 	return true;
 }

@@ -31,6 +31,7 @@ struct boot_id census_boot_id(void);
 struct candidate {
 	struct proc_stat stat;
 	char *executable, *command, *cgroups;
+	uint64_t kernel_wait; // See proc_read_kernel_wait().
 };
 
 bool census_read_stat(pid_t pid, struct proc_stat *out);

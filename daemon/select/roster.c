@@ -8,6 +8,7 @@
 #define PAUSE_US_PER_PROCESS (50 * MILLISECOND_US) // Keeps the cost level on a crowded host.
 #define RETRY_US (2 * SECOND_US)
 #define LONGEST_RETRY_US (5 * MINUTE_US)
+#define KERNEL_PAUSE_US (5 * SECOND_US)
 #define NEVER INT64_MAX
 #define FIXED_KINDS (1 << SELECT_PID | 1 << SELECT_PIDFILE)
 
@@ -21,6 +22,7 @@ static const struct {
 struct member {
 	pid_t pid, parent_pid;
 	uint64_t inode, start_ticks;
+	uint64_t kernel_wait; // At the last look.
 	uint64_t round; // The latest that listed it.
 	int64_t look_us, report_us; // When each is next due.
 	const struct choice *choice; // NULL while it is not selected.
@@ -155,6 +157,22 @@ static void match(struct roster *roster, struct member *member, const struct cho
 	}
 }
 
+// Most such waits are over in milliseconds, so one is taken when a second look finds it again.
+static void update_kernel_thread(struct roster *roster, struct member *member,
+				 const struct candidate *candidate)
+{
+	uint64_t wait = candidate->kernel_wait;
+	if (wait && (wait == member->kernel_wait || !roster->settled) &&
+	    !choices_exclude(&roster->choices, member->pid, candidate))
+		choose(roster, member, roster->host);
+	else
+		member->choice = NULL;
+	member->is_on_trial = false;
+	member->kernel_wait = wait;
+	member->look_us = roster->now_us + (wait ? SECOND_US : KERNEL_PAUSE_US);
+	PUSH(&roster->changed, member->pid);
+}
+
 void roster_update(struct roster *roster, pid_t pid, const struct candidate *candidate)
 {
 	struct member *member = find(roster, pid);
@@ -167,6 +185,10 @@ void roster_update(struct roster *roster, pid_t pid, const struct candidate *can
 					   .is_new = true };
 	member->start_ticks = candidate->stat.start_ticks;
 	member->parent_pid = candidate->stat.parent_pid;
+	if (candidate->stat.is_kernel && roster->host) {
+		update_kernel_thread(roster, member, candidate);
+		return;
+	}
 	bool is_own = member->parent_pid == roster->own_pid;
 	member->eligible = !candidate->stat.is_kernel && pid != roster->own_pid && !is_own;
 	if (is_own && roster->own_children && member->is_new && !member->choice) {

@@ -145,8 +145,10 @@ struct error *access_check(int directory, pid_t pid, pid_t *tid, struct proc_sta
 		return out_of_descriptors(pid);
 	if (!*tid)
 		return gone(pid, "no such process, or it has exited (a zombie)");
+	if (stat->is_kernel && (stat->image = proc_read_kernel_wait(pid)))
+		return NULL;
 	if (stat->is_kernel)
-		return error_remedy(error_new("%d (%s) is a kernel thread", pid, stat->name),
+		return error_remedy(error_coded(ESRCH, "%d (%s) is a kernel thread", pid, stat->name),
 				    "It has no user stack. Read /proc/%d/stack, or use perf.", pid);
 
 	char path[32], text[256];

@@ -66,14 +66,16 @@ void identity_configure_exclusions(struct selectors excluded)
 bool identity_is_excluded(const struct identity *identity, pid_t tid)
 {
 	pthread_mutex_lock(&commands.lock);
-	bool has_any = commands.excluded.count;
+	unsigned kinds = selectors_kinds(&commands.excluded);
 	pthread_mutex_unlock(&commands.lock);
-	AUTO(free) char *command = has_any ? proc_read_command(tid) : NULL;
+	AUTO(free) char *command = kinds & 1 << SELECT_MATCH ? proc_read_command(tid) : NULL;
+	bool needs_cgroups = kinds & SELECT_BY_CGROUPS && !identity->cgroups;
+	AUTO(free) char *cgroups = needs_cgroups ? identity_read_cgroups(tid) : NULL;
 	LOCK_SCOPE(&commands.lock);
 	return selectors_match(&commands.excluded,
 			       &(struct selectable){ identity->pid, identity->name,
 						     identity->executable, command,
-						     identity->cgroups });
+						     identity->cgroups ?: cgroups });
 }
 
 char *identity_read_command(pid_t tid)

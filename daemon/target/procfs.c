@@ -175,6 +175,16 @@ bool proc_may_keep(int fd)
 	return false;
 }
 
+uint64_t proc_read_kernel_wait(pid_t pid)
+{
+	struct proc_stat stat;
+	struct proc_schedstat counts = { 0 };
+	if (!proc_read_stat(pid, pid, &stat) || stat.state != 'D')
+		return 0;
+	AUTO(free) char *text = proc_read_all(pid, "schedstat", NULL);
+	return text && proc_parse_schedstat(text, &counts) ? counts.switches : 0;
+}
+
 bool proc_parse_stat(const char *text, struct proc_stat *out)
 {
 	// The name is raw, and may itself contain parentheses.
@@ -191,6 +201,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->parent_pid = (pid_t)field[4];
 	out->is_kernel = field[9] & PF_KTHREAD;
 	out->is_exiting = (field[9] & PF_EXITING) || out->state == 'Z' || out->state == 'X';
+	out->is_job = field[7] && field[5] != field[6];
 	out->major_faults = field[12];
 	out->user_ticks = field[14];
 	out->system_ticks = field[15];

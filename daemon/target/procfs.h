@@ -39,6 +39,7 @@ struct proc_stat {
 	char state;
 	pid_t parent_pid;
 	bool is_kernel, is_exiting, is_real_time;
+	bool is_job; // It has a terminal, and is not in the group of its session's leader.
 	unsigned cpu; // Where it last ran.
 	uint64_t major_faults, user_ticks, system_ticks;
 	uint64_t children_user_ticks, children_system_ticks; // Of all that the process has reaped.
@@ -60,6 +61,9 @@ struct proc_syscall {
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out); // Of one thread.
+// A kernel thread is recorded for one uninterruptible wait at a time. This tells that wait from the
+// next, and is 0 if it is in none.
+uint64_t proc_read_kernel_wait(pid_t pid);
 bool proc_parse_stat(const char *text, struct proc_stat *out);
 bool proc_parse_schedstat(const char *text, struct proc_schedstat *out);
 bool proc_parse_syscall(const char *text, struct proc_syscall *out); // False if it is running.

@@ -1,5 +1,6 @@
 #include "daemon/target/state.h"
 #include "common/alloc.h"
+#include "common/ends.h"
 #include "common/text.h"
 #include "daemon/arch/syscalls.h"
 #include <fcntl.h>
@@ -43,9 +44,7 @@ static const char *descriptor_kind(pid_t tid, int fd, const char *wchan)
 		return "pipe";
 	if (text_starts_with(link, "socket:"))
 		return "socket";
-	bool terminal = text_starts_with(link, "/dev/pt") || text_starts_with(link, "/dev/tty") ||
-			text_equal(link, "/dev/console");
-	return terminal ? "terminal" : text_starts_with(link, "/dev/") ? "" : "file";
+	return is_terminal_path(link) ? "terminal" : text_starts_with(link, "/dev/") ? "" : "file";
 }
 
 void state_name_syscall(long number, const struct state *before, struct state *out)
@@ -76,6 +75,9 @@ void state_read(struct task *task, enum state_kind kind, const struct proc_sysca
 	if (syscall_is(call->number, SYSCALL_ON_FD))
 		snprintf(out->object, sizeof out->object, "%s",
 			 descriptor_kind(task->tid, (int)call->arguments[0], out->wchan));
+	struct proc_stat stat;
+	if (kind == STATE_STOPPED && task_read_stat(task, &stat) && stat.is_job)
+		strcpy(out->object, STOPPED_JOB);
 }
 
 char *state_find_freezer(pid_t pid)

@@ -5,6 +5,7 @@
 #include "daemon/waits/polled.h"
 #include "daemon/waits/sessions.h"
 #include "daemon/waits/socket_table.h"
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -82,6 +83,8 @@ static void answer_poll(struct lookup_cache *cache, const struct question *quest
 			pipes_answer(cache, awaited, out);
 		else if (strstr(link, "pidfd"))
 			answer_pidfd(tid, awaited->fd, awaited->flags, out);
+		else if (is_terminal_path(link) && !text_equal(link, "/dev/ptmx"))
+			answer_add(out, &(struct end){ END_FILE, awaited->flags, link });
 	}
 	free(all.items);
 }
@@ -104,6 +107,23 @@ static void answer_kernel_stack(const struct question *question, struct answer *
 		answer_add(out, &(struct end){ .kind = END_KERNEL, .name = stack });
 }
 
+// `folder` is the descriptor that a relative path starts from.
+static void answer_file(const struct question *question, int folder, const char *path,
+			struct answer *out)
+{
+	answer_add(out, &(struct end){ .kind = END_FILE, .name = path });
+	if (text_starts_with(path, "/dev/"))
+		return;
+	AUTO(free)
+	char *start = *path == '/'         ? xstrdup("")
+		      : folder == AT_FDCWD ? proc_read_link(question->tid, "cwd")
+					   : proc_read_link(question->tid, "fd/%d", folder);
+	bool has_slash = *path == '/' || text_equal(start, "/");
+	AUTO(free) char *whole = start ? xasprintf("%s%s%s", start, has_slash ? "" : "/", path) : NULL;
+	if (whole)
+		mounts_answer(question, whole, out);
+}
+
 static void answer_descriptor(struct lookup_cache *cache, const struct question *question,
 			      enum syscall_wait kind, struct answer *out)
 {
@@ -122,7 +142,7 @@ static void answer_descriptor(struct lookup_cache *cache, const struct question 
 	else if (text_starts_with(link, "socket:"))
 		sockets_answer(cache, &awaited, out);
 	else if (!pipes_answer(cache, &awaited, out) && link[0] == '/')
-		answer_add(out, &(struct end){ .kind = END_FILE, .name = link });
+		answer_file(question, AT_FDCWD, link, out);
 }
 
 // Fails unless a file is mapped at `address`.
@@ -202,8 +222,11 @@ void lookup_answer(struct lookup_cache *cache, const struct question *question, 
 		char path[PATH_MAX] = "";
 		proc_read_memory(question->tid, question->call.arguments[kind == WAIT_PATH_AT],
 				 path, sizeof path - 1);
+		int folder = kind == WAIT_PATH_AT ? (int)question->call.arguments[0] : AT_FDCWD;
 		if (*path)
-			answer_add(out, &(struct end){ .kind = END_FILE, .name = path });
+			answer_file(question, folder, path, out);
+		else if (folder >= 0) // As in fstat().
+			answer_descriptor(cache, question, WAIT_DESCRIPTOR, out);
 		break;
 	}
 	case WAIT_ACCEPT:

@@ -6,6 +6,7 @@ daemon_sources += files(
   'file_locks.c',
   'futex.c',
   'lookup.c',
+  'mounts.c',
   'namespace.c',
   'peer_registry.c',
   'peers.c',

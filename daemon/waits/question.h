@@ -69,6 +69,12 @@ const struct family *family_list(struct lookup_cache *cache);
 struct descriptors descriptors_find(struct lookup_cache *cache, pid_t near, const char *link);
 char *descriptor_read_info(pid_t id, int fd); // Its fdinfo, or NULL.
 
+// mounts.c: the file system that an absolute path is on.
+
+void mounts_answer(const struct question *question, const char *path, struct answer *out);
+// From the mountinfo of the waiter and of pmpd, which it changes and which may be NULL. Or NULL.
+char *mounts_describe(char *theirs, char *ours, const char *path);
+
 // pipes.c: who holds the other end of a pipe or FIFO. False if it is neither.
 bool pipes_answer(struct lookup_cache *cache, const struct awaited *awaited, struct answer *out);
 

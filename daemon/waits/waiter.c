@@ -85,7 +85,7 @@ bool waiter_accept(struct waiter *waiter, struct answer *answer, pid_t pid)
 	FOR_EACH(end, &answer->ends) {
 		bool unanswered = end->flags & END_UNANSWERED;
 		bool reads = end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ ||
-			     end->kind == END_FILE;
+			     end->kind == END_FILE || end->kind == END_MOUNT;
 		waiter->idle &= reads && !unanswered && (!end->pid || end->pid == pid);
 		is_overdue |= unanswered && end->sent_us && at_us - end->sent_us >= LASTING_US;
 	}

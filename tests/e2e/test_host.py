@@ -1,8 +1,13 @@
 """The whole host, which here is a PID namespace."""
+import json
+import os
 import shutil
+import sys
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
-from harness import need, ordinary_user, program, wait_for
+from harness import need, need_root, ordinary_user, program, skip, wait_for
 from harness.host import Host
 
 
@@ -57,3 +62,180 @@ def test_what_may_not_be_inspected_is_counted_in_one_line(lab, user_lab, host):
                     "use sudo to record all\n")
     assert names(user_lab) == {"crowd"}
     assert user_lab.sql("SELECT value FROM counter WHERE name = 'uninspected'") == [(12,)]
+
+
+ORDINARY = r"""
+export TERM=xterm SHELL=/bin/bash TMUX_TMPDIR=$PWD HOME=$PWD
+window() { tmux new-window 'bash --norc' \; send-keys "$1" Enter; }
+tmux new-session -d
+echo text > log
+window 'seq 10000000 | less'
+window 'seq 10000000 | grep 1 | cat | less'
+window 'vi log'
+window 'tail -f log | grep --line-buffered text'
+window 'tail -F missing'
+window 'cat & seq 10000000 | cat | (kill -TSTP 0; cat)'
+window 'while :; do date; ls | wc -l; sleep 0.3; done'
+(tail -f log | grep --line-buffered text > /dev/null &)
+sleep 1000 &
+until ps -e -o stat= | grep -q T && [ "$(pgrep -c -x less)" = 2 ]; do sleep 0.1; done
+echo ready
+wait
+"""
+
+
+def test_an_ordinary_host_has_no_finding_until_there_is_a_deadlock(lab, host):
+    for name in "tmux", "less", "vi":
+        need(name)
+    host.sh(ORDINARY, ready="ready")
+    said = host.pmp("stuck", "--host-wide", "--threshold", "4s", status=None)
+    assert said.returncode == 0, said.stdout + said.stderr
+
+    host.start(program("crossed"))
+    answer = host.json("stuck", "--host-wide", status=2)
+    assert {(f["process"], f["verdict"], f["incident"]) for f in answer["findings"]} == {
+        ("crossed", "deadlock", 1), ("crossed", "blocked", 1)}
+    assert all(finding["line"] for finding in answer["findings"])
+
+
+def stuck_with(host, count):
+    def answer():
+        found = host.json("stuck", "--threshold", "1s", status=None)
+        blocked = [f for f in found["findings"] if any(
+            text.startswith(("file system:", "has had no reply")) for text in f["evidence"])]
+        return blocked if len(blocked) == count else None
+    return wait_for(answer)
+
+
+SILENT = """
+import ctypes, os, socket, sys
+for name in "one", "two":
+    os.mkdir(name)
+    options = f"fd={os.open('/dev/fuse', os.O_RDWR)},rootmode=40000,user_id=0,group_id=0"
+    assert not ctypes.CDLL(None).mount(b"filer", name.encode(), b"fuse", 0, options.encode())
+listener = socket.create_server(("127.0.0.1", 0))
+print("port", listener.getsockname()[1], "ready", flush=True)
+sys.stdin.read()
+"""
+CLIENTS = """
+cat one/a & cat one/b & stat "$PWD/one/c" & ls two/d &
+ask() { exec 3<> /dev/tcp/127.0.0.1/$1; echo hello >&3; shift; exec "$@" <&3; }
+ask $1 cat & ask $1 head -1 &
+wait
+"""
+
+
+def test_all_that_wait_on_one_mount_or_peer_are_one_incident(lab, host):
+    if not os.access("/dev/fuse", os.W_OK):
+        skip("needs /dev/fuse")
+    port = host.start(sys.executable, "-c", SILENT).output().split()[1]
+    host.sh(CLIENTS, port)
+    host.watch("--all")
+    incidents = defaultdict(list)
+    for finding in stuck_with(host, 6):
+        incidents[finding["incident"]].append(finding["process"])
+    assert sorted(map(sorted, incidents.values())) == [["cat", "cat", "stat"], ["cat", "head"],
+                                                       ["ls"]]
+    text = host.pmp("stuck", "--threshold", "1s", status=1).stdout
+    assert text.count(f"file system: {lab.dir}/one (fuse, filer)") == 1, text
+
+
+def test_idle_programs_get_names_only_when_asked_about_or_at_the_end(lab, host):
+    def unnamed():
+        return {Path(path).name for path, in lab.sql(
+            "SELECT path FROM location JOIN module ON module.id = module"
+            " WHERE location.symbol_quality < 0")}
+
+    host.start(need("timeout"), 1000, program("crossed"))
+    pmpd = host.watch("--all")
+    wait_for(lambda: lab.recorded("debit", "credit") and unnamed() == {"sleep", "timeout"})
+    wait_for(lambda: host.pmp("stuck", status=None).returncode == 2)
+    assert unnamed() == {"sleep", "timeout"}
+    host.pmp("dump", "sleep")
+    assert unnamed() == {"timeout"}
+    host.pmpd("stop")
+    assert pmpd.wait() == 0
+    assert not unnamed()
+
+
+@pytest.fixture
+def cgroups():
+    need_root()
+    root = next((path for path in map(Path, ("/sys/fs/cgroup/unified", "/sys/fs/cgroup"))
+                 if (path / "cgroup.procs").exists()), None)
+    if not root or not os.access(root, os.W_OK):
+        skip("cannot make a cgroup")
+    top = root / f"pmp-test-{os.getpid()}.slice"
+    top.mkdir()
+    yield top
+    for group in [path for path in top.iterdir() if path.is_dir()] + [top]:
+        wait_for(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()
+
+
+A, B, C, D = (digit * 64 for digit in "abcd")
+CRI = {"io.kubernetes.cri.sandbox-name": "shop-7", "io.kubernetes.cri.container-name": "api"}
+STATE = {
+    f"/var/lib/docker/containers/{A}/config.v2.json": {"Name": "/web", "Config": {"Labels": None}},
+    "/var/lib/containers/storage/overlay-containers/containers.json":
+        [{"id": D + "0", "names": ["other"]}, {"id": B, "names": ["db"]}],
+    f"/run/containerd/io.containerd.runtime.v2.task/k8s.io/{C}/config.json": {"annotations": CRI},
+}
+
+
+def test_units_and_containers_group_and_select(cgroups, lab, host):
+    host.run("mount", "-t", "tmpfs", "none", "/var/lib")
+    for path, state in STATE.items():
+        host.run("install", "-D", "/dev/stdin", path, input=json.dumps(state))
+    for group, argv in {f"docker-{A}.scope": [program("crowd"), 0, 1],
+                        f"libpod-{B}.scope": [program("crossed")],
+                        f"cri-containerd-{C}.scope": [program("crowd"), 1],
+                        D: [program("crowd"), 2], "mail.service": [program("crowd"), 3]}.items():
+        (cgroups / group).mkdir()
+        host.sh('echo 0 > $1/cgroup.procs; exec "${@:2}"', cgroups / group, *argv, ready="ready")
+    host.watch("--all")
+    wait_for(lambda: lab.samples() > 20 and host.pmp("stuck", status=None).returncode == 2)
+
+    rows = host.json("stuck", "--by", "container", status=2)["rows"]
+    assert [(row["container"], row["stuck"]) for row in rows[:2]] == [("db", 3), ("web", 0)]
+    assert {row["container"] for row in rows[2:]} == {"shop-7/api", D[:12], "[host]"}
+    units = host.json("stuck", "--by", "unit", status=2)["rows"]
+    assert [row["threads"] for row in units if row["unit"] == "mail.service"] == [4]
+    for target, threads in ("api", 2), ("shop-7", 2), (C[:12], 2), (D, 3):
+        assert len(host.json("dump", "--container", target)["threads"]) == threads
+    assert "no process in" in host.pmp("dump", "--container", "ap", status=1).stderr
+    host.pmpd("sample", "--container", "db", "--for", 0, "--db", "db.db")
+    assert {t["process"] for t in host.json("dump", "--db", "db.db")["threads"]} == {"crossed"}
+
+
+FROZEN_LOOP = """
+mkdir outer && truncate -s 32M disk && mkfs.ext2 -q disk && mount -o loop disk outer
+truncate -s 4M outer/file && device=$(losetup --find --show outer/file)
+fsfreeze --freeze outer
+dd if=/dev/zero of=$device bs=4k count=1 oflag=direct &
+echo ready; read
+fsfreeze --unfreeze outer; wait; losetup --detach $device; umount outer
+"""
+
+
+@pytest.mark.skipif("PMP_TEST_DISPOSABLE_MACHINE" not in os.environ,
+                    reason="records a whole machine, so only ./bootstrap soak kernel runs it")
+def test_a_real_host_is_calm_until_a_kernel_thread_hangs(lab):
+    def kernel_findings():
+        findings = lab.json("stuck", "--threshold", "10s", status=None)["findings"]
+        return [f for f in findings if f["module"] == "[kernel]"]
+
+    with lab.watch("--all") as pmpd:
+        wait_for(lambda: lab.pmp("stuck", "--threshold", "10s", status=None).returncode != 3)
+        print(lab.pmp("stuck", "--threshold", "10s", "--by", "unit").stdout)
+        assert {"systemd", "systemd-journal"} <= names(lab)
+        script = lab.start("bash", "-e", "-c", FROZEN_LOOP)
+        try:
+            [finding] = wait_for(kernel_findings)
+            print(lab.pmp("stuck", "--threshold", "10s", status=1).stdout)
+        finally:
+            script.send("")
+        assert finding["process"].startswith("kworker") and finding["verdict"] == "blocked"
+        assert any("loop" in sentence for sentence in finding["evidence"])
+        wait_for(lambda: not kernel_findings())
+    assert pmpd.errors() == ""

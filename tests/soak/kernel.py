@@ -16,8 +16,8 @@ from harness import BUILD, ROOT, need
 from harness.paths import CACHE
 
 TESTS = ["test_capture.py", "test_harmless.py", "test_follow.py", "test_errors.py",
-         "test_doctor.py", "test_service.py"]
-MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+         "test_doctor.py", "test_service.py", "test_host.py"]
+MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay", "loop", "crc32c_generic", "ext4")
 # The checkout may be in /tmp, which that service would empty.
 COMMAND_LINE = "console=ttyS0 quiet panic=-1 systemd.mask=systemd-tmpfiles-setup.service"
 INIT = """#!/busybox sh
@@ -125,7 +125,7 @@ def run(options):
     print("  on this kernel first, which also compiles the programs:")
     subprocess.run([*pytest, "-q", "-n", "2"], cwd=ROOT / "tests/e2e")
     job = JOB.format(tests=shlex.quote(str(ROOT / "tests/e2e")), build=shlex.quote(str(BUILD)),
-                     pytest=shlex.join([*pytest, "-v"]))
+                     pytest=shlex.join([*pytest, "-v", "-rP"]))
     with tempfile.TemporaryDirectory() as folder:
         status = boot(kernel, make_initramfs(Path(folder), kernel, job))
     if status != 0:

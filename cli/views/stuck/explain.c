@@ -220,6 +220,10 @@ static void tell_reason(FILE *out, const struct finding *finding)
 		SAY(out, "it is always slow here, and becomes a finding after %s",
 		    duration_format(subject->usual.limit_us).text);
 		break;
+	case REASON_ATTENDED:
+		tell_wait(out, finding, subject->facts.wait.state, false);
+		SAY(out, "it goes on when someone at a terminal lets it");
+		break;
 	case REASON_SLOW_READER:
 		SAY(out, "its output is being read, slowly");
 		break;

@@ -27,6 +27,20 @@ static void tell_findings(FILE *out, const struct selection *stuck)
 		fprintf(out, "%zu blocked", victims);
 }
 
+static void tell_shared_end(FILE *out, const struct selection *stuck)
+{
+	const struct end *first = incident_shared_end(stuck->items[0]);
+	bool is_shared = false;
+	FOR_EACH(finding, stuck) {
+		const struct end *end = incident_shared_end(*finding);
+		if (!first || !end || end->name != first->name)
+			return;
+		is_shared |= (*finding)->subject->thread->process != stuck->items[0]->subject->thread->process;
+	}
+	if (is_shared)
+		fprintf(out, ", all on %s", first->name);
+}
+
 static void tell_too_short(FILE *out, const struct assessment *assessment, int64_t threshold_us)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
@@ -79,6 +93,7 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 		break;
 	case ANSWER_STUCK:
 		tell_findings(out, &assessment->stuck);
+		tell_shared_end(out, &assessment->stuck);
 		if (criteria->failure)
 			fprintf(out, "; the recording has since been failing: %s",
 				criteria->failure);
@@ -148,6 +163,9 @@ char *explain_answer(const struct assessment *assessment)
 	incidents_tell(out, assessment);
 	if (past && assessment->answer != ANSWER_WAS_STUCK)
 		fprintf(out, "; %zu past episode%s", past, plural(past));
+	if (evidence->uninspected)
+		fprintf(out, "; %" PRId64 " process%s could not be inspected", evidence->uninspected,
+			evidence->uninspected == 1 ? "" : "es");
 	if (assessment->known)
 		fprintf(out, "; %zu reported before", assessment->known);
 	if (assessment->ignored)

@@ -104,6 +104,7 @@ static void tell_wait(FILE *out, const struct subject *waiter, const struct end 
 		[END_SOCKET_WRITE] = { "waits for room to send to ", ", which is " },
 		[END_CONNECT] = { "waits to connect to " },
 		[END_FILE] = { "waits on " },
+		[END_MOUNT] = { "file system: " },
 		[END_KERNEL] = { "kernel stack: " },
 	};
 	const char *thing = end->flags & END_UNANSWERED           ? "has had no reply from "
@@ -167,7 +168,8 @@ void explain_ends(FILE *out, const struct finding *finding)
 		for (count = 1; i + count < waiter->ends.count; count++)
 			if (end[count].kind != end->kind || !text_equal(end[count].name, end->name))
 				break;
-		if (is_wakeup(waiter, end, count))
+		if (is_wakeup(waiter, end, count) ||
+		    (end->kind == END_MOUNT && waiter->wait.activity != ACTIVITY_DISK))
 			continue;
 		(end->kind == END_SESSION ? tell_session_wait
 		 : end_is_lock(end)       ? tell_lock_wait

@@ -1,6 +1,7 @@
 #include "cli/views/sites.h"
 #include "cli/views/stuck/groups.h"
 #include "cli/views/stuck/incidents.h"
+#include "cli/views/stuck/owners.h"
 #include "cli/views/stuck/service.h"
 #include "cli/views/stuck/stuck.h"
 #include "cli/views/task_dump.h"
@@ -31,7 +32,7 @@ static json_object *usual_json(const struct usual *usual)
 	return object;
 }
 
-static json_object *finding_json(const struct finding *finding)
+static json_object *finding_json(const struct finding *finding, int incident)
 {
 	json_object *object = json_object_new_object();
 	const struct thread *thread = finding->subject->thread;
@@ -39,6 +40,8 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "tid", document_id(thread->tid));
 	document_set(object, "name", document_text(thread->name));
 	document_set(object, "process", document_text(thread->process->name));
+	document_set(object, "unit", document_text(thread->process->unit));
+	document_set(object, "container", document_text(thread->process->container));
 	document_set(object, "title", document_text(finding->subject->title));
 	document_set(object, "host", document_text(thread->process->host));
 
@@ -76,6 +79,7 @@ static json_object *finding_json(const struct finding *finding)
 	document_set(object, "cause_tid", document_id(cause ? cause->tid : 0));
 	AUTO(free) char *group = xasprintf("%016" PRIx64, group_key_bug(finding));
 	document_set(object, "group", document_text(group));
+	document_set(object, "incident", document_id(incident));
 
 	json_object *evidence = json_object_new_array();
 	struct sentences sentences = explain_finding(finding);
@@ -96,12 +100,18 @@ static json_object *finding_json(const struct finding *finding)
 json_object *stuck_findings_json(const struct assessment *assessment, bool with_healthy)
 {
 	json_object *findings = json_object_new_array();
+	AUTO(incidents_clear)
+	struct incidents incidents = incidents_find(&assessment->stuck, &assessment->past);
+	AUTO(map_clear) struct map numbers = { 0 };
+	FOR_EACH(incident, &incidents)
+		FOR_EACH(finding, &incident->findings)
+			*MAP_GET(&numbers, *finding, int) = (int)(incident - incidents.items) + 1;
 	FOR_EACH(finding, &assessment->stuck)
-		document_append(findings, finding_json(*finding));
+		document_append(findings, finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
 	FOR_EACH(finding, &assessment->past)
-		document_append(findings, finding_json(*finding));
+		document_append(findings, finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
 	for (size_t i = 0; with_healthy && i < assessment->healthy.count; i++)
-		document_append(findings, finding_json(assessment->healthy.items[i]));
+		document_append(findings, finding_json(assessment->healthy.items[i], 0));
 	return findings;
 }
 
@@ -118,6 +128,10 @@ void stuck_print_json(const struct assessment *assessment, struct window window,
 		     document_seconds((double)assessment->criteria.options.thresholds.stuck_us));
 	document_set(document, "watched_seconds", document_seconds((double)assessment->watched_us));
 	document_set(document, "exited", json_object_new_boolean(evidence->exited));
+	document_set(document, "uninspected",
+		     evidence->is_host ? json_object_new_int64(evidence->uninspected) : NULL);
+	if (assessment->by)
+		document_set(document, "rows", owners_json(assessment, *assessment->by, false));
 	document_set(document, "findings", stuck_findings_json(assessment, with_healthy));
 	if (assessment->with_locals) {
 		document_set(document, "threads", thread_dump_json(assessment->with_locals));

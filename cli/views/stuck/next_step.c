@@ -1,4 +1,5 @@
 // What to do about a finding: one sentence, with a command that can be pasted where there is one.
+#include "cli/verdict/incidents.h"
 #include "cli/views/stuck/explain.h"
 #include "common/times.h"
 
@@ -42,6 +43,11 @@ static char *for_wait(const struct finding *finding)
 {
 	const struct end *end = telling_end(finding);
 	enum activity activity = finding->subject->wait.activity;
+	const struct end *shared = incident_shared_end(finding);
+	if (shared && shared->kind == END_MOUNT)
+		return xasprintf("check the disk or file server behind %s, starting with `dmesg`: a "
+				 "restart may hang in the same place",
+				 shared->name);
 	if (activity == ACTIVITY_DISK)
 		return xstrdup(
 			"check the disk or file server, starting with `dmesg`: a restart may "
@@ -151,6 +157,7 @@ static char *for_reason(const struct finding *finding)
 	// No verdict of trouble has one of these.
 	case REASON_PUSHED:
 	case REASON_USUAL:
+	case REASON_ATTENDED:
 	case REASON_SLOW_READER:
 	case REASON_INSTANT:
 	case REASON_NO_STACK:

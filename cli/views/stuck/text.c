@@ -102,6 +102,15 @@ static void draw_heading(struct page *page, const struct selection *group)
 	draw_label(page, "", oldest);
 	page_add(page, STYLE_PLAIN, "%*s ", MAX(HEADING_COLUMNS - (int)page->open.columns, 0), "");
 	draw_threads(page, STYLE_BOLD, "", group);
+	const struct process *process = thread_of(oldest)->process;
+	bool is_alike = oldest->subject->is_incidental;
+	FOR_EACH(finding, group)
+		is_alike &= thread_of(*finding)->process->unit == process->unit &&
+			    thread_of(*finding)->process->container == process->container;
+	if (is_alike && (process->container || process->unit))
+		page_add_wrapped(page, STYLE_PLAIN, "  in %s %s",
+				 process->container ? "container" : "unit",
+				 process->container ?: process->unit);
 	if (oldest->ended) {
 		page_add(page, STYLE_BOLD, "  from %s to %s",
 			 time_format_local(oldest->window.since_us).text,
@@ -197,6 +206,31 @@ static bool contains(const struct selection *selection, const struct finding *fi
 	return false;
 }
 
+static uint64_t key_of_function(const struct finding *finding)
+{
+	return hash_word((uintptr_t)thread_of(finding)->process->name,
+			 finding_frame(finding)->function->index);
+}
+
+// Programs that wait on one mount or peer each do so from a line of their own.
+static void draw_other_places(struct page *page, const struct selection *causes)
+{
+	AUTO(groups_clear) struct map places = groups_by(causes, key_of_function);
+	uint64_t shown = key_of_function(group_oldest(causes));
+	size_t count = 0;
+	MAP_EACH(struct selection, group, &places) {
+		const struct finding *oldest = group_oldest(group);
+		if (key_of_function(oldest) == shown || ++count > MOST_LISTED_THREADS)
+			continue;
+		AUTO(free) char *stack = stack_summary(oldest->stack, oldest->blamed, 2, true);
+		page_add(page, STYLE_PLAIN, "  also %zu of %s: ", group->count,
+			 thread_of(oldest)->process->name);
+		page_add_wrapped(page, STYLE_CYAN, "%s", stack);
+	}
+	if (count > MOST_LISTED_THREADS)
+		page_add_wrapped(page, STYLE_DIM, "  ... and %zu more places", count - MOST_LISTED_THREADS);
+}
+
 // A cause that is healthy in itself, or was not asked about, still heads its victims.
 static void draw_family(struct page *page, const struct selection *family)
 {
@@ -229,6 +263,8 @@ static void draw_family(struct page *page, const struct selection *family)
 	} else {
 		draw_heading(page, &causes);
 		draw_details(page, group_oldest(&causes), "  ", &steps);
+		if (incident_shared_end(group_oldest(&causes)))
+			draw_other_places(page, &causes);
 	}
 	AUTO(groups_clear) struct map groups = groups_by(&victims, key_of_victim);
 	MAP_EACH(struct selection, group, &groups) {
@@ -249,7 +285,8 @@ static uint64_t key_of_root(const struct finding *finding)
 }
 
 // A paragraph for each cause. Threads with no cause and no victims share one if they are alike.
-// So do those that head their own victims, and are blocked in one function in one incident.
+// So do those that head their own victims, and are blocked in one function in one incident,
+// and all that are blocked on one mount or peer.
 static void draw_findings(struct page *page, const struct selection *findings)
 {
 	AUTO(incidents_clear)
@@ -263,7 +300,11 @@ static void draw_findings(struct page *page, const struct selection *findings)
 	FOR_EACH(item, findings) {
 		const struct finding *finding = *item, *root = finding_root(finding);
 		uint64_t key = key_of_root(finding);
-		if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
+		const struct end *shared = incident_shared_end(root);
+		if (shared && root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))
+			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
+					hash_text(root->subject->episode, shared->name));
+		else if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
 		    finding->verdict != VERDICT_DEADLOCK)
 			key = hash_word(key_of_victim(finding),
 					finding->ended ? finding->window.until_us / SECOND_US : 0);

@@ -18,7 +18,7 @@ class Host:
         self.lab = lab
         outer = lab.start(*isolated(lab), "bash", "-c", INIT).pid
         self.enter = (need("nsenter"), f"--pid=/proc/{outer}/ns/pid_for_children",
-                      f"--mount=/proc/{outer}/ns/mnt", f"--wd={lab.dir}")
+                      f"--mount=/proc/{outer}/ns/mnt", "env", "-C", lab.dir)
 
     def start(self, *argv, **options) -> Process:
         return self.lab.start(*self.enter, *argv, **options)

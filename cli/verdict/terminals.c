@@ -1,0 +1,40 @@
+#include "cli/verdict/terminals.h"
+#include "common/text.h"
+
+static bool waits_for_keys(const struct node *node)
+{
+	const struct state *state = node->subject->state;
+	if (text_equal(state->object, STOPPED_JOB))
+		return true;
+	if (node->subject->wait.activity != ACTIVITY_IDLE)
+		return false;
+	FOR_EACH(end, node->ends)
+		if (end->kind == END_FILE && end->name && is_terminal_path(end->name))
+			return true;
+	return text_equal(state->object, "terminal");
+}
+
+// Whoever wants a lock that such a job holds is still blocked, and has it as the cause.
+static bool is_attended(struct graph *graph, struct node *head)
+{
+	FOR_EACH_IN_CHAIN(node, graph, head) {
+		if (waits_for_keys(node))
+			return node != head || node_has(node, LONG_STOP);
+		bool is_in_pipeline =
+			node->via && (node->via->kind == END_PIPE_WRITE ||
+				      node->via->kind == END_PIPE_READ || node->via->kind == END_CHILD);
+		if (!is_in_pipeline)
+			return false;
+	}
+	return false;
+}
+
+void terminals_find(struct graph *graph)
+{
+	FOR_EACH(node, &graph->nodes) {
+		if (!node->subject->is_incidental || !node_is_stalled(node) ||
+		    !node_has(node, LONG_WAIT) || !is_attended(graph, node))
+			continue;
+		node->symptoms.of[ATTENDED] = node->symptoms.of[LONG_WAIT];
+	}
+}
