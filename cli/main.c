@@ -237,7 +237,8 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 				    "Durations count back from now: --since 10m --until 5m.");
 	if (query_wants_host(&call->query) &&
 	    (call->query.targets.count > 1 || call->dumps.count || call->locals))
-		return error_usage("--host-wide cannot be combined with a target, or with --locals");
+		return error_usage(
+			"--host-wide cannot be combined with a target, or with --locals");
 	if (call->from && call->db)
 		return error_usage("--from cannot be combined with --db");
 	if (!call->from && (call->hosts.count || call->labels.count || call->credentials))

@@ -164,6 +164,13 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 *-a*, *--all*
 	Show the healthy threads too, with what they wait for and for how long.
 
+*--host-wide*
+	Check every process that can be inspected; see *A whole host* below.
+
+*--by* *unit*|*container*|*name*
+	Begin with a table that has a row for each in which something is stuck or
+	running. In JSON it is *rows*, and has the idle ones too.
+
 *--ignore* _REGEX_
 	Drop the findings whose process name, title, thread name or any function
 	matches. It may be repeated. The threads behind such a finding are still
@@ -397,10 +404,24 @@ bursts of *pmpd sample* counts. A gap does not, nor does the time before it unti
 *pmpd* has been back for as long as it was away. A new worker counts as watched for as
 long as its service has been.
 
+## A whole host
+
+With *--host-wide*, or on a recording of *pmpd --all*, a job that is stopped in a
+terminal is no finding. Nor is a pipeline that ends in one, or in a pager. Name such a
+process to have it judged like any other. Whoever wants a lock that it holds is
+*blocked* either way.
+
+A kernel thread is *blocked* if it has been in one uninterruptible wait for the
+threshold. Processes that wait on one mount or peer share a paragraph. The mount is
+found from the text of a path, so a symbolic link that leads to another is not followed.
+
+Processes that could not be inspected are counted on the first line, and do not change
+the status. Use *sudo* to leave none out.
+
 ## Incidents
 
 One root cause is one incident. Findings on a host belong together if they lead to
-the same thread, or wait on the same peer, file or lock. If none of those is known,
+the same thread, or wait on the same peer, mount, file or lock. If none of those is known,
 they do if they are in the same function of one process or of its siblings. So
 victims may come and go.
 
@@ -471,11 +492,15 @@ status is 3, performance data follows: *stuck*, *longest*, and a count for each
 verdict. Any other *|* is then written as *\\x7c*.
 
 *--json* prints an object, on status 3 too: *status*, *severity*, *reason*, *at*,
-*threshold_seconds*, *watched_seconds*, *exited*, and *findings*, one for each
+*threshold_seconds*, *watched_seconds*, *exited*, *uninspected* (null unless it is of
+a whole host), and *findings*, one for each
 thread, with these keys:
 
-*pid*, *tid*, *name*, *process*, *title*, *host*
+*pid*, *tid*, *name*, *process*, *unit*, *container*, *title*, *host*
 	The thread.
+
+*incident*
+	A number that the findings with one root cause share, in this answer.
 
 *task*
 	Null for a thread. Otherwise *tid* is null, and this has *kind*, *count*, *id*,

@@ -50,6 +50,10 @@ command. The exception is *--from*: the fleet does not know whose child a proces
 *--container* _ID_|_NAME_
 	The processes in a container. See *pmpd*(8) for the runtimes and their names.
 
+*--host-wide*
+	Every process on this host, from *pmpd watch --all* if that is running, and
+	otherwise from a recording made for the purpose.
+
 *--match* _REGEX_
 	Processes whose command line matches. Every _REGEX_ is a POSIX extended
 	one, and matches anywhere unless it is anchored. A recording has command
@@ -273,7 +277,7 @@ to the farther end of the Wilson interval, on the effective number of samples.
 With under 50 samples *top* says how long to record. If every thread was idle it
 says so, and shows where they waited.
 
-*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*place*
+*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*place*|*unit*|*container*|*name*
 	What a row is. The default is *place*, which is described above, and in JSON
 	*function*. That, *line* and *module* count a wait in its innermost frame,
 	such as the C library's. *wait* names the kind of wait, the system call and the
@@ -281,6 +285,10 @@ says so, and shows where they waited.
 	with their counts. *peer* is the other end of a wait: a program or unit with
 	its address, or a file. *site* is your own line, past the runtime and
 	libraries, with what it does there: *report shop.py:39 -> postgres*.
+
+	*unit*, *container* and *name* are for a whole host. Those in which something
+	is stuck come first, in a table of their own, which in JSON is *stuck*. A
+	process with no unit goes by its name, and one in no container is *[host]*.
 
 *--sort* *self*|*total*
 	The order of the rows.

@@ -98,7 +98,15 @@ target until it exits.
 *--all*
 	Every process on the host. One that cannot be inspected is counted and passed
 	over. A new one is taken once it has lasted 0.25 s, or 2 s while they come
-	fast, and the CPU time of the rest counts with their parents.
+	fast, and the CPU time of the rest counts with their parents. A kernel thread is
+	recorded only while it is in a long uninterruptible wait.
+
+	A process that would cost more than a quarter of *--max-cpu*, or that blocks
+	the reading of it, is sampled less often, down to once in 10 s.
+
+	The symbols of a program that only waits for events or a timer are not
+	loaded until it runs, *pmp* is asked about it, or the recording ends. With
+	*--no-idle-names* they are not loaded at the end either.
 
 *--exclude* _WHAT_
 	Never record these, whatever selects them. _WHAT_ is a name, a PID, a unit

@@ -76,7 +76,8 @@ static struct error *move_to_incident(struct session *session)
 
 static struct error *run(struct invocation *call)
 {
-	struct session_plan plan = { .recording = &(struct recording){ .duration_us = 0 }, .shows_idle = true };
+	struct session_plan plan = { .recording = &(struct recording){ .duration_us = 0 },
+				     .shows_idle = true };
 	AUTO(session_close) struct session *session = NULL;
 	AUTO(snapshot_free) struct snapshot *snapshot = NULL;
 	struct error *err = session_open(call, &plan, &session);

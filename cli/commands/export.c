@@ -58,7 +58,8 @@ static struct error *run(struct invocation *call)
 		return error_usage("--count is only for --format folded");
 
 	call->query.keeps_threads = true;
-	struct error *err = session_open(call, &(struct session_plan){ .shows_idle = true }, &session);
+	struct error *err =
+		session_open(call, &(struct session_plan){ .shows_idle = true }, &session);
 	err = err ? err
 		  : output_open_copy(settings.output, session->source->name, is_database, &output);
 	if (err)

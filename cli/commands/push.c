@@ -15,8 +15,8 @@ static struct error *run(struct invocation *call)
 	// It is closed after the session, since closing any descriptor drops sqlite's locks.
 	AUTO(close) int lock = -1;
 	AUTO(session_close) struct session *session = NULL;
-	struct error *err =
-		session_open(call, &(struct session_plan){ .shows_idle = true, .allow_empty = true }, &session);
+	struct error *err = session_open(
+		call, &(struct session_plan){ .shows_idle = true, .allow_empty = true }, &session);
 	if (err)
 		return err;
 	// Two pushes of one database would start from the same mark, so the second waits.

@@ -1,9 +1,11 @@
 #include "cli/commands/session.h"
+#include "cli/query/local.h"
 #include "cli/query/past.h"
 #include "cli/screen/screen.h"
 #include "cli/verdict/verdict.h"
 #include "cli/views/overview.h"
 #include "cli/views/ranked_rows.h"
+#include "cli/views/stuck/owners.h"
 #include "cli/views/summary.h"
 #include <errno.h>
 
@@ -35,8 +37,8 @@ static const struct flag flags[] = {
 	  offsetof(struct settings, once) },
 	{ "for", "DURATION", "How long to record if nothing else is (default: 5s)", &flag_duration,
 	  offsetof(struct settings, record_us) },
-	{ "threshold", "DURATION", "When the live screen calls a thread stuck (default: 30s)",
-	  &flag_duration, offsetof(struct settings, threshold_us) },
+	{ "threshold", "DURATION", "How long counts as stuck (default: 30s)", &flag_duration,
+	  offsetof(struct settings, threshold_us) },
 	{ 0 },
 };
 
@@ -44,6 +46,11 @@ static struct error *print_once(const struct invocation *call, const struct sess
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = profile_load(session->source, &session->query, &profile);
+	AUTO(assessment_free) struct assessment *hangs = NULL;
+	struct criteria criteria = { .options.thresholds.stuck_us = settings.threshold_us };
+	if (!err && grouping_is_by_owner(settings.by) && settings.threshold_us &&
+	    local_is(session->source))
+		err = assessment_load(session->source, &session->query, &criteria, &hangs);
 	if (err)
 		return err;
 	AUTO(ranking_free)
@@ -53,6 +60,9 @@ static struct error *print_once(const struct invocation *call, const struct sess
 		AUTO(json_object_put) json_object *document = summary_document(profile);
 		AUTO(table_free) struct table *table = ranked_rows_table(ranking, limit);
 		document_set(document, "by", document_text(grouping_names[ranking->by]));
+		if (hangs)
+			document_set(document, "stuck",
+				     owners_json(hangs, grouping_owner(settings.by), true));
 		document_set(document, "rows", table_json(table));
 		document_print(document);
 		return NULL;
@@ -61,6 +71,10 @@ static struct error *print_once(const struct invocation *call, const struct sess
 		limit = settings.by == BY_STACK ? DEFAULT_STACKS : DEFAULT_ROWS;
 	AUTO(page_free) struct page *page = page_for_stdout();
 	AUTO(profile_free) struct profile *past = past_load(session->source, profile);
+	if (hangs && hangs->stuck.count) {
+		owners_draw(hangs, grouping_owner(settings.by), true, page);
+		page_skip_line(page);
+	}
 	overview_draw(page, profile, past);
 	summary_draw_source(page, session->source->name, profile);
 	ranked_rows_draw(ranking, limit, page);

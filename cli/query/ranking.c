@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 const char *const grouping_names[GROUPING_COUNT] = {
-	[BY_FUNCTION] = "function", [BY_LINE] = "line",       [BY_MODULE] = "module",
-	[BY_THREAD] = "thread",     [BY_PROCESS] = "process", [BY_WAIT] = "wait",
-	[BY_STACK] = "stack",       [BY_HOST] = "host",       [BY_PEER] = "peer",
-	[BY_SITE] = "site",         [BY_PLACE] = "place",
+	[BY_FUNCTION] = "function",   [BY_LINE] = "line",       [BY_MODULE] = "module",
+	[BY_THREAD] = "thread",       [BY_PROCESS] = "process", [BY_WAIT] = "wait",
+	[BY_STACK] = "stack",         [BY_HOST] = "host",       [BY_PEER] = "peer",
+	[BY_SITE] = "site",           [BY_PLACE] = "place",     [BY_UNIT] = "unit",
+	[BY_CONTAINER] = "container", [BY_NAME] = "name",
 };
 
 const char *const order_names[ORDER_COUNT] = { [ORDER_SELF] = "self", [ORDER_TOTAL] = "total" };
@@ -61,6 +62,8 @@ static uint64_t sample_key(const struct sample *sample, enum grouping by)
 		return (uintptr_t)sample->thread;
 	if (by == BY_PROCESS)
 		return (uintptr_t)sample->thread->process;
+	if (grouping_is_by_owner(by))
+		return (uintptr_t)process_owner(sample->thread->process, grouping_owner(by));
 	if (by == BY_HOST)
 		return (uintptr_t)sample->thread->process->host;
 	if (by == BY_PEER || by == BY_SITE)
@@ -207,6 +210,8 @@ void ranking_free(struct ranking *ranking)
 
 char *ranking_label(enum grouping by, const struct sample *sample, const struct frame *frame)
 {
+	if (grouping_is_by_owner(by))
+		return xstrdup(process_owner(sample->thread->process, grouping_owner(by)));
 	if (by == BY_HOST)
 		return xstrdup(sample->thread->process->host ? sample->thread->process->host : "");
 	if (by == BY_THREAD || by == BY_PROCESS)

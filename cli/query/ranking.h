@@ -16,10 +16,14 @@ enum grouping {
 	// A function for the time that it runs, and for a wait the user's line that made it. The
 	// row of a wait has no frame.
 	BY_PLACE,
+	BY_UNIT, // These three are in the order of enum owner_kind.
+	BY_CONTAINER,
+	BY_NAME,
 	GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];
-#define GROUPING_CHOICES "function|line|module|thread|process|wait|stack|host|peer|site|place"
+#define GROUPING_CHOICES                                                                           \
+	"function|line|module|thread|process|wait|stack|host|peer|site|place|unit|container|name"
 
 enum order {
 	ORDER_SELF,
@@ -52,9 +56,19 @@ DEFINE_AUTO(struct ranking *, ranking_free)
 // the row's, and may be NULL. The caller frees it.
 char *ranking_label(enum grouping by, const struct sample *sample, const struct frame *frame);
 
+static inline bool grouping_is_by_owner(enum grouping by)
+{
+	return by >= BY_UNIT && by <= BY_NAME;
+}
+
+static inline enum owner_kind grouping_owner(enum grouping by)
+{
+	return (enum owner_kind)(by - BY_UNIT);
+}
+
 static inline bool grouping_needs_threads(enum grouping by)
 {
-	return by == BY_THREAD || by == BY_PROCESS || by == BY_HOST;
+	return by == BY_THREAD || by == BY_PROCESS || by == BY_HOST || grouping_is_by_owner(by);
 }
 
 // Whether rows are parts of stacks, so that self and total differ.

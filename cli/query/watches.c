@@ -24,7 +24,8 @@ struct error *watches_load(sqlite3 *db, const struct query *query, struct window
 	bool wants_host = query_wants_host(query);
 	while (!err && sql_next(row, &err)) {
 		bool is_host = sqlite3_column_type(row, 8) != SQLITE_NULL;
-		if ((wants_host && !is_host) || !families_include(&families, sqlite3_column_int64(row, 0), &err))
+		if ((wants_host && !is_host) ||
+		    !families_include(&families, sqlite3_column_int64(row, 0), &err))
 			continue;
 		struct watch watch = {
 			.process = sqlite3_column_int64(row, 0),

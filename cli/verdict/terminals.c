@@ -20,9 +20,9 @@ static bool is_attended(struct graph *graph, struct node *head)
 	FOR_EACH_IN_CHAIN(node, graph, head) {
 		if (waits_for_keys(node))
 			return node != head || node_has(node, LONG_STOP);
-		bool is_in_pipeline =
-			node->via && (node->via->kind == END_PIPE_WRITE ||
-				      node->via->kind == END_PIPE_READ || node->via->kind == END_CHILD);
+		bool is_in_pipeline = node->via && (node->via->kind == END_PIPE_WRITE ||
+						    node->via->kind == END_PIPE_READ ||
+						    node->via->kind == END_CHILD);
 		if (!is_in_pipeline)
 			return false;
 	}

@@ -76,6 +76,12 @@ static const struct column label_columns[GROUPING_COUNT][7] = {
 			{ "OFTEN IN", NULL, EXTRA, STYLE_DIM } },
 	[BY_HOST] = { { "HOST", "host", COLUMN_SHRINKS },
 		      { "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
+	[BY_UNIT] = { { "UNIT", "unit", COLUMN_SHRINKS },
+		      { "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
+	[BY_CONTAINER] = { { "CONTAINER", "container", COLUMN_SHRINKS },
+			   { "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
+	[BY_NAME] = { { "NAME", "name", COLUMN_SHRINKS },
+		      { "OFTEN IN", NULL, COLUMN_SHRINKS, STYLE_DIM } },
 	[BY_PROCESS] = { { "PID", "pid", COLUMN_RIGHT },
 			 { "PROCESS", "name", COLUMN_SHRINKS },
 			 { NULL, "host" },
@@ -129,6 +135,8 @@ static void add_label(struct table *table, const struct rank *row, enum grouping
 	} else if (by == BY_PROCESS) {
 		TABLE_ADD(table, CELL(ID, process->pid), TEXT_CELL(process->name),
 			  TEXT_CELL(process->host), TEXT_CELL(process->command));
+	} else if (grouping_is_by_owner(by)) {
+		TABLE_ADD(table, TEXT_CELL(process_owner(process, grouping_owner(by))), often_in);
 	} else if (by == BY_HOST) {
 		TABLE_ADD(table, TEXT_CELL(process->host), often_in);
 	} else if (by == BY_PEER || by == BY_SITE) {

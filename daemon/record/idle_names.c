@@ -11,9 +11,10 @@ struct process {
 // a lock from a wait for work, and the rules for an interpreter look at its native frames too.
 static bool is_plainly_idle(const struct thread_record *record)
 {
-	static const char waits[] = "epoll_wait|epoll_pwait|epoll_pwait2|poll|ppoll|select|pselect6|"
-				    "accept|accept4|pause|rt_sigsuspend|rt_sigtimedwait|"
-				    "nanosleep|clock_nanosleep";
+	static const char waits[] =
+		"epoll_wait|epoll_pwait|epoll_pwait2|poll|ppoll|select|pselect6|"
+		"accept|accept4|pause|rt_sigsuspend|rt_sigtimedwait|"
+		"nanosleep|clock_nanosleep";
 	const struct state *state = &record->state;
 	for (size_t i = 0; i < record->stack->depth; i++)
 		if (record->stack->places[i].label)

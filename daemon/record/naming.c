@@ -133,9 +133,10 @@ void naming_release(struct naming *naming, struct module *module)
 	if (!held)
 		return;
 	map_remove(&naming->held, held);
-	writer_run(naming->writer,
-		   "UPDATE location SET symbol_quality = -1 WHERE module = ? AND symbol_quality = -2",
-		   "i", find_module(naming->writer, module));
+	writer_run(
+		naming->writer,
+		"UPDATE location SET symbol_quality = -1 WHERE module = ? AND symbol_quality = -2",
+		"i", find_module(naming->writer, module));
 	want(naming, module);
 }
 

@@ -124,7 +124,8 @@ static void follow(struct offspring *offspring, const struct task_event *event)
 		};
 		snprintf(child->exec->name, sizeof child->exec->name, "%s", event->text);
 		child->exec->is_excluded = identity_is_excluded(
-			&(struct identity){ .pid = event->pid, .name = child->exec->name }, event->pid);
+			&(struct identity){ .pid = event->pid, .name = child->exec->name },
+			event->pid);
 	} else if (child && child->exec && event->kind == TASK_MAPPED) {
 		departed_map(child->exec->space.target, &event->mapping);
 		child->exec->has_new_code = true;

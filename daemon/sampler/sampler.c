@@ -278,7 +278,8 @@ static bool tick_processes(struct sampler *sampler)
 		struct entry *entry = *listed;
 		if (entry->out || entry->is_awaited || entry->is_idle)
 			continue;
-		if (is_watched(entry) && entry->credit >= 0.999 && entry->paid_us <= sampler->tick_us) {
+		if (is_watched(entry) && entry->credit >= 0.999 &&
+		    entry->paid_us <= sampler->tick_us) {
 			entry->credit -= 1;
 			if (!work_on(sampler, entry, process_tick))
 				return false;

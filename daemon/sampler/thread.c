@@ -320,7 +320,8 @@ static bool capture_kernel_thread(struct thread *thread, const struct proc_stat 
 	struct state state;
 	state_read(&thread->task, STATE_DISK, &call, NULL, &state);
 	AUTO(module_unref) struct module *kernel = module_named("[kernel]");
-	AUTO(label_unref) struct label *label = label_new(*state.wchan ? state.wchan : "schedule", NULL, 0);
+	AUTO(label_unref)
+	struct label *label = label_new(*state.wchan ? state.wchan : "schedule", NULL, 0);
 	stack_unref(thread->snapshot.stack);
 	thread->snapshot.stack = stack_new(&(struct place){ kernel, label->hash, label }, 1, false);
 	adopt_sleep(thread, STATE_DISK, &call);

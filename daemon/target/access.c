@@ -148,8 +148,9 @@ struct error *access_check(int directory, pid_t pid, pid_t *tid, struct proc_sta
 	if (stat->is_kernel && (stat->image = proc_read_kernel_wait(pid)))
 		return NULL;
 	if (stat->is_kernel)
-		return error_remedy(error_coded(ESRCH, "%d (%s) is a kernel thread", pid, stat->name),
-				    "It has no user stack. Read /proc/%d/stack, or use perf.", pid);
+		return error_remedy(
+			error_coded(ESRCH, "%d (%s) is a kernel thread", pid, stat->name),
+			"It has no user stack. Read /proc/%d/stack, or use perf.", pid);
 
 	char path[32], text[256];
 	snprintf(path, sizeof path, "%d/syscall", *tid);

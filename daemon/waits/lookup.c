@@ -119,7 +119,8 @@ static void answer_file(const struct question *question, int folder, const char 
 		      : folder == AT_FDCWD ? proc_read_link(question->tid, "cwd")
 					   : proc_read_link(question->tid, "fd/%d", folder);
 	bool has_slash = *path == '/' || text_equal(start, "/");
-	AUTO(free) char *whole = start ? xasprintf("%s%s%s", start, has_slash ? "" : "/", path) : NULL;
+	AUTO(free)
+	char *whole = start ? xasprintf("%s%s%s", start, has_slash ? "" : "/", path) : NULL;
 	if (whole)
 		mounts_answer(question, whole, out);
 }

@@ -199,6 +199,8 @@ def test_units_and_containers_group_and_select(cgroups, lab, host):
     rows = host.json("stuck", "--by", "container", status=2)["rows"]
     assert [(row["container"], row["stuck"]) for row in rows[:2]] == [("db", 3), ("web", 0)]
     assert {row["container"] for row in rows[2:]} == {"shop-7/api", D[:12], "[host]"}
+    top = host.json("top", "--by", "container", "--mode", "cpu")
+    assert (top["stuck"][0]["container"], top["rows"][0]["container"]) == ("db", "web")
     units = host.json("stuck", "--by", "unit", status=2)["rows"]
     assert [row["threads"] for row in units if row["unit"] == "mail.service"] == [4]
     for target, threads in ("api", 2), ("shop-7", 2), (C[:12], 2), (D, 3):

@@ -3,9 +3,10 @@ import argparse
 import random
 import sys
 
-from . import endurance, harm, kernel, silence
+from . import endurance, harm, host, kernel, silence
 
-PARTS = {"harm": harm, "endurance": endurance, "silence": silence, "kernel": kernel}
+PARTS = {"harm": harm, "endurance": endurance, "host": host, "silence": silence,
+         "kernel": kernel}
 ROUTES = ("auto", "auto-without-perf", "no-stop", "ptrace")
 FULL = dict(captures=1_000_000, kills=1000, minutes=30, seconds=1800, seed=random.randrange(10**6))
 SHORT = dict(captures=10_000, kills=30, minutes=1.5, seconds=20, seed=1)
@@ -26,7 +27,7 @@ def parse_arguments():
     add("--limit", type=float, default=float("inf"), metavar="MINUTES",
         help="harm: settle for fewer captures after this long on a route")
     add("--kills", type=int, help="harm: on each route (default: 1000)")
-    add("--minutes", type=float, help="endurance: how long (default: 30)")
+    add("--minutes", type=float, help="endurance: how long (default: 30); host: a sixth of it")
     add("--seconds", type=float, help="silence: how long (default: 1800)")
     add("--tests", nargs="+", default=kernel.TESTS, metavar="FILE",
         help=f"kernel: from tests/e2e (default: {' '.join(kernel.TESTS)})")

@@ -35,7 +35,8 @@ static void tell_shared_end(FILE *out, const struct selection *stuck)
 		const struct end *end = incident_shared_end(*finding);
 		if (!first || !end || end->name != first->name)
 			return;
-		is_shared |= (*finding)->subject->thread->process != stuck->items[0]->subject->thread->process;
+		is_shared |= (*finding)->subject->thread->process !=
+			     stuck->items[0]->subject->thread->process;
 	}
 	if (is_shared)
 		fprintf(out, ", all on %s", first->name);
@@ -164,8 +165,8 @@ char *explain_answer(const struct assessment *assessment)
 	if (past && assessment->answer != ANSWER_WAS_STUCK)
 		fprintf(out, "; %zu past episode%s", past, plural(past));
 	if (evidence->uninspected)
-		fprintf(out, "; %" PRId64 " process%s could not be inspected", evidence->uninspected,
-			evidence->uninspected == 1 ? "" : "es");
+		fprintf(out, "; %" PRId64 " process%s could not be inspected",
+			evidence->uninspected, evidence->uninspected == 1 ? "" : "es");
 	if (assessment->known)
 		fprintf(out, "; %zu reported before", assessment->known);
 	if (assessment->ignored)

@@ -107,9 +107,11 @@ json_object *stuck_findings_json(const struct assessment *assessment, bool with_
 		FOR_EACH(finding, &incident->findings)
 			*MAP_GET(&numbers, *finding, int) = (int)(incident - incidents.items) + 1;
 	FOR_EACH(finding, &assessment->stuck)
-		document_append(findings, finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
+		document_append(findings,
+				finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
 	FOR_EACH(finding, &assessment->past)
-		document_append(findings, finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
+		document_append(findings,
+				finding_json(*finding, *MAP_GET(&numbers, *finding, int)));
 	for (size_t i = 0; with_healthy && i < assessment->healthy.count; i++)
 		document_append(findings, finding_json(assessment->healthy.items[i], 0));
 	return findings;

@@ -45,9 +45,10 @@ static char *for_wait(const struct finding *finding)
 	enum activity activity = finding->subject->wait.activity;
 	const struct end *shared = incident_shared_end(finding);
 	if (shared && shared->kind == END_MOUNT)
-		return xasprintf("check the disk or file server behind %s, starting with `dmesg`: a "
-				 "restart may hang in the same place",
-				 shared->name);
+		return xasprintf(
+			"check the disk or file server behind %s, starting with `dmesg`: a "
+			"restart may hang in the same place",
+			shared->name);
 	if (activity == ACTIVITY_DISK)
 		return xstrdup(
 			"check the disk or file server, starting with `dmesg`: a restart may "

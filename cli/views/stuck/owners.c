@@ -84,8 +84,9 @@ void owners_draw(const struct assessment *assessment, enum owner_kind by, bool o
 	AUTO(table_free) struct table *table = build_table(assessment, by, 1 + only_stuck, &idle);
 	table_draw(table, page);
 	if (idle && !only_stuck)
-		page_add_wrapped(page, STYLE_DIM, "Nothing is stuck or running in %zu%s %s%s.", idle,
-				 page->lines.count ? " more" : "", owner_names[by], plural(idle));
+		page_add_wrapped(page, STYLE_DIM, "Nothing is stuck or running in %zu%s %s%s.",
+				 idle, page->lines.count ? " more" : "", owner_names[by],
+				 plural(idle));
 }
 
 json_object *owners_json(const struct assessment *assessment, enum owner_kind by, bool only_stuck)

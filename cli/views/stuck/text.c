@@ -228,7 +228,8 @@ static void draw_other_places(struct page *page, const struct selection *causes)
 		page_add_wrapped(page, STYLE_CYAN, "%s", stack);
 	}
 	if (count > MOST_LISTED_THREADS)
-		page_add_wrapped(page, STYLE_DIM, "  ... and %zu more places", count - MOST_LISTED_THREADS);
+		page_add_wrapped(page, STYLE_DIM, "  ... and %zu more places",
+				 count - MOST_LISTED_THREADS);
 }
 
 // A cause that is healthy in itself, or was not asked about, still heads its victims.
@@ -305,7 +306,7 @@ static void draw_findings(struct page *page, const struct selection *findings)
 			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
 					hash_text(root->subject->episode, shared->name));
 		else if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
-		    finding->verdict != VERDICT_DEADLOCK)
+			 finding->verdict != VERDICT_DEADLOCK)
 			key = hash_word(key_of_victim(finding),
 					finding->ended ? finding->window.until_us / SECOND_US : 0);
 		else if (root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))

@@ -41,6 +41,7 @@ Functions
                                         return what was asked for, or skip the test aloud
 
 harness.servers starts Redis and PostgreSQL, and harness.shop a whole web service over them.
+harness.host is a PID namespace, for --all and --host-wide: never run those outside one.
 
 Mark a test that needs a large server or runtime with @pytest.mark.large. What ./bootstrap
 installs is listed in packaging/dependencies/. A sanitizer report fails the test that caused it.

@@ -16,7 +16,8 @@ class Host:
     def __init__(self, lab: Lab):
         need_root()
         self.lab = lab
-        outer = lab.start(*isolated(lab), "bash", "-c", INIT).pid
+        self.keeper = lab.start(*isolated(lab), "bash", "-c", INIT)
+        outer = self.keeper.pid
         self.enter = (need("nsenter"), f"--pid=/proc/{outer}/ns/pid_for_children",
                       f"--mount=/proc/{outer}/ns/mnt", "env", "-C", lab.dir)
 
