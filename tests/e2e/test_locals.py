@@ -244,8 +244,10 @@ def test_what_is_too_long_to_compare_is_not_said_to_stay_the_same(lab):
 
 def test_a_few_looks_do_not_show_that_a_variable_never_changes(lab):
     def short_recording():
-        db = lab.dir / f"{next(numbers)}.db"
-        lab.pmpd("watch", target.pid, "--rate", 5, "--for", "1.5s", "--db", db)
+        attempt = next(numbers)
+        db = lab.dir / f"{attempt}.db"
+        rate, length = (2, "4s") if attempt else (5, "1.5s")  # The symbol worker may be slow.
+        lab.pmpd("watch", target.pid, "--rate", rate, "--for", length, "--db", db)
         with contextlib.closing(sqlite3.connect(db)) as recording:
             return recording.execute("SELECT variables FROM variable_fact, counter"
                                      " WHERE name = 'ticks' AND value <= 9").fetchone()

@@ -92,7 +92,8 @@ def test_children_that_are_watched_are_not_counted_again_in_their_parents(lab):
         (for i in {1..40}; do $brief command 10000; done; $brief command 400000; true) &
         bash -c "$brief command 500000; exec $brief command 300000"
         wait""")
-    assert cpu_seconds(lab) == approx(used, rel=0.05)
+    # Any of the long commands would add 18% or more. On a crowded machine 5.4% has been seen.
+    assert cpu_seconds(lab) == approx(used, rel=0.1)
 
 
 @pytest.mark.large
