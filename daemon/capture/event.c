@@ -171,6 +171,14 @@ struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size
 	return arm(&attr, tid, ring_request_captures(&attr, stack_bytes, count), count);
 }
 
+bool event_move(struct event *passes, uint64_t address)
+{
+	passes->attr.bp_addr = address;
+	passes->attr.disabled = 0;
+	return ioctl(passes->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &passes->attr) == 0 &&
+	       !__atomic_load_n(&passes->ring->data_head, __ATOMIC_ACQUIRE);
+}
+
 struct event *event_tripwire(pid_t tid, uint64_t address)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
@@ -237,7 +245,7 @@ enum event_result event_collect_timer(struct event *timer, struct capture *out)
 	uint64_t ran_ns = 0;
 	if (!kernel_allowed && read(timer->fd, &ran_ns, sizeof ran_ns) < 0)
 		return EVENT_LATE;
-	return ran_ns < 2 * timer->period ? EVENT_ON_TIME : EVENT_LATE;
+	return ran_ns < 2 * timer->attr.sample_period ? EVENT_ON_TIME : EVENT_LATE;
 }
 
 void event_wait(const struct event *event, int64_t timeout_us)

@@ -15,6 +15,9 @@ bool event_rearm(struct event *timer);
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
 // The same for each of the next `count` times.
 struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
+// Moves one of those, which is far cheaper than another. False if it has ever fired, or the kernel
+// refuses; it is then of no more use.
+bool event_move(struct event *passes, uint64_t address);
 // Captures its registers so often, for its next few milliseconds on a CPU, that few system calls
 // fit in between. Fails unless timers see the kernel.
 struct event *event_close_look(pid_t tid);

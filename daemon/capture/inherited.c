@@ -103,7 +103,7 @@ void inherited_close(struct inherited *inherited)
 static void tell_timers(struct inherited *inherited, unsigned long request, uint64_t *argument)
 {
 	FOR_EACH(source, &inherited->sources)
-		if (source->event->period)
+		if (source->event->attr.sample_period)
 			ioctl(source->event->fd, request, argument);
 }
 

@@ -108,8 +108,12 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 	for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++) {
 		const struct breakpoint *old = &probes->request.breakpoints[slot];
 		const struct breakpoint *new = &request->breakpoints[slot];
-		if (new->use != old->use || new->address != old->address ||
-		    new->caller_fp != old->caller_fp)
+		bool is_same = new->use == old->use &&new->address ==
+			       old->address &&new->caller_fp == old->caller_fp;
+		// A survey goes from one silent place to the next.
+		bool may_move = probes->events[slot] && old->use == BREAKPOINT_ATTEMPTS &&
+				new->use == BREAKPOINT_ATTEMPTS;
+		if (!is_same && !(may_move && event_move(probes->events[slot], new->address)))
 			disarm(&probes->events[slot]);
 		probes->failures[slot] = BREAKPOINT_SILENT;
 		if (new->use && !probes->events[slot])

@@ -59,8 +59,8 @@ size_t ring_request_captures(struct perf_event_attr *attr, size_t stack_bytes, s
 struct event *ring_open(struct perf_event_attr *attr, pid_t tid, int cpu, size_t ring_bytes)
 {
 	AUTO(ring_close) struct event *event = NEW(struct event);
-	event->period = attr->sample_period;
 	event->fd = ring_open_descriptor(attr, tid, cpu);
+	event->attr = *attr;
 	if (event->fd < 0 || !proc_may_keep(event->fd))
 		return NULL;
 	if (ring_bytes) {

@@ -11,7 +11,7 @@ struct event {
 	int fd;
 	struct perf_event_mmap_page *ring; // NULL if it has none of its own.
 	size_t ring_bytes;
-	uint64_t period;
+	struct perf_event_attr attr;
 };
 
 struct sample_head {
