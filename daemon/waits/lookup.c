@@ -39,7 +39,7 @@ static void answer_children(struct lookup_cache *cache, const struct question *q
 		wanted = (pid_t)call->arguments[0];
 	int depth = wanted ? namespace_depth(question->tid) : 0;
 	struct pids children = { .partial = kind == WAIT_SIGNAL };
-	const struct family *family = family_list(cache);
+	const struct family *family = family_list(cache, question->pid);
 	FOR_EACH(relation, family)
 		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
 		    (!wanted || namespace_id(relation->pid, depth) == wanted))
@@ -243,6 +243,7 @@ void lookup_cache_clear(struct lookup_cache *cache)
 	free(cache->descriptors.items);
 	socket_tables_free(cache->socket_tables);
 	free(cache->family.items);
+	free(cache->children.items);
 	free(cache->sessions.items);
 	*cache = (struct lookup_cache){ 0 };
 }

@@ -54,13 +54,14 @@ struct session {
 struct lookup_cache {
 	struct descriptors descriptors;
 	struct socket_table *socket_tables;
-	struct family family;
+	struct family family, children;
 	VEC(struct session) sessions; // Those that may hold a lock.
 	pid_t sessions_of;
 };
 
-// family.c: every live process and its parent. The result is borrowed from `cache`.
-const struct family *family_list(struct lookup_cache *cache);
+// family.c: processes and their parents, among them all the children of `parent`. The result is
+// borrowed from `cache`, until the next call.
+const struct family *family_list(struct lookup_cache *cache, pid_t parent);
 
 // descriptors.c: other processes' open files.
 

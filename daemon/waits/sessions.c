@@ -51,7 +51,7 @@ static void list_sessions(struct lookup_cache *cache, pid_t server)
 	cache->sessions.count = 0;
 	cache->sessions_of = server;
 	struct session session;
-	const struct family *family = family_list(cache);
+	const struct family *family = family_list(cache, server);
 	FOR_EACH(relation, family)
 		if (relation->parent_pid == server && read_session(relation->pid, &session) &&
 		    (session.activity == SESSION_IN_TRANSACTION ||

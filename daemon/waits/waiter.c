@@ -5,6 +5,7 @@
 
 #define LASTING_US (250 * MILLISECOND_US)
 #define MOST_BACKOFF_US (4 * SECOND_US)
+#define SHARED_SEARCH_US (8 * SECOND_US)
 #define LOCK_RECHECK_US (10 * SECOND_US) // These three are upper limits.
 #define IDLE_RECHECK_US (20 * SECOND_US)
 #define RECHECK_US MINUTE_US
@@ -22,6 +23,15 @@ void waiter_note_wake(struct waiter *waiter, int64_t now_us)
 	waiter->woke_us = now_us;
 	waiter->changed |= waiter->seen.steady_us != 0;
 	waiter->seen.steady_us = 0;
+}
+
+// A round time about `interval_us` later, so that a host's readers fall due together.
+static int64_t shared_due_us(int64_t checked_us, int64_t interval_us)
+{
+	int64_t step_us = SHARED_SEARCH_US;
+	while (2 * step_us <= interval_us + interval_us / 3)
+		step_us *= 2;
+	return roundup(checked_us + step_us / 2, step_us);
 }
 
 int64_t waiter_due_us(const struct waiter *waiter)
@@ -43,8 +53,11 @@ int64_t waiter_due_us(const struct waiter *waiter)
 	int64_t interval_us = only_reads ? 2 * SECOND_US + age_us / 2
 					 : MAX(age_us / END_RECHECK_PARTS, LASTING_US);
 	// Any other answer stays true while the thread sleeps.
+	interval_us = MIN(interval_us, has_lock ? LOCK_RECHECK_US : RECHECK_US);
 	if ((has_lock || may_change) && waiter->kept && !waiter->idle)
-		return seen->checked_us + MIN(interval_us, has_lock ? LOCK_RECHECK_US : RECHECK_US);
+		return only_reads && interval_us > SHARED_SEARCH_US
+			       ? shared_due_us(seen->checked_us, interval_us)
+			       : seen->checked_us + interval_us;
 	if (seen->steady_us)
 		return WAITER_NEVER;
 	int64_t rest_us = waiter->idle ? MIN(2 * SECOND_US + age_us / 2, IDLE_RECHECK_US) : 0;
