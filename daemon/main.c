@@ -129,6 +129,8 @@ int main(int argc, char **argv)
 			open("/dev/null", O_RDWR);
 	// A thread's own arena grows a page at a time, and keeps what others could have reused.
 	mallopt(M_ARENA_MAX, 1);
+	// Otherwise glibc raises this, and a large batch would stay in the heap for good.
+	mallopt(M_MMAP_THRESHOLD, 2 << 20);
 	int status = EXIT_SUCCESS;
 	struct error *err = run(argc, argv, &status);
 	if (!err && fflush(stdout))

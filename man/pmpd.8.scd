@@ -213,7 +213,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 
 A sleeping thread is read from _/proc_ and never woken. A running thread is sampled
 with perf events, which do not stop it. An interpreter's frames are read from
-memory.
+memory. Among dozens of idle processes, or hundreds of idle threads, one that wakes
+after a long sleep may be noticed up to half a second late. Its CPU time still counts.
 
 Time that has no stack is reported as *[lost]*, with the command that would get
 it. There are two causes, and *pmp doctor* says which applies:

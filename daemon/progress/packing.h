@@ -5,8 +5,8 @@
 
 // All zero is empty.
 struct packing {
-	uint8_t *items;
-	size_t count, capacity;
+	uint8_t *bytes;
+	size_t size;
 };
 
 // `size` is a multiple of 8.

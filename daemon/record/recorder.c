@@ -7,6 +7,7 @@
 #include "daemon/record/idle_names.h"
 #include "daemon/record/rows.h"
 #include <errno.h>
+#include <malloc.h>
 #include <semaphore.h>
 #include <sys/param.h>
 
@@ -16,7 +17,8 @@
 #define CLOSING_PATIENCE_US (3 * SECOND_US)
 
 enum {
-	MOST_FORESEEN = 8
+	MOST_FORESEEN = 8,
+	LARGE_BATCH_SPANS = 500,
 };
 
 struct recorder {
@@ -134,9 +136,14 @@ static struct error *store_backlog(struct recorder *recorder)
 	const struct batch *batch = backlog_peek(recorder->backlog);
 	if (!batch && (recorder->failure || lookups_answered(recorder->lookups)))
 		err = store(recorder, NULL);
-	for (; !err && batch; batch = backlog_peek(recorder->backlog))
+	for (; !err && batch; batch = backlog_peek(recorder->backlog)) {
+		// A run's first and last batches have every thread, and the rest need far less.
+		bool is_large = batch->spans.count > LARGE_BATCH_SPANS;
 		if (!(err = store(recorder, batch)))
 			backlog_pop(recorder->backlog);
+		if (is_large)
+			malloc_trim(0);
+	}
 	bool replaced;
 	struct error *path_err = writer_follow_path(recorder->writer, &replaced);
 	if (!replaced)

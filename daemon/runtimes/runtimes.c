@@ -10,7 +10,7 @@ enum {
 // A provider, and whether it is in this process.
 struct runtime {
 	struct interpreter interpreter; // Only `provider` and `self`, unless it has `calls`.
-	bool present;
+	bool present, has_stepped;
 };
 
 struct provider_thread {
@@ -138,8 +138,10 @@ static enum step step(void *context, struct walk *walk, struct rule *rule)
 	EACH_WITH(it, runtimes, step) {
 		enter(runtimes, it->provider);
 		enum step answer = it->provider->step(it->self, &runtimes->host, walk, rule);
-		if (answer != STEP_DECLINED)
-			return answer;
+		if (answer == STEP_DECLINED)
+			continue;
+		runtime_->has_stepped = true;
+		return answer;
 	}
 	return STEP_DECLINED;
 }
@@ -240,7 +242,9 @@ bool runtimes_need_views(struct runtimes *runtimes)
 {
 	FOR_EACH(runtime, &runtimes->all) {
 		const struct provider *provider = runtime->interpreter.provider;
-		if (runtime->present && (provider->holder || provider->tasks))
+		// One that steps may be present only in case some stack shows it.
+		bool has_tasks = provider->tasks && (!provider->step || runtime->has_stepped);
+		if (runtime->present && (provider->holder || has_tasks))
 			return true;
 	}
 	return false;

@@ -15,7 +15,7 @@ struct lull {
 // All zero is empty. Release it with free(all.items).
 struct idlers {
 	size_t threads;
-	VEC(struct idler) all; // Private.
+	VEC(struct idler) all; // Only its count is public.
 	int64_t polled_us;
 };
 

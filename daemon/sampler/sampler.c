@@ -562,10 +562,13 @@ struct resolver *sampler_resolver(const struct sampler *sampler)
 struct sampler_status sampler_status(struct sampler *sampler)
 {
 	LOCK_SCOPE(&sampler->runners.mutex);
-	struct sampler_status status = { 0 };
-	MAP_EACH(struct entry, entry, &sampler->entries) {
-		status.processes += is_watched(entry);
-		status.threads += entry->threads;
+	struct sampler_status status = { .processes = sampler->idlers.all.count,
+					 .threads = sampler->idlers.threads };
+	MAP_EACH(struct entry *, listed, &sampler->awake) {
+		if ((*listed)->is_idle)
+			continue;
+		status.processes += is_watched(*listed);
+		status.threads += (*listed)->threads;
 	}
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		status.counters[i] = sampler->earlier_counters[i] + sampler->counters[i];

@@ -13,6 +13,7 @@ enum {
 	THREADS_PER_SKIPPED_TICK = 250,
 	MOST_SKIPPED_TICKS = 4,
 	SLOWEST_CLOCK_HZ = 2,
+	MOST_OVERSHOOTS = 1,
 	MOST_THREADS = 100000,
 };
 
@@ -136,7 +137,7 @@ static int64_t unexplained(const struct visits *visits, int64_t clock_ns)
 }
 
 // Active threads ran on after the clock was read, which can hide a little time that a resting one
-// used. So those are also checked in rotation, each about once a second.
+// used. While that keeps happening, those are checked in rotation, each about once a second.
 static void visit_some_resting(struct visits *visits)
 {
 	const struct tick *tick = &visits->group->tick;
@@ -171,7 +172,8 @@ static void visit_by_clock(struct visits *visits, bool all)
 	size_t known = visits->members.count;
 	visit_active(visits);
 	all |= !clock_ns;
-	if (!all && unexplained(visits, clock_ns) < 0)
+	visits->overshoots = unexplained(visits, clock_ns) < 0 ? visits->overshoots + 1 : 0;
+	if (!all && visits->overshoots > MOST_OVERSHOOTS)
 		visit_some_resting(visits);
 	EACH_MEMBER(member, &visits->resting) {
 		if (!all && unexplained(visits, clock_ns) <= 0)
@@ -201,6 +203,10 @@ void visits_make(struct visits *visits, bool all)
 		visit_by_clock(visits, all);
 	else
 		visit_active(visits);
+	if (TAILQ_EMPTY(&visits->active)) { // The next process can use the room.
+		capture_clear(&visits->group->tick.capture);
+		snapshot_clear(&visits->group->model);
+	}
 	size_t count = visits->members.count;
 	visits->group->tick.counters[COUNTER_KEPT] +=
 		(int64_t)(count - MIN(visits->looked_at, count));

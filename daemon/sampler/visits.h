@@ -18,6 +18,7 @@ struct visits {
 	bool has_clock, has_baseline; // The latter once time from before the watch is set aside.
 	int64_t clock_ns; // As it was before this tick's visits, or 0 if they may have missed some.
 	int64_t explained_ns, unexplained_ns;
+	size_t overshoots; // Readings in a row of which they explained more than all.
 	bool unread; // A shortage kept some of those from being read in this tick.
 	int64_t watched_us, woke_us; // The last is when a resting thread turned out to have run.
 };

@@ -12,12 +12,12 @@
 #define CHILDREN_ROUND_US (15 * MILLISECOND_US)
 #define QUIET_ROUND_US (200 * MILLISECOND_US)
 #define SETTLING_US (300 * MILLISECOND_US) // From a fork to its exec.
-#define FULL_ROUND_US_PER_PROCESS (4 * MILLISECOND_US)
 #define LONGEST_FULL_ROUND_US (5 * SECOND_US)
 #define LIVELY_US (5 * SECOND_US)
 #define STUCK_US (500 * MILLISECOND_US)
 
 enum {
+	FULL_ROUND_COST_SHARE = 4000,
 	FORKS_UNDER_WAY = 32 // An id is given out a little before its process is listed.
 };
 
@@ -67,9 +67,11 @@ static void make_round(struct finder *finder)
 	struct census census = { 0 };
 	if (full) {
 		finder->newest_from = last_pid - FORKS_UNDER_WAY;
+		// The kernel passes over every thread to list the processes.
+		int64_t cpu_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
 		census_list(0, &census);
-		int64_t pause_us =
-			MAX((int64_t)census.count * FULL_ROUND_US_PER_PROCESS, SECOND_US);
+		cpu_us = clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us;
+		int64_t pause_us = MAX(cpu_us * FULL_ROUND_COST_SHARE, SECOND_US);
 		finder->full_due_us = start_us + MIN(pause_us, LONGEST_FULL_ROUND_US);
 	} else if (start_us - finder->last_fork_us < SETTLING_US) {
 		census_list(finder->newest_from, &census);
