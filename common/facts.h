@@ -27,6 +27,7 @@ enum {
 	WAKER_THREAD = 1 << 0, // Another thread of its process.
 	WAKER_TIMER = 1 << 1,
 	WAKER_OUTSIDE = 1 << 2, // Another process, a device, or a signal that it is waiting for.
+	WAKER_HANDLER = 1 << 3, // Its process has a handler for a signal that asks for work.
 };
 
 // It has been in one wait, or was woken for nothing and went straight back. The kernel knows when

@@ -36,9 +36,31 @@ size_t blame_pause(const struct stack *pause, const struct call_fact *lasting)
 	return pause->frames[index]->function->marks.runtime ? own : index;
 }
 
+// A closure, such as the body of a loop, is a part of the function outside it.
+static size_t owner_of(const struct stack *stack, size_t index)
+{
+	if (!stack->frames[index]->function->marks.entry)
+		return index;
+	for (size_t i = index + 1; i < stack->depth; i++) {
+		const struct function *function = stack->frames[i]->function;
+		if (function->marks.worker || function->marks.job)
+			break;
+		if (function->kind != FUNCTION_CUT && !function->marks.runtime &&
+		    !function->marks.entry)
+			return i;
+	}
+	return index;
+}
+
+bool blame_is_entry(const struct stack *stack, size_t index)
+{
+	return stack->frames[owner_of(stack, index)]->function->marks.entry;
+}
+
 size_t blame_count_callers(const struct stack *stack, size_t index)
 {
 	size_t count = 0;
+	index = owner_of(stack, index);
 	while (++index < stack->depth) {
 		const struct function *function = stack->frames[index]->function;
 		count += function->kind != FUNCTION_CUT && !function->marks.runtime &&

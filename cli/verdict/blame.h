@@ -12,3 +12,5 @@ size_t blame_pause(const struct stack *pause, const struct call_fact *lasting);
 size_t blame_count_callers(const struct stack *stack, size_t index);
 // Whether that frame is what a thread other than the main one was started for.
 bool blame_is_thread_body(const struct subject *subject, const struct stack *stack, size_t index);
+// Whether that frame is main(), or the like.
+bool blame_is_entry(const struct stack *stack, size_t index);

@@ -7,6 +7,7 @@
 
 // pmpd follows the call in every other round, and stores that once a second.
 #define LAPSE_US (3 * SECOND_US)
+#define QUICKEST_CHECK_US (900 * MILLISECOND_US) // Once a second, give or take a few looks.
 enum {
 	LAPSE_ROUNDS = 6
 };
@@ -29,6 +30,15 @@ const struct stack *retries_pause(const struct subject *subject, int64_t cutoff_
 	return found ? found->stack : NULL;
 }
 
+// A program that is nothing but a health check has its loop in main(), or just below with a report
+// for each round.
+static bool checks_health(const struct retry_fact *retry, const struct stack *pause, size_t loop)
+{
+	return text_equal(retry->failure.call, "connect") && !blame_count_callers(pause, loop) &&
+	       (blame_is_entry(pause, loop) ||
+		(retry->work && retry->every_us >= QUICKEST_CHECK_US));
+}
+
 bool retries_are_futile(const struct subject *subject, const struct stack *pause, size_t loop,
 			int64_t cutoff_us)
 {
@@ -45,6 +55,6 @@ bool retries_are_futile(const struct subject *subject, const struct stack *pause
 	if (blame_is_thread_body(subject, pause, loop))
 		return false;
 	if (kind == FAILURE_ERROR)
-		return true;
+		return !checks_health(retry, pause, loop);
 	return retry->work <= (blame_count_callers(pause, loop) ? WORK_LOGS : WORK_NONE);
 }

@@ -2,12 +2,14 @@
 // to rule that out depends on what it waits for:
 //
 //   work, or unknown   No other thread has a timer, or can be woken from outside.
-//   an end             The same, but a sleep that is much older than the wait does not count.
+//   in mid-work        The same, but a sleep that is much older than the wait does not count. That
+//                      is a wait for an end, or the main thread's, unless it is resting.
 //   a result           Nobody has the job in hand. Idle workers, heartbeats and listeners do not.
 //
 // Any thread that gets work done might end any of them, unless the result is a pool's to bring.
 #include "cli/verdict/stranded.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/blame.h"
 #include "common/task_wait.h"
 #include <ctype.h>
 
@@ -24,6 +26,7 @@ struct prospects {
 	bool has_job; // A job is under way, and waits for a timer or the world.
 	bool pool_moves; // Some job of a pool is doing anything but wait for a result.
 	bool listens; // A thread can be woken from outside.
+	bool relays_signals; // The runtime passes them on, to a wait that looks like any other.
 	bool schedules; // One has a timer, and may hand out work when that goes off.
 	int64_t timer_us; // When a thread with any other timer last ran.
 	int64_t errand_us; // When the newest unbroken wait began that may be a part of some work.
@@ -31,7 +34,7 @@ struct prospects {
 
 static unsigned wakers_of(const struct subject *subject)
 {
-	unsigned known = subject->facts.wait.wakers;
+	unsigned known = subject->facts.wait.wakers & ~WAKER_HANDLER;
 	// That is how a main thread waits for a signal.
 	if (subject->wait.awaited == AWAITS_POST &&
 	    subject->thread->tid == subject->thread->process->pid)
@@ -112,11 +115,13 @@ static struct prospects survey(struct graph *graph, struct nodes members, int ho
 		struct wait wait = subject->wait;
 		unsigned wakers = wakers_of(subject);
 		bool has_child = wait.awaited == AWAITS_END && wakers == WAKER_OUTSIDE;
-		if (subject_is_housekeeping(subject) && !has_child)
+		if (subject_is_housekeeping(subject) && !has_child) {
+			out.relays_signals |= wait.traits & TRAIT_RESTING;
 			continue;
+		}
 		out.works |= !node_has_waited(node);
 		out.is_stalled |= node_is_stalled(node) || node_has(node, HUNG_PIPELINE);
-		out.listens |= wakers & WAKER_OUTSIDE;
+		out.listens |= wakers & WAKER_OUTSIDE || fact->wakers & WAKER_HANDLER;
 		bool wants_work = wait.awaited == AWAITS_WORK || wait.is_certain;
 		out.pool_moves |= is_in_job(subject->stack) && !wants_work &&
 				  !(wait.awaited == AWAITS_RESULT && node_has_waited(node));
@@ -147,6 +152,8 @@ static bool joins_sleeper(const struct node *node)
 // The launcher of a JVM hands the program to a thread, and joins that.
 static bool is_main(const struct graph *graph, const struct node *node)
 {
+	if (node->subject->task.noun)
+		return !node->subject->task.creator;
 	struct nodes first =
 		graph_holders(graph, node, &(struct end){ .pid = node->pid, .tid = node->pid });
 	return first.count &&
@@ -164,7 +171,47 @@ static bool is_certain(const struct node *node, const struct prospects *others)
 	return is_dead(others) && !node->subject->task.noun;
 }
 
-static struct symptom weigh(const struct graph *graph, const struct node *node,
+// Whether it is waiting for something other than an old timer. A program rests in main(), and takes
+// its next job no deeper than a function that main() calls.
+static bool is_mid_work(const struct graph *graph, const struct node *node)
+{
+	const struct stack *stack = node->subject->stack;
+	struct wait wait = node->subject->wait;
+	if (node->next || !is_main(graph, node) || wait.is_certain)
+		return wait.awaited == AWAITS_END;
+	if (wait.awaited == AWAITS_WORK)
+		return blame_count_callers(stack, stack_own_index(stack));
+	return !blame_is_entry(stack, stack_own_index(stack));
+}
+
+static bool was_started_by_caller(const struct task_group *task, const struct stack *stack)
+{
+	for (size_t i = stack_own_index(stack) + 1; task->creator && i < stack->depth; i++)
+		if (stack->frames[i]->function == task->creator->frames[0]->function)
+			return true;
+	return false;
+}
+
+// The waits of tasks that are met late all seem to be of one age. But a function waits for the
+// tasks that it has started, and not for those of its callers.
+static bool are_timers_older(const struct node *node, struct nodes members,
+			     const struct prospects *others)
+{
+	const struct subject *subject = node->subject;
+	if (others->timer_us < since_us(node) - SETTLING_US)
+		return true;
+	if (!subject->task.noun || subject->wait.awaited != AWAITS_END ||
+	    others->timer_us > since_us(node) + SAME_MOMENT_US)
+		return false;
+	FOR_EACH(other, &members)
+		if (wakers_of(other->subject) & WAKER_TIMER &&
+		    !subject_is_housekeeping(other->subject) &&
+		    !was_started_by_caller(&other->subject->task, subject->stack))
+			return false;
+	return true;
+}
+
+static struct symptom weigh(const struct graph *graph, const struct node *node, struct nodes members,
 			    const struct prospects *others)
 {
 	struct wait wait = node->subject->wait;
@@ -178,10 +225,13 @@ static struct symptom weigh(const struct graph *graph, const struct node *node,
 				  others->errand_us < stranded.since_us - SAME_MOMENT_US;
 		return stranded;
 	}
-	stranded.holds &= wait.awaited == AWAITS_END && wakers == WAKER_THREAD &&
-			  has_own_frame(node) && !others->listens && !others->schedules &&
-			  !joins_sleeper(node) &&
-			  others->timer_us < stranded.since_us - SETTLING_US;
+	// With no timer at all, an end is the best place to point at.
+	bool is_due = wait.awaited == AWAITS_END;
+	if (others->timer_us)
+		is_due = (is_due || !others->relays_signals) && is_mid_work(graph, node);
+	stranded.holds &= is_due && wakers == WAKER_THREAD && has_own_frame(node) &&
+			  !others->listens && !others->schedules && !joins_sleeper(node) &&
+			  are_timers_older(node, members, others);
 	stranded.observed &= is_certain(node, others);
 	return stranded;
 }
@@ -193,7 +243,7 @@ static void find_stranded(struct graph *graph, struct nodes members, const struc
 		if (subject_is_housekeeping(node->subject))
 			continue;
 		any_own |= has_own_frame(node);
-		struct symptom stranded = weigh(graph, node, others);
+		struct symptom stranded = weigh(graph, node, members, others);
 		is_found |= stranded.holds;
 		// What it joins is stranded too, and has the line to look at.
 		if (stranded.holds)
@@ -201,7 +251,7 @@ static void find_stranded(struct graph *graph, struct nodes members, const struc
 				link->symptoms.of[STRANDED] =
 					(struct symptom){ true, stranded.observed, since_us(link) };
 	}
-	if (is_found || !is_dead(others))
+	if (is_found || !is_dead(others) || others->relays_signals)
 		return;
 	// With no better place to point at, it is the workers that will never get work.
 	FOR_EACH(node, &members) {

@@ -8,6 +8,7 @@ struct observation {
 	int64_t now_us;
 	struct proc_schedstat counts;
 	int64_t stops; // How often pmpd has stopped it, which the kernel counts as sleeps.
+	uint32_t caught_signals; // As in struct proc_stat.
 	struct state state;
 	const struct proc_syscall *call; // NULL if it is running.
 	int64_t asleep_us; // With the first look only: the kernel says it has not run since; or 0.

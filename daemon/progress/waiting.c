@@ -7,12 +7,21 @@
 #include "daemon/progress/step.h"
 #include <errno.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 static bool only_passes_time(long number)
 {
 	return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_pause ||
 	       number == SYS_rt_sigsuspend;
+}
+
+// Other signals tell a program to end. A runtime that catches SIGSEGV catches these whether or not
+// the program has a use for them.
+static bool takes_commands(uint32_t caught)
+{
+	return caught & (1U << (SIGHUP - 1) | 1U << (SIGUSR1 - 1) | 1U << (SIGUSR2 - 1)) &&
+	       !(caught & 1U << (SIGSEGV - 1));
 }
 
 static unsigned wakers_of(const struct observation *seen)
@@ -33,7 +42,8 @@ static unsigned wakers_of(const struct observation *seen)
 	bool is_private =
 		call->arguments[1] & FUTEX_PRIVATE_FLAG || text_equal(seen->state.object, "thread");
 	return WAKER_THREAD | (call->arguments[3] ? WAKER_TIMER : 0) |
-	       (is_private ? 0 : WAKER_OUTSIDE);
+	       (is_private ? 0 : WAKER_OUTSIDE) |
+	       (takes_commands(seen->caught_signals) ? WAKER_HANDLER : 0);
 }
 
 bool waiting_collect(struct waiting *waiting, const struct look *look)

@@ -40,6 +40,7 @@ struct thread {
 	struct proc_syscall call; // If it was not running.
 	uint64_t registers_hash; // If it was.
 	int64_t captured_us;
+	uint32_t caught_signals;
 	int64_t asleep_us; // If it is the first: since when the thread had not run then, or 0.
 	int64_t held_us; // The last moment at which it is known to have been true, or 0.
 	bool changed; // Since the last batch.
@@ -121,6 +122,7 @@ static void observe_progress(struct thread *thread)
 		.now_us = tick->now_us,
 		.counts = thread->counts,
 		.stops = thread->running.stops,
+		.caught_signals = thread->caught_signals,
 		.state = thread->state,
 		.call = call_of(thread),
 		.asleep_us = call_of(thread) ? thread->asleep_us : 0,
@@ -364,6 +366,7 @@ static bool look(struct thread *thread, bool last_try, struct visit *visit)
 		return true;
 	thread->identified = true;
 	*start_ticks = stat.start_ticks;
+	thread->caught_signals = stat.caught_signals;
 	memcpy(thread->name, stat.name, sizeof thread->name);
 	if (stat.is_exiting && !stat.image)
 		return true;

@@ -210,6 +210,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->start_ticks = field[22];
 	out->is_real_time = (int64_t)field[18] < 0;
 	out->cpu = (unsigned)field[39];
+	out->caught_signals = (uint32_t)field[34];
 	out->denied = field[26] == 1;
 	if (field[26] > 1 && field[27] && field[28]) // Where the code and the stack begin and end.
 		out->image = hash_bytes(0, &field[26], 3 * sizeof *field) >> 1 | 1;

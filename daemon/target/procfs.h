@@ -44,6 +44,7 @@ struct proc_stat {
 	uint64_t major_faults, user_ticks, system_ticks;
 	uint64_t children_user_ticks, children_system_ticks; // Of all that the process has reaped.
 	uint64_t start_ticks;
+	uint32_t caught_signals; // Bit N - 1 is set if signal N has a handler.
 	uint64_t image; // Differs after exec. 0 during exec and exit, and if access is denied.
 	bool denied;
 };

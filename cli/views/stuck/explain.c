@@ -287,7 +287,7 @@ static void tell_structure(FILE *out, const struct finding *finding)
 	else
 		SAY(out,
 		    "no %s is running or can be woken from outside, and only a timer that was "
-		    "set long before could still end that wait",
+		    "set earlier could still end that wait",
 		    noun);
 }
 
@@ -352,7 +352,9 @@ struct sentences explain_finding(const struct finding *finding)
 		else if (finding_is_stuck(finding) && !finding->observed && !is_task &&
 			 !is_dumped && finding->reason != REASON_POSSIBLE_CYCLE)
 			SAY(out, "%s", why_suspected(finding));
-		tell_usual(out, finding->subject);
+		// Each pause of a retry is as short as ever.
+		if (finding->reason != REASON_RETRY || !finding->subject->usual.is_wait)
+			tell_usual(out, finding->subject);
 		explain_ends(out, finding);
 		tell_title(out, finding->subject);
 		AUTO(free)
