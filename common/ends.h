@@ -41,6 +41,7 @@ enum {
 	END_SIBLING = 1 << 5, // Another descendant of the reader's parent.
 	END_ORPHAN = 1 << 6,
 	END_RIVALS = 1 << 7, // Less likely sessions could hold the lock too.
+	END_SOLE = 1 << 8, // It is all that a poll watches.
 };
 
 // A wait has one of these for each thing and holder. Unknown parts are 0 or NULL.

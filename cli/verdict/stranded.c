@@ -32,6 +32,13 @@ struct prospects {
 	int64_t errand_us; // When the newest unbroken wait began that may be a part of some work.
 };
 
+// An event loop that watches nothing but its own means of being woken.
+static bool is_closed_loop(const struct subject *subject)
+{
+	return subject->wait.traits & TRAIT_SELF_PIPE && subject->ends.count &&
+	       subject->ends.items->flags & END_SOLE;
+}
+
 static unsigned wakers_of(const struct subject *subject)
 {
 	unsigned known = subject->facts.wait.wakers & ~WAKER_HANDLER;
@@ -39,7 +46,7 @@ static unsigned wakers_of(const struct subject *subject)
 	if (subject->wait.awaited == AWAITS_POST &&
 	    subject->thread->tid == subject->thread->process->pid)
 		return known | WAKER_THREAD | WAKER_OUTSIDE;
-	if (known && subject->wait.traits & TRAIT_IN_PROCESS)
+	if (known && (subject->wait.traits & TRAIT_IN_PROCESS || is_closed_loop(subject)))
 		return WAKER_THREAD | (known & WAKER_TIMER);
 	if (!subject->task.noun)
 		return known ?: WAKER_THREAD | WAKER_TIMER | WAKER_OUTSIDE;
@@ -236,11 +243,16 @@ static struct symptom weigh(const struct graph *graph, const struct node *node, 
 	return stranded;
 }
 
+static bool only_serves_others(const struct node *node)
+{
+	return subject_is_housekeeping(node->subject) || is_closed_loop(node->subject);
+}
+
 static void find_stranded(struct graph *graph, struct nodes members, const struct prospects *others)
 {
 	bool is_found = false, any_own = false;
 	FOR_EACH(node, &members) {
-		if (subject_is_housekeeping(node->subject))
+		if (only_serves_others(node))
 			continue;
 		any_own |= has_own_frame(node);
 		struct symptom stranded = weigh(graph, node, members, others);
@@ -255,7 +267,7 @@ static void find_stranded(struct graph *graph, struct nodes members, const struc
 		return;
 	// With no better place to point at, it is the workers that will never get work.
 	FOR_EACH(node, &members) {
-		if (subject_is_housekeeping(node->subject) ||
+		if (only_serves_others(node) ||
 		    (any_own ? !has_own_frame(node) : node->subject->wait.awaited == AWAITS_END))
 			continue;
 		node->symptoms.of[STRANDED] = node->symptoms.of[LONG_WAIT];

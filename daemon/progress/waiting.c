@@ -36,14 +36,16 @@ static unsigned wakers_of(const struct observation *seen)
 		return WAKER_TIMER;
 	if (call->number == SYS_ppoll && call->arguments[2])
 		return WAKER_TIMER | WAKER_OUTSIDE;
+	unsigned handler = takes_commands(seen->caught_signals) ? WAKER_HANDLER : 0;
+	if (wait == WAIT_EPOLL)
+		return WAKER_OUTSIDE | handler | ((int)call->arguments[3] == -1 ? 0 : WAKER_TIMER);
 	if (wait != WAIT_FUTEX)
 		return WAKER_OUTSIDE;
 	// It is the kernel that ends a join, so that futex is not a private one.
 	bool is_private =
 		call->arguments[1] & FUTEX_PRIVATE_FLAG || text_equal(seen->state.object, "thread");
 	return WAKER_THREAD | (call->arguments[3] ? WAKER_TIMER : 0) |
-	       (is_private ? 0 : WAKER_OUTSIDE) |
-	       (takes_commands(seen->caught_signals) ? WAKER_HANDLER : 0);
+	       (is_private ? 0 : WAKER_OUTSIDE) | handler;
 }
 
 bool waiting_collect(struct waiting *waiting, const struct look *look)

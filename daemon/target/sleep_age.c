@@ -52,6 +52,7 @@ int64_t sleep_age_since_us(struct task *task, const struct proc_stat *stat)
 	int64_t stamp_us = proc_read_at(task->directory, path, text, sizeof text) > 0
 				   ? sleep_age_parse_us(text)
 				   : 0;
+	// The kernel clears the stamp of a sleeper that it moves, so it is never another CPU's.
 	if (!stamp_us || stat->cpu >= CPU_SETSIZE)
 		return 0;
 	struct reading *reading = &readings[stat->cpu];

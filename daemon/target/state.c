@@ -72,6 +72,10 @@ void state_read(struct task *task, enum state_kind kind, const struct proc_sysca
 	enum syscall_wait wait = syscall_wait(call->number);
 	if ((wait == WAIT_SELECT || wait == WAIT_POLL) && !(int)call->arguments[wait == WAIT_POLL])
 		strcpy(out->object, "time");
+	// Only open() waits there, for the other end of a FIFO. A reader may do so all day.
+	if ((text_equal(out->wchan, "wait_for_partner") || text_equal(out->wchan, "fifo_open")) &&
+	    (call->arguments[1 + (wait == WAIT_PATH_AT)] & O_ACCMODE) == O_WRONLY)
+		strcpy(out->object, "pipe");
 	if (syscall_is(call->number, SYSCALL_ON_FD))
 		snprintf(out->object, sizeof out->object, "%s",
 			 descriptor_kind(task->tid, (int)call->arguments[0], out->wchan));

@@ -67,7 +67,7 @@ static void answer_poll(struct lookup_cache *cache, const struct question *quest
 			continue;
 		struct awaited awaited = {
 			question->pid,        tid, fd->fd, link, fd->events & POLLOUT,
-			END_LOOSE | END_TIMED
+			END_LOOSE | END_TIMED | (polled.count == 1 ? END_SOLE : 0)
 		};
 		PUSH(&all, awaited);
 		if (!is_server && text_starts_with(link, "socket:"))

@@ -92,6 +92,14 @@ def test_python_results_are_told_from_work(lab):
 
 
 @pytest.mark.large
+def test_a_wait_is_stranded_only_if_no_timer_descriptor_or_signal_can_end_it(lab):
+    check(lab, [([*PYTHON, "await_event"], {("blocked", "wait_until_set")}),
+                ([*PYTHON, "open_fifo"], {("blocked", "open_fifo")}),
+                ([*PYTHON, "await_timer"], set()), ([*PYTHON, "await_descriptor"], set()),
+                ([*PYTHON, "await_signal"], set())])
+
+
+@pytest.mark.large
 def test_a_pool_of_processes_is_followed_to_its_workers(lab):
     check(lab, [([*PYTHON, "lose_worker"], {("blocked", "map_in_pool")}),
                 ([*PYTHON, "wait_for_worker"], set())])
@@ -100,7 +108,9 @@ def test_a_pool_of_processes_is_followed_to_its_workers(lab):
 @pytest.mark.large
 def test_a_tickers_channel_is_told_from_one_that_nobody_will_close(lab):
     groups = program("late/groups")
-    check(lab, [([groups, "unclosed"], {("blocked", "main.main")}), ([groups, "ticker"], set())])
+    check(lab, [([groups, "unclosed"], {("blocked", "main.main")}), ([groups, "ticker"], set()),
+                ([groups, "beside_sleeper"], {("blocked", "main.flush")}),
+                ([groups, "sleeper"], set()), ([groups, "signal"], set())])
 
 
 @pytest.mark.large

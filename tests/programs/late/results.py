@@ -1,4 +1,5 @@
 """Waits for results, hung and healthy. Each scenario says "ready" just before its wait."""
+import asyncio
 import concurrent.futures
 import http.server
 import multiprocessing
@@ -72,6 +73,36 @@ def serve_from_pool():
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         ready()
         pool.submit(new_server().serve_forever, None).result()
+
+
+def await_event(prepare=lambda loop, event: None):
+    async def wait_until_set():
+        event = asyncio.Event()
+        prepare(asyncio.get_running_loop(), event)
+        ready()
+        await event.wait()
+    asyncio.run(wait_until_set())
+
+
+def await_timer():
+    await_event(lambda loop, event: loop.call_later(3600, event.set))
+
+
+def await_descriptor():
+    await_event(lambda loop, event: loop.add_reader(os.eventfd(0), event.set))
+
+
+def await_signal():
+    event = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: event.set())
+    ready()
+    event.wait()
+
+
+def open_fifo():
+    os.mkfifo("unread")
+    ready()
+    open("unread", "w")
 
 
 def relock():
