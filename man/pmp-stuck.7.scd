@@ -242,6 +242,8 @@ is a finding inside a request. Elsewhere the loop is taken for a periodic job if
 
 - it also writes a file, or uses a connection (logs do not count); or
 - it sleeps, and is all that its thread was started for; or
+- it connects to a server from a loop in *main*, or from a function that *main* calls,
+  at most once a second and with a line in its log; or
 - the error may be only an answer, such as ENOENT, and the loop also reads, computes or
   runs commands, or logs and is no deeper than a function that *main* calls.
 
@@ -356,10 +358,15 @@ it has lasted for the threshold, no thread has done any work in that time, and:
 
 *An end*: a join, a latch, a barrier, a WaitGroup
 	No thread has a timer or can be woken from outside. If there is only a sleep
-	that is much older than the wait, the finding is suspected.
+	that is much older than the wait, the finding is suspected. The same goes for any
+	wait of the main thread, unless it is resting in *main*, or taking jobs from a
+	queue in a function that *main* calls.
 
 *Work*, or anything else
 	No thread at all has a timer or can be woken from outside.
+
+A handler for SIGHUP, SIGUSR1 or SIGUSR2 counts as a way in from outside. An asyncio
+loop that watches no descriptor of the program's does not.
 
 These are not looked for in a process that has another finding, in past episodes, or
 when the threads are filtered.
@@ -443,10 +450,12 @@ pmp cannot tell:
 - A busy-poller that has had no work for the threshold from a spin on a flag that
   nobody will set. Both are *spinning*. One that gets over 1,000 items a second, or
   counts its idle rounds in a register, is a *long-call*. Use *--ignore* or a rule.
-- A health check on the main thread, whose only server is down, from a retry. Nor a
-  retry that is its thread's whole job from a health check.
-- A retry from a ticker, if no system call fails, if an event loop or a goroutine's
-  timer paces it, or if perf events are refused. Inside a request it is still found.
+- A health check whose only server is down from a retry, except by where the loop is
+  and its pace; see *Retries*.
+- A retry from a ticker, if no system call fails, if it fails in a child process, if an
+  event loop or a goroutine's timer paces it, or if perf events are refused. Nor, from
+  glibc 2.41, if the call is one that can be cancelled, such as *open* or *connect*.
+  Inside a request it is still found.
 - Without perf events, a call that lasts from one that is made again and again
   from the same place. A loop is then blamed on the function that it keeps
   calling, and a worker that has stopped sleeping is a suspected *long-call*.
@@ -459,10 +468,11 @@ pmp cannot tell:
   second from one that moves no data. Sockets do not show in the kernel's I/O
   counters, and *pmpd* tries the C library's socket calls one at a time.
 - A promise that is never settled from one that is meant to stay open, in Node.js.
-  The answer says since when the process has done no work.
+  Either way V8 holds a suspended function and a resolver that is still reachable, and
+  nothing records who should call it. The answer says since when no work was done.
 - A wait on a queue that is shared between processes, from a healthy one.
-- A lost wake-up from an idle worker, if some thread has a timer or a listener,
-  unless the wait is inside a request.
+- A lost wake-up from an idle worker, if some thread has a listener or a timer that
+  keeps going off, unless the wait is inside a request.
 - In an interpreter, one long request from many equal ones in a row, if perf events
   are refused or the work comes from a queue in memory. That is a suspected finding.
 - A request from the main loop, if *pmpd* arrived after the hang began and no rule

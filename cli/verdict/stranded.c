@@ -218,8 +218,8 @@ static bool are_timers_older(const struct node *node, struct nodes members,
 	return true;
 }
 
-static struct symptom weigh(const struct graph *graph, const struct node *node, struct nodes members,
-			    const struct prospects *others)
+static struct symptom weigh(const struct graph *graph, const struct node *node,
+			    struct nodes members, const struct prospects *others)
 {
 	struct wait wait = node->subject->wait;
 	unsigned wakers = wakers_of(node->subject);

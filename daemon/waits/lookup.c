@@ -65,10 +65,13 @@ static void answer_poll(struct lookup_cache *cache, const struct question *quest
 		char *link = polled_is_wanted(fd) ? proc_read_link(tid, "fd/%d", fd->fd) : NULL;
 		if (!link)
 			continue;
-		struct awaited awaited = {
-			question->pid,        tid, fd->fd, link, fd->events & POLLOUT,
-			END_LOOSE | END_TIMED | (polled.count == 1 ? END_SOLE : 0)
-		};
+		struct awaited awaited = { question->pid,
+					   tid,
+					   fd->fd,
+					   link,
+					   fd->events & POLLOUT,
+					   END_LOOSE | END_TIMED |
+						   (polled.count == 1 ? END_SOLE : 0) };
 		PUSH(&all, awaited);
 		if (!is_server && text_starts_with(link, "socket:"))
 			is_server = sockets_is_listening(cache, &awaited);
