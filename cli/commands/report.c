@@ -143,7 +143,7 @@ static char *title_of(const struct session *session, const struct profile *profi
 	return xasprintf("pmp report: %s%s", who ?: session->source->name, when);
 }
 
-static struct error *write_report(const struct session *session,
+static struct error *write_report(const struct invocation *call, const struct session *session,
 				  const struct assessment *assessment,
 				  const struct profile *profile, FILE *file)
 {
@@ -163,8 +163,11 @@ static struct error *write_report(const struct session *session,
 	AUTO(page_free) struct page *answer = page_new(0);
 	AUTO(page_free) struct page *findings = page_new(PAGE_COLUMNS);
 	AUTO(diagrams_clear) struct diagrams diagrams = diagrams_find(assessment);
-	stuck_add_answer(assessment, answer);
-	page_end_line(answer);
+	// Another tool's profile does not show what each thread waits for.
+	if (!call->dumps.count || assessment->report->evidence.watched.dumped.count) {
+		stuck_add_answer(assessment, answer);
+		page_end_line(answer);
+	}
 	stuck_draw(assessment, findings);
 	incidents_draw(assessment, findings);
 	incidents_draw_stalls(assessment, findings);
@@ -223,7 +226,7 @@ static struct error *run(struct invocation *call)
 					  &stalls);
 	err = err ? err : load_profile(session, session->query, &profile);
 	err = err ? err : output_open(settings.output, &output);
-	err = err ? err : write_report(session, assessment, profile, output->file);
+	err = err ? err : write_report(call, session, assessment, profile, output->file);
 	if (err)
 		return err;
 	summary_warn_if_empty(profile);

@@ -57,6 +57,7 @@ def test_a_core_with_a_deadlock_is_drawn_as_a_cycle(lab):
 def test_another_tools_dump_is_counted_in_threads(lab):
     parts = sections(report(lab, ROOT / "tests/data/dumps/gdb-full.txt"))
     assert "THREADS" in parts["top"] and "timeline" not in parts
+    assert "findings" not in sections(report(lab, ROOT / "tests/data/dumps/folded.txt"))
 
 
 def test_a_file_that_is_not_source_stays_out(lab):
