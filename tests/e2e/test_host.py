@@ -227,7 +227,7 @@ def test_a_real_host_is_calm_until_a_kernel_thread_hangs(lab):
         findings = lab.json("stuck", "--threshold", "10s", status=None)["findings"]
         return [f for f in findings if f["module"] == "[kernel]"]
 
-    with lab.watch("--all") as pmpd:
+    with lab.watch("--all", "--rate", 2) as pmpd:
         wait_for(lambda: lab.pmp("stuck", "--threshold", "10s", status=None).returncode != 3)
         print(lab.pmp("stuck", "--threshold", "10s", "--by", "unit").stdout)
         assert {"systemd", "systemd-journal"} <= names(lab)
