@@ -17,12 +17,23 @@ struct member {
 };
 
 static struct map members; // By pid.
+static struct map parents; // How many members have each, by pid. Most members have no children.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int64_t children_us(const struct proc_stat *stat)
 {
 	return (int64_t)(stat->children_user_ticks + stat->children_system_ticks) *
 	       (SECOND_US / sysconf(_SC_CLK_TCK));
+}
+
+static void set_parent(struct member *member, pid_t parent_pid)
+{
+	size_t *children = MAP_FIND(&parents, member->parent_pid);
+	if (children && !--*children)
+		map_remove(&parents, children);
+	member->parent_pid = parent_pid;
+	if (parent_pid)
+		++*MAP_GET(&parents, parent_pid, size_t);
 }
 
 void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
@@ -36,7 +47,9 @@ void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
 		parent->owed_us += own_us + children_us(stat);
 	// A command of our own counts from its start, however late we come to look at it.
 	bool is_ours = stat->parent_pid == getpid();
-	*MAP_GET(&members, pid, struct member) = (struct member){
+	struct member *member = MAP_GET(&members, pid, struct member);
+	set_parent(member, stat->parent_pid);
+	*member = (struct member){
 		.pid = pid,
 		.parent_pid = stat->parent_pid,
 		.since_us = is_new    ? parent->since_us
@@ -52,6 +65,8 @@ static void pass_to_parent(struct member *member);
 // A parent can reap a child before the sampler has noticed that the child is gone.
 static void collect_reaped(const struct member *parent)
 {
+	if (!MAP_FIND(&parents, parent->pid))
+		return;
 	MAP_EACH(struct member, child, &members)
 		if (child->parent_pid == parent->pid && kill(child->pid, 0) && errno == ESRCH)
 			pass_to_parent(child);
@@ -60,7 +75,7 @@ static void collect_reaped(const struct member *parent)
 static void pass_to_parent(struct member *member)
 {
 	struct member *parent = MAP_FIND(&members, member->parent_pid);
-	member->parent_pid = 0; // It is passed on only once.
+	set_parent(member, 0); // It is passed on only once.
 	collect_reaped(member);
 	if (parent)
 		parent->children_us += member->own_us + member->children_us - member->owed_us;
@@ -73,11 +88,14 @@ void family_leave(pid_t pid)
 	if (!member)
 		return;
 	pass_to_parent(member);
-	MAP_EACH(struct member, child, &members)
-		child->is_orphan |= child->parent_pid == pid;
+	if (MAP_FIND(&parents, pid))
+		MAP_EACH(struct member, child, &members)
+			child->is_orphan |= child->parent_pid == pid;
 	map_remove(&members, member);
-	if (!members.count)
-		map_clear(&members);
+	if (members.count)
+		return;
+	map_clear(&members);
+	map_clear(&parents);
 }
 
 bool family_has(pid_t pid)
@@ -102,7 +120,7 @@ int64_t family_claim(pid_t pid, const struct proc_stat *stat)
 	if (!member)
 		return 0;
 	if (member->is_orphan)
-		member->parent_pid = stat->parent_pid;
+		set_parent(member, stat->parent_pid);
 	member->is_orphan = false;
 	if (children_us(stat) > member->children_us)
 		collect_reaped(member);

@@ -53,6 +53,13 @@ void idlers_poll(struct idlers *idlers, int64_t now_us, idler_wake *wake)
 	idlers->polled_us = now_us;
 }
 
+void idlers_note_exit(struct idlers *idlers, pid_t pid)
+{
+	FOR_EACH(idler, &idlers->all)
+		if (idler->lull.parent_pid == pid)
+			idler->lull.until_us = 0;
+}
+
 void idlers_wake_all(struct idlers *idlers, idler_wake *wake)
 {
 	FOR_EACH(idler, &idlers->all)

@@ -312,6 +312,7 @@ bool process_is_idle(const struct process *process, struct lull *out)
 	if (process->exited || !process->watched_us || group->has_offspring ||
 	    !visits_are_idle(&process->visits, out))
 		return false;
+	out->parent_pid = group->tick.identity->parent_pid;
 	// What it no longer needs is let go of, and its times are sent, at ticks that grow rarer.
 	int64_t age_us = now_us - MAX(group->still_us, process->watched_us);
 	bool is_polled = process->freezer || group->changes.stacks.count;

@@ -37,7 +37,7 @@
 #define SHARE_WINDOW_US (30 * SECOND_US)
 #define LONGEST_PAUSE_US (10 * SECOND_US)
 enum {
-	MOST_PROCESSES = 10000,
+	MOST_PROCESSES = 20000,
 	FEW_BLOCKED = 2,
 };
 
@@ -259,6 +259,7 @@ static bool drop(struct sampler *sampler, struct entry *entry)
 	if (process) {
 		process_flush(process, true, sampler->batch);
 		recorder_release(sampler->recorder, entry->pid);
+		idlers_note_exit(&sampler->idlers, entry->pid);
 	}
 	identity_unref(entry->watch.process);
 	map_remove(&sampler->awake, MAP_FIND(&sampler->awake, entry->pid));

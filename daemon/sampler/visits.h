@@ -35,7 +35,7 @@ void visits_list_carriers(struct visits *visits, struct map *out);
 // The threads that have lately run and have an account. Returns how many there was room for.
 size_t visits_list_active(struct visits *visits, pid_t *out, size_t room);
 bool visits_account_for(struct visits *visits, pid_t tid); // See thread_has_account().
-// Whether all of them are in long sleeps. Fills in all of the lull but its end.
+// Whether all of them are in long sleeps. Fills in what it knows of the lull.
 bool visits_are_idle(const struct visits *visits, struct lull *out);
 int64_t visits_used_us(const struct visits *visits); // The process's CPU time, as last read.
 
