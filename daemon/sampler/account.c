@@ -111,8 +111,17 @@ bool account_owes_cpu(const struct account *account, const struct tick *tick)
 	return owed_cpu_us(account) >= worth_a_sample_us(tick);
 }
 
-void account_sleep(struct account *account, struct stack *stack, const struct state *state)
+void account_sleep(struct account *account, const struct tick *tick, struct stack *stack,
+		   const struct state *state)
 {
+	// It has waited for a CPU only to come back here, as the spare threads of a scheduler do.
+	// That time must not go to the next capture, which may be of work that another thread had.
+	double share = queued_share(account, tick);
+	int64_t queued_us = (int64_t)(share * (double)account->owed_wall_us);
+	if (queued_us && share >= NOTABLE_QUEUED_SHARE && owed_cpu_us(account) < LEAST_OWED_US) {
+		add_queued(account, tick, stack, 0, queued_us);
+		account->owed_wall_us -= queued_us;
+	}
 	stack_unref(account->stack);
 	account->stack = stack_ref(stack);
 	account->state = *state;

@@ -46,7 +46,8 @@ void account_from_birth(struct account *account);
 bool account_owes_cpu(const struct account *account, const struct tick *tick);
 
 // The thread is asleep at this tick.
-void account_sleep(struct account *account, struct stack *stack, const struct state *state);
+void account_sleep(struct account *account, const struct tick *tick, struct stack *stack,
+		   const struct state *state);
 // Its sleep lasted until the previous tick.
 void account_wake(struct account *account, const struct tick *tick);
 // It is running at this tick.

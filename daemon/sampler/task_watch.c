@@ -89,15 +89,19 @@ static void find_peers(struct task_watch *watch, struct task_list *list, struct 
 
 static void add_samples(const struct task_list *list, const struct tick *tick, int64_t wall_us)
 {
+	struct state preempted = { STATE_TASK };
+	snprintf(preempted.object, sizeof preempted.object, "%s", task_wait_names[TASK_READY]);
 	MAP_EACH(struct listed_group, group, &list->groups) {
 		const struct task_group *facts = &group->facts;
-		if (group->wait == TASK_RUNNING) // That time is its carrier's.
+		bool is_running = group->wait == TASK_RUNNING;
+		// Unless it was preempted, that time is its carrier's.
+		if (is_running && (group->carrier || !facts->stack->depth))
 			continue;
 		batch_add_sample(tick->batch,
 				 &(struct sample_record){
 					 { tick->identity, 0, hash_text(0, facts->noun) >> 1 },
 					 (struct stack *)facts->stack,
-					 group->state,
+					 is_running ? preempted : group->state,
 					 0,
 					 facts->count * wall_us });
 	}
@@ -145,20 +149,21 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 			   !watch->read_us || ran_ns != watch->ran_ns || was_unsettled);
 	cpu_us += clock_us(CLOCK_THREAD_CPUTIME_ID) - peers_us; // That has a budget of its own.
 	watch->has_news = count_groups(watch, list) || watch->has_sent;
-	if (!is_due)
-		return;
 	if (!watch->read_us) {
 		MAP_EACH(struct listed_group, group, &list->groups)
 			visits->group->foresee(visits->group->argument, group->facts.stack);
-	} else {
+	} else { // If it is too soon for a last reading, the one before stands for the rest.
 		add_samples(list, tick, tick->now_us - watch->read_us);
 		add_samples(&watch->connections.list, tick, tick->now_us - watch->read_us);
 	}
+	bool is_first = !watch->read_us;
+	watch->read_us = tick->now_us;
+	if (!is_due)
+		return;
 	timings_add_tasks(&visits->group->timings, list, tick->now_us);
 	// A first reading has everything to learn, and says little about the next.
-	cpu_us = (clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us) / (watch->read_us ? 1 : 4);
+	cpu_us = (clock_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us) / (is_first ? 4 : 1);
 	watch->cost_us = cpu_us + STORING_COST_US * (int64_t)list->groups.count;
-	watch->read_us = tick->now_us;
 	watch->ran_ns = ran_ns;
 }
 

@@ -249,7 +249,7 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 		thread->group->short_threads.cpu_us += account_skip_cpu(&thread->account, 0);
 	thread->is_newborn = false;
 	tick->counters[thread->stack->depth ? COUNTER_ASLEEP : COUNTER_LOST]++;
-	account_sleep(&thread->account, thread->stack, &state);
+	account_sleep(&thread->account, tick, thread->stack, &state);
 	history_add_sleep(&thread->running.history, call, tick->now_us);
 	observe_progress(thread);
 }
