@@ -47,6 +47,10 @@ for a *#* at the start.
 	*event*, *select*, *input*, *time* or *work*. If no rule knows better, the
 	first three should be short and the rest are idle. Weak rules do not apply.
 
+*peer*
+	The other end of the wait: its address, such as _\*:5672_, or the name of its
+	program, as *pmp top --by peer* shows them. Only for a rule that sets *wait*.
+
 *process*, *thread*, *title*
 	The name of the process, the name of the thread, and the command line as
 	it is stored: see *COMMAND LINES* in *pmpd*(8). Only for a rule about findings.

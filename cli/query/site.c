@@ -101,6 +101,16 @@ static bool is_on_socket(const struct state *state)
 	return state->peer.address && !text_equal(state->object, "file");
 }
 
+static bool awaits_reply(struct wait wait, const struct state *state, bool is_serving)
+{
+	bool by_rule = wait.traits & TRAIT_REPLY;
+	if (state_is_connection(state))
+		return task_waits_for(state, TASK_REPLY) && (by_rule || state->peer.asked);
+	if (is_on_socket(state) && (by_rule || state->peer.asked || is_serving))
+		return true;
+	return task_waits_for(state, TASK_REPLY) || (by_rule && wait.activity != ACTIVITY_IDLE);
+}
+
 struct wait wait_as_spent(struct wait wait, const struct stack *stack, const struct state *state)
 {
 	enum role role = role_of(stack);
@@ -109,20 +119,18 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 		wait.activity = ACTIVITY_CROWDED;
 	if (!is_idle && wait.activity != ACTIVITY_OTHER)
 		return wait;
-	if (is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP))
+	// A rule knows that it is a wait for work.
+	if ((is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP)) ||
+	    (wait.awaited == AWAITS_WORK && !is_serving))
 		return wait;
-	if (wait.awaited == AWAITS_WORK && !is_serving)
-		return wait;
+
 	if (role == ROLE_BACKGROUND && (is_idle || task_waits_for(state, TASK_REPLY))) {
 		wait.activity = ACTIVITY_IDLE;
-		return wait;
-	}
-	bool is_asked = is_on_socket(state) &&
-			(is_serving || state->peer.asked || wait.traits & TRAIT_REPLY);
-	if (is_asked || task_waits_for(state, TASK_REPLY) ||
-	    (!is_idle && wait.traits & TRAIT_REPLY)) {
+	} else if (awaits_reply(wait, state, is_serving)) {
 		wait.activity = ACTIVITY_REPLY;
 		wait.name = wait.is_certain ? wait.name : NULL;
+	} else if (state_is_connection(state)) {
+		wait.activity = ACTIVITY_IDLE;
 	} else if (is_serving && !task_waits_for(state, TASK_READ) &&
 		   !task_waits_for(state, TASK_IDLE)) {
 		// A handler that reads from its client may do so for as long as that stays.
@@ -133,9 +141,10 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 
 struct site site_of(const struct stack *stack, const struct state *state, struct wait spent)
 {
-	bool has_peer =
-		state->peer.address && (spent.activity == ACTIVITY_REPLY ||
-					(!state_is_task(state) && spent.activity != ACTIVITY_IDLE));
+	// A task may have been given the peer of its process, which says nothing of its other waits.
+	bool is_own = state_is_task(state) ? state_is_connection(state) && !state_is_queue(state)
+					   : spent.activity != ACTIVITY_IDLE;
+	bool has_peer = state->peer.address && (is_own || spent.activity == ACTIVITY_REPLY);
 	return (struct site){ state_is_connection(state) ? NULL : stack_user_frame(stack), spent,
 			      has_peer ? &state->peer : NULL };
 }

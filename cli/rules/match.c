@@ -67,6 +67,8 @@ static const struct rule *prefer(const struct rule *best, const struct rule *rul
 	if (!holds(rule, IF_STATE, state->kind) || !holds(rule, IF_SYSCALL, state->syscall) ||
 	    !holds(rule, IF_WCHAN, state->wchan) || !holds(rule, IF_OBJECT, state->object))
 		return best;
+	if (!holds(rule, IF_PEER, state->peer.address) && !holds(rule, IF_PEER, state->peer.name))
+		return best;
 	*traits |= rule->traits;
 	if (rule->weak && rule->traits & TRAIT_REPLY) // It only says what a wait on a socket is.
 		return best;

@@ -41,7 +41,7 @@ enum key {
 static const char *const keys[KEY_COUNT] = {
 	[IF_FUNCTION] = "function",    [IF_MODULE] = "module",      [IF_FILE] = "file",
 	[IF_STATE] = "state",          [IF_SYSCALL] = "syscall",    [IF_WCHAN] = "wchan",
-	[IF_OBJECT] = "object",        [IF_PROCESS] = "process",    [IF_THREAD] = "thread",
+	[IF_OBJECT] = "object", [IF_PEER] = "peer",        [IF_PROCESS] = "process",    [IF_THREAD] = "thread",
 	[IF_TITLE] = "title",          [KEY_WAIT] = "wait",         [KEY_WEAK] = "weak",
 	[KEY_TRAIT] = "trait",         [KEY_FRAME] = "frame",       [KEY_HINT] = "hint",
 	[KEY_THRESHOLD] = "threshold", [KEY_CRITICAL] = "critical", [KEY_SEVERITY] = "severity",
@@ -133,7 +133,7 @@ static struct error *finish_rule(struct rule *rule)
 		return error_new("it has no effect, such as 'wait', 'frame' or 'threshold'");
 	if (!rule->named_conditions)
 		return error_new("it has no condition, such as 'function' or 'process'");
-	if ((marks_frames || rule->is_policy) && rule_tests(rule, IF_STATE, IF_OBJECT))
+	if ((marks_frames || rule->is_policy) && rule_tests(rule, IF_STATE, IF_PEER))
 		return error_new("it tests the thread's state, so it can set only 'wait'");
 	if ((marks_frames || rule->is_wait) && rule_tests(rule, IF_PROCESS, IF_TITLE))
 		return error_remedy(

@@ -10,6 +10,7 @@ enum condition {
 	IF_SYSCALL,
 	IF_WCHAN,
 	IF_OBJECT,
+	IF_PEER,
 	IF_PROCESS,
 	IF_THREAD,
 	IF_TITLE,

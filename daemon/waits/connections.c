@@ -108,10 +108,7 @@ static void follow_backlog(struct reading *reading, const struct peer *peer,
 	struct backlog *backlog = MAP_GET(&reading->connections->backlogs, key, struct backlog);
 	if (backlog->read_us == reading->now_us)
 		return;
-	const struct inet_socket *listener =
-		IN6_ARE_ADDR_EQUAL(&socket->local.address, &socket->remote.address)
-			? inet_sockets_find_listener(&reading->table->tcp, socket->remote)
-			: NULL;
+	const struct inet_socket *listener = peers_find_server(reading->table, socket);
 	uint32_t length = listener ? listener->unread_bytes : 0;
 	if (length > backlog->length || (length && length > listener->unsent_bytes))
 		backlog->grew_us = reading->now_us;
@@ -128,7 +125,7 @@ static void follow_backlog(struct reading *reading, const struct peer *peer,
 // With no stack to say so, what was sent at once on receiving may be a pong or an acknowledgement.
 static bool is_owed(const struct inet_socket *socket, int64_t now_us)
 {
-	return peers_is_asking(socket) &&
+	return peers_may_be_asking(socket) &&
 	       (!socket->received_us || socket->sent_us - socket->received_us > ECHO_US ||
 		socket->sent_segments > socket->received_segments ||
 		now_us - socket->sent_us < YOUNG_US);
@@ -167,13 +164,41 @@ static void add_socket(struct reading *reading, uint64_t inode)
 	} else if (is_client && peers->event_loop && socket && is_owed(socket, reading->now_us)) {
 		peer = peers_of_inet(peers, reading->table, socket, reading->now_us);
 	}
-	if (!peer.asked)
+	if (!*peer.address)
 		return;
 	add_owed(reading, &peer, inode, socket ? socket->sent_segments : 0,
 		 socket ? socket->sent_us : 0);
-	group_of(reading->connections, TASK_REPLY, &peer, NULL)->facts.count++;
+	struct listed_group *group = group_of(reading->connections, TASK_REPLY, &peer, NULL);
+	group->facts.count++;
+	group->state.peer.asked |= peer.asked;
 	if (socket)
 		follow_backlog(reading, &peer, socket);
+}
+
+// Whether a client has sent it something, and has had nothing since.
+static bool owes_client(const struct reading *reading)
+{
+	FOR_EACH(socket, &reading->table->tcp)
+		if (socket->received_segments && !inet_socket_sent_last(socket) &&
+		    MAP_FIND(&reading->connections->inert, socket->inode))
+			return true;
+	return false;
+}
+
+// A server's event loop also keeps long polls, subscriptions and heartbeats going. Those hold up
+// nobody, so a reply is awaited only while a client is. Unix sockets do not show that.
+static void weigh_by_clients(const struct reading *reading)
+{
+	struct connections *connections = reading->connections;
+	if (!connections->list.groups.count)
+		return;
+	bool clients_show = connections->listeners.count;
+	FOR_EACH(listener, &connections->listeners)
+		clients_show &= listener->inet.has_times;
+	bool has_waiter = owes_client(reading);
+	MAP_EACH(struct listed_group, group, &connections->list.groups)
+		if (has_waiter || clients_show)
+			group->state.peer.asked = has_waiter;
 }
 
 static void read_sockets(struct connections *connections, struct peers *peers, pid_t tid,
@@ -203,6 +228,7 @@ static void read_sockets(struct connections *connections, struct peers *peers, p
 		closedir(listing);
 	clear_groups(&reading.earlier);
 	map_clear(&reading.inert);
+	weigh_by_clients(&reading);
 	struct map *groups = &connections->list.groups;
 	connections->only_peer = (struct peer){ 0 };
 	if (groups->count == 1)
@@ -247,6 +273,15 @@ static void read_queues(struct connections *connections, struct peers *peers, pi
 	connections->queues_us = any ? now_us : now_us + EMPTY_QUEUES_US;
 }
 
+// How long to leave its sockets alone. A process that has just been found may yet show more.
+static int64_t rest_us(const struct connections *connections, const struct peers *peers,
+		       int64_t now_us)
+{
+	if (peers->event_loop && connections->has_connected)
+		return 0;
+	return MIN(now_us - connections->first_us, peers->event_loop ? NO_CLIENT_US : RELIST_US);
+}
+
 void connections_read(struct connections *connections, struct peers *peers, pid_t tid, bool has_run,
 		      int64_t now_us)
 {
@@ -260,11 +295,8 @@ void connections_read(struct connections *connections, struct peers *peers, pid_
 		paid_us =
 			peer_registry_charge(peers->registry, COST_OF_CONNECTIONS, cpu_us, now_us);
 		connections->first_us = connections->first_us ?: now_us;
-		int64_t rest_us = MIN(now_us - connections->first_us, !peers->event_loop ? RELIST_US
-								      : connections->has_connected
-									      ? 0
-									      : NO_CLIENT_US);
-		connections->due_us = MAX(paid_us - ADVANCE_US / 2, now_us + rest_us);
+		connections->due_us =
+			MAX(paid_us - ADVANCE_US / 2, now_us + rest_us(connections, peers, now_us));
 		connections->has_run = false;
 	}
 	// The replies may have come since the last reading, so their ages no longer hold.

@@ -66,13 +66,6 @@ struct socket_table *peers_table(struct peers *peers, pid_t tid, int64_t now_us)
 	return table;
 }
 
-uint64_t socket_inode_of(const char *link)
-{
-	return link && text_starts_with(link, "socket:[")
-		       ? strtoull(link + strlen("socket:["), NULL, 10)
-		       : 0;
-}
-
 void peer_set_address(struct peer *peer, const char *address)
 {
 	size_t length = strlen(address), room = sizeof peer->address - sizeof "...";
@@ -90,13 +83,25 @@ static bool may_name(struct peers *peers, const char *address)
 }
 
 // A stream of logs or metrics is many small writes, and is owed nothing.
-bool peers_is_asking(const struct inet_socket *socket)
+bool peers_may_be_asking(const struct inet_socket *socket)
 {
 	uint64_t sent = socket->sent_segments;
 	bool is_one_way = sent > 2 * (uint64_t)socket->received_segments + UNANSWERED_SEGMENTS &&
 			  (uint64_t)socket->moved_bytes < sent * SMALL_SEGMENT_BYTES;
 	return socket->state == TCP_SYN_SENT ||
 	       (socket->state == TCP_ESTABLISHED && inet_socket_sent_last(socket) && !is_one_way);
+}
+
+// A client speaks first, so it is a message ahead when it waits. This side is level: it has answered
+// each message of the peer's, as a consumer acknowledges its jobs.
+static bool is_level(const struct inet_socket *socket)
+{
+	return socket->sent_segments && socket->sent_segments == socket->received_segments;
+}
+
+static bool has_asked(const struct inet_socket *socket)
+{
+	return peers_may_be_asking(socket) && !is_level(socket);
 }
 
 static void name(struct peers *peers, const struct socket_table *table, uint64_t inode,
@@ -106,21 +111,27 @@ static void name(struct peers *peers, const struct socket_table *table, uint64_t
 	peer_registry_name(peers->registry, key, inode, peers->pid, now_us, peer);
 }
 
+const struct inet_socket *peers_find_server(const struct socket_table *table,
+					    const struct inet_socket *client)
+{
+	const struct in6_addr *remote = &client->remote.address;
+	// All of 127/8 is this machine, and is reached from 127.0.0.1.
+	bool is_local = IN6_ARE_ADDR_EQUAL(&client->local.address, remote) ||
+			(IN6_IS_ADDR_V4MAPPED(remote) && remote->s6_addr[12] == IN_LOOPBACKNET);
+	return is_local ? inet_sockets_find_listener(&table->tcp, client->remote) : NULL;
+}
+
 struct peer peers_of_inet(struct peers *peers, struct socket_table *table,
 			  const struct inet_socket *socket, int64_t now_us)
 {
-	struct peer peer = { .asked = peers_is_asking(socket) };
+	struct peer peer = { .asked = has_asked(socket) };
 	AUTO(free) char *address = endpoint_format(socket->remote);
 	if (!may_name(peers, address)) {
 		snprintf(peer.address, sizeof peer.address, "*:%u", socket->remote.port);
 		return peer;
 	}
 	peer_set_address(&peer, address);
-	const struct inet_socket *listener =
-		IN6_ARE_ADDR_EQUAL(&socket->local.address, &socket->remote.address) ||
-				text_starts_with(address, "127.")
-			? inet_sockets_find_listener(&table->tcp, socket->remote)
-			: NULL;
+	const struct inet_socket *listener = peers_find_server(table, socket);
 	name(peers, table, listener ? listener->inode : 0, now_us, &peer);
 	return peer;
 }
@@ -176,8 +187,9 @@ static const struct known_socket *look_at(struct peers *peers, pid_t tid, uint64
 		return known;
 	struct socket_table *table = peers_table(peers, tid, now_us);
 	if (known && !known->is_unix) {
+		known->read_us = now_us;
 		if (known->is_tcp && socket_table_refresh(table, &known->inet))
-			known->peer.asked = peers_is_asking(&known->inet);
+			known->peer.asked = has_asked(&known->inet);
 		return known;
 	}
 	int64_t advance_us = is_new_site ? NEW_SITE_ADVANCE_US : KNOWN_SITE_ADVANCE_US;

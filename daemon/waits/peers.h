@@ -40,7 +40,9 @@ struct peer peers_of_inet(struct peers *peers, struct socket_table *table,
 // The address is "" unless this process connected it.
 struct peer peers_of_unix(struct peers *peers, struct socket_table *table,
 			  const struct unix_socket *socket, int64_t now_us);
+// The socket that listens at the other end, if that is on this machine. Or NULL.
+const struct inet_socket *peers_find_server(const struct socket_table *table,
+					    const struct inet_socket *client);
 // Whether it is connecting, or has sent what may be a request and has had nothing since.
-bool peers_is_asking(const struct inet_socket *socket);
+bool peers_may_be_asking(const struct inet_socket *socket);
 void peer_set_address(struct peer *peer, const char *address);
-uint64_t socket_inode_of(const char *link); // 0 unless that is a link to a socket.

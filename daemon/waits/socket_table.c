@@ -121,6 +121,13 @@ char *endpoint_format(struct endpoint endpoint)
 	return xasprintf(is_ipv4 ? "%s:%u" : "[%s]:%u", text, endpoint.port);
 }
 
+uint64_t socket_inode_of(const char *link)
+{
+	return link && text_starts_with(link, "socket:[")
+		       ? strtoull(link + strlen("socket:["), NULL, 10)
+		       : 0;
+}
+
 // A server that waits for the next request was the last to send too, so what tells a client is
 // that it made the connection. Where the kernel's counts do not say, the ports have to.
 bool inet_socket_is_client(const struct inet_sockets *sockets, const struct inet_socket *socket)

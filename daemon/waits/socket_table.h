@@ -59,6 +59,7 @@ const struct inet_socket *inet_sockets_find_listener(const struct inet_sockets *
 bool socket_table_refresh(struct socket_table *table, struct inet_socket *socket);
 bool socket_table_find_unix(struct socket_table *table, uint32_t inode, struct unix_socket *out);
 
+uint64_t socket_inode_of(const char *link); // 0 unless that is a link to a socket. Accepts NULL.
 // `words` is an address of either kind, in network order.
 struct endpoint endpoint_of(bool is_ipv6, const uint32_t *words, uint32_t port);
 char *endpoint_format(struct endpoint endpoint);

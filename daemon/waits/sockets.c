@@ -26,7 +26,7 @@ static int protocol_of(const struct awaited *awaited)
 
 static uint64_t inode_of(const struct awaited *awaited)
 {
-	return strtoull(awaited->link + strlen("socket:["), NULL, 10);
+	return socket_inode_of(awaited->link);
 }
 
 bool sockets_is_listening(struct lookup_cache *cache, const struct awaited *awaited)

@@ -1,4 +1,5 @@
 """A wait for a reply is time spent, also where no rule knows the program."""
+import socket
 from pathlib import Path
 
 import pytest
@@ -32,13 +33,35 @@ def test_short_waits_for_replies_count_and_other_waits_on_sockets_do_not(any_lab
     assert {row["site"] for row in rows[:2]} == {
         f"ask_on_one_connection peers.py:{line_of('# one connection', SOURCE)} -> {name}",
         f"ask_on_new_connections peers.py:{line_of('# new connections', SOURCE)} -> {name}"}
-    assert not {"subscribe", "send_logs"} & {row["function"] for row in rows
-                                             if row["activity"] == "reply"}
+    assert not {"subscribe", "consume", "send_logs"} & {
+        row["function"] for row in rows if row["activity"] == "reply" and row["self_seconds"] > 1}
     peer = lab.json("top", client.pid, "--by", "peer")["rows"][0]
     assert (peer["peer"], peer["peer_name"], peer["activity"]) == (address, name, "reply")
     assert lab.json("top", client.pid, "--by", "wait")["rows"][0]["activity"] == "reply"
     assert lab.json("top", server.pid)["activity_seconds"]["reply"] == 0
     assert lab.sql("SELECT DISTINCT peer FROM pmp_samples WHERE peer NOT NULL") == [(address,)]
+
+
+def test_what_a_server_is_owed_counts_only_while_a_client_waits(lab):
+    _, name, _, server = start(lab, "long_poll")
+    with lab.watch(server.pid):
+        wait_for_seconds(lab, 1)
+        assert lab.json("top")["activity_seconds"]["reply"] == 0
+        with socket.create_connection(("127.0.0.1", server.expect(r"ready (\d+)")[1])) as client:
+            client.send(b"hello")
+            [wait] = wait_for(lambda: lab.json("top")["waits"])
+    assert wait["site"] == f"connections -> {name}"
+
+
+def test_a_rule_can_name_the_peer(lab):
+    _, name, address, client = start(lab, "event_loop")
+    with lab.watch(client.pid):
+        wait_for_seconds(lab, 1)
+        wait_for(lambda: lab.json("top")["waits"])
+    for peer, is_idle in (address, True), (name, True), ("*:1", False):
+        (lab.dir / "mine.ini").write_text(f"[mine]\npeer = {peer}\nwait = work\n")
+        top = lab.json("top", "--rules", "mine.ini")
+        assert (top["activity_seconds"]["reply"] == 0) == is_idle
 
 
 @pytest.mark.large

@@ -3,12 +3,14 @@ import contextlib
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import Lab, ordinary_user, wait_for
-from harness.shop import SOURCE, line_of, start_shop
+from harness import Lab, ordinary_user, skip, wait_for
+from harness.servers import start_postgres, start_tomcat
+from harness.shop import SOURCE, get, line_of, load, start_shop
 from harness.stuck import ask_until, assert_stays_silent
 
 pytestmark = pytest.mark.large
@@ -147,10 +149,32 @@ def test_a_cpu_quota_is_named_beside_the_handler(quota, shop):
     try:
         for pid in pids:
             (quota / "cgroup.procs").write_text(pid)
-        # A goroutine moves between threads, and each is throttled with the stack that it last had.
-        with recording(shop, "/render/4000000", agrees=not shop.is_go):
+        # There are more goroutines than threads to run them, so most are preempted.
+        with recording(shop, "/render/2000000", clients=4 if shop.is_go else 1):
             pass
     finally:
         for pid in pids:
             (quota.parent.parent / "cgroup.procs").write_text(pid)
     assert re.search(r"render shop\.\w+:\d+ \(throttled\)", first_screen(shop, "top"))
+
+
+def test_a_slow_query_through_jdbc_is_named_and_an_idle_tomcat_is_idle(user_lab):
+    lab, source = user_lab, SOURCE.with_name("Shop.java")
+    driver = Path("/usr/share/java/postgresql.jar")
+    if not driver.exists():
+        skip("libpostgresql-jdbc-java is not installed")
+    start_postgres(lab)
+    tomcat = start_tomcat(lab, source, driver)
+    assert get(tomcat.port, "/report/0") == 200
+
+    def handler_seconds():
+        return sum(map(int, (lab.dir / "access.log").read_text().split()[1:])) / 1e6
+    with lab.watch(tomcat.process.pid):
+        wait_for(lambda: recorded_seconds(lab) >= 1)
+        assert lab.json("top")["activity_seconds"]["reply"] == 0
+        with load(tomcat.port, "/report/2", clients=2):
+            wait_for(lambda: handler_seconds() > 0)
+    top = lab.json("top", "--focus", "HttpServlet.service")
+    line = line_of("the slow query", source)
+    assert top["waits"][0]["site"] == f"Shop.report Shop.java:{line} -> postgres"
+    assert top["seconds"] == approx(handler_seconds(), rel=0.1)

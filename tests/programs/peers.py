@@ -10,9 +10,15 @@ import time
 
 
 class Handler(socketserver.StreamRequestHandler):
+    disable_nagle_algorithm = True
+
     def handle(self):
         for line in self.rfile:
-            if line != b"never\n":
+            if line == b"subscribe\n":  # That is confirmed, and then comes a job.
+                self.wfile.write(b"ok\n")
+                time.sleep(0.1)
+                self.wfile.write(b"job\n")
+            elif line != b"never\n":
                 time.sleep(float(line))
                 self.wfile.write(b"ok\n")
 
@@ -56,6 +62,14 @@ def subscribe():
         pass
 
 
+def consume():
+    connection = connect()
+    connection.send(b"subscribe\n")
+    connection.recv(3)
+    while connection.recv(9):
+        connection.send(b"never\n")  # An acknowledgement has no answer.
+
+
 def send_logs():
     connection = connect()
     for _ in range(20):
@@ -64,7 +78,7 @@ def send_logs():
 
 
 def threads():
-    for job in ask_on_one_connection, ask_on_new_connections, subscribe, send_logs:
+    for job in ask_on_one_connection, ask_on_new_connections, subscribe, consume, send_logs:
         threading.Thread(target=job, name=job.__name__).start()
 
 
@@ -78,6 +92,20 @@ def event_loop():
     while True:
         for key, _ in selector.select():
             key.fileobj.recv(9)
+
+
+def long_poll():
+    """A server with no client of its own yet."""
+    listener, connection = socket.create_server(("127.0.0.1", 0)), connect()
+    connection.send(b"never\n")
+    selector = selectors.EpollSelector()
+    selector.register(connection, selectors.EVENT_READ)
+    selector.register(listener, selectors.EVENT_READ)
+    print("ready", listener.getsockname()[1], flush=True)
+    clients = []
+    while selector.select():
+        clients.append(listener.accept()[0])
+        clients[-1].recv(9)
 
 
 async def ask():

@@ -83,13 +83,13 @@ def start_nginx(lab, upstream=None):
     return Server(process, port)
 
 
-def start_tomcat(lab):
+def start_tomcat(lab, source=PROGRAMS / "java/servers/Site.java", *more_jars):
     jars = sorted(Path("/usr/share/java").glob("tomcat10-[a-hj-z]*[a-z].jar"))
     if not jars:
         skip("Tomcat is not installed")
     port = free_port()
-    return Server(lab.start(need("java"), "-Xmx96m", "-cp", ":".join(map(str, jars)),
-                            PROGRAMS / "java/servers/Site.java", port), port)
+    path = ":".join(map(str, [*jars, *more_jars]))
+    return Server(lab.start(need("java"), "-Xmx96m", "-cp", path, source, port), port)
 
 
 def start_prometheus(lab):

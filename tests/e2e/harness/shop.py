@@ -112,8 +112,11 @@ def start_shop(lab, workers=2, options=(), in_go=False):
     lab.run(postgres_tool("psql"), "-c", "CREATE TABLE stock(id int PRIMARY KEY, count int);"
             "INSERT INTO stock SELECT generate_series(1, 200), 1000000")
     lab.env["REDIS_PORT"] = redis.port
-    process = (lab.start(program("shop/shop.go"), f"127.0.0.1:{port}", ready=None) if in_go
-               else start_gunicorn(lab, port, workers, options))
+    if in_go:
+        process = lab.start(program("shop/shop.go"), f"127.0.0.1:{port}", ready=None,
+                            env={"GOMAXPROCS": workers})
+    else:
+        process = start_gunicorn(lab, port, workers, options)
     shop = Shop(lab, start_nginx(lab, upstream=port), process, port, postgres, redis)
     wait_for(lambda: shop.get("/item") == 200)
     return shop

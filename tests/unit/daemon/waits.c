@@ -59,13 +59,13 @@ static void a_reply_is_owed_to_the_side_that_sent_last(void **state)
 	acknowledged.acknowledged_us += 40000;
 	kept_alive.acknowledged_us += 60000000;
 	logs.received_us = logs.received_segments = 0;
-	assert_false(peers_is_asking(&tie));
-	assert_true(peers_is_asking(&unacknowledged));
-	assert_true(peers_is_asking(&acknowledged));
-	assert_false(peers_is_asking(&kept_alive));
-	assert_false(peers_is_asking(&logs));
+	assert_false(peers_may_be_asking(&tie));
+	assert_true(peers_may_be_asking(&unacknowledged));
+	assert_true(peers_may_be_asking(&acknowledged));
+	assert_false(peers_may_be_asking(&kept_alive));
+	assert_false(peers_may_be_asking(&logs));
 	logs.moved_bytes = 600000; // An upload.
-	assert_true(peers_is_asking(&logs));
+	assert_true(peers_may_be_asking(&logs));
 }
 
 static void locks_conflict_by_family_mode_owner_and_range(void **state)
