@@ -87,21 +87,25 @@ static void find_peers(struct task_watch *watch, struct task_list *list, struct 
 	}
 }
 
-static void add_samples(const struct task_list *list, const struct tick *tick, int64_t wall_us)
+static void add_samples(const struct task_list *list, struct group *owner, int64_t wall_us)
 {
-	struct state preempted = { STATE_TASK };
-	snprintf(preempted.object, sizeof preempted.object, "%s", task_wait_names[TASK_READY]);
+	const struct tick *tick = &owner->tick;
 	MAP_EACH(struct listed_group, group, &list->groups) {
 		const struct task_group *facts = &group->facts;
-		bool is_running = group->wait == TASK_RUNNING;
-		// Unless it was preempted, that time is its carrier's.
-		if (is_running && (group->carrier || !facts->stack->depth))
-			continue;
+		struct state state = group->state;
+		if (group->wait == TASK_RUNNING) {
+			if (group->carrier || !facts->stack->depth) // That time is its carrier's.
+				continue;
+			// It was preempted, and waits for a thread as that would for a CPU.
+			state.kind = STATE_TASK;
+			state.queued =
+				quota_explain(&owner->quota, tick->identity->pid, tick->now_us);
+		}
 		batch_add_sample(tick->batch,
 				 &(struct sample_record){
 					 { tick->identity, 0, hash_text(0, facts->noun) >> 1 },
 					 (struct stack *)facts->stack,
-					 is_running ? preempted : group->state,
+					 state,
 					 0,
 					 facts->count * wall_us });
 	}
@@ -153,8 +157,8 @@ void task_watch_tick(struct task_watch *watch, struct visits *visits, struct res
 		MAP_EACH(struct listed_group, group, &list->groups)
 			visits->group->foresee(visits->group->argument, group->facts.stack);
 	} else { // If it is too soon for a last reading, the one before stands for the rest.
-		add_samples(list, tick, tick->now_us - watch->read_us);
-		add_samples(&watch->connections.list, tick, tick->now_us - watch->read_us);
+		add_samples(list, visits->group, tick->now_us - watch->read_us);
+		add_samples(&watch->connections.list, visits->group, tick->now_us - watch->read_us);
 	}
 	bool is_first = !watch->read_us;
 	watch->read_us = tick->now_us;
