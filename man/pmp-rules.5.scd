@@ -83,7 +83,7 @@ for a *#* at the start.
 	The rule applies only if no other does. *pthread_cond_wait* is idle in this
 	way, so that the mutex it takes again on its way out counts as a lock.
 
-*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*|*pooled*|*self-pipe*
+*trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*|*pooled*|*self-pipe*|*proxy*
 	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
 	if another rule decides.
 
@@ -108,6 +108,9 @@ for a *#* at the start.
 
 	*self-pipe*: it is an event loop that always polls one descriptor of its own. If
 	it polls no other, nothing can wake it from outside.
+
+	*proxy*: an event loop that connects only for the sake of its clients, as nginx
+	does. It is *blocked* while every *connect*(2) fails.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among

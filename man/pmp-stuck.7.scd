@@ -71,6 +71,7 @@ one of these:
 - A wait for a future, a queue or a join that no thread is left to end.
 - Sleeping and retrying a system call that fails every time:
   *openat("/var/cache/x.lock") has failed with EEXIST 10 times a second for 4m*.
+- A worker of nginx whose every connection to an upstream is refused.
 
 *Next*, by what the report names:
 

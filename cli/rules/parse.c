@@ -52,7 +52,8 @@ static const char *const keys[KEY_COUNT] = {
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, post, reply or sleep",
 	[KEY_TRAIT] =
-		"resting, outside-input, ignore-pipes, pacing, in-process, pooled or self-pipe",
+		"resting, outside-input, ignore-pipes, pacing, in-process, pooled, "
+"self-pipe or proxy",
 	[KEY_FRAME] = "runtime, request, background, phase, library, job, worker or entry",
 	[KEY_SEVERITY] = "warning or critical",
 };
@@ -73,7 +74,7 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 	};
 	static const unsigned traits[] = { TRAIT_RESTING,  TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
 					   TRAIT_PACING,   TRAIT_IN_PROCESS,    TRAIT_POOLED,
-					   TRAIT_SELF_PIPE };
+					   TRAIT_SELF_PIPE, TRAIT_PROXY };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase,
 			   &rule->library, &rule->job,     &rule->worker,     &rule->entry };
 	const char *value = entry->value;

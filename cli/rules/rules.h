@@ -79,6 +79,7 @@ enum {
 	TRAIT_IN_PROCESS = 1 << 4, // Only another thread, or its timeout, can end it.
 	TRAIT_POOLED = 1 << 5, // The result comes from a job in a pool of threads.
 	TRAIT_SELF_PIPE = 1 << 6, // It always polls one descriptor by which it wakes itself.
+	TRAIT_PROXY = 1 << 7, // An event loop that connects only for the sake of its clients.
 	TRAIT_REPLY = 1 << 8, // It is for an answer from another program.
 	TRAIT_SLEEP = 1 << 9, // It was asked for. So it is no trouble, but it is time spent.
 };

@@ -20,12 +20,12 @@ bool retries_go_on(const struct subject *subject, int64_t cutoff_us)
 	       retry->last_us > MAX(cutoff_us, subject->at_us - lapse_us);
 }
 
-const struct stack *retries_pause(const struct subject *subject, int64_t cutoff_us)
+const struct stack *retries_pause(const struct subject *subject, unsigned trait, int64_t cutoff_us)
 {
 	const struct home_fact *found = NULL;
 	FOR_EACH(home, &subject->facts.homes)
 		if (home->last_us > cutoff_us && (!found || home->sleeps > found->sleeps) &&
-		    catalog_wait(subject->catalog, home->stack, home->state).traits & TRAIT_PACING)
+		    catalog_wait(subject->catalog, home->stack, home->state).traits & trait)
 			found = home;
 	return found ? found->stack : NULL;
 }

@@ -181,7 +181,14 @@ static void weigh_rounds(struct symptoms *out, const struct subject *subject, in
 			out->of[BUSY_RETRY] = failing;
 		return;
 	}
-	out->pause = retries_pause(subject, cutoff_us);
+	// Nothing else that a proxy gets done makes up for the clients that it has to turn away.
+	if (text_equal(facts->retry.failure.call, "connect") &&
+	    (out->pause = retries_pause(subject, TRAIT_PROXY, cutoff_us))) {
+		out->pausing = stack_own_index(out->pause);
+		out->of[SLEEPING_RETRY] = failing;
+		return;
+	}
+	out->pause = retries_pause(subject, TRAIT_PACING, cutoff_us);
 	if (!out->pause)
 		return;
 	out->pausing = blame_pause(out->pause, deepest_call(facts, cutoff_us, false));

@@ -265,8 +265,7 @@ static void *scan_library(struct module *module)
 	struct library_sites *sites = NEW(struct library_sites);
 	sites->sockets = pick_sites(&all, sockets, CALL_SITES);
 	sites->accepts = pick_sites(&all, accepts, CALL_SITES);
-	// A function has one for a process with threads, and one for a process without.
-	sites->attempts = pick_sites(&all, syscalls_attempted, 2);
+	sites->attempts = pick_sites(&all, syscalls_attempted, SITES_PER_CALL);
 	sites->connect_results = pick_sites(&all, (long[]){ SYS_getsockopt, -1 }, 1);
 	free(all.items);
 	return sites;

@@ -54,7 +54,9 @@ struct breakpoint_result {
 };
 
 enum {
-	CALL_SITES = 32
+	CALL_SITES = 32,
+	// A function has one for a process with threads, and one for a process without.
+	SITES_PER_CALL = 2,
 };
 
 // Where some of the C library's system calls return from the kernel.
@@ -81,7 +83,7 @@ struct probe_results {
 	uint32_t sample_state; // As a breakpoint would give it, but of the look's own capture.
 	uint64_t hidden_state; // Of the vector registers and the red zone, which takes a stop.
 	struct call_sites socket_sites, accept_sites; // Of the first, the senders come first.
-	struct call_sites attempt_sites;
+	struct call_sites attempt_sites; // Those of connect() come first.
 	uint64_t connect_result_site; // Of getsockopt().
 	bool has_library_sites, looked_closely;
 	struct attempts attempts;

@@ -18,6 +18,7 @@
 // When an old one ends, all that were last taken are kept as an episode. A pmpd that takes over
 // from another carries on with those that the counters and the stack do not contradict.
 #include "daemon/progress/progress.h"
+#include "daemon/arch/syscalls.h"
 #include "common/hash.h"
 #include "daemon/progress/packing.h"
 #include "daemon/progress/step.h"
@@ -212,6 +213,8 @@ static uint64_t place_of_loop(const struct progress *progress, const struct look
 {
 	if (homes_is_pause(&progress->homes, look))
 		return hash_place(look->seen);
+	if (progress->homes.current && syscall_wait(look->seen->call->number) == WAIT_EPOLL)
+		return EVENT_LOOP;
 	const struct awake *awake = &progress->awake;
 	return awake_holds(awake) && look->now_us - awake->start_us >= BUSY_LOOP_AFTER_US ? NO_SLEEP
 											  : 0;

@@ -16,7 +16,7 @@ static void forget(struct retries *retries, struct look *look)
 	retries->confirmations = retries->misses = 0;
 }
 
-// A loop is known by where it sleeps, or by NO_SLEEP. Returns whether it has come round.
+// A loop is known by its `place`. Returns whether it has come round.
 static bool follow_loop(struct retries *retries, struct look *look, uint64_t place)
 {
 	int64_t now_us = look->now_us;
@@ -164,12 +164,14 @@ static uint64_t survey(struct retries *retries, const struct look *look)
 	retries->next_site = 0;
 	if (urgent)
 		return urgent;
-	if (retries->sampled_done < retries->sampled.count)
+	bool only_connects = retries->place == EVENT_LOOP;
+	if (retries->sampled_done < retries->sampled.count && !only_connects)
 		return retries->sampled.addresses[retries->sampled_done++];
 	if (look->now_us < retries->survey_due_us)
 		return 0;
 	// Samples find every call of a thread that does not sleep, if they can see the kernel.
-	if (retries->library_done < probes->attempt_sites.count &&
+	size_t count = MIN(probes->attempt_sites.count, only_connects ? SITES_PER_CALL : CALL_SITES);
+	if (retries->library_done < count &&
 	    (retries->place != NO_SLEEP || !probes->samples_see_kernel))
 		return probes->attempt_sites.addresses[retries->library_done++];
 	retries->rest_us =
@@ -195,7 +197,7 @@ void retries_probe(struct retries *retries, struct look *look)
 		retries->sampled_done = retries->library_done = 0;
 		retries->close_looks = 0;
 	}
-	request->look_closely = retries->place != NO_SLEEP && !retries->is_resting &&
+	request->look_closely = retries->place > EVENT_LOOP && !retries->is_resting &&
 				retries->close_looks < CLOSE_LOOKS;
 	request->library_sites |= !retries->is_resting || retries->followed;
 	if (breakpoints_find(look->breakpoints, BREAKPOINT_ATTEMPTS))

@@ -258,7 +258,8 @@ int64_t repeats_start_us(const struct repeats *repeats);
 // retries.c
 
 enum {
-	NO_SLEEP = 1
+	NO_SLEEP = 1,
+	EVENT_LOOP, // It does all kinds of things, of which only connect() is followed.
 };
 
 struct retries {
@@ -289,7 +290,7 @@ struct retries {
 	int confirmations, misses;
 };
 
-// `place` stands for where the thread pauses, or is NO_SLEEP if it never does; or else 0.
+// `place` stands for where the thread pauses, or is one of those two; or else 0.
 void retries_update(struct retries *retries, struct look *look, uint64_t place);
 void retries_probe(struct retries *retries, struct look *look);
 void retries_report(const struct retries *retries, int64_t latest_us, struct facts *out);

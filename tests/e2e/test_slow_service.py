@@ -2,14 +2,15 @@
 import contextlib
 import re
 import signal
+import socket
 import time
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness import Lab, ordinary_user, skip, wait_for
-from harness.servers import start_postgres, start_tomcat
+from harness import Lab, need_perf, ordinary_user, skip, wait_for
+from harness.servers import start_nginx, start_postgres, start_tomcat
 from harness.shop import SOURCE, get, line_of, load, start_shop
 from harness.stuck import ask_until, assert_stays_silent
 
@@ -155,7 +156,8 @@ def test_a_cpu_quota_is_named_beside_the_handler(quota, shop):
     finally:
         for pid in pids:
             (quota.parent.parent / "cgroup.procs").write_text(pid)
-    assert re.search(r"render shop\.\w+:\d+ \(throttled\)", first_screen(shop, "top"))
+    screen = first_screen(shop, "top")
+    assert "mostly throttled" in screen and re.search(r"render shop\.\w+:\d+", screen)
 
 
 def test_a_slow_query_through_jdbc_is_named_and_an_idle_tomcat_is_idle(user_lab):
@@ -178,3 +180,17 @@ def test_a_slow_query_through_jdbc_is_named_and_an_idle_tomcat_is_idle(user_lab)
     line = line_of("the slow query", source)
     assert top["waits"][0]["site"] == f"Shop.report Shop.java:{line} -> postgres"
     assert top["seconds"] == approx(handler_seconds(), rel=0.1)
+
+
+def test_nginx_is_not_ok_while_its_upstream_refuses_connections(lab):
+    need_perf(lab)
+    with socket.socket() as upstream:
+        upstream.bind(("127.0.0.1", 0))
+        port = upstream.getsockname()[1]
+        nginx = start_nginx(lab, upstream=port)
+        with lab.watch(nginx.process.pid), load(nginx.port, "/", pause=0.05):
+            answer = ask_until(lab, lambda answer: answer["status"] == 1)
+            assert f"connect(127.0.0.1:{port}) has failed with ECONNREFUSED" in str(answer)
+            upstream.close()
+            lab.start("/usr/bin/python3", "-m", "http.server", "-b", "127.0.0.1", port, ready=None)
+            ask_until(lab, lambda answer: answer["status"] == 0)
