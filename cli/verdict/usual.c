@@ -65,6 +65,7 @@ bool usual_applies(const struct finding *finding)
 {
 	return finding_is_stuck(finding) && !finding->is_growing &&
 	       !state_is_connection(finding->subject->state) &&
+	       !(finding->subject->wait.traits & TRAIT_PROXY) &&
 	       !(finding->subject->task.noun && finding->call) &&
 	       finding->verdict != VERDICT_DEADLOCK && finding->verdict != VERDICT_STOPPED;
 }

@@ -157,7 +157,10 @@ def test_a_cpu_quota_is_named_beside_the_handler(quota, shop):
         for pid in pids:
             (quota.parent.parent / "cgroup.procs").write_text(pid)
     screen = first_screen(shop, "top")
-    assert "mostly throttled" in screen and re.search(r"render shop\.\w+:\d+", screen)
+    # The loop has two lines, and the summary names one only if that has most of the time.
+    assert "mostly throttled" in screen and re.search(r"in (main\.)?render", screen)
+    assert re.search(r"render shop\.\w+:\d+ \(throttled\)",
+                     first_screen(shop, "top", "--by", "site"))
 
 
 def test_a_slow_query_through_jdbc_is_named_and_an_idle_tomcat_is_idle(user_lab):

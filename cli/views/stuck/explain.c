@@ -232,6 +232,11 @@ static void tell_reason(FILE *out, const struct finding *finding)
 			tell_call(out, finding);
 			break;
 		}
+		if (finding->subject->wait.traits & TRAIT_PROXY) {
+			SAY(out, "its upstream has taken no connection since %s (%s)", since.text,
+			    certainty(finding));
+			break;
+		}
 		SAY(out, "%s() has been sleeping and trying again since %s (%s)",
 		    finding_frame(finding)->function->name, since.text, certainty(finding));
 		tell_variables(out, &finding->variables);

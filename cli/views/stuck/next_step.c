@@ -82,6 +82,9 @@ static char *for_failure(const struct finding *finding)
 	if (text_equal(failure->error, "EMFILE"))
 		return xasprintf("run `ls -l /proc/%d/fd` to see what uses up its descriptors",
 				 pid_of(finding));
+	if (finding->subject->wait.traits & TRAIT_PROXY)
+		return xasprintf("start the upstream server that should listen on %s",
+				 *failure->subject ? failure->subject : "that address");
 	if (*failure->subject)
 		return xasprintf("check %s: %s() may go on by itself once that is put right",
 				 failure->subject, function);
