@@ -124,13 +124,13 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 	    (wait.awaited == AWAITS_WORK && !is_serving))
 		return wait;
 
-	if (role == ROLE_BACKGROUND && (is_idle || task_waits_for(state, TASK_REPLY))) {
+	bool is_reply = awaits_reply(wait, state, is_serving);
+	if ((role == ROLE_BACKGROUND && (is_idle || task_waits_for(state, TASK_REPLY))) ||
+	    (state_is_connection(state) && !is_reply)) {
 		wait.activity = ACTIVITY_IDLE;
-	} else if (awaits_reply(wait, state, is_serving)) {
+	} else if (is_reply) {
 		wait.activity = ACTIVITY_REPLY;
 		wait.name = wait.is_certain ? wait.name : NULL;
-	} else if (state_is_connection(state)) {
-		wait.activity = ACTIVITY_IDLE;
 	} else if (is_serving && !task_waits_for(state, TASK_READ) &&
 		   !task_waits_for(state, TASK_IDLE)) {
 		// A handler that reads from its client may do so for as long as that stays.
@@ -141,7 +141,8 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 
 struct site site_of(const struct stack *stack, const struct state *state, struct wait spent)
 {
-	// A task may have been given the peer of its process, which says nothing of its other waits.
+	// A task may have been given the peer of its process, which says nothing of its other
+	// waits.
 	bool is_own = state_is_task(state) ? state_is_connection(state) && !state_is_queue(state)
 					   : spent.activity != ACTIVITY_IDLE;
 	bool has_peer = state->peer.address && (is_own || spent.activity == ACTIVITY_REPLY);

@@ -39,12 +39,25 @@ enum key {
 };
 
 static const char *const keys[KEY_COUNT] = {
-	[IF_FUNCTION] = "function",    [IF_MODULE] = "module",      [IF_FILE] = "file",
-	[IF_STATE] = "state",          [IF_SYSCALL] = "syscall",    [IF_WCHAN] = "wchan",
-	[IF_OBJECT] = "object", [IF_PEER] = "peer",        [IF_PROCESS] = "process",    [IF_THREAD] = "thread",
-	[IF_TITLE] = "title",          [KEY_WAIT] = "wait",         [KEY_WEAK] = "weak",
-	[KEY_TRAIT] = "trait",         [KEY_FRAME] = "frame",       [KEY_HINT] = "hint",
-	[KEY_THRESHOLD] = "threshold", [KEY_CRITICAL] = "critical", [KEY_SEVERITY] = "severity",
+	[IF_FUNCTION] = "function",
+	[IF_MODULE] = "module",
+	[IF_FILE] = "file",
+	[IF_STATE] = "state",
+	[IF_SYSCALL] = "syscall",
+	[IF_WCHAN] = "wchan",
+	[IF_OBJECT] = "object",
+	[IF_PEER] = "peer",
+	[IF_PROCESS] = "process",
+	[IF_THREAD] = "thread",
+	[IF_TITLE] = "title",
+	[KEY_WAIT] = "wait",
+	[KEY_WEAK] = "weak",
+	[KEY_TRAIT] = "trait",
+	[KEY_FRAME] = "frame",
+	[KEY_HINT] = "hint",
+	[KEY_THRESHOLD] = "threshold",
+	[KEY_CRITICAL] = "critical",
+	[KEY_SEVERITY] = "severity",
 	[KEY_IGNORE] = "ignore",
 };
 

@@ -18,8 +18,8 @@
 // When an old one ends, all that were last taken are kept as an episode. A pmpd that takes over
 // from another carries on with those that the counters and the stack do not contradict.
 #include "daemon/progress/progress.h"
-#include "daemon/arch/syscalls.h"
 #include "common/hash.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/progress/packing.h"
 #include "daemon/progress/step.h"
 

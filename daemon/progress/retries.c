@@ -170,7 +170,8 @@ static uint64_t survey(struct retries *retries, const struct look *look)
 	if (look->now_us < retries->survey_due_us)
 		return 0;
 	// Samples find every call of a thread that does not sleep, if they can see the kernel.
-	size_t count = MIN(probes->attempt_sites.count, only_connects ? SITES_PER_CALL : CALL_SITES);
+	size_t count =
+		MIN(probes->attempt_sites.count, only_connects ? SITES_PER_CALL : CALL_SITES);
 	if (retries->library_done < count &&
 	    (retries->place != NO_SLEEP || !probes->samples_see_kernel))
 		return probes->attempt_sites.addresses[retries->library_done++];

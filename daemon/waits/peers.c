@@ -92,8 +92,8 @@ bool peers_may_be_asking(const struct inet_socket *socket)
 	       (socket->state == TCP_ESTABLISHED && inet_socket_sent_last(socket) && !is_one_way);
 }
 
-// A client speaks first, so it is a message ahead when it waits. This side is level: it has answered
-// each message of the peer's, as a consumer acknowledges its jobs.
+// A client speaks first, so it is a message ahead when it waits. This side is level: it has
+// answered each message of the peer's, as a consumer acknowledges its jobs.
 static bool is_level(const struct inet_socket *socket)
 {
 	return socket->sent_segments && socket->sent_segments == socket->received_segments;
