@@ -120,8 +120,9 @@ struct wait wait_as_spent(struct wait wait, const struct stack *stack, const str
 	if (!is_idle && wait.activity != ACTIVITY_OTHER)
 		return wait;
 	// A rule knows that it is a wait for work.
-	if ((is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP)) ||
-	    (wait.awaited == AWAITS_WORK && !is_serving))
+	if (wait.awaited == AWAITS_WORK
+		    ? !is_serving
+		    : is_idle && wait.is_certain && !(wait.traits & TRAIT_SLEEP))
 		return wait;
 
 	bool is_reply = awaits_reply(wait, state, is_serving);

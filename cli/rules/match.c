@@ -140,7 +140,9 @@ struct wait rules_classify(const struct rules *rules, const struct state *state,
 		wait.name = best->name;
 		wait.hint = best->hint;
 		wait.awaited = best->awaited;
-		wait.is_certain = !best->weak && !best->awaited && rule_is_about_frames(best);
+		bool knows_peer = rule_tests(best, IF_PEER, IF_PEER) && !wait.in_request;
+		wait.is_certain = !best->weak &&
+				  (knows_peer || (!best->awaited && rule_is_about_frames(best)));
 	}
 	if (wait.activity == ACTIVITY_IDLE && wait.in_request && !wait.is_certain &&
 	    (kind == TASK_WAITING || kind == TASK_RESULT))

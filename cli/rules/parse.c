@@ -64,9 +64,8 @@ static const char *const keys[KEY_COUNT] = {
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, post, reply or sleep",
-	[KEY_TRAIT] =
-		"resting, outside-input, ignore-pipes, pacing, in-process, pooled, "
-"self-pipe or proxy",
+	[KEY_TRAIT] = "resting, outside-input, ignore-pipes, pacing, in-process, pooled, "
+		      "self-pipe or proxy",
 	[KEY_FRAME] = "runtime, request, background, phase, library, job, worker or entry",
 	[KEY_SEVERITY] = "warning or critical",
 };
@@ -85,8 +84,8 @@ static struct error *set_key(struct rule *rule, const struct ini_entry *entry)
 		{ ACTIVITY_OTHER, .traits = TRAIT_REPLY },
 		{ ACTIVITY_IDLE, .traits = TRAIT_SLEEP },
 	};
-	static const unsigned traits[] = { TRAIT_RESTING,  TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
-					   TRAIT_PACING,   TRAIT_IN_PROCESS,    TRAIT_POOLED,
+	static const unsigned traits[] = { TRAIT_RESTING,   TRAIT_OUTSIDE_INPUT, TRAIT_IGNORE_PIPES,
+					   TRAIT_PACING,    TRAIT_IN_PROCESS,    TRAIT_POOLED,
 					   TRAIT_SELF_PIPE, TRAIT_PROXY };
 	bool *frames[] = { &rule->runtime, &rule->request, &rule->background, &rule->is_phase,
 			   &rule->library, &rule->job,     &rule->worker,     &rule->entry };

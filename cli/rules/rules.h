@@ -101,7 +101,9 @@ struct wait {
 	enum activity activity;
 	const char *name; // Of the rule that decided, such as "mutex", or NULL.
 	bool in_request; // A frame is marked as a request. Only looked for in a thread that waits.
-	bool is_certain; // The rule of a frame decided, and not a weak one nor one with `awaited`.
+	// The rule of a frame decided, and not a weak one nor one with `awaited`. Outside a
+	// request, a rule about the peer will do.
+	bool is_certain;
 	size_t frame; // Then the index of that frame.
 	const char *hint; // That rule's, or NULL.
 	unsigned traits; // From every rule that matches, whether it decided or not.

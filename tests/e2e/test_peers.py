@@ -7,7 +7,7 @@ from pytest import approx
 
 from harness import PROGRAMS, need, wait_for
 from harness.shop import line_of
-from harness.stuck import ask_until
+from harness.stuck import ask, ask_until
 
 SOURCE = PROGRAMS / "peers.py"
 
@@ -56,12 +56,12 @@ def test_what_a_server_is_owed_counts_only_while_a_client_waits(lab):
 def test_a_rule_can_name_the_peer(lab):
     _, name, address, client = start(lab, "event_loop")
     with lab.watch(client.pid):
-        wait_for_seconds(lab, 1)
-        wait_for(lambda: lab.json("top")["waits"])
+        ask_until(lab, lambda answer: answer["status"] == 1)
     for peer, is_idle in (address, True), (name, True), ("*:1", False):
         (lab.dir / "mine.ini").write_text(f"[mine]\npeer = {peer}\nwait = work\n")
         top = lab.json("top", "--rules", "mine.ini")
         assert (top["activity_seconds"]["reply"] == 0) == is_idle
+        assert (ask(lab, "--rules", "mine.ini")["status"] == 0) == is_idle
 
 
 @pytest.mark.large
