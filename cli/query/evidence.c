@@ -6,14 +6,16 @@
 #include "common/map.h"
 #include <string.h>
 
-// The fourth column also shows a write that has got on since an earlier burst.
+// The fourth column also shows a write that has got on since an earlier burst. A holder that was
+// recorded goes by the name that its runtime gave it, and not by the kernel's.
 static const char select_ends[] =
 	"SELECT e.start_us, checked_us, steady_us, ifnull(moved_us,"
 	"  (SELECT iif(progress != e.progress AND name = e.name AND run != e.run, e.start_us, 0)"
 	"   FROM other_end WHERE thread = ?1 AND start_us < e.start_us AND position = e.position"
 	"   ORDER BY start_us DESC)),"
-	"  variable, e.kind, flags, e.name, holder_pid, holder_tid, holder_name, unread_bytes,"
-	"  unsent_bytes, sent_us, received_us"
+	"  variable, e.kind, flags, e.name, holder_pid, holder_tid, ifnull((SELECT name FROM thread"
+	"   WHERE process = t.process AND tid = nullif(holder_tid, 0) ORDER BY start_ticks DESC),"
+	"   holder_name), unread_bytes, unsent_bytes, sent_us, received_us"
 	" FROM other_end e JOIN run ON run.id = e.run JOIN thread t ON t.id = e.thread"
 	" WHERE thread = ?1 AND ifnull(end_us, alive_us) >= min(?3, ifnull(exited_us, ?3))"
 	"  AND e.start_us = (SELECT max(start_us) FROM other_end"

@@ -80,10 +80,13 @@ def test_crossed_locks_and_joins_are_deadlocks_and_no_holder_is_guessed(lab, ver
     with lab.watch(start(lab, "locks", version).pid):
         answer = await_verdicts(lab, cross=["deadlock"] * 2, cross_by_hand=["deadlock"] * 2,
                                 keep=["deadlock"], want=["deadlock", "blocked", "blocked"])
+    names = {finding["tid"]: finding["name"] for finding in answer["findings"]}
     for finding in answer["findings"]:
-        evidence = str(finding["evidence"])
+        evidence, holder = str(finding["evidence"]), finding["waits_for_tid"]
         if finding["verdict"] == "blocked":
             assert "threading.Lock" in evidence and "held by" not in evidence
+        elif finding["function"] == "cross":
+            assert f'held by thread {holder} "{names[holder]}"' in evidence
 
 
 def test_the_thread_that_keeps_the_gil_is_named(lab):
