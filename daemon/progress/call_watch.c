@@ -23,6 +23,36 @@ size_t call_watch_covered(const struct breakpoints *breakpoints)
 	return covered;
 }
 
+// A watch on a recursive call fires for other levels too. Its neighbours are looked at first.
+static bool is_recursive(const struct open_calls *calls, size_t index)
+{
+	const struct open_call *call = &calls->all.items[index];
+	for (size_t away = 1; away < calls->all.count; away++)
+		if ((away <= index && call[-away].return_address == call->return_address) ||
+		    (index + away < calls->all.count &&
+		     call[away].return_address == call->return_address))
+			return true;
+	return false;
+}
+
+// The inner level may be brief, and show only after a watch has fired for it, as when a server's
+// script runs commands through the dispatcher that ran the script.
+static void discount_recursion(struct open_calls *calls)
+{
+	FOR_EACH(call, &calls->all) {
+		if (!call->recurred_us)
+			continue;
+		if (!call->pc || !is_recursive(calls, call - calls->all.items))
+			return;
+		call->unwatchable = true;
+		call->recurred_us = 0;
+		int64_t outer_us = call > calls->all.items ? call[-1].since_us : 0;
+		for (struct open_call *inner = call; inner < calls->all.items + calls->all.count;
+		     inner++)
+			inner->since_us = MAX(inner->seen_us, outer_us);
+	}
+}
+
 size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept)
 {
 	int64_t now_us = look->now_us, set_us = 0;
@@ -58,6 +88,7 @@ size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept
 			set_us = watch->set_us;
 		}
 	}
+	discount_recursion(calls);
 	bool recurs = false;
 	for (size_t i = 0; i < calls->all.count; i++) {
 		struct open_call *call = &calls->all.items[i];
@@ -77,15 +108,10 @@ size_t call_watch_check(struct open_calls *calls, struct look *look, size_t kept
 	return recurred;
 }
 
-// A watch on a recursive call would fire for another level. Its neighbours are looked at first.
 static bool is_watchable(struct open_calls *calls, size_t index, int64_t now_us)
 {
-	struct open_call *all = calls->all.items, *call = &all[index];
-	for (size_t away = 1; !call->unwatchable && away < calls->all.count; away++)
-		call->unwatchable =
-			(away <= index && call[-away].return_address == call->return_address) ||
-			(index + away < calls->all.count &&
-			 call[away].return_address == call->return_address);
+	struct open_call *call = &calls->all.items[index];
+	call->unwatchable = call->unwatchable || is_recursive(calls, index);
 	return !call->unwatchable &&
 	       (!call->swamped_us || now_us - call->swamped_us >= WATCH_RETRY_SWAMPED_US);
 }

@@ -101,7 +101,7 @@ static size_t compare_from(struct open_calls *calls, struct look *look, size_t s
 		struct open_call *outer = calls->all.items + calls->all.count - !!calls->all.count;
 		if (!call.pc && calls->all.count && outer->pc)
 			outer->unwatchable = true;
-		call.since_us = look->now_us;
+		call.seen_us = call.since_us = look->now_us;
 		PUSH(&calls->all, call);
 	}
 	stack_unref(calls->stack);

@@ -60,7 +60,8 @@ struct open_call {
 	uint64_t return_slot; // Where that is kept, or 0.
 	uint64_t shared_return, caller_fp; // Where a runtime's call returns to, or 0 if unknown.
 	uint64_t pc; // Where its function was last seen; 0 in a runtime's.
-	int64_t since_us;
+	int64_t seen_us; // Since when it has been in every sample.
+	int64_t since_us; // Later than that if it is known to have been made again.
 	int64_t observed_us; // Since when it is certain to be one call, or 0.
 	int64_t recurred_us; // When a watch last saw it being made again, or 0.
 	int64_t swamped_us; // When a watch last gave up on it, or 0.

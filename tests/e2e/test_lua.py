@@ -5,6 +5,7 @@ from harness import PROGRAMS, need
 from harness.runtimes import await_finding, marked, shares, sleeping_frames
 from harness.seeds import lie_about
 from harness.servers import start_redis
+from harness.stuck import ask_until
 
 pytestmark = pytest.mark.large
 SCRIPT = PROGRAMS / "moons.lua"
@@ -40,12 +41,15 @@ def test_an_endless_loop_is_reported_at_its_line(lab, lua):
     assert (finding["function"], finding["line"]) == ("climb", marked(SCRIPT, "climb"))
 
 
-def test_a_redis_script_that_never_ends_is_named_at_its_line(lab):
+@pytest.mark.parametrize("loop", ["while n ~= 0 do n = n + 2 end",
+                                  "while not redis.call('GET', 'done') do n = n + 1 end"])
+def test_a_redis_script_that_never_ends_is_named_at_its_line(lab, loop):
     redis = start_redis(lab)
-    script = "local function drain()\n local n = 1\n while n ~= 0 do n = n + 2 end\nend\ndrain()"
+    script = f"local function drain()\n local n = 1\n {loop}\nend\ndrain()"
     lab.start("redis-cli", "-p", redis.port, "EVAL", script, 0, ready=None)
-    finding = await_finding(lab, redis.process.pid)
-    assert (finding["function"], finding["file"], finding["line"]) == ("drain", "user_script", 3)
+    with lab.watch(redis.process.pid):
+        ask_until(lab, lambda answer: [("drain", "user_script", 3)] == [
+            (found["function"], found["file"], found["line"]) for found in answer["findings"]])
 
 
 def test_a_chunk_from_a_string_does_not_leave_its_text(lab):
