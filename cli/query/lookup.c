@@ -47,6 +47,8 @@ struct lookup {
 	struct error *err;
 	sqlite3_stmt *selects[TABLE_COUNT];
 	struct map known[TABLE_COUNT];
+	struct map statements; // By the address of their text.
+	struct fact_reader facts; // Open if it has a context.
 };
 
 // Makes an object of the row that `row` is on. With no such row, every column reads as NULL.
@@ -227,8 +229,44 @@ void lookup_free(struct lookup *lookup)
 		sqlite3_finalize(lookup->selects[i]);
 		map_clear(&lookup->known[i]);
 	}
+	MAP_EACH(sqlite3_stmt *, statement, &lookup->statements)
+		sqlite3_finalize(*statement);
+	map_clear(&lookup->statements);
+	fact_reader_close(&lookup->facts);
 	if (lookup->in_transaction)
 		error_free(sql_exec(lookup->db, "COMMIT"));
 	error_free(lookup->err);
 	free(lookup);
+}
+
+struct error *lookup_prepare(struct lookup *lookup, const char *sql, sqlite3_stmt **out)
+{
+	sqlite3_stmt **known = MAP_GET(&lookup->statements, sql, sqlite3_stmt *);
+	struct error *err = *known ? NULL : sql_prepare(lookup->db, sql, known);
+	*out = *known;
+	return err;
+}
+
+static const struct stack *find_stack(void *lookup, int64_t id)
+{
+	return lookup_stack(lookup, id);
+}
+
+static const struct state *find_state(void *lookup, int64_t id)
+{
+	return lookup_state(lookup, id);
+}
+
+struct error *lookup_fact_reader(struct lookup *lookup, struct fact_reader **out)
+{
+	*out = &lookup->facts;
+	if (lookup->facts.context)
+		return NULL;
+	struct fact_reader reader = { find_stack, find_state, lookup };
+	struct error *err = fact_reader_open(&reader, lookup->db);
+	if (err)
+		fact_reader_close(&reader);
+	else
+		lookup->facts = reader;
+	return err;
 }

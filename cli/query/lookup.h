@@ -5,6 +5,7 @@
 #pragma once
 #include "cli/query/catalog.h"
 #include "cli/query/window.h"
+#include "common/store/fact_reader.h"
 #include "common/store/sql.h"
 
 struct lookup;
@@ -22,6 +23,11 @@ const struct stack *lookup_stack(struct lookup *lookup, int64_t id);
 const struct state *lookup_state(struct lookup *lookup, int64_t id);
 const struct thread *lookup_thread(struct lookup *lookup, int64_t id);
 const struct process *lookup_process(struct lookup *lookup, int64_t id);
+
+// For queries that are made of each of a host's processes. Each is prepared once, and stays the
+// lookup's. `sql` is a static string.
+MUST_USE struct error *lookup_prepare(struct lookup *lookup, const char *sql, sqlite3_stmt **out);
+MUST_USE struct error *lookup_fact_reader(struct lookup *lookup, struct fact_reader **out);
 
 // A time or a count that is safe to add and subtract. A database from elsewhere may hold any
 // number.

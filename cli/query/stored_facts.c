@@ -30,20 +30,10 @@ static const char select_title[] =
 
 struct loader {
 	const struct facts_request *request;
-	struct fact_reader reader;
+	struct fact_reader *reader;
 	sqlite3_stmt *threads, *set, *ends, *run, *title;
 	struct error *err;
 };
-
-static const struct stack *find_stack(void *lookup, int64_t id)
-{
-	return lookup_stack(lookup, id);
-}
-
-static const struct state *find_state(void *lookup, int64_t id)
-{
-	return lookup_state(lookup, id);
-}
 
 static void load_policy(struct loader *loader, struct subject *subject)
 {
@@ -59,7 +49,7 @@ static void load_policy(struct loader *loader, struct subject *subject)
 static void add_subject(struct loader *loader, struct subject subject, bool is_newest,
 			struct subjects *out)
 {
-	int64_t run = fact_reader_read(&loader->reader, subject.thread->id, subject.ended_us,
+	int64_t run = fact_reader_read(loader->reader, subject.thread->id, subject.ended_us,
 				       subject.at_us, 0, &subject.facts, &loader->err);
 	sqlite3_stmt *row = loader->run;
 	sql_bind(row, "i", run ? run : column_bounded(loader->threads, 5));
@@ -137,24 +127,19 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 
 struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request)
 {
-	struct loader loader = { request, { find_stack, find_state, request->lookup } };
-	struct error *err = fact_reader_open(&loader.reader, db);
-	err = err ? err : sql_prepare(db, select_threads, &loader.threads);
-	err = err ? err : sql_prepare(db, select_set, &loader.set);
-	err = err ? err : sql_prepare(db, select_ends, &loader.ends);
-	err = err ? err : sql_prepare(db, select_run, &loader.run);
-	loader.err = err ? err : sql_prepare(db, select_title, &loader.title);
+	struct loader loader = { request };
+	struct lookup *lookup = request->lookup;
+	struct error *err = lookup_fact_reader(lookup, &loader.reader);
+	err = err ? err : lookup_prepare(lookup, select_threads, &loader.threads);
+	err = err ? err : lookup_prepare(lookup, select_set, &loader.set);
+	err = err ? err : lookup_prepare(lookup, select_ends, &loader.ends);
+	err = err ? err : lookup_prepare(lookup, select_run, &loader.run);
+	loader.err = err ? err : lookup_prepare(lookup, select_title, &loader.title);
 	int64_t since_us =
 		request->past ? request->query->window.since_us : request->at_us - EXIT_SLACK_US;
 	if (!loader.err)
 		sql_bind(loader.threads, "ii", request->process, since_us);
 	while (!loader.err && sql_next(loader.threads, &loader.err))
 		add_thread(&loader, loader.threads);
-	fact_reader_close(&loader.reader);
-	sqlite3_finalize(loader.threads);
-	sqlite3_finalize(loader.set);
-	sqlite3_finalize(loader.ends);
-	sqlite3_finalize(loader.run);
-	sqlite3_finalize(loader.title);
 	return loader.err;
 }

@@ -50,9 +50,10 @@ struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup, struct catal
 				const struct query *query, int64_t process, int64_t since_us,
 				int64_t at_us, struct stored_tasks *out)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err =
-		sql_query(db, &row, select_tasks, "iii", process, MAX(since_us, 1), at_us);
+	sqlite3_stmt *row;
+	struct error *err = lookup_prepare(lookup, select_tasks, &row);
+	if (!err)
+		sql_bind(row, "iii", process, MAX(since_us, 1), at_us);
 	while (!err && sql_next(row, &err)) {
 		struct task_group group = read_group(row, lookup, catalog);
 		AUTO(free) char *plural = xasprintf("%ss", group.noun);
@@ -156,9 +157,10 @@ struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request 
 struct error *stored_tasks_add_queues(sqlite3 *db, const struct facts_request *request,
 				      struct queues *out)
 {
-	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
-	struct error *err = sql_query(db, &row, select_tasks, "iii", request->process,
-				      request->at_us, request->at_us);
+	sqlite3_stmt *row;
+	struct error *err = lookup_prepare(request->lookup, select_tasks, &row);
+	if (!err)
+		sql_bind(row, "iii", request->process, request->at_us, request->at_us);
 	while (!err && request->present && sql_next(row, &err)) {
 		const struct state *state = lookup_state(request->lookup, column_bounded(row, 8));
 		if (state_is_queue(state))
