@@ -136,6 +136,13 @@ bool assessment_is_settled(const struct assessment *assessment)
 		return true;
 	if (evidence->at_us - evidence->watched.newest_us < OTHER_ENDS_US)
 		return false;
+	// On a crowded machine the search for a pipe's other end takes longer than that.
+	FOR_EACH(subject, &evidence->subjects)
+		if (!subject->episode && subject->facts.wait.start_us && !subject->ends.count &&
+		    subject->at_us - subject->facts.wait.start_us >= OTHER_ENDS_US &&
+		    text_equal(subject->state->object, "pipe") &&
+		    evidence->at_us - evidence->watched.newest_us < 8 * OTHER_ENDS_US)
+			return false;
 	bool is_found = false;
 	FOR_EACH(finding, &assessment->stuck)
 		is_found |= (*finding)->observed;
