@@ -326,6 +326,8 @@ static bool capture_kernel_thread(struct thread *thread, const struct proc_stat 
 	struct label *label = label_new(*state.wchan ? state.wchan : "schedule", NULL, 0);
 	stack_unref(thread->snapshot.stack);
 	thread->snapshot.stack = stack_new(&(struct place){ kernel, label->hash, label }, 1, false);
+	thread->snapshot.view.frames.count = 0;
+	PUSH(&thread->snapshot.view.frames, { .place = thread->snapshot.stack->places[0] });
 	adopt_sleep(thread, STATE_DISK, &call);
 	return true;
 }

@@ -140,6 +140,26 @@ def test_all_that_wait_on_one_mount_or_peer_are_one_incident(lab, host):
     assert text.count(f"file system: {lab.dir}/one (fuse, filer)") == 1, text
 
 
+# A namespace has no kernel threads, so this one's /proc says that it has.
+DISGUISE = """
+ls one/a &
+until grep -q fuse /proc/$!/wchan; do sleep 0.05; done
+awk '{ $3 = "D"; $9 = 2097216; $26 = $27 = $28 = 0; print }' /proc/$!/stat > stat
+mount --bind stat /proc/$!/task/$!/stat && mount --bind stat /proc/$!/stat
+echo ready; wait
+"""
+
+
+def test_a_kernel_thread_in_a_long_wait_is_blocked(lab, host):
+    if not os.access("/dev/fuse", os.W_OK):
+        skip("needs /dev/fuse")
+    host.start(sys.executable, "-c", SILENT)
+    host.sh(DISGUISE, ready="ready")
+    [finding] = host.json("stuck", "--host-wide", "--threshold", "2s", status=1)["findings"]
+    assert (finding["verdict"], finding["module"]) == ("blocked", "[kernel]")
+    assert finding["function"].startswith("fuse")
+
+
 def test_idle_programs_get_names_only_when_asked_about_or_at_the_end(lab, host):
     def unnamed():
         return {Path(path).name for path, in lab.sql(
