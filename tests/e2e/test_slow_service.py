@@ -3,8 +3,8 @@ import contextlib
 import re
 import signal
 import socket
-import time
 from pathlib import Path
+from statistics import mean
 
 import pytest
 from pytest import approx
@@ -44,21 +44,25 @@ def recording(shop, path, *others, fault=None, agrees=True, **options):
     for file in lab.dir.glob("pmp.db*"):
         file.unlink()
     with contextlib.ExitStack() as load, fault or contextlib.nullcontext() as value:
-        started = time.monotonic()
-        load.enter_context(shop.load(path, **options))
+        lives = load.enter_context(shop.load(path, **options))
         pmpd = lab.watch(shop.gunicorn.pid, *others)
         try:
             yield value
             wait_for(lambda: recorded_seconds(lab) >= SECONDS)
         finally:
             assert pmpd.stop() == 0
-    elapsed = time.monotonic() - started
     if agrees:
         wait_for(lambda: shop.handler_seconds() > before)
         shop.get("/item")  # By now the last handlers have written their lines.
         top = lab.json("top", shop.gunicorn.pid, "--focus", "^handle_request$|ServeHTTP")
-        assert top["seconds"] / recorded_seconds(lab) == approx(
-            (shop.handler_seconds() - before) / elapsed, rel=0.1)
+        # pmpd takes up processes one by one, and the clients stop one by one.
+        [(watched,)] = lab.sql(
+            "SELECT sum(coalesce(end_us, alive_us) - watch.start_us) / 1e6 FROM watch"
+            " JOIN run ON run.id = run JOIN process ON process.id = process"
+            " WHERE process.pid = ?",
+            shop.gunicorn.pid)
+        assert top["seconds"] / watched == approx(
+            (shop.handler_seconds() - before) / mean(lives), rel=0.1)
 
 
 @contextlib.contextmanager

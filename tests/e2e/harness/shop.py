@@ -10,6 +10,7 @@ import contextlib
 import http.client
 import shutil
 import threading
+import time
 from dataclasses import dataclass
 
 from .lab import Lab
@@ -42,17 +43,19 @@ def get(port, path, timeout=PATIENCE):
 
 @contextlib.contextmanager
 def load(port, path, clients=1, pause=0.0, timeout=PATIENCE):
-    """Each client asks again and again. At the end, requests under way are waited for."""
-    done = threading.Event()
+    """Each client asks again and again. At the end, requests under way are waited for. The list
+    that it gives then has how many seconds each client went on."""
+    done, started, lives = threading.Event(), time.monotonic(), []
 
     def ask():
         while not done.wait(pause):
             get(port, path, timeout)
+        lives.append(time.monotonic() - started)
     threads = [threading.Thread(target=ask, daemon=True) for _ in range(clients)]
     for thread in threads:
         thread.start()
     try:
-        yield
+        yield lives
     finally:
         done.set()
     for thread in threads:
