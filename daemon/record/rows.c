@@ -107,8 +107,12 @@ static void store_bucket(const struct rows *rows, const struct batch *batch)
 	// A recording may turn out to be short, and then needs a finer timeline. Bursts always are,
 	// and are too many.
 	bool is_early = start_us - at->run.start_us < EARLY_US && text_equal(at->run.kind, "watch");
-	if (!is_early && at->bucket_start_us / BUCKET_US == start_us / BUCKET_US &&
-	    at->bucket_bytes < rows->step_bytes &&
+	bool fits = !is_early && at->bucket_start_us / BUCKET_US == start_us / BUCKET_US &&
+		    at->bucket_bytes < rows->step_bytes;
+	// What is settled after the last tick would have a bucket beyond the recording's end.
+	bool is_remainder = end_us == start_us + 1 && start_us > at->run.start_us &&
+			    at->bucket_start_us >= at->run.start_us;
+	if ((fits || is_remainder) &&
 	    writer_change(rows->writer, "UPDATE bucket SET length_us = ? - start_us WHERE id = ?",
 			  "ii", end_us, at->bucket_id))
 		return;
