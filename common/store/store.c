@@ -283,6 +283,11 @@ static struct error *try_writer(const char *path, sqlite3 **out)
 				 "SELECT 1 FROM run LIMIT 1");
 	if (err)
 		return err;
+	// sqlite opens a -wal or -shm that it may not write for reading, and says so only now.
+	err = sql_exec(db, "BEGIN IMMEDIATE; ROLLBACK");
+	if (err && err->code != EBUSY)
+		return err;
+	error_free(err);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
 	*out = TAKE(db);
