@@ -98,7 +98,7 @@ def test_a_file_lock_names_its_holder_and_its_path(any_lab, kind):
     target = start(any_lab, "file_held", kind)
     found = holder_of(any_lab, target)
     assert found["waits_for_pid"] == number(target, "owner")
-    assert evidence(found).endswith(f"/first.lock, held by waits {number(target, 'owner')}")
+    assert found["evidence"][1].endswith(f"/first.lock, held by waits {number(target, 'owner')}")
 
 
 def test_an_inherited_flock_is_held_by_the_shell_and_not_by_the_program_that_took_it(lab):

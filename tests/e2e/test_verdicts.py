@@ -3,6 +3,7 @@
 Each case is built in one of six ways, in turn. With PMP_TEST_EVERY_BUILD=1 it is built in all.
 tests/replay plays every case from a recording, so only a few are run live unless --all is given.
 """
+import contextlib
 import os
 import re
 import signal
@@ -97,24 +98,28 @@ def test_a_goroutine_is_not_a_request_of_the_scheduler(lab):
         assert_stays_silent(lab)
 
 
-def answer_about_backlog(lab, scenario):
+@contextlib.contextmanager
+def backlog(lab, scenario):
+    """Yields the options that ask about its worker."""
     need_perf(lab)
     target = lab.start(sys.executable, PROGRAMS / "hangs/backlog.py", scenario)
     with lab.watch(target.pid):
         cue(lab, target)
-        return watch_for(lab, 8, "--threshold", 6, "--tid", target.pid)
+        yield "--threshold", 6, "--tid", target.pid
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("scenario", ["accepting", "kept_alive"])
 def test_interpreted_requests_back_to_back_are_not_one_long_request(lab, scenario):
-    answer = answer_about_backlog(lab, scenario)
+    with backlog(lab, scenario) as options:
+        answer = watch_for(lab, 8, *options)
     assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
 
 
 @pytest.mark.large
 def test_an_interpreted_request_that_polls_a_server_for_ever_is_one(lab):
-    finding, = answer_about_backlog(lab, "polling")["findings"]
+    with backlog(lab, "polling") as options:
+        finding, = ask_until(lab, lambda answer: answer["findings"], *options)["findings"]
     assert finding["function"] == "await_job"
 
 
