@@ -46,8 +46,12 @@ size_t stack_user_index(const struct stack *stack)
 		const struct marks *marks = &function->marks;
 		bool is_theirs = !marks->runtime && !stack->frames[i]->is_library &&
 				 function->kind != FUNCTION_CUT;
-		if (is_theirs && frame_is_interpreted(stack->frames[i]))
-			return i;
+		if (is_theirs && frame_is_interpreted(stack->frames[i])) {
+			// A native method is only declared there, and has no line to look at.
+			bool is_declared = !stack->frames[i]->line && native < i &&
+					   frame_is_users(stack->frames[native]);
+			return is_declared ? native : i;
+		}
 		if (is_theirs && native == stack->depth)
 			native = i;
 		if (marks->request || marks->job) // What is outside it only started the server.
