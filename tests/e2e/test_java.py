@@ -121,7 +121,7 @@ def holders(lab):
 def assert_waits_are_read(lab, target, pid=None):
     with lab.watch(pid or target.pid):
         try:
-            wait_for(lambda: holders(lab) == HOLDERS, timeout=15)
+            wait_for(lambda: holders(lab) == HOLDERS)
         finally:
             assert holders(lab) == HOLDERS
     return lab.threads()
@@ -177,7 +177,7 @@ def test_a_cycle_through_monitors_native_locks_and_two_processes_is_a_deadlock(l
     with lab.watch(*(target.pid for target in targets)):
         ask_until(lab, lambda answer: expected == {
             (finding["pid"], finding["function"]) for finding in answer["findings"]
-            if finding["verdict"] == "deadlock"}, timeout=20)
+            if finding["verdict"] == "deadlock"})
 
 
 def test_an_unknown_layout_gives_native_frames_and_one_notice(lab, classes):
@@ -253,7 +253,7 @@ def test_endless_jobs_are_named(lab, classes):
         begin_work(lab, "endless", target)
         ask_until(lab, lambda answer: expected == {
             (finding["name"], finding["verdict"], finding["certainty"], finding["function"],
-             finding["line"]) for finding in answer["findings"]}, timeout=40)
+             finding["line"]) for finding in answer["findings"]})
 
 
 def test_pools_with_more_short_jobs_than_they_can_do_are_healthy_and_not_slowed(lab, classes):
@@ -274,15 +274,15 @@ def test_the_thread_that_holds_up_a_safepoint_is_named(lab, classes):
         findings = [finding for finding in answer["findings"] if finding["pid"] == pid]
         causes = {(finding["verdict"], finding["function"], finding["line"])
                   for finding in findings if finding["name"] == "worker"}
+        sleeper = [finding for finding in findings if finding["function"] == "Jobs.begin"]
         return (causes == {("long-call", "Jobs.grind", line_of("Jobs.java", "grinds"))}
                 and re.search(r'waits for a safepoint, held by thread \d+ "worker"',
-                              describe({**answer, "findings": findings})))
+                              describe({**answer, "findings": sleeper})))
     targets = [start(lab, classes, "-XX:+UseSerialGC", "-Xbatch", "Jobs", version=version)
                for version in (8, 21)]
     with lab.watch(*(target.pid for target in targets)):
         begin_work(lab, "safepoint", *targets)
-        ask_until(lab, lambda answer: all(is_named(answer, target.pid) for target in targets),
-                  timeout=25)
+        ask_until(lab, lambda answer: all(is_named(answer, target.pid) for target in targets))
 
 
 def jars(*patterns):
@@ -320,7 +320,7 @@ def test_virtual_threads_are_read_on_and_off_their_carriers(lab, virtual_classes
                 r'StringBuilder, held by virtual thread \d+ "keeper"', describe(answer)))
         ask_until(lab, lambda answer: expected <= {
             (finding["verdict"], finding["function"], finding["line"])
-            for finding in answer["findings"]}, timeout=20)
+            for finding in answer["findings"]})
     tasks = lab.json("dump")["tasks"]
     assert max(task["count"] for task in tasks) > 100
     assert sum(task["count"] for task in tasks) >= 503

@@ -65,13 +65,20 @@ static bool is_counted(const struct vm *vm, uint64_t thread)
 	       remote_uint(vm->remote, state + WORD + WORD, 1);
 }
 
+// A sleep has a timeout, so this thread has woken from its own and is held on the way back.
+static bool has_overslept(const struct frame *java, const struct proc_syscall *call)
+{
+	return !call->arguments[3] && is_in(java, "java.lang.Thread.sleep*");
+}
+
 // Since JDK 13, one whose own sleep has ended goes on to wait on a bare futex.
 static bool awaits_safepoint(const struct vm *vm, uint64_t thread, const struct frame *java,
 			     const struct proc_syscall *call)
 {
 	bool at_barrier = vm->version >= 13 && call->arguments[1] == FUTEX_WAIT_PRIVATE &&
 			  call->arguments[2] % 2;
-	return (at_barrier || !is_voluntary(java)) && is_counted(vm, thread);
+	return (at_barrier || has_overslept(java, call) || !is_voluntary(java)) &&
+	       is_counted(vm, thread);
 }
 
 uint64_t locks_find_straggler(const struct vm *vm)
@@ -191,7 +198,8 @@ const char *locks_describe(struct jvm *jvm, struct host *host, const struct fram
 			   const struct proc_syscall *call)
 {
 	const struct vm *vm = &jvm->vm;
-	bool is_usual = is_voluntary(java) && call->arguments[1] != FUTEX_WAIT_PRIVATE;
+	bool is_usual = is_voluntary(java) && call->arguments[1] != FUTEX_WAIT_PRIVATE &&
+			!has_overslept(java, call);
 	if (syscall_wait(call->number) != WAIT_FUTEX &&
 	    syscall_wait(call->number) != WAIT_RESTARTED)
 		return NULL;

@@ -62,8 +62,14 @@ public class Jobs {
         } else if (work.equals("safepoint")) {
             for (int i = 0; i < 20000; i++) sink += grind(100);
             pool.submit(() -> sink = grind(Integer.MAX_VALUE - 1));
-            Thread.sleep(300);
-            new Thread(System::gc, "collector").start();
+            // The worker may be slow to begin, and the JVM may call for a safepoint of its own.
+            new Thread(() -> {
+                while (true) {
+                    System.gc();
+                    java.util.concurrent.locks.LockSupport.parkNanos(300_000_000);
+                }
+            }, "collector").start();
+            while (true) Thread.sleep(100);
         }
     }
 
