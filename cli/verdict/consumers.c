@@ -6,7 +6,10 @@ static bool could_feed(const struct node *node, int64_t since_us)
 {
 	const struct subject *subject = node->subject;
 	const struct function *own = stack_own_frame(subject->stack)->function;
-	bool has_run = node_has(node, RUNNING) || subject->facts.wait.observed_us > since_us;
+	// Threads that take turns at an interpreter's lock are awake, whichever had it last.
+	bool takes_turns = subject->facts.awake.start_us && !node_has_waited(node);
+	bool has_run = node_has(node, RUNNING) || takes_turns ||
+		       subject->facts.wait.observed_us > since_us;
 	return has_run && !own->marks.runtime;
 }
 

@@ -282,8 +282,10 @@ static struct findings judge(struct bench *bench, const struct example *example,
 {
 	const struct process *process =
 		catalog_process(bench->catalog, &(struct process){ 1, 1, .name = "app" });
+	pid_t tid = (pid_t)subjects->count + 1;
 	struct subject subject = {
-		.thread = catalog_thread(bench->catalog, &(struct thread){ 1, process, 1, "app" }),
+		.thread = catalog_thread(bench->catalog,
+					 &(struct thread){ tid, process, tid, "app" }),
 		.stack = stack_for(bench, example->stack),
 		.state = state_for(bench, example->syscall),
 		.at_us = NOW_US,
@@ -338,9 +340,43 @@ static void example_gets_its_verdict(void **state)
 	assert_int_equal(check(example, 45 * SECOND_US), stuck ? SEVERITY_CRITICAL : SEVERITY_OK);
 }
 
+// The verdict on a thread that does one job after another, beside one that is now in a futex.
+static enum verdict judge_consumer_beside(struct fact_spec other)
+{
+	struct bench bench = { 0 };
+	struct subjects subjects = { 0 };
+	assert_ok(rules_load(NULL, 0, &bench.rules));
+	bench.catalog = catalog_new(bench.rules, false);
+	struct example feeder = { NULL, "main feed _take_turn", "futex", { other } };
+	struct example consumer = {
+		NULL, "_start consume job", NULL, { CALL(60, 60, 2), COMPUTING(60) }
+	};
+	struct findings findings = judge(&bench, &feeder, &subjects, 0);
+	findings_clear(&findings);
+	findings = judge(&bench, &consumer, &subjects, 0);
+	enum verdict verdict = VERDICT_COUNT;
+	FOR_EACH(finding, &findings)
+		if (finding->subject == &subjects.items[1])
+			verdict = finding->verdict;
+	findings_clear(&findings);
+	subjects_clear(&subjects);
+	catalog_free(bench.catalog);
+	rules_free(bench.rules);
+	return verdict;
+}
+
+static void a_thread_that_awaits_its_turn_can_feed_a_consumer(void **state)
+{
+	assert_int_equal(judge_consumer_beside((struct fact_spec){ FACT_AWAKE, 60, 60 }),
+			 VERDICT_BUSY);
+	assert_int_equal(judge_consumer_beside((struct fact_spec)WAIT(60)), VERDICT_LONG_CALL);
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[ARRAY_SIZE(examples)];
+	struct CMUnitTest tests[ARRAY_SIZE(examples) + 1];
+	tests[ARRAY_SIZE(examples)] = (struct CMUnitTest)cmocka_unit_test(
+		a_thread_that_awaits_its_turn_can_feed_a_consumer);
 	for (size_t i = 0; i < ARRAY_SIZE(examples); i++)
 		tests[i] = (struct CMUnitTest){ examples[i].name, example_gets_its_verdict,
 						.initial_state = (void *)&examples[i] };
