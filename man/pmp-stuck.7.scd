@@ -431,7 +431,8 @@ the status. Use *sudo* to leave none out.
 One root cause is one incident. Findings on a host belong together if they lead to
 the same thread, or wait on the same peer, mount, file or lock. If none of those is known,
 they do if they are in the same function of one process or of its siblings. So
-victims may come and go.
+victims may come and go. A proxy's unanswered connections belong with the oldest
+request that is stuck in their server.
 
 An incident has recovered when it has had no victim, not even a brief one, for the
 threshold or a minute, whichever is less, and 2 s more. If the holder of its lock is

@@ -1,4 +1,5 @@
 #include "cli/verdict/incidents.h"
+#include "cli/query/site.h"
 #include "common/hash.h"
 
 struct keys {
@@ -98,6 +99,7 @@ struct link {
 	int64_t until_us; // Of the whole set, in its top.
 	size_t incident; // Likewise.
 	struct keys keys;
+	bool is_client; // Of a server that is stuck in the same incident.
 };
 
 static size_t top_of(struct link *links, size_t index)
@@ -114,19 +116,74 @@ static void join(struct link *links, size_t a, size_t b)
 	links[older].until_us = MAX(links[a].until_us, links[b].until_us);
 }
 
+// The program or unit on the same host that owes it a reply, if no process is known. Or NULL.
+static const char *unknown_server(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	bool is_owed = finding_is_stuck(finding) && incident_shared_end(finding);
+	return is_owed && !finding->waits_for_pid && subject->state ? subject->state->peer.name
+								    : NULL;
+}
+
+// A proxy's connections lead to a server, and not to one of its workers. They go with the oldest
+// request that was stuck there meanwhile, and only with that, since the others may have causes of
+// their own.
+static void join_servers(struct link *links, const struct selection *all)
+{
+	// For each server, its stuck requests, and how many of them are over.
+	struct requests {
+		VEC(size_t) places;
+		size_t over;
+	};
+	AUTO(map_clear) struct map servers = { 0 };
+	for (size_t i = 0; i < all->count; i++) {
+		const struct finding *finding = all->items[i];
+		const struct process *process = finding->subject->thread->process;
+		const char *names[] = { process->name, process->unit };
+		if (!finding_is_stuck(finding) || unknown_server(finding) ||
+		    !stack_is_serving(finding->stack))
+			continue;
+		for (size_t n = 0; n < ARRAY_SIZE(names) && names[n]; n++) {
+			uint64_t key = hash_text(host_key(finding), names[n]);
+			struct requests *requests = MAP_GET(&servers, key, struct requests);
+			PUSH(&requests->places, i);
+		}
+	}
+	for (size_t i = 0; i < all->count; i++) {
+		const struct finding *client = all->items[i];
+		const char *name = unknown_server(client);
+		uint64_t key = name ? hash_text(host_key(client), name) : 0;
+		struct requests *requests = MAP_FIND(&servers, key);
+		for (; requests && requests->over < requests->places.count; requests->over++) {
+			size_t place = requests->places.items[requests->over];
+			struct window window = all->items[place]->window;
+			if (window.until_us <= client->window.since_us)
+				continue;
+			links[i].is_client = window.since_us < client->window.until_us;
+			if (links[i].is_client)
+				join(links, top_of(links, place), top_of(links, i));
+			break;
+		}
+	}
+	MAP_EACH(struct requests, requests, &servers)
+		free(requests->places.items);
+}
+
 static void add_finding(struct incident *incident, const struct finding *finding,
-			const struct keys *keys)
+			const struct link *link)
 {
 	const struct finding *gravest = incident->gravest;
 	if (!gravest || finding->severity > gravest->severity ||
 	    (finding->severity == gravest->severity &&
 	     window_length_us(finding->window) > window_length_us(gravest->window)))
 		incident->gravest = finding;
-	incident->cause = finding_root(incident->gravest);
+	// A client has waited a little longer than its server, and is not the cause.
+	if (!link->is_client && (!incident->cause || incident->gravest == finding))
+		incident->cause = finding_root(finding);
 	incident->window.until_us = MAX(incident->window.until_us, finding->window.until_us);
 	incident->ended &= finding->ended;
 	PUSH(&incident->findings, finding);
-	FOR_EACH(key, keys)
+	FOR_EACH(key, &link->keys)
 		*MAP_GET(&incident->keys, *key, uint64_t) = *key;
 }
 
@@ -155,6 +212,7 @@ struct incidents incidents_find(const struct selection *some, const struct selec
 			*last = i + 1;
 		}
 	}
+	join_servers(links, &all);
 
 	struct incidents incidents = { 0 };
 	for (size_t i = 0; i < all.count; i++) {
@@ -163,7 +221,7 @@ struct incidents incidents_find(const struct selection *some, const struct selec
 			links[i].incident = incidents.count;
 			PUSH(&incidents, { .window = all.items[i]->window, .ended = true });
 		}
-		add_finding(&incidents.items[links[top].incident], all.items[i], &links[i].keys);
+		add_finding(&incidents.items[links[top].incident], all.items[i], &links[i]);
 		free(links[i].keys.items);
 	}
 	free(all.items);

@@ -4,13 +4,15 @@
 // wait on, such as a peer, a file or a lock. A root that waits on nothing known has its place in
 // its service instead. Findings that share a key and overlap in time are one incident. Keys are
 // the same in every recording, so they also tell an incident again once its victims have changed.
+// A client that knows only the name of its server goes with a request that is stuck there.
 #pragma once
 #include "cli/verdict/finding.h"
 #include "common/map.h"
 
 struct incident {
 	struct selection findings; // Oldest first.
-	const struct finding *cause; // The root of the gravest of them. It may be healthy.
+	const struct finding
+		*cause; // The root of the gravest, or of its server. It may be healthy.
 	const struct finding *gravest; // By severity, and then by length.
 	struct window window;
 	bool ended;

@@ -12,6 +12,7 @@ struct actor {
 	pid_t parent_pid;
 	const char *host;
 	bool holds; // It is healthy, and the others wait for its lock.
+	const char *server; // The name of its peer's program. Every actor's is "app".
 };
 
 enum mail {
@@ -28,7 +29,9 @@ static int forget(void **state)
 // What one run of `pmp stuck --state` sends at `now_s`. The actors end with one that has no pid.
 static enum mail check(int now_s, const struct actor *actors)
 {
-	static const struct function function = { .name = "query", .short_name = "query" };
+	static const struct function function = { .name = "query",
+						  .short_name = "query",
+						  .marks.request = true };
 	static const struct frame frame = { &function };
 	AUTO(free) struct stack *stack = xcalloc(1, sizeof *stack + sizeof(struct frame *));
 	stack->frames[stack->depth++] = &frame;
@@ -36,6 +39,7 @@ static enum mail check(int now_s, const struct actor *actors)
 		struct process process;
 		struct thread thread;
 		struct end end;
+		struct state state;
 		struct subject subject;
 		struct finding finding;
 	} parts[4];
@@ -54,7 +58,9 @@ static enum mail check(int now_s, const struct actor *actors)
 						  .parent_pid = actor->parent_pid };
 		part->thread = (struct thread){ i, &part->process, actor->pid };
 		part->end = (struct end){ END_SOCKET_READ, END_UNANSWERED, actor->peer };
+		part->state = (struct state){ .peer = { actor->peer, actor->server } };
 		part->subject = (struct subject){ .thread = &part->thread,
+						  .state = &part->state,
 						  .wait.activity = ACTIVITY_LOCK,
 						  .ends = { &part->end, actor->peer != NULL } };
 		part->finding = (struct finding){
@@ -92,6 +98,16 @@ static void all_that_wait_for_one_peer_are_one_incident(void **state)
 	EXPECT(ALERT, 170, { 8, 120, "db:5432" }, { 10, 130, "cache:6379" });
 }
 
+static void a_proxy_goes_with_one_hang_of_its_server_and_hides_no_other(void **state)
+{
+	struct actor proxy = { 5, 49, "127.0.0.1:8000", .server = "app" };
+	EXPECT(ALERT, 100, { 7, 50, "db:5432" });
+	EXPECT(NONE, 110, { 7, 50, "db:5432" }, proxy);
+	EXPECT(NONE, 120, proxy);
+	EXPECT(ALERT, 130, { 7, 50, "db:5432" }, proxy, { 8, 90, "cache:6379" });
+	EXPECT(ALERT, 140, { 7, 50, "db:5432" }, { 6, 90, "127.0.0.1:9000", .server = "other" });
+}
+
 static void workers_in_one_place_are_one_incident_and_strangers_are_not(void **state)
 {
 	EXPECT(ALERT, 100, { 7, 50, .parent_pid = 2 });
@@ -121,6 +137,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(equal_ids_on_two_hosts_are_two_hangs, forget),
 		cmocka_unit_test_setup(all_that_wait_for_one_peer_are_one_incident, forget),
+		cmocka_unit_test_setup(a_proxy_goes_with_one_hang_of_its_server_and_hides_no_other,
+				       forget),
 		cmocka_unit_test_setup(workers_in_one_place_are_one_incident_and_strangers_are_not,
 				       forget),
 		cmocka_unit_test_setup(it_recovers_once_after_a_lull_and_may_then_begin_again,
