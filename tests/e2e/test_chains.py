@@ -1,12 +1,11 @@
 """Waits on other processes: sockets, pipes, children and file locks."""
-import json
 import re
 import sys
 
 import pytest
 
 from harness import need, need_root, program, wait_for
-from harness.stuck import ask, ask_until, assert_stays_silent, describe
+from harness.stuck import arrive_until, ask, ask_until, assert_stays_silent, describe
 from harness.waits import Island, evidence, host_id, isolated, number, only, start
 from recording import await_heartbeats
 
@@ -22,9 +21,8 @@ def is_stuck(answer):
 
 def ask_fresh(island, target, status, threshold="1s"):
     """With nothing recording."""
-    result = island.pmp("stuck", target.inner_pid, "--threshold", threshold, "--json",
-                        status=status)
-    return json.loads(result.stdout)
+    return arrive_until(island, target.inner_pid, lambda answer: answer["status"] == status,
+                        threshold)
 
 
 def start_shell(island, script):
@@ -110,7 +108,8 @@ def test_a_pipeline_that_hangs_on_a_child_is_followed_to_its_last_process(island
     ("text=$(sleep 1000 &)", r"held open for writing by sleep \d+ \(an orphan\)")])
 def test_an_orphan_that_holds_a_pipe_open_is_named(island, script, chain):
     shell = start_shell(island, script)
-    assert re.search(chain, island.pmp("stuck", shell.inner_pid, "--threshold", 1, status=1).stdout)
+    answer = ask_fresh(island, shell, status=1)
+    assert re.search(chain, describe(answer)), describe(answer)
 
 
 def test_a_recorded_pipeline_is_reported_only_to_one_who_asks_about_its_shell(lab, island):

@@ -9,7 +9,7 @@ import pytest
 from harness import PROGRAMS, functions, need, wait_for
 from harness.servers import (mariadb_client, postgres_tool, start_mariadb, start_postgres,
                              start_redis)
-from harness.stuck import THRESHOLD, ask_until, assert_stays_silent, describe
+from harness.stuck import THRESHOLD, arrive_until, ask_until, assert_stays_silent, describe
 
 pytestmark = pytest.mark.large
 
@@ -33,8 +33,8 @@ class Incident:
         if self.recorded:
             answer = ask_until(self.lab, lambda answer: len(answer["findings"]) == count)
         else:
-            answer = self._arrive()
-        assert len(answer["findings"]) == count, describe(answer)
+            answer = arrive_until(self.lab, self.pid,
+                                  lambda answer: len(answer["findings"]) == count, THRESHOLD + 1)
         return answer["findings"]
 
     def _arrive(self):

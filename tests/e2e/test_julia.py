@@ -8,7 +8,7 @@ import pytest
 
 from harness import PROGRAMS, conda, functions, need, need_root, wait_for
 from harness.seeds import lie_about
-from harness.stuck import ask_until, assert_stays_silent
+from harness.stuck import arrive_until, ask_until, assert_stays_silent
 
 pytestmark = pytest.mark.large
 CLIMB, NESTED, TASKS = (PROGRAMS / f"{name}.jl" for name in ("climb", "nested", "tasks"))
@@ -150,7 +150,7 @@ def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
     settle([1])
     """)
     wait_for((lab.dir / "ready").exists)
-    finding, = lab.json("stuck", target.pid, "--threshold", "2s", status=2)["findings"]
+    finding, = arrive_until(lab, target.pid, lambda answer: answer["status"] == 2)["findings"]
     assert [finding[key] for key in ("verdict", "function", "line")] == ["spinning", "settle", 3]
     assert finding["file"].endswith("REPL[1]")
 

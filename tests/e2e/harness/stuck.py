@@ -6,13 +6,16 @@ from .process import wait_for
 THRESHOLD = 2
 
 
-def ask(lab, *args):
-    """The JSON answer, whatever its status."""
-    result = lab.pmp("stuck", "--db", lab.db, "--threshold", THRESHOLD, *args, "--json",
-                     status=None)
+def _answer(lab, *args):
+    result = lab.pmp("stuck", *args, "--json", status=None)
     answer = json.loads(result.stdout)
     assert answer["status"] == result.returncode
     return answer
+
+
+def ask(lab, *args):
+    """The JSON answer, whatever its status."""
+    return _answer(lab, "--db", lab.db, "--threshold", THRESHOLD, *args)
 
 
 def describe(answer):
@@ -21,18 +24,27 @@ def describe(answer):
         f"{finding['evidence']}" for finding in answer["findings"][:10])])
 
 
-def ask_until(lab, holds, *args, timeout=None):
-    """The first answer for which `holds` is true."""
+def _repeat_until(question, holds, timeout=None):
     answers = []
 
     def check():
-        answers.append(ask(lab, *args))
+        answers.append(question())
         return holds(answers[-1])
     try:
         wait_for(check, timeout=timeout)
     except AssertionError:
         raise AssertionError(f"the last answer was: {describe(answers[-1])}") from None
     return answers[-1]
+
+
+def ask_until(lab, holds, *args, timeout=None):
+    """The first answer for which `holds` is true."""
+    return _repeat_until(lambda: ask(lab, *args), holds, timeout)
+
+
+def arrive_until(lab, pid, holds, threshold=THRESHOLD):
+    """The same with nothing recording. On a crowded machine, one short look may not see it all."""
+    return _repeat_until(lambda: _answer(lab, pid, "--threshold", threshold), holds)
 
 
 def watch_for(lab, seconds, *args):
