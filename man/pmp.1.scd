@@ -277,7 +277,7 @@ to the farther end of the Wilson interval, on the effective number of samples.
 With under 50 samples *top* says how long to record. If every thread was idle it
 says so, and shows where they waited.
 
-*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*place*|*unit*|*container*|*name*
+*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*unit*|*container*|*name*|*place*
 	What a row is. The default is *place*, which is described above, and in JSON
 	*function*. That, *line* and *module* count a wait in its innermost frame,
 	such as the C library's. *wait* names the kind of wait, the system call and the

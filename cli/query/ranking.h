@@ -13,17 +13,17 @@ enum grouping {
 	BY_HOST,
 	BY_PEER,
 	BY_SITE,
-	// A function for the time that it runs, and for a wait the user's line that made it. The
-	// row of a wait has no frame.
-	BY_PLACE,
 	BY_UNIT, // These three are in the order of enum owner_kind.
 	BY_CONTAINER,
 	BY_NAME,
+	// A function for the time that it runs, and for a wait the user's line that made it. The
+	// row of a wait has no frame.
+	BY_PLACE,
 	GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];
 #define GROUPING_CHOICES                                                                           \
-	"function|line|module|thread|process|wait|stack|host|peer|site|place|unit|container|name"
+	"function|line|module|thread|process|wait|stack|host|peer|site|unit|container|name|place"
 
 enum order {
 	ORDER_SELF,
