@@ -95,10 +95,9 @@ static struct error *add_holder(sqlite3 *db, struct facts_request request,
 				      pid, waiter->at_us, everything.window.until_us);
 	if (err || !sql_next(row, &err))
 		return err;
-	err = stored_facts_load(
-		db, &(struct facts_request){ request.lookup, request.catalog, &everything,
-					     sqlite3_column_int64(row, 0), column_bounded(row, 1),
-					     .present = &loaded });
+	err = stored_facts_load(&(struct facts_request){
+		request.lookup, request.catalog, &everything, sqlite3_column_int64(row, 0),
+		column_bounded(row, 1), .present = &loaded });
 	FOR_EACH(subject, &loaded) {
 		subject->is_bystander = true;
 		subject->is_instant = waiter->is_instant;
@@ -230,8 +229,8 @@ struct error *evidence_load(const struct source *local, struct catalog *catalog,
 		request.exited = watch->exited;
 		request.present = is_present ? &out->subjects : NULL;
 		if (!err && (request.present || request.past))
-			err = stored_facts_load(db, &request)
-				      ?: stored_tasks_add_subjects(db, &request) ?: stored_tasks_add_queues(db, &request, &out->queues);
+			err = stored_facts_load(&request)
+				      ?: stored_tasks_add_subjects(&request) ?: stored_tasks_add_queues(&request, &out->queues);
 	}
 
 	err = err ? err : watched_load(db, lookup, &present, &out->watched);

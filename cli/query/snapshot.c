@@ -95,8 +95,8 @@ static struct error *load_latest(struct snapshot *snapshot, sqlite3 *db, const s
 				PUSH(&snapshot->threads, seen);
 		}
 		if (!err)
-			err = stored_tasks_load(db, lookup, snapshot->catalog, query,
-						watch->process, INT64_MAX, at_us, &snapshot->tasks);
+			err = stored_tasks_load(lookup, snapshot->catalog, query, watch->process,
+						INT64_MAX, at_us, &snapshot->tasks);
 	}
 	// A task in a system call is doing what its thread is.
 	FOR_EACH(task, &snapshot->tasks)

@@ -125,7 +125,7 @@ static void add_thread(struct loader *loader, sqlite3_stmt *row)
 	add_subject(loader, subject, is_newest, request->present);
 }
 
-struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request)
+struct error *stored_facts_load(const struct facts_request *request)
 {
 	struct loader loader = { request };
 	struct lookup *lookup = request->lookup;

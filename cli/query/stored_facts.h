@@ -18,4 +18,4 @@ struct facts_request {
 	int64_t shortest_us;
 };
 
-MUST_USE struct error *stored_facts_load(sqlite3 *db, const struct facts_request *request);
+MUST_USE struct error *stored_facts_load(const struct facts_request *request);

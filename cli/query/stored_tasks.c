@@ -46,7 +46,7 @@ static struct task_group read_group(sqlite3_stmt *row, struct lookup *lookup,
 	return group;
 }
 
-struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup, struct catalog *catalog,
+struct error *stored_tasks_load(struct lookup *lookup, struct catalog *catalog,
 				const struct query *query, int64_t process, int64_t since_us,
 				int64_t at_us, struct stored_tasks *out)
 {
@@ -110,12 +110,12 @@ static void add_ends(struct subject *subject, const struct map *by_id, struct ca
 	}
 }
 
-struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request *request)
+struct error *stored_tasks_add_subjects(const struct facts_request *request)
 {
 	struct stored_tasks tasks = { 0 };
 	struct catalog *catalog = request->catalog;
 	struct error *err =
-		stored_tasks_load(db, request->lookup, catalog, request->query, request->process,
+		stored_tasks_load(request->lookup, catalog, request->query, request->process,
 				  request->past ? request->query->window.since_us : request->at_us,
 				  request->at_us, &tasks);
 	AUTO(map_clear) struct map by_id = { 0 };
@@ -154,8 +154,7 @@ struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request 
 	return err;
 }
 
-struct error *stored_tasks_add_queues(sqlite3 *db, const struct facts_request *request,
-				      struct queues *out)
+struct error *stored_tasks_add_queues(const struct facts_request *request, struct queues *out)
 {
 	sqlite3_stmt *row;
 	struct error *err = lookup_prepare(request->lookup, select_tasks, &row);

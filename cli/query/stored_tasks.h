@@ -17,12 +17,11 @@ struct stored_tasks {
 
 // Appends those that pass the query's filters, and either held at `at_us` or ended between
 // `since_us` and then. They belong to the catalog.
-MUST_USE struct error *stored_tasks_load(sqlite3 *db, struct lookup *lookup,
-					 struct catalog *catalog, const struct query *query,
-					 int64_t process, int64_t since_us, int64_t at_us,
-					 struct stored_tasks *out);
+MUST_USE struct error *stored_tasks_load(struct lookup *lookup, struct catalog *catalog,
+					 const struct query *query, int64_t process,
+					 int64_t since_us, int64_t at_us, struct stored_tasks *out);
 // The same as subjects, with what they wait for as their ends.
-MUST_USE struct error *stored_tasks_add_subjects(sqlite3 *db, const struct facts_request *request);
+MUST_USE struct error *stored_tasks_add_subjects(const struct facts_request *request);
 
 // Connections that no worker has accepted yet.
 struct queues {
@@ -35,5 +34,5 @@ struct queues {
 };
 
 // Adds those of the request's process, if it is present and its last reading is not in the future.
-MUST_USE struct error *stored_tasks_add_queues(sqlite3 *db, const struct facts_request *request,
+MUST_USE struct error *stored_tasks_add_queues(const struct facts_request *request,
 					       struct queues *out);
