@@ -91,8 +91,10 @@ def test_full_names_and_raw_names_are_there_when_asked_for(lab):
 @pytest.mark.parametrize("flags", ["", "-ldflags=-s", "-ldflags=-s -buildmode=pie"])
 def test_go_is_named_even_when_stripped(lab, flags):
     target = lab.start(program("layers_go", flags=flags), env={"GODEBUG": "asyncpreemptoff=1"})
+    # The first capture has a stack, but no CPU time yet.
     lab.record(target.pid, until=lambda: any(
-        own_frames(thread["stack"]) == GO_LAYERS for thread in lab.threads()))
+        own_frames(thread["stack"]) == GO_LAYERS for thread in lab.threads())
+        and lab.sql("SELECT sum(cpu_seconds) > 0.05 FROM pmp_samples") == [(1,)])
     assert lab.json("top", "--mode", "cpu")["rows"][0]["function"] == "main.bottom"
 
 
