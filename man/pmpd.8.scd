@@ -125,7 +125,8 @@ target until it exits.
 	holder of a lock or of a pipe's other end, or a local server that owes a
 	reply. Each is recorded until it exits. It goes at most 16 processes deep, and
 	into 64 at a time, and says so when it stops there. It never follows a wait
-	into PID 1 or an ancestor of *pmpd*.
+	into PID 1 or an ancestor of *pmpd*. If it is time to stop while a wait's other
+	end is still being looked for, recording goes on for up to 5 seconds.
 
 A process that cannot be inspected is a warning, unless no target is left.
 

@@ -21,6 +21,8 @@
 
 #define DEFAULT_MAX_CPU 0.02
 #define UPDATE_INTERVAL_US (250 * MILLISECOND_US)
+#define LONGEST_OVERTIME_US (5 * SECOND_US)
+#define OVERTIME_STEP_US (50 * MILLISECOND_US)
 #define NEVER INT64_MAX
 enum {
 	USUAL_DESCRIPTORS = 8192
@@ -39,6 +41,7 @@ struct session {
 	struct error *failure; // What has ended the recording early.
 	int64_t start_us, step_us, update_us, watchdog_us; // When each is due.
 	int64_t stop_us, timeout_us;
+	int64_t overtime_us; // When it began, or 0.
 	bool shows_status, signalled, interrupted;
 };
 
@@ -276,10 +279,23 @@ static void do_what_is_due(struct session *session)
 	}
 }
 
+// A wait with no other end looks idle, so to stop in the middle of a search could hide a hang.
+static bool time_is_up(struct session *session)
+{
+	int64_t now_us = clock_us(CLOCK_MONOTONIC);
+	if (!session->signalled && now_us < session->stop_us)
+		return false;
+	session->overtime_us = session->overtime_us ?: now_us;
+	session->stop_us = now_us + OVERTIME_STEP_US;
+	return !session->invocation->settings->follow_waits ||
+	       now_us - session->overtime_us >= LONGEST_OVERTIME_US ||
+	       !sampler_awaits_look_up(session->sampler);
+}
+
 static bool recording_is_over(struct session *session)
 {
 	session->failure = launcher_check();
-	if (session->failure || session->signalled || clock_us(CLOCK_MONOTONIC) >= session->stop_us)
+	if (session->failure || time_is_up(session))
 		return true;
 	if (session->targets.open_ended || session->child.pid)
 		return false;

@@ -348,6 +348,11 @@ size_t process_thread_count(const struct process *process)
 	return process->visits.members.count;
 }
 
+bool process_awaits_look_up(const struct process *process)
+{
+	return waits_are_behind(process->group.waits, process->group.tick.now_us);
+}
+
 bool process_has_exited(const struct process *process)
 {
 	return process->exited;

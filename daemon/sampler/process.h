@@ -52,4 +52,5 @@ void process_forget_watch(struct process *process);
 // The present watch, up to the last tick. Its `start_us` is 0 if there is none.
 struct watch_record process_watch(const struct process *process);
 size_t process_thread_count(const struct process *process);
+bool process_awaits_look_up(const struct process *process);
 bool process_has_exited(const struct process *process);

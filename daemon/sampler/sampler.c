@@ -53,6 +53,7 @@ struct entry {
 	int64_t paid_us; // When it will have earned the time that was spent on it.
 	// For when the process is out.
 	size_t threads;
+	bool awaits_look_up;
 	struct watch_record watch; // Up to what the recorder has been given. It holds a reference.
 	bool is_awaited; // sampler_add() is still waiting for it to be opened, and takes `err`.
 	struct error *err;
@@ -229,6 +230,7 @@ static bool work_on(struct sampler *sampler, struct entry *entry,
 		charge(sampler, entry, clock_us(CLOCK_THREAD_CPUTIME_ID) - start_us, !is_current);
 	entry->out = false;
 	entry->threads = process_thread_count(entry->process);
+	entry->awaits_look_up = process_awaits_look_up(entry->process);
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		sampler->counters[i] = i == COUNTER_LONGEST_STOP_US
 					       ? MAX(sampler->counters[i], counters[i])
@@ -553,6 +555,15 @@ bool sampler_has(struct sampler *sampler, pid_t pid)
 {
 	LOCK_SCOPE(&sampler->runners.mutex);
 	return is_watched(MAP_FIND(&sampler->entries, pid));
+}
+
+bool sampler_awaits_look_up(struct sampler *sampler)
+{
+	LOCK_SCOPE(&sampler->runners.mutex);
+	MAP_EACH(struct entry, entry, &sampler->entries)
+		if (entry->awaits_look_up)
+			return true;
+	return false;
 }
 
 struct resolver *sampler_resolver(const struct sampler *sampler)

@@ -37,6 +37,8 @@ MUST_USE struct error *sampler_add(struct sampler *sampler, pid_t pid, double ra
 void sampler_remove(struct sampler *sampler, pid_t pid);
 struct resolver *sampler_resolver(const struct sampler *sampler);
 bool sampler_has(struct sampler *sampler, pid_t pid);
+// Whether it is late in finding out who some thread waits for.
+bool sampler_awaits_look_up(struct sampler *sampler);
 
 // The first call starts the sampling thread, which makes at least one tick. Later calls replace
 // that thread if a target has blocked it. Returns the CLOCK_MONOTONIC time at which to call it

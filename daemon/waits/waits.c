@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define LONGEST_UNCHECKED_US SECOND_US
+#define FIRST_ANSWER_US (500 * MILLISECOND_US) // It has come by then, unless searches are slow.
 enum {
 	// A server may have a thread for each of its idle connections. A few tell the story.
 	MOST_IDLE_ANSWERS = 16,
@@ -286,6 +287,17 @@ int64_t waits_due_us(const struct waits *waits, int64_t now_us)
 		due_us = MIN(due_us, (*entry)->query ? now_us + 1 : own_us);
 	}
 	return due_us;
+}
+
+bool waits_are_behind(const struct waits *waits, int64_t now_us)
+{
+	MAP_EACH(struct known_thread *, entry, &waits->pending) {
+		const struct waiter *waiter = &(*entry)->waiter;
+		if (!waiter->seen.answer && now_us - waiter->since_us >= FIRST_ANSWER_US &&
+		    ((*entry)->query || waiter_due_us(waiter) <= now_us))
+			return true;
+	}
+	return false;
 }
 
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),

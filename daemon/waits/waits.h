@@ -37,6 +37,8 @@ void waits_clear(struct waits *waits, int64_t now_us);
 void waits_tick(struct waits *waits, struct program *program, int64_t now_us);
 // When it next needs a tick if no thread runs, or INT64_MAX.
 int64_t waits_due_us(const struct waits *waits, int64_t now_us);
+// Whether the other end of some wait should be known by now, and is not.
+bool waits_are_behind(const struct waits *waits, int64_t now_us);
 // Hands over the records since the last call. They are borrowed.
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),
 		 void *context);
