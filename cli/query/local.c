@@ -29,6 +29,7 @@ struct scan {
 	const struct thread *thread;
 	struct sums *sums; // Not yet in the profile.
 	struct window summed; // What they are spread over.
+	int64_t exited_us; // None of the processes has a sample after this.
 };
 
 static void add_sum(struct scan *scan, const struct sum *sum, struct window window, bool is_span)
@@ -75,6 +76,9 @@ static struct window interval_around(const struct profile *profile, struct windo
 // Buckets that lie wholly in one interval are summed together.
 static void begin_bucket(struct scan *scan, struct window bucket)
 {
+	// pmpd outlasts its targets, but a window that ends with them has all of their last bucket.
+	if (bucket.since_us < scan->exited_us)
+		bucket.until_us = MIN(bucket.until_us, scan->exited_us);
 	struct window interval = interval_around(scan->profile, bucket);
 	struct window summed = window_length_us(interval) ? interval : bucket;
 	if (summed.since_us != scan->summed.since_us || summed.until_us != scan->summed.until_us)
@@ -208,6 +212,8 @@ static struct error *fill(struct source *source, struct profile *profile)
 	FOR_EACH(watch, &watches) {
 		coverage_add(&profile->coverage, window_overlap(watch->window, query->window));
 		MAP_INSERT(&scan.processes, watch->process);
+		scan.exited_us =
+			MAX(scan.exited_us, watch->exited ? watch->window.until_us : INT64_MAX);
 		is_import |= watch->is_import;
 		is_over &= watch->exited && watch->window.since_us >= query->window.since_us &&
 			   watch->window.until_us <= query->window.until_us;
