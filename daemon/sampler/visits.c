@@ -109,7 +109,10 @@ static void find_new_threads(struct visits *visits)
 	pid_t pid = group->tick.identity->pid;
 	struct stat directory; // Its link count is two more than the number of threads.
 	// A leader that has exited stays listed, until an exec ends the rest and takes its id.
-	visits->leader_exited &= *count > 0;
+	// To meet it as a new thread before that would count its time again.
+	if (visits->leader_exited && !*count)
+		visits->leader_exited =
+			task_find_live(group->directory, &(struct proc_stat){ 0 }) != pid;
 	if (*count && !fstat(group->directory, &directory) &&
 	    directory.st_nlink == 2 + visits->leader_exited + *count)
 		return;

@@ -92,8 +92,17 @@ def test_children_that_are_watched_are_not_counted_again_in_their_parents(lab):
         (for i in {1..40}; do $brief command 10000; done; $brief command 400000; true) &
         bash -c "$brief command 500000; exec $brief command 300000"
         wait""")
-    # Any of the long commands would add 18% or more. On a crowded machine 5.4% has been seen.
-    assert cpu_seconds(lab) == approx(used, rel=0.1)
+    assert cpu_seconds(lab) == approx(used, rel=0.05)
+
+
+def test_a_process_that_is_not_reaped_at_once_is_counted_once(lab):
+    target = lab.start("sh", "-c", 'echo ready; read go; exec "$0" command 300000',
+                       program("brief"))
+    with lab.start(lab.pmpd_path, "watch", target.pid, ready=None) as recorder:
+        wait_for(lambda: lab.sql("SELECT 1 FROM latest"))
+        target.send("go")
+        recorder.wait()
+    assert cpu_seconds(lab) == approx(0.3, rel=0.05)
 
 
 @pytest.mark.large
