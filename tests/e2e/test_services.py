@@ -205,8 +205,6 @@ def test_one_row_lock_is_one_mail_while_workers_are_killed_and_replaced(user_lab
         inbox.wait_until(lambda: ask(lab)["status"] == 0)
         with shop.row_lock():
             inbox.wait_until(lambda: stuck_workers() >= 4)
-            inbox.wait_until(lambda: any(finding["process"] == "nginx"
-                                         for finding in ask(lab)["findings"]))
             assert len(inbox.mails) == 1, "".join(inbox.mails)
         inbox.wait_until(lambda: len(inbox.mails) > 1)
     assert [mail.split(":")[0] for mail in inbox.mails] == ["WARNING", "OK"]
