@@ -38,6 +38,11 @@ const struct end *incident_shared_end(const struct finding *finding)
 	return NULL;
 }
 
+static uint64_t name_key(const struct finding *beside, pid_t scope, const char *name)
+{
+	return hash_text(hash_word(host_key(beside), scope), name);
+}
+
 // 0 if the end says nothing of the cause, as most of those that a poll watches do not.
 static uint64_t thing_key(const struct finding *finding, const struct end *end)
 {
@@ -54,7 +59,7 @@ static uint64_t thing_key(const struct finding *finding, const struct end *end)
 	bool is_private =
 		end->kind == END_MUTEX || end->kind == END_RWLOCK || end->kind == END_RUNTIME_LOCK;
 	pid_t scope = is_private ? finding->subject->thread->process->pid : 0;
-	return hash_text(hash_word(host_key(finding), scope), end->name);
+	return name_key(finding, scope, end->name);
 }
 
 // Workers are replaced, and the next one runs into the same thing.
@@ -80,8 +85,14 @@ static void add_keys(struct keys *keys, const struct finding *finding)
 	FOR_EACH(end, &finding->subject->ends)
 		if (thing_key(finding, end))
 			PUSH(keys, thing_key(finding, end));
-	if (keys->count == before && !finding_is_victim(finding))
+	if (keys->count != before)
+		return;
+	if (!finding_is_victim(finding))
 		PUSH(keys, place_key(finding));
+	// pmpd may not have got round to the other end yet, but the samples have its address.
+	const struct state *state = finding->subject->state;
+	if (state && state->peer.address && (state->peer.asked || state->peer.name))
+		PUSH(keys, name_key(finding, 0, state->peer.address));
 }
 
 static int by_start(const void *left, const void *right)
@@ -140,10 +151,11 @@ static void join_servers(struct link *links, const struct selection *all)
 		const struct finding *finding = all->items[i];
 		const struct process *process = finding->subject->thread->process;
 		const char *names[] = { process->name, process->unit };
-		if (!finding_is_stuck(finding) || unknown_server(finding) ||
-		    !stack_is_serving(finding->stack))
+		if (!finding_is_stuck(finding) || !stack_is_serving(finding->stack))
 			continue;
 		for (size_t n = 0; n < ARRAY_SIZE(names) && names[n]; n++) {
+			if (text_equal(names[n], unknown_server(finding)))
+				continue;
 			uint64_t key = hash_text(host_key(finding), names[n]);
 			struct requests *requests = MAP_GET(&servers, key, struct requests);
 			PUSH(&requests->places, i);
@@ -224,6 +236,9 @@ struct incidents incidents_find(const struct selection *some, const struct selec
 		add_finding(&incidents.items[links[top].incident], all.items[i], &links[i]);
 		free(links[i].keys.items);
 	}
+	// Two servers may be each other's clients.
+	FOR_EACH(incident, &incidents)
+		incident->cause = incident->cause ?: finding_root(incident->gravest);
 	free(all.items);
 	return incidents;
 }

@@ -9,7 +9,7 @@ import pytest
 
 from harness import program, wait_for
 from harness.shop import start_shop
-from harness.stuck import THRESHOLD, ask
+from harness.stuck import THRESHOLD, ask, ask_until
 
 
 def pids(threads):
@@ -208,6 +208,20 @@ def test_one_row_lock_is_one_mail_while_workers_are_killed_and_replaced(user_lab
             assert len(inbox.mails) == 1, "".join(inbox.mails)
         inbox.wait_until(lambda: len(inbox.mails) > 1)
     assert [mail.split(":")[0] for mail in inbox.mails] == ["WARNING", "OK"]
+
+
+@pytest.mark.large
+def test_a_proxys_connections_are_in_the_incident_of_their_server(user_lab):
+    def are_together(answer):
+        incidents = {finding["process"]: finding["incident"] for finding in answer["findings"]}
+        return "nginx" in incidents and incidents["nginx"] == incidents.get("gunicorn")
+
+    lab, shop = user_lab, start_shop(user_lab, options=("--timeout", 0))
+    with lab.watch(shop.gunicorn.pid, shop.nginx.process.pid), \
+            shop.load("/buy", clients=2, pause=0.1):
+        wait_for(lab.threads)
+        with shop.row_lock():
+            ask_until(lab, are_together)
 
 
 JOB = """\

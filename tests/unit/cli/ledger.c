@@ -13,6 +13,7 @@ struct actor {
 	const char *host;
 	bool holds; // It is healthy, and the others wait for its lock.
 	const char *server; // The name of its peer's program. Every actor's is "app".
+	bool is_new; // Only the samples have its peer so far.
 };
 
 enum mail {
@@ -59,10 +60,11 @@ static enum mail check(int now_s, const struct actor *actors)
 		part->thread = (struct thread){ i, &part->process, actor->pid };
 		part->end = (struct end){ END_SOCKET_READ, END_UNANSWERED, actor->peer };
 		part->state = (struct state){ .peer = { actor->peer, actor->server } };
-		part->subject = (struct subject){ .thread = &part->thread,
-						  .state = &part->state,
-						  .wait.activity = ACTIVITY_LOCK,
-						  .ends = { &part->end, actor->peer != NULL } };
+		part->subject =
+			(struct subject){ .thread = &part->thread,
+					  .state = &part->state,
+					  .wait.activity = ACTIVITY_LOCK,
+					  .ends = { &part->end, actor->peer && !actor->is_new } };
 		part->finding = (struct finding){
 			&part->subject,
 			actor->holds ? VERDICT_WAITING : VERDICT_BLOCKED,
@@ -95,6 +97,7 @@ static void all_that_wait_for_one_peer_are_one_incident(void **state)
 	EXPECT(ALERT, 100, { 7, 50, "db:5432" });
 	EXPECT(NONE, 110, { 0 });
 	EXPECT(NONE, 160, { 8, 120, "db:5432" }, { 9, 125, "db:5432" });
+	EXPECT(NONE, 165, { 11, 130, "db:5432", .server = "postgres", .is_new = true });
 	EXPECT(ALERT, 170, { 8, 120, "db:5432" }, { 10, 130, "cache:6379" });
 }
 
@@ -102,7 +105,7 @@ static void a_proxy_goes_with_one_hang_of_its_server_and_hides_no_other(void **s
 {
 	struct actor proxy = { 5, 49, "127.0.0.1:8000", .server = "app" };
 	EXPECT(ALERT, 100, { 7, 50, "db:5432" });
-	EXPECT(NONE, 110, { 7, 50, "db:5432" }, proxy);
+	EXPECT(NONE, 110, { 7, 50, "db:5432", .server = "postgres" }, proxy);
 	EXPECT(NONE, 120, proxy);
 	EXPECT(ALERT, 130, { 7, 50, "db:5432" }, proxy, { 8, 90, "cache:6379" });
 	EXPECT(ALERT, 140, { 7, 50, "db:5432" }, { 6, 90, "127.0.0.1:9000", .server = "other" });
