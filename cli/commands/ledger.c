@@ -81,13 +81,14 @@ struct error *ledger_load(const char *path, const struct selectors *targets, str
 	return NULL;
 }
 
-static bool continues(const struct entry *entry, const struct incident *incident)
+static bool continues(const struct entry *entry, const struct incident *incident,
+		      const struct map *keys)
 {
 	if (incident->window.until_us <= entry->window.since_us ||
 	    (!entry->is_open && incident->window.since_us >= entry->window.until_us))
 		return false;
 	FOR_EACH(key, &entry->keys)
-		if (MAP_FIND(&incident->keys, *key))
+		if (MAP_FIND(keys, *key))
 			return true;
 	return false;
 }
@@ -98,8 +99,11 @@ static void extend(struct entry *entry, const struct incident *incident)
 	memset(&entry->keys, 0, sizeof entry->keys);
 	MAP_EACH(uint64_t, key, &incident->keys)
 		PUSH(&entry->keys, *key);
+	MAP_EACH(uint64_t, key, &incident->traces)
+		PUSH(&entry->keys, *key);
 	FOR_EACH(key, &old.keys)
-		if (entry->keys.count < MOST_KEYS && !MAP_FIND(&incident->keys, *key))
+		if (entry->keys.count < MOST_KEYS && !MAP_FIND(&incident->keys, *key) &&
+		    !MAP_FIND(&incident->traces, *key))
 			PUSH(&entry->keys, *key);
 	free(old.keys.items);
 	entry->window.until_us = MAX(entry->window.until_us, incident->window.until_us);
@@ -118,7 +122,7 @@ static bool note(struct ledger *ledger, const struct incident *incident, enum se
 {
 	struct entry *first = NULL;
 	FOR_EACH(entry, &ledger->entries) {
-		if (!continues(entry, incident))
+		if (!continues(entry, incident, &incident->keys))
 			continue;
 		// What were two have turned out to be one, which recovers once.
 		if (first && !incident->ended) {
@@ -127,6 +131,9 @@ static bool note(struct ledger *ledger, const struct incident *incident, enum se
 		}
 		first = first ? first : entry;
 	}
+	FOR_EACH(entry, &ledger->entries)
+		if (!first && entry->is_open && continues(entry, incident, &incident->sought))
+			first = entry;
 	if (!first) {
 		PUSH(&ledger->entries, { ledger->scope, .window = incident->window,
 					 .summary = text_printable(summary) });
@@ -259,7 +266,7 @@ void ledger_sift(struct ledger *ledger, struct assessment *assessment, const str
 	// The next victim shows here long before it reaches the threshold.
 	FOR_EACH(stall, &stalls->incidents)
 		FOR_EACH(entry, &ledger->entries)
-			if (entry->is_open && continues(entry, stall))
+			if (entry->is_open && continues(entry, stall, &stall->keys))
 				extend(entry, stall);
 	assessment_conclude(assessment);
 	sift_gaps(ledger, assessment);

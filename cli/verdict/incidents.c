@@ -181,6 +181,26 @@ static void join_servers(struct link *links, const struct selection *all)
 		free(requests->places.items);
 }
 
+static void add_key(struct map *keys, uint64_t key)
+{
+	*MAP_GET(keys, key, uint64_t) = key;
+}
+
+static void add_traces(struct incident *incident, const struct finding *finding)
+{
+	const struct process *process = finding->subject->thread->process;
+	const char *names[] = { process->name, process->unit };
+	for (size_t i = 0; i < ARRAY_SIZE(names) && names[i]; i++)
+		if (stack_is_serving(finding->stack))
+			add_key(&incident->traces, hash_text(host_key(finding), names[i]));
+	if (unknown_server(finding))
+		add_key(&incident->sought, hash_text(host_key(finding), unknown_server(finding)));
+	uint64_t place = hash_text(place_key(finding), "trace");
+	add_key(&incident->traces, place);
+	if (!finding->subject->ends.count)
+		add_key(&incident->sought, place);
+}
+
 static void add_finding(struct incident *incident, const struct finding *finding,
 			const struct link *link)
 {
@@ -196,7 +216,9 @@ static void add_finding(struct incident *incident, const struct finding *finding
 	incident->ended &= finding->ended;
 	PUSH(&incident->findings, finding);
 	FOR_EACH(key, &link->keys)
-		*MAP_GET(&incident->keys, *key, uint64_t) = *key;
+		add_key(&incident->keys, *key);
+	if (finding_is_stuck(finding))
+		add_traces(incident, finding);
 }
 
 struct incidents incidents_find(const struct selection *some, const struct selection *more)
@@ -258,6 +280,8 @@ void incidents_clear_auto(struct incidents *incidents)
 	FOR_EACH(incident, incidents) {
 		free(incident->findings.items);
 		map_clear(&incident->keys);
+		map_clear(&incident->traces);
+		map_clear(&incident->sought);
 	}
 	free(incidents->items);
 	*incidents = (struct incidents){ 0 };

@@ -17,6 +17,9 @@ struct incident {
 	struct window window;
 	bool ended;
 	struct map keys; // Of uint64_t, each under itself.
+	// Weaker than keys, for when those tell nothing: it goes on from an earlier incident if
+	// that left one of the traces that it seeks. These are its places and its servers.
+	struct map traces, sought;
 };
 
 struct incidents {

@@ -105,10 +105,18 @@ static void a_proxy_goes_with_one_hang_of_its_server_and_hides_no_other(void **s
 {
 	struct actor proxy = { 5, 49, "127.0.0.1:8000", .server = "app" };
 	EXPECT(ALERT, 100, { 7, 50, "db:5432" });
+	EXPECT(NONE, 105, { 4, 49, "127.0.0.1:8001", .server = "app" });
 	EXPECT(NONE, 110, { 7, 50, "db:5432", .server = "postgres" }, proxy);
 	EXPECT(NONE, 120, proxy);
 	EXPECT(ALERT, 130, { 7, 50, "db:5432" }, proxy, { 8, 90, "cache:6379" });
 	EXPECT(ALERT, 140, { 7, 50, "db:5432" }, { 6, 90, "127.0.0.1:9000", .server = "other" });
+}
+
+static void a_worker_whose_wait_is_not_known_yet_goes_with_those_before_it(void **state)
+{
+	EXPECT(ALERT, 100, { 7, 50, "db:5432", .parent_pid = 2 });
+	EXPECT(NONE, 160, { 8, 120, .parent_pid = 2 });
+	EXPECT(ALERT, 170, { 9, 130, "cache:6379", .parent_pid = 2 });
 }
 
 static void workers_in_one_place_are_one_incident_and_strangers_are_not(void **state)
@@ -142,6 +150,8 @@ int main(void)
 		cmocka_unit_test_setup(all_that_wait_for_one_peer_are_one_incident, forget),
 		cmocka_unit_test_setup(a_proxy_goes_with_one_hang_of_its_server_and_hides_no_other,
 				       forget),
+		cmocka_unit_test_setup(
+			a_worker_whose_wait_is_not_known_yet_goes_with_those_before_it, forget),
 		cmocka_unit_test_setup(workers_in_one_place_are_one_incident_and_strangers_are_not,
 				       forget),
 		cmocka_unit_test_setup(it_recovers_once_after_a_lull_and_may_then_begin_again,
