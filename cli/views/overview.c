@@ -79,7 +79,7 @@ static void draw_what(struct page *page, const struct profile *profile)
 // A wait on one of the user's lines, or all that one of their functions computes.
 struct spot {
 	const struct sample *sample; // On the heaviest line.
-	double weight_us, line_us;
+	double weight_us, line_us, queued_us;
 };
 
 static struct map find_spots(const struct profile *profile)
@@ -95,8 +95,12 @@ static struct map find_spots(const struct profile *profile)
 		struct spot *spot = MAP_GET(&spots, key, struct spot);
 		double line_us = *MAP_GET(&lines, line, double) += sample->weight_us;
 		spot->weight_us += sample->weight_us;
-		if (line_us > spot->line_us)
-			*spot = (struct spot){ sample, spot->weight_us, line_us };
+		if (!wait && sample->wait.activity != ACTIVITY_RUNNING)
+			spot->queued_us += sample->weight_us;
+		if (line_us > spot->line_us) {
+			spot->sample = sample;
+			spot->line_us = line_us;
+		}
 	}
 	return spots;
 }
@@ -144,6 +148,8 @@ static void draw_where(struct page *page, const struct profile *profile)
 			      i                        ? "is"
 			      : profile->thread_us > 0 ? "of the threads are"
 						       : "of the time is");
+		if (2 * top->queued_us > top->weight_us)
+			buffer_printf(&text, "waiting for a CPU or ");
 		tell_site(&text, top->sample, with_line);
 		map_remove(&spots, top);
 	}

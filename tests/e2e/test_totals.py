@@ -160,6 +160,7 @@ def test_a_thread_over_its_quota_is_throttled_in_every_report(quota, lab):
         ("running", approx(seconds["throttled"], abs=0.06), 0)]
     assert "work" in [row["function"] for row in lab.json("top")["rows"][:2]]
     assert "CPU quota" in " ".join(top["notes"])
+    assert "is waiting for a CPU or computing in" in " ".join(lab.pmp("top").stdout.split())
     assert "T throttled" in lab.pmp("timeline").stdout
     assert "% of the time is throttled" in lab.pmp("diff", lab.db, lab.db).stdout
 
