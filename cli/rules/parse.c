@@ -64,8 +64,8 @@ static const char *const keys[KEY_COUNT] = {
 // In the order of the tables in set_key().
 static const char *const choices[KEY_COUNT] = {
 	[KEY_WAIT] = "idle, lock, disk, other, work, end, result, post, reply or sleep",
-	[KEY_TRAIT] = "resting, outside-input, ignore-pipes, pacing, in-process, pooled, "
-		      "self-pipe or proxy",
+	[KEY_TRAIT] = ("resting, outside-input, ignore-pipes, pacing, in-process, pooled, "
+		       "self-pipe or proxy"),
 	[KEY_FRAME] = "runtime, request, background, phase, library, job, worker or entry",
 	[KEY_SEVERITY] = "warning or critical",
 };
