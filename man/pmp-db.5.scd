@@ -13,10 +13,11 @@ The views are stable: later versions may add columns, but no column goes or
 changes its meaning. The tables under them are private and may change.
 
 Open the file with *sqlite3 -readonly*. That is safe while *pmpd* writes, but do
-not leave a transaction open: the log cannot shrink until it ends. Once the log
-is at its limit, *pmpd* waits 15 seconds and then overwrites what that
-transaction is reading, so its later results may be wrong. To
-copy a database that is being written, use *pmp export --format sqlite* and not
+not leave a transaction open. The log cannot shrink until it ends, so *pmpd* will
+in time overwrite what it is reading, and its later results may be wrong. See
+*WHEN THE DATABASE FAILS* in *pmpd*(8).
+
+To copy a database that is being written, use *pmp export --format sqlite* and not
 *cp*(1): the newest samples are in the _-wal_ file beside it.
 
 # VIEWS
@@ -141,7 +142,7 @@ missing. See *pmp-stuck*(7).
 	For a wait, a key into *pmp_stacks* and *pmp_frames*.
 
 *under_seconds*, *count*
-	So many were seen, and none of them took longer than that.
+	One bar of the histogram: *count* of them each took at most *under_seconds*.
 
 # EXAMPLES
 
@@ -207,10 +208,10 @@ or virtual tables of a file that it opens. Before you query a file from someone
 else, pass it through *pmp export --format sqlite*, which copies only rows into
 a new file with its own schema.
 
-The database holds paths, the names of threads and functions, and command lines.
-Those are without their values, unless *pmpd* had *--whole-commands* or the rows
-are from format 1; *pmp export* makes a copy without them.
-It never holds stack memory, registers or the environment.
+The database holds paths, network addresses, command lines, and the names of threads,
+functions and variables. It never holds stack memory, registers or the environment.
+Command lines are without their values, unless *pmpd* had *--whole-commands* or the
+rows are from format 1. *pmp export* makes a copy without those values.
 
 # FORMAT
 

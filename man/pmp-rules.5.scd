@@ -15,9 +15,10 @@ recordings. It takes its built-in rules, then _/etc/pmp/rules.d/\*.ini_ in order
 of name, and then each *--rules* _FILE_.
 
 The built-in rules cover the kernel, glibc and musl, libstdc++ and libc++, Rust,
-Go, CPython, PHP, Perl, Ruby and Puma, Julia, the JVM, libuv and Node.js, PostgreSQL, MariaDB and MySQL, Redis and
-nginx, and the usual servers, job runners and clients. There are copies to read in _/usr/share/pmp/rules_. To change one, write a
-rule of your own with the same conditions.
+Go, CPython, PHP, Perl, Ruby, Lua, bash, Julia, the JVM, libuv and Node.js,
+PostgreSQL, MariaDB and MySQL, Redis, nginx, and the usual application servers, job
+runners and clients. There are copies to read in _/usr/share/pmp/rules_. To change
+one, write a rule of your own with the same conditions.
 
 # SYNTAX
 
@@ -63,18 +64,26 @@ for a *#* at the start.
 	but *idle* count in the default mode of *pmp top*, and are *blocked* in *pmp
 	stuck* when they last.
 
-*wait* = *work*|*end*|*result*
-	The same, by what the thread waits for. *work* is the next job on a queue, and
-	*end* is for another thread or process to finish, as in a join. Both are idle
-	outside a request. *result* is something that it asked for, as from a future,
-	and counts as *other* in profiles. Outside a request, *pmp stuck* reports a wait
-	for an *end* or a *result* only when nobody is left who could bring it.
+*wait* = *work*
+	It waits for the next job on a queue. That is idle outside a request.
 
-*wait* = *reply*|*sleep*
-	*reply* is like *other*, but is shown as a reply. If it is weak, it only says
-	that a wait on a socket that the process connected is for one. Over TCP that
-	needs no rule: it is so if this side sent last. *sleep* was asked for, as with
-	*pg_sleep*. It counts inside a request, but is never a finding.
+*wait* = *end*
+	It waits for another thread or process to finish, as in a join. That is idle
+	outside a request, but *pmp stuck* reports it when nobody is left who could end it.
+
+*wait* = *result*
+	It waits for something that it asked for, as from a future. Profiles count that
+	as *other*. Outside a request, *pmp stuck* reports it only when nobody is left
+	who could bring it.
+
+*wait* = *reply*
+	Like *other*, but shown as a reply. A weak rule applies only to a wait on a
+	socket that the process connected. TCP needs no rule: a reply is due if this
+	side sent last.
+
+*wait* = *sleep*
+	A sleep that was asked for, as with *pg_sleep*. It counts in profiles inside a
+	request, but is never a finding.
 
 *wait* = *post*
 	Idle on a semaphore. On the main thread, a signal handler may be what posts it.
@@ -94,7 +103,7 @@ for a *#* at the start.
 	process waits here is not hung. Nor is a server whose main thread waits here
 	for a *result*.
 
-	*ignore-pipes*: the pipes that it polls bring only news, such as of a parent's
+	*ignore-pipes*: the pipes that it polls only signal events, such as a parent's
 	death, so their writers are not named as holding it up.
 
 	*pacing*: it only passes time. A loop that keeps sleeping here is a retry if one
@@ -114,8 +123,8 @@ for a *#* at the start.
 
 Of the rules that match, the outermost frame's decides, because it knows best
 what the wait is for. A rule without a frame counts as innermost, and among
-equals the later one wins. One that matches both inside and outside a *request*
-counts inside. A wait that no rule knows is idle.
+equals the later one wins. A rule that matches frames both inside and outside a
+*request* counts as matching the one inside. A wait that no rule knows is idle.
 
 # FRAMES
 
@@ -130,10 +139,9 @@ counts inside. A wait that no rule knows is idle.
 	hours, so *pmp stuck* makes nothing of it.
 
 *frame* = *request*
-	A call that is meant to return. If it lasts it is a *long-call*, unless it
-	streams to a connection, and even if *pmpd* arrived after it began. A wait inside it is
-	*other* and not idle, unless a rule about a frame, and not a weak one, says
-	that it is idle.
+	A call that is meant to return. If it lasts it is a *long-call*, even if *pmpd*
+	arrived after it began, unless it streams to a connection. A wait inside it is
+	*other*. To make one idle there takes a rule that names a frame and is not weak.
 
 *frame* = *background*
 	Work that is meant to go on, such as a replication stream or a checkpoint.
@@ -145,8 +153,8 @@ counts inside. A wait that no rule knows is idle.
 	thread sleeps or waits for the outside, a *result* may still come.
 
 *frame* = *entry*
-	It only leads to what a program or a thread is for, as *main* or a lambda does. A
-	loop that a thread reaches through nothing else is its job, and not a retry.
+	It only starts a program or a thread, as *main* or a lambda does. A loop that
+	has only such frames as its callers is the thread's job, and not a retry.
 
 *frame* = *phase*
 	A kind of work, such as Julia's type inference. *pmp top* notes the share of

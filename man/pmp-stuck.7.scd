@@ -15,31 +15,37 @@ are waiting for. It is safe to run on a production process. Run it before you
 restart anything, and keep its output.
 
 ```
-$ sudo pmp stuck 4121
+$ sudo pmp stuck 11652 --threshold 5s
 WARNING: 1 blocked
 
-blocked 31s      orders 4121, thread 4130 "worker"
-  waiting in recvfrom for 31s, since 03:02:11 (observed)
-  has had no reply from 10.0.0.7:5432; last sent 31s ago
-  fetch_stock stock.c:88 < handle_order orders.c:40 < serve main.c:71
-  next: check the peer at 10.0.0.7:5432, and give this call a timeout
+waiting 7.6s     python3 11652, thread 11732 "auditor"
+  waiting in clock_nanosleep (sleep) for at least 7.6s, since 01:15:19
+  (observed)
+  holds threading.Lock 0x7fc0fcf04700, wanted by 1 thread
+  audit ledger.py:5
+  behind it, blocked 7.3s: python3 11652 "MainThread"
+    waiting in futex (Python lock) for 7.3s, since 01:15:19 (observed)
+    waits for threading.Lock 0x7fc0fcf04700, held by thread 11732 "auditor"
+    transfer ledger.py:7 < <module> ledger.py:11
+  next: run `pmp dump 11652` to see why thread 11732 does not let go
 ```
 
-Each paragraph is one problem. It gives the verdict and its age, the evidence, the
-stack from the line to look at outwards, and what to do next. The cause comes first,
-and the threads that it holds up follow under *behind it*. The cause may look
-healthy, such as a thread that sleeps while it holds a lock.
+Each paragraph is one problem. The cause comes first, even if it is healthy in itself,
+like this thread that sleeps while it holds a lock. The threads that it holds up follow
+under *behind it*. Each has a verdict and its age, the evidence, and the stack from the
+line to look at outwards. The last line says what to do.
 
 A thread is stuck when it has got nowhere for the _threshold_, 30 s by default.
-If nothing is recording the _TARGET_, *pmp* records it, its children and the
-processes that they wait for, for the threshold and 1.5 s more. It returns within
-about 2 s if it finds a deadlock, or a wait that the kernel shows to be older than
-the threshold, or that no thread has run for that long. Ctrl-C shows what there is so far.
 
-With *pmpd*(8) running, the answer is immediate, and is as of its newest sample.
-If nothing is stuck now, it lists the _stalls_ of the window, by default the last five
-minutes: whatever got nowhere for 2 s or more, even under the threshold. They do not
-change the status. A window of more than an hour shows only the longer ones.
+If nothing is recording the _TARGET_, *pmp* records it, its children and the
+processes that they wait for, for the threshold and 1.5 s more. Ctrl-C shows what
+there is so far. It returns within about 2 s if it finds a deadlock, or if the kernel
+shows that a wait is already older than the threshold or that no thread has run for that long.
+
+With *pmpd*(8) running, the answer is immediate, and is as of the newest sample.
+If nothing is stuck now, it lists the _stalls_ of the last five minutes, or of the window
+that you give. A stall is anything that got nowhere for 2 s or more. Stalls do not
+change the exit status, and a window of over an hour shows only the longer ones.
 
 # VERDICTS
 
@@ -63,15 +69,15 @@ which.
 
 ## blocked (warning)
 
-The thread is waiting, and the fault is usually with what it waits for. It is doing
-one of these:
+The thread is waiting, and the fault is usually with what it waits for. It is one of
+these:
 
-- A wait that should be short: for a lock, the disk, a connection, a reply, room in a
-  pipe or socket, or anything inside a request.
-- A wait for a future, a queue or a join that no thread is left to end.
-- Sleeping and retrying a system call that fails every time:
-  *openat("/var/cache/x.lock") has failed with EEXIST 10 times a second for 4m*.
-- A worker of nginx whose every connection to an upstream is refused.
+- in a wait that should be short: for a lock, the disk, a connection, a reply, room in a
+  pipe or socket, or anything inside a request;
+- waiting for a future, a queue or a join that no thread is left to end;
+- sleeping and retrying a system call that fails every time. The report names the call,
+  its path or address, and the error;
+- a worker of nginx whose every connection to an upstream is refused.
 
 *Next*, by what the report names:
 
@@ -107,8 +113,8 @@ see where its time goes.
 
 ## down (critical)
 
-One of *pmpd*'s services has no process: a section of *pmpd.conf*(5), or a name, *--unit* or
-*--pidfile* on its command line. With a _TARGET_, only its own service counts.
+A _service_ has no process. A service is a section of *pmpd.conf*(5), or a name, *--unit*
+or *--pidfile* on *pmpd*'s command line. With a _TARGET_, only its own service counts.
 
 *Next:* start it. *pmp dump* _TARGET_ has its last stacks. If it need not run all the
 time, give its section *optional = yes*.
@@ -116,9 +122,8 @@ time, give its section *optional = yes*.
 ## waiting, busy
 
 The thread is healthy: it is waiting for work, or getting it done, or in a long poll
-that is no longer than usual. These are shown with *--all*.
-When nothing is found in a _TARGET_ that you named, a line says what it
-is doing, or since when it has done no work at all.
+that is no longer than usual. *--all* lists such threads. Without it, a healthy _TARGET_
+gets one line: what it is doing, or since when it has done no work.
 
 *Next:* if the program is slow all the same, run *pmp top* _PID_ *--mode wall*.
 
@@ -129,9 +134,10 @@ pmp has too little evidence to say OK, and the first line says why.
 - The recording is shorter than the threshold: wait for as long as it says.
 - The data is old, or *pmpd* cannot store it: run *pmp status*. A hang that was
   stored before then is still reported.
-- A running thread has no stack: *pmp doctor* says how to get one.
-- It is a core file, which shows one instant. A cycle of locks in it is a
-  *deadlock*. Otherwise the threads are listed for you to read.
+- A thread has run for the threshold with no sleep, no I/O and no stack: *pmp doctor*
+  says how to get one.
+- It is a core file or a single dump, and shows no hang by itself: read the threads that
+  are listed. *pmp*(1) says what one instant can show.
 
 ## Observed or suspected
 
@@ -140,10 +146,10 @@ _suspected_ when only samples do: between the bursts of *pmpd sample*, across a 
 or where perf events are refused. A suspected finding is at most a warning until
 *--critical*, and its evidence says what would make it observed.
 
-An age is never overstated. A wait that began before the recording is dated by when
-the kernel last ran the thread. The report says _at least_ if it may be older: it has
-a timeout, it is a task's, the kernel has no _/proc/PID/sched_, or *pmpd* may not run
-on that thread's CPU. A loop is dated from when the recording began.
+An age is never overstated. A loop is dated no earlier than the start of the recording.
+An older wait is dated by when the kernel last ran the thread. The report says _at least_
+where a wait may be older still: if it has a timeout or is a task's, if the kernel has no
+_/proc/PID/sched_, or if *pmpd* may not run on that thread's CPU.
 
 ## If a finding is wrong
 
@@ -169,8 +175,8 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	Check every process that can be inspected; see *A whole host* below.
 
 *--by* *unit*|*container*|*name*
-	Begin with a table that has a row for each in which something is stuck or
-	running. In JSON it is *rows*, and has the idle ones too.
+	Begin with a table of the units, containers or names in which something is
+	stuck or running. In JSON it is *rows*, and has the idle ones too.
 
 *--ignore* _REGEX_
 	Drop the findings whose process name, title, thread name or any function
@@ -182,22 +188,21 @@ threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
 	values of their variables. These may be secrets; see *pmp*(1).
 
 *--since* _TIME_
-	Also list the episodes that have ended since then, with their start and end.
-	They do not change the exit status.
+	Also list the _episodes_: the hangs that have ended since then, with their start
+	and end. They do not change the exit status.
 
 *--at* _TIME_, *--until* _TIME_
 	Answer as of that moment.
 
 *--state* _FILE_
-	Report an incident once, again if it turns critical, and when it has
-	recovered; see *Incidents*. What has been reported before does not count towards
-	the exit status, so this is for mail and scripts, and not for a monitor that
-	tracks the status itself. Data that is missing stays status 3, but *-q* prints
-	that only once.
+	Report an incident once, again if it turns critical, and when it has recovered;
+	see *Incidents*. What was reported before does not count towards the exit status,
+	so use this for mail and scripts, and not for a monitor that tracks the status.
+	Missing data stays status 3, but *-q* prints that only once.
 
 *-q*, *--quiet*
 	Print nothing if the status is 0, or is 3 only because the recording has just
-	begun, unless there is an episode or a recovery to list.
+	begun. Episodes and recoveries are still printed.
 
 *--max-age* _DURATION_
 	If the newest sample is older, the status is 3. The default is 15m.
@@ -221,15 +226,19 @@ A hardware breakpoint on the instruction that made a call fires if the call is m
 again. While this _call watch_ is silent, it is one and the same call. The kernel's
 counters show whether the thread slept or moved data meanwhile.
 
-To tell *spinning* from *long-call*, the registers and the stack are compared at one
-hot instruction. A few short stops add the vector registers. Where *pmpd* may not stop
-the thread, a spin is only suspected. What compiled code stores in the heap or in
-globals is compared too. If that changes in every round, it is a *long-call*. If it
-changes now and then, the thread is a poller that gets work, and is *busy*.
+To tell *spinning* from *long-call*, *pmpd* compares the registers and the stack each
+time it catches the thread at one hot instruction. A few short stops add the vector
+registers. Where it may not stop the thread, a spin is only suspected.
 
-A thread that only computes is *busy* if it may be a worker with a backlog: another
-thread of the program keeps running, and its own loop is interpreted, or is all that
-it was started for and makes calls that finish.
+It also compares what compiled code stores in the heap or in globals. A loop that
+changes those in every round is a *long-call*. One that changes them now and then is a
+poller that gets work, and is *busy*.
+
+A thread that only computes may be a worker with a backlog. It is *busy* if another
+thread of the program keeps running, which could be feeding it, and either:
+
+- its loop is interpreted; or
+- its loop is all that the thread was started for, and makes calls that finish.
 
 A loop is blamed on the deepest call that has not returned, not on the hottest
 function. If the loop is in a function that was inlined there, it is blamed on that.
@@ -237,19 +246,21 @@ A wait is blamed on the innermost frame outside the language's runtime.
 
 ## Retries
 
-Breakpoints read the results of a loop's system calls, one place at a time. That takes
-about five rounds, and up to 30 without CAP_PERFMON. A call that fails in every round
-is a finding inside a request. Elsewhere the loop is taken for a periodic job if:
+*pmpd* reads the results of a loop's system calls with breakpoints, one call at a time.
+That takes about five rounds of the loop, and up to 30 without CAP_PERFMON.
 
-- it also writes a file, or uses a connection (logs do not count); or
-- it sleeps, and is all that its thread was started for; or
-- it connects to a server from a loop in *main*, or from a function that *main* calls,
-  at most once a second and with a line in its log; or
-- the error may be only an answer, such as ENOENT, and the loop also reads, computes or
-  runs commands, or logs and is no deeper than a function that *main* calls.
+Inside a request, a call that fails in every round is a finding. Elsewhere it is one
+unless the loop looks like a periodic job, in one of these ways:
 
-A loop that sleeps is free to find no input, as *tail -f* does. One that never sleeps
-is a *long-call*, or *spinning* if its state repeats.
+- It also writes a file or uses a connection. Logs do not count.
+- It sleeps, and is all that its thread was started for.
+- It is a health check: the call is *connect*(2), and the loop is in *main*. It may be in
+  a function that *main* calls, if it logs each round and makes at most one a second.
+- The error may be a normal answer, such as ENOENT, and the loop also reads, computes or
+  runs commands. Logging is enough in *main*, or in a function that *main* calls.
+
+A loop that sleeps and finds no input, as *tail -f* does, is healthy. A retry that never
+sleeps is a *long-call*, or *spinning* if its state repeats.
 
 ## Variables
 
@@ -257,24 +268,22 @@ The evidence for a loop says which variables of its function change:
 *i changes; j and limit never do*. If the loop's condition tests only the second
 kind, that is why it does not end. *--locals* shows their values.
 
-*pmpd* compares them in each sample at first, and later once a second. It stores
-their names, and no values. One _never changes_ if it was the same in every look
-during the finding, at least 8, and could be read in three quarters of them. So a
+*pmpd* compares them in each sample at first, and later once a second. It stores their
+names, and no values. A variable _never changes_ if it had one value in at least 8 looks,
+no other value during the finding, and could be read in three quarters of the looks. So a
 brief change can be missed, and a pointer that never changes may point to something
-that does. One that is optimised out, or too large to compare, is not listed.
+that does. A variable that is optimised out, or too large to compare, is not listed.
 
 The fields of *this* or *self* count as variables, and so do the globals that the
-loop uses. Native code needs a symbol table for those, and full debug information
-for the rest. Julia describes only arguments, and only with *-g2*, so its forgotten
-increments are not named.
+loop uses. _docs/languages.md_ says what each language needs.
 
 ## Main loops and requests
 
 A _main loop_ is the code around a wait for work that a thread has gone back to at
 least three times. It is not meant to return. A _request_ is a call made from that
-loop, and is meant to return, unless it streams: sends on a connection from which
-it reads nothing. Any other call is a finding only
-if the thread has no main loop, and has neither slept nor moved data.
+loop, and is meant to return. The exception is a _stream_: a call that keeps sending on a
+connection from which it reads nothing. A long call that is not a request is a finding
+only if the thread has no main loop, and has neither slept nor moved data.
 
 An interpreter's calls cannot be watched. There, a request has ended when the thread
 accepts a connection, or its main loop's wait brings more work.
@@ -299,14 +308,22 @@ follows that from thread to thread, and into any process that was recorded; see
 *Children and pipes*
 	The children, and the processes at the pipe's other end. A writer is not
 	blocked while its output is being read, however slowly. Waiting for a child or
-	joining a thread is no finding by itself. A shell is *blocked* if its pipeline
-	has been still for the threshold, and either only orphans hold a pipe open, or
-	the shell is the _TARGET_ and nothing in the pipeline waits for outside input.
+	joining a thread is no finding by itself.
+
+	A shell whose pipeline has been still for the threshold is *blocked* if only
+	orphans hold a pipe open. It also is if it is the _TARGET_, and nothing in the
+	pipeline waits for outside input.
 
 *Sockets*
 	The peer's address, its process if it is local, and the queues. A thread has
 	had *no reply* if its side made the connection and was the last to send. That
 	goes for a poll too, if it watches at most 16 descriptors and no listener.
+
+*PostgreSQL's locks*
+	The session that seems to hold it, going by the titles of that database's
+	sessions. It is _almost certainly_ the holder if it is the only one that is in a
+	transaction and not waiting. Otherwise one that is idle in a transaction
+	_probably_ is. A prepared transaction or a background worker cannot be seen.
 
 *Uninterruptible waits*
 	The file, and the kernel's stack if *pmpd* has CAP_SYS_ADMIN.
@@ -314,12 +331,7 @@ follows that from thread to thread, and into any process that was recorded; see
 Without privilege, holders are found only among your own processes. Unix sockets in
 another network namespace need CAP_SYS_ADMIN. Ids are those of *pmpd*'s PID namespace.
 
-A PostgreSQL session that waits for a lock leads on to the one that seems to hold it,
-by the titles of that database's sessions. It is _almost certainly_ the only one that
-is in a transaction and not waiting, and otherwise _probably_ one that is idle in a
-transaction. A prepared transaction or a background worker cannot be seen.
-
-Below the findings are the listening sockets on which connections are queued.
+The report ends with any listening sockets on which connections are queued.
 
 ## What is usual
 
@@ -327,47 +339,51 @@ Below the findings are the listening sockets on which connections are queued.
 then says:
 
 ```
-handle_order() usually takes under 200ms (12,400 calls seen); this one has run 31s
+dispatch_request() usually takes under 1s (75 calls seen); this one has run 11s
 ```
 
 Nine in ten of the calls that were seen took less than that. It is an upper bound:
 each time is rounded up by a tick at both ends, and most calls that are shorter than
 a tick, 53 ms by default, are never seen.
 
-A wait or a call that is long by design, such as a long poll, is no finding until
-it has lasted half as long again as it regularly does. That takes three that ended
-after about the same time. At least one in five must have that length, and no more
-than one in eight may be under a sixteenth of it, so past hangs of a call that is
-usually quick excuse nothing. A spin, a retry, a lock, the disk and *connect*(2) are
-never excused.
+A wait or a call that is long by design, such as a long poll, is no finding until it has
+lasted 1.5 times its regular length. It has a regular length if:
 
-History goes by the names of the process and the function, so it outlasts a restart
-and a release. It expires with the rest of the database. When *pmp* records for
-itself, it uses the history in the usual database too. Bursts of *pmpd sample* learn
-only what fits in a burst. Of tasks only the waits are timed, and of an event loop's
-connections nothing.
+- at least three, and at least one in five, ended after about that long; and
+- at most one in eight took under a sixteenth of that. So the past hangs of a call
+  that is usually quick do not count as normal.
+
+This never applies to a spin, a retry, a lock, the disk or *connect*(2).
+
+History is kept by the names of the process and the function, so it outlasts a restart
+and a release. It expires with the rest of the database. A temporary recording uses the
+history in the default database too. *pmpd sample* learns only what fits in a burst.
+Tasks have only their waits timed, and an event loop's connections have no history.
 
 ## Waits that nobody will end
 
-Rules say what a wait is for. If only another thread can end it, it is *blocked* when
-it has lasted for the threshold, no thread has done any work in that time, and:
+Some waits can be ended only by another thread. Such a wait is *blocked* if it has lasted
+for the threshold, no thread has done any work in that time, and nobody is left to end it.
+What that takes depends on what the wait is for, which rules say:
 
-*A result*: a future, a pool's map, a queue being drained or a full one
-	Nobody has the job in hand. Idle workers, heartbeats and listeners do not count,
-	but a server's main thread may rest on a future. A pool whose jobs all wait for
-	futures is blocked whatever the other threads do.
+*A result*: a future, a pool's map, a full queue, or one that is being drained
+	No thread is working on the job. Idle workers, heartbeats and listeners do not
+	count as working on it. A server's main thread may rest on a future, and is no
+	finding. A pool whose jobs all wait for futures is *blocked* whatever the other
+	threads do.
 
 *An end*: a join, a latch, a barrier, a WaitGroup
-	No thread has a timer or can be woken from outside. If there is only a sleep
-	that is much older than the wait, the finding is suspected. The same goes for any
-	wait of the main thread, unless it is resting in *main*, or taking jobs from a
-	queue in a function that *main* calls.
+	No thread has a timer or can be woken from outside. A sleep that is much older
+	than the wait does not count as a timer, but makes the finding suspected.
+
+	The main thread's other waits are judged in this way too, unless it is resting in
+	*main*, or taking jobs from a queue in a function that *main* calls.
 
 *Work*, or anything else
 	No thread at all has a timer or can be woken from outside.
 
-A handler for SIGHUP, SIGUSR1 or SIGUSR2 counts as a way in from outside. An asyncio
-loop that watches no descriptor of the program's does not.
+A process that handles SIGHUP, SIGUSR1 or SIGUSR2 can be woken from outside. An asyncio
+loop that watches none of the program's descriptors cannot.
 
 These are not looked for in a process that has another finding, in past episodes, or
 when the threads are filtered.
@@ -379,12 +395,13 @@ A cycle is _confirmed_ when none of its waits has a timeout, and two looks, abou
 the threshold. A cycle with a timeout, a pipe read or a socket in it has to last for
 the threshold.
 
-Some locks do not record their owner, such as Rust's and Go's. The waiter is taken to
-hold it if no other thread is in the program's code, or if it alone is inside two
-methods of one type. That is suspected unless no other thread can ever wake.
+Some locks, such as Rust's and Go's, do not record their owner. pmp concludes that the
+waiter holds such a lock itself if no other thread is in the program's code, or if only the
+waiter is inside two methods of one type. That is suspected, unless no other thread can
+ever wake.
 
-Any thread of a process could release its pipe or file lock. Unless all of them are
-in the cycle or behind it, crossed file locks are only a suspected deadlock.
+A pipe or a file lock belongs to a whole process, and any of its threads could release it.
+So crossed file locks are only suspected, unless every thread is in the cycle or behind it.
 
 ## Tasks
 
@@ -400,24 +417,25 @@ one finding, dated by the oldest. Healthy ones are neither listed nor counted.
   oldest has been owed a reply for the threshold, or the peer's queue has only grown.
   Outside nginx it takes two, since one may carry logs.
 - A cycle of tasks and threads is a *deadlock*, if the runtime says who is waited for.
-- A task that computes in every reading while it moves between threads is a suspected
-  *spinning* or *long-call*. Outside a request, the second counts only if those
-  threads move no data.
+- A task that is computing at every look, while it moves between threads, is a suspected
+  *spinning* or *long-call*. Outside a request, it is a *long-call* only if those threads
+  move no data.
 
 ## When the answer is OK
 
 Every process must have been watched for the threshold, unless the kernel shows that
-none of their threads has run for that long. The time between regular
-bursts of *pmpd sample* counts. A gap does not, nor does the time before it until
-*pmpd* has been back for as long as it was away. A new worker counts as watched for as
-long as its service has been.
+none of its threads has run for that long. A new worker counts as watched for as long as
+its service has been.
+
+The time between regular bursts of *pmpd sample* counts as watched, and a gap does not.
+The time before a gap counts again once *pmpd* has been back for as long as it was away.
 
 ## A whole host
 
 With *--host-wide*, or on a recording of *pmpd --all*, a job that is stopped in a
-terminal is no finding. Nor is a pipeline that ends in one, or in a pager. Name such a
-process to have it judged like any other. Whoever wants a lock that it holds is
-*blocked* either way.
+terminal is no finding. Nor is a pipeline that ends in such a job, or in a pager. Give it
+as a _TARGET_ to have it judged like any other process. A thread that wants a lock that
+it holds is *blocked* either way.
 
 A kernel thread is *blocked* if it has been in one uninterruptible wait for the
 threshold. Processes that wait on one mount or peer share a paragraph. The mount is
@@ -428,74 +446,88 @@ the status. Use *sudo* to leave none out.
 
 ## Incidents
 
-One root cause is one incident. Findings on a host belong together if they lead to
-the same thread, or wait on the same peer, mount, file or lock. If none of those is known,
-they do if they are in the same function of one process or of its siblings. So
-victims may come and go. A proxy's unanswered connections belong with the oldest
-request that is stuck in their server.
+One root cause is one incident, while the threads that it holds up come and go. Findings
+on a host belong to one incident if:
 
-An incident has recovered when it has had no victim, not even a brief one, for the
-threshold or a minute, whichever is less, and 2 s more. If the holder of its lock is
-known, it lasts for up to 15 minutes more while that thread does not move, and is over
-at once when both the holder and a victim have moved on.
+- they lead to the same thread, or wait on the same peer, mount, file or lock;
+- none of those is known, and they are in the same function of one process or of its
+  siblings; or
+- one is a proxy's unanswered connections, and the other is the oldest request that is
+  stuck in their server.
+
+An incident has recovered when it has held up no thread, even briefly, for the threshold
+or a minute, whichever is less, and 2 s more. If the holder of its lock is known, the incident
+lasts for up to 15 minutes more while the holder does not move. It ends at once when both the
+holder and one of its waiters have moved on.
 
 ## Exports and timeouts
 
-An export opens on its incident: a hang that ended within it is the answer, and sets
-the status. So does a job that *pmpd watch --timeout* ended. That is at least a warning,
-is shown as a tree of processes, and by default needs only half its timeout to be stuck.
+In a database from *pmp export*, a hang that ended within the exported window is still
+the answer, and sets the exit status.
+
+A job that *pmpd watch --timeout* ended is at least a warning, and is shown as a tree of
+processes. By default its threads count as stuck after half the timeout.
 
 # WHAT CANNOT BE TOLD APART
 
-pmp cannot tell:
+## Loops and calls
 
-- A busy-poller that has had no work for the threshold from a spin on a flag that
-  nobody will set. Both are *spinning*. One that gets over 1,000 items a second, or
-  counts its idle rounds in a register, is a *long-call*. Use *--ignore* or a rule.
-- A health check whose only server is down from a retry, except by where the loop is
-  and its pace; see *Retries*.
-- A retry from a ticker, if no system call fails, if it fails in a child process, if an
-  event loop or a goroutine's timer paces it, or if perf events are refused. Nor, from
-  glibc 2.41, if the call is one that can be cancelled, such as *open* or *connect*.
-  Inside a request it is still found.
-- Without perf events, a call that lasts from one that is made again and again
-  from the same place. A loop is then blamed on the function that it keeps
-  calling, and a worker that has stopped sleeping is a suspected *long-call*.
-- A slow call from an endless one whose state changes. Both are *long-call*, and
-  so is a healthy batch job that computes for longer than the threshold without
-  I/O.
-- An endless loop of calls that finish from a worker with a backlog, where another
-  thread could be feeding it. Both are *busy*.
-- In its first seconds, a loop that sends on a socket less than a few times a
-  second from one that moves no data. Sockets do not show in the kernel's I/O
-  counters, and *pmpd* tries the C library's socket calls one at a time.
-- A promise that is never settled from one that is meant to stay open, in Node.js.
-  Either way V8 holds a suspended function and a resolver that is still reachable, and
-  nothing records who should call it. The answer says since when no work was done.
-- A wait on a queue that is shared between processes, from a healthy one.
-- A lost wake-up from an idle worker, if some thread has a listener or a timer that
-  keeps going off, unless the wait is inside a request.
-- In an interpreter, one long request from many equal ones in a row, if perf events
-  are refused or the work comes from a queue in memory. That is a suspected finding.
-- A request from the main loop, if *pmpd* arrived after the hang began and no rule
-  marks it. Only a hang that is a spin, a lock or a stall in itself is found then.
-- A main loop that never sleeps from a request, if it is called by a function that
-  polled during start-up. Mark it with *frame = background*; see *pmp-rules*(5).
-- A cycle of several threads from a long wait, when the lock does not record its
-  owner: Rust's and Go's locks, semaphores, the readers of an rwlock, and the locks of
-  a database. These are *blocked*, or for semaphores idle.
-- A long poll, or a worker that asks for its next job, from a client with no
-  reply, until three have been seen to end after about the same time. Use a rule.
-- A long poll from a request that has timed out every time since the recording began.
-- A client with no reply from an idle one, on a unix socket whose peer has read the
-  request: the kernel does not record who sent last. The peer is still named.
-- A cycle of priority-inheritance mutexes from two blocked threads. The kernel
-  refuses the last wait, and glibc then sleeps on nothing.
-- A task that has lost its wake-up from one that waits for work, on a channel, a
-  queue or a condition, unless it is inside a request, such tasks pile up, or
-  nothing else could run.
-- A generator whose next value nobody wants from a sender that is *blocked*; or a
-  steady flood of new clients, each with a waiting task, from a pile. Use a rule.
+- A slow call, an endless one whose state changes, and a healthy batch job that computes
+  for longer than the threshold without I/O are all *long-call*.
+- A busy-poller that has had no work for the threshold is *spinning*, like a spin on a flag
+  that nobody will set. One that gets over 1,000 items a second, or counts its idle rounds in
+  a register, is a *long-call*. Use *--ignore* or a rule.
+- An endless loop of calls that finish is *busy* if another thread could be feeding it,
+  like a worker with a backlog.
+- A loop that sends on a socket less than a few times a second seems, for its first
+  seconds, to move no data. Sockets do not show in the kernel's I/O counters, and
+  *pmpd* tries the C library's socket calls one at a time.
+- Without perf events, a call that lasts looks like one that is made again and again from
+  the same place. A loop is then blamed on the function that it keeps calling, and a worker
+  that has stopped sleeping is a suspected *long-call*.
+
+## Retries
+
+- A health check whose only server is down differs from a retry only by where its loop is
+  and by its pace. See *Retries* above.
+- Outside a request, a retry is missed if no system call fails, if the call fails in a child
+  process, if an event loop or a goroutine's timer paces it, or if perf events are refused.
+  From glibc 2.41 it is also missed if the call can be cancelled, as *open* and *connect* can.
+
+## Requests
+
+- If *pmpd* arrived after a hang began, it knows a request only if a rule marks it. Otherwise
+  it finds only what is a finding outside a request too, such as a spin or a wait for a lock.
+- A main loop that never sleeps is taken for a request, if its caller polled during
+  start-up. Mark it with *frame = background*; see *pmp-rules*(5).
+- In an interpreter, many equal requests in a row look like one long one, if perf events are
+  refused or the work comes from a queue in memory. The finding is then suspected.
+
+## Waits
+
+- A long poll, or a worker that asks for its next job, looks like a client with no reply
+  until three have been seen to end after about the same time. Use a rule.
+- A request that has timed out every time since the recording began looks like a long poll.
+- On a unix socket whose peer has read the request, a client with no reply looks idle: the
+  kernel does not record who sent last. The peer is still named.
+- Outside a request, a lost wake-up looks like an idle worker if some thread has a listener,
+  or a timer that keeps going off.
+- A wait on a queue that is shared between processes looks healthy.
+- A cycle of several threads is not seen if its locks do not record their owner: Rust's and
+  Go's locks, semaphores, the readers of an rwlock, and a database's locks. The threads are
+  *blocked*, or on semaphores idle.
+- A cycle of priority-inheritance mutexes shows as two *blocked* threads. The kernel refuses
+  the last wait, and glibc then sleeps on nothing.
+
+## Tasks
+
+- A task that has lost its wake-up, on a channel, a queue or a condition, looks like one that
+  waits for work. It is found only inside a request, if such tasks pile up, or if nothing else
+  could run.
+- A generator whose next value nobody wants is *blocked*, like any sender. A steady flood of
+  new clients, each with a waiting task, counts as tasks piling up. Use a rule.
+- In Node.js, a promise that is never settled is not found; _docs/languages.md_ says why. The
+  answer says since when no work was done.
 
 # OUTPUT
 
@@ -511,8 +543,9 @@ thread, with these keys:
 *pid*, *tid*, *name*, *process*, *unit*, *container*, *title*, *host*
 	The thread.
 
-*incident*
-	A number that the findings with one root cause share, in this answer.
+*incident*, *group*
+	Findings with one root cause share an *incident*, a number that holds only within
+	this answer. Findings in the same functions share a *group*.
 
 *task*
 	Null for a thread. Otherwise *tid* is null, and this has *kind*, *count*, *id*,
@@ -520,7 +553,8 @@ thread, with these keys:
 	*growth_per_minute* if they are piling up.
 
 *site*, *peer*, *peer_name*
-	The line in a few words, and if it is *blocked* on a socket or a file, the other end.
+	Your line and what it does there, as in *pmp top --by site*. For a thread that is
+	*blocked* on a socket or a file, also the other end.
 
 *verdict*, *severity*, *certainty*, *evidence*, *next_step*
 	What was found. *evidence* is a list of sentences for people, of which the
@@ -561,7 +595,7 @@ The object also has:
 	With *--locals*, as in *pmp dump*.
 
 *timeout_seconds*
-	After which *pmpd* ended the job, or null.
+	The *--timeout* after which *pmpd* ended the job, or null.
 
 *--format prometheus* prints these gauges. On status 3 those about
 threads and findings are left out.
@@ -598,10 +632,7 @@ threads and findings are left out.
 	Something is critical, or a service is down.
 
 *3*
-	It cannot tell: wrong usage, no data, data older than *--max-age*, a
-	recording that is failing or is shorter than the threshold, a core file
-	without a deadlock, or a thread that has run for the threshold with no sleep,
-	no I/O and no stack (*pmp doctor* says how to get one).
+	Wrong usage, no data, or too little evidence; see *UNKNOWN*.
 
 # EXAMPLES
 

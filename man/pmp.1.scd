@@ -7,8 +7,7 @@ pmp - show where a process spends its time, or is stuck
 # SYNOPSIS
 
 *pmp* _COMMAND_ [_TARGET_...] [_OPTION_...]++
-*pmp* _COMMAND_ _DUMP_... [_OPTION_...]
-
+*pmp* _COMMAND_ _DUMP_... [_OPTION_...]++
 *pmp* *dump*|*stuck*|*report* _CORE_ [*--exe* _FILE_] [*--sysroot* _DIR_] [_OPTION_...]
 
 # DESCRIPTION
@@ -21,225 +20,8 @@ _TARGET_, and neither *--db* nor a time is given, *pmp* says so and runs *pmpd* 
 temporary database. Ctrl-C shows what there is so far. If the _TARGET_ cannot be
 recorded now but was earlier, *pmp* says that, and shows the earlier recording.
 
-# COMMON OPTIONS
-
-## Which processes
-
-_TARGET_ is a PID, or a name, which means every process of that name. With no
-_TARGET_, a report covers every recorded process.
-
-Every target includes its descendants, so a master means its workers too, in every
-command. The exception is *--from*: the fleet does not know whose child a process is.
-
-*--no-children*
-	Only the very processes that the targets name.
-
-*-p*, *--pid* _PID_
-	The same as a bare PID.
-
-*--pidfile* _FILE_
-	The process whose PID is in _FILE_ now, and those that *pmpd* recorded
-	through the same file before a restart. The file may be gone.
-
-*--unit* _UNIT_
-	The processes of a systemd unit.
-
-*--cgroup* _PATH_
-	The processes in a cgroup.
-
-*--container* _ID_|_NAME_
-	The processes in a container. See *pmpd*(8) for the runtimes and their names.
-
-*--host-wide*
-	Every process on this host, from *pmpd watch --all* if that is running, and
-	otherwise from a recording made for the purpose.
-
-*--match* _REGEX_
-	Processes whose command line matches. Every _REGEX_ is a POSIX extended
-	one, and matches anywhere unless it is anchored. A recording has command
-	lines without their values, but the pattern that *pmpd* was given still
-	finds its processes. See *COMMAND LINES* in *pmpd*(8).
-
-*--whole-commands*
-	Keep the values in command lines, which may be secrets. Without it they are
-	dropped from all that *pmp* prints, exports or pushes, even if the database
-	has them.
-
-*--db* _FILE_
-	The database. The default is *$PMP_DB*, or else whichever of the two under
-	*FILES* is readable and has the newer data on the _TARGET_.
-
-## Other tools' dumps
-
-Every report takes files in the formats of *import* in place of a database, and
-*-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. A word is such a
-file if it exists and ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or
-_.folded_, is a path to anything but a program, a core or a database, or names a
-file that has a dump. Use *--match* for a process with such a name. One dump is
-counted in threads; in JSON each thread is one second. Goroutines count as threads.
-
-From one dump, *stuck* reports what it states, and otherwise has status 3:
-
-- a cycle of Java's locks. A *ReentrantLock*'s holder is known only from
-  *jstack -l* or the JVM's own summary of a deadlock.
-- a cycle of mutexes in gdb, given glibc's debug symbols, if the session goes on
-  to print each mutex or its *\_\_owner*.
-- a goroutine that has waited for minutes, unless it waits for work.
-- a deadlock that Go or Ruby declared.
-
-From several dumps of a process it also reports, as suspected, a thread that is
-in the same wait or runs in the same function for the threshold, or in all the
-dumps if they span less. Waits for work do not count, nor does a Java thread
-that has used CPU between two waits.
-
-## A core file
-
-*dump*, *stuck* and *report* take a core file in place of a _TARGET_: the kernel's,
-*gcore*'s, or one that systemd-coredump has compressed with zstd, xz or lz4. That
-is unpacked into a nameless file in *$TMPDIR* or _/var/tmp_. Write _./NAME_ if a
-process has the same name. _core.NAME_ always means a file; use *--match* for a
-process of such a name.
-
-A core is one instant. *stuck* reports a cycle of mutexes, rwlocks and joins as
-*deadlock*, and the threads behind it as *blocked*. Otherwise it says UNKNOWN.
-A core has no thread names, only 80 bytes of the command line, and nothing about
-files, sockets or other processes. Names from perf maps and jitdump files are
-not used.
-
-The program and its libraries are looked for where they were, and beside the
-core. One is used only if it has the build-id that is in the core. Without a
-build-id, its first page must be the same and it must be no newer than the core,
-so copy it with *cp -p*; an older build that differs only further on cannot be
-told from it. If there is no such file, *pmp* says so, and
-stacks end there. A core that was cut short gets a warning and shows what is
-left, or an error if its list of threads is lost.
-
-*--exe* _FILE_
-	The program. It is an error if this is another build.
-
-*--sysroot* _DIR_
-	Look first for _DIR/usr/lib/libx.so_ and then _DIR/libx.so_, and for debug
-	files in _DIR/usr/lib/debug_. For a core from a container or another host,
-	give its root or a folder with copies of the files.
-
-## Variables
-
-*--locals*
-	With *dump* or *stuck*, show each frame's arguments and local variables. The
-	values may be secrets. They are shown only with this option, and are never
-	stored, exported or pushed. So *pmp* looks at the process itself, even if it is
-	being recorded, and needs the right to. A core file will do too.
-
-```
-    find_free  pool.c:88
-        pool = 0x55d0c0a01040 -> {size = 64, used = 64, mode = STRICT}
-        owner = 0x55d0c0a02004 "orders"
-        tries = <optimised out>
-```
-
-This works for Python, and for C, C++, Rust, Go and Julia with full debug
-information. It stops no thread that would not be stopped without it.
-
-A value is *<optimised out>* if the compiler has not kept it. It is *<unavailable>*
-if it exists but cannot be read: it is in a vector register, as an optimised float
-often is, or in a register of a sleeping thread, which only a core file shows.
-
-Strings are cut at 120 bytes, containers at 8 items and structs at about 240
-characters. A thread shows its innermost 128 frames. A group of tasks shows 32
-frames of its oldest, and a folded recursion its innermost call. The variables of the C
-library and of a language's native runtime are only in JSON. Registers and the stack
-are of one instant, but what they point to is read a moment later.
-
-## Which hosts
-
-*--from* _URL_
-	Ask the ClickHouse that *pmp push* fills, instead of a database. Every
-	report but *status* takes it. _docs/fleet.md_ says where answers differ.
-	The JSON of *stuck* then also has *silent_hosts*, each a *host* and its last
-	sample, *at*. Findings with the same *group* are in the same functions.
-
-*--host* _NAME_, *--label* _KEY_=_VALUE_
-	Only any of these hosts, and only what was pushed with all of these labels.
-	Both may be repeated.
-
-*--credentials* _FILE_
-	Its first line is _USER_:_PASSWORD_. Comments and quotes are as in
-	*pmpd.conf*(5): quote a password that has a space at an end, or before *#*
-	or *;*.
-
-## Which time
-
-The default window is the five minutes up to the newest sample. A report names
-the database and the part of the window that was recorded, and says if that has gaps.
-
-*--since* _TIME_, *--until* _TIME_
-	The start and the end of the window. *--since* alone runs to the newest
-	sample, and *--until* alone covers five minutes.
-
-*--at* _TIME_
-	The ten seconds that contain _TIME_.
-
-A _TIME_ is *10m* (ago), *now*, *03:00*, *3pm*, *yesterday 03:00*, *20250131*,
-ISO 8601 such as *2025-01-31T03:00:00Z*, or *@*_epoch_. Any other bare number is
-refused: write *60s*. A _TIME_ is local unless it names a zone, and a time of day
-more than an hour ahead means yesterday's. A _DURATION_ is *500ms*, *30s*,
-*5 min*, *1h30m* or *2d*; there a bare number is seconds.
-
-Samples are stored as sums over ten seconds, over one in the first minute of
-*pmpd watch*, and over longer as they age. A
-window that cuts through such a sum gets its part in proportion.
-
-## Which samples
-
-*--mode* *active*|*cpu*|*wall*
-	Which time counts. *wall* is every thread's elapsed time. *active*, the
-	default, is *wall* less idle waits (see *pmp-rules*(5)), so it keeps running,
-	locks, disk, waits for a reply, and every wait inside a request, a job or a
-	query. *cpu* is CPU time.
-
-	A thread that is ready to run and has no CPU is not *running*. It is
-	*throttled* if a CPU quota is holding up its cgroup or one above it, and
-	otherwise *crowded*. A wait of under a tenth of its running time is not told
-	apart.
-
-	*active* has the waits of tasks such as goroutines for a reply or in a request,
-	and those of an event loop's connections. In *top --by stack* and *flame*,
-	*wall* has all the time that tasks spend waiting. *--thread goroutines* leaves only that.
-
-*--thread* _REGEX_, *--tid* _TID_
-	Only threads whose name matches, or only this one.
-
-*--focus* _REGEX_
-	Only stacks with a function whose name matches. Shares are then shares of
-	what is left.
-
-*--rules* _FILE_
-	More rules, from a file or from a folder of _\*.ini_ files. It may be
-	repeated.
-
-## Output
-
-*--full-names*
-	Keep parameters, template arguments and suffixes such as *.isra.0*. Without
-	it, overloads and instances of a template count as one function.
-
-*--json*
-	Print one JSON object. See *JSON*.
-
-*-h*, *--help*
-	Show a command's options, with examples.
-
-*\** marks your own code: a named function that is not in a runtime, a package or a
-system library (see *pmp-rules*(5)).
-
-Tables fit the terminal, or *$COLUMNS*: they drop columns of detail first, and then
-shorten names. In a pipe they drop details to fit 80 columns, but keep names and command
-lines whole. JSON has everything.
-
-A function with no symbol is shown as _module_*+0x*_start_, in *top* with its
-nearest named caller after "<"; *pmpd symbolize* can name it later. *[lost]* is a
-sample whose stack could not be captured, and *[cut]* stands where frames are
-missing. Control characters and bytes that are not UTF-8 are shown as *\\x*_NN_.
+If something is hung, start with *pmp stuck* _TARGET_. If it is slow, start with
+*pmp top* _TARGET_. A _TARGET_ is a PID or a process name.
 
 # COMMANDS
 
@@ -249,22 +31,30 @@ Shows where the time goes. It opens with what the processes mostly do, on which 
 your lines, and what is unusual:
 
 ```
-3 gunicorn processes are mostly waiting for replies (100%), with 1.97 active
-threads on average.
-62% of the time is waiting for postgres in buy shop.py:37, and 38% is waiting
-for postgres in report shop.py:31.
-Against the 41s before, waiting for postgres in buy shop.py:37 rose from 0.00 to
-1.23 threads.
+$ pmp top gunicorn --since 00:24:20 -n 3
+2 gunicorn processes are mostly waiting for replies (100%), with 1.99 active
+threads on average; all 2 workers busy, 1 connection queued on 127.0.0.1:57727.
+100% of the time is waiting for postgres in buy shop.py:37.
+Against the 48s before, waiting for postgres in buy shop.py:37 rose from 0.00 to
+1.99 threads, and waiting for postgres in report shop.py:31 fell from 0.43 to
+0.00.
+shop.db, 00:24:20 to 00:24:30 (11s), 361 samples
+
+  SELF      TIME   TOTAL      TIME    FUNCTION OR WAIT
+100.0% ±1.1  22s  100.0% ±1.1  22s  * reply in buy shop.py:37 -> postgres
+  0.0% ±1.1   0s  100.0% ±1.1  22s  * buy
+* is your own code.
 ```
 
-The last sentence compares the window with the last hour that was recorded before
-it, if there is one, also across a restart. It tells only of changes beyond the
-margin of error, beyond a fifth of the two amounts together, and above 0.05 threads.
-The first also says if the threads that serve requests were all busy for nine tenths
-of the time, and how many connections were queued on a listening socket.
+_All workers busy_ means that the threads that serve requests were all busy for nine
+tenths of the time.
 
-A row is a function, for the time that it runs, or a wait, under your own line that
-made it: *lock in Store.Count store.go:21*.
+The last sentence compares the window with up to an hour that was recorded before it, also
+across a restart. It tells of a change only if that exceeds the margin of error, a fifth of
+the two amounts together, and 0.05 threads.
+
+A row is either a function that runs, or a wait. A wait is shown at your own line that
+made it, with the program that it waits for.
 
 *SELF* is the time in which a function was the innermost frame, as a share of
 all the time that counts in this mode, and in seconds. *TOTAL* is the time in
@@ -277,18 +67,21 @@ to the farther end of the Wilson interval, on the effective number of samples.
 With under 50 samples *top* says how long to record. If every thread was idle it
 says so, and shows where they waited.
 
-*--by* *function*|*line*|*module*|*thread*|*process*|*wait*|*stack*|*host*|*peer*|*site*|*unit*|*container*|*name*|*place*
-	What a row is. The default is *place*, which is described above, and in JSON
-	*function*. That, *line* and *module* count a wait in its innermost frame,
-	such as the C library's. *wait* names the kind of wait, the system call and the
-	kernel function. *stack* is the classic poor man's profile: whole stacks
-	with their counts. *peer* is the other end of a wait: a program or unit with
-	its address, or a file. *site* is your own line, past the runtime and
-	libraries, with what it does there: *report shop.py:39 -> postgres*.
+*--by* _WHAT_
+	What a row is:
 
-	*unit*, *container* and *name* are for a whole host. Those in which something
-	is stuck come first, in a table of their own, which in JSON is *stuck*. A
-	process with no unit goes by its name, and one in no container is *[host]*.
+	- *place*: a function or a wait, as above. This is the default in text.
+	- *function*, *line*, *module*: a wait counts in its innermost frame, such as the
+	  C library's. *function* is the default in JSON.
+	- *thread*, *process*, *host*.
+	- *wait*: the kind of wait, the system call and the kernel function.
+	- *stack*: the classic poor man's profile, of whole stacks with their counts.
+	- *peer*: the other end of a wait. That is a file, or a program or unit with its
+	  address.
+	- *site*: your own line, past the runtime and libraries, whether it runs or waits.
+	- *unit*, *container*, *name*: for a whole host. Those in which something is stuck
+	  come first, in a table of their own, which in JSON is *stuck*. A process with no
+	  unit goes by its name, and one in no container is *[host]*.
 
 *--sort* *self*|*total*
 	The order of the rows.
@@ -395,19 +188,18 @@ line calls or inlines. If the file is missing, it shows the line numbers alone.
 
 ## pmp timeline [_TARGET_...]
 
-Shows how many threads were active in each interval, on average, and in what:
-running (*CPU*), throttled (*QUOTA*), crowded (*CROWD*),
-waiting for a reply, for a lock, for disk or for something else that should
-be short, or stopped. *--mode wall* adds the idle ones. Where those columns do not
-fit, *ALL* is their sum, and the bar's letters tell them apart. Beside each interval is
-your line with the most time. *+* means that all workers were busy, or that connections
-were queued. Time that was not
-sampled is shown as a gap, and never as a quiet spell. *--at* shows the five
-minutes around a moment.
+Shows how many threads were active in each interval, on average, and your line that had
+the most time. Time that was not sampled is shown as a gap, and never as a quiet spell.
+*--at* shows the five minutes around a moment.
 
-A row in which a service was restarted is marked *\**, and the restart is listed
-below. That is when a main process takes the place of another: by its pidfile, or
-else by its name and cgroup. A new worker is no restart.
+There is a column for each activity: running (*CPU*), throttled (*QUOTA*), crowded
+(*CROWD*), stopped, and waiting for a reply, a lock, the disk or something else that should
+be short. *--mode wall* adds idle threads. Where the columns do not fit, *ALL* is their sum,
+and the letters in the bar tell them apart.
+
+*+* marks a row in which all workers were busy, or connections were queued. *\** marks a
+restart, which is listed below the table. A restart is a main process that takes the place
+of another with the same pidfile, or else the same name and cgroup. A new worker is not one.
 
 *--interval* _DURATION_
 	The length of a row. The default is a round one that gives about 30 rows.
@@ -423,11 +215,10 @@ Says how the load has changed from a baseline, and which functions and waits tak
 more or less time, beyond the margin of error. Amounts are threads on average, or
 total times if both sides are of processes that have ended.
 
-The table compares shares. A wait whose line has moved stays one row. Rows are matched by
-name and by the end of the file's path, so the two may be different builds and
-processes; a PID that the baseline
-does not have stands for its process's name there. The unnamed functions of a
-module that was rebuilt are one row.
+The table compares shares. Rows are matched by name and by the end of the file's path, so
+the two sides may be different builds and processes, and a wait whose line has moved stays
+one row. The unnamed functions of a module that was rebuilt are one row. If the baseline does
+not have a PID that you give, it uses that process's name.
 
 *CHANGE* is in percentage points. It is marked as *noise* unless it exceeds the
 two sides' margins added together.
@@ -453,9 +244,9 @@ it again, to zoom. Drag over the timeline to select a range; times are in the zo
 that *pmp* ran in. *Inverted* starts from the innermost functions. The view is in
 the page's address, so it can be shared, and Back undoes a step.
 
-The search looks in function and file names, in any case, and shows the share of
-the stacks that match. Text that is not found, and has *^*, *$*, *|*, a backslash
-or *.\**, is a regular expression.
+The search looks in function and file names, ignoring case, and shows the share of
+the stacks that match. If the text is not found as it is, and has *^*, *$*, *|*, a backslash
+or *.\**, it is tried as a regular expression.
 
 The keys are */* to search, *i* to invert, and the arrows and *Enter* to zoom.
 *Esc* clears the search, then the zoom, the range and the thread. *Tab* reaches
@@ -472,19 +263,22 @@ The SVG is a still picture with tooltips and no script, with callers below.
 	0.1%, and then the deepest rows, which it says. A page holds them all.
 
 *--baseline* _DURATION_|_TIME_|_FILE_
-	As for *diff*. Red frames take more time than in the baseline, blue ones
-	less, and grey ones differ by no more than the margins or 5%. That is total
-	time if both sides are of processes that have ended, and otherwise time per
-	second recorded. The page can also colour by the other, or by share. A width
-	is the mean of the two shares, so code that has vanished is drawn too; the
-	page can also show either side's widths. A range does not apply to the baseline.
+	As for *diff*. Red frames take more time than in the baseline, and blue ones
+	less. Grey ones differ by no more than the margins or 5%. Time is compared per
+	second recorded, or in total if both sides are of processes that have ended.
+	The page can also colour by either, or by share.
+
+	A frame's width is the mean of its two shares, so code that has vanished is
+	drawn too. The page can also show either side's widths. A range on the timeline
+	does not apply to the baseline.
 
 *--source-dir* _DIR_
 	As for *source*. The page has the text of lines with 0.05% or more of the
-	time, from files that are named like source or begin with "#!". Outside _DIR_,
-	a file is read only for a process that ran on this machine since it booted,
-	that may read it, and that started after its last change. So another tool's
-	dump or another host's database gets source only from _DIR_.
+	time, from files that are named like source or begin with "#!".
+
+	A file outside _DIR_ is read only if the process ran on this machine since it
+	booted, was allowed to read the file, and started after the file last changed.
+	So another tool's dump or another host's database gets source only from _DIR_.
 
 *--no-source*
 	Put no source in the page.
@@ -589,22 +383,27 @@ fails. The default window of the result is all of it.
 |  *folded*
 :  folded stacks
 
-A file may hold many dumps, and other text around them. It may be in gzip, have
-CRLF or colours, or be quoted with ">" and wrapped by a mail program. It may be a
-log, from the journal, syslog, Docker, Compose, Kubernetes or a logger that
-writes a time and a level, or has the dump as one string. Each process in a log is
-read apart. A JVM's summary of a deadlock is enough by itself. A file is UTF-8 unless
-a byte order mark says otherwise. A file is refused if it has a NUL byte, a line
-of over 16 MiB, over 50 million lines, or over 2 GiB of text. A stack is cut at
-100,000 frames, and a name at 64 KiB. Folded stacks and pt-pmp's need *--format*
-if they are under 1% of the lines.
+A file may hold many dumps, and other text around them. A JVM's summary of a deadlock is
+enough by itself. The file may be:
 
-A line with a date, as from *date*(1) or jstack, gives the time of the dumps
-after it, and so does a log's timestamp. Dumps with no date end when the file was last written. Most tools do
-not say whether a thread was running, so one whose innermost function is a known
-wait counts as waiting, and any other as using a CPU. Folded stacks and perf's
-samples all count as running. Threads from *Thread.dump_to_file* and
-ThreadMXBean have Java's numbers in place of the kernel's.
+- in gzip, or have CRLF or colours;
+- quoted with ">" and wrapped by a mail program;
+- a log from the journal, syslog, Docker, Compose or Kubernetes, or from a logger that
+  writes a time and a level, or has the dump as one string. Each process in it is read
+  separately.
+
+Text is UTF-8 unless a byte order mark says otherwise. A file is refused if it has a NUL
+byte, a line of over 16 MiB, over 50 million lines, or over 2 GiB of text. A stack is cut at
+100,000 frames, and a name at 64 KiB. Folded stacks and pt-pmp's need *--format* if they
+are under 1% of the lines.
+
+A log's timestamp, or a line with a date as from *date*(1) or jstack, gives the time of the
+dumps after it. Dumps with no date end when the file was last written.
+
+Most tools do not say whether a thread was running. One whose innermost function is a known
+wait counts as waiting, and any other as using a CPU. Folded stacks and perf's samples all
+count as running. Threads from *Thread.dump_to_file* and ThreadMXBean have Java's numbers in
+place of the kernel's.
 
 *--format* _FORMAT_
 	Read only this format. The default is *auto*.
@@ -654,8 +453,8 @@ figures are sums over each run of *pmpd* that recorded one of those processes:
 
 *Failing*, *Dropped*
 	Why *pmpd* cannot store samples now, as on a full disk, and how many it could
-	not store. They include up to a minute that it still holds, and will store if
-	the cause is removed. Shown if there are any.
+	not store. That includes up to a minute of them that it still holds, and will
+	store if the cause is removed. These lines appear only after a failure.
 
 *Stopped*
 	For how long ptrace held threads.
@@ -676,6 +475,234 @@ met there lack symbols.
 
 A check is *ok*, *limited* (recording works, but gives less or costs more) or
 *failed*. The exit status is 1 if any failed.
+
+# COMMON OPTIONS
+
+## Which processes
+
+_TARGET_ is a PID, or a name, which means every process of that name. With no
+_TARGET_, a report covers every recorded process.
+
+Every target includes its descendants, so a master means its workers too, in every
+command. The exception is *--from*: the fleet does not know whose child a process is.
+
+*--no-children*
+	Only the very processes that the targets name.
+
+*-p*, *--pid* _PID_
+	The same as a bare PID.
+
+*--pidfile* _FILE_
+	The process whose PID is in _FILE_ now, and those that *pmpd* recorded
+	through the same file before a restart. The file may be gone.
+
+*--unit* _UNIT_
+	The processes of a systemd unit.
+
+*--cgroup* _PATH_
+	The processes in a cgroup.
+
+*--container* _ID_|_NAME_
+	The processes in a container. See *pmpd*(8) for the runtimes and their names.
+
+*--host-wide*
+	Every process on this host, from *pmpd watch --all* if that is running, and
+	otherwise from a recording made for the purpose.
+
+*--match* _REGEX_
+	Processes whose command line matches. Every _REGEX_ is a POSIX extended
+	one, and matches anywhere unless it is anchored. A recording has command
+	lines without their values, but the pattern that *pmpd* was given still
+	finds its processes. See *COMMAND LINES* in *pmpd*(8).
+
+*--whole-commands*
+	Keep the values in command lines, which may be secrets. Without it they are
+	dropped from all that *pmp* prints, exports or pushes, even if the database
+	has them.
+
+*--db* _FILE_
+	The database. The default is *$PMP_DB*, or else whichever of the two under
+	*FILES* is readable and has the newer data on the _TARGET_.
+
+## Which hosts
+
+*--from* _URL_
+	Ask the ClickHouse that *pmp push* fills, instead of a database. Every
+	report but *status* takes it. _docs/fleet.md_ says where answers differ.
+	The JSON of *stuck* then also has *silent_hosts*, each a *host* and its last
+	sample, *at*.
+
+*--host* _NAME_, *--label* _KEY_=_VALUE_
+	Only any of these hosts, and only what was pushed with all of these labels.
+	Both may be repeated.
+
+*--credentials* _FILE_
+	Its first line is _USER_:_PASSWORD_. Comments and quotes are as in
+	*pmpd.conf*(5): quote a password that has a space at an end, or before *#*
+	or *;*.
+
+## Which time
+
+The default window is the five minutes up to the newest sample. A report names
+the database and the part of the window that was recorded, and says if that has gaps.
+
+*--since* _TIME_, *--until* _TIME_
+	The start and the end of the window. *--since* alone runs to the newest
+	sample, and *--until* alone covers five minutes.
+
+*--at* _TIME_
+	The ten seconds that contain _TIME_.
+
+A _TIME_ is *10m* (ago), *now*, *03:00*, *3pm*, *yesterday 03:00*, *20250131*,
+ISO 8601 such as *2025-01-31T03:00:00Z*, or *@*_epoch_. Any other bare number is
+refused: write *60s*. A _TIME_ is local unless it names a zone, and a time of day
+more than an hour ahead means yesterday's. A _DURATION_ is *500ms*, *30s*,
+*5 min*, *1h30m* or *2d*; there a bare number is seconds.
+
+Samples are stored as sums over ten seconds. The sums cover one second in the first minute
+of *pmpd watch*, and longer periods as they age. A window that cuts through a sum gets its
+part in proportion.
+
+## Which samples
+
+*--mode* *active*|*cpu*|*wall*
+	Which time counts. *cpu* is CPU time, and *wall* is every thread's elapsed time.
+	*active*, the default, is *wall* less idle waits (see *pmp-rules*(5)). It keeps
+	running, locks, disk, waits for a reply, and every wait inside a request, a job
+	or a query.
+
+	A thread that is ready to run and has no CPU is not *running*. It is
+	*throttled* if a CPU quota is holding up its cgroup or one above it, and
+	otherwise *crowded*. If that is under a tenth of its running time, it counts as
+	running.
+
+	Tasks such as goroutines count in *active* while they wait for a reply or in a
+	request, and so do an event loop's connections. Their other waits count only
+	with *wall*, in *top --by stack* and *flame*. Add *--thread goroutines* to see
+	only the goroutines' waits.
+
+*--thread* _REGEX_, *--tid* _TID_
+	Only threads whose name matches, or only this one.
+
+*--focus* _REGEX_
+	Only stacks with a function whose name matches. Shares are then shares of
+	what is left.
+
+*--rules* _FILE_
+	More rules, from a file or from a folder of _\*.ini_ files. It may be
+	repeated.
+
+## Output
+
+*--full-names*
+	Keep parameters, template arguments and suffixes such as *.isra.0*. Without
+	it, overloads and instances of a template count as one function.
+
+*--json*
+	Print one JSON object. See *JSON*.
+
+*-h*, *--help*
+	Show a command's options, with examples.
+
+*\** marks your own code: a named function that is not in a runtime, a package or a
+system library (see *pmp-rules*(5)).
+
+Tables fit the terminal, or *$COLUMNS*: they drop columns of detail first, and then
+shorten names. In a pipe they drop details to fit 80 columns, but keep names and command
+lines whole. JSON has everything.
+
+A function with no symbol is shown as _module_*+0x*_start_, in *top* with its
+nearest named caller after "<"; *pmpd symbolize* can name it later. *[lost]* is a
+sample whose stack could not be captured, and *[cut]* stands where frames are
+missing. Control characters and bytes that are not UTF-8 are shown as *\\x*_NN_.
+
+# OTHER TOOLS' DUMPS
+
+Every report takes files in the formats of *import* in place of a database, and
+*-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. An argument is taken for
+such a file, and not for a process name, if the file exists and:
+
+- its name ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or _.folded_;
+- it is given as a path, and is not a program, a core or a database; or
+- it contains a dump.
+
+Use *--match* for a process with such a name. Reports on one dump count threads, and in
+JSON each thread is one second. Goroutines count as threads.
+
+From one dump, *stuck* reports only these, and otherwise has status 3:
+
+- a cycle of Java's locks. A *ReentrantLock*'s holder is known only from
+  *jstack -l* or the JVM's own summary of a deadlock.
+- a cycle of mutexes in gdb, given glibc's debug symbols, if the session goes on
+  to print each mutex or its *\_\_owner*.
+- a goroutine that has waited for minutes, unless it waits for work.
+- a deadlock that Go or Ruby declared.
+
+From several dumps of a process it also reports, as suspected, a thread that is
+in the same wait or runs in the same function for the threshold, or in all the
+dumps if they span less. Waits for work do not count, nor does a Java thread
+that has used CPU between two waits.
+
+# CORE FILES
+
+*dump*, *stuck* and *report* take a core file in place of a _TARGET_: the kernel's,
+*gcore*'s, or one that systemd-coredump has compressed with zstd, xz or lz4. That
+is unpacked into a nameless file in *$TMPDIR* or _/var/tmp_. Write _./NAME_ if a
+process has the same name. _core.NAME_ always means a file; use *--match* for a
+process of such a name.
+
+A core is one instant. *stuck* reports a cycle of mutexes, rwlocks and joins as
+*deadlock*, and the threads behind it as *blocked*. Otherwise it says UNKNOWN.
+A core has no thread names, only 80 bytes of the command line, and nothing about
+files, sockets or other processes. Names from perf maps and jitdump files are
+not used.
+
+The program and its libraries are looked for where they were, and beside the core. A file
+is used only if it has the build-id that is in the core. If none does, *pmp* says so, and
+stacks end there.
+
+A file with no build-id must have the same first page, and be no newer than the core, so
+copy it with *cp -p*. An older build that differs only after that page is accepted by mistake.
+
+A core that was cut short gets a warning and shows what is left, or an error if its list of
+threads is lost.
+
+*--exe* _FILE_
+	The program. It is an error if this is another build.
+
+*--sysroot* _DIR_
+	Look first for _DIR/usr/lib/libx.so_ and then _DIR/libx.so_, and for debug
+	files in _DIR/usr/lib/debug_. For a core from a container or another host,
+	give its root or a folder with copies of the files.
+
+# VARIABLES
+
+*--locals*
+	With *dump* or *stuck*, show each frame's arguments and local variables. The
+	values may be secrets. They are shown only with this option, and are never
+	stored, exported or pushed. So *pmp* looks at the process itself, even if it is
+	being recorded, and needs the right to. A core file will do too.
+
+```
+  * find_free               pool.c:8
+        pool = 0x5650734fc2a0 -> {size = 64, used = 64, mode = STRICT}
+        owner = 0x56503d6f2004 "orders"
+        tries = 1
+```
+
+This works for Python, and for C, C++, Rust, Go and Julia with full debug
+information. It stops no thread that would not be stopped without it.
+
+A value is *<optimised out>* if the compiler has not kept it. It is *<unavailable>*
+if it exists but cannot be read: it is in a vector register, as an optimised float
+often is, or in a register of a sleeping thread, which only a core file shows.
+
+Strings are cut at 120 bytes, containers at 8 items and structs at about 240
+characters. Values are shown for a thread's innermost 128 frames, for 32 frames of the
+oldest task in a group, and for the innermost call of a folded recursion. Those of the C
+library and of a language's native runtime are only in JSON.
+
+Registers and the stack are of one instant, but what they point to is read a moment later.
 
 # UNTRUSTED NAMES
 
@@ -707,14 +734,20 @@ A frame
 	*activity_seconds* (for each activity, *throttled* and *crowded* included),
 	*notes*, and *rows* of *function*,
 	*module*, *file*, *line*, *samples*, *self_percent*, *self_seconds*,
-	*self_margin*, *total_percent*, *total_seconds*, *total_margin*. By thread
-	a row adds *pid*, *tid*, *name*, *host*; by process *pid*, *name*,
-	*command*, *host*; by wait *activity*, *wait*, *syscall*, *wchan*; by stack
-	*stack*, *truncated*. Rows also have *raw_function*, and *named_caller* for a
-	function with no symbol. By place they add *place*. By peer and by site they add *activity*, *site*, *peer*
-	(an address or path) and *peer_name*. *waits* has the last three, *seconds* and
-	*percent* for the sites above the rows. *pool* is null, or has *busy_workers*,
-	*queued_connections* and *address*.
+	*self_margin*, *total_percent*, *total_seconds*, *total_margin*,
+	*raw_function*, and *named_caller* for a function with no symbol.
+
+	With *--by*, a row adds:
+
+	- thread: *pid*, *tid*, *name*, *host*
+	- process: *pid*, *name*, *command*, *host*
+	- wait: *activity*, *wait*, *syscall*, *wchan*
+	- stack: *stack*, *truncated*
+	- place: *place*
+	- peer or site: *activity*, *site*, *peer* (an address or path), *peer_name*
+
+	*waits* lists the heaviest waits: *site*, *peer*, *peer_name*, *seconds*, *percent*.
+	*pool* is null, or has *busy_workers*, *queued_connections* and *address*.
 
 *dump*
 	*at*, and *threads* of *pid*, *tid*, *name*, *process*, *host*, *at*, *state*,
@@ -765,10 +798,9 @@ A frame
 
 # EXIT STATUS
 
-0 for success, 1 for failure, 2 for wrong usage, except in *pmp stuck*.
-A window in which nothing was
-sampled is a success, with a coverage of 0; a _TARGET_ that was never recorded is
-a failure.
+0 for success, 1 for failure, 2 for wrong usage. *pmp-stuck*(7) has those of *pmp stuck*.
+A window in which nothing was sampled is a success, with a coverage of 0. A _TARGET_ that
+was never recorded is a failure.
 
 # OUTPUT FILES
 
@@ -795,8 +827,7 @@ another user's symlink to a folder, or wait on their pipe.
 	If it is not empty, there are no colours. There are none in a pipe either.
 
 *COLUMNS*
-	The width to fit. Without it output fits the terminal, and is not shortened
-	in a pipe.
+	The width to fit, in a pipe too. See *Output* under *COMMON OPTIONS*.
 
 *TMPDIR*
 	Where temporary recordings go.

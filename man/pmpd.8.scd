@@ -60,10 +60,11 @@ memory. Stack contents, registers and the environment are not stored.
 
 A bare number is a PID, and any other word is a name. Targets may be repeated and
 mixed. All but a PID keep matching, so *watch* waits for a service that is not
-running and picks it up again after a restart. A new process is noticed within
-0.2 seconds, a new pidfile within 1 to 5, and an old process that comes to match
-within 15, or a minute for each thousand processes on the host. A process stays a
-target until it exits.
+running and picks it up again after a restart. A process stays a target until it exits.
+
+A new process is noticed within 0.2 s, and a new pidfile within 1 to 5 s. An old process
+that comes to match is noticed within 15 s, or on a large host within a minute for each
+thousand processes.
 
 *-p*, *--pid* _PID_
 	That process, and never a later one that gets the same id.
@@ -97,12 +98,12 @@ target until it exits.
 
 *--all*
 	Every process on the host. One that cannot be inspected is counted and passed
-	over. A new one is taken once it has lasted 0.25 s, or 2 s while they come
-	fast, and the CPU time of the rest counts with their parents. A kernel thread is
-	recorded only while it is in a long uninterruptible wait.
+	over. A new one is recorded once it is 0.25 s old, or 2 s while many are
+	starting; see *SHORT THREADS AND PROCESSES*. A kernel thread is recorded only
+	while it is in a long uninterruptible wait.
 
-	A process that would cost more than a quarter of *--max-cpu*, or that blocks
-	the reading of it, is sampled less often, down to once in 10 s.
+	A process is sampled less often, down to once in 10 s, if it would cost more
+	than a quarter of *--max-cpu*, or if reading it blocks.
 
 	The symbols of a program that only waits for events or a timer are not
 	loaded until it runs, *pmp* is asked about it, or the recording ends. With
@@ -125,8 +126,8 @@ target until it exits.
 	holder of a lock or of a pipe's other end, or a local server that owes a
 	reply. Each is recorded until it exits. It goes at most 16 processes deep, and
 	into 64 at a time, and says so when it stops there. It never follows a wait
-	into PID 1 or an ancestor of *pmpd*. If it is time to stop while a wait's other
-	end is still being looked for, recording goes on for up to 5 seconds.
+	into PID 1 or an ancestor of *pmpd*. Recording goes on for up to 5 seconds past
+	its end, if a wait's other end is still being looked for.
 
 A process that cannot be inspected is a warning, unless no target is left.
 
@@ -141,8 +142,8 @@ If it cannot record at all, it warns and still runs the command.
 	After this long, store the last stacks of the whole process tree, send it
 	SIGTERM, and 2 seconds later SIGKILL. Then exit 124. Standard error gets the
 	report of *pmp stuck*, in a screenful: the verdict, and the tree of processes
-	with each one's line and what it waits for. That takes *pmp*, beside *pmpd* or
-	on *$PATH*. If a process cannot be ended, as under *sudo*, *pmpd* names it.
+	with each one's line and what it waits for. For that, *pmp* must be beside *pmpd*
+	or on *$PATH*. If a process cannot be ended, as under *sudo*, *pmpd* names it.
 
 # OPTIONS
 
@@ -173,8 +174,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 
 *--locals*
 	When *watch* or *core* ends, print the values of each thread's variables on
-	standard output, and nowhere else. They may be secrets. This is how *pmp --locals*
-	gets them, and the form, a line of JSON for each, may change.
+	standard output, and nowhere else. They may be secrets. *pmp --locals* reads
+	this output, which is lines of JSON and is not a stable interface.
 
 *--no-titles*
 	Store no command lines at all. *pmp --match* then sees only process names.
@@ -226,12 +227,14 @@ it. There are two causes, and *pmp doctor* says which applies:
   Then only a thread that does nothing but compute is stopped to be sampled. Other
   threads keep their CPU time, their sleeping stacks and their interpreter's frames.
 
-A stop cuts short a large *write*, *send* or *read* that is under way, so a thread
-must first show that it makes none. It must have gone without sleeping, reading,
-writing or working in the kernel for this much CPU time:
+## When a thread is stopped
 
-- 20 ms if it has never done much else, and otherwise 1 s;
-- four times the longest such stretch that was seen to end, up to a minute.
+A stop cuts short a large *write*, *send* or *read* that is under way. So a thread is
+stopped only after a stretch of pure computing, with no sleep, no I/O and no work in the
+kernel. In CPU time, that stretch must have lasted both:
+
+- 1 s, or 20 ms if the thread has hardly ever done anything else; and
+- four times as long as its longest earlier stretch, up to a minute.
 
 A thread that has written more than 4 KB at once is never stopped for its stack.
 The few stops that confirm a spin follow the same rules, but allow calls that
@@ -250,8 +253,10 @@ none for 20 times as long. *pmp status* shows the longest.
 If *pmpd* is killed during a stop, the kernel lets the thread go. If it is sent
 SIGSTOP, it continues by itself within 5 ms.
 
+## Deep stacks, and reads that block
+
 perf copies 64 KB of one stack. The rest is read from memory before and after the
-sample, and the stack is *[cut]* where the calls there were seen to change.
+sample, and the stack is *[cut]* where the two readings differ.
 
 If reading a process blocks, as on a dead file server, that process has a gap until
 the read returns. The others are delayed by half a second. If a FUSE server hangs
@@ -260,24 +265,25 @@ while *pmpd* has a binary of its open, *pmpd* still finishes the recording, in u
 
 # SHORT THREADS AND PROCESSES
 
-CPU time adds up to the kernel's, however briefly threads and children live. What
-they use between two samples is recorded with the process that started them, under
-threads that have no id. Those are named after each command, or *[short threads]*
-and *[short processes]*. Time with no stack is a function of the same name.
-
-While that is over 2% of a core, *pmpd* gets its stacks from perf events that new
-threads and children inherit, for up to 8 processes at once. It closes them 5 s
-after the need ends. Without perf, and for an ordinary user in the kernel, the
-time has no stack. Short threads of an interpreter keep their lines with or
-without perf. Short processes have native frames only, from 15 KB of stack, and
-their waits, for a CPU too, are not seen.
-
-Those events add about 4 µs for each CPU of the host to starting a thread or a
-process. Where that is over a tenth of what each uses, they are open for a second
-or two in 30, and most of the time has no stack.
+CPU time adds up to the kernel's, however briefly threads and children live. The time of
+those that come and go between samples is recorded with the process that started them. It
+appears under threads that have no id, named after each command, or *[short threads]* and
+*[short processes]*. Time with no stack appears as a function of the same name.
 
 A new child is recorded as a process of its own at once if children are few. After
-16 in quick succession it must first be 0.25 s old, and after 16 of those 2 s.
+16 in quick succession it must first be 0.25 s old, and after 16 more, 2 s.
+
+While short threads and children use over 2% of a core, *pmpd* gets their stacks from perf
+events that they inherit. It does so for up to 8 processes at once, and closes the events
+5 s after the need ends. The limits are:
+
+- Without perf the time has no stack, nor has an ordinary user's time in the kernel. An
+  interpreter's short threads keep their lines either way.
+- Short processes have only native frames, from 15 KB of stack. Their waits are not seen,
+  not even those for a CPU.
+- The events add about 4 µs for each CPU of the host to starting a thread or a process. If
+  that is over a tenth of what each one uses, they are open for only a second or two in 30,
+  and most of the time has no stack.
 
 The kernel does not add up the time of children whose parent ignores SIGCHLD or
 has exited. If they end before they are recorded, it is missing here too. A child
@@ -289,7 +295,7 @@ History has a resolution of 10 seconds for two days. After that it is merged int
 periods of 10 minutes, and after four days into hours, with the same totals.
 Each hour is also added up once it is over, so that reports on days are quick.
 History older than *--keep* is deleted, with the stacks and names that only it
-used; while recording, up to 1% more gathers first.
+used. While recording, history may outlast *--keep* by up to 1%.
 
 *--max-size* covers the database and its log. Near it, detail older than an hour
 is merged early, and then the oldest history is deleted. If one second's new
@@ -308,16 +314,16 @@ and holds up to a minute of samples in memory. Beyond that it drops them.
 Meanwhile *pmp status* gives the cause and the number, and *pmp stuck* says
 UNKNOWN. It recovers by itself.
 
-A reader cannot stop the recording. One that lets the log reach its share of
-*--max-size* is waited for, for 15 seconds. Then *pmpd* warns, and overwrites
-the data that it was reading. *pmp* notices that and fails. Other SQLite clients
+A reader cannot stop the recording. If its open transaction makes the log reach its share
+of *--max-size*, *pmpd* waits for 15 seconds. Then it warns, and overwrites the data that
+the reader is using. *pmp* notices that and fails. Other SQLite clients
 do not, so do not trust a transaction that was open at the warning; run long
 queries on a copy from *pmp export*.
 
 If the database is moved, deleted or emptied, *pmpd* says so and starts a new one
-at the same path. A file that was moved keeps its samples. A copy of the main file alone, as
-*mv*(1) makes between file systems and logrotate's *copytruncate* does, lacks up
-to 10 seconds; so does a database whose _-wal_ file is emptied.
+at the same path. A file that was moved keeps its samples. A copy of the main file alone
+lacks up to 10 seconds, and that is what *mv*(1) between file systems and logrotate's
+*copytruncate* make. Emptying the _-wal_ file loses as much.
 
 A file that is corrupt, in a newer format or not a pmp database is reported and left as
 it is. After SIGKILL the database is whole and lacks at most 2 seconds;
@@ -346,8 +352,7 @@ Several *pmpd* may share a database, but only one at a time records a process.
 :  64 KiB
 :  the same; *--match* sees only what is kept
 
-*pmpd* raises its limit on open files to the hard limit. A target whose memory or
-_/proc_ files block is left out until they answer, and the others carry on.
+*pmpd* raises its limit on open files to the hard limit.
 
 # COMMAND LINES
 
@@ -421,6 +426,12 @@ Record a server and its workers in the background, look, and stop:
 pmpd watch --pidfile /run/nginx.pid --detach
 pmp top
 pmpd stop
+```
+
+Record the whole host, but for one program:
+
+```
+pmpd watch --all --exclude vault --detach
 ```
 
 Have the log of a CI job say where it hung:

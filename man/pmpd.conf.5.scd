@@ -45,7 +45,7 @@ These go before the first section, or under *[pmpd]*.
 
 *all* = yes|no
 	Record every process on the host. The default is yes if there is no target.
-	With targets too, those keep their own rates, and must be up.
+	Any targets still have their own rates, and must still be up.
 
 *exclude* = _WHAT_
 	Never record these processes. It may be repeated.
@@ -65,8 +65,8 @@ These go before the first section, or under *[pmpd]*.
 	For targets that have none of their own. The default is 19.
 
 *children* = yes|no
-	Whether targets include their descendants, for those below it that do not say.
-	The default is yes.
+	Whether targets include their descendants, unless their own section says
+	otherwise. The default is yes.
 
 *follow-waits* = yes|no
 	Also record the processes that the targets wait for. The default is no.
