@@ -155,7 +155,7 @@ _/proc/PID/sched_, or if *pmpd* may not run on that thread's CPU.
 
 Drop it with *--ignore*. To correct it for good, write a rule that marks the wait as
 idle, marks the function as background work, or gives the process its own
-threshold. *pmp-rules*(5) has examples. A rule also corrects old recordings.
+threshold. *pmp-rules*(5) has examples.
 
 # OPTIONS
 
@@ -488,8 +488,7 @@ processes. By default its threads count as stuck after half the timeout.
 
 ## Retries
 
-- A health check whose only server is down differs from a retry only by where its loop is
-  and by its pace. See *Retries* above.
+- A health check whose only server is down may be taken for a retry; see *Retries* above.
 - Outside a request, a retry is missed if no system call fails, if the call fails in a child
   process, if an event loop or a goroutine's timer paces it, or if perf events are refused.
   From glibc 2.41 it is also missed if the call can be cancelled, as *open* and *connect* can.
@@ -522,8 +521,7 @@ processes. By default its threads count as stuck after half the timeout.
 ## Tasks
 
 - A task that has lost its wake-up, on a channel, a queue or a condition, looks like one that
-  waits for work. It is found only inside a request, if such tasks pile up, or if nothing else
-  could run.
+  waits for work, except as *Tasks* above says.
 - A generator whose next value nobody wants is *blocked*, like any sender. A steady flood of
   new clients, each with a waiting task, counts as tasks piling up. Use a rule.
 - In Node.js, a promise that is never settled is not found; _docs/languages.md_ says why. The

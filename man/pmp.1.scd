@@ -21,7 +21,7 @@ temporary database. Ctrl-C shows what there is so far. If the _TARGET_ cannot be
 recorded now but was earlier, *pmp* says that, and shows the earlier recording.
 
 If something is hung, start with *pmp stuck* _TARGET_. If it is slow, start with
-*pmp top* _TARGET_. A _TARGET_ is a PID or a process name.
+*pmp top* _TARGET_. *COMMON OPTIONS* says how to choose processes and times.
 
 # COMMANDS
 
@@ -301,14 +301,8 @@ If nothing is recording the _TARGET_, it records as *stuck* does, and for at lea
 depend on the findings. The page never has the values of variables, but it does have
 lines of source.
 
-*-o*, *--output* _FILE_
-	The default is standard output. See *OUTPUT FILES*.
-
-*--threshold* _DURATION_
-	As for *stuck*.
-
-*--source-dir* _DIR_, *--no-source*
-	As for *flame*.
+It takes *--threshold* as *stuck* does, and *-o*, *--source-dir* and *--no-source* as
+*flame* does.
 
 ## pmp export [_TARGET_...]
 

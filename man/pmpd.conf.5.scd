@@ -50,23 +50,16 @@ These go before the first section, or under *[pmpd]*.
 *exclude* = _WHAT_
 	Never record these processes. It may be repeated.
 
-*db* = _FILE_
-	The database. A change takes a restart.
+*db* = _FILE_, *debug-dir* = _DIR_, *debuginfod* = yes|no
+	A change to these takes a restart. *debug-dir* may be repeated.
 
-*keep* = _DURATION_
-	Delete history older than this. The default is 14d. It needs a unit, and
-	minutes are *min*: *6m* is refused, since it might mean months.
+*keep* = _DURATION_, *max-size* = _SIZE_
+	How much history to keep: 14d and 1G by default. Both need a unit, and minutes
+	are *min*.
 
-*max-size* = _SIZE_
-	The most that the database and its log may take. It needs a unit. The
-	default is 1G.
-
-*rate* = _HZ_
-	For targets that have none of their own. The default is 19.
-
-*children* = yes|no
-	Whether targets include their descendants, unless their own section says
-	otherwise. The default is yes.
+*rate* = _HZ_, *children* = yes|no
+	For targets that do not set their own. The defaults are 19 and yes. *children*
+	applies only to the sections below it.
 
 *follow-waits* = yes|no
 	Also record the processes that the targets wait for. The default is no.
@@ -78,15 +71,9 @@ These go before the first section, or under *[pmpd]*.
 *capture* = auto|ptrace|no-stop
 	How running threads are captured. The default is auto.
 
-*titles* = yes|no
-	Whether to store command lines, without their values. The default is yes.
-
-*whole-commands* = yes|no
-	Whether to store their values too, which may be secrets. The default is no.
-
-*debug-dir* = _DIR_, *debuginfod* = yes|no
-	Where else to look for debug files. *debug-dir* may be repeated. A change
-	takes a restart.
+*titles* = yes|no, *whole-commands* = yes|no
+	Whether to store command lines, and whether with their values, which may be
+	secrets. The defaults are yes and no.
 
 # TARGETS
 
