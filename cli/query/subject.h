@@ -53,6 +53,8 @@ struct subject {
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;
 	struct usual usual; // Looked up only if it would be a finding.
+	bool variables_change; // Those of its interpreted loop. Looked up only if it would be a
+			       // spin.
 	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
 	struct task_group task;
 	bool is_named; // The user asked about this very process.

@@ -60,6 +60,19 @@ static struct error *read_history(struct histories *known, const char *program)
 			  "cannot read %s", known->source->name);
 }
 
+// An interpreter keeps globals and attributes where the states that pmpd compares do not reach.
+static struct error *check_variables(const struct source *source, struct catalog *catalog,
+				     const struct finding *spin, struct subject *subject)
+{
+	struct variables variables = { 0 };
+	struct error *err = variables_load(source, catalog, subject, spin->stack, spin->blamed,
+					   spin->window, &variables);
+	FOR_EACH(variable, &variables)
+		subject->variables_change |= variable->changes;
+	free(variables.items);
+	return err;
+}
+
 // History is read only for the programs that have a finding. Excusing one may uncover another,
 // which was taken for a part of the same hang, so it goes on until nothing more is excused.
 static struct error *judge(struct report *report, const struct source *source,
@@ -75,6 +88,12 @@ static struct error *judge(struct report *report, const struct source *source,
 		FOR_EACH(finding, &report->findings) {
 			struct subject *subject =
 				&subjects->items[finding->subject - subjects->items];
+			if (!err && finding->reason == REASON_REPEATING &&
+			    !subject->variables_change &&
+			    frame_is_interpreted(finding_frame(finding))) {
+				err = check_variables(source, report->catalog, finding, subject);
+				again |= subject->variables_change;
+			}
 			if (err || subject->usual.function || !usual_applies(finding))
 				continue;
 			err = read_history(&known, subject->thread->process->name);

@@ -157,8 +157,9 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	out->of[LONG_COMPUTATION] =
 		(struct symptom){ !may_last && !out->of[HAS_HOME].holds, observed, since_us };
 	out->of[REPEATING] =
-		(struct symptom){ is_quiet && began_by(facts->repeat.start_us,
-						       cutoff_us + subject->latency.repeat_us),
+		(struct symptom){ is_quiet && !subject->variables_change &&
+					  began_by(facts->repeat.start_us,
+						   cutoff_us + subject->latency.repeat_us),
 				  observed && facts->repeat.complete, since_us };
 }
 

@@ -230,6 +230,14 @@ def test_other_endless_calls_are_reported_in_their_function(lab, scenario, verdi
     assert finding["function"] == scenario
 
 
+def test_a_loop_that_gets_on_only_in_a_global_is_not_spinning(lab):
+    def with_variables():
+        return [finding for finding in findings(lab) if finding["variables"]]
+    finding, = lab.record(lab.start(SYSTEM, SCRIPT, "count_globally").pid, until=with_variables)
+    assert finding["variables"] == [{"name": "rounds", "changes": True}]
+    assert finding["verdict"] == "long-call"
+
+
 @pytest.mark.parametrize("rivals", [[], ["jobs"]], ids=["alone", "with a rival"])
 def test_threads_that_wait_for_each_others_locks_are_a_deadlock(lab, python, rivals):
     both = await_findings(lab, [python, SCRIPT, "abba", *rivals], "deadlock", count=2)

@@ -147,6 +147,14 @@ def count_down():
     while left != 0: left -= 2  # noqa: E701 # count_down
 
 
+rounds = 0
+
+
+def count_globally():
+    global rounds
+    while True: rounds += 1  # noqa: E701
+
+
 def fibonacci(n=100):
     return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)  # fibonacci
 
