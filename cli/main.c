@@ -54,8 +54,11 @@ static void add_heading(struct page *page, const char *text)
 
 static void add_entry(struct page *page, const char *term, size_t column, const char *meaning)
 {
-	column = MIN(column, page->width / 2);
+	size_t width = page->width;
+	column = MIN(column, width / 2);
+	page->width = 0; // A term is never clipped, since the shells' completions read it.
 	page_add(page, STYLE_PLAIN, "  %s", term);
+	page->width = width;
 	if (page->open.columns + 2 > column)
 		page_end_line(page);
 	page_add(page, STYLE_PLAIN, "%*s", (int)(column - page->open.columns), "");
@@ -121,7 +124,7 @@ static const struct flag common_flags[] = {
 	{ "sysroot", "DIR", "With a core: where its libraries are now", &flag_text, FIELD(sysroot),
 	  0, TAKES_CORE },
 	{ "locals", NULL, "Show the values of variables, which may be secrets", &flag_switch,
-	  FIELD(locals), 0, TAKES_CORE },
+	  FIELD(locals), 0, TAKES_LOCALS },
 	{ "db", "FILE", "The database (default: $PMP_DB, else pmpd's own)", &flag_text, FIELD(db),
 	  0, TAKES_DB },
 	{ "whole-commands", NULL, "Keep the values in command lines, which may be secrets",
@@ -307,9 +310,9 @@ static int dispatch(int argc, char **argv)
 		page_skip_line(page);
 		page_add_wrapped(
 			page, STYLE_PLAIN,
-			"TARGET is a PID or a process name. top, stuck and dump need no set-up; "
-			"the "
-			"rest read what pmpd recorded. See `pmp COMMAND --help` and pmp(1).");
+			"TARGET is a PID or a process name. top, stuck, dump and report need no "
+			"set-up; "
+			"the rest read what pmpd recorded. See `pmp COMMAND --help` and pmp(1).");
 		page_print(page);
 
 		return word ? 0 : 2;

@@ -88,7 +88,7 @@ static struct error *run_verb(int argc, char **argv, int *status)
 	if (!err && invocation.settings->help) {
 		printf("Usage: %s\n\n%s.\n", verb->usage, verb->summary);
 		if (strstr(verb->usage, "TARGET"))
-			puts("TARGET is a PID, a process name, or one of the first six options.");
+			puts("TARGET is a PID, a process name, or one of the options up to --all.");
 		puts("\nOptions:");
 		options_print_help(verb->place);
 		printf("\nExamples:\n%s", verb->examples);

@@ -12,8 +12,9 @@ enum takes {
 	TAKES_FILTERS = 1 << 3, // --thread, --tid, --focus, --mode, --full-names, --rules
 	TAKES_JSON = 1 << 4,
 	TAKES_FLEET = 1 << 5, // --from, --host, --label, --credentials
-	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot, --locals
-	TAKES_HELP = 1 << 7, // All do.
+	TAKES_CORE = 1 << 6, // A core file in place of the targets, --exe, --sysroot
+	TAKES_LOCALS = 1 << 7,
+	TAKES_HELP = 1 << 8, // All do.
 	TAKES_REPORT =
 		TAKES_FLEET | TAKES_TARGET | TAKES_DB | TAKES_WINDOW | TAKES_FILTERS | TAKES_JSON,
 };

@@ -115,6 +115,6 @@ const struct command command_dump = {
 		{ "pmp dump core.812 --locals", "From a core file, with the values of variables" },
 		{ "pmp dump --at 03:00", "What the threads were doing then" },
 	},
-	.takes = TAKES_REPORT | TAKES_CORE,
+	.takes = TAKES_REPORT | TAKES_CORE | TAKES_LOCALS,
 	.run = run,
 };

@@ -211,9 +211,6 @@ static struct error *run(struct invocation *call)
 	if (settings.output && !fnmatch("*.@(png|jpg|jpeg|svg|pdf|json|db)", settings.output,
 					FNM_EXTMATCH | FNM_CASEFOLD))
 		return error_usage("a report is .html, not %s", strrchr(settings.output, '.'));
-	if (call->locals)
-		return error_remedy(error_usage("a report gets passed around, so it has no values"),
-				    "`pmp dump --locals` shows them.");
 
 	AUTO(output_close) struct output *output = NULL;
 	AUTO(session_close) struct session *session = NULL;

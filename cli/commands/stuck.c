@@ -390,7 +390,7 @@ const struct command command_stuck = {
 		{ "pmp stuck --since 1d", "Also the hangs that have ended" },
 		{ "pmp stuck --format prometheus -o pmp.prom", "For node_exporter" },
 	},
-	.takes = TAKES_REPORT | TAKES_CORE,
+	.takes = TAKES_REPORT | TAKES_CORE | TAKES_LOCALS,
 	.flags = flags,
 	.settings = &settings,
 	.run = run,

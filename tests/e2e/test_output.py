@@ -99,6 +99,11 @@ def test_every_command_has_help_with_examples(lab):
         assert f"pmp {command}" in lab.pmp(command, "--help").stdout.split("Examples:")[1]
 
 
+def test_help_lists_every_choice_however_long_the_line(lab):
+    choices = re.search(r"--by (\S+)", lab.pmp("top", "--help").stdout)[1].split("|")
+    assert (choices[0], choices[-1]) == ("function", "place")
+
+
 def test_a_missing_database_says_how_to_record(lab):
     assert "pmpd watch" in lab.pmp("top", status=1).stderr
     assert not lab.db.exists()

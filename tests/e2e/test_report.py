@@ -70,7 +70,7 @@ def test_a_file_that_is_not_source_stays_out(lab):
 
 
 @pytest.mark.parametrize("args, advice", [(["-o", "x.pdf"], "is .html"),
-                                          (["--locals"], "pmp dump --locals"),
+                                          (["--locals"], "unknown option"),
                                           (["--threshold", "0"], "more than 0")])
 def test_wrong_usage_is_explained(lab, args, advice):
     assert advice in lab.pmp("report", *args, status=2).stderr
