@@ -38,7 +38,8 @@ line to look at outwards. The last line says what to do.
 A thread is stuck when it has got nowhere for the _threshold_, 30 s by default.
 
 If nothing is recording the _TARGET_, *pmp* records it, its children and the
-processes that they wait for, for the threshold and 1.5 s more. Ctrl-C shows what
+processes that they wait for, for the threshold and 1.5 s more, or on a crowded
+machine up to 15 s beyond that. Ctrl-C shows what
 there is so far. It returns within about 2 s if it finds a deadlock, or if the kernel
 shows that a wait is already older than the threshold or that no thread has run for that long.
 

@@ -19,6 +19,8 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#define MOST_OVERTIME_US (15 * SECOND_US)
+
 enum {
 	CANNOT_EXEC = 127,
 	REDRAW_MS = 100,
@@ -86,7 +88,9 @@ static struct error *start(struct job *job)
 	sigprocmask(SIG_SETMASK, &job->old_mask, NULL);
 	dup2(wants_values ? job->values : write_end, STDOUT_FILENO);
 	dup2(write_end, STDERR_FILENO);
-	char *duration = xasprintf("%" PRId64 "ms", job->recording->duration_us / MILLISECOND_US);
+	int64_t longest_us =
+		job->recording->duration_us + (job->recording->is_short ? MOST_OVERTIME_US : 0);
+	char *duration = xasprintf("%" PRId64 "ms", longest_us / MILLISECOND_US);
 	const char *whole = job->recording->whole_commands ? "--whole-commands" : NULL;
 	const char *first = wants_values ? "--locals" : whole,
 		   *second = wants_values ? whole : NULL;
@@ -143,15 +147,24 @@ static void tick(struct job *job)
 		}
 		fprintf(stderr, "\r%.*s\033[K", (int)terminal_width(STDERR_FILENO) - 1, line);
 	}
+}
 
+static void stop_if_done(struct job *job)
+{
+	const struct recording *recording = job->recording;
+	int64_t now_us = clock_us(CLOCK_MONOTONIC), elapsed_us = now_us - job->start_us;
+	bool is_over = recording->is_short && elapsed_us >= recording->duration_us;
 	// An answer that needs no watching comes with pmpd's first full batch, after a second.
-	int64_t interval_us = now_us - job->start_us < 3 * SECOND_US ? 0 : SECOND_US;
-	if (job->stops_sent || !job->recording->is_enough || now_us - job->asked_us < interval_us)
+	int64_t interval_us =
+		elapsed_us < 3 * SECOND_US || is_over ? REDRAW_MS * MILLISECOND_US : SECOND_US;
+	if (job->stops_sent || !(recording->is_enough || is_over) ||
+	    now_us - job->asked_us < interval_us)
 		return;
 	job->asked_us = now_us;
 	AUTO(source_close) struct source *source = NULL;
 	AUTO(error_free) struct error *err = local_open(job->database, &source);
-	if (!err && job->recording->is_enough(source, job->query))
+	if (!err && (is_over ? !recording->is_short(source, job->query)
+			     : recording->is_enough(source, job->query)))
 		stop(job);
 }
 
@@ -160,7 +173,7 @@ static int follow(struct job *job)
 {
 	struct pollfd events[] = { { job->signals, POLLIN }, { job->messages, POLLIN } };
 	int status = 0;
-	for (;; tick(job)) {
+	for (;; tick(job), stop_if_done(job)) {
 		if (poll(events, ARRAY_SIZE(events), REDRAW_MS) <= 0)
 			continue;
 		struct signalfd_siginfo info;

@@ -8,6 +8,9 @@ struct recording {
 	const char *const *arguments; // More for `pmpd watch`, ending with NULL; or NULL.
 	// If set, it is asked about once a second, and true ends the recording early.
 	bool (*is_enough)(struct source *source, const struct query *query);
+	// If set, it is asked once the time is up, and true goes on for a little longer: on a
+	// crowded machine pmpd may take seconds to begin.
+	bool (*is_short)(struct source *source, const struct query *query);
 	bool is_core; // The arguments are for `pmpd core` instead, and name the file.
 	bool whole_commands;
 	struct locals **locals; // If not NULL, it gets the values of variables, at the end.

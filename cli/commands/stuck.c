@@ -185,6 +185,19 @@ static bool is_settled(struct source *source, const struct query *query)
 	return !err && assessment_is_settled(now);
 }
 
+// A loop is dated from a little after the first sample, so it takes more than the threshold.
+static bool is_short(struct source *source, const struct query *query)
+{
+	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
+	so_far.query.window = WINDOW_ALL;
+	AUTO(assessment_free) struct assessment *now = NULL;
+	AUTO(error_free) struct error *err = load(&so_far, &now);
+	if (err || now->answer == ANSWER_NO_SAMPLES || now->answer == ANSWER_TOO_SHORT)
+		return !err;
+	return now->answer == ANSWER_CALM && !assessment_is_settled(now) &&
+	       now->watched_us < settings.criteria.options.thresholds.stuck_us + START_UP_US / 4;
+}
+
 static struct error *open_session(struct invocation *call, struct session **out)
 {
 	struct criteria *criteria = &settings.criteria;
@@ -196,6 +209,7 @@ static struct error *open_session(struct invocation *call, struct session **out)
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
 		.arguments = (const char *const[]){ waits, NULL },
 		.is_enough = is_settled,
+		.is_short = is_short,
 	};
 	if (settings.is_for_report)
 		recording.duration_us = MAX(recording.duration_us, SHORTEST_PROFILE_US);

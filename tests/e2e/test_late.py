@@ -1,6 +1,7 @@
 """`pmp stuck` when nothing was recording as the hang began."""
 import json
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -120,3 +121,12 @@ def test_java_results_are_told_from_work(lab):
     main = ("blocked", "Results.main")
     check(lab, [([*java, "starve"], {main, ("blocked", "Results.loadPart")}),
                 ([*java, "latch"], {main}), ([*java, "serve"], set()), ([*java, "child"], set())])
+
+
+def test_a_pmpd_that_is_slow_to_begin_still_watches_for_the_threshold(lab):
+    pmp = shutil.copy(lab.pmp_path, lab.dir)
+    (lab.dir / "pmpd").write_text(f'#!/bin/sh\nsleep 3\nexec {lab.pmpd_path} "$@"\n')
+    (lab.dir / "pmpd").chmod(0o755)
+    target = lab.start("perl", "-e", '$| = 1; print "ready\\n"; sleep 1 while 1')
+    answer = json.loads(lab.run(pmp, "stuck", target.pid, "--threshold", "2s", "--json").stdout)
+    assert answer["watched_seconds"] >= 2
