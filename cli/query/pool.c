@@ -1,6 +1,5 @@
 #include "cli/query/pool.h"
 #include "common/hash.h"
-#include "common/map.h"
 #include <ctype.h>
 #include <sys/param.h>
 
@@ -8,7 +7,8 @@
 #define LEAST_QUEUED 0.5
 
 struct tally {
-	size_t workers;
+	size_t interval, workers;
+	const char *address; // Of the longest queue.
 	double busy_us, queued_us, longest_us;
 	bool has_spare;
 };
@@ -27,20 +27,23 @@ static uint64_t worker_of(const struct sample *sample)
 	return hash_word(sample->interval, (uintptr_t)sample->thread);
 }
 
-struct pool *pools_find(const struct sample *samples, size_t count, const int64_t *sampled_us,
-			size_t interval_count)
+struct map pools_find(const struct sample *samples, size_t count,
+		      int64_t (*sampled_us)(const void *context, size_t interval),
+		      const void *context)
 {
-	struct pool *pools = xcalloc(interval_count, sizeof *pools);
-	AUTO(free) struct tally *tallies = xcalloc(interval_count, sizeof *tallies);
+	struct map pools = { 0 };
+	AUTO(map_clear) struct map tallies = { 0 };
 	AUTO(map_clear) struct map workers = { 0 };
 	AUTO(map_clear) struct map kinds = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		const struct sample *sample = &samples[i];
-		struct tally *tally = &tallies[sample->interval];
+		size_t interval = sample->interval;
+		struct tally *tally = MAP_GET(&tallies, interval, struct tally);
+		tally->interval = interval;
 		if (state_is_queue(sample->state)) {
 			tally->queued_us += sample->amount.wall_us;
 			if (sample->amount.wall_us > tally->longest_us)
-				pools[sample->interval].address = sample->state->peer.address;
+				tally->address = sample->state->peer.address;
 			tally->longest_us = MAX(tally->longest_us, sample->amount.wall_us);
 		} else if (!state_is_task(sample->state) && sample->is_serving &&
 			   sample->thread->tid) {
@@ -52,20 +55,23 @@ struct pool *pools_find(const struct sample *samples, size_t count, const int64_
 	for (size_t i = 0; i < count && workers.count; i++) {
 		const struct sample *sample = &samples[i];
 		uint64_t worker = worker_of(sample), kind = kind_of(sample);
+		size_t interval = sample->interval;
+		struct tally *tally = MAP_GET(&tallies, interval, struct tally);
 		if (!MAP_FIND(&workers, worker))
-			tallies[sample->interval].has_spare |= MAP_FIND(&kinds, kind) != NULL;
+			tally->has_spare |= MAP_FIND(&kinds, kind) != NULL;
 		else if (sample->wait.activity != ACTIVITY_IDLE)
-			tallies[sample->interval].busy_us += sample->amount.wall_us;
+			tally->busy_us += sample->amount.wall_us;
 	}
-	for (size_t i = 0; i < interval_count; i++) {
-		const struct tally *tally = &tallies[i];
-		double whole_us = (double)MAX(sampled_us[i], 1);
+	MAP_EACH(struct tally, tally, &tallies) {
+		struct pool *pool = MAP_ADD(&pools, tally->interval, struct pool);
+		double whole_us = (double)MAX(sampled_us(context, tally->interval), 1);
+		pool->address = tally->address;
 		if (tally->queued_us >= LEAST_QUEUED * whole_us)
-			pools[i].queued = tally->queued_us / whole_us;
+			pool->queued = tally->queued_us / whole_us;
 		// A master looks like a worker that is never used, but not while clients queue.
 		if (tally->busy_us >= BUSY_SHARE * whole_us * (double)tally->workers &&
-		    (pools[i].queued > 0 || (tally->workers > 1 && !tally->has_spare)))
-			pools[i].workers = tally->workers;
+		    (pool->queued > 0 || (tally->workers > 1 && !tally->has_spare)))
+			pool->workers = tally->workers;
 	}
 	return pools;
 }

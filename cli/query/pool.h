@@ -1,6 +1,7 @@
 // Whether a server has workers to spare, and how many connections wait for one.
 #pragma once
 #include "cli/query/sample.h"
+#include "common/map.h"
 
 struct pool {
 	size_t workers; // The threads that were seen serving, if they did little else. Otherwise 0.
@@ -8,7 +9,8 @@ struct pool {
 	const char *address; // Of the listening socket that had most of them.
 };
 
-// One for each of `interval_count` intervals, of which `sampled_us` says how much was sampled. The
-// samples include idle ones. The caller frees the array.
-struct pool *pools_find(const struct sample *samples, size_t count, const int64_t *sampled_us,
-			size_t interval_count);
+// By the index of each interval that has samples. `sampled_us` gives how much of one was recorded.
+// The samples include idle ones.
+struct map pools_find(const struct sample *samples, size_t count,
+		      int64_t (*sampled_us)(const void *context, size_t interval),
+		      const void *context);

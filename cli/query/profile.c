@@ -113,15 +113,16 @@ void profile_add_notice(struct profile *profile, const char *text)
 		PUSH(&profile->notices, text);
 }
 
-static void find_pools(struct profile *profile)
+static int64_t sampled_in(const void *context, size_t interval)
 {
-	AUTO(free) int64_t *sampled_us = xcalloc(profile->interval_count, sizeof *sampled_us);
-	FOR_EACH(sample, &profile->samples)
-		if (!sampled_us[sample->interval])
-			sampled_us[sample->interval] = coverage_within_us(
-				&profile->coverage, profile_interval(profile, sample->interval));
-	profile->pools = pools_find(profile->samples.items, profile->samples.count, sampled_us,
-				    profile->interval_count);
+	const struct profile *profile = context;
+	return coverage_within_us(&profile->coverage, profile_interval(profile, interval));
+}
+
+struct pool profile_pool(const struct profile *profile, size_t interval)
+{
+	const struct pool *pool = MAP_FIND(&profile->pools, interval);
+	return pool ? *pool : (struct pool){ 0 };
 }
 
 // Applies the mode, and drops the samples that it gives no weight.
@@ -129,7 +130,8 @@ static void finish(struct profile *profile)
 {
 	size_t kept = 0;
 	double squares = 0;
-	find_pools(profile);
+	profile->pools =
+		pools_find(profile->samples.items, profile->samples.count, sampled_in, profile);
 	FOR_EACH(sample, &profile->samples) {
 		if (state_is_queue(sample->state))
 			continue;
@@ -183,7 +185,7 @@ void profile_free(struct profile *profile)
 	free(profile->samples.items);
 	free(profile->coverage.items);
 	free(profile->notices.items);
-	free(profile->pools);
+	map_clear(&profile->pools);
 	free(profile->focus_by_function.items);
 	free(profile);
 }

@@ -13,7 +13,7 @@ struct profile {
 	struct coverage coverage;
 	VEC(const char *) notices; // What pmpd wants the reader to know about the processes.
 	size_t interval_count; // At least 1.
-	struct pool *pools; // One for each.
+	struct map pools; // For profile_pool().
 	double weight_us, n; // Sums over the samples.
 	double activity_us[ACTIVITY_COUNT]; // The parts of that weight.
 	double effective_n; // How many samples of equal weight would be as precise.
@@ -36,6 +36,7 @@ void profile_free(struct profile *profile); // Accepts NULL.
 DEFINE_AUTO(struct profile *, profile_free)
 
 struct window profile_interval(const struct profile *profile, size_t index);
+struct pool profile_pool(const struct profile *profile, size_t interval);
 size_t profile_interval_at(const struct profile *profile, int64_t at_us); // Within the window.
 double profile_sampled_us(const struct profile *profile); // How much of the window was.
 // How many threads that weight amounts to, on average.

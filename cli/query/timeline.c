@@ -41,7 +41,7 @@ struct timeline *timeline_new(const struct profile *profile)
 			*MAP_ADD(&positions, index, size_t) = timeline->periods.count;
 			PUSH(&timeline->periods,
 			     { window, coverage_within_us(&profile->coverage, window),
-			       .pool = profile->pools[index] });
+			       .pool = profile_pool(profile, index) });
 			done_us = window.until_us;
 		}
 	}

@@ -62,7 +62,8 @@ static void draw_what(struct page *page, const struct profile *profile)
 	AUTO(free) char *who = summary_subject(profile, &is_one);
 	AUTO(free) char *load = summary_load(profile);
 	AUTO(free)
-	char *pool = profile->interval_count == 1 ? pool_describe(*profile->pools, true) : NULL;
+	char *pool =
+		profile->interval_count == 1 ? pool_describe(profile_pool(profile, 0), true) : NULL;
 	buffer_printf(&text, "%s %s ", who, is_one ? "is" : "are");
 	if (profile->query.mode == MODE_CPU) {
 		buffer_printf(&text, "using %s", load);

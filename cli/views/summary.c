@@ -376,7 +376,7 @@ json_object *summary_document(const struct profile *profile)
 	document_set(document, "activity_seconds", activities);
 	document_set(document, "waits", sites_json(profile));
 	document_set(document, "pool",
-		     profile->interval_count == 1 ? pool_json(*profile->pools) : NULL);
+		     profile->interval_count == 1 ? pool_json(profile_pool(profile, 0)) : NULL);
 	document_set(document, "lost_percent",
 		     document_number(damaged_percent(profile, FUNCTION_LOST)));
 	document_set(document, "notes", texts);
