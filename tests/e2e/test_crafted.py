@@ -54,6 +54,7 @@ def test_a_binary_that_cannot_be_read_stalls_only_its_own_process(lab):
     if "unsupported" in hung.output():
         skip("this kernel has no fanotify permission events")
     busy = lab.start(program("split"))
+    lab.expect_blocked_threads()
     with lab.watch(hung.pid, busy.pid, "--rate", 49):
         wait_for(lambda: lab.recorded("sixty") and lab.samples() >= 20)
         assert not lab.recorded("hung_file")

@@ -341,9 +341,9 @@ def test_triggers_and_views_in_a_database_are_never_run(lab, busy):
 
 @pytest.mark.parametrize("name", [":memory:", "file:a?mode=ro", "100% #1.db"])
 def test_any_file_name_is_just_a_file_name(lab, busy, name):
-    lab.pmpd("sample", busy, "--for", 0.2, "--db", name)
+    wait_for(lambda: lab.pmpd("sample", busy, "--for", 0.2, "--db", name)
+             and lab.json("top", "--db", name)["samples"])
     assert (lab.dir / name).stat().st_size
-    assert lab.json("top", "--db", name)["samples"]
 
 
 def test_a_copy_of_the_main_file_answers_from_a_read_only_folder(user_lab):

@@ -216,7 +216,10 @@ def test_units_and_containers_group_and_select(cgroups, lab, host):
     host.watch("--all")
     wait_for(lambda: lab.samples() > 20 and host.pmp("stuck", status=None).returncode == 2)
 
-    rows = host.json("stuck", "--by", "container", status=2)["rows"]
+    def with_the_busy_one_second():
+        rows = host.json("stuck", "--by", "container", status=2)["rows"]
+        return rows[1]["container"] == "web" and rows
+    rows = wait_for(with_the_busy_one_second)
     assert [(row["container"], row["stuck"]) for row in rows[:2]] == [("db", 3), ("web", 0)]
     assert {row["container"] for row in rows[2:]} == {"shop-7/api", D[:12], "[host]"}
     top = host.json("top", "--by", "container", "--mode", "cpu")

@@ -71,7 +71,7 @@ def test_a_past_that_settles_the_answer_is_not_waited_out(lab, stamps):
 def test_one_burst_does_not_call_a_writer_blocked_whose_reader_takes_a_trickle(lab, stamps):
     shell = lab.start("bash", "-c", "echo ready; yes | while read -rn1; do sleep 0.2; done")
     leave_alone(shell, LATE)
-    lab.pmpd("sample", shell.pid)
+    lab.pmpd("sample", shell.pid, "--for", "4s")  # A crowded machine needs that for two looks.
     assert ask(lab)["findings"] == []
 
 

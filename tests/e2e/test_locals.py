@@ -239,7 +239,7 @@ def test_a_python_loop_may_count_in_globals_or_attributes(lab, mode, expected):
 
 def test_what_is_too_long_to_compare_is_not_said_to_stay_the_same(lab):
     finding = loop_of(lab, {"i": True, "limit": False}, "/usr/bin/python3", SCRIPT, "tail")
-    assert {each["name"] for each in finding["variables"]} == {"i", "limit"}
+    assert [each["name"] for each in finding["variables"] if not each["changes"]] == ["limit"]
 
 
 def test_a_few_looks_do_not_show_that_a_variable_never_changes(lab):

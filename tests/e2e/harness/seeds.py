@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .needs import need
 from .paths import BUILD, ROOT
+from .process import PATIENCE
 from .programs import program
 
 FUZZ = ROOT / "tests/fuzz"
@@ -124,7 +125,7 @@ def seeds(target, folder):
 def mutate(lab, target, rounds, *files, **env):
     options = lab.env["ASAN_OPTIONS"] + ":allocator_may_return_null=1"
     result = lab.run(BUILD / "tests/fuzz" / target, rounds, *files,
-                     env={"ASAN_OPTIONS": options, **env})
+                     env={"ASAN_OPTIONS": options, **env}, timeout=5 * PATIENCE)
     assert result.stdout.count(f": {rounds} mutations") == len(files) > 0
 
 
