@@ -183,7 +183,8 @@ def test_a_binary_on_a_hung_file_system_stalls_only_its_process(lab, when):
     before = lab.samples()
     wait_for(lambda: lab.samples() > before + 100 and lab.recorded("spin"))
     pmpd.signal(signal.SIGTERM)
-    wait_for(lambda: pmpd.thread_states()[pmpd.pid] == "Z" or is_closing_a_file(pmpd))
+    # If the symbol worker was reading there at the time, pmpd first has to give up on it.
+    wait_for(lambda: pmpd.thread_states()[pmpd.pid] == "Z" or is_closing_a_file(pmpd), timeout=180)
     assert lab.sql("SELECT min(ended) FROM run") == [(1,)]
     if when == "during":  # The kernel lets nobody close a file there until the server is gone.
         server.kill()

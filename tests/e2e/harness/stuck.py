@@ -53,6 +53,6 @@ def watch_for(lab, seconds, *args):
     return ask_until(lab, lambda answer: answer["watched_seconds"] >= goal, "--since", "1h", *args)
 
 
-def assert_stays_silent(lab, *args):
-    answer = watch_for(lab, 2 * THRESHOLD, *args)
+def assert_stays_silent(lab, *args, threshold=THRESHOLD):
+    answer = watch_for(lab, 2 * threshold, "--threshold", threshold, *args)
     assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
