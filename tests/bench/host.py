@@ -17,7 +17,7 @@ from harness import need, program, wait_for
 from harness.usage import family
 
 from .kit.hosts import IdleHost
-from .kit.measure import await_warm, steady_cost, used_bytes
+from .kit.measure import steady_cost, used_bytes
 
 DAY = 86400
 PERF = "perf record -a -g"
@@ -47,7 +47,8 @@ def run(bench, lab):
     }
     sizes = {"pmp": lambda: used_bytes(lab), "atop": lambda: (lab.dir / "atop.raw").stat().st_size}
     start = time.monotonic()
-    await_warm(lab, idle)
+    # Idle programs get no names, so await_warm() would wait for ever.
+    wait_for(lambda: lab.sql("SELECT 1 FROM latest LIMIT 1 OFFSET ?", idle - 1))
     time.sleep(bench.size(15, 2) + 60 * (bench.scale > 1))
     seconds = bench.size(20, 10)
 

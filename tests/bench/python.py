@@ -30,7 +30,7 @@ def with_pmp(lab, target, rounds):
         start, cpu = time.perf_counter(), cpu_seconds(pmpd.pid)
         seconds = time_work(target, rounds)
         percent = 100 * (cpu_seconds(pmpd.pid) - cpu) / (time.perf_counter() - start)
-    (stopped_us,), = lab.sql("SELECT sum(value) FROM counter WHERE name = 'stopped_us'")
+    (stopped_us,), = lab.sql("SELECT total(value) FROM counter WHERE name = 'stopped_us'")
     return {"seconds": seconds, "percent": percent, "stopped": stopped_us / 1e4 / seconds}
 
 

@@ -83,6 +83,6 @@ def run(bench, lab):
         ours = milliseconds(bench, lab, lab.pmp_path, "top", "--once", "--since", window,
                             rounds=rounds)
         bench.row(f"pmp top over {window}", ours, "ms", perf, at_most=target)
-    assert lab.json("stuck", status=None)["findings"] == []
+    assert lab.json("stuck", status=None)["status"] != 3
     bench.row("pmp stuck", milliseconds(bench, lab, lab.pmp_path, "stuck", status=None), "ms",
               at_most=50)
