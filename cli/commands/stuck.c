@@ -169,29 +169,33 @@ static struct error *load_stalls(const struct session *session, struct assessmen
 	return err;
 }
 
+static struct error *load_so_far(struct source *source, const struct query *query,
+				 struct assessment **out)
+{
+	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
+	so_far.query.window = WINDOW_ALL;
+	return load(&so_far, out);
+}
+
 // The rules go by names, so an answer from before those have come could change.
 static bool is_settled(struct source *source, const struct query *query)
 {
 	if (!local_is_named(source))
 		return false;
-	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
-	so_far.query.window = WINDOW_ALL;
 	struct window extent = { 0 };
 	AUTO(error_free) struct error *unread = source->extent(source, query, &extent);
 	if (settings.is_for_report && window_length_us(extent) < SHORTEST_PROFILE_US)
 		return false;
 	AUTO(assessment_free) struct assessment *now = NULL;
-	AUTO(error_free) struct error *err = load(&so_far, &now);
+	AUTO(error_free) struct error *err = load_so_far(source, query, &now);
 	return !err && assessment_is_settled(now);
 }
 
 // A loop is dated from a little after the first sample, so it takes more than the threshold.
 static bool is_short(struct source *source, const struct query *query)
 {
-	struct session so_far = { .source = source, .query = *query, .is_temporary = true };
-	so_far.query.window = WINDOW_ALL;
 	AUTO(assessment_free) struct assessment *now = NULL;
-	AUTO(error_free) struct error *err = load(&so_far, &now);
+	AUTO(error_free) struct error *err = load_so_far(source, query, &now);
 	if (err || now->answer == ANSWER_NO_SAMPLES || now->answer == ANSWER_TOO_SHORT)
 		return !err;
 	return now->answer == ANSWER_CALM && !assessment_is_settled(now) &&
