@@ -16,4 +16,5 @@ endforeach
 daemon_dependencies += declare_dependency(dependencies: capstone, link_args: left_out,
   include_directories: machine)
 
+daemon_sources += files('syscalls.c')
 subdir(machine)

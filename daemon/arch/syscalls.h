@@ -1,6 +1,7 @@
 // What pmpd knows about system calls, by number.
 #pragma once
 #include "common/macros.h"
+#include <kernel.h> // From the folder of the machine. It has every SYS_ name.
 
 enum {
 	SYSCALL_ON_FD = 1, // Its first argument is a descriptor.

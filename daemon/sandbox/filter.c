@@ -5,7 +5,7 @@
 // Landlock could tell paths apart, but it also forbids reading any process outside its domain.
 #include "daemon/sandbox/filter.h"
 #include "common/alloc.h"
-#include "daemon/arch/registers.h"
+#include "daemon/arch/syscalls.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
@@ -75,20 +75,14 @@ static const struct rule recorder_rules[] = {
 	{ "ioctl", { IS(1, TIOCGWINSZ) } },
 	{ "ioctl", { IS(1, TIOCGPGRP) } },
 
-	// Other processes. The one write restarts a system call that a stop has interrupted.
+	// Other processes.
 	{ "process_vm_readv perf_event_open pidfd_open wait4 waitid" },
 	{ "ioctl", { MASKED(1, _IOC_TYPEMASK << _IOC_TYPESHIFT, '$' << _IOC_TYPESHIFT) } }, // perf
 	{ "kill", { IS(1, 0) } },
 	{ "ptrace", { IS(0, PTRACE_SEIZE), IS(3, 0) } },
 	{ "ptrace", { IS(0, PTRACE_INTERRUPT) } },
-	{ "ptrace", { IS(0, PTRACE_GETREGS) } },
-	{ "ptrace", { IS(0, PTRACE_GETFPREGS) } },
 	{ "ptrace", { IS(0, PTRACE_GETREGSET) } },
 	{ "ptrace", { IS(0, PTRACE_DETACH) } },
-	{ "ptrace",
-	  { IS(0, PTRACE_POKEUSER),
-	    { 2, SCMP_CMP_EQ, ARCH_RESULT_OFFSET },
-	    { 3, SCMP_CMP_EQ, (uint64_t)ARCH_RESTART_CODE } } },
 
 	// Sockets: to the launcher and its helpers, to systemd and syslog, and for sock_diag.
 	{ "connect sendto recvfrom shutdown" },
@@ -97,6 +91,12 @@ static const struct rule recorder_rules[] = {
 	{ "socket", { IS(0, AF_NETLINK), IS(2, NETLINK_SOCK_DIAG) } },
 	{ "setns", { IS(1, CLONE_NEWNET) } },
 };
+
+// The one write to another process restarts a system call that a stop has interrupted.
+static const struct rule restart_rule = { "ptrace",
+					  { IS(0, PTRACE_POKEUSER),
+					    { 2, SCMP_CMP_EQ, KERNEL_RESULT_OFFSET },
+					    { 3, SCMP_CMP_EQ, (uint64_t)KERNEL_RESTART_CODE } } };
 
 // The leak check stops our threads from a process of its own. Reports go to new files.
 static const struct rule sanitizer_rules[] = {
@@ -141,6 +141,7 @@ static struct error *install(bool records, pid_t command)
 						     SCMP_SYS(clone3), 0);
 		result = result ?: allow(filter, signals, command ? 2 : 1);
 		result = result ?: allow(filter, recorder_rules, ARRAY_SIZE(recorder_rules));
+		result = result ?: allow(filter, &restart_rule, KERNEL_RESTARTS_CALLS);
 	}
 	if (records && SANITIZED)
 		result = result ?: allow(filter, sanitizer_rules, ARRAY_SIZE(sanitizer_rules));

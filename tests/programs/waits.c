@@ -238,7 +238,7 @@ static void uninterruptible(void)
 {
 	ready();
 	if (!vfork()) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-		syscall(SYS_pause); // NOLINT(clang-analyzer-unix.Vfork)
+		pause(); // NOLINT(clang-analyzer-unix.Vfork)
 }
 
 static FRAME void await_data(int fd)

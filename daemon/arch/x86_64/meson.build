@@ -3,5 +3,4 @@ daemon_sources += files(
   'idioms.c',
   'registers.c',
   'rule.c',
-  'syscalls.c',
 )

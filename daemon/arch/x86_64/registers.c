@@ -95,7 +95,7 @@ struct saved_registers registers_from_core(const elf_gregset_t values)
 bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
 {
 	struct user_regs_struct user;
-	if (ptrace(PTRACE_GETREGS, tid, NULL, &user))
+	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){ &user, sizeof user }))
 		return false;
 	// The thread was seen running, so the call had only just begun and its timeout barely
 	// stretches by starting over.

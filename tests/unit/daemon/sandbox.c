@@ -1,10 +1,11 @@
 // The real filter and launcher, tried against a child process and a loopback socket of our own.
 #include "common/alloc.h"
 #include "common/file.h"
-#include "daemon/arch/registers.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/sandbox/filter.h"
 #include "daemon/sandbox/launcher.h"
 #include "tests/unit/unit.h"
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
@@ -95,10 +96,12 @@ static void try_to_write(void)
 	EXPECT(!ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &set));
 	REFUSED(ptrace(PTRACE_SETREGSET, pid, NT_PRSTATUS, &set));
 	REFUSED(ptrace(PTRACE_POKEDATA, pid, &word, 0L));
-	REFUSED(ptrace(PTRACE_POKEUSER, pid, (long)ARCH_RESULT_OFFSET, 0L));
-	REFUSED(ptrace(PTRACE_POKEUSER, pid, 0L, (long)ARCH_RESTART_CODE));
+	REFUSED(ptrace(PTRACE_POKEUSER, pid, (long)KERNEL_RESULT_OFFSET, 1L));
+	REFUSED(ptrace(PTRACE_POKEUSER, pid, 8L, (long)KERNEL_RESTART_CODE));
 	REFUSED(ptrace(PTRACE_KILL, pid, NULL, NULL));
-	EXPECT(!ptrace(PTRACE_POKEUSER, pid, (long)ARCH_RESULT_OFFSET, (long)ARCH_RESTART_CODE));
+	long restart =
+		ptrace(PTRACE_POKEUSER, pid, (long)KERNEL_RESULT_OFFSET, (long)KERNEL_RESTART_CODE);
+	EXPECT(KERNEL_RESTARTS_CALLS ? restart == 0 : restart == -1 && errno == EPERM);
 	EXPECT(!ptrace(PTRACE_DETACH, pid, NULL, NULL));
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/arch/syscalls.h"
 #include <limits.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #define CALL(name, ...) [SYS_##name] = { #name, __VA_ARGS__ }
 
@@ -84,7 +83,9 @@ static const struct call {
 	CALL(faccessat, 0, WAIT_PATH_AT),
 	CALL(faccessat2, 0, WAIT_PATH_AT),
 	CALL(link, 0),
+	CALL(linkat, 0),
 	CALL(symlink, 0),
+	CALL(symlinkat, 0),
 	CALL(socket, 0),
 	CALL(bind, 0),
 	CALL(getsockopt, 0),
@@ -131,12 +132,13 @@ static const struct call {
 };
 
 const long syscalls_attempted[] = {
-	SYS_connect, SYS_newfstatat, SYS_access,  SYS_openat,   SYS_flock,     SYS_statx,
-	SYS_mkdir,   SYS_bind,       SYS_write,   SYS_sendto,   SYS_recvfrom,  SYS_accept4,
-	SYS_accept,  SYS_fcntl,      SYS_writev,  SYS_sendmsg,  SYS_link,      SYS_symlink,
-	SYS_read,    SYS_readv,      SYS_recvmsg, SYS_sendfile, SYS_pread64,   SYS_pwrite64,
-	SYS_open,    SYS_stat,       SYS_lstat,   SYS_mkdirat,  SYS_faccessat, SYS_faccessat2,
-	SYS_socket,  SYS_getsockopt, -1
+	SYS_connect,  SYS_newfstatat, SYS_access,  SYS_openat,    SYS_flock,
+	SYS_statx,    SYS_mkdir,      SYS_bind,    SYS_write,     SYS_sendto,
+	SYS_recvfrom, SYS_accept4,    SYS_accept,  SYS_fcntl,     SYS_writev,
+	SYS_sendmsg,  SYS_link,       SYS_symlink, SYS_read,      SYS_readv,
+	SYS_recvmsg,  SYS_sendfile,   SYS_pread64, SYS_pwrite64,  SYS_open,
+	SYS_stat,     SYS_lstat,      SYS_mkdirat, SYS_faccessat, SYS_faccessat2,
+	SYS_socket,   SYS_getsockopt, SYS_linkat,  SYS_symlinkat, -1
 };
 
 static struct call find(long number)
