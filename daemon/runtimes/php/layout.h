@@ -1,11 +1,13 @@
 // Where PHP keeps what pmpd reads: see zend_compile.h, zend_globals.h, zend_types.h and SAPI.h.
 #pragma once
+#include <runtimes.h> // From the folder of the machine that is built for.
 #include <stdint.h>
+#include <sys/stat.h>
 
 // What has been the same since 8.0.
 enum {
 	GLOBALS_BAILOUT = 416,
-	SAPI_REQUEST_TIME = 440,
+	SAPI_REQUEST_TIME = 296 + sizeof(struct stat),
 
 	ARRAY_BUCKETS = 16,
 	ARRAY_COUNT = 28,
@@ -30,10 +32,6 @@ enum {
 	OP_LINE = 24,
 	OP_CODE = 28,
 	OP_SIZE = 32,
-
-#if defined(__x86_64__)
-	PHP_REGISTER_OP = 15,
-#endif
 };
 
 enum {

@@ -4,6 +4,7 @@
 // releases. So their fields are given from a neighbour, which threads.c finds in the process.
 #pragma once
 #include "common/macros.h"
+#include <runtimes.h> // From the folder of the machine that is built for.
 
 // The same in every version.
 enum {
@@ -48,16 +49,6 @@ enum {
 	DEFINITION_ISEQ = 8,
 	DEFINITION_NAME = 32,
 };
-
-// What depends on the CPU in YJIT's code, from its back end. All of it runs in one frame, where the
-// entry has saved three registers. Some calls save more.
-#if defined(__x86_64__)
-#define YJIT_VARIABLE_REGISTERS 4, 5, 8, 9, 10
-enum {
-	YJIT_LEAST_FRAME = 24,
-	YJIT_MOST_FRAME = 128,
-};
-#endif
 
 struct ruby_layout {
 	int major, minor;
