@@ -26,6 +26,12 @@ struct operand {
 	uint64_t offset;
 };
 
+// Registers that a function keeps for its caller, in the words that begin so far above SP.
+struct spill {
+	uint8_t count, registers[2];
+	int32_t offset;
+};
+
 struct instruction {
 	unsigned length; // 0 if the bytes are no instruction.
 	enum flow flow;
@@ -36,15 +42,23 @@ struct instruction {
 	struct operand stored; // What it writes to, unless that is relative to the thread pointer.
 	enum sp_effect sp_effect;
 	int64_t sp_change;
-	bool sets_fp; // From SP, as a prologue does.
-	// It loads this callee-saved register from so far above SP.
-	bool restores;
-	unsigned restored;
-	int64_t restored_from;
+	bool sets_fp; // To SP plus `fp_offset`, as a prologue does.
+	int32_t fp_offset;
+	struct spill saves, restores; // SP is as it was before. `saves` may leave out a push.
+};
+
+// What earlier instructions have left in the registers. All zero knows nothing.
+struct decoder {
+	struct registers constants;
+	struct registers loaded_from; // The fixed address that each was read from.
 };
 
 // The instruction at the start of `code`, which is at `address`. This takes half a microsecond.
 struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_t address);
+// The same, for each instruction of a function in turn. aarch64 builds an address or a large number
+// in steps, so `slot`, `variable`, `accessed` and a large `sp_change` need this.
+struct instruction instructions_decode_next(struct decoder *decoder, const uint8_t *code,
+					    size_t size, uint64_t address);
 
 // The rest knows the idioms of compilers, linkers and JITs.
 

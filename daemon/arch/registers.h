@@ -28,10 +28,10 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 	registers->value[number] = value;
 }
 
-// Whether the thread is in a system call or has just left one. If so, PC follows that instruction.
-bool registers_after_syscall(const struct registers *registers);
+// False if the registers alone show that the thread is not in a system call, nor just out of one.
+bool registers_may_follow_syscall(const struct registers *registers);
 
-// What the system call that has just returned was given.
+// What the system call that has just returned was given. On aarch64 the first is by now its result.
 void registers_syscall_arguments(const struct registers *registers, uint64_t out[6]);
 // The reverse, for one that has yet to. vfork() keeps its return address in such a register.
 void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6]);

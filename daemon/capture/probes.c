@@ -213,7 +213,7 @@ static bool is_in_socket_call(const struct space *space, const struct registers 
 {
 	uint8_t code[48];
 	long number;
-	return registers_after_syscall(registers) &&
+	return registers_may_follow_syscall(registers) &&
 	       space_read_code(space, registers->value[REGISTER_PC] - sizeof code, code,
 			       sizeof code) &&
 	       instructions_end_in_syscall(code, sizeof code, &number) &&
@@ -298,7 +298,7 @@ static void add_sampled_site(const struct space *space, const struct registers *
 			     struct probe_results *out)
 {
 	uint64_t pc = registers->value[REGISTER_PC];
-	if (registers_after_syscall(registers) && attempts_rank(space, pc) >= 0)
+	if (registers_may_follow_syscall(registers) && attempts_rank(space, pc) >= 0)
 		call_sites_add(&out->sampled_sites, pc);
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/interpreter.h"
 #include "common/hash.h"
 #include "daemon/runtimes/merge.h"
+#include "daemon/unwind/calls.h"
 #include <sys/param.h>
 
 enum {
@@ -122,7 +123,8 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 
 	// A system call is no job for a loop to hand out: one that achieves anything shows as I/O
 	// or as a sleep.
-	if (in_op || (moment->capture && registers_after_syscall(&moment->capture->registers)))
+	if (in_op ||
+	    (moment->capture && calls_after_syscall(host->space, &moment->capture->registers)))
 		in_native = false;
 	if (!moment->call && !chain.unlocked && !lost)
 		loops_add(&thread->loops, &chain, in_native, host->now_us);

@@ -19,6 +19,16 @@ bool calls_into_handler(const struct space *space, uint64_t return_address)
 	       code_site(mapping->module->code, return_address - 1 - mapping->bias).is_signal_frame;
 }
 
+bool calls_after_syscall(const struct space *space, const struct registers *registers)
+{
+	uint8_t code[4];
+	long number;
+	return registers_may_follow_syscall(registers) &&
+	       space_read_code(space, registers->value[REGISTER_PC] - sizeof code, code,
+			       sizeof code) &&
+	       instructions_end_in_syscall(code, sizeof code, &number);
+}
+
 static bool jumps_to(struct code *code, uint64_t from, uint64_t target)
 {
 	uint64_t start, end;

@@ -82,6 +82,7 @@ static bool run_operation(struct state *state, struct cursor *program)
 	unsigned op = cursor_uint(program, 1), operand = op & OPERAND_MASK;
 	switch (op > OPERAND_MASK ? op - operand : op) {
 	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: // Every return address is stripped, signed or not.
 		return true;
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(program);

@@ -142,7 +142,7 @@ static bool apply(struct walk *walk, const struct rule *rule, struct registers *
 				continue;
 		}
 		if (known)
-			registers_set(out, i, value);
+			registers_set(out, i, i == REGISTER_PC ? arch_strip(value) : value);
 		else
 			out->known &= ~(UINT64_C(1) << i);
 	}

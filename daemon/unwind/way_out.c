@@ -77,11 +77,12 @@ static bool follow(struct search *search, struct path *path)
 			path->has_called = true;
 			path->sp_at_call = path->sp;
 		}
-		int64_t from = path->sp + next.restored_from;
-		if (next.restores && from >= path->highest_sp && from < LARGEST_FRAME) {
-			path->restored |= UINT64_C(1) << next.restored;
-			path->restored_from[next.restored] = (int32_t)from;
-		}
+		int64_t from = path->sp + next.restores.offset;
+		for (unsigned i = 0; i < next.restores.count; i++, from += sizeof(uint64_t))
+			if (from >= path->highest_sp && from < LARGEST_FRAME) {
+				path->restored |= UINT64_C(1) << next.restores.registers[i];
+				path->restored_from[next.restores.registers[i]] = (int32_t)from;
+			}
 		path->sp += next.sp_change;
 		path->highest_sp = MAX(path->highest_sp, path->sp);
 	}

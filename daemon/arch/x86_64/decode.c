@@ -97,11 +97,8 @@ static void note_restored(struct instruction *out, const cs_x86_op *to, int64_t 
 		[13] = X86_REG_R13, [14] = X86_REG_R14, [15] = X86_REG_R15
 	};
 	for (unsigned i = 0; i < ARRAY_SIZE(callee_saved); i++)
-		if (callee_saved[i] && is_register(to, callee_saved[i])) {
-			out->restores = true;
-			out->restored = i;
-			out->restored_from = offset;
-		}
+		if (callee_saved[i] && is_register(to, callee_saved[i]))
+			out->restores = (struct spill){ 1, { i }, (int32_t)offset };
 }
 
 static void note_stack(struct instruction *out, unsigned id, const cs_x86_op *to,
@@ -203,4 +200,10 @@ struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_
 	known->address = address;
 	memcpy(known->code, code, known->out.length);
 	return known->out;
+}
+
+struct instruction instructions_decode_next(struct decoder *decoder, const uint8_t *code,
+					    size_t size, uint64_t address)
+{
+	return instructions_decode(code, size, address);
 }

@@ -1,6 +1,7 @@
 // The constants of x86-64. Include it through daemon/arch/registers.h.
 #pragma once
 #include <elf.h>
+#include <stdint.h>
 
 #define ARCH_NAME "x86-64"
 
@@ -23,6 +24,7 @@ enum {
 	REGISTER_SP = 7,
 	REGISTER_PC = 16,
 	REGISTER_COUNT,
+	REGISTER_LINK = REGISTER_PC, // There is none: a call pushes its return address.
 	// rbx, rbp and r12 to r15.
 	REGISTERS_CALLEE_SAVED = 1 << 3 | 1 << 6 | 0xf << 12,
 };
@@ -30,8 +32,15 @@ enum {
 // Offsets in glibc's descriptor of a thread, which a pthread_t points to.
 enum {
 	GLIBC_THREAD_SELF = 0x10, // A pointer to the descriptor itself.
+	GLIBC_THREAD_SELF_TARGET = 0,
 	GLIBC_THREAD_TID = 0x2d0,
 };
 
 // How syscall(3) enters the kernel: mov 8(%rsp), %r9; syscall.
 #define GLIBC_SYSCALL_TAIL "\x4c\x8b\x4c\x24\x08\x0f\x05"
+
+// A pointer without its signature or tag. Here it has neither.
+static inline uint64_t arch_strip(uint64_t pointer)
+{
+	return pointer;
+}

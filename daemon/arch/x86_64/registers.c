@@ -31,7 +31,7 @@ static const struct {
 };
 
 // The syscall instruction leaves its own return address in rcx.
-bool registers_after_syscall(const struct registers *registers)
+bool registers_may_follow_syscall(const struct registers *registers)
 {
 	return registers_have(registers, 2) && registers->value[2] == registers->value[REGISTER_PC];
 }

@@ -144,7 +144,7 @@ static bool is_at_edge(struct host *host, uint64_t pc)
 		if (next.sets_fp || next.flow == FLOW_RETURN)
 			return true;
 		if (!next.length || (next.flow != FLOW_NEXT && next.flow != FLOW_BRANCH) ||
-		    next.sp_effect == SP_FROM_FP || (next.restores && next.restored == REGISTER_FP))
+		    next.sp_effect == SP_FROM_FP || next.restores.registers[0] == REGISTER_FP)
 			break;
 	}
 	return false;

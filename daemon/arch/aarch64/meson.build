@@ -1,0 +1,6 @@
+daemon_sources += files(
+  'decode.c',
+  'idioms.c',
+  'registers.c',
+  'rule.c',
+)
