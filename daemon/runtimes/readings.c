@@ -29,7 +29,7 @@ void readings_print_string(FILE *out, const void *bytes, size_t size, bool is_cu
 
 void readings_print_real(FILE *out, double value, bool is_float)
 {
-	char text[32];
+	char text[40];
 	for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
 		snprintf(text, sizeof text, "%.*g", digits, value);
 		if ((is_float ? strtof(text, NULL) : strtod(text, NULL)) == value)

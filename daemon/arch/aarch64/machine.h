@@ -10,7 +10,7 @@ enum {
 	// Relocations that fill 8 or 4 bytes with a plain address.
 	ARCH_RELOCATION_64 = R_AARCH64_ABS64,
 	ARCH_RELOCATION_32 = R_AARCH64_ABS32,
-	ARCH_RED_ZONE = 0,
+	ARCH_RED_ZONE = 16, // The ABI has none, but Go keeps its frame pointer below SP.
 	ARCH_BREAKPOINTS = 3, // Servers have four to sixteen.
 	ARCH_LONGEST_INSTRUCTION = 4,
 };
