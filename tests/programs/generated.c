@@ -7,14 +7,21 @@
 
 int main(int argc, char **argv)
 {
+#ifdef __aarch64__
+	// stp x29, x30, [sp, #-32]!; mov x29, sp; b .
+	// As in LLVM's code, the frame does not end with the return address.
+	static const unsigned spin[] = { 0xa9be7bfd, 0x910003fd, 0x14000000 };
+#else
 	// push %rbp; mov %rsp,%rbp; 1: jmp 1b
 	static const unsigned char spin[] = { 0x55, 0x48, 0x89, 0xe5, 0xeb, 0xfe };
+#endif
 	void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (code == MAP_FAILED || (argc > 1 && mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE,
 						    open(argv[1], O_RDONLY), 0) == MAP_FAILED))
 		return 1;
 	memcpy(code, spin, sizeof spin);
+	__builtin___clear_cache(code, (char *)code + sizeof spin);
 	printf("%p ready\n", code);
 	fflush(stdout);
 	((void (*)(void))code)();

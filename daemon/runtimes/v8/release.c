@@ -8,7 +8,7 @@
 static const struct v8_release releases[] = {
 	// clang-format off
 	//        Code: data positions flags size start  bytecode  URL
-	{ 10, 2,        16,  24,       48,   40,  128,   32,       112, .regexp_kind = 3,
+	{ 10, 2,        16,  24,       48,   40,  0,     32,       112, .regexp_kind = 3,
 	  .data_literals = 2, .data_shared = 6, .data_inlinings = 7 },
 	{ 11, 3,        16,  24,       48,   56,  40,    32,       120, .regexp_kind = 3 },
 	{ 12, 4,        8,   16,       48,   52,  40,    24,       120, .regexp_kind = 3 },
@@ -24,6 +24,7 @@ static const struct {
 	const char *name;
 	bool optional;
 } constants[] = {
+	{ FIELD(code_start), "class_Code__instruction_start__uintptr_t" },
 	{ FIELD(function_shared), "class_JSFunction__shared__SharedFunctionInfo" },
 	{ FIELD(shared_name), "class_SharedFunctionInfo__name_or_scope_info__Object", true },
 	{ FIELD(shared_name), "class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_",
@@ -40,6 +41,8 @@ static const struct {
 	{ FIELD(scope_variables), "scopeinfo_idx_first_vars" },
 	{ FIELD(baseline_kind), "CodeKindBaseline" },
 	{ FIELD(wasm_frame), "frametype_WasmFrame" },
+	{ FIELD(bytecode_register), "InterpreterBytecodeArrayRegister" },
+	{ FIELD(offset_register), "InterpreterBytecodeOffsetRegister" },
 	{ FIELD(types.bytecode), "type_BytecodeArray__BYTECODE_ARRAY_TYPE" },
 	{ FIELD(types.code), "type_Code__CODE_TYPE" },
 	{ FIELD(types.debug_info), "type_DebugInfo__DEBUG_INFO_TYPE" },

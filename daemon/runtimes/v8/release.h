@@ -19,6 +19,7 @@ struct v8_release {
 
 	int regexp_kind, baseline_kind; // Of Code. Those after baseline are optimised.
 	int wasm_frame;
+	int bytecode_register, offset_register; // The interpreter's. DWARF numbers these alike.
 
 	struct {
 		int bytecode, code, debug_info, function, instructions, interpreter_data;

@@ -1,4 +1,4 @@
-// What depends on the CPU in V8's frames: see its frame-constants.h and register-*.h.
+// The fixed part of V8's frames: see its frame-constants.h.
 #pragma once
 
 enum {
@@ -8,9 +8,4 @@ enum {
 	V8_SLOT_BYTECODE = 32,
 	V8_SLOT_OFFSET = 40, // Baseline code of V8 11 and before has its feedback vector here.
 	V8_SLOT_FEEDBACK = 48,
-
-#if defined(__x86_64__)
-	V8_REGISTER_BYTECODE = 12,
-	V8_REGISTER_OFFSET = 9,
-#endif
 };

@@ -248,12 +248,16 @@ static int64_t bytecode_offset(const struct v8_heap *heap, const struct capture 
 			       const struct frame *frame, uint64_t bytecode)
 {
 	const struct registers *registers = &capture->registers;
-	uint64_t bias = heap->release.bytecode_start - 1;
-	uint64_t live = registers->value[V8_REGISTER_OFFSET] - bias;
+	const struct v8_release *release = &heap->release;
+	uint64_t bias = release->bytecode_start - 1;
 	if (frame->sp == registers->value[REGISTER_SP] &&
-	    registers_have(registers, V8_REGISTER_OFFSET) &&
-	    registers->value[V8_REGISTER_BYTECODE] == bytecode && live < v8_length(heap, bytecode))
-		return (int64_t)live;
+	    registers_have(registers, release->offset_register) &&
+	    registers_have(registers, release->bytecode_register) &&
+	    registers->value[release->bytecode_register] == bytecode) {
+		uint64_t live = registers->value[release->offset_register] - bias;
+		if (live < v8_length(heap, bytecode))
+			return (int64_t)live;
+	}
 	return v8_integer(read_slot(capture, frame, V8_SLOT_OFFSET)) - (int64_t)bias;
 }
 

@@ -1,4 +1,5 @@
 #include "common/alloc.h"
+#include "daemon/arch/registers.h"
 #include "daemon/runtimes/jit/names.h"
 #include "daemon/runtimes/jit/object.h"
 #include "tests/unit/unit.h"
@@ -37,11 +38,11 @@ struct sample_object {
 static const struct sample_object sample = {
 	.header = { { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64 },
 		    ET_REL,
-		    EM_X86_64,
+		    ARCH_ELF_MACHINE,
 		    .e_shoff = offsetof(struct sample_object, sections),
 		    .e_shnum = 5 },
 	.symbols[1] = { .st_shndx = 1, .st_value = 2 },
-	.change = { 0, ELF64_R_INFO(1, R_X86_64_64), 3 },
+	.change = { 0, ELF64_R_INFO(1, ARCH_RELOCATION_64), 3 },
 	.sections = { [1] = { PART(code), .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
 			      .sh_addr = 0x7000 },
 		      { PART(debug) },
