@@ -29,6 +29,7 @@ daemon_sources += files(
   'jit/object.c',
   'jit/perf_map.c',
   'jit/side_file.c',
+  'julia/context.c',
   'julia/julia.c',
   'julia/layout.c',
   'julia/queues.c',

@@ -1,4 +1,5 @@
 #include "daemon/runtimes/julia/layout.h"
+#include <setjmp.h>
 
 enum {
 	WORD = sizeof(uint64_t),
@@ -26,7 +27,7 @@ static const struct julia_layout layouts[] = {
 	  .gc_frames = 112,
 	  .thread = 128,
 	  .context = 152,
-	  .stack = 352,
+	  .stack = 152 + sizeof(sigjmp_buf),
 	  .field_names = 16,
 	  .live_tasks = 0x68,
 	  .list_count_size = 4 },
@@ -66,8 +67,7 @@ static bool is_root_task(struct remote *remote, const struct julia_layout *layou
 
 static bool is_pthread(struct remote *remote, uint64_t pointer)
 {
-	return pointer && remote_word(remote, pointer) == pointer &&
-	       remote_word(remote, pointer + GLIBC_THREAD_SELF) == pointer;
+	return pointer && remote_word(remote, pointer + GLIBC_THREAD_SELF) == pointer + GLIBC_THREAD_SELF_TARGET;
 }
 
 static bool fit(struct remote *remote, uint64_t thread, struct julia_layout *layout)
@@ -97,26 +97,4 @@ bool julia_layout_find(struct remote *remote, uint64_t thread, struct julia_layo
 			return true;
 	}
 	return false;
-}
-
-// This is glibc's jmp_buf on x86-64. It scrambles three of the registers with a secret that every
-// thread's descriptor has.
-struct registers julia_saved_registers(struct remote *remote, uint64_t jmp_buf, uint64_t pthread)
-{
-	enum {
-		POINTER_GUARD = 0x30,
-		ROTATION = 17
-	};
-	static const unsigned order[] = {
-		3, REGISTER_FP, 12, 13, 14, 15, REGISTER_SP, REGISTER_PC
-	};
-	uint64_t guard = remote_word(remote, pthread + POINTER_GUARD);
-	struct registers registers = { 0 };
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		uint64_t value = remote_word(remote, jmp_buf + i * WORD);
-		if (order[i] == REGISTER_FP || order[i] == REGISTER_SP || order[i] == REGISTER_PC)
-			value = (value >> ROTATION | value << (64 - ROTATION)) ^ guard;
-		registers_set(&registers, order[i], value);
-	}
-	return registers;
 }

@@ -41,5 +41,3 @@ struct julia_list {
 // The tasks that got their stack on this thread. False if that is not what is there.
 bool julia_live_tasks(struct remote *remote, const struct julia_layout *layout, uint64_t thread,
 		      struct julia_list *out);
-// What a suspended task saved with setjmp(). `pthread` is any thread of the process.
-struct registers julia_saved_registers(struct remote *remote, uint64_t jmp_buf, uint64_t pthread);

@@ -7,8 +7,10 @@
 #include "daemon/runtimes/julia/scheduler.h"
 #include "common/hash.h"
 #include "common/map.h"
+#include "daemon/runtimes/julia/context.h"
 #include "daemon/runtimes/julia/queues.h"
 #include "daemon/runtimes/variables.h"
+#include "daemon/unwind/code.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,7 +22,6 @@ enum {
 	MOST_THREADS = 4096,
 	ATTEMPTS = 4,
 	NEAR_BYTES = 4096, // Of a stack, which have the calls that make up a wait.
-	SAVED_BYTES = 64, // Below a frame pointer, where a function saves its caller's registers.
 	OWN_BYTES =
 		88, // Of a task, from its queue on: among them, the state of its random numbers.
 	START_BYTES = 4096, // Of the calls that started a thread, which its root task leaves out.
@@ -29,6 +30,7 @@ enum {
 
 struct reading {
 	const struct julia_scheduler *scheduler;
+	const struct space *space;
 	struct remote *remote;
 	struct task_sink *sink;
 	struct map carriers; // The thread's state, by its current task.
@@ -43,19 +45,29 @@ static uint64_t find_exported(const struct host *host, const char *name)
 	return module ? host_find_variable(host, module, name) : 0;
 }
 
-static bool find_threads(struct julia_scheduler *scheduler, struct host *host)
+// Whether `variable` is jl_all_tls_states.
+static bool try_threads(struct julia_scheduler *scheduler, struct host *host, uint64_t variable)
 {
 	struct remote *remote = host->remote;
+	uint64_t main_thread = remote_word(remote, remote_word(remote, variable));
+	if (!julia_layout_find(remote, main_thread, &scheduler->layout))
+		return false;
+	scheduler->guard = julia_context_guard(host, remote_word(remote, main_thread + scheduler->layout.pthread));
+	scheduler->threads = scheduler->guard ? variable : 0;
+	return scheduler->threads;
+}
+
+static bool find_threads(struct julia_scheduler *scheduler, struct host *host)
+{
 	struct variables used = variables_of(host, INTERNAL, "jl_live_tasks");
 	// A switch of tasks can spoil an attempt.
 	for (size_t i = 0; i < ATTEMPTS * used.count; i++) {
-		remote_forget(remote);
-		uint64_t variable = used.addresses[i % used.count];
-		uint64_t main_thread = remote_word(remote, remote_word(remote, variable));
-		if (julia_layout_find(remote, main_thread, &scheduler->layout)) {
-			scheduler->threads = variable;
+		remote_forget(host->remote);
+		// Not every linker takes out the detour through the GOT.
+		uint64_t address = used.addresses[i % used.count];
+		if (try_threads(scheduler, host, address) ||
+		    try_threads(scheduler, host, remote_word(host->remote, address)))
 			return true;
-		}
 	}
 	return false;
 }
@@ -79,6 +91,23 @@ static bool find_scheduler(struct julia_scheduler *scheduler, struct host *host)
 	return true;
 }
 
+// The registers of the caller of a function that keeps a frame pointer, and has made a call that
+// returns to `pc`. Its unwind table says where in its frame that points.
+static bool find_caller(const struct reading *reading, uint64_t pc, uint64_t fp, struct registers *out)
+{
+	const struct mapping *mapping = space_find(reading->space, pc - 1);
+	if (!mapping || !mapping->module->code)
+		return false;
+	struct rule rule = code_site(mapping->module->code, pc - 1 - mapping->bias).rule;
+	uint64_t cfa = fp - rule.value[REGISTER_FP];
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		if (rule.kind[i] == RULE_SAVED)
+			registers_set(out, i, remote_word(reading->remote, cfa + rule.value[i]));
+	registers_set(out, REGISTER_SP, cfa);
+	out->value[REGISTER_PC] = arch_strip(out->value[REGISTER_PC]);
+	return registers_have(out, REGISTER_FP) && registers_have(out, REGISTER_PC);
+}
+
 // The registers of the scheduler's caller, if the scheduler is on this stack. It has called
 // something, so below the task's innermost roots is an address in it, and beside that its frame
 // pointer.
@@ -88,15 +117,12 @@ static bool find_scheduler_caller(const struct reading *reading, uint64_t roots,
 	struct remote *remote = reading->remote;
 	struct export get_next = reading->scheduler->get_next;
 	for (uint64_t slot = roots - WORD; roots - slot < NEAR_BYTES; slot -= WORD) {
-		if (remote_word(remote, slot) - get_next.address >= get_next.size)
+		uint64_t pc = arch_strip(remote_word(remote, slot));
+		if (pc - get_next.address >= get_next.size)
 			continue;
 		uint64_t fp = remote_word(remote, slot - WORD), outer = remote_word(remote, fp);
-		if (fp <= slot || fp >= roots || outer - fp > NEAR_BYTES)
-			continue;
-		registers_set(out, REGISTER_FP, outer);
-		registers_set(out, REGISTER_PC, remote_word(remote, fp + WORD));
-		registers_set(out, REGISTER_SP, fp + 2 * WORD);
-		return true;
+		if (fp > slot && fp < roots && outer - fp <= NEAR_BYTES)
+			return find_caller(reading, pc, fp, out);
 	}
 	return false;
 }
@@ -134,8 +160,8 @@ static struct frames without_switch(const struct frames *frames)
 		       : *frames;
 }
 
-// Leaves out one that has ended, or that moves as it is read. `thread` is the one that lists it.
-static void add_task(struct reading *reading, uint64_t address, uint64_t thread)
+// Leaves out one that has ended, or that moves as it is read.
+static void add_task(struct reading *reading, uint64_t address)
 {
 	const struct julia_layout *layout = &reading->scheduler->layout;
 	struct remote *remote = reading->remote;
@@ -166,19 +192,18 @@ static void add_task(struct reading *reading, uint64_t address, uint64_t thread)
 		}
 	} else {
 		uint64_t context = address + layout->context;
-		registers = julia_saved_registers(
+		registers = julia_context_read(
 			remote, layout->context_is_pointer ? remote_word(remote, context) : context,
-			remote_word(remote, thread + layout->pthread));
+			reading->scheduler->guard);
 	}
 
 	// The registers, and then the innermost frames.
 	uint64_t words[REGISTER_COUNT + NEAR_BYTES / WORD], again[NEAR_BYTES / WORD];
 	uint64_t *frames = words + REGISTER_COUNT, sp = registers.value[REGISTER_SP];
-	uint64_t from = carrier ? sp - SAVED_BYTES : sp;
-	size_t size = MIN(task.stack_end - from, NEAR_BYTES);
+	size_t size = MIN(task.stack_end - sp, NEAR_BYTES);
 	memcpy(words, registers.value, sizeof registers.value);
 	if (sp < task.stack_start || sp >= task.stack_end ||
-	    !remote_fetch(remote, from, frames, size))
+	    !remote_fetch(remote, sp, frames, size))
 		return;
 	task.progress = hash_bytes(hash_bytes(0, own, sizeof own), frames, size);
 	if (tasks_keep(reading->sink, address, task.progress) == TASK_KEPT)
@@ -193,7 +218,7 @@ static void add_task(struct reading *reading, uint64_t address, uint64_t thread)
 	// It had not moved since its registers were read, and has not since.
 	uint64_t roots_now;
 	if (remote_fetch(remote, address + layout->gc_frames, &roots_now, WORD) &&
-	    roots_now == roots && remote_fetch(remote, from, again, size) &&
+	    roots_now == roots && remote_fetch(remote, sp, again, size) &&
 	    !memcmp(frames, again, size))
 		reading->stopped = !tasks_add(reading->sink, &task);
 }
@@ -205,7 +230,7 @@ static bool add_tasks_of(struct reading *reading, uint64_t thread)
 	// The collector's threads have a root task too, which runs no Julia code.
 	uint64_t root = remote_word(remote, thread + layout->root_task);
 	if (remote_word(remote, root + layout->gc_frames))
-		add_task(reading, root, thread);
+		add_task(reading, root);
 	struct julia_list list;
 	if (!julia_live_tasks(remote, layout, thread, &list))
 		return false;
@@ -214,7 +239,7 @@ static bool add_tasks_of(struct reading *reading, uint64_t thread)
 		if (!remote_read(remote, list.items + i * WORD, &task, WORD))
 			return false;
 		if (task != root)
-			add_task(reading, task, thread);
+			add_task(reading, task);
 	}
 	return !reading->stopped;
 }
@@ -225,7 +250,7 @@ bool julia_scheduler_list(struct julia_scheduler *scheduler, struct host *host,
 	if (!scheduler->threads && !find_scheduler(scheduler, host))
 		return true;
 	struct remote *remote = host->remote;
-	struct reading reading = { scheduler, remote, sink };
+	struct reading reading = { scheduler, host->space, remote, sink };
 	size_t count = MIN(remote_uint(remote, scheduler->thread_count, sizeof(int)), MOST_THREADS);
 	AUTO(free) uint64_t *threads = xcalloc(count + 1, WORD);
 	bool whole =

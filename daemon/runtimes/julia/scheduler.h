@@ -9,6 +9,7 @@ struct julia_scheduler {
 	// The addresses of jl_all_tls_states and jl_n_threads.
 	uint64_t threads, thread_count;
 	uint64_t nothing; // The object of that name.
+	uint64_t guard; // For julia_context_read().
 	struct export get_next; // The function in which a thread waits for a task to run.
 	struct julia_layout layout;
 	bool is_unknown;
