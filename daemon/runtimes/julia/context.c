@@ -49,7 +49,8 @@ struct registers julia_context_read(struct remote *remote, uint64_t jmp_buf, uin
 		unsigned number = format->registers[i] & ~SCRAMBLED;
 		uint64_t value = remote_word(remote, jmp_buf + i * sizeof value);
 		if (format->registers[i] & SCRAMBLED)
-			value = (value >> format->rotation | value << (-format->rotation & 63)) ^ guard;
+			value = (value >> format->rotation | value << (-format->rotation & 63)) ^
+				guard;
 		if (number < REGISTER_COUNT)
 			registers_set(&registers, number, value);
 	}

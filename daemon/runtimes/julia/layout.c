@@ -67,7 +67,8 @@ static bool is_root_task(struct remote *remote, const struct julia_layout *layou
 
 static bool is_pthread(struct remote *remote, uint64_t pointer)
 {
-	return pointer && remote_word(remote, pointer + GLIBC_THREAD_SELF) == pointer + GLIBC_THREAD_SELF_TARGET;
+	return pointer && remote_word(remote, pointer + GLIBC_THREAD_SELF) ==
+				  pointer + GLIBC_THREAD_SELF_TARGET;
 }
 
 static bool fit(struct remote *remote, uint64_t thread, struct julia_layout *layout)

@@ -52,7 +52,8 @@ static bool try_threads(struct julia_scheduler *scheduler, struct host *host, ui
 	uint64_t main_thread = remote_word(remote, remote_word(remote, variable));
 	if (!julia_layout_find(remote, main_thread, &scheduler->layout))
 		return false;
-	scheduler->guard = julia_context_guard(host, remote_word(remote, main_thread + scheduler->layout.pthread));
+	scheduler->guard = julia_context_guard(
+		host, remote_word(remote, main_thread + scheduler->layout.pthread));
 	scheduler->threads = scheduler->guard ? variable : 0;
 	return scheduler->threads;
 }
@@ -93,7 +94,8 @@ static bool find_scheduler(struct julia_scheduler *scheduler, struct host *host)
 
 // The registers of the caller of a function that keeps a frame pointer, and has made a call that
 // returns to `pc`. Its unwind table says where in its frame that points.
-static bool find_caller(const struct reading *reading, uint64_t pc, uint64_t fp, struct registers *out)
+static bool find_caller(const struct reading *reading, uint64_t pc, uint64_t fp,
+			struct registers *out)
 {
 	const struct mapping *mapping = space_find(reading->space, pc - 1);
 	if (!mapping || !mapping->module->code)

@@ -132,19 +132,30 @@ static bool is_wasm(const struct v8 *v8, const struct capture *capture, const st
 
 // Stepping. Only an interrupted frame is hard, since the frame pointer may be its caller's.
 
+static bool is_generated(const struct v8 *v8, const struct module *module, uint64_t address)
+{
+	return !module->is_elf ||
+	       (module == v8->naming.binary && !code_site(module->code, address).in_table);
+}
+
 // Whether compiled code is about to set the frame pointer, or has already restored it.
 static bool is_at_edge(struct host *host, uint64_t pc)
 {
 	uint8_t bytes[EDGE_INSTRUCTIONS * 8];
 	remote_read(host->remote, pc, bytes, sizeof bytes);
+	uint64_t skip = 0;
 	for (size_t i = 0, at = 0; i < EDGE_INSTRUCTIONS; i++) {
 		struct instruction next =
 			instructions_decode(bytes + at, sizeof bytes - at, pc + at);
 		at += next.length;
 		if (next.sets_fp || next.flow == FLOW_RETURN)
 			return true;
-		if (!next.length || (next.flow != FLOW_NEXT && next.flow != FLOW_BRANCH) ||
-		    next.sp_effect == SP_FROM_FP || next.restores.registers[0] == REGISTER_FP)
+		// A prologue may branch round a far jump, which it takes if the code was dropped.
+		skip = next.flow == FLOW_BRANCH ? next.target : skip;
+		bool goes_on =
+			next.flow == FLOW_NEXT || next.flow == FLOW_BRANCH || skip == pc + at;
+		if (!next.length || !goes_on || next.sp_effect == SP_FROM_FP ||
+		    next.restores.registers[0] == REGISTER_FP)
 			break;
 	}
 	return false;
@@ -166,8 +177,9 @@ static uint64_t find_return(struct walk *walk, uint64_t most_pushed, struct rule
 	return 0;
 }
 
-static enum step step_interrupted(struct v8 *v8, struct host *host, struct walk *walk,
-				  struct rule *rule)
+// Where a call pushes its return address.
+static enum step step_by_stack(struct v8 *v8, struct host *host, struct walk *walk,
+			       struct rule *rule)
 {
 	const struct v8_heap *heap = &v8->naming.heap;
 	const struct frame *frame = walk_last(walk);
@@ -193,22 +205,48 @@ static enum step step_interrupted(struct v8 *v8, struct host *host, struct walk 
 	return STEP_CALLER;
 }
 
+// Where a call leaves it in a register. In code that has a frame, that register is as it was saved
+// in the frame, or else points to the code's own last call.
+static enum step step_by_link(struct v8 *v8, struct host *host, struct walk *walk,
+			      struct rule *rule)
+{
+	const struct frame *frame = walk_last(walk);
+	uint64_t link = arch_strip(walk->registers.value[REGISTER_LINK]), saved;
+	const struct mapping *mapping = space_find(walk->space, link - 1);
+	if (!registers_have(&walk->registers, REGISTER_LINK) || !mapping ||
+	    !walk_read(walk, frame->fp + V8_WORD, &saved))
+		return STEP_FAILED;
+	struct v8_code code = find_code(v8, host, frame->pc);
+	bool frameless;
+	if (code.tier == V8_BUILT_IN)
+		frameless = link != arch_strip(saved) &&
+			    (!is_generated(v8, mapping->module, link - 1 - mapping->bias) ||
+			     find_code(v8, host, link - 1).tier != V8_BUILT_IN);
+	else // A regular expression has subroutines, which share its frame.
+		frameless = is_at_edge(host, frame->pc) &&
+			    (code.tier != V8_REGEXP ||
+			     find_code(v8, host, link - 1).object != code.object);
+	if (!frameless)
+		return STEP_CALLER;
+	*rule = rule_at_entry(0);
+	// For a native caller, registers are pushed outside the frame, and SP is anywhere among
+	// them.
+	return is_generated(v8, mapping->module, link - 1 - mapping->bias) ? STEP_CALLER
+									   : STEP_FAILED;
+}
+
 static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
 {
 	struct v8 *v8 = self;
 	struct frame *frame = walk_last(walk);
-	struct module *module = frame->place.module;
-	if (module->is_elf &&
-	    (module != v8->naming.binary || code_site(module->code, frame->place.address).in_table))
-		return STEP_DECLINED;
-	if (frame->fp < frame->sp)
+	if (!is_generated(v8, frame->place.module, frame->place.address) || frame->fp < frame->sp)
 		return STEP_DECLINED;
 	begin(v8, host);
 	frame->generated = true;
 	*rule = rule_by_frame_pointer();
 	if (!frame->interrupted || is_wasm(v8, walk->capture, frame))
 		return STEP_CALLER;
-	return step_interrupted(v8, host, walk, rule);
+	return (REGISTER_LINK == REGISTER_PC ? step_by_stack : step_by_link)(v8, host, walk, rule);
 }
 
 // Naming.
