@@ -25,7 +25,7 @@ enum {
 	RW_FUTEX_USED = 2,
 	// Since 2.43 a join waits on a thread's state, 1 for exiting or this, in place of its id.
 	THREAD_JOINABLE = 2,
-	THREAD_ALIGNMENT = 32, // Or a multiple.
+	THREAD_ALIGNMENT = 16, // Or a multiple.
 	THREAD_SEARCH_BYTES = 2048, // Less than any descriptor's size.
 };
 
@@ -126,10 +126,11 @@ static bool read_internal_lock(const struct request *request, struct futex_wait 
 	uint64_t self;
 	if (request->command != FUTEX_WAIT || request->expected != CONTENDED || request->timed ||
 	    !READ(request, request->address, &lock) ||
-	    !READ(request, lock.owner + GLIBC_THREAD_SELF, &self) || self != lock.owner)
+	    !READ(request, lock.owner + GLIBC_THREAD_SELF, &self) ||
+	    self != lock.owner + GLIBC_THREAD_SELF_TARGET)
 		return false;
 	out->kind = END_MUTEX;
-	return READ(request, self + GLIBC_THREAD_TID, &out->owner) && is_tid(out->owner);
+	return READ(request, lock.owner + GLIBC_THREAD_TID, &out->owner) && is_tid(out->owner);
 }
 
 static bool is_rwlock(const struct request *request, const uint32_t *lock, size_t awaited)
@@ -184,7 +185,7 @@ static bool read_join(const struct request *request, struct futex_wait *out)
 	for (descriptor &= -THREAD_ALIGNMENT;; descriptor -= THREAD_ALIGNMENT) {
 		if (descriptor < lowest || !READ(request, descriptor + GLIBC_THREAD_SELF, &self))
 			return false;
-		if (self == descriptor)
+		if (self == descriptor + GLIBC_THREAD_SELF_TARGET)
 			break;
 	}
 	pid_t tid;

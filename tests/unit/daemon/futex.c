@@ -1,5 +1,6 @@
 // Layouts of versions of glibc that this machine does not have, in the memory of a made-up target.
 #include "daemon/waits/futex.h"
+#include "daemon/arch/registers.h"
 #include "tests/unit/unit.h"
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -43,10 +44,12 @@ static bool read_wait(const char *library, uint64_t address, int operation, uint
 static void a_join_names_its_thread_whichever_word_it_waits_on(void **state)
 {
 	uint32_t *descriptor = clear_data();
-	descriptor[0x10 / 4] = DATA;
-	descriptor[0x2d0 / 4] = OWNER;
+	descriptor[GLIBC_THREAD_SELF / 4] = DATA + GLIBC_THREAD_SELF_TARGET;
+	descriptor[GLIBC_THREAD_TID / 4] = OWNER;
 	// The id until 2.42; then the state, where 2.43 has it and where it might move.
-	const uint32_t words[][2] = { { 0x2d0, OWNER }, { 0x624, 2 }, { 0x624, 1 }, { 0x630, 2 } };
+	const uint32_t words[][2] = {
+		{ GLIBC_THREAD_TID, OWNER }, { 0x624, 2 }, { 0x624, 1 }, { 0x630, 2 }
+	};
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		struct futex_wait wait;
 		assert_true(read_wait("/lib/libc.so.6", DATA + words[i][0], FUTEX_WAIT_BITSET,
