@@ -80,9 +80,9 @@ bool tapped_look(struct observer *observer, struct observation *seen, struct tas
 	printf("{\"tid\": %d, \"at_us\": %" PRId64 ", \"cpu_ns\": %" PRIu64
 	       ", \"switches\": %" PRIu64 ", \"sleeps\": %" PRId64 ", ",
 	       task->tid, seen->now_us, seen->counts.cpu_ns, seen->counts.switches, sleeps);
-	printf("\"state\": [%d, \"%s\", \"%s\", \"%s\", %ld, %" PRIu64 ", %" PRIu64 "], ",
-	       state->kind, state->syscall, state->wchan, state->object, call->number,
-	       call->arguments[2] & UINT32_MAX, call->arguments[3] & UINT32_MAX);
+	printf("\"state\": [%d, \"%s\", \"%s\", \"%s\", %" PRIu64 ", %" PRIu64 "], ", state->kind,
+	       state->syscall, state->wchan, state->object, call->arguments[2] & UINT32_MAX,
+	       call->arguments[3] & UINT32_MAX);
 	print_probes(&asked, &seen->probes);
 	print_rounds(&seen->probes);
 	print_frames(seen);

@@ -1,6 +1,8 @@
 // Plays the part of the sampler, the probes and the target.
 #include "common/hash.h"
 #include "common/map.h"
+#include "common/text.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/progress/progress.h"
 #include "tests/replay/replay.h"
 #include "tests/unit/unit.h"
@@ -94,6 +96,15 @@ static const struct recorded_stack *stack_at(struct threads *threads, int64_t in
 	return known;
 }
 
+// The recording may be from another machine, whose numbers differ.
+static long syscall_named(const char *name)
+{
+	long number = 2048;
+	while (number >= 0 && !text_equal(syscall_name(number), name))
+		number--;
+	return number;
+}
+
 // Moves on to the thread's next look, if that comes by `until_us`.
 static bool advance(struct threads *threads, struct played *thread, int64_t until_us)
 {
@@ -138,8 +149,8 @@ static bool advance(struct threads *threads, struct played *thread, int64_t unti
 	snprintf(seen->state.syscall, sizeof seen->state.syscall, "%s", string(state, 1));
 	snprintf(seen->state.wchan, sizeof seen->state.wchan, "%s", string(state, 2));
 	snprintf(seen->state.object, sizeof seen->state.object, "%s", string(state, 3));
-	thread->call = (struct proc_syscall){ number(state, 4),
-					      { [2] = number(state, 5), number(state, 6) },
+	thread->call = (struct proc_syscall){ syscall_named(seen->state.syscall),
+					      { [2] = number(state, 4), number(state, 5) },
 					      innermost.sp,
 					      innermost.pc };
 	return true;
