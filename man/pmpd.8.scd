@@ -166,8 +166,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 *--capture* auto|ptrace|no-stop
 	How a running thread is captured; see *CAPTURE*. *auto* stops only a thread
 	that does nothing but compute, and only for what perf cannot give. *no-stop*
-	never stops one. *ptrace* stops every running thread for each sample, which can
-	make a large write return a short count.
+	never stops one. *ptrace* stops running threads for each sample, which can make a
+	large write return a short count and, on aarch64, a wait fail with *EINTR*.
 
 *--whole-commands*
 	Store command lines whole, with any secrets in them. See *COMMAND LINES*.
@@ -239,6 +239,10 @@ kernel. In CPU time, that stretch must have lasted both:
 A thread that has written more than 4 KB at once is never stopped for its stack.
 The few stops that confirm a spin follow the same rules, but allow calls that
 neither sleep nor move data, and a large write that was 10 s of CPU time ago.
+
+A stop also makes *epoll_wait*, *semop*, *sigtimedwait* and a socket with a timeout
+fail with *EINTR*. On x86-64 *pmpd* restarts the call. On aarch64 it cannot, so there
+a sleep in one of these, or on any socket, counts as a large write.
 
 One risk remains without perf. If a thread that has only ever computed begins its
 first large transfer within some 50 microseconds of a stop, that call is cut

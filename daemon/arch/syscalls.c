@@ -49,27 +49,27 @@ static const struct call {
 	CALL(ppoll, SYSCALL_POLLS, WAIT_POLL),
 	CALL(select, SYSCALL_POLLS, WAIT_SELECT),
 	CALL(pselect6, SYSCALL_POLLS, WAIT_SELECT),
-	CALL(epoll_wait, SYSCALL_POLLS, WAIT_EPOLL),
-	CALL(epoll_pwait, SYSCALL_POLLS, WAIT_EPOLL),
-	CALL(epoll_pwait2, SYSCALL_POLLS, WAIT_EPOLL),
+	CALL(epoll_wait, SYSCALL_POLLS | SYSCALL_FAILS_ON_STOP, WAIT_EPOLL),
+	CALL(epoll_pwait, SYSCALL_POLLS | SYSCALL_FAILS_ON_STOP, WAIT_EPOLL),
+	CALL(epoll_pwait2, SYSCALL_POLLS | SYSCALL_FAILS_ON_STOP, WAIT_EPOLL),
 	CALL(futex, 0, WAIT_FUTEX),
 	CALL(nanosleep, 0),
 	CALL(clock_nanosleep, 0),
 	CALL(pause, 0),
 	CALL(rt_sigsuspend, 0, WAIT_SIGNAL),
-	CALL(rt_sigtimedwait, 0),
+	CALL(rt_sigtimedwait, SYSCALL_FAILS_ON_STOP),
 	CALL(wait4, 0, WAIT_WAIT4),
 	CALL(waitid, 0, WAIT_WAITID),
-	CALL(semop, 0),
-	CALL(semtimedop, 0),
+	CALL(semop, SYSCALL_FAILS_ON_STOP),
+	CALL(semtimedop, SYSCALL_FAILS_ON_STOP),
 	CALL(msgrcv, 0),
 	CALL(msgsnd, 0),
 	CALL(mq_timedreceive, 0),
 	CALL(mq_timedsend, 0),
-	CALL(io_getevents, SYSCALL_POLLS),
+	CALL(io_getevents, SYSCALL_POLLS | SYSCALL_FAILS_ON_STOP),
 	CALL(io_pgetevents, SYSCALL_POLLS),
 	CALL(io_submit, 0),
-	CALL(io_uring_enter, 0),
+	CALL(io_uring_enter, SYSCALL_FAILS_ON_STOP),
 	CALL(restart_syscall, 0, WAIT_RESTARTED),
 	CALL(open, 0, WAIT_PATH),
 	CALL(openat, 0, WAIT_PATH_AT),
@@ -144,6 +144,11 @@ const long syscalls_attempted[] = {
 static struct call find(long number)
 {
 	return (size_t)number < ARRAY_SIZE(calls) ? calls[number] : (struct call){ 0 };
+}
+
+long syscall_meant(long number, const uint64_t arguments[6])
+{
+	return number == SYS_ppoll && !arguments[1] && !arguments[2] ? SYS_pause : number;
 }
 
 const char *syscall_name(long number)

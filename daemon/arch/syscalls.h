@@ -9,6 +9,7 @@ enum {
 	SYSCALL_SENDS = 4,
 	SYSCALL_NO_RESTART = 8, // It must not be repeated after EINTR.
 	SYSCALL_POLLS = 16, // A result of 0 means that nothing happened.
+	SYSCALL_FAILS_ON_STOP = 32, // With EINTR, though no signal handler has run.
 };
 
 // How a call's arguments say what it waits for.
@@ -35,6 +36,8 @@ enum syscall_wait {
 // Those that show what a loop achieves, with the likeliest to be retried first. It ends with -1.
 extern const long syscalls_attempted[];
 
+// `number`, unless the C library makes that call in place of an older one that says more.
+long syscall_meant(long number, const uint64_t arguments[6]);
 enum syscall_wait syscall_wait(long number);
 const char *syscall_name(long number); // NULL if unknown.
 bool syscall_is(long number, unsigned flags); // True if it has any of them.

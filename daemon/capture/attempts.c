@@ -207,17 +207,49 @@ static void add_success(struct attempts *out, const struct attempt *attempt)
 	out->work = MAX(out->work, work);
 }
 
-struct attempts attempts_read(struct event *breakpoint, const struct space *space, pid_t tid)
+// One instruction is yet to run, which may be the one that sets the argument.
+static struct call_entry read_entry(const struct space *space, const struct registers *registers)
+{
+	uint8_t code[ARCH_LONGEST_INSTRUCTION];
+	uint64_t pc = registers->value[REGISTER_PC];
+	struct decoder decoder = { .constants = *registers };
+	if (!space_read_code(space, pc, code, sizeof code))
+		return (struct call_entry){ 0 };
+	instructions_decode_next(&decoder, code, sizeof code, pc);
+	return (struct call_entry){ registers_have(&decoder.constants, REGISTER_RESULT),
+				    (int)decoder.constants.value[REGISTER_RESULT] };
+}
+
+// False if the capture is not of a call's end, or too little is known of that call.
+static bool read_attempt(struct attempt *attempt, struct call_entry *entry,
+			 const struct space *space)
+{
+	const struct registers *registers = &attempt->capture->registers;
+	long number = number_before(space, registers->value[REGISTER_PC]);
+	if (KERNEL_ENTRY_DISTANCE && number < 0) {
+		*entry = read_entry(space, registers);
+		return false;
+	}
+	attempt->number = number;
+	attempt->result = (int64_t)registers->value[REGISTER_RESULT];
+	registers_syscall_arguments(registers, attempt->arguments);
+	if (!KERNEL_ENTRY_DISTANCE)
+		return true;
+	struct call_entry began = *entry;
+	*entry = (struct call_entry){ 0 };
+	attempt->arguments[0] = began.fd;
+	return began.is_known || is_about_address(number) || !syscall_is(number, SYSCALL_ON_FD);
+}
+
+struct attempts attempts_read(struct event *breakpoint, struct call_entry *entry,
+			      const struct space *space, pid_t tid)
 {
 	struct attempts out = { 0 };
 	struct failure all[ATTEMPTS_AT_ONCE];
 	struct capture capture = { 0 };
 	struct attempt attempt = { space->target, tid, &capture };
 	while (out.count < ATTEMPTS_AT_ONCE && event_collect(breakpoint, &capture)) {
-		attempt.number = number_before(space, capture.registers.value[REGISTER_PC]);
-		attempt.result = (int64_t)capture.registers.value[REGISTER_RESULT];
-		registers_syscall_arguments(&capture.registers, attempt.arguments);
-		if (!is_relevant(&attempt))
+		if (!read_attempt(&attempt, entry, space) || !is_relevant(&attempt))
 			continue;
 		struct failure *failure = &all[out.count++];
 		*failure = find_failure(&attempt);

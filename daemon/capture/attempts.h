@@ -21,7 +21,14 @@ struct attempts {
 	int sent_fd, received_fd; // One more than a connection on which data went that way, or 0.
 };
 
+// The call that the thread was last seen to begin, where that is needed. All zero is none.
+struct call_entry {
+	bool is_known;
+	int fd;
+};
+
 // The index in syscalls_attempted of the system call that ends at `address`, or -1.
 int attempts_rank(const struct space *space, uint64_t address);
-// Takes the captures of a breakpoint at such an address.
-struct attempts attempts_read(struct event *breakpoint, const struct space *space, pid_t tid);
+// Takes the captures of event_syscalls() at such an address. `entry` is kept between reads.
+struct attempts attempts_read(struct event *breakpoint, struct call_entry *entry,
+			      const struct space *space, pid_t tid);

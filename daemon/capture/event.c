@@ -1,26 +1,30 @@
 #include "daemon/capture/event.h"
 #include "common/background.h"
 #include "common/clock.h"
+#include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/capture/kernel.h"
 #include "daemon/capture/ring.h"
-#include <assert.h>
+#include "daemon/target/procfs.h"
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 
 enum {
 	MOST_PASSES = 48, // Between two reads of a return watch. Each costs the thread a trap.
-	PASSES_RING_BYTES = 2 * PAGE,
+	MOST_BREAKPOINT_BYTES = 48 << 20, // In all of their rings.
 	CLOSE_SAMPLES = 160,
 	CLOSE_PERIOD_NS = 15000, // Much less, and the interrupts leave the thread no time to run.
 };
 
-static_assert(MOST_PASSES * sizeof(struct sample_head) < PASSES_RING_BYTES, "no pass may be lost");
-
 static bool allowed, kernel_allowed, timers_unsafe;
+// Breakpoints leave half of the locked memory to timers. With 64 KB pages each takes 128 KB.
+static size_t breakpoint_allowance;
+static atomic_size_t breakpoint_bytes;
 
 // While any thread in the system has an event, every context switch goes through perf's hooks. The
 // kernel patches them out a second after the last one closes, and to patch them in again it waits
@@ -45,6 +49,7 @@ static void try_events(void)
 		anchor = open_dummy(true);
 	allowed = anchor >= 0;
 	timers_unsafe = kernel_timers_are_unsafe();
+	breakpoint_allowance = MIN(ring_allowance() / 2, MOST_BREAKPOINT_BYTES);
 	used_us = clock_us(CLOCK_MONOTONIC);
 }
 
@@ -91,8 +96,15 @@ void events_tidy(void)
 		set_anchor(-1);
 }
 
+static size_t breakpoint_size(const struct event *event)
+{
+	bool counts = event && event->ring && event->attr.type == PERF_TYPE_BREAKPOINT;
+	return counts ? getpagesize() + event->ring_bytes : 0;
+}
+
 void event_close(struct event *event)
 {
+	breakpoint_bytes -= breakpoint_size(event);
 	ring_close(event);
 }
 
@@ -107,15 +119,18 @@ bool event_rearm(struct event *timer)
 	return allow_samples(timer, 1);
 }
 
-static struct event *arm(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes, size_t samples)
+// Takes over `event`, which may be NULL.
+static struct event *arm(struct event *event, size_t samples)
 {
-	AUTO(ring_close) struct event *event = ring_open(attr, tid, -1, ring_bytes);
 	if (!event)
 		return NULL;
 	used_us = clock_us(CLOCK_MONOTONIC);
 	if (anchor < 0)
 		set_anchor(open_dummy(true));
-	return allow_samples(event, samples) ? TAKE(event) : NULL;
+	breakpoint_bytes += breakpoint_size(event);
+	if (!allow_samples(event, samples))
+		event_close(TAKE(event));
+	return event;
 }
 
 struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
@@ -130,7 +145,7 @@ struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes)
 		.sample_period = delay_ns,
 		.exclude_kernel = !kernel_allowed,
 	};
-	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
+	return arm(ring_open(&attr, tid, -1, ring_request_capture(&attr, stack_bytes)), 1);
 }
 
 struct event *event_close_look(pid_t tid)
@@ -142,8 +157,8 @@ struct event *event_close_look(pid_t tid)
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.config = PERF_COUNT_SW_TASK_CLOCK,
 					.sample_period = CLOSE_PERIOD_NS };
-	return arm(&attr, tid, ring_request_captures(&attr, sizeof(uint64_t), CLOSE_SAMPLES),
-		   CLOSE_SAMPLES);
+	size_t ring_bytes = ring_request_captures(&attr, sizeof(uint64_t), CLOSE_SAMPLES);
+	return arm(ring_open(&attr, tid, -1, ring_bytes), CLOSE_SAMPLES);
 }
 
 // Only ever on execution: an armed data watchpoint slows the thread's string instructions 18-fold.
@@ -153,36 +168,86 @@ static struct perf_event_attr breakpoint_at(uint64_t address)
 		.type = PERF_TYPE_BREAKPOINT,
 		.bp_type = HW_BREAKPOINT_X,
 		.bp_addr = address,
-		.bp_len = sizeof(long),
+		.bp_len = KERNEL_BREAKPOINT_BYTES,
 		.sample_period = 1,
 		.exclude_kernel = 1,
 	};
 }
 
+// A step over a system call ends in SIGTRAP, which kills the process. One over a trap is mixed up
+// with the step of whoever put that there, a uprobe or a debugger.
+static bool may_break_at(pid_t tid, uint64_t address)
+{
+	if (!KERNEL_STEPS_OVER_BREAKPOINTS)
+		return true;
+	uint8_t code[ARCH_LONGEST_INSTRUCTION];
+	size_t size = proc_read_memory(tid, address, code, sizeof code);
+	struct instruction there = instructions_decode(code, size, address);
+	errno = EFAULT;
+	return there.length && address % there.length == 0 && there.flow != FLOW_SYSCALL &&
+	       there.flow != FLOW_TRAP;
+}
+
+static struct event *open_breakpoint(struct perf_event_attr *attr, pid_t tid, size_t ring_bytes)
+{
+	errno = ENOMEM;
+	if (ring_bytes && events_allowed() && breakpoint_bytes >= breakpoint_allowance)
+		return NULL;
+	return may_break_at(tid, attr->bp_addr) ? ring_open(attr, tid, -1, ring_bytes) : NULL;
+}
+
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	return arm(&attr, tid, ring_request_capture(&attr, stack_bytes), 1);
+	return arm(open_breakpoint(&attr, tid, ring_request_capture(&attr, stack_bytes)), 1);
 }
 
 struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	return arm(&attr, tid, ring_request_captures(&attr, stack_bytes, count), count);
+	size_t ring_bytes = ring_request_captures(&attr, stack_bytes, count);
+	return arm(open_breakpoint(&attr, tid, ring_bytes), count);
 }
 
-bool event_move(struct event *passes, uint64_t address)
+// The two start at the same instant, or a busy loop would use up the passes of the first.
+struct event *event_syscalls(pid_t tid, uint64_t address, size_t stack_bytes, size_t count)
 {
-	passes->attr.bp_addr = address;
-	passes->attr.disabled = 0;
-	return ioctl(passes->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &passes->attr) == 0 &&
-	       !__atomic_load_n(&passes->ring->data_head, __ATOMIC_ACQUIRE);
+	if (!KERNEL_ENTRY_DISTANCE)
+		return event_passes(tid, address, stack_bytes, count);
+	struct perf_event_attr end = breakpoint_at(address);
+	struct perf_event_attr entry = breakpoint_at(address - KERNEL_ENTRY_DISTANCE);
+	ring_request_captures(&entry, 0, count);
+	// There is room for an entry beside each end.
+	size_t ring_bytes =
+		ring_request_captures(&end, stack_bytes + sizeof(struct sample_head), count);
+	end.sample_stack_user = stack_bytes;
+	AUTO(ring_close) struct event *event = open_breakpoint(&end, tid, ring_bytes);
+	if (!event || !may_break_at(tid, entry.bp_addr) ||
+	    !ring_open_follower(event, &entry, tid) || !allow_samples(event->follower, count))
+		return NULL;
+	return arm(TAKE(event), count);
+}
+
+static bool move(struct event *event, pid_t tid, uint64_t address)
+{
+	event->attr.bp_addr = address;
+	event->attr.disabled = 0;
+	return may_break_at(tid, address) &&
+	       ioctl(event->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &event->attr) == 0;
+}
+
+bool event_move(struct event *syscalls, pid_t tid, uint64_t address)
+{
+	struct event *entry = syscalls->follower;
+	return (!entry || move(entry, tid, address - KERNEL_ENTRY_DISTANCE)) &&
+	       move(syscalls, tid, address) &&
+	       !__atomic_load_n(&syscalls->ring->data_head, __ATOMIC_ACQUIRE);
 }
 
 struct event *event_tripwire(pid_t tid, uint64_t address)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
-	return arm(&attr, tid, 0, 1);
+	return arm(open_breakpoint(&attr, tid, 0), 1);
 }
 
 bool event_tripped(const struct event *tripwire)
@@ -191,12 +256,32 @@ bool event_tripped(const struct event *tripwire)
 	return read(tripwire->fd, &count, sizeof count) != sizeof count || count;
 }
 
+__attribute__((noinline)) static void trip(void)
+{
+	__asm__ volatile("");
+}
+
+// Some hypervisors accept a breakpoint and never report it, and every call would seem endless.
+const char *event_breakpoints_problem(void)
+{
+	static atomic_bool proven;
+	if (proven)
+		return NULL;
+	struct event *tripwire = event_tripwire(gettid(), (uintptr_t)trip);
+	if (!tripwire)
+		return errno == ENOSPC ? "there are none to spare" : strerror(errno);
+	trip();
+	proven = event_tripped(tripwire);
+	event_close(tripwire);
+	return proven ? NULL : "they never fire";
+}
+
 struct event *event_return_watch(pid_t tid, uint64_t address)
 {
 	struct perf_event_attr attr = breakpoint_at(address);
+	size_t ring_bytes = ring_request_captures(&attr, 0, MOST_PASSES);
 	attr.sample_type = PERF_SAMPLE_REGS_USER;
-	attr.sample_regs_user = registers_perf_mask();
-	return arm(&attr, tid, PASSES_RING_BYTES, MOST_PASSES);
+	return arm(open_breakpoint(&attr, tid, ring_bytes), MOST_PASSES);
 }
 
 enum event_return event_returned(struct event *watch, uint64_t fp)

@@ -1,5 +1,6 @@
 // Perf events on a thread, most of them one-shot. None stops it, and all go when pmpd does.
-// The constructors return NULL and set errno on failure.
+// The constructors return NULL and set errno on failure: to EFAULT if a breakpoint at that address
+// would not be safe.
 #pragma once
 #include "daemon/target/capture.h"
 
@@ -15,9 +16,12 @@ bool event_rearm(struct event *timer);
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
 // The same for each of the next `count` times.
 struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
+// The same for the system call that ends at `address`. If KERNEL_ENTRY_DISTANCE is not 0, a capture
+// from so far before comes ahead of each, unless that call was already under way.
+struct event *event_syscalls(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
 // Moves one of those, which is far cheaper than another. False if it has ever fired, or the kernel
 // refuses; it is then of no more use.
-bool event_move(struct event *passes, uint64_t address);
+bool event_move(struct event *syscalls, pid_t tid, uint64_t address);
 // Captures its registers so often, for its next few milliseconds on a CPU, that few system calls
 // fit in between. Fails unless timers see the kernel.
 struct event *event_close_look(pid_t tid);
@@ -58,6 +62,8 @@ bool events_allowed(void);
 bool event_timers_allowed(void);
 // Whether they may also fire while the thread is in the kernel.
 bool event_timers_see_kernel(void);
+// Why breakpoints cannot be relied on here, or NULL.
+const char *event_breakpoints_problem(void);
 // Spends the first call's milliseconds on another thread.
 void events_prepare(void);
 // Call it now and then, so that the host pays nothing for perf while no thread needs an event.

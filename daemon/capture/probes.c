@@ -77,7 +77,7 @@ static bool may_arm(void)
 static int arm(const struct breakpoint *wanted, const struct space *space, pid_t tid,
 	       struct event **out)
 {
-	if (!may_arm())
+	if (!may_arm() || event_breakpoints_problem())
 		return BREAKPOINT_REFUSED;
 	if (wanted->caller_fp) {
 		*out = event_return_watch(tid, wanted->address);
@@ -87,7 +87,7 @@ static int arm(const struct breakpoint *wanted, const struct space *space, pid_t
 			return BREAKPOINT_NO_PLACE;
 		*out = event_tripwire(tid, address);
 	} else if (wanted->use == BREAKPOINT_ATTEMPTS) {
-		*out = event_passes(tid, wanted->address, ATTEMPT_STACK_BYTES, ATTEMPTS_AT_ONCE);
+		*out = event_syscalls(tid, wanted->address, ATTEMPT_STACK_BYTES, ATTEMPTS_AT_ONCE);
 	} else if (wanted->use == BREAKPOINT_STORE) {
 		*out = event_passes(tid, wanted->address, sizeof(uint64_t), STORE_PASSES);
 	} else if (wanted->use == BREAKPOINT_STATE && wanted->stack_bytes <= MOST_PAIRED_BYTES) {
@@ -96,7 +96,7 @@ static int arm(const struct breakpoint *wanted, const struct space *space, pid_t
 		*out = event_breakpoint(tid, wanted->address, wanted->stack_bytes);
 	}
 	if (!*out)
-		return errno == ESRCH ? BREAKPOINT_NO_PLACE : BREAKPOINT_REFUSED;
+		return errno == ESRCH || errno == EFAULT ? BREAKPOINT_NO_PLACE : BREAKPOINT_REFUSED;
 	armed++;
 	return BREAKPOINT_SILENT;
 }
@@ -113,11 +113,15 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 		// A survey goes from one silent place to the next.
 		bool may_move = probes->events[slot] && old->use == BREAKPOINT_ATTEMPTS &&
 				new->use == BREAKPOINT_ATTEMPTS;
-		if (!is_same && !(may_move && event_move(probes->events[slot], new->address)))
+		if (!is_same &&
+		    !(may_move && event_move(probes->events[slot], task->tid, new->address)))
 			disarm(&probes->events[slot]);
 		probes->failures[slot] = BREAKPOINT_SILENT;
+		if (new->use == BREAKPOINT_ATTEMPTS && !probes->events[slot])
+			probes->entry = (struct call_entry){ 0 };
 		if (new->use && !probes->events[slot])
 			probes->failures[slot] = arm(new, space, task->tid, &probes->events[slot]);
+		probes->has_armed |= probes->events[slot] != NULL;
 		refused |= probes->failures[slot] == BREAKPOINT_REFUSED;
 	}
 	if (request->store_roots[0] != probes->request.store_roots[0])
@@ -189,7 +193,7 @@ static void read_breakpoint(struct probes *probes, size_t slot, const struct spa
 	} else if (breakpoint->use == BREAKPOINT_STORE) {
 		fired = probes->stores && stores_confirm(probes->stores, event);
 	} else if (breakpoint->use == BREAKPOINT_ATTEMPTS) {
-		out->attempts = attempts_read(event, space, tid);
+		out->attempts = attempts_read(event, &probes->entry, space, tid);
 		fired = out->attempts.count;
 	} else {
 		fired = read_result(event, result);

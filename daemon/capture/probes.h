@@ -71,7 +71,7 @@ struct probe_results {
 	struct breakpoint_result breakpoints[ARCH_BREAKPOINTS];
 	int64_t io_bytes; // Read and written so far, which leaves out send() and recv().
 	bool in_socket_call; // It is running, in what may be a send() or a recv().
-	int64_t call_result; // What that has returned, if it has.
+	int64_t call_result; // What that has returned. Until it has, this may be its descriptor.
 	struct call_sites
 		sampled_sites; // Where samples have found it in a call that attempts.h knows.
 	bool samples_see_kernel; // Otherwise there are none.
@@ -102,6 +102,8 @@ struct probes {
 	struct event *close_look;
 	struct stores *stores;
 	uint8_t failures[ARCH_BREAKPOINTS]; // The outcome of each that could not be set.
+	bool has_armed; // A breakpoint, ever.
+	struct call_entry entry;
 	uint64_t hidden_state;
 	uint64_t sample_due_ns, stop_due_ns; // The CPU time by which it has certainly moved on.
 };

@@ -1,23 +1,33 @@
 #include "daemon/capture/ring.h"
 #include "common/alloc.h"
+#include "daemon/target/access.h"
 #include "daemon/target/procfs.h"
 #include <errno.h>
+#include <linux/capability.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum {
 	SAMPLE_OVERHEAD = 512,
+	SMALLEST_RING_BYTES = 4 << 10, // Where pages are larger, the rest goes unused.
 	LARGEST_RING_BYTES = 64 << 10, // For one sample, whose size is a 16-bit number.
 };
 
-int ring_open_descriptor(struct perf_event_attr *attr, pid_t tid, int cpu)
+static int open_in_group(struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
 	attr->size = sizeof *attr;
 	attr->disabled = 1;
 	attr->exclude_hv = 1;
-	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+int ring_open_descriptor(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	return open_in_group(attr, tid, cpu, -1);
 }
 
 void ring_close(struct event *event)
@@ -25,8 +35,9 @@ void ring_close(struct event *event)
 	if (!event)
 		return;
 	int saved = errno;
+	ring_close(event->follower);
 	if (event->ring)
-		munmap(event->ring, PAGE + event->ring_bytes);
+		munmap(event->ring, getpagesize() + event->ring_bytes);
 	close_auto(&event->fd);
 	free(event);
 	errno = saved;
@@ -34,7 +45,7 @@ void ring_close(struct event *event)
 
 size_t ring_request_capture(struct perf_event_attr *attr, size_t stack_bytes)
 {
-	size_t ring_bytes = PAGE;
+	size_t ring_bytes = SMALLEST_RING_BYTES;
 	while (ring_bytes - SAMPLE_OVERHEAD <
 	       MIN(stack_bytes, LARGEST_RING_BYTES - SAMPLE_OVERHEAD))
 		ring_bytes *= 2;
@@ -64,8 +75,9 @@ struct event *ring_open(struct perf_event_attr *attr, pid_t tid, int cpu, size_t
 	if (event->fd < 0 || !proc_may_keep(event->fd))
 		return NULL;
 	if (ring_bytes) {
-		void *ring = mmap(NULL, PAGE + ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-				  event->fd, 0);
+		ring_bytes = MAX(ring_bytes, (size_t)getpagesize());
+		void *ring = mmap(NULL, getpagesize() + ring_bytes, PROT_READ | PROT_WRITE,
+				  MAP_SHARED, event->fd, 0);
 		if (ring == MAP_FAILED)
 			return NULL;
 		event->ring = ring;
@@ -74,9 +86,28 @@ struct event *ring_open(struct perf_event_attr *attr, pid_t tid, int cpu, size_t
 	return TAKE(event);
 }
 
+bool ring_open_follower(struct event *leader, struct perf_event_attr *attr, pid_t tid)
+{
+	struct event *event = leader->follower = NEW(struct event);
+	event->fd = open_in_group(attr, tid, -1, leader->fd);
+	event->attr = *attr;
+	return event->fd >= 0 && proc_may_keep(event->fd) &&
+	       !ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, leader->fd);
+}
+
+size_t ring_allowance(void)
+{
+	struct rlimit limit;
+	if (access_has_capability(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return SIZE_MAX;
+	long each_cpu_kb = proc_read_sysctl("kernel/perf_event_mlock_kb");
+	return limit.rlim_cur + (each_cpu_kb << 10) * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 void ring_copy(const struct event *event, uint64_t position, void *out, size_t size)
 {
-	const uint8_t *data = (const uint8_t *)event->ring + PAGE;
+	const uint8_t *data = (const uint8_t *)event->ring + getpagesize();
 	size_t offset = position % event->ring_bytes, first = MIN(size, event->ring_bytes - offset);
 	memcpy(mempcpy(out, data + offset, first), data, size - first);
 }

@@ -15,6 +15,8 @@
 // stopped for its stack again. What remains is the first such call that a thread makes after a long
 // stretch, if it begins in the tens of microseconds around a stop.
 //
+// Where the tracer cannot undo EINTR, a sleep in a call that fails so counts as a large write.
+//
 // A thread that is suspected of spinning comes back to the same registers and stack again and
 // again. It may make calls in that loop, as long as they neither sleep nor move data.
 #include "daemon/capture/route.h"
@@ -30,7 +32,7 @@
 #define WRITER_PROOF_NS (10000 * MILLISECOND_NS) // For the few stops that confirm a spin.
 #define LONGEST_PROOF_NS (60000 * MILLISECOND_NS)
 #define MOST_SYSTEM_NS (20 * MILLISECOND_NS) // It is counted in steps of 10 ms.
-#define AFTER_TRANSFER_US (2 * SECOND_US) // All the care that --capture ptrace takes.
+#define AFTER_FRAGILE_US (2 * SECOND_US) // All the care that --capture ptrace takes.
 #define SLOW_STOP_US (20 * MILLISECOND_US)
 enum {
 	REST_PER_WAIT = 5,
@@ -63,7 +65,7 @@ void history_add(struct history *history, const struct task_usage *usage, int64_
 	int64_t read = usage->read_bytes - before.read_bytes;
 	bool wrote_much = written > PIPE_BUF, read_much = read > PIPE_BUF;
 	if (written > PIPE_BUF * MAX(usage->writes - before.writes, 1))
-		history->transfer_us = now_us;
+		history->fragile_us = now_us;
 	history->communicates |= history->sleeps > START_UP_SLEEPS || wrote_much;
 	history->uses_kernel |= in_kernel;
 
@@ -92,31 +94,35 @@ void history_add_stop(struct history *history, int64_t waited_us, int64_t now_us
 		history->queued_until_us = now_us + REST_PER_WAIT * waited_us;
 }
 
-void history_add_sleep(struct history *history, const struct proc_syscall *call, int64_t now_us)
+void history_add_sleep(struct history *history, const struct proc_syscall *call, bool on_socket,
+		       int64_t now_us)
 {
-	if (syscall_is_large_transfer(call->number, call->arguments))
-		history->transfer_us = now_us;
+	// A socket's calls fail if it has a timeout, which cannot be seen.
+	bool may_fail = on_socket || syscall_is(call->number, SYSCALL_FAILS_ON_STOP);
+	if (syscall_is_large_transfer(call->number, call->arguments) ||
+	    (may_fail && !KERNEL_RESTARTS_CALLS))
+		history->fragile_us = now_us;
 }
 
 enum method route_choose(enum route route, enum purpose purpose, bool has_timer,
 			 const struct history *history, int64_t now_us)
 {
-	bool transfers = history->transfer_us;
+	bool is_fragile = history->fragile_us;
 	enum method stop = now_us < history->queued_until_us ? METHOD_LATER : METHOD_STOP;
 	if (route == ROUTE_PTRACE)
-		return transfers && now_us - history->transfer_us < AFTER_TRANSFER_US ? METHOD_NONE
-										      : stop;
+		return is_fragile && now_us - history->fragile_us < AFTER_FRAGILE_US ? METHOD_NONE
+										     : stop;
 	if (purpose != PURPOSE_SPIN && has_timer)
 		return METHOD_PERF;
 	if (route == ROUTE_NO_STOP || purpose == PURPOSE_NATIVE_CALLS ||
-	    (purpose == PURPOSE_STACK && transfers))
+	    (purpose == PURPOSE_STACK && is_fragile))
 		return METHOD_NONE;
 
 	int64_t cpu_ns = history->usage.cpu_ns;
 	int64_t proof_ns = history->communicates ? LONG_PROOF_NS : SHORT_PROOF_NS;
 	proof_ns = MAX(proof_ns, MIN(STRETCH_FACTOR * history->longest_ns, LONGEST_PROOF_NS));
 	if (purpose == PURPOSE_SPIN) {
-		proof_ns = MAX(proof_ns, transfers ? WRITER_PROOF_NS : 0);
+		proof_ns = MAX(proof_ns, is_fragile ? WRITER_PROOF_NS : 0);
 		return cpu_ns - history->moved_ns < proof_ns ? METHOD_NONE : stop;
 	}
 	proof_ns = MAX(proof_ns, history->uses_kernel ? LONG_PROOF_NS : 0);

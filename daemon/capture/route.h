@@ -27,14 +27,15 @@ struct history {
 	bool communicates; // It has slept or moved more than a program's start explains.
 	bool uses_kernel;
 	int64_t queued_until_us; // Until then, it waits too long for a CPU to be worth stopping.
-	int64_t transfer_us; // When it was last known to be in a large transfer, or 0.
+	int64_t fragile_us; // When it was last known to be in a call that a stop would spoil, or 0.
 };
 
 void history_add(struct history *history, const struct task_usage *usage, int64_t now_us);
 // We tried to stop it, and waited this long for that.
 void history_add_stop(struct history *history, int64_t waited_us, int64_t now_us);
 // The thread was found asleep in `call`.
-void history_add_sleep(struct history *history, const struct proc_syscall *call, int64_t now_us);
+void history_add_sleep(struct history *history, const struct proc_syscall *call, bool on_socket,
+		       int64_t now_us);
 
 enum purpose {
 	PURPOSE_STACK,

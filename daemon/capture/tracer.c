@@ -19,6 +19,7 @@
 #include "common/background.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/capture/beside.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -171,7 +172,10 @@ static int hold(struct tracer *tracer)
 	// A signal may have stopped it before we did, and has to be passed on.
 	long signal = info.si_status >> 8 ? 0 : info.si_status;
 	stop->pause_us = clock_us(CLOCK_MONOTONIC) - began_us;
-	tracer->tainted = ptrace(PTRACE_DETACH, tid, NULL, signal);
+	// PTRACE_DETACH cancels a step, and with it the thread's breakpoints for good. Our exit
+	// does not.
+	tracer->tainted = (KERNEL_STEPS_OVER_BREAKPOINTS && stop->had_breakpoint) ||
+			  ptrace(PTRACE_DETACH, tid, NULL, signal);
 	return copied ? 0 : ESRCH;
 }
 

@@ -9,6 +9,7 @@ struct stop {
 	struct capture_plan plan;
 	uint64_t likely_sp; // Or 0.
 	bool wants_hidden; // Set the capture's hidden_hash.
+	bool had_breakpoint; // So it may be in the middle of stepping over one.
 	// The reading that justified the stop, which is called off if the thread has slept or moved
 	// data since, or if pmpd is short of CPU. NULL if the user asked for stops.
 	const struct task_usage *usage;

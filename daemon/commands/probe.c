@@ -120,18 +120,10 @@ static void probe_perf(struct checks *checks)
 			   "refused (perf_event_paranoid is %ld), so " WITHOUT_TIMERS, paranoid);
 }
 
-__attribute__((noinline)) static void trip(void)
-{
-	__asm__ volatile("");
-}
-
-// Some hypervisors accept a breakpoint and never report it, so this one has to fire.
 static void probe_call_watches(struct checks *checks)
 {
-	struct event *tripwire = event_tripwire(gettid(), (uintptr_t)trip);
-	const char *problem = tripwire ? "they never fire" : strerror(errno);
-	trip();
-	if (tripwire && event_tripped(tripwire))
+	const char *problem = event_breakpoints_problem();
+	if (!problem)
 		checks_add(checks, CHECK_OK, "call watches", NULL,
 			   "a call that never returns can be told from many short ones");
 	else
@@ -140,7 +132,6 @@ static void probe_call_watches(struct checks *checks)
 					    : "Allow perf events, as above.",
 			   "no hardware breakpoints (%s), so a spinning thread is only suspected",
 			   problem);
-	event_close(tripwire);
 }
 
 // The kernel says "0" until the child is asleep.

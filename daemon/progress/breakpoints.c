@@ -15,6 +15,7 @@ void breakpoints_collect(struct look *look)
 			continue;
 		if (result->outcome == BREAKPOINT_FIRED)
 			look->fired[breakpoint->use] = result;
+		look->misplaced[breakpoint->use] = result->outcome == BREAKPOINT_NO_PLACE;
 		*breakpoint = (struct breakpoint){ 0 };
 	}
 }

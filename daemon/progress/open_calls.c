@@ -68,10 +68,11 @@ static size_t count_uncontradicted(const struct open_calls *calls, const struct 
 	FOR_EACH(call, &calls->all) {
 		if (seen->sp > (call->return_slot ? call->return_slot : call->cfa))
 			break;
-		size_t offset = call->return_slot - seen->sp, size = sizeof call->return_address;
+		uint64_t offset = call->return_slot - seen->sp, saved = call->return_address;
 		if (call->return_slot && offset < seen->stack_copy_size &&
-		    size <= seen->stack_copy_size - offset &&
-		    memcmp(seen->stack_copy + offset, &call->return_address, size) != 0)
+		    sizeof saved <= seen->stack_copy_size - offset)
+			memcpy(&saved, seen->stack_copy + offset, sizeof saved);
+		if (saved != call->return_address && arch_strip(saved) != call->return_address)
 			break;
 		count++;
 	}

@@ -86,7 +86,7 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 			    repeats->misses_here >= ENOUGH_MATCHES;
 	if (breakpoints_find(look->breakpoints, BREAKPOINT_STATE))
 		is_bad_place = seen->counts.cpu_ns - repeats->probed_cpu_ns > STATE_PATIENCE_NS;
-	if (is_bad_place) {
+	if (is_bad_place || look->misplaced[BREAKPOINT_STATE]) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_STATE);
 		repeats->pc = 0;
 		repeats->misses_here = repeats->changes_here = 0;

@@ -28,6 +28,7 @@ struct look {
 	bool moved_data; // By the kernel's count, since the look before.
 	// By use: the breakpoint that has fired since then, or NULL. It is no longer set.
 	const struct breakpoint_result *fired[BREAKPOINT_USES];
+	bool misplaced[BREAKPOINT_USES]; // It could not be set at that address.
 
 	struct breakpoints *breakpoints;
 	int64_t ended_since_us; // The start of the oldest thing that this look has ended, or 0.

@@ -67,6 +67,7 @@ void delivery_to_progress(struct thread *thread)
 		       &thread->group->timings.finished);
 	thread->held_us = tick->now_us;
 	struct probes *probes = &thread->observer.probes;
+	thread->running.had_breakpoint |= probes->has_armed;
 	if (!seen.call && probes_want_stop(probes, thread->counts.cpu_ns) &&
 	    running_stop_for_spin(&thread->running, tick))
 		probes_add_stop(probes, &thread->task, tick->capture.hidden_hash);

@@ -74,6 +74,7 @@ static int stop(struct running *running, struct tick *tick, enum purpose purpose
 		.plan = plan_for_stop(running, tick),
 		.likely_sp = last->count ? last->items->sp : 0,
 		.wants_hidden = purpose == PURPOSE_SPIN,
+		.had_breakpoint = running->had_breakpoint,
 		.usage = tick->route == ROUTE_PTRACE ? NULL : &running->history.usage,
 	};
 	int failure = tracer_capture(&request, &tick->capture);

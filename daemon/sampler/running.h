@@ -14,6 +14,7 @@ struct running {
 	struct history history;
 	struct deep deep;
 	int64_t stops; // By ptrace, ever.
+	bool had_breakpoint; // Ever.
 	uint64_t user_ticks, system_ticks; // Its counters as of a second or two of CPU time ago.
 	int beside_samples; // How many more to take from its own CPU.
 	int retries; // Used up in getting its first stack whole.

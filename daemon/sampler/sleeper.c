@@ -1,4 +1,5 @@
 // Captures a sleeping thread, from /proc and a copy of its stack.
+#include "common/text.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/sampler/thread_parts.h"
 #include "daemon/target/sleep_age.h"
@@ -30,7 +31,8 @@ static void adopt_sleep(struct thread *thread, enum state_kind kind,
 	thread->is_newborn = false;
 	tick->counters[thread->stack->depth ? COUNTER_ASLEEP : COUNTER_LOST]++;
 	account_sleep(&thread->account, tick, thread->stack, &state);
-	history_add_sleep(&thread->running.history, call, tick->now_us);
+	history_add_sleep(&thread->running.history, call, text_equal(state.object, "socket"),
+			  tick->now_us);
 	delivery_to_progress(thread);
 }
 

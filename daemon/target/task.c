@@ -1,4 +1,5 @@
 #include "daemon/target/task.h"
+#include "daemon/arch/syscalls.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -87,6 +88,7 @@ bool task_read_syscall(struct task *task, struct proc_syscall *out)
 	if (task_read(task, TASK_SYSCALL, text, sizeof text) < 0)
 		return false;
 	bool blocked = proc_parse_syscall(text, out);
+	out->number = syscall_meant(out->number, out->arguments);
 	errno = EAGAIN;
 	return blocked;
 }

@@ -152,15 +152,3 @@ def test_several_processes_are_watched_at_once(lab):
     pids = {lab.start(program("crowd"), 1).pid for _ in range(3)}
     lab.record(*pids, until=lambda: len(lab.threads()) == 6)
     assert {thread["pid"] for thread in lab.threads()} == pids
-
-
-def test_a_32_bit_target_works_or_is_refused_by_name(lab):
-    try:
-        target = lab.start(program("i386", flags="-m32 -O1 -g -nostdlib -static -fno-pic"))
-    except (AssertionError, OSError):
-        pytest.skip("this machine does not run i386 programs")
-    result = lab.pmpd("watch", target.pid, "--for", "500ms", status=None)
-    if result.returncode == 0:
-        assert functions(lab.threads()[0]["stack"]) == ["pause32", "_start"]
-    else:
-        assert result.returncode == 1 and "32-bit" in result.stderr

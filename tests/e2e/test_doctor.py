@@ -1,12 +1,14 @@
 """pmp doctor says what this user can do here, and how to fix the rest."""
 import json
 import os
+import platform
 import re
 import shutil
+import struct
 
 import pytest
 
-from harness import need, need_perf, need_root, need_safe_timers, program, sysctl
+from harness import need, need_perf, need_root, need_safe_timers, program, skip, sysctl, wait_for
 
 
 def checks(lab, *args, through=(), **options):
@@ -83,3 +85,31 @@ def test_a_database_that_cannot_be_used_fails(user_lab):
     assert find(found, "database", "cannot write")["status"] == "failed"
     user_lab.run("sh", "-c", "seq 1000 >notes")
     find(checks(user_lab, "--db", "notes", status=1), "database", "not a pmp database")
+
+
+# Its ELF machine and flags, and a loop around pause(), which is call 29 on both.
+PAUSES_32 = {"x86_64": (3, 0, "b81d000000 cd80 ebf7"),
+             "aarch64": (40, 0x5000000, "1d70a0e3 000000ef fcffffea")}
+
+
+def test_a_32_bit_process_is_passed_over_with_a_notice(lab):
+    machine, flags, code = PAUSES_32[platform.machine()]
+    base, headers, code = 0x100000, 52 + 32, bytes.fromhex(code)
+    size = headers + len(code)
+    path = lab.dir / "pauses32"
+    path.write_bytes(
+        struct.pack("<16s2H5I6H", b"\x7fELF\1\1\1", 2, machine, 1, base + headers, 52, 0, flags,
+                    52, 32, 1, 0, 0, 0)
+        + struct.pack("<8I", 1, 0, base, base, size, size, 5, 0x10000) + code)
+    path.chmod(0o755)
+    try:
+        target = lab.start(path, ready=None)
+    except OSError:
+        skip("this machine runs no 32-bit programs")
+    wait_for(lambda: target.thread_states() == {target.pid: "S"})
+    assert find(checks(lab, target.pid, status=1), "target", "32-bit")["status"] == "failed"
+    assert "32-bit" in lab.pmpd("watch", target.pid, "--for", 1, status=1).stderr
+    parent = lab.start("sh", "-c", f"{path} & echo ready; wait")
+    with lab.watch(parent.pid, "--children") as pmpd:
+        wait_for(lambda: "is a 32-bit program" in pmpd.errors() and lab.threads())
+    assert pmpd.errors().count("is a 32-bit program") == 1

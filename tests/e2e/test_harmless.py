@@ -99,6 +99,13 @@ def test_a_storm_hangs_neither_side(any_lab, route, storm):
     assert_answers(target, "after")
 
 
+def test_probes_of_a_loop_of_system_calls_raise_no_signal(lab):
+    target = lab.start(program("storm"), "calls")
+    with lab.watch(target.pid, "--rate", 99):
+        wait_for(lambda: lab.samples() >= 300 or not target.alive())
+        assert_answers(target, "during")
+
+
 def test_stop_and_continue_from_outside_keep_their_meaning(any_lab, route):
     target = any_lab.start(program("storm"), "busy")
     with any_lab.watch(target.pid, "--rate", 999, "--capture", route):

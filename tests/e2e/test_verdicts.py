@@ -4,6 +4,7 @@ Each case is built in one of six ways, in turn. With PMP_TEST_EVERY_BUILD=1 it i
 tests/replay plays every case from a recording, so only a few are run live unless --all is given.
 """
 import contextlib
+import json
 import os
 import re
 import signal
@@ -185,6 +186,17 @@ def test_without_a_stop_a_spin_is_only_suspected(lab):
         "spinning", "suspected", "warning")
 
 
+def test_breakpoints_that_never_fire_are_no_evidence(lab):
+    need_perf(lab)
+    env = lab.preloading("deaf_breakpoints")
+    checks = json.loads(lab.pmp("doctor", "--json", env=env).stdout)["checks"]
+    assert any(check["status"] == "limited" and "never fire" in check["detail"] for check in checks)
+    target = start(lab, "loops/find_root", BUILDS[0])
+    with lab.watch(target.pid, env=env):
+        answer = ask_until(lab, lambda answer: answer["findings"])
+    assert [finding["certainty"] for finding in answer["findings"]] == ["suspected"]
+
+
 def watch_without_perf(lab, target):
     return lab.start(program("without_perf"), lab.pmpd_path, "watch", target.pid, ready=None)
 
@@ -226,7 +238,8 @@ def test_a_gap_in_which_pmpd_was_stopped_is_not_observed(lab):
 
 @pytest.mark.parametrize("case, sentence", [
     ("reconnect", r"connect\(127\.0\.0\.1:\d+\) has failed with ECONNREFUSED "),
-    pytest.param("await_file", r'access\("/nonexistent/pmp/ready"\) has failed with ENOENT ',
+    pytest.param("await_file",
+                 r'(access|faccessat)\("/nonexistent/pmp/ready"\) has failed with ENOENT ',
                  marks=pytest.mark.large)])
 def test_a_retry_names_the_call_its_subject_and_the_error(any_lab, case, sentence):
     need_perf(any_lab)

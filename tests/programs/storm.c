@@ -1,7 +1,8 @@
-// storm exec|threads|vfork|busy: does that without end, and answers each line on stdin with
+// storm exec|threads|vfork|calls|busy: does that without end, and answers each line on stdin with
 // "alive LINE" from the loop that does it.
 #include "program.h"
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static char **arguments;
@@ -69,6 +70,19 @@ FRAME static void wait_in_vfork(void)
 	CHECK(waitpid(child, NULL, 0) == child);
 }
 
+// A sample that finds it in the kernel has a PC at which the next system call is made.
+FRAME static void call_back_to_back(void)
+{
+	for (int i = 0; i < 1000; i++) {
+#ifdef __aarch64__
+		__asm__ volatile("mov x8, %0; .rept 16; svc #0; .endr" ::"i"(SYS_getppid)
+				 : "x0", "x8");
+#else
+		getppid();
+#endif
+	}
+}
+
 int main(int argc, char **argv)
 {
 	arguments = argv;
@@ -83,6 +97,8 @@ int main(int argc, char **argv)
 			churn_threads();
 		else if (strcmp(argv[1], "vfork") == 0)
 			wait_in_vfork();
+		else if (strcmp(argv[1], "calls") == 0)
+			call_back_to_back();
 		else
 			work_briefly(NULL);
 	}

@@ -107,6 +107,10 @@ static void compute_with_immediate(struct decoding *it)
 		add(it, true, field(it, 10, 12) << (field(it, 22, 1) ? 12 : 0));
 	} else if (is(it, 0x1f800000, 0x12800000)) {
 		move_wide(it);
+	} else if (is(it, 0xfffffc00, 0x93407c00)) { // SXTW
+		uint64_t value;
+		bool is_known = constant(it, field(it, 5, 5), &value);
+		set_result(it, is_known, (int32_t)value);
 	} else {
 		if (is(it, 0x7f80001f, 0x1200001f)) // AND, to realign SP.
 			it->out.sp_effect = SP_COMPUTED;

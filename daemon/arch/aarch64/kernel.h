@@ -3,12 +3,19 @@
 #pragma once
 #include <sys/syscall.h>
 
-// Nothing is written to a tracee. To restart a system call takes PTRACE_SETREGSET, whose values a
-// seccomp filter cannot see, and with which a subverted pmpd could run code in any process.
 enum {
+	// Nothing is written to a tracee. To restart a system call takes PTRACE_SETREGSET, whose
+	// values a seccomp filter cannot see, so a subverted pmpd could run code in any process.
 	KERNEL_RESTARTS_CALLS = 0,
 	KERNEL_RESULT_OFFSET = 0,
 	KERNEL_RESTART_CODE = 0,
+
+	KERNEL_BREAKPOINT_BYTES = 4,
+	// A thread gets past a breakpoint by a single step, as under a debugger.
+	KERNEL_STEPS_OVER_BREAKPOINTS = 1,
+	// A system call's result replaces its first argument. That can be seen so far before the
+	// call's end, at the instruction that comes before SVC.
+	KERNEL_ENTRY_DISTANCE = 8,
 };
 
 // The older calls that this machine never had, with numbers that no call has.

@@ -1,6 +1,7 @@
 // perf, ptrace and core files all have the registers in DWARF's order.
 #include "daemon/arch/registers.h"
 #include "common/hash.h"
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -9,6 +10,7 @@ enum {
 	ADDRESS_BITS = 48, // A program has to ask for an address beyond these.
 	SYSCALL_ARGUMENTS = 6,
 	MOST_SYSCALLS = 1024,
+	LARGEST_SVE_BYTES = 9 << 10, // With vectors of 2048 bits.
 };
 
 // Where addresses are shorter, signatures are longer. XPACLRI knows by how much, and does nothing
@@ -67,12 +69,22 @@ bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
 	return true;
 }
 
-// These are also the low halves of SVE's registers.
 uint64_t registers_hash_vectors(pid_t tid)
 {
-	struct user_fpsimd_struct state;
-	struct iovec vector = { &state, sizeof state };
+	union {
+		struct user_fpsimd_struct simd;
+		struct {
+			uint32_t size; // Of what follows, and of this header.
+		} sve;
+		uint8_t bytes[LARGEST_SVE_BYTES];
+	} state;
+	struct iovec vector = { &state, sizeof state.simd };
 	if (ptrace(PTRACE_GETREGSET, tid, NT_PRFPREG, &vector))
 		return 0;
-	return hash_bytes(0, state.vregs, sizeof state.vregs);
+	uint64_t hash = hash_bytes(0, state.simd.vregs, sizeof state.simd.vregs);
+	// Those are the low 128 bits of SVE's registers, if there are any.
+	vector.iov_len = sizeof state.bytes;
+	if (!ptrace(PTRACE_GETREGSET, tid, NT_ARM_SVE, &vector))
+		hash = hash_bytes(hash, state.bytes, MIN(state.sve.size, vector.iov_len));
+	return hash;
 }

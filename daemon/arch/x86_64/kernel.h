@@ -3,9 +3,13 @@
 #pragma once
 #include <sys/syscall.h>
 
-// The one write to a tracee: PTRACE_POKEUSER, of -ERESTARTNOHAND to rax, restarts a system call.
 enum {
+	// The one write to a tracee: PTRACE_POKEUSER, of -ERESTARTNOHAND to rax.
 	KERNEL_RESTARTS_CALLS = 1,
 	KERNEL_RESULT_OFFSET = 80,
 	KERNEL_RESTART_CODE = -514,
+
+	KERNEL_BREAKPOINT_BYTES = 8,
+	KERNEL_STEPS_OVER_BREAKPOINTS = 0,
+	KERNEL_ENTRY_DISTANCE = 0, // A system call leaves all of its arguments as they were.
 };

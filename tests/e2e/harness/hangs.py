@@ -16,8 +16,9 @@ BUILDS = [(compiler, flags) for flags in ("-O2", "-O0", "-O2 -fno-omit-frame-poi
 def start(lab, case, build):
     name, scenario = case.split("/")
     compiler, flags = build
-    if scenario == "sum_widely" and "avx" not in Path("/proc/cpuinfo").read_text().split():
-        skip("this CPU has no AVX")
+    features = Path("/proc/cpuinfo").read_text().split()
+    if scenario == "sum_widely" and "avx" not in features and "sve" not in features:
+        skip("this CPU has neither AVX nor SVE")
     if name == "bank":
         path = program("hangs/bank", flags="-g" if flags == "-O0" else "-O -g")
     elif name == "library":

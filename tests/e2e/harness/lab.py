@@ -77,11 +77,14 @@ class Lab:
             shutil.copy(path, copy)
         return copy
 
+    def preloading(self, name):
+        """The `env` in which a program has that library of tests/programs preloaded."""
+        return dict(LD_PRELOAD=self.reachable(program(name, flags="-O2 -shared -fPIC")),
+                    ASAN_OPTIONS=self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
+
     def on_kernel(self, release):
         """The `env` in which a program is told that this is the kernel's release."""
-        shim = self.reachable(program("release", flags="-O2 -shared -fPIC"))
-        return dict(LD_PRELOAD=shim, KERNEL_RELEASE=release,
-                    ASAN_OPTIONS=self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
+        return dict(self.preloading("release"), KERNEL_RELEASE=release)
 
     def expect_blocked_threads(self):
         """LeakSanitizer stops every thread at exit, and would wait for ever for such a one."""

@@ -192,6 +192,14 @@ FRAME static void sum_series(void)
 }
 
 // Its progress is in the upper half of a vector register alone.
+#ifdef __aarch64__
+FRAME static void sum_widely(void)
+{
+	__asm__ volatile(".arch_extension sve; index z1.d, #-1, #1; smax z1.d, z1.d, #0\n"
+			 "dup z0.d, #0; 1: add z0.d, z0.d, z1.d; b 1b" ::
+				 : "v0", "v1");
+}
+#else
 __attribute__((target("avx"))) FRAME static void sum_widely(void)
 {
 	__asm__ volatile("vmovupd %0, %%ymm1; vxorpd %%ymm0, %%ymm0, %%ymm0\n"
@@ -200,6 +208,7 @@ __attribute__((target("avx"))) FRAME static void sum_widely(void)
 			 : "m"((const double[4]){ 0, 0, 0, 0.5 })
 			 : "xmm0", "xmm1");
 }
+#endif
 
 // At this size a float no longer changes when 1 is added.
 FRAME static void lose_precision(void)

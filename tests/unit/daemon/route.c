@@ -1,5 +1,6 @@
 #include "daemon/capture/route.h"
 #include "common/clock.h"
+#include "daemon/arch/syscalls.h"
 #include "tests/unit/unit.h"
 #include <sys/syscall.h>
 
@@ -142,13 +143,36 @@ static void the_users_choice_holds_for_every_purpose(void **state)
 	}
 }
 
+static void a_call_that_cannot_be_restarted_rules_out_stops(void **state)
+{
+	const struct {
+		long number;
+		bool on_socket, fails;
+	} sleeps[] = { { SYS_epoll_pwait, false, true },
+		       { SYS_read, true, true },
+		       { SYS_read, false, false },
+		       { SYS_ppoll, false, false } };
+	for (size_t i = 0; i < ARRAY_SIZE(sleeps); i++) {
+		struct history history = history_of(&lives[1]);
+		history_add_sleep(&history, &(struct proc_syscall){ sleeps[i].number },
+				  sleeps[i].on_socket, NOW_US);
+		for (enum route route = ROUTE_AUTO; route <= ROUTE_PTRACE; route++)
+			assert_int_equal(
+				route_choose(route, PURPOSE_STACK, false, &history, NOW_US),
+				sleeps[i].fails && !KERNEL_RESTARTS_CALLS ? METHOD_NONE
+									  : METHOD_STOP);
+	}
+}
+
 static void a_sleep_in_a_large_send_is_remembered(void **state)
 {
 	struct history history = history_of(&lives[1]);
-	history_add_sleep(&history, &(struct proc_syscall){ SYS_sendto, { 3, 0, 100 } }, NOW_US);
+	history_add_sleep(&history, &(struct proc_syscall){ SYS_sendto, { 3, 0, 100 } }, false,
+			  NOW_US);
 	assert_int_equal(route_choose(ROUTE_AUTO, PURPOSE_STACK, false, &history, NOW_US),
 			 METHOD_STOP);
-	history_add_sleep(&history, &(struct proc_syscall){ SYS_sendto, { 3, 0, 9000 } }, NOW_US);
+	history_add_sleep(&history, &(struct proc_syscall){ SYS_sendto, { 3, 0, 9000 } }, false,
+			  NOW_US);
 	for (enum purpose purpose = 0; purpose <= PURPOSE_SPIN; purpose++) {
 		assert_int_equal(route_choose(ROUTE_AUTO, purpose, false, &history, 2 * NOW_US),
 				 METHOD_NONE);
@@ -179,6 +203,7 @@ int main(void)
 		cmocka_unit_test(by_default_only_a_thread_that_computes_is_stopped),
 		cmocka_unit_test(with_a_timer_only_a_spin_needs_a_stop),
 		cmocka_unit_test(the_users_choice_holds_for_every_purpose),
+		cmocka_unit_test(a_call_that_cannot_be_restarted_rules_out_stops),
 		cmocka_unit_test(a_sleep_in_a_large_send_is_remembered),
 		cmocka_unit_test(a_thread_that_is_slow_to_stop_is_left_for_a_while),
 	};
