@@ -7,17 +7,17 @@
 #include <sys/param.h>
 
 enum {
-	RING_BYTES = 2 * PAGE,
+	RING_BYTES = 8 << 10,
 	FIRST_POSITION = 3 * RING_BYTES - 64,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO(free) void *pages = xcalloc(PAGE + RING_BYTES, 1);
+	AUTO(free) void *pages = xcalloc(getpagesize() + RING_BYTES, 1);
 	struct event ring = { -1, pages, RING_BYTES };
 	size = MIN(size, RING_BYTES);
 	for (size_t i = 0; i < size; i++)
-		((uint8_t *)pages)[PAGE + (FIRST_POSITION + i) % RING_BYTES] = data[i];
+		((uint8_t *)pages)[getpagesize() + (FIRST_POSITION + i) % RING_BYTES] = data[i];
 	ring.ring->data_tail = FIRST_POSITION;
 	ring.ring->data_head = FIRST_POSITION + size;
 
