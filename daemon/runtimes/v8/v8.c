@@ -299,13 +299,25 @@ static int64_t bytecode_offset(const struct v8_heap *heap, const struct capture 
 	return v8_integer(read_slot(capture, frame, V8_SLOT_OFFSET)) - (int64_t)bias;
 }
 
+// Where several slots are pushed at once, SP moves past all of them before the last are written.
+static bool is_half_pushed(const struct host *host, const struct frame *frame)
+{
+	uint8_t bytes[ARCH_LONGEST_INSTRUCTION];
+	if (!frame->interrupted || frame->fp - frame->sp > V8_SLOT_FEEDBACK ||
+	    !remote_read(host->remote, frame->pc, bytes, sizeof bytes))
+		return false;
+	struct instruction next = instructions_decode(bytes, sizeof bytes, frame->pc);
+	return next.stored.size && next.stored.base == REGISTER_SP && !next.sp_change;
+}
+
 // For a frame in a built-in, which may be the interpreter. NULL if it is to be left out, or *lost.
 static const struct v8_calls *name_in_built_in(struct v8 *v8, struct host *host,
 					       const struct frame *frame, bool *lost)
 {
 	const struct v8_heap *heap = &v8->naming.heap;
 	const struct capture *capture = host->capture;
-	if (has_marker(capture, frame) || (frame->cfa && frame->cfa <= frame->fp))
+	if (has_marker(capture, frame) || (frame->cfa && frame->cfa <= frame->fp) ||
+	    is_half_pushed(host, frame))
 		return NULL;
 	bool resumes_interpreter = MAP_FIND(&v8->interpreter, frame->pc);
 	uint64_t apparent = resumes_interpreter ? 0 : apparent_function(heap, capture, frame);
