@@ -1,0 +1,91 @@
+"""Runs tests on Debian's arm64 kernel and programs, under QEMU.
+
+The guest has no network. It shares the checkout and the build with this machine, and forgets
+whatever else it writes.
+"""
+import argparse
+import shlex
+import sys
+
+from harness import BUILD, ROOT
+from harness.paths import CACHE
+
+from . import debian
+from .boot import EPILOGUE, boot
+
+MODULES = ("virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "crc32c_generic", "ext4", "fuse",
+           "unix_diag", "tcp_diag", "udp_diag", "veth")
+INIT = """#!/busybox sh
+for module in /modules/*; do /busybox insmod $module; done
+/busybox mkdir /new
+/busybox mount -t devtmpfs none /dev
+/busybox mount -t ext4 /dev/vda /new
+/busybox mount --move /dev /new/dev
+/busybox cp /busybox /job /new
+exec /busybox switch_root /new /bin/bash /job
+"""
+JOB = """
+export PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME=/root LANG=C.UTF-8
+export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE=300
+mount_at() {{ /busybox mkdir -p "$1" && /busybox mount "${{@:2}}" "$1"; }}
+mount_at /proc -t proc none
+mount_at /sys -t sysfs none
+mount_at /sys/fs/cgroup -t cgroup2 none
+mount_at /dev/pts -t devpts none
+mount_at /dev/shm -t tmpfs none
+{mounts}
+ln -s /proc/self/fd /proc/self/fd/0 /dev && mv /dev/0 /dev/stdin
+ln -s /proc/self/fd/1 /dev/stdout && ln -s /proc/self/fd/2 /dev/stderr
+chmod 666 /dev/fuse
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+/busybox hostname guest
+/busybox ip link set lo up
+cd {root}
+/busybox setsid bash -c {command} </dev/null 2>&1 | cat
+status=${{PIPESTATUS[0]}}
+sync
+"""
+MOUNT = "mount_at {} -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000 share{}"
+
+
+def qemu(options, shares):
+    # QEMU's own cipher signs pointers many times faster than the architecture's.
+    argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", options.cpu, "-smp", "2", "-m", "3G",
+            "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off",
+            "-drive", f"file={debian.disk('arm64')},format=raw,if=virtio,snapshot=on"]
+    for index, folder in enumerate(shares):
+        argv += ["-virtfs", f"local,path={folder},mount_tag=share{index},security_model=none,"
+                 "multidevs=remap"]
+    return argv + shlex.split(options.qemu)
+
+
+def run(options, command):
+    cache = CACHE / "arm64"
+    (cache / "pmp").mkdir(parents=True, exist_ok=True)
+    shares = [ROOT, cache] + ([] if ROOT in BUILD.parents else [BUILD])
+    mounts = [MOUNT.format(shlex.quote(str(folder)), index) for index, folder in enumerate(shares)]
+    words = dict(build=BUILD, cache=cache, root=ROOT, command=command)
+    job = JOB.format(mounts="\n".join(mounts), **{k: shlex.quote(str(v)) for k, v in words.items()})
+    kernel = debian.kernel("arm64", "16k" if options.pages == "16k" else "")
+    return boot(qemu(options, shares), kernel, MODULES, kernel / "bin/busybox",
+                dict(init=INIT, job=job + EPILOGUE))
+
+
+def main():
+    parser = argparse.ArgumentParser("./bootstrap arm64", description=__doc__, allow_abbrev=False,
+                                     epilog="Other arguments go to pytest.")
+    add = parser.add_argument
+    add("--short", action="store_true", help="only the tests that CI runs")
+    add("--pages", choices=("4k", "16k"), default="4k", help="the kernel's size of page")
+    add("--cpu", default="max,pauth-impdef=on,sve=off", help="for QEMU (default: %(default)s)")
+    add("--qemu", default="", metavar="OPTIONS", help="more options for QEMU")
+    add("--run", metavar="COMMAND", help="a shell command, in place of the tests")
+    options, tests = parser.parse_known_args()
+    pytest = ["python3", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:xdist", "-v",
+              "--tb=short", "--durations=10", *tests]
+    status = run(options, options.run or f"cd tests/e2e && {shlex.join(pytest)}")
+    return "the guest did not finish" if status is None else status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""Debian's packages for a guest, unpacked in the cache and never installed."""
+import compileall
+import hashlib
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import ROOT
+from harness.paths import CACHE
+
+RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME")
+MERGE_USR = 'for d in bin sbin lib; do mkdir -p "$1/usr/$d" && ln -s usr/$d "$1/$d"; done'
+# What the packages' scripts would have made, had they run.
+ALTERNATIVES = {"awk": "mawk", "c++": "g++", "cc": "gcc", "php": "php.default",
+                "which": "which.debianutils"}
+
+
+def listed(*names):
+    folder = ROOT / "packaging/dependencies"
+    lines = [line for name in names for line in (folder / name).read_text().splitlines()]
+    return sorted({line for line in lines if line and not line.startswith("#")})
+
+
+def cached(name, key, make):
+    """A folder that `make` has filled, once for each `key`."""
+    folder = CACHE / "guest" / name
+    stamp, digest = folder / ".complete", hashlib.sha256(repr(key).encode()).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        print(f"unpacking {name} in {folder}", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        make(folder)
+        stamp.write_text(digest)
+    return folder
+
+
+def extract(folder, architecture, packages, *options):
+    subprocess.run(["mmdebstrap", "--quiet", "--variant=extract", f"--arch={architecture}",
+                    f"--setup-hook={MERGE_USR}", *(f"--include={name}" for name in packages),
+                    *options, RELEASE, folder], check=True)
+
+
+def kernel(architecture, flavour=""):
+    """A folder with boot/, lib/modules/ and bin/busybox. Other flavours are among the backports."""
+    package, options = f"linux-image-{architecture}", []
+    if flavour:
+        package += f"-{flavour}/{RELEASE}-backports"
+        options = ["--setup-hook=sed -n '1{s/ main/-backports&/;p}' \"$1/etc/apt/sources.list\" "
+                   '>"$1/etc/apt/sources.list.d/backports.list"']
+    return cached(f"linux-{architecture}{flavour}", package, lambda folder: extract(
+        folder, architecture, [package, "busybox-static"], *options))
+
+
+def configure(root):
+    for name in "passwd", "group":
+        shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+    (root / "etc/hosts").write_text("127.0.0.1 localhost guest\n")
+    links = {**ALTERNATIVES, **{it.name: f"../lib/jvm/default-java/bin/{it.name}"
+                                for it in (root / "usr/lib/jvm/default-java/bin").iterdir()}}
+    for name, target in links.items():
+        (root / "usr/bin" / name).symlink_to(target)
+    # The guest would take minutes over this, at every boot.
+    for library in (root / "usr/lib").glob("python3*"):
+        compileall.compile_dir(library, stripdir=root, prependdir=Path("/"), quiet=2)
+
+
+def disk(architecture):
+    """An ext4 image of this release of Debian, with what the tests need."""
+    packages = ["?essential", *listed("build", "test", "guest")]
+
+    def make(folder):
+        extract(folder / "root", architecture, packages)
+        configure(folder / "root")
+        subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-d", "root", "disk", "8G"], cwd=folder,
+                       stdout=subprocess.DEVNULL, check=True)
+        shutil.rmtree(folder / "root")
+    return cached(f"debian-{architecture}", (RELEASE, packages), make) / "disk"
