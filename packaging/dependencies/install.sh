@@ -15,6 +15,7 @@ if [[ ! -e $policy ]]; then
 	chmod +x "$policy"
 fi
 
+[[ $* != *:arm64* ]] || dpkg --add-architecture arm64
 apt=(apt-get -qq -o DPkg::Lock::Timeout=300)
 "${apt[@]}" update || echo "going on with the package lists that are here" >&2
 packages=("$@")

@@ -67,8 +67,7 @@ def run(options, command):
     words = dict(build=BUILD, cache=cache, root=ROOT, command=command)
     job = JOB.format(mounts="\n".join(mounts), **{k: shlex.quote(str(v)) for k, v in words.items()})
     kernel = debian.kernel("arm64", "16k" if options.pages == "16k" else "")
-    return boot(qemu(options, shares), kernel, MODULES, kernel / "bin/busybox",
-                dict(init=INIT, job=job + EPILOGUE))
+    return boot(qemu(options, shares), kernel, MODULES, dict(init=INIT, job=job + EPILOGUE))
 
 
 def main():

@@ -25,12 +25,12 @@ def modules_in_order(kernel, names, ordered):
     return ordered
 
 
-def make_initramfs(folder, kernel, modules, busybox, files):
+def make_initramfs(folder, kernel, modules, files):
     tree = folder / "tree"
     (tree / "modules").mkdir(parents=True)
     for index, (name, image) in enumerate(modules_in_order(kernel, modules, {}).items()):
         (tree / "modules" / f"{index:02}-{name}.ko").write_bytes(image)
-    shutil.copy(busybox, tree)
+    shutil.copy(kernel / "bin/busybox", tree)
     for name, text in files.items():
         (tree / name).write_text(text)
     (tree / "init").chmod(0o755)
@@ -39,13 +39,13 @@ def make_initramfs(folder, kernel, modules, busybox, files):
     return folder / "initramfs"
 
 
-def boot(qemu, kernel, modules, busybox, files):
+def boot(qemu, kernel, modules, files):
     """Runs `files["init"]`. Returns the job's status, or None if it did not finish."""
     status = None
     with tempfile.TemporaryDirectory() as folder:
         argv = [*qemu, "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio",
                 "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
-                "-initrd", make_initramfs(Path(folder), kernel, modules, busybox, files)]
+                "-initrd", make_initramfs(Path(folder), kernel, modules, files)]
         with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
                               errors="replace") as guest:
             for line in guest.stdout:

@@ -48,8 +48,10 @@ def kernel(architecture, flavour=""):
         package += f"-{flavour}/{RELEASE}-backports"
         options = ["--setup-hook=sed -n '1{s/ main/-backports&/;p}' \"$1/etc/apt/sources.list\" "
                    '>"$1/etc/apt/sources.list.d/backports.list"']
-    return cached(f"linux-{architecture}{flavour}", package, lambda folder: extract(
-        folder, architecture, [package, "busybox-static"], *options))
+
+    def make(folder):
+        extract(folder, architecture, [package, "busybox-static"], *options)
+    return cached(f"linux-{architecture}{flavour}", package, make)
 
 
 def configure(root):
