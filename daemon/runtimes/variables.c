@@ -14,9 +14,10 @@ struct variables variables_of(const struct host *host, const char *module, const
 	size_t size = MIN(symbol.size, sizeof code);
 	if (!space_read_code(host->space, symbol.address, code, size))
 		return found;
+	struct decoder decoder = { 0 };
 	for (size_t at = 0; at < size && found.count < ARRAY_SIZE(found.addresses);) {
-		struct instruction next =
-			instructions_decode(code + at, size - at, symbol.address + at);
+		struct instruction next = instructions_decode_next(&decoder, code + at, size - at,
+								   symbol.address + at);
 		if (!next.length)
 			break;
 		if (next.variable)

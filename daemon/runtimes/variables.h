@@ -5,7 +5,7 @@
 
 // The first few that a function uses. The reader tells by their contents which is the one.
 struct variables {
-	uint64_t addresses[8];
+	uint64_t addresses[16];
 	size_t count;
 };
 

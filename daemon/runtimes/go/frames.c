@@ -40,19 +40,13 @@ static enum go_kind kind_of(const char *name)
 		const char *name;
 		enum go_kind kind;
 	} special[] = {
-		{ "goexit", GO_OUTERMOST },
-		{ "mstart", GO_OUTERMOST },
-		{ "rt0_go", GO_OUTERMOST },
-		{ "mcall", GO_OUTERMOST },
-		{ "morestack", GO_OUTERMOST },
-		{ "asyncPreempt", GO_INJECTED },
-		{ "systemstack", GO_SWITCH },
-		{ "asmcgocall", GO_SWITCH },
-		{ "nanotime1", GO_SWITCH },
-		{ "walltime", GO_SWITCH },
-		{ "vgetrandom1", GO_SWITCH },
-		{ "sigreturn", GO_SIGNAL },
-		{ "sigreturn__sigaction", GO_SIGNAL },
+		{ "goexit", GO_OUTERMOST },    { "mstart", GO_OUTERMOST },
+		{ "rt0_go", GO_OUTERMOST },    { "mcall", GO_OUTERMOST },
+		{ "morestack", GO_OUTERMOST }, { "asyncPreempt", GO_PREEMPTING },
+		{ "sigpanic", GO_PANICKING },  { "systemstack", GO_SWITCH },
+		{ "asmcgocall", GO_SWITCH },   { "nanotime1", GO_SWITCH },
+		{ "walltime", GO_SWITCH },     { "vgetrandom1", GO_SWITCH },
+		{ "sigreturn", GO_SIGNAL },    { "sigreturn__sigaction", GO_SIGNAL },
 	};
 	if (text_equal(name, "time.now"))
 		return GO_SWITCH;
@@ -119,11 +113,22 @@ static int compare_address(const void *key, const void *item)
 	return address < function->start ? -1 : address >= function[1].start;
 }
 
+static const struct function *function_at(const struct go_frames *frames, uint64_t address)
+{
+	return bsearch(&address, frames->functions.items, frames->functions.count - 1,
+		       sizeof(struct function), compare_address);
+}
+
+struct go_range go_frames_function(const struct go_frames *frames, uint64_t address)
+{
+	const struct function *function = function_at(frames, address);
+	return function ? (struct go_range){ function->start, function[1].start }
+			: (struct go_range){ 0 };
+}
+
 struct go_frame go_frames_find(const struct go_frames *frames, uint64_t address)
 {
-	const struct function *function =
-		bsearch(&address, frames->functions.items, frames->functions.count - 1,
-			sizeof *function, compare_address);
+	const struct function *function = function_at(frames, address);
 	if (!function)
 		return (struct go_frame){ GO_NONE };
 	struct cursor sizes = cursor_over(frames->sizes.items, frames->sizes.count);

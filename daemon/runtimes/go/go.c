@@ -2,6 +2,7 @@
 // needs no frame pointer, which a sleeping thread does not show.
 #include "daemon/runtimes/go/goroutines.h"
 #include "daemon/runtimes/go/names.h"
+#include "daemon/runtimes/go/steps.h"
 #include "daemon/runtimes/provider.h"
 
 enum {
@@ -19,28 +20,6 @@ static const struct go_frames *frames_of(struct module *module)
 	return module->is_elf ? module_derive(module, &table) : NULL;
 }
 
-// Go runs its own runtime, C and the vdso on the thread's stack. The frame pointer leads back to
-// the goroutine's.
-static enum step step_to_goroutine(struct walk *walk, struct rule *rule)
-{
-	if (!walk_last(walk)->fp)
-		return STEP_FAILED;
-	walk_note_stack(walk, walk_last(walk)->fp);
-	*rule = rule_by_frame_pointer();
-	return STEP_SWITCHED;
-}
-
-// A function that has a frame saves its caller's frame pointer as C does, and no other register.
-static enum step step_to_caller(struct go_frame frame, struct rule *rule)
-{
-	*rule = rule_by_frame_pointer();
-	rule->cfa_register = REGISTER_SP;
-	rule->cfa_offset = rule_at_entry(frame.size).cfa_offset;
-	if (!frame.size)
-		rule_set(rule, REGISTER_FP, RULE_USUAL, 0);
-	return frame.kind == GO_INJECTED ? STEP_INTERRUPTED : STEP_CALLER;
-}
-
 struct go {
 	uint64_t address; // In the Go code that a thread was first found in, or 0.
 	enum g_search search;
@@ -52,6 +31,15 @@ struct go {
 static void *detect(struct host *host)
 {
 	return NEW(struct go);
+}
+
+static void find_layout(struct go *go, struct host *host, const struct go_frames *frames,
+			uint64_t bias)
+{
+	if (go->search == G_NO_LIST)
+		go->search = ++go->searches > MOST_SEARCHES
+				     ? G_UNKNOWN
+				     : g_layout_find(host->remote, frames, bias, &go->layout);
 }
 
 static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
@@ -72,9 +60,12 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	case GO_OUTERMOST:
 		return STEP_OUTERMOST;
 	case GO_SWITCH:
-		return step_to_goroutine(walk, rule);
+		if (GO_HAS_LINK_REGISTER && !go->searches)
+			find_layout(go, host, frames, go_bias(walk_last(walk)));
+		return go_step_to_goroutine(host, walk, frames, frame,
+					    go->search == G_UNKNOWN ? NULL : &go->layout, rule);
 	default:
-		return step_to_caller(frame, rule);
+		return go_step_to_caller(walk, frames, frame, rule);
 	}
 }
 
@@ -85,10 +76,7 @@ static bool tasks(void *self, struct host *host, struct task_sink *sink)
 	const struct go_frames *frames = code ? frames_of(code->module) : NULL;
 	if (!frames)
 		return true;
-	if (go->search == G_NO_LIST)
-		go->search = ++go->searches > MOST_SEARCHES
-				     ? G_UNKNOWN
-				     : g_layout_find(host->remote, frames, code->bias, &go->layout);
+	find_layout(go, host, frames, code->bias);
 	if (go->search == G_UNKNOWN)
 		host_notice(host, "pmpd cannot find the goroutines of this Go program, so only "
 				  "threads are shown. It knows Go 1.18 and later.");

@@ -113,7 +113,8 @@ static bool copy_stack(struct reading *reading, struct goroutine *g, uint64_t sp
 }
 
 // Returns whether any frame is from outside the runtime.
-static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct runtime_task *task)
+static bool unwind(struct reading *reading, uint64_t pc, uint64_t link, bool is_new,
+		   struct runtime_task *task)
 {
 	bool is_users = false, is_exact = is_new;
 	struct go_range mutex = go_frames_landmark(reading->table, GO_AWAITS_MUTEX);
@@ -130,10 +131,9 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 					 .interrupted = is_exact,
 					 .place = { reading->code->module, address } });
 		is_users |= !frame.is_runtime;
-		is_exact = frame.kind == GO_INJECTED;
 		// It was preempted if it stopped by a signal, or in a function's prologue.
 		bool in_prologue = reading->frames.count == 1 && !frame.size && !is_new;
-		if (task->wait == TASK_READY && (frame.kind == GO_INJECTED || in_prologue))
+		if (task->wait == TASK_READY && (frame.kind == GO_PREEMPTING || in_prologue))
 			task->wait = TASK_RUNNING;
 		// Before 1.20, the runtime has one word for a lock and for other semaphores.
 		if (task->wait == TASK_WAITING && address >= mutex.start && address < mutex.end)
@@ -142,10 +142,14 @@ static bool unwind(struct reading *reading, uint64_t pc, bool is_new, struct run
 			task->cut = false;
 			break;
 		}
-		offset += (size_t)rule_at_entry(frame.size).cfa_offset;
-		if (offset > reading->stack_size)
+		struct go_caller caller = go_caller_of(frame);
+		if (offset + caller.sp > reading->stack_size)
 			break;
-		pc = word_at(reading->stack + offset - WORD);
+		const uint8_t *bytes = reading->stack + offset;
+		pc = caller.pc == GO_NOT_SAVED ? link : word_at(bytes + caller.pc);
+		link = caller.link == GO_NOT_SAVED ? 0 : word_at(bytes + caller.link);
+		is_exact = caller.was_interrupted;
+		offset += caller.sp;
 	}
 	return is_users || task->cut;
 }
@@ -257,7 +261,8 @@ static enum outcome add_goroutine(struct reading *reading, struct goroutine *g)
 		uint64_t pc = in_call ? FIELD(g, G_SYSCALL_PC) : SECOND_WORD(g, G_SCHED);
 		if (!copy_stack(reading, g, in_call ? FIELD(g, G_SYSCALL_SP) : FIELD(g, G_SCHED)))
 			return TRY_AGAIN;
-		is_users = unwind(reading, pc, pc == FIELD(g, G_START), &task);
+		uint64_t link = word_at(g->bytes + reading->layout->link);
+		is_users = unwind(reading, pc, link, pc == FIELD(g, G_START), &task);
 		if (task.wait == TASK_RUNNING && !in_call)
 			task.reason = NULL;
 	}

@@ -55,6 +55,14 @@ static uint64_t find_field(struct remote *remote, uint64_t type, const char *nam
 	return 0;
 }
 
+// The reading fails if there is no such field.
+static uint64_t offset_of(struct remote *remote, uint64_t type, const char *name)
+{
+	uint64_t field = find_field(remote, type, name);
+	remote->failed |= !field;
+	return remote_word(remote, field + FIELD_OFFSET);
+}
+
 static bool try_g_type(struct remote *remote, uint64_t type, struct g_layout *out)
 {
 	uint64_t guard = find_field(remote, type, "stackguard0");
@@ -64,16 +72,21 @@ static bool try_g_type(struct remote *remote, uint64_t type, struct g_layout *ou
 	unsigned shift = remote_word(remote, guard + FIELD_OFFSET) != 2 * (uint64_t)WORD;
 	out->size = 0;
 	for (size_t i = 0; i < G_FIELD_COUNT; i++) {
-		uint64_t field = find_field(remote, type, field_names[i]);
-		out->offsets[i] = remote_word(remote, field + FIELD_OFFSET) >> shift;
-		if (!field || out->offsets[i] > GO_LARGEST_G - 2 * WORD)
+		out->offsets[i] = offset_of(remote, type, field_names[i]) >> shift;
+		if (remote->failed || out->offsets[i] > GO_LARGEST_G - 2 * WORD)
 			return false;
 		out->size = MAX(out->size, out->offsets[i] + 2 * (size_t)WORD);
 	}
 	uint64_t to_m = remote_word(remote, find_field(remote, type, "m") + FIELD_TYPE);
-	uint64_t id = find_field(remote, remote_word(remote, to_m + POINTER_ELEMENT), "procid");
-	out->m_thread_id = remote_word(remote, id + FIELD_OFFSET) >> shift;
-	return id && !remote->failed;
+	uint64_t m = remote_word(remote, to_m + POINTER_ELEMENT);
+	uint64_t context = remote_word(remote, find_field(remote, type, "sched") + FIELD_TYPE);
+	out->m_thread_id = offset_of(remote, m, "procid") >> shift;
+	out->m_goroutine = offset_of(remote, m, "curg") >> shift;
+	out->link = out->offsets[G_SCHED] + (offset_of(remote, context, "lr") >> shift);
+	if (out->link > GO_LARGEST_G - WORD)
+		return false;
+	out->size = MAX(out->size, out->link + WORD);
+	return !remote->failed;
 }
 
 // The first goroutine is the main one, for good.
@@ -113,9 +126,10 @@ static bool search(struct remote *remote, struct go_range function, uint64_t bia
 	size_t size = MIN(function.end - function.start, sizeof code);
 	if (!size || !remote_fetch(remote, function.start + bias, code, size))
 		return false;
+	struct decoder decoder = { 0 };
 	for (size_t at = 0; at < size;) {
-		struct instruction next =
-			instructions_decode(code + at, size - at, function.start + bias + at);
+		struct instruction next = instructions_decode_next(&decoder, code + at, size - at,
+								   function.start + bias + at);
 		remote->failed = false;
 		if (next.variable && try(remote, next.variable, out))
 			return true;

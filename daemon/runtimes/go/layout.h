@@ -29,7 +29,8 @@ enum g_field {
 struct g_layout {
 	uint64_t all; // The address of the slice allgs.
 	size_t size, offsets[G_FIELD_COUNT];
-	size_t m_thread_id;
+	size_t link; // Of the link register that it has saved with SP and PC.
+	size_t m_thread_id, m_goroutine;
 	char reasons[GO_MOST_REASONS][32]; // By waitReason.
 };
 

@@ -7,6 +7,7 @@
 
 enum {
 	STACK_REACH = 1 << 20, // How far the innermost jump buffer may be from SP.
+	STACK_ALIGNMENT = 16,
 };
 
 static const struct php_layout layouts[] = {
@@ -180,10 +181,16 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	*rule = php->body.rule;
 	if (!php->body.has_rule || !registers_have(&walk->registers, rule->cfa_register))
 		return STEP_FAILED;
-	uint64_t cfa = walk->registers.value[rule->cfa_register] + rule->cfa_offset, caller;
-	bool fits = walk_read(walk, cfa + rule->value[REGISTER_PC], &caller) &&
-		    calls_find(walk->space, caller).length;
-	return fits ? STEP_CALLER : STEP_FAILED;
+	// The largest comes first, since the room that the JIT makes may hold old return addresses.
+	int extra = rule->cfa_register == REGISTER_SP ? PHP_JIT_MOST_FRAME : 0;
+	for (; extra >= 0; extra -= STACK_ALIGNMENT) {
+		rule->cfa_offset = php->body.rule.cfa_offset + extra;
+		uint64_t cfa = walk->registers.value[rule->cfa_register] + rule->cfa_offset, caller;
+		if (walk_read(walk, cfa + rule->value[REGISTER_PC], &caller) &&
+		    calls_find(walk->space, arch_strip(caller)).length)
+			return STEP_CALLER;
+	}
+	return STEP_FAILED;
 }
 
 const struct provider php_provider = {

@@ -8,9 +8,6 @@
 enum {
 	LONGEST_EVALUATOR = 1 << 20,
 	FEWEST_JUMPS = 8,
-	GLIBC_PTHREAD_TID = 720,
-	MUSL_PTHREAD_TID = 48,
-	OLD_MUSL_PTHREAD_TID = 56,
 };
 
 // Py_Version came with 3.11. Before that, each release is known by a function that it added.
@@ -64,17 +61,6 @@ static void find_types(struct heap *heap, const struct host *host, const struct 
 	heap->none = host_find_variable(host, binary, "_Py_NoneStruct");
 }
 
-// Where a pthread_t keeps the thread's id.
-static size_t find_pthread_tid(struct host *host)
-{
-	if (!host_find_exporter(host, "@(ld-musl-*|libc.so|libc.musl-*)", "__dls3"))
-		return GLIBC_PTHREAD_TID;
-	// 1.2.2 moved it, and added this function.
-	return host_find_exporter(host, "@(ld-musl-*|libc.so|libc.musl-*)", "gettid")
-		       ? MUSL_PTHREAD_TID
-		       : OLD_MUSL_PTHREAD_TID;
-}
-
 static void explain_version(struct host *host, int minor)
 {
 	char what[48] = "older than 3.9";
@@ -104,7 +90,7 @@ static struct python *open_binary(struct host *host, const struct mapping *binar
 	python->evaluator[1] = find_cold_part(binary, python->evaluator[0]);
 	if (strcasestr(basename(binary->path), "python"))
 		python->binary = module_ref(binary->module);
-	python->pthread_tid = find_pthread_tid(host);
+	python->libc = libc_find(host);
 	python->gil_wait = label_new("[waiting for the GIL]", NULL, 0);
 	python->lock_wait = label_new("[blocking acquire]", NULL, 0);
 	return TAKE(python);

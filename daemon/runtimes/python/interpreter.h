@@ -1,5 +1,6 @@
 // One process's CPython: where it is, and which threads it has.
 #pragma once
+#include "daemon/runtimes/libc.h"
 #include "daemon/runtimes/provider.h"
 #include "daemon/runtimes/python/functions.h"
 
@@ -16,7 +17,7 @@ struct python {
 	struct module *binary;
 	// The function that evaluates frames, and the rarely run part that compilers split off.
 	struct pc_range evaluator[2];
-	size_t pthread_tid; // Where the C library keeps a thread's id.
+	struct libc libc;
 	struct label *gil_wait, *lock_wait;
 	struct map functions;
 

@@ -46,7 +46,7 @@ enum {
 	GIL_HOLDER = 8,
 	GIL_LOCKED = 16,
 	GIL_SWITCHES = 24,
-	GIL_SIZE = 208,
+	GIL_SIZE = 208, // With two mutexes of 40 bytes.
 	THREAD_STATUS = 32,
 	FRAME_STACK = 64, // Where its values begin up to 3.10, and where they end after that.
 };

@@ -62,6 +62,11 @@ static bool interpreter_waits(struct python *python, const struct frames *native
 	return false;
 }
 
+static bool is_in_gil(const struct python *python, uint64_t gil, uint64_t futex)
+{
+	return futex - gil < GIL_SIZE + 2 * python->libc.mutex_extra;
+}
+
 // A stripped interpreter has no names to tell these by.
 static void waits(void *self, struct host *host, const struct frames *native,
 		  const struct proc_syscall *call, struct runtime_wait *out)
@@ -76,7 +81,7 @@ static void waits(void *self, struct host *host, const struct frames *native,
 	out->interpreter_contended = host->now_us - thread->gil_switched_us < GIL_PATIENCE_US;
 	if (!call || call->number != SYS_futex)
 		return;
-	out->for_interpreter = call->arguments[0] - gil < GIL_SIZE;
+	out->for_interpreter = is_in_gil(python, gil, call->arguments[0]);
 	if (out->for_interpreter)
 		out->label = python->gil_wait;
 	else if (interpreter_waits(python, native))
@@ -103,7 +108,7 @@ static bool holder(void *self, struct host *host, const struct frames *frames,
 	if (!call || call->number != SYS_futex || !thread->state.address)
 		return false;
 	uint64_t gil = python_gil(python, &thread->state);
-	if (call->arguments[0] - gil >= GIL_SIZE)
+	if (!is_in_gil(python, gil, call->arguments[0]))
 		return threading_find_holder(python, &thread->state, call, host->now_us, out);
 	if (remote_uint(host->remote, gil + GIL_LOCKED, 4) != 1)
 		return false;

@@ -18,7 +18,7 @@ static struct python_state read_state(struct python *python, uint64_t address)
 	};
 	if (layout->thread.tid)
 		state.tids[0] = (pid_t)heap_word(heap, address + layout->thread.tid);
-	state.tids[1] = (pid_t)remote_uint(heap->remote, state.pthread + python->pthread_tid, 4);
+	state.tids[1] = (pid_t)remote_uint(heap->remote, state.pthread + python->libc.thread_id, 4);
 	return state;
 }
 

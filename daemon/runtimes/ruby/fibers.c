@@ -4,13 +4,14 @@
 #include "daemon/runtimes/ruby/frames.h"
 #include "daemon/runtimes/ruby/threads.h"
 #include <inttypes.h>
+#include <setjmp.h>
 #include <stdio.h>
 
 enum {
 	// A fiber points to its entry in the list from a little after its context. How far depends
 	// on the build's kind of jmp_buf.
 	NEAREST_ENTRY = 368,
-	FARTHEST_ENTRY = 680,
+	FARTHEST_ENTRY = 280 + 2 * sizeof(jmp_buf),
 	ENTRY_PREVIOUS = 8,
 	ENTRY_NEXT = 16,
 	NEAR_BYTES = 512,

@@ -1,7 +1,8 @@
 // Where CRuby keeps things, from its vm_core.h and its public headers. It has no table of its own.
 //
 // The structures that hold a pthread mutex or the scheduler's state change size even between patch
-// releases. So their fields are given from a neighbour, which threads.c finds in the process.
+// releases. So their fields are given from a neighbour, which threads.c finds in the process. Where
+// a mutex lies between the two, it is taken to have 40 bytes, and readers add `mutex_extra`.
 #pragma once
 #include "common/macros.h"
 #include <runtimes.h> // From the folder of the machine that is built for.
@@ -22,10 +23,10 @@ enum {
 
 	VM_RACTORS = 8,
 	VM_MAIN_THREAD = 40,
-	RACTOR_SIZE = 640, // At least as far as its last list.
+	RACTOR_SIZE = 672, // At least as far as its last list.
 	THREAD_RACTOR = 24,
 	THREAD_VM = 32,
-	// From a thread's group.
+	// From a thread's group. A mutex comes before these, and before its joiners and name.
 	THREAD_LOCKING = 88,
 	THREAD_KEEPING = 96,
 	JOINER_THREAD = 8,
@@ -55,9 +56,10 @@ struct ruby_layout {
 	bool has_wide_slots; // Strings and arrays of many sizes lie inside their objects.
 	uint16_t data_type, mutex_next, frame_size;
 	uint16_t data_is_inside; // The bit of an object's fourth word that says so.
-	uint16_t forks; // Of the VM. 0 if a forked thread has its own id.
+	uint16_t forks; // Of the VM, after a mutex. 0 if a forked thread has its own id.
 	uint16_t fiber_name; // Of a context: what a mutex knows it by. 0 if fibers are in no list.
 	uint16_t gvl_owner; // From a ractor's list of threads.
+	bool gvl_owner_follows_mutex;
 	struct {
 		uint16_t native, tid; // If `native` is 0, the id is in the thread itself.
 		uint16_t context, queue_link;

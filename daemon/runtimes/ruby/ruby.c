@@ -4,6 +4,7 @@
 // that uses it, and the other from any bytecode, so both must wait until the VM has started.
 #include "common/clock.h"
 #include "daemon/arch/instructions.h"
+#include "daemon/runtimes/libc.h"
 #include "daemon/runtimes/ruby/fibers.h"
 #include "daemon/runtimes/ruby/frames.h"
 #include "daemon/runtimes/ruby/threads.h"
@@ -13,6 +14,7 @@
 #define GVL_PATIENCE_US SECOND_US
 
 enum {
+	WORD = sizeof(uint64_t),
 	ASKED_TO_YIELD = 1, // Among a context's interrupts.
 };
 
@@ -38,6 +40,7 @@ static void *detect(struct host *host)
 	}
 	struct ruby *ruby = NEW(struct ruby);
 	ruby->heap.layout = layout;
+	ruby->mutex_extra = libc_find(host).mutex_extra;
 	uint64_t exported = host_find_variable(host, binary, "ruby_current_vm_ptr");
 	ruby->vm_variables = exported ? (struct variables){ { exported }, 1 }
 				      : variables_of(host, BINARY, "ruby_vm_at_exit");
@@ -80,11 +83,12 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	struct frame *frame = walk_last(walk);
 	if (!ruby->binary || !frame->place.module || frame->place.module->is_elf)
 		return STEP_DECLINED;
-	for (uint32_t size = YJIT_LEAST_FRAME; size <= YJIT_MOST_FRAME; size += 8) {
+	for (uint32_t size = YJIT_LEAST_FRAME; size <= YJIT_MOST_FRAME; size += YJIT_PUSH_SIZE) {
 		uint64_t pc;
 		uint8_t code[IDIOM_BYTES];
 		if (!walk_read(walk, frame->sp + size, &pc))
 			break;
+		pc = arch_strip(pc);
 		const struct mapping *caller = space_find(host->space, pc);
 		if (!caller || caller->module != ruby->binary ||
 		    !space_read_code(host->space, pc - sizeof code, code, sizeof code))
@@ -93,7 +97,11 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 		if (!call.length || call.target)
 			continue;
 		frame->generated = true;
-		*rule = rule_at_entry(size);
+		*rule = (struct rule){ .cfa_register = REGISTER_SP,
+				       .cfa_offset = (int32_t)size + WORD };
+		rule_set(rule, REGISTER_PC, RULE_SAVED, -WORD);
+		if (YJIT_SAVES_FP)
+			rule_set(rule, REGISTER_FP, RULE_SAVED, -2 * (int64_t)WORD);
 		return STEP_CALLER;
 	}
 	return STEP_DECLINED;

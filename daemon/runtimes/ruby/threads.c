@@ -32,7 +32,8 @@ static uint64_t word(struct ruby *ruby, uint64_t address)
 // One of the fields that are given from the thread's group.
 static uint64_t field(struct ruby *ruby, uint64_t thread, int offset)
 {
-	return word(ruby, thread + ruby->thread_group + offset);
+	return word(ruby,
+		    thread + ruby->thread_group + offset + (offset > 0 ? ruby->mutex_extra : 0));
 }
 
 static enum status status_of(struct ruby *ruby, uint64_t thread)
@@ -126,7 +127,7 @@ static pid_t tid_of(struct ruby *ruby, uint64_t thread)
 	if (word(ruby, thread + THREAD_VM) != ruby->vm || status_of(ruby, thread) == STATUS_KILLED)
 		return 0;
 	if (layout->forks && thread == word(ruby, ruby->vm + VM_MAIN_THREAD) &&
-	    word(ruby, ruby->vm + layout->forks))
+	    word(ruby, ruby->vm + layout->forks + ruby->mutex_extra))
 		return ruby->inner_pid;
 	uint64_t native =
 		layout->thread.native ? word(ruby, thread + layout->thread.native) : thread;
@@ -173,8 +174,10 @@ char *ruby_thread_name(struct ruby *ruby, uint64_t thread)
 
 uint64_t ruby_gvl_owner(struct ruby *ruby, uint64_t thread)
 {
-	return word(ruby, word(ruby, thread + THREAD_RACTOR) + ruby->ractor_threads +
-				  ruby->heap.layout->gvl_owner);
+	const struct ruby_layout *layout = ruby->heap.layout;
+	size_t owner =
+		layout->gvl_owner + (layout->gvl_owner_follows_mutex ? ruby->mutex_extra : 0);
+	return word(ruby, word(ruby, thread + THREAD_RACTOR) + ruby->ractor_threads + owner);
 }
 
 // It is in the ractor's queue, or has just been taken out to run, or waits for the lock on that.
@@ -182,7 +185,7 @@ bool ruby_awaits_gvl(struct ruby *ruby, uint64_t thread, uint64_t futex)
 {
 	const struct ruby_layout *layout = ruby->heap.layout;
 	uint64_t ractor = word(ruby, thread + THREAD_RACTOR);
-	if (futex - (ractor + ruby->ractor_threads) < SCHEDULER_SIZE ||
+	if (futex - (ractor + ruby->ractor_threads) < SCHEDULER_SIZE + ruby->mutex_extra ||
 	    find_head(ruby, thread + layout->thread.queue_link, ractor))
 		return true;
 	return layout->thread.native && ruby_gvl_owner(ruby, thread) == thread &&

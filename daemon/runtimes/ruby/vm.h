@@ -15,6 +15,7 @@ struct ruby {
 	// The executable or library that has the interpreter, unless a program's own code is there
 	// too.
 	struct module *binary;
+	size_t mutex_extra; // As in struct libc.
 	struct variables vm_variables, symbol_variables; // One of each is the right one.
 
 	// The rest is zero until the VM has started.
