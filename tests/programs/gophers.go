@@ -1,9 +1,11 @@
-// Goroutines with known stacks: one computes or reads the clock, and one is in a system call.
+// Go threads with known stacks. One goroutine does what the argument says, and one is in a system
+// call.
 package main
 
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -11,7 +13,12 @@ import (
 var sink int
 
 //go:noinline
-func leaf(n int) int { return n*31 + 7 }
+func leaf(n int) int {
+	for i := 0; i < 20; i++ {
+		n = n*31 + 7
+	}
+	return n
+}
 
 //go:noinline
 func crunch(depth int) int {
@@ -26,16 +33,60 @@ func crunch(depth int) int {
 
 func compute() {
 	for {
-		crunch(5)
+		crunch(2)
 	}
 }
 
-//go:noinline
 func tell() {
 	for {
 		sink = time.Now().Nanosecond()
 	}
 }
+
+type link struct{ next *link }
+
+func collect() {
+	var chain *link
+	for i := 0; i < 200000; i++ {
+		chain = &link{chain}
+	}
+	for chain != nil {
+		runtime.GC()
+	}
+}
+
+//go:noinline
+func follow(it *link) *link { return it.next }
+
+//go:noinline
+func linger() { time.Sleep(time.Hour) }
+
+func fault() {
+	defer linger()
+	follow(nil)
+}
+
+// It has no frame and makes no call, so only a signal can preempt it.
+//
+//go:noinline
+func whirl() {
+	for {
+		sink++
+	}
+}
+
+func rival() {
+	whirl()
+}
+
+func rivals() {
+	runtime.GOMAXPROCS(1)
+	go rival()
+	rival()
+}
+
+var scenarios = map[string]func(){
+	"compute": compute, "tell": tell, "collect": collect, "fault": fault, "rivals": rivals}
 
 //go:noinline
 func awaitByte(fd int) { syscall.Read(fd, make([]byte, 1)) }
@@ -43,11 +94,7 @@ func awaitByte(fd int) { syscall.Read(fd, make([]byte, 1)) }
 func main() {
 	var ends [2]int
 	syscall.Pipe(ends[:])
-	if len(os.Args) > 1 {
-		go tell()
-	} else {
-		go compute()
-	}
+	go scenarios[os.Args[1]]()
 	fmt.Println("ready")
 	awaitByte(ends[0])
 }
