@@ -5,6 +5,9 @@
 
 #define PATIENCE_US (10 * SECOND_US)
 #define POLL_US (50 * MILLISECOND_US)
+enum {
+	MOST_REQUESTS = 256 // Each costs more than the last, so the next is for every process.
+};
 
 static const char select_unnamed[] =
 	"SELECT pid FROM process JOIN thread ON thread.process = process.id"
@@ -35,9 +38,12 @@ void idle_names_ask(const struct source *source, const struct query *query)
 	AUTO(watches_clear) struct watches watches = { 0 };
 	AUTO(close) int request = -1;
 	error_free(watches_load(db, query, query->window, &watches));
+	size_t requests = 0;
 	FOR_EACH(watch, &watches) {
 		pid_t pid = watch->is_live && watch->is_host ? find_unnamed(db, watch->process) : 0;
-		watch->is_live = pid && locks_want_names(source->name, pid, &request);
+		watch->is_live =
+			pid && locks_want_names(source->name, ++requests > MOST_REQUESTS ? 0 : pid,
+						&request);
 	}
 	int64_t deadline_us = clock_us(CLOCK_MONOTONIC) + PATIENCE_US;
 	FOR_EACH(watch, &watches)

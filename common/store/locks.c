@@ -2,18 +2,29 @@
 #include "common/background.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/map.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <string.h>
 #include <sys/stat.h>
 
 // In the lock file, each lock is one byte. They are two apart, because the kernel joins locks that
 // touch.
 #define PID_RANGE ((off_t)1 << 24)
 #define WRITE_OFFSET 0
+#define BITMAP_OFFSET 2
 #define TARGETS_OFFSET PID_RANGE
 #define FORMAT_1_RECORDERS_OFFSET (2 * PID_RANGE)
 #define RECORDERS_OFFSET (3 * PID_RANGE)
 #define END_OFFSET (4 * PID_RANGE)
+
+// The kernel walks all of a file's locks to set one. So a recorder with many targets takes the lock
+// on the file's contents, and claims the rest there, with a bit for each pid.
+#define BITMAP_BYTES (((off_t)1 << 22) / CHAR_BIT) // For the kernel's PID_MAX_LIMIT.
+enum {
+	MOST_LOCKS = 64
+};
 
 // In the log, each recorder locks byte 0. One that is failing also locks from its errno times this,
 // for a byte more than the number of samples.
@@ -28,8 +39,8 @@ struct locks {
 	pthread_mutex_t mutex; // The sampling thread claims while the writing thread renews.
 	char *database_path, *path;
 	int fd, log_fd;
-	VEC(off_t) held;
-	bool is_recorder;
+	struct map held; // Of offsets, by offset.
+	bool is_recorder, has_bitmap;
 	struct storing_failure failure;
 };
 
@@ -48,6 +59,11 @@ static int open_for_reading(const char *database_path, const char *suffix)
 static off_t target_offset(pid_t pid)
 {
 	return TARGETS_OFFSET + 2 * (off_t)pid;
+}
+
+static pid_t target_at(off_t offset)
+{
+	return offset < FORMAT_1_RECORDERS_OFFSET ? (pid_t)((offset - TARGETS_OFFSET) / 2) : 0;
 }
 
 // Finds any one lock in [start, end).
@@ -92,7 +108,9 @@ bool locks_want_names(const char *database_path, pid_t pid, int *fd)
 {
 	if (*fd < 0)
 		*fd = open_for_reading(database_path, "-wal");
-	struct flock lock = { .l_type = F_RDLCK, .l_start = NAMES_OFFSET + pid, .l_len = 1 };
+	struct flock lock = { .l_type = F_RDLCK,
+			      .l_start = NAMES_OFFSET + pid,
+			      .l_len = pid ? 1 : PID_RANGE };
 	return fcntl(*fd, F_OFD_SETLK, &lock) == 0;
 }
 
@@ -108,13 +126,33 @@ static void list_range(int fd, off_t start, off_t end, struct lock_holders *out)
 	struct flock lock;
 	while (find(fd, start, end, &lock) && lock.l_len == 1) {
 		off_t at = lock.l_start;
-		pid_t target =
-			at < FORMAT_1_RECORDERS_OFFSET ? (pid_t)((at - TARGETS_OFFSET) / 2) : 0;
 		list_range(fd, start, at, out);
 		if (lock.l_type == F_WRLCK)
-			PUSH(out, (struct lock_holder){ lock.l_pid > 0 ? lock.l_pid : 0, target });
+			PUSH(out, (struct lock_holder){ lock.l_pid > 0 ? lock.l_pid : 0,
+							target_at(at) });
 		start = at + 1;
 	}
+}
+
+// Returns all of it, with zeros for what the file lacks.
+static unsigned char *read_bitmap(int fd)
+{
+	unsigned char *bitmap = xcalloc(BITMAP_BYTES, 1);
+	if (pread(fd, bitmap, BITMAP_BYTES, 0) < 0)
+		memset(bitmap, 0, BITMAP_BYTES);
+	return bitmap;
+}
+
+static void list_bitmap(int fd, struct lock_holders *out)
+{
+	struct flock lock;
+	if (!find(fd, BITMAP_OFFSET, BITMAP_OFFSET + 1, &lock))
+		return;
+	AUTO(free) unsigned char *bitmap = read_bitmap(fd);
+	for (int at = 0; at < BITMAP_BYTES; at++)
+		for (int bit = 0; bitmap[at] >> bit; bit++)
+			if (bitmap[at] >> bit & 1)
+				PUSH(out, { lock.l_pid > 0 ? lock.l_pid : 0, at * CHAR_BIT + bit });
 }
 
 struct error *locks_list(const char *database_path, struct lock_holders *out)
@@ -126,6 +164,7 @@ struct error *locks_list(const char *database_path, struct lock_holders *out)
 	if (fd < 0)
 		return errno == ENOENT ? NULL : file_error(errno, path);
 	list_range(fd, TARGETS_OFFSET, END_OFFSET, out);
+	list_bitmap(fd, out);
 	return NULL;
 }
 
@@ -133,6 +172,53 @@ static bool set(int fd, short type, off_t offset)
 {
 	return fcntl(fd, F_SETLK,
 		     &(struct flock){ .l_type = type, .l_start = offset, .l_len = 1 }) == 0;
+}
+
+static bool set_bit(int fd, pid_t pid, bool value)
+{
+	unsigned char byte, bit = 1 << pid % CHAR_BIT;
+	if (pid / CHAR_BIT >= BITMAP_BYTES || pread(fd, &byte, 1, pid / CHAR_BIT) != 1)
+		return false;
+	byte = value ? byte | bit : byte & ~bit;
+	return pwrite(fd, &byte, 1, pid / CHAR_BIT) == 1;
+}
+
+static bool is_in_others_bitmap(int fd, pid_t pid)
+{
+	unsigned char byte;
+	return find(fd, BITMAP_OFFSET, BITMAP_OFFSET + 1, &(struct flock){ 0 }) &&
+	       pread(fd, &byte, 1, pid / CHAR_BIT) == 1 && byte >> pid % CHAR_BIT & 1;
+}
+
+// Clears what a recorder that was killed has left in it.
+static bool take_bitmap(int fd)
+{
+	if (!set(fd, F_WRLCK, BITMAP_OFFSET))
+		return false;
+	struct stat file;
+	bool is_ready = !fstat(fd, &file) && (file.st_size >= BITMAP_BYTES ||
+					      !ftruncate(fd, file.st_size + BITMAP_BYTES));
+	AUTO(free) unsigned char *bitmap = is_ready ? read_bitmap(fd) : NULL;
+	for (off_t at = 0; is_ready && at < BITMAP_BYTES; at++)
+		is_ready = !bitmap[at] || pwrite(fd, "", 1, at) == 1;
+	if (!is_ready)
+		set(fd, F_UNLCK, BITMAP_OFFSET);
+	return is_ready;
+}
+
+// A filesystem that has no locks refuses nobody. On a full one, a claim stays a lock.
+static bool take(struct locks *locks, off_t offset)
+{
+	if (!set(locks->fd, F_WRLCK, offset))
+		return errno != EAGAIN && errno != EACCES;
+	if (offset >= RECORDERS_OFFSET)
+		return true;
+	if (!locks->has_bitmap && locks->held.count >= MOST_LOCKS)
+		locks->has_bitmap = take_bitmap(locks->fd);
+	bool is_free = !is_in_others_bitmap(locks->fd, target_at(offset));
+	if (!is_free || (locks->has_bitmap && set_bit(locks->fd, target_at(offset), true)))
+		set(locks->fd, F_UNLCK, offset);
+	return is_free;
 }
 
 // These belong to the descriptor, so they outlast a second connection that closes the log.
@@ -187,8 +273,9 @@ struct error *locks_renew(struct locks *locks)
 	LOCK_SCOPE(&locks->mutex);
 	close_auto(&locks->fd);
 	locks->fd = fd;
-	FOR_EACH(offset, &locks->held)
-		set(fd, F_WRLCK, *offset);
+	locks->has_bitmap = false;
+	MAP_EACH(off_t, offset, &locks->held)
+		take(locks, *offset);
 	return NULL;
 }
 
@@ -221,17 +308,16 @@ void locks_close(struct locks *locks)
 	close_auto(&locks->log_fd);
 	free(locks->database_path);
 	free(locks->path);
-	free(locks->held.items);
+	map_clear(&locks->held);
 	free(locks);
 }
 
-// A filesystem that has no locks refuses nobody.
 static bool hold(struct locks *locks, off_t offset)
 {
 	LOCK_SCOPE(&locks->mutex);
-	bool taken = set(locks->fd, F_WRLCK, offset) || (errno != EAGAIN && errno != EACCES);
+	bool taken = take(locks, offset);
 	if (taken)
-		PUSH(&locks->held, offset);
+		*MAP_GET(&locks->held, offset, off_t) = offset;
 	return taken;
 }
 
@@ -253,10 +339,12 @@ bool locks_claim(struct locks *locks, pid_t pid)
 void locks_release(struct locks *locks, pid_t pid)
 {
 	LOCK_SCOPE(&locks->mutex);
-	set(locks->fd, F_UNLCK, target_offset(pid));
-	for (size_t i = locks->held.count; i-- > 0;)
-		if (locks->held.items[i] == target_offset(pid))
-			locks->held.items[i] = locks->held.items[--locks->held.count];
+	off_t offset = target_offset(pid), *held = MAP_FIND(&locks->held, offset);
+	if (held)
+		map_remove(&locks->held, held);
+	if (locks->has_bitmap)
+		set_bit(locks->fd, pid, false);
+	set(locks->fd, F_UNLCK, offset);
 }
 
 struct error *locks_begin_write(struct locks *locks)
@@ -275,9 +363,11 @@ void locks_end_write(struct locks *locks)
 	set(locks->fd, F_UNLCK, WRITE_OFFSET);
 }
 
-// The count is the size of the lock file. That takes no disk space, and anyone can see it.
+// The count is the size of the lock file, less any bitmap. That takes no disk space, and anyone can
+// see it.
 struct error *locks_count_overwrite(struct locks *locks)
 {
+	LOCK_SCOPE(&locks->mutex);
 	struct stat file;
 	if (fstat(locks->fd, &file) || ftruncate(locks->fd, file.st_size + 1))
 		return file_error(errno, locks->path);
@@ -288,5 +378,5 @@ int64_t locks_overwrites(const char *database_path)
 {
 	AUTO(free) char *path = path_for(database_path, "-lock");
 	struct stat file;
-	return stat(path, &file) ? 0 : file.st_size;
+	return stat(path, &file) ? 0 : file.st_size % BITMAP_BYTES;
 }

@@ -20,8 +20,8 @@ bool locks_any_recorder(const char *database_path);
 struct storing_failure locks_failure(const char *database_path);
 // Changes when a writer overwrites what readers may still need.
 int64_t locks_overwrites(const char *database_path);
-// Asks the recorder to name the frames of an idle process, for as long as *fd stays open. That
-// starts as -1, and serves for any number of them.
+// Asks the recorder to name the frames of an idle process, or for 0 of all, for as long as *fd
+// stays open. That starts as -1, and serves for any number of them.
 bool locks_want_names(const char *database_path, pid_t pid, int *fd);
 
 struct lock_holder {
