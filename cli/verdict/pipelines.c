@@ -8,6 +8,7 @@ enum {
 struct walk {
 	struct graph *graph;
 	bool has_pipe, has_orphan;
+	bool expects_output; // Otherwise it may be a reader of a child that has nothing to say.
 };
 
 static bool all_are(const struct node *node, enum end_kind kind, unsigned flags)
@@ -30,14 +31,18 @@ static bool awaits_outside_input(const struct node *node)
 
 static bool is_still(struct walk *walk, struct node *node, int depth)
 {
-	if (!graph_enter(walk->graph, node) || node_is_stalled(node))
+	if (!graph_enter(walk->graph, node))
 		return true;
+	if (node_is_stalled(node))
+		return walk->expects_output = true;
 	if (!node_has_waited(node) || depth > LONGEST_PIPELINE)
 		return false;
 	if (all_are(node, END_PIPE_READ, END_ORPHAN))
 		return walk->has_orphan = true;
 	bool reads_kin = all_are(node, END_PIPE_READ, KIN);
 	walk->has_pipe |= reads_kin;
+	walk->expects_output |= reads_kin && (node->subject->wait.awaited == AWAITS_RESULT ||
+					      !all_are(node, END_PIPE_READ, END_DESCENDANT));
 	if (!reads_kin && !all_are(node, END_CHILD, 0))
 		return !awaits_outside_input(node);
 	FOR_EACH(end, node->ends) {
@@ -71,7 +76,8 @@ static bool heads_hung_pipeline(struct graph *graph, struct node *head)
 	graph->visit++;
 	if ((!is_simple && !subject->is_named) || !is_still(&walk, head, 0))
 		return false;
-	return walk.has_orphan || (walk.has_pipe && is_simple && subject->is_named);
+	return walk.has_orphan ||
+	       (walk.has_pipe && walk.expects_output && is_simple && subject->is_named);
 }
 
 // Everything upstream of a slow reader is full, and only the last pipe shows the trickle.
