@@ -94,7 +94,8 @@ PRINTF(2, 3) static char *search(const char *id, const char *pattern, ...)
 	return name;
 }
 
-// Below /var/lib, or its counterpart in the home of a user who runs containers without root.
+// Below /var/lib, its counterpart in the home of a user who runs containers without root, or /run
+// for Podman's transient store.
 static char *search_data(const char *id, const char *folder)
 {
 	return search(id, "%s/docker/containers/%s/config.v2.json", folder, id)
@@ -118,11 +119,12 @@ static char *read_name(const char *id, const char *cgroups)
 {
 	AUTO(json_object_put) json_object *docker = read_json("/etc/docker/daemon.json");
 	const char *moved = text_at(docker, "data-root");
-	return search(id, "/run{,/k3s}/containerd/io.containerd.runtime.*/*/%s/config.json", id)
+	return search(id, "{/run,/run/k3s,/run/k0s,/var/snap/microk8s/common/run}/containerd/"
+"io.containerd.runtime.*/*/%s/config.json", id)
 		       ?: search(id, "/run/containers/storage/*/%s/userdata/config.json", id)
 		       ?: search(id, "%s/containers/%s/config.v2.json",
 				 moved ?: "/var/snap/docker/common/var-lib-docker", id)
-		       ?: search_data(id, "/var/lib")
+		       ?: search_data(id, "/var/lib") ?: search_data(id, "/run")
 				  ?: search_home(id, cgroups);
 }
 
