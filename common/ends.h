@@ -27,6 +27,7 @@ enum end_kind {
 	END_SESSION, // A database's lock. The holder is a guess, and the name says what it is
 		     // doing.
 	END_MOUNT, // The file system that an END_FILE is on, as "/srv (nfs4, filer:/srv)".
+	END_PENDING, // The search for it has yet to finish.
 	END_KIND_COUNT,
 };
 

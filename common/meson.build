@@ -34,6 +34,7 @@ common_sources += embed.process(
   'store/format2/states.sql',
   'store/format2/targets.sql',
   'store/format2/tasks.sql',
+  'store/format2/terminals.sql',
   'store/format2/variables.sql',
   'store/views.sql',
 )

@@ -308,8 +308,8 @@ follows that from thread to thread, and into any process that was recorded; see
 
 *Children and pipes*
 	The children, and the processes at the pipe's other end. A writer is not
-	blocked while its output is being read, however slowly. Waiting for a child or
-	joining a thread is no finding by itself.
+	blocked while its output is being read, however slowly. Waiting for a child, reading
+	from one that is silent, or joining a thread is no finding by itself.
 
 	A shell whose pipeline has been still for the threshold is *blocked* if only
 	orphans hold a pipe open. It also is if it is the _TARGET_, and nothing in the
@@ -426,7 +426,8 @@ one finding, dated by the oldest. Healthy ones are neither listed nor counted.
 
 Every process must have been watched for the threshold, unless the kernel shows that
 none of its threads has run for that long. A new worker counts as watched for as long as
-its service has been.
+its service has been. The other end of each long wait must have been looked up too,
+which on a crowded host can take 20 seconds.
 
 The time between regular bursts of *pmpd sample* counts as watched, and a gap does not.
 The time before a gap counts again once *pmpd* has been back for as long as it was away.
@@ -434,8 +435,9 @@ The time before a gap counts again once *pmpd* has been back for as long as it w
 ## A whole host
 
 With *--host-wide*, or on a recording of *pmpd --all*, a job that is stopped in a
-terminal is no finding. Nor is a pipeline that ends in such a job, or in a pager. Give it
-as a _TARGET_ to have it judged like any other process. A thread that wants a lock that
+terminal is no finding. Nor is a pipeline that ends in such a job, or in a pager; nor a loop
+in a terminal that sleeps until a file appears, or the like. Give it as a _TARGET_
+to have it judged like any other process. A thread that wants a lock that
 it holds is *blocked* either way.
 
 A kernel thread is *blocked* if it has been in one uninterruptible wait for the

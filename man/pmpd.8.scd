@@ -126,8 +126,9 @@ thousand processes.
 	holder of a lock or of a pipe's other end, or a local server that owes a
 	reply. Each is recorded until it exits. It goes at most 16 processes deep, and
 	into 64 at a time, and says so when it stops there. It never follows a wait
-	into PID 1 or an ancestor of *pmpd*. Recording goes on for up to 5 seconds past
-	its end, if a wait's other end is still being looked for.
+	into PID 1 or an ancestor of *pmpd*. With *--for*, as in any *sample*,
+	recording goes on for up to 5 seconds more while a wait's other end is being
+	looked for.
 
 A process that cannot be inspected is a warning, unless no target is left.
 

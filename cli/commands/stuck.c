@@ -196,7 +196,8 @@ static bool is_short(struct source *source, const struct query *query)
 {
 	AUTO(assessment_free) struct assessment *now = NULL;
 	AUTO(error_free) struct error *err = load_so_far(source, query, &now);
-	if (err || now->answer == ANSWER_NO_SAMPLES || now->answer == ANSWER_TOO_SHORT)
+	if (err || now->answer == ANSWER_NO_SAMPLES || now->answer == ANSWER_TOO_SHORT ||
+	    now->unsearched)
 		return !err;
 	return now->answer == ANSWER_CALM && !assessment_is_settled(now) &&
 	       now->watched_us < settings.criteria.options.thresholds.stuck_us + START_UP_US / 4;
@@ -205,13 +206,11 @@ static bool is_short(struct source *source, const struct query *query)
 static struct error *open_session(struct invocation *call, struct session **out)
 {
 	struct criteria *criteria = &settings.criteria;
-	// The host has all that anything waits for.
-	const char *waits = !query_wants_host(&call->query) ? "--follow-waits"
-			    : settings.all                  ? NULL
-							    : "--no-idle-names";
+	bool shows_idle = settings.all || !query_wants_host(&call->query);
 	struct recording recording = {
 		.duration_us = criteria->options.thresholds.stuck_us + START_UP_US,
-		.arguments = (const char *const[]){ waits, NULL },
+		.arguments = (const char *const[]){ "--follow-waits",
+						    shows_idle ? NULL : "--no-idle-names", NULL },
 		.is_enough = is_settled,
 		.is_short = is_short,
 	};

@@ -75,6 +75,7 @@ struct process {
 	uid_t uid;
 	const char *cgroups; // For catalog_process(), which keeps the next two in its place.
 	const char *unit, *container; // Or NULL.
+	bool has_terminal;
 };
 
 // What the processes of a host are grouped by.

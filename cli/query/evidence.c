@@ -12,7 +12,7 @@ static const char select_ends[] =
 	"SELECT e.start_us, checked_us, steady_us, ifnull(moved_us,"
 	"  (SELECT iif(progress != e.progress AND name = e.name AND run != e.run, e.start_us, 0)"
 	"   FROM other_end WHERE thread = ?1 AND start_us < e.start_us AND position = e.position"
-	"   ORDER BY start_us DESC)),"
+	"   AND kind = e.kind ORDER BY start_us DESC)),"
 	"  variable, e.kind, flags, e.name, holder_pid, holder_tid, ifnull((SELECT name FROM thread"
 	"   WHERE process = t.process AND tid = nullif(holder_tid, 0) ORDER BY start_ticks DESC),"
 	"   holder_name), unread_bytes, unsent_bytes, sent_us, received_us"
@@ -67,7 +67,8 @@ static struct error *load_ends(sqlite3_stmt *row, const struct facts_request *re
 			.sent_us = column_bounded(row, 13),
 			.received_us = column_bounded(row, 14),
 		};
-		if (end.kind == END_KIND_COUNT ||
+		ends->is_pending |= end.kind == END_PENDING;
+		if (end.kind == END_KIND_COUNT || end.kind == END_PENDING ||
 		    (end.kind == END_PIPE_READ && subject->wait.traits & TRAIT_IGNORE_PIPES))
 			continue;
 		PUSH(ends, end);

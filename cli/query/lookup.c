@@ -31,7 +31,8 @@ static const char *const selects[TABLE_COUNT] = {
 		" ORDER BY at_us DESC LIMIT 1), command),"
 		" (SELECT host FROM watch JOIN run ON run.id = run WHERE process = ?1), id,"
 		" (SELECT pid FROM process WHERE boot_id = p.boot_id AND pid = p.parent_pid),"
-		" boot_id, start_ticks, ifnull(uid, -1), cgroups"
+		" boot_id, start_ticks, ifnull(uid, -1), cgroups,"
+		" EXISTS (SELECT 1 FROM terminal WHERE process = ?1)"
 		" FROM process p WHERE id = ?1",
 };
 
@@ -157,7 +158,8 @@ static const void *read_process(struct lookup *lookup, sqlite3_stmt *row)
 				   .command = sql_text(row, 2),
 				   .host = sql_text(row, 3),
 				   .parent_pid = sqlite3_column_int(row, 5),
-				   .cgroups = sql_text(row, 9) };
+				   .cgroups = sql_text(row, 9),
+				   .has_terminal = sqlite3_column_int(row, 10) };
 	if (text_equal(sql_text(row, 6), this_boot())) {
 		int64_t booted_us = clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME);
 		int64_t tick_us = SECOND_US / sysconf(_SC_CLK_TCK);

@@ -14,6 +14,7 @@ struct ends {
 	int64_t start_us, checked_us; // The first and last looks.
 	int64_t steady_us; // The thread has not run since the look at this time; or 0.
 	int64_t moved_us; // The last look that showed a write getting on; or 0.
+	bool is_pending; // There are none because the first look has yet to finish.
 };
 
 // What history says of the call or the wait that a thread is in. All zero is nothing.

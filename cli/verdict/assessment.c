@@ -2,6 +2,14 @@
 #include "cli/query/slack.h"
 #include <string.h>
 
+// Its long wait looks idle, but only the other end can show that nothing is owed to it.
+static bool is_unsearched(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	return finding->reason == REASON_LONG_IDLE && subject->ends.is_pending &&
+	       !subject->wait.is_certain;
+}
+
 static bool is_ignored(const struct finding *finding, const struct criteria *criteria)
 {
 	const struct thread *thread = finding->subject->thread;
@@ -49,6 +57,8 @@ struct error *assessment_load(struct source *source, const struct query *query,
 			continue;
 		if (finding->reason == REASON_NO_STACK && !is_ignored(finding, criteria))
 			assessment->stackless = finding;
+		if (is_unsearched(finding) && !is_ignored(finding, criteria))
+			assessment->unsearched = finding;
 		if (!finding_is_stuck(finding))
 			PUSH(&assessment->healthy, finding);
 		else if (is_ignored(finding, criteria))
@@ -136,12 +146,9 @@ bool assessment_is_settled(const struct assessment *assessment)
 		return true;
 	if (evidence->at_us - evidence->watched.newest_us < OTHER_ENDS_US)
 		return false;
-	// On a crowded machine the search for a pipe's other end takes longer than that.
 	FOR_EACH(subject, &evidence->subjects)
-		if (!subject->episode && subject->facts.wait.start_us && !subject->ends.count &&
-		    subject->at_us - subject->facts.wait.start_us >= OTHER_ENDS_US &&
-		    text_equal(subject->state->object, "pipe") &&
-		    evidence->at_us - evidence->watched.newest_us < 8 * OTHER_ENDS_US)
+		if (!subject->episode && subject->ends.is_pending && subject->facts.wait.start_us &&
+		    subject->at_us - subject->facts.wait.start_us >= OTHER_ENDS_US)
 			return false;
 	bool is_found = false;
 	FOR_EACH(finding, &assessment->stuck)
@@ -195,6 +202,8 @@ static enum answer find_answer(const struct assessment *assessment)
 	if (assessment->watched_us < criteria->options.thresholds.stuck_us && !ended_early &&
 	    !has_been_still(assessment))
 		return ANSWER_TOO_SHORT;
+	if (assessment->unsearched)
+		return ANSWER_SEARCHING;
 	return assessment->stackless ? ANSWER_NO_STACK : ANSWER_CALM;
 }
 

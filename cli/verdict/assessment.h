@@ -36,6 +36,7 @@ enum answer {
 	ANSWER_INSTANT,
 	ANSWER_EXITED,
 	ANSWER_TOO_SHORT,
+	ANSWER_SEARCHING,
 	ANSWER_NO_STACK,
 	ANSWER_CALM,
 };
@@ -56,6 +57,7 @@ struct assessment {
 	VEC(struct recovery) recovered;
 	const struct stalls *stalls; // To be shown with it, or NULL. Not owned.
 	const struct finding *stackless; // One that may be spinning unseen, or NULL.
+	const struct finding *unsearched; // One whose wait has no other end yet, or NULL.
 	size_t ignored;
 	size_t known; // Findings that were taken out because an earlier run reported them.
 	bool is_gap_known; // An earlier run reported that data is missing in this way.

@@ -32,7 +32,7 @@ enum symptom_kind {
 	ON_CYCLE,
 	FREE_HOLDER, // The process that it waits for has a thread that could still let go.
 	BEHIND_CYCLE, // It wants a lock that a confirmed cycle holds.
-	ATTENDED, // It is a stopped job, or its pipeline ends in one or in a pager.
+	ATTENDED, // It polls in a terminal, or it or its pipeline ends in a stopped job or a pager.
 	HUNG_PIPELINE, // It is part of a pipeline that is hung.
 	STRANDED, // It has long waited for other threads, of which none is left to wake it.
 	SELF_LOCKED, // It has long waited for a lock with no known owner, which only it can hold.

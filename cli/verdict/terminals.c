@@ -29,12 +29,24 @@ static bool is_attended(struct graph *graph, struct node *head)
 	return false;
 }
 
+// As in `until test -e flag; do sleep 1; done`. A call that fails with a real error is no question.
+static bool polls_for_user(const struct node *node)
+{
+	const struct subject *subject = node->subject;
+	return node_has(node, SLEEPING_RETRY) && subject->thread->process->has_terminal &&
+	       subject->facts.retry.failure.kind != FAILURE_ERROR;
+}
+
 void terminals_find(struct graph *graph)
 {
 	FOR_EACH(node, &graph->nodes) {
-		if (!node->subject->is_incidental || !node_is_stalled(node) ||
-		    !node_has(node, LONG_WAIT) || !is_attended(graph, node))
+		if (!node->subject->is_incidental)
 			continue;
-		node->symptoms.of[ATTENDED] = node->symptoms.of[LONG_WAIT];
+		struct symptom *symptoms = node->symptoms.of;
+		if (polls_for_user(node))
+			symptoms[ATTENDED] = symptoms[SLEEPING_RETRY];
+		else if (node_is_stalled(node) && node_has(node, LONG_WAIT) &&
+			 is_attended(graph, node))
+			symptoms[ATTENDED] = symptoms[LONG_WAIT];
 	}
 }

@@ -2,15 +2,15 @@
 #include "common/alloc.h"
 
 extern const char format1_sql[], digests_sql[], durations_sql[], facts_sql[], pidfiles_sql[],
-	states_sql[], targets_sql[], tasks_sql[], variables_sql[], views_sql[];
+	states_sql[], targets_sql[], tasks_sql[], terminals_sql[], variables_sql[], views_sql[];
 
 static const struct {
 	int format;
 	const char *sql;
 } scripts[] = {
-	{ 1, format1_sql }, { 2, digests_sql },  { 2, durations_sql },
-	{ 2, facts_sql },   { 2, pidfiles_sql }, { 2, states_sql },
-	{ 2, targets_sql }, { 2, tasks_sql },    { 2, variables_sql },
+	{ 1, format1_sql },   { 2, digests_sql },   { 2, durations_sql }, { 2, facts_sql },
+	{ 2, pidfiles_sql },  { 2, states_sql },    { 2, targets_sql },   { 2, tasks_sql },
+	{ 2, terminals_sql }, { 2, variables_sql },
 };
 
 struct error *schema_upgrade(sqlite3 *db, int64_t version)

@@ -12,6 +12,7 @@
 #include "daemon/locals/transcript.h"
 #include "daemon/sandbox/launcher.h"
 #include "daemon/target/identity.h"
+#include "daemon/waits/resolver.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -116,6 +117,13 @@ static void note_liveness(struct session *session)
 			   is_host ? (int64_t)targets_count_refused(&session->targets) : -1);
 }
 
+// Such a recording is short, and is made to find hangs.
+static bool needs_other_ends(const struct session *session)
+{
+	const struct settings *settings = session->invocation->settings;
+	return session->targets.burst || (settings->follow_waits && settings->for_us != UNSET);
+}
+
 static struct error *open_recording(struct session *session)
 {
 	const struct settings *settings = session->invocation->settings;
@@ -139,6 +147,8 @@ static struct error *open_recording(struct session *session)
 	if (settings->locals)
 		transcript_enable(true);
 	session->sampler = sampler_new(&sampling, session->recorder);
+	if (needs_other_ends(session))
+		resolver_hurry(sampler_resolver(session->sampler));
 	return NULL;
 }
 
@@ -264,7 +274,9 @@ static void do_what_is_due(struct session *session)
 		targets_update(&session->targets, session->sampler);
 		if (session->sampler)
 			note_liveness(session);
-		if (session->sampler && session->invocation->settings->follow_waits)
+		// The host has all that anything waits for, but what is excluded.
+		const struct settings *settings = session->invocation->settings;
+		if (session->sampler && settings->follow_waits && !settings->all)
 			targets_follow_waits(&session->targets, session->sampler);
 		if (session->child.pid)
 			child_reap(&session->child);
@@ -279,7 +291,7 @@ static void do_what_is_due(struct session *session)
 	}
 }
 
-// A wait with no other end looks idle, so to stop in the middle of a search could hide a hang.
+// To stop in the middle of a search would leave pmp with no answer.
 static bool time_is_up(struct session *session)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
@@ -287,8 +299,7 @@ static bool time_is_up(struct session *session)
 		return false;
 	session->overtime_us = session->overtime_us ?: now_us;
 	session->stop_us = now_us + OVERTIME_STEP_US;
-	return !session->invocation->settings->follow_waits ||
-	       now_us - session->overtime_us >= LONGEST_OVERTIME_US ||
+	return !needs_other_ends(session) || now_us - session->overtime_us >= LONGEST_OVERTIME_US ||
 	       !sampler_awaits_look_up(session->sampler);
 }
 

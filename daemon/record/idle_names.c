@@ -65,7 +65,8 @@ static bool could_be_hang(const struct end *end)
 {
 	bool is_polled = (end->kind == END_PIPE_READ || end->kind == END_SOCKET_READ) &&
 			 end->flags & END_LOOSE && !(end->flags & (END_UNANSWERED | END_ORPHAN));
-	return !is_polled && end->kind != END_FILE && end->kind != END_CHILD;
+	return !is_polled && end->kind != END_FILE && end->kind != END_CHILD &&
+	       end->kind != END_PENDING;
 }
 
 void idle_names_sift(struct idle_names *idle, struct naming *naming, const struct batch *batch)

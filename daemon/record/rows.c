@@ -73,6 +73,9 @@ static void store_watch(const struct rows *rows, const struct watch_record *watc
 		writer_run(rows->writer,
 			   "INSERT OR REPLACE INTO pidfile(process, path) VALUES(?, ?)", "is",
 			   process, identity->pidfile);
+	if (identity->has_terminal)
+		writer_run(rows->writer, "INSERT OR IGNORE INTO terminal(process) VALUES(?)", "i",
+			   process);
 	if (watch->abandoned) {
 		writer_run(rows->writer, END_OPEN("span"), "iii", rows->at->run_id, process,
 			   end_us);

@@ -42,7 +42,7 @@ static void look_at_sockets(struct task_watch *watch, struct task_list *list,
 		if (old && old->start_us == look->start_us && old->query &&
 		    old->query->state != QUERY_DROPPED)
 			look->query = TAKE(old->query);
-		if (!look->query && resolver_is_free(resolver, tick->identity->pid, tick->now_us)) {
+		if (!look->query && resolver_accepts(resolver, tick->identity->pid, tick->now_us)) {
 			look->query = query_new(&(struct question){
 				tick->identity->pid,
 				tick->program->target->tid,

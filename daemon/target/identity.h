@@ -11,6 +11,7 @@ struct identity {
 	uint64_t image; // Differs after exec.
 	pid_t parent_pid;
 	uid_t uid;
+	bool has_terminal;
 	char *name;
 	char *executable; // This and the rest may be NULL.
 	char *command;

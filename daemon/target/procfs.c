@@ -201,6 +201,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	out->parent_pid = (pid_t)field[4];
 	out->is_kernel = field[9] & PF_KTHREAD;
 	out->is_exiting = (field[9] & PF_EXITING) || out->state == 'Z' || out->state == 'X';
+	out->has_terminal = field[7];
 	out->is_job = field[7] && field[5] != field[6];
 	out->major_faults = field[12];
 	out->user_ticks = field[14];

@@ -39,6 +39,7 @@ struct proc_stat {
 	char state;
 	pid_t parent_pid;
 	bool is_kernel, is_exiting, is_real_time;
+	bool has_terminal;
 	bool is_job; // It has a terminal, and is not in the group of its session's leader.
 	unsigned cpu; // Where it last ran.
 	uint64_t major_faults, user_ticks, system_ticks;

@@ -38,7 +38,7 @@ struct family {
 };
 
 // A process of a database server that serves one client.
-struct session {
+struct db_session {
 	pid_t pid;
 	enum {
 		SESSION_IDLE,
@@ -55,7 +55,7 @@ struct lookup_cache {
 	struct descriptors descriptors;
 	struct socket_table *socket_tables;
 	struct family family, children;
-	VEC(struct session) sessions; // Those that may hold a lock.
+	VEC(struct db_session) sessions; // Those that may hold a lock.
 	pid_t sessions_of;
 };
 

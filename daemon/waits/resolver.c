@@ -1,5 +1,6 @@
-// What was asked during a tick is one job, for one thread, so that its look-ups share their
-// searches. One job runs at a time, and jobs are spaced so as to use a small share of a core.
+// All that was asked since the last job is the next, for one thread, so that its look-ups share
+// their searches and no process can keep another from its turn. One job runs at a time, and jobs
+// are spaced so as to use a small share of a core.
 //
 // A look-up that reads a hung process's memory may never return. Its job is then left behind with
 // the rest of its queries dropped, and that process is not asked about until the thread has ended.
@@ -10,9 +11,11 @@
 #include <sys/param.h>
 
 #define HUNG_US (10 * SECOND_US)
-#define ADVANCE_US (2 * MINUTE_US) // How far ahead jobs may spend their share.
+#define ADVANCE_US (400 * MILLISECOND_US) // The CPU time that jobs may use before earning it.
+#define LONGEST_PAUSE_US (20 * SECOND_US) // Less than pmp's threshold.
 enum {
 	COST_SHARE = 300,
+	HURRIED_SHARE = 5,
 	MOST_HUNG = 64, // Threads, at any one time.
 	MOST_EDGES = 1024, // Nobody takes them without --follow-waits.
 };
@@ -31,6 +34,7 @@ struct resolver {
 	pthread_mutex_t mutex; // Guards the rest.
 	struct job *next, *current;
 	VEC(struct job *) hung;
+	int64_t share; // Jobs get one part in so many of a core.
 	int64_t paid_us; // When the CPU time used so far will have been earned.
 	struct wait_edges edges;
 };
@@ -75,6 +79,8 @@ static void *work(void *argument)
 	FOR_EACH(query, &job->queries) {
 		if ((*query)->state == QUERY_DROPPED)
 			break;
+		if ((*query)->references == 1) // The wait has ended.
+			continue;
 		job->pid = (*query)->question.pid;
 		lookup_answer(&cache, &(*query)->question, (*query)->answer);
 		finish(*query, QUERY_ANSWERED);
@@ -90,6 +96,7 @@ struct resolver *resolver_new(void)
 {
 	struct resolver *resolver = NEW(struct resolver);
 	pthread_mutex_init(&resolver->mutex, NULL);
+	resolver->share = COST_SHARE;
 	resolver->peers = peer_registry_new();
 	return resolver;
 }
@@ -113,7 +120,8 @@ static bool collect(struct resolver *resolver, struct job *job, int64_t now_us)
 {
 	if (!job->done)
 		return false;
-	resolver->paid_us = MAX(resolver->paid_us, now_us) + COST_SHARE * job->cpu_us;
+	resolver->paid_us = MIN(MAX(resolver->paid_us, now_us) + resolver->share * job->cpu_us,
+				now_us + resolver->share * ADVANCE_US + LONGEST_PAUSE_US);
 	job_unref(job);
 	return true;
 }
@@ -138,15 +146,20 @@ static void check_jobs(struct resolver *resolver, int64_t now_us)
 		   job->pid, resolver->hung.count < MOST_HUNG ? "its" : "all processes'");
 }
 
-bool resolver_is_free(struct resolver *resolver, pid_t pid, int64_t now_us)
+void resolver_hurry(struct resolver *resolver)
+{
+	LOCK_SCOPE(&resolver->mutex);
+	resolver->share = HURRIED_SHARE;
+}
+
+bool resolver_accepts(struct resolver *resolver, pid_t pid, int64_t now_us)
 {
 	LOCK_SCOPE(&resolver->mutex);
 	check_jobs(resolver, now_us);
 	FOR_EACH(job, &resolver->hung)
 		if ((*job)->pid == pid)
 			return false;
-	return !resolver->current && resolver->hung.count < MOST_HUNG &&
-	       resolver->paid_us - now_us < ADVANCE_US;
+	return resolver->hung.count < MOST_HUNG;
 }
 
 void resolver_ask(struct resolver *resolver, struct query *query)
@@ -164,7 +177,8 @@ void resolver_run(struct resolver *resolver, int64_t now_us)
 {
 	LOCK_SCOPE(&resolver->mutex);
 	check_jobs(resolver, now_us);
-	if (!resolver->next || resolver->current)
+	if (!resolver->next || resolver->current ||
+	    resolver->paid_us - now_us > resolver->share * ADVANCE_US)
 		return;
 	struct job *job = TAKE(resolver->next);
 	job->references++;

@@ -25,9 +25,10 @@ struct resolver *resolver_new(void);
 // Look-ups under way are left to finish by themselves. Accepts NULL.
 void resolver_free(struct resolver *resolver);
 
-// False while look-ups are under way, after they have used their share of a core, and while one in
-// process `pid` hangs.
-bool resolver_is_free(struct resolver *resolver, pid_t pid, int64_t now_us);
+// Gives it a far larger share of a core, for a short recording.
+void resolver_hurry(struct resolver *resolver);
+// False while a look-up in process `pid` hangs.
+bool resolver_accepts(struct resolver *resolver, pid_t pid, int64_t now_us);
 void resolver_ask(struct resolver *resolver, struct query *query);
 // Starts on what has been asked, and gives up on what hangs. Call it after each tick.
 void resolver_run(struct resolver *resolver, int64_t now_us);

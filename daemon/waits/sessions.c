@@ -8,7 +8,7 @@ enum {
 	MOST_RUNNING = 3 // To list more would be to list whatever is busy.
 };
 
-bool session_parse(const char *title, struct session *out)
+bool session_parse(const char *title, struct db_session *out)
 {
 	if (!text_starts_with(title, "postgres: "))
 		return false;
@@ -31,7 +31,7 @@ bool session_parse(const char *title, struct session *out)
 	return true;
 }
 
-static bool read_session(pid_t pid, struct session *out)
+static bool read_session(pid_t pid, struct db_session *out)
 {
 	AUTO(free) char *title = proc_read_command(pid);
 	AUTO(free)
@@ -50,7 +50,7 @@ static void list_sessions(struct lookup_cache *cache, pid_t server)
 {
 	cache->sessions.count = 0;
 	cache->sessions_of = server;
-	struct session session;
+	struct db_session session;
 	const struct family *family = family_list(cache, server);
 	FOR_EACH(relation, family)
 		if (relation->parent_pid == server && read_session(relation->pid, &session) &&
@@ -70,7 +70,7 @@ static void list_sessions(struct lookup_cache *cache, pid_t server)
 void sessions_answer(struct lookup_cache *cache, const struct question *question,
 		     struct answer *out)
 {
-	struct session waiter;
+	struct db_session waiter;
 	struct proc_stat stat;
 	if (!read_session(question->pid, &waiter) || waiter.activity != SESSION_WAITING ||
 	    !proc_read_stat(question->pid, question->pid, &stat))

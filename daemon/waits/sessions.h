@@ -6,7 +6,7 @@
 #include "daemon/waits/question.h"
 
 // Sets `activity` and `database`. False unless the title is that of a client's session.
-bool session_parse(const char *title, struct session *out);
+bool session_parse(const char *title, struct db_session *out);
 
 // Adds the likely holders, if the thread is a session that waits for a lock. It may take a moment.
 void sessions_answer(struct lookup_cache *cache, const struct question *question,

@@ -21,6 +21,7 @@ struct known_thread {
 	struct snapshot *snapshot; // If its runtime may know who it waits for.
 	struct waiter waiter;
 	struct query *query; // A look under way.
+	int64_t overdue_us; // Since when the database says that the first is awaited; or 0.
 };
 
 struct waits {
@@ -29,6 +30,7 @@ struct waits {
 	struct map threads; // By tid.
 	struct map pending; // Pointers to those whose waits need looking at, now or later.
 	size_t idle_answers;
+	int64_t tick_us; // The latest.
 	VEC(struct wait_record) records;
 };
 
@@ -60,8 +62,38 @@ static void add_record(struct waits *waits, struct known_thread *thread, int64_t
 	waiter->changed = false;
 }
 
+static void add_pending_record(struct waits *waits, const struct known_thread *thread,
+			       int64_t end_us)
+{
+	struct answer *answer = answer_new();
+	answer_add(answer, &(struct end){ END_PENDING });
+	PUSH(&waits->records, { thread->tid,
+				thread->start_ticks,
+				{ answer, thread->overdue_us, thread->overdue_us },
+				end_us });
+}
+
+static bool awaits_first_answer(const struct known_thread *thread, int64_t now_us)
+{
+	return !thread->waiter.seen.answer &&
+	       (thread->query || waiter_due_us(&thread->waiter) <= now_us);
+}
+
+// A wait with no other end looks idle, so readers have to know if it was never looked up.
+static void note_if_overdue(struct waits *waits, struct known_thread *thread)
+{
+	if (thread->overdue_us || !awaits_first_answer(thread, waits->tick_us))
+		return;
+	// The answer will be dated from its look, and has to come later.
+	thread->overdue_us = (thread->query ? thread->waiter.looked_us : waits->tick_us) - 1;
+	add_pending_record(waits, thread, 0);
+}
+
 static void end_answer(struct waits *waits, struct known_thread *thread, int64_t end_us)
 {
+	if (thread->overdue_us)
+		add_pending_record(waits, thread, end_us);
+	thread->overdue_us = 0;
 	add_record(waits, thread, end_us);
 	waits->idle_answers -= thread->waiter.kept && thread->waiter.idle;
 	thread->waiter.kept = false;
@@ -136,8 +168,10 @@ void waits_remove(struct waits *waits, pid_t tid, int64_t now_us)
 
 void waits_clear(struct waits *waits, int64_t now_us)
 {
-	MAP_EACH(struct known_thread, thread, &waits->threads)
+	MAP_EACH(struct known_thread, thread, &waits->threads) {
+		note_if_overdue(waits, thread);
 		restart(waits, thread, 0, now_us);
+	}
 	map_clear(&waits->threads);
 	map_clear(&waits->pending);
 	map_clear(&waits->own.tids);
@@ -251,8 +285,9 @@ static bool holder_is_asleep(const struct waits *waits, const struct waiter *wai
 void waits_tick(struct waits *waits, struct program *program, int64_t now_us)
 {
 	bool may_search =
-		waits->pending.count && resolver_is_free(waits->resolver, waits->own.pid, now_us);
+		waits->pending.count && resolver_accepts(waits->resolver, waits->own.pid, now_us);
 	waits->own.is_fresh = false;
+	waits->tick_us = now_us;
 	MAP_EACH(struct known_thread *, entry, &waits->pending) {
 		struct known_thread *thread = *entry;
 		struct waiter *waiter = &thread->waiter;
@@ -281,30 +316,32 @@ int64_t waits_due_us(const struct waits *waits, int64_t now_us)
 	MAP_EACH(struct known_thread *, entry, &waits->pending) {
 		const struct waiter *waiter = &(*entry)->waiter;
 		// Its holder may settle at any time. And what is overdue waits for the resolver.
-		int64_t own_us = MIN(waiter_due_us(waiter), now_us + LONGEST_UNCHECKED_US);
+		int64_t own_us =
+			(*entry)->query ? waiter->looked_us
+					: MIN(waiter_due_us(waiter), now_us + LONGEST_UNCHECKED_US);
 		if (own_us <= now_us)
 			own_us = now_us + MIN(now_us - own_us + 1, LONGEST_UNCHECKED_US);
-		due_us = MIN(due_us, (*entry)->query ? now_us + 1 : own_us);
+		due_us = MIN(due_us, own_us);
 	}
 	return due_us;
 }
 
 bool waits_are_behind(const struct waits *waits, int64_t now_us)
 {
-	MAP_EACH(struct known_thread *, entry, &waits->pending) {
-		const struct waiter *waiter = &(*entry)->waiter;
-		if (!waiter->seen.answer && now_us - waiter->since_us >= FIRST_ANSWER_US &&
-		    ((*entry)->query || waiter_due_us(waiter) <= now_us))
+	MAP_EACH(struct known_thread *, entry, &waits->pending)
+		if (awaits_first_answer(*entry, now_us) &&
+		    now_us - (*entry)->waiter.since_us >= FIRST_ANSWER_US)
 			return true;
-	}
 	return false;
 }
 
 void waits_flush(struct waits *waits, void (*emit)(void *context, const struct wait_record *record),
 		 void *context)
 {
-	MAP_EACH(struct known_thread *, entry, &waits->pending)
+	MAP_EACH(struct known_thread *, entry, &waits->pending) {
 		add_record(waits, *entry, 0);
+		note_if_overdue(waits, *entry);
+	}
 	FOR_EACH(record, &waits->records) {
 		emit(context, record);
 		answer_unref(record->seen.answer);

@@ -62,7 +62,7 @@ def test_a_client_is_told_from_a_server_whatever_their_ports(lab, island):
     client, server = (island.start(sys.executable, "-c", PORTS_MISLEAD, side).inner_pid
                       for side in ("client", "server"))
     island.watch(client, server)
-    wait_for(lambda: len(lab.sql("SELECT DISTINCT thread FROM other_end")) == 2)
+    wait_for(lambda: len(lab.sql("SELECT DISTINCT thread FROM other_end WHERE name NOTNULL")) == 2)
     assert only(ask_until(lab, is_stuck), "blocked")["pid"] == client
 
 

@@ -7,8 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from harness import need, need_root, ordinary_user, program, skip, wait_for
+from harness import PROGRAMS, free_port, need, need_root, ordinary_user, program, skip, wait_for
 from harness.host import Host
+from harness.stuck import ask_until, assert_stays_silent, describe
 
 
 @pytest.fixture
@@ -64,30 +65,13 @@ def test_what_may_not_be_inspected_is_counted_in_one_line(lab, user_lab, host):
     assert user_lab.sql("SELECT value FROM counter WHERE name = 'uninspected'") == [(12,)]
 
 
-ORDINARY = r"""
-export TERM=xterm SHELL=/bin/bash TMUX_TMPDIR=$PWD HOME=$PWD
-window() { tmux new-window 'bash --norc' \; send-keys "$1" Enter; }
-tmux new-session -d
-echo text > log
-window 'seq 10000000 | less'
-window 'seq 10000000 | grep 1 | cat | less'
-window 'vi log'
-window 'tail -f log | grep --line-buffered text'
-window 'tail -F missing'
-window 'cat & seq 10000000 | cat | (kill -TSTP 0; cat)'
-window 'while :; do date; ls | wc -l; sleep 0.3; done'
-(tail -f log | grep --line-buffered text > /dev/null &)
-sleep 1000 &
-until ps -e -o stat= | grep -q T && [ "$(pgrep -c -x less)" = 2 ]; do sleep 0.1; done
-echo ready
-wait
-"""
+ORDINARY = PROGRAMS / "ordinary_host.sh"
 
 
 def test_an_ordinary_host_has_no_finding_until_there_is_a_deadlock(lab, host):
     for name in "tmux", "less", "vi":
         need(name)
-    host.sh(ORDINARY, ready="ready")
+    host.start("bash", ORDINARY)
     said = host.pmp("stuck", "--host-wide", "--threshold", "4s", status=None)
     assert said.returncode == 0, said.stdout + said.stderr
 
@@ -96,6 +80,77 @@ def test_an_ordinary_host_has_no_finding_until_there_is_a_deadlock(lab, host):
     assert {(f["process"], f["verdict"], f["incident"]) for f in answer["findings"]} == {
         ("crossed", "deadlock", 1), ("crossed", "blocked", 1)}
     assert all(finding["line"] for finding in answer["findings"])
+
+
+def start_logins(host):
+    """Returns once there is a session, in which commands are typed after a line on stdin."""
+    for name in "tmux", "less", "vi", "nano", "top", "sshd", "cron", "dbus-daemon", "rsyslogd":
+        need(name)
+    return host.start("bash", ORDINARY, free_port())
+
+
+@pytest.mark.large
+def test_daemons_and_people_who_log_in_are_no_finding(lab, host):
+    logins = start_logins(host)
+    host.watch("--all")
+    wait_for(lambda: {"sshd", "ssh", "cron", "dbus-daemon", "rsyslogd"} <= names(lab))
+    logins.send()
+    logins.expect("typed")
+    assert_stays_silent(lab, threshold=4)
+
+
+def test_a_loop_that_waits_for_a_file_is_a_finding_unless_it_is_in_a_terminal(lab, host):
+    loop = "until test -e flag; do sleep 0.1; done"
+    unattended = host.sh(f"echo $$ ready; {loop}", ready="ready", start_new_session=True)
+    host.start(need("script"), "-qc", f"exec bash -c '{loop}'", "/dev/null", ready=None)
+    host.watch("--all")
+    ask_until(lab, lambda answer: len(answer["findings"]) == 2, "bash")
+    [finding] = ask_until(lab, lambda answer: answer["findings"])["findings"]
+    assert finding["pid"] == int(unattended.output().split()[0])
+
+
+# A search has to read what /proc says of the pipe, and here that is a FIFO with no writer.
+HIDDEN_HANG = """
+(sleep 1000 &) | cat &
+until [ "$(cat /proc/$!/comm)" = cat ]; do sleep 0.05; done
+mkdir info && mkfifo info/0 && mount --bind info /proc/$!/fdinfo
+echo ready; read
+umount --lazy /proc/$!/fdinfo && cat /proc/$!/fdinfo/0 > info/0
+wait
+"""
+
+
+def test_a_wait_whose_other_end_is_still_being_sought_is_not_ok(lab, host):
+    script = host.sh(HIDDEN_HANG, ready="ready")
+    host.watch("--all")
+    answer = ask_until(lab, lambda answer: answer["watched_seconds"] > 2)
+    assert answer["status"] == 3 and "has yet to find" in answer["reason"], describe(answer)
+    script.send()
+    ask_until(lab, lambda answer: "an orphan" in describe(answer))
+
+
+def test_processes_that_are_costly_or_block_their_reader_starve_no_other(lab, host):
+    def samples_of(name):
+        return lab.sql("SELECT total(n) FROM sample JOIN thread ON thread.id = thread"
+                       " JOIN process ON process.id = process WHERE process.name = ?", name)[0][0]
+
+    hostile = [host.start(program("unreadable"), ready="ready|refused") for _ in range(3)]
+    if "refused" in hostile[0].output():
+        skip("userfaultfd is refused")
+    lab.expect_blocked_threads()
+    host.start(shutil.copy(program("crowd"), lab.dir / "costly"), 0, 0, 300, 0, 50)
+    host.start(shutil.copy(program("crowd"), lab.dir / "modest"), 0, 0, 1, 0, 20)
+    host.watch("--all")
+    wait_for(lambda: names(lab) >= {"costly", "modest", "unreadable"} and samples_of("costly"))
+    for process in hostile:
+        process.send()
+    wait_for(lambda: len(lab.sql("SELECT 1 FROM notice WHERE text LIKE '%blocked%'")) == 3)
+    before = samples_of("costly"), samples_of("modest")
+    host.start(program("crossed"))
+    ask_until(lab, lambda answer: "deadlock" in answer["reason"])
+    # Each thread of the costly one is looked at far less often than the only one of the other.
+    wait_for(lambda: samples_of("modest") - before[1] >
+             20 + 2 * (samples_of("costly") - before[0]) / 300)
 
 
 def stuck_with(host, count):

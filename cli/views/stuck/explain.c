@@ -221,6 +221,10 @@ static void tell_reason(FILE *out, const struct finding *finding)
 		    duration_format(subject->usual.limit_us).text);
 		break;
 	case REASON_ATTENDED:
+		if (finding->is_failing) {
+			SAY(out, "it polls for something, in a terminal");
+			break;
+		}
 		tell_wait(out, finding, subject->facts.wait.state, false);
 		SAY(out, "it goes on when someone at a terminal lets it");
 		break;

@@ -125,6 +125,11 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 	case ANSWER_TOO_SHORT:
 		tell_too_short(out, assessment, threshold_us);
 		break;
+	case ANSWER_SEARCHING:
+		fprintf(out,
+			"pmpd has yet to find what thread %d has long been waiting for; ask again",
+			assessment->unsearched->subject->thread->tid);
+		break;
 	case ANSWER_NO_STACK:
 		fprintf(out,
 			"thread %d runs without sleep or I/O and has no stack, so it may be "

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct inet_socket socket = { 0 };
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		inet_socket_parse(line, &socket);
-		session_parse(line, &(struct session){ 0 });
+		session_parse(line, &(struct db_session){ 0 });
 		if (!file_lock_parse(line, &lock))
 			continue;
 		file_locks_conflict(&lock, &previous);

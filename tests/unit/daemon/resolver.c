@@ -23,10 +23,11 @@ static struct query *ask_about_open(struct resolver *resolver, pid_t pid, const 
 	return query;
 }
 
-static void await_free(struct resolver *resolver, pid_t pid, int64_t now_us)
+static void await_answer(struct resolver *resolver, const struct query *query, int64_t now_us)
 {
-	while (!resolver_is_free(resolver, pid, now_us))
-		usleep(1000);
+	for (; query->state == QUERY_PENDING; usleep(1000))
+		resolver_run(resolver, now_us);
+	assert_int_equal(query->state, QUERY_ANSWERED);
 }
 
 static void hang_once(struct resolver *resolver, int64_t now_us)
@@ -41,22 +42,21 @@ static void hang_once(struct resolver *resolver, int64_t now_us)
 	assert_int_equal(ioctl(faults, UFFDIO_REGISTER, &range), 0);
 	struct query *hung = ask_about_open(resolver, HUNG_PID, page);
 	struct query *behind = ask_about_open(resolver, OTHER_PID, "/behind");
-	resolver_run(resolver, now_us);
-	assert_int_equal(poll(&(struct pollfd){ faults, POLLIN }, 1, -1), 1);
-	assert_false(resolver_is_free(resolver, OTHER_PID, now_us));
+	while (!poll(&(struct pollfd){ faults, POLLIN }, 1, 1))
+		resolver_run(resolver, now_us);
+	assert_int_equal(behind->state, QUERY_PENDING);
 
 	now_us += MINUTE_US;
-	assert_true(resolver_is_free(resolver, OTHER_PID, now_us));
-	assert_false(resolver_is_free(resolver, HUNG_PID, now_us));
+	assert_true(resolver_accepts(resolver, OTHER_PID, now_us));
+	assert_false(resolver_accepts(resolver, HUNG_PID, now_us));
 	assert_int_equal(behind->state, QUERY_DROPPED);
 	struct query *again = ask_about_open(resolver, OTHER_PID, "/again");
-	resolver_run(resolver, now_us);
-	await_free(resolver, OTHER_PID, now_us);
-	assert_int_equal(again->state, QUERY_ANSWERED);
+	await_answer(resolver, again, now_us);
 	assert_string_equal(again->answer->ends.items->name, "/again");
 
 	close(faults);
-	await_free(resolver, HUNG_PID, now_us);
+	while (!resolver_accepts(resolver, HUNG_PID, now_us))
+		usleep(1000);
 	assert_int_equal(hung->state, QUERY_DROPPED);
 	query_unref(hung);
 	query_unref(behind);

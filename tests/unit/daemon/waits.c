@@ -34,7 +34,7 @@ static void a_title_tells_what_a_session_is_doing(void **state)
 		{ "postgres: autovacuum worker shop", -1 },
 		{ "grep postgres: app shop [local] idle in transaction", -1 },
 	};
-	struct session first, session;
+	struct db_session first, session;
 	assert_true(session_parse(cases[0].title, &first));
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		bool is_session = session_parse(cases[i].title, &session);
