@@ -88,6 +88,8 @@ uint64_t instructions_stub_slot(const uint8_t *code, size_t size, uint64_t addre
 size_t instructions_stub_size(const uint8_t *code, size_t size);
 // Where `code` leads if it begins with a jump that can reach another function; or 0.
 uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t address);
+// How many bytes are sure to hold no call, return or unconditional jump. It is quick.
+size_t instructions_skip_to_transfer(const uint8_t *code, size_t size);
 // Whether this is what a signal handler returns to.
 bool instructions_end_signal(const uint8_t code[IDIOM_BYTES]);
 // Whether `code`, which follows a call, hands the result straight to another function.

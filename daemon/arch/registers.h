@@ -12,6 +12,10 @@ static inline size_t arch_relocation_width(uint64_t type)
 	return type == ARCH_RELOCATION_64 ? 8 : type == ARCH_RELOCATION_32 ? 4 : 0;
 }
 
+enum {
+	ARCH_HAS_LINK = REGISTER_LINK != REGISTER_PC
+};
+
 struct registers {
 	uint64_t known; // A bit for each.
 	uint64_t value[REGISTER_COUNT];
@@ -34,7 +38,7 @@ bool registers_may_follow_syscall(const struct registers *registers);
 // What the system call that has just returned was given. On aarch64 the first is by now its result.
 void registers_syscall_arguments(const struct registers *registers, uint64_t out[6]);
 // The reverse, for one that has yet to. vfork() keeps its return address in such a register.
-void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6]);
+void registers_set_syscall(struct registers *registers, long number, const uint64_t values[6]);
 
 // For perf_event_attr.sample_regs_user. A sample then has REGISTER_COUNT values.
 uint64_t registers_perf_mask(void);

@@ -63,7 +63,8 @@ bool sleeper_capture(struct thread *thread, enum state_kind kind)
 		registers_set(&tick->capture.registers, REGISTER_SP, call.sp);
 		registers_set(&tick->capture.registers, REGISTER_PC, call.pc);
 		if (call.number >= 0)
-			registers_set_syscall_arguments(&tick->capture.registers, call.arguments);
+			registers_set_syscall(&tick->capture.registers, call.number,
+					      call.arguments);
 		capture_copy(&tick->capture, tick->program->target, &thread->plan);
 		if (!is_in_same_sleep(thread, &call))
 			return false;

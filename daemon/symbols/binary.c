@@ -122,6 +122,11 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 	if (binary->names.self)
 		binary->names.find(binary->names.self, address, &frames);
 	uint64_t start = frames.count ? address : find_native(binary, address, &frames);
+	if (place_is_vague(address)) {
+		frames.items[0] = frames.items[frames.count - 1];
+		frames.items[0].line = 0;
+		frames.count = 1;
+	}
 	FOR_EACH(frame, &frames)
 		symbols_add(symbols, address_index, frame, start);
 	free(frames.items);
@@ -139,6 +144,8 @@ void binary_lookup(struct binary *binary, uint64_t address, size_t address_index
 
 void binary_describe(struct binary *binary, struct scope_question question, struct message *out)
 {
+	if (place_is_vague(question.address))
+		return;
 	if (binary->debug_info)
 		debug_info_describe(binary->debug_info, question, out);
 	// With no types, their values could not be shown.

@@ -63,6 +63,20 @@ struct stepper {
 	void *context;
 };
 
+enum link_doubt {
+	LINK_SEEN, // Or not needed.
+	LINK_CERTAIN,
+	LINK_WHICH_CALL,
+	LINK_WHICH_FUNCTION,
+};
+
+// How the caller of a sleeping leaf function was worked out.
+struct link_evidence {
+	enum link_doubt doubt;
+	uint64_t function;
+	uint64_t arguments, hash; // A bit for each register that it rests on, and their values.
+};
+
 // All zero is empty. Release it with free(frames.items).
 struct trace {
 	struct frames frames;
@@ -74,4 +88,5 @@ struct trace {
 	uint64_t other_stack; // SP of the stack that a signal interrupted, if not in the first
 			      // range.
 	unsigned generation; // Of the space.
+	struct link_evidence link;
 };

@@ -15,14 +15,16 @@ long frame_pointer_distance(const uint8_t *code, size_t size)
 {
 	long distance = SIZE_UNKNOWN, arguments = 0;
 	bool in_prologue = false;
+	struct decoder decoder = { 0 };
 	struct instruction next = { .length = 1 };
 	for (size_t at = 0; next.length; at += next.length) {
-		next = instructions_decode(code + at, size - at, at);
+		next = instructions_decode_next(&decoder, code + at, size - at, at);
 		if (next.sp_effect == SP_COMPUTED)
 			return SIZE_UNKNOWN;
 		if (next.sets_fp && distance == SIZE_UNKNOWN) {
 			in_prologue = true;
-			distance = arguments = 0;
+			distance = next.fp_offset;
+			arguments = 0;
 		}
 		in_prologue &= next.flow == FLOW_NEXT || next.flow == FLOW_SYSCALL;
 		distance -= in_prologue ? next.sp_change : 0;
@@ -44,7 +46,10 @@ static uint64_t return_slot(uint64_t fp)
 static enum call_fit fit_of(struct walk *walk, uint64_t slot)
 {
 	uint64_t caller;
-	if (!walk_read(walk, slot, &caller) || !space_find(walk->space, caller - 1))
+	if (!walk_read(walk, slot, &caller))
+		return CALL_NONE;
+	caller = arch_strip(caller);
+	if (!space_find(walk->space, caller - 1))
 		return CALL_NONE;
 	enum call_fit fit = calls_check(walk->space, caller, walk_last(walk)->pc - 1);
 	return !fit && calls_into_handler(walk->space, caller) ? CALL_POSSIBLE : fit;

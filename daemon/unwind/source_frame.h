@@ -1,6 +1,17 @@
 // What a table of names says about an address.
 #pragma once
-#include "common/macros.h"
+#include "daemon/arch/registers.h"
+
+// Added to the start of a function, it stands for no line in particular. Only a machine with a link
+// register needs that, and there no instruction begins or ends at such an address.
+enum {
+	PLACE_SOMEWHERE = 1
+};
+
+static inline bool place_is_vague(uint64_t address)
+{
+	return ARCH_HAS_LINK && address % ARCH_LONGEST_INSTRUCTION == PLACE_SOMEWHERE;
+}
 
 // The text is borrowed, and NULL where unknown.
 struct source_frame {

@@ -1,6 +1,6 @@
 #include "daemon/unwind/trace.h"
 #include "daemon/unwind/frame_pointer.h"
-#include "daemon/unwind/walk.h"
+#include "daemon/unwind/link.h"
 #include <string.h>
 #include <sys/param.h>
 
@@ -21,13 +21,22 @@ static void leave_out_middle(struct trace *trace)
 	trace->frames.items = xreallocarray(frames, DEEPEST_STACK, sizeof *frames);
 }
 
+// True if the walk has stopped for want of a register, and that has now been worked out.
+static bool walk_further(struct walk *walk)
+{
+	enum walk_outcome outcome = walk_on(walk);
+	return (outcome == WALK_NEEDS_FP && frame_pointer_recover(walk)) ||
+	       (outcome == WALK_NEEDS_LINK && link_recover(walk));
+}
+
 void trace_unwind(struct trace *trace, struct space *space, struct stepper stepper,
 		  const struct capture *capture)
 {
 	struct walk walk = { space, stepper, capture, trace, &(struct budget){ 0 } };
 	walk_start(&walk, &capture->registers, true);
-	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
+	while (walk_further(&walk))
 		;
+	link_blur(trace);
 	leave_out_middle(trace);
 }
 
@@ -36,7 +45,7 @@ void trace_unwind_saved(struct trace *trace, struct space *space, struct stepper
 {
 	struct walk walk = { space, stepper, capture, trace, &(struct budget){ 0 } };
 	walk_start(&walk, &capture->registers, false);
-	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
+	while (walk_further(&walk))
 		;
 }
 
@@ -47,7 +56,7 @@ struct frame_registers trace_registers(struct space *space, struct stepper stepp
 	struct frame_registers kept = { 0 };
 	struct walk walk = { space, stepper, capture, &trace, &(struct budget){ 0 }, &kept };
 	walk_start(&walk, &capture->registers, true);
-	while (walk_on(&walk) == WALK_NEEDS_FP && frame_pointer_recover(&walk))
+	while (walk_further(&walk))
 		kept.items[kept.count - 1] = walk.registers;
 	free(trace.frames.items);
 	return kept;
@@ -61,9 +70,10 @@ static bool fits_moved(const struct trace *trace, const struct space *space,
 	    frames[0].pc != capture->registers.value[REGISTER_PC] ||
 	    frames[0].sp + distance != capture->registers.value[REGISTER_SP])
 		return false;
-	for (size_t i = 1; i < trace->frames.count; i++) {
+	for (size_t i = 1 + link_fits(trace, &capture->registers); i < trace->frames.count; i++) {
 		uint64_t slot = frames[i - 1].return_slot, pc;
-		if (!slot || !capture_word(capture, slot + distance, &pc) || pc != frames[i].pc)
+		if (!slot || !capture_word(capture, slot + distance, &pc) ||
+		    arch_strip(pc) != frames[i].pc)
 			return false;
 	}
 	return true;
@@ -82,7 +92,8 @@ bool trace_borrow(struct trace *trace, const struct trace *model, const struct s
 	uint64_t distance = capture->registers.value[REGISTER_SP] - model->frames.items->sp;
 	if (!fits_moved(model, space, capture, distance))
 		return false;
-	*trace = (struct trace){ trace->frames, .complete = true, .generation = model->generation };
+	*trace = (struct trace){ trace->frames, .complete = true, .generation = model->generation,
+				 .link = model->link };
 	trace->frames.count = 0;
 	FOR_EACH(original, &model->frames) {
 		struct frame frame = *original;

@@ -1,6 +1,6 @@
 #include "daemon/unwind/walk.h"
-#include "daemon/unwind/calls.h"
 #include "daemon/unwind/cfi.h"
+#include "daemon/unwind/outline.h"
 #include "daemon/unwind/way_out.h"
 
 enum {
@@ -62,6 +62,21 @@ static void keep_registers(struct walk *walk)
 	PUSH(walk->kept, walk->registers);
 }
 
+// With a link register, a frame's record of FP and the return address may lie anywhere in it, so a
+// step by that record gives too low an SP. The caller's own rule says where its record is.
+static void raise_sp(struct walk *walk)
+{
+	const struct rule *rule = &walk->site.rule;
+	struct frame *frame = walk_last(walk);
+	uint64_t sp = frame->fp - rule->value[REGISTER_FP] - rule->cfa_offset;
+	if (!walk->site.has_rule || rule->cfa_register != REGISTER_SP ||
+	    rule->kind[REGISTER_FP] != RULE_SAVED || sp - frame->sp >= CAPTURE_MOST_BYTES)
+		return;
+	frame[-1].cfa = frame->sp = walk->registers.value[REGISTER_SP] = sp;
+	if (walk->kept)
+		walk->kept->items[walk->kept->count - 1].value[REGISTER_SP] = sp;
+}
+
 // `return_slot` is where its PC was found, or 0.
 static bool add_frame(struct walk *walk, const struct registers *registers, bool interrupted,
 		      uint64_t return_slot)
@@ -81,6 +96,7 @@ static bool add_frame(struct walk *walk, const struct registers *registers, bool
 			     frame.sp + walk_last(walk)->interrupted > walk_last(walk)->sp;
 	if (!mapping || !moves_outward)
 		return false;
+	bool sp_is_vague = ARCH_HAS_LINK && trace->frames.count && walk->left_by_record;
 	if (trace->frames.count && !interrupted) {
 		walk_last(walk)->cfa = frame.sp;
 		walk_last(walk)->return_slot = return_slot;
@@ -91,6 +107,8 @@ static bool add_frame(struct walk *walk, const struct registers *registers, bool
 		keep_registers(walk);
 	trace->copy_too_short = false;
 	look_up(walk, mapping);
+	if (sp_is_vague && !interrupted)
+		raise_sp(walk);
 	const struct site *site = &walk->site;
 	trace->irregular |= !site->in_table || site->needs_fp || site->is_signal_frame;
 	trace->complete = site->is_outermost;
@@ -120,6 +138,7 @@ static bool apply(struct walk *walk, const struct rule *rule, struct registers *
 	else if (rule->cfa_register != CFA_BY_EXPRESSION ||
 		 !evaluate(walk, rule->cfa_offset, NULL, &cfa))
 		return false;
+	walk->left_by_record = rule->cfa_register == REGISTER_FP && !walk->site.in_table;
 	*out = *own;
 	out->known &= REGISTERS_CALLEE_SAVED;
 	registers_set(out, REGISTER_SP, cfa);
@@ -216,6 +235,18 @@ static bool step_in_generated_code(struct walk *walk)
 		step_by_guess(walk, rule));
 }
 
+// Once a function has made a call, the link register points into the function itself.
+static bool may_be_at_entry(const struct walk *walk)
+{
+	const struct frame *last = walk_last(walk);
+	if (!ARCH_HAS_LINK || !last->interrupted)
+		return last->interrupted;
+	uint64_t link = arch_strip(walk->registers.value[REGISTER_LINK]);
+	return registers_have(&walk->registers, REGISTER_LINK) &&
+	       outline_check_return(walk->space, link, last->pc) >= CALL_POSSIBLE &&
+	       outline_check(walk->space, link, last->pc) != CALL_CERTAIN;
+}
+
 static bool step(struct walk *walk)
 {
 	struct registers caller;
@@ -237,8 +268,17 @@ static bool step(struct walk *walk)
 		return step_in_generated_code(walk);
 	// A stub, or assembly that has no entry in its module's table.
 	return (walk->site.has_rule && step_by_guess(walk, walk->site.rule)) ||
-	       (walk_last(walk)->interrupted && step_by_guess(walk, rule_at_entry(0))) ||
+	       (may_be_at_entry(walk) && step_by_guess(walk, rule_at_entry(0))) ||
 	       step_by_frame_pointer(walk);
+}
+
+static bool lacks_link(const struct walk *walk)
+{
+	const struct rule *rule = &walk->site.rule;
+	return ARCH_HAS_LINK && walk->trace->frames.count == 1 && walk_last(walk)->interrupted &&
+	       !registers_have(&walk->registers, REGISTER_LINK) && walk->step != STEP_FAILED &&
+	       rule->cfa_register == REGISTER_SP && rule->kind[REGISTER_PC] == RULE_REGISTER &&
+	       rule->value[REGISTER_PC] == REGISTER_LINK;
 }
 
 enum walk_outcome walk_on(struct walk *walk)
@@ -248,6 +288,8 @@ enum walk_outcome walk_on(struct walk *walk)
 	       !budget_is_spent(walk->budget)) {
 		if (walk->site.needs_fp && !registers_have(&walk->registers, REGISTER_FP))
 			return WALK_NEEDS_FP;
+		if (lacks_link(walk))
+			return WALK_NEEDS_LINK;
 		if (!step(walk))
 			break;
 	}

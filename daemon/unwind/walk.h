@@ -18,16 +18,18 @@ struct walk {
 	struct registers registers;
 	struct site site;
 	enum step step; // What the stepper said.
+	bool left_by_record; // The last rule counted from FP, and no unwind table gave it.
 };
 
 enum walk_outcome {
 	WALK_ENDED,
-	WALK_NEEDS_FP
+	WALK_NEEDS_FP,
+	WALK_NEEDS_LINK,
 };
 
 // Empties the trace, and adds the frame that `registers` describe.
 void walk_start(struct walk *walk, const struct registers *registers, bool interrupted);
-// Adds frames for as long as it can. It can go on after the caller supplies the frame pointer.
+// Adds frames for as long as it can. It can go on after the caller supplies what it needs.
 enum walk_outcome walk_on(struct walk *walk);
 // Reads the copy, and notes in the trace if it was too short.
 bool walk_read(struct walk *walk, uint64_t address, uint64_t *out);

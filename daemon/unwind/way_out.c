@@ -18,7 +18,7 @@ struct path {
 	int64_t sp, highest_sp; // Words below the highest were written along this path.
 	int64_t sp_at_call;
 	bool has_called;
-	uint64_t restored; // A bit for each register.
+	uint64_t saved, restored; // A bit for each register. One that it saves, it still has.
 	int32_t restored_from[REGISTER_COUNT];
 };
 
@@ -29,6 +29,7 @@ struct search {
 	uint64_t window_start;
 	size_t window_size;
 	long instructions;
+	struct decoder decoder;
 	struct path pending[MOST_BRANCHES]; // Never removed: they also mark where we have been.
 	size_t count;
 };
@@ -45,7 +46,8 @@ static struct instruction fetch(struct search *search, uint64_t pc)
 		       !search->read(search->code, pc, search->window, search->window_size))
 			search->window_size /= 2;
 	}
-	return instructions_decode(search->window + offset, search->window_size - offset, pc);
+	return instructions_decode_next(&search->decoder, search->window + offset,
+					search->window_size - offset, pc);
 }
 
 static void branch(struct search *search, struct path path, uint64_t target)
@@ -61,6 +63,7 @@ static void branch(struct search *search, struct path path, uint64_t target)
 // Whether the path reaches a return.
 static bool follow(struct search *search, struct path *path)
 {
+	search->decoder = (struct decoder){ 0 };
 	while (search->instructions < MOST_INSTRUCTIONS && labs(path->sp) < LARGEST_FRAME) {
 		struct instruction next = fetch(search, path->pc);
 		search->instructions++;
@@ -77,9 +80,12 @@ static bool follow(struct search *search, struct path *path)
 			path->has_called = true;
 			path->sp_at_call = path->sp;
 		}
+		for (unsigned i = 0; i < next.saves.count && !path->has_called; i++)
+			path->saved |= UINT64_C(1) << next.saves.registers[i];
 		int64_t from = path->sp + next.restores.offset;
 		for (unsigned i = 0; i < next.restores.count; i++, from += sizeof(uint64_t))
-			if (from >= path->highest_sp && from < LARGEST_FRAME) {
+			if (from >= path->highest_sp && from < LARGEST_FRAME &&
+			    !(path->saved >> next.restores.registers[i] & 1)) {
 				path->restored |= UINT64_C(1) << next.restores.registers[i];
 				path->restored_from[next.restores.registers[i]] = (int32_t)from;
 			}
@@ -100,13 +106,16 @@ bool way_out_find(code_reader *read, const void *code, uint64_t pc, bool after_c
 			continue;
 		// A call that does not return is followed by some other function. That one returns
 		// with SP as it was at the call, which the ABI's alignment rules out for a real
-		// return.
+		// return. Nor does it restore the link register that the call overwrote.
 		struct rule rule = rule_at_entry((uint32_t)path.sp);
 		if (path.has_called && (rule.cfa_offset - path.sp_at_call) % CALL_ALIGNMENT)
 			continue;
+		if (ARCH_HAS_LINK && path.has_called &&
+		    !((path.saved | path.restored) >> REGISTER_LINK & 1))
+			continue;
 		for (unsigned i = 0; i < REGISTER_COUNT; i++)
 			if (path.restored >> i & 1)
-				rule_set(&rule, i, RULE_SAVED,
+				rule_set(&rule, i == REGISTER_LINK ? REGISTER_PC : i, RULE_SAVED,
 					 path.restored_from[i] - rule.cfa_offset);
 		*out = rule;
 		return true;

@@ -60,6 +60,15 @@ uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t addres
 	return address % LENGTH || jump.flow != FLOW_JUMP ? 0 : jump.target;
 }
 
+size_t instructions_skip_to_transfer(const uint8_t *code, size_t size)
+{
+	size_t at = 0;
+	while (at + LENGTH <= size && (code[at + 3] & 0x7c) != 0x14 &&
+	       (code[at + 3] & 0xfe) != 0xd6)
+		at += LENGTH;
+	return at;
+}
+
 bool instructions_end_signal(const uint8_t code[IDIOM_BYTES])
 {
 	return word_at(code, 0) == 0xd2801168 &&
@@ -74,7 +83,7 @@ bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES])
 
 bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES])
 {
-	return false;
+	return word_at(code, 0) == 0xd2800ba8 && word_at(code, 1) == svc; // mov x8, #SYS_exit
 }
 
 bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, struct rule *out)

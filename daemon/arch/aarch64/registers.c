@@ -3,6 +3,7 @@
 #include "common/hash.h"
 #include <sys/param.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
@@ -33,10 +34,12 @@ void registers_syscall_arguments(const struct registers *registers, uint64_t out
 	memcpy(out, registers->value, SYSCALL_ARGUMENTS * sizeof *out);
 }
 
-void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6])
+void registers_set_syscall(struct registers *registers, long number, const uint64_t values[6])
 {
 	for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
 		registers_set(registers, i, values[i]);
+	if (number != SYS_restart_syscall) // The program asked for another.
+		registers_set(registers, REGISTER_SYSCALL, number);
 }
 
 uint64_t registers_perf_mask(void)

@@ -79,6 +79,11 @@ uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t addres
 	return instructions_decode(code, size, address).target;
 }
 
+size_t instructions_skip_to_transfer(const uint8_t *code, size_t size)
+{
+	return 0;
+}
+
 bool instructions_end_signal(const uint8_t code[IDIOM_BYTES])
 {
 	// mov $SYS_rt_sigreturn,%rax; syscall

@@ -44,7 +44,7 @@ void registers_syscall_arguments(const struct registers *registers, uint64_t out
 		out[i] = registers->value[syscall_arguments[i]];
 }
 
-void registers_set_syscall_arguments(struct registers *registers, const uint64_t values[6])
+void registers_set_syscall(struct registers *registers, long number, const uint64_t values[6])
 {
 	for (size_t i = 0; i < ARRAY_SIZE(syscall_arguments); i++)
 		registers_set(registers, syscall_arguments[i], values[i]);
