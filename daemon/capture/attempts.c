@@ -81,8 +81,15 @@ static void name_address(const struct attempt *attempt, char *out, size_t size)
 	}
 }
 
+static bool exists(const struct attempt *attempt, const char *path)
+{
+	AUTO(free)
+	char *ours = xasprintf("/proc/%d/%s/%s", attempt->tid, *path == '/' ? "root" : "cwd", path);
+	return !faccessat(AT_FDCWD, ours, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW);
+}
+
 // What is not in the capture is read later, when its memory may have been put to another use. So
-// it counts only if it could hardly be anything but a path.
+// it counts only if it could hardly be anything but a path, and one that fits the result.
 static void name_path(const struct attempt *attempt, uint64_t address, char *out, size_t size)
 {
 	const uint8_t *copy = capture_bytes(attempt->capture, address, size - 1);
@@ -91,7 +98,8 @@ static void name_path(const struct attempt *attempt, uint64_t address, char *out
 		return;
 	}
 	target_read(attempt->target, address, out, size - 1);
-	if ((*out != '/' && !text_starts_with(out, "./")) || strpbrk(out, "?=&\"\r\n"))
+	if ((*out != '/' && !text_starts_with(out, "./")) || strpbrk(out, "?=&\"\r\n") ||
+	    (attempt->result == -ENOENT && exists(attempt, out)))
 		*out = '\0';
 }
 

@@ -250,6 +250,15 @@ def test_a_retry_names_the_call_its_subject_and_the_error(any_lab, case, sentenc
 
 
 @pytest.mark.large
+def test_a_retry_is_not_blamed_on_a_path_that_has_taken_the_place_of_its_own(lab):
+    need_perf(lab)
+    target = lab.start("bash", "-c", "echo ready; until test -e flag; do sleep 0.1; done")
+    with lab.watch(target.pid, "--no-children"):
+        answer = ask_until(lab, lambda answer: "ENOENT" in describe(answer))
+    assert f'"{lab.dir}"' not in describe(answer)
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("scenario, function", [("vfork", "start_helper"), ("handler", "on_signal"),
                                                 ("inlined", "await_flag")])
 def test_blame_goes_to_the_frame_that_the_user_would_fix(lab, scenario, function):
