@@ -22,9 +22,10 @@ static void decode(const struct image *image, const struct interval *function, s
 	uint64_t start = function->start, size = function->end - start;
 	if (size > sizeof code || !image_read(image, start, code, size))
 		return;
+	struct decoder decoder = { 0 };
 	for (uint64_t at = start, end; at < function->end; at = end) {
-		struct instruction next =
-			instructions_decode(code + (at - start), function->end - at, at);
+		struct instruction next = instructions_decode_next(&decoder, code + (at - start),
+								   function->end - at, at);
 		end = at + MAX(next.length, 1);
 		if (next.flow != FLOW_CALL && next.target >= start && next.target <= at)
 			intervals_add(&out->loops, next.target, end, 0);
