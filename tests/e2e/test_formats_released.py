@@ -1,7 +1,8 @@
 """A database in each released format still opens, whole.
 
 tests/formats/N.db.gz was recorded by a release that wrote format N, and N.json is what it said.
-Neither is ever regenerated once that is released. tests/formats/make.py writes a new pair.
+Those from aarch64 are called N-aarch64. None is ever regenerated once that is released.
+tests/formats/make.py writes a new pair.
 """
 import contextlib
 import fcntl
@@ -18,7 +19,8 @@ from harness import ROOT, program
 from recording import assert_whole, connect
 
 FORMATS = ROOT / "tests/formats"
-RELEASED = sorted(int(path.stem) for path in FORMATS.glob("*.json"))
+FIXTURES = sorted(path.stem for path in FORMATS.glob("*.json"))
+RELEASED = sorted(int(name) for name in FIXTURES if name.isdigit())
 
 
 def unpack(version, path):
@@ -43,13 +45,13 @@ def layout(path):
                 {name: db.execute(f"PRAGMA table_info({name})").fetchall() for name, in tables})
 
 
-@pytest.mark.parametrize("version", RELEASED)
+@pytest.mark.parametrize("version", FIXTURES)
 def test_pmp_answers_as_that_release_did(lab, version):
     expected = unpack(version, lab.db)
     assert answers(lab) == expected
 
 
-@pytest.mark.parametrize("version", RELEASED)
+@pytest.mark.parametrize("version", FIXTURES)
 def test_pmpd_adds_to_it_and_loses_nothing(lab, version):
     expected = unpack(version, lab.db)
     target = lab.start(program("split"))

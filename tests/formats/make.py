@@ -2,6 +2,7 @@
 """Writes N.db.gz and N.json for the format that the built pmpd writes. Never for a released one."""
 import gzip
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -33,5 +34,6 @@ with Lab() as lab:
     with connect(lab) as db:
         db.executescript(ANONYMISE)
     [(version,)] = lab.sql("PRAGMA user_version")
-    (FORMATS / f"{version}.db.gz").write_bytes(gzip.compress(lab.db.read_bytes(), mtime=0))
-    (FORMATS / f"{version}.json").write_text(json.dumps(answers(lab), indent=1) + "\n")
+    name = version if os.uname().machine == "x86_64" else f"{version}-{os.uname().machine}"
+    (FORMATS / f"{name}.db.gz").write_bytes(gzip.compress(lab.db.read_bytes(), mtime=0))
+    (FORMATS / f"{name}.json").write_text(json.dumps(answers(lab), indent=1) + "\n")

@@ -51,7 +51,7 @@ def kernel(architecture, flavour=""):
 
     def make(folder):
         extract(folder, architecture, [package, "busybox-static"], *options)
-    return cached(f"linux-{architecture}{flavour}", package, make)
+    return cached(package.split("/")[0], package, make)
 
 
 def configure(root):
