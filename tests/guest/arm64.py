@@ -26,7 +26,7 @@ exec /busybox switch_root /new /bin/bash /job
 """
 JOB = """
 export PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME=/root LANG=C.UTF-8
-export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE=300
+export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE=300 PMP_TEST_EMULATED=1
 mount_at() {{ /busybox mkdir -p "$1" && /busybox mount "${{@:2}}" "$1"; }}
 mount_at /proc -t proc none
 mount_at /sys -t sysfs none

@@ -21,6 +21,7 @@ from .programs import program
 PR_SET_PDEATHSIG, PR_SET_PTRACER = 1, 0x59616d61
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
 UNWANTED = ("DEBUGINFOD_URLS", "NO_COLOR", "COLUMNS", "LINES", "NOTIFY_SOCKET")
+EMULATED = "PMP_TEST_EMULATED" in os.environ
 prctl = ctypes.CDLL(None).prctl
 
 
@@ -96,6 +97,11 @@ class Lab:
         if self.user:
             defaults.update(user=self.user.pw_uid, group=self.user.pw_gid, extra_groups=[])
         argv = [word if isinstance(word, bytes) else str(self.reachable(word)) for word in argv]
+        if EMULATED and not {"--max-cpu", "--config"} & set(argv):
+            # There it takes far more than 2% of a core, and would lower its rate to almost nothing.
+            for verb in "watch", "sample":
+                if (str(self.pmpd_path), verb) in zip(argv, argv[1:]):
+                    argv.insert(argv.index(verb) + 1, "--max-cpu=0")
         return argv, {**defaults, **options}
 
     def start(self, *argv, ready="ready", env=None, **options):
