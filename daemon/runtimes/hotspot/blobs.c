@@ -137,6 +137,7 @@ static void read_compiled(const struct vm *vm, struct blob *blob)
 	blob->deopt_handlers[1] =
 		find_part(vm, blob, "CompiledMethod::_deopt_mh_handler_begin", start,
 			  "nmethod::_deopt_mh_handler_offset|nmethod::_deoptimize_mh_offset");
+	blob->stubs = start + vm_get(vm, start, "nmethod::_stub_offset");
 	blob->original_pc_offset = vm_get(vm, start, "nmethod::_orig_pc_offset");
 
 	// JDK 25 keeps a method's tables outside the code heap.
@@ -174,7 +175,7 @@ static bool read_blob(const struct vm *vm, uint64_t start, struct blob *blob)
 							  : BLOB_STUB;
 	blob->identity = read_identity(vm, start, blob->kind);
 	blob->start = start;
-	blob->end = start + vm_get(vm, start, "CodeBlob::_size");
+	blob->end = blob->stubs = start + vm_get(vm, start, "CodeBlob::_size");
 	blob->code = find_part(vm, blob, "CodeBlob::_code_begin", start, "CodeBlob::_code_offset");
 	int32_t words = (int32_t)vm_get(vm, start, "CodeBlob::_frame_size");
 	blob->frame_size = words > 0 && words < 1 << 24 ? (uint64_t)words * WORD : 0;

@@ -29,6 +29,7 @@ struct pc_desc {
 struct blob {
 	enum blob_kind kind;
 	uint64_t start, end, code;
+	uint64_t stubs; // Where the jumps begin that a compiler adds to a method, or `end`.
 	uint64_t frame_size; // In bytes, with the return address. A stub may have 0.
 	struct label *label; // A stub's name.
 

@@ -3,6 +3,7 @@
 // A stripped libjvm.so has no names for rules to go by. So frames in brackets are added, which say
 // what the JVM makes a thread wait for, and what each of its own threads is for.
 #include "common/text.h"
+#include "daemon/runtimes/hotspot/expand.h"
 #include "daemon/runtimes/hotspot/locks.h"
 #include "daemon/runtimes/hotspot/steps.h"
 #include "daemon/runtimes/hotspot/threads.h"
@@ -75,7 +76,7 @@ static enum expansion expand(void *self, struct host *host, const struct frame *
 {
 	if (!begin(self, host, true))
 		return EXPANSION_UNKNOWN;
-	return steps_expand(self, host->capture, frame, out);
+	return expand_frame(self, host->capture, frame, out);
 }
 
 static const struct frame *innermost_java(const struct jvm *jvm, const struct frames *frames)

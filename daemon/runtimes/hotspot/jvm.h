@@ -31,6 +31,12 @@ struct jvm_thread {
 	char own_name[64]; // Of one that works for the JVM itself.
 };
 
+// NULL if `pc` is not in generated code. It lasts until the next tick.
+static inline struct blob *jvm_blob(struct jvm *jvm, uint64_t pc)
+{
+	return blobs_find(&jvm->blobs, &jvm->vm, pc);
+}
+
 // A frame of pmpd's own. Borrowed.
 static inline struct label *jvm_marker(struct jvm *jvm, const char *text)
 {

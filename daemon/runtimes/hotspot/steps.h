@@ -1,12 +1,11 @@
-// Stepping through the frames of generated code, and saying which Java calls each one is.
+// Stepping through the frames of generated code.
 #pragma once
 #include "daemon/runtimes/hotspot/jvm.h"
 #include "daemon/runtimes/provider.h"
 
 enum step steps_find_caller(struct jvm *jvm, struct host *host, struct walk *walk,
 			    struct rule *rule);
-enum expansion steps_expand(struct jvm *jvm, const struct capture *capture,
-			    const struct frame *frame, struct frames *out);
-// Appends the frames of a virtual thread's stack chunk, whose copy begins with the innermost's
-// link. False if they do not lead to its end.
-bool steps_expand_frozen(struct jvm *jvm, const struct capture *chunk, struct frames *out);
+// A virtual thread gets its frames back from the heap a few at a time. The outermost of those
+// returns to a stub that fetches more. `blob` is the stub that `frame` is in.
+bool steps_is_return_barrier(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
+			     const struct frame *callee);

@@ -4,8 +4,8 @@
 #include "daemon/runtimes/hotspot/virtual.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include "daemon/runtimes/hotspot/expand.h"
 #include "daemon/runtimes/hotspot/locks.h"
-#include "daemon/runtimes/hotspot/steps.h"
 #include "daemon/runtimes/hotspot/threads.h"
 
 #define CONTAINERS "jdk.internal.vm.ThreadContainers"
@@ -89,7 +89,7 @@ static bool read_frames(struct reading *reading, uint64_t thread, struct runtime
 		range_resize(range, (bottom - sp + 2) * WORD);
 		range->start = stack + (sp - 2) * WORD;
 		if (!remote_read(vm->remote, range->start, range->bytes, range->size) ||
-		    !steps_expand_frozen(jvm, &reading->chunk, &reading->frames))
+		    !expand_frozen(jvm, &reading->chunk, &reading->frames))
 			return false;
 		if (!i && vm->version >= 24)
 			note_locks(reading, chunk, stack, task->id);
