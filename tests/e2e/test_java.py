@@ -1,4 +1,6 @@
 """HotSpot as it is really run: no flags of ours, on each version and with each collector."""
+import fcntl
+import hashlib
 import re
 import shutil
 import signal
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, conda, need, need_perf, need_root, program, skip, wait_for
+from harness import BUILD, PROGRAMS, conda, need, need_perf, need_root, program, skip, wait_for
 from harness.seeds import lie_about
 from harness.stuck import ask_until, assert_stays_silent, describe
 
@@ -35,22 +37,30 @@ def tool(name, version=17):
     return Path(need(name)).resolve() if version == 17 else conda(f"jdk{version}") / "bin" / name
 
 
-def compile_java(folder, *args, version=17):
-    subprocess.run([tool("javac", version), "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC",
-                    "-proc:none", "-nowarn", "-d", folder, *args], check=True)
+def compile_java(sources, *flags, version=17):
+    """The folder of the classes. They are kept, since under emulation javac takes minutes."""
+    key = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    folder = BUILD / "programs" / f"java-{key}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".complete").exists():
+            subprocess.run([tool("javac", version), "-J-XX:TieredStopAtLevel=1", "-proc:none",
+                            "-J-XX:+UseSerialGC", "-nowarn", "-d", folder, *flags, *sources],
+                           check=True)
+            (folder / ".complete").touch()
     return folder
 
 
 @pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    sources = [path for path in (PROGRAMS / "java").glob("*.java") if path.stem != "Virtual"]
-    return compile_java(tmp_path_factory.mktemp("classes"), "--release", "8", *sources)
+def classes():
+    sources = sorted(path for path in (PROGRAMS / "java").glob("*.java") if path.stem != "Virtual")
+    return compile_java(sources, "--release", "8")
 
 
 @pytest.fixture(scope="module")
-def virtual_classes(tmp_path_factory):
-    return compile_java(tmp_path_factory.mktemp("virtual"), PROGRAMS / "java/Virtual.java",
-                        version=21)
+def virtual_classes():
+    return compile_java([PROGRAMS / "java/Virtual.java"], version=21)
 
 
 def start(lab, classes, *args, version=17, java=None, under=()):
