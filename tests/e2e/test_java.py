@@ -123,7 +123,8 @@ def assert_deadlocks(answer):
 def holders(lab):
     names = {thread["tid"]: thread["name"] for thread in lab.threads()}
     rows = lab.sql("SELECT tid, other_end.name, holder_tid FROM other_end "
-                   "JOIN thread ON thread.id = other_end.thread ORDER BY other_end.start_us")
+                   "JOIN thread ON thread.id = other_end.thread "
+                   "WHERE other_end.name NOTNULL OR holder_tid ORDER BY other_end.start_us")
     return {names[tid]: (what, names.get(holder)) for tid, what, holder in rows
             if names.get(tid) in {*HOLDERS, "latch", "compiled"}}
 
