@@ -31,8 +31,9 @@ const struct end *incident_shared_end(const struct finding *finding)
 	FOR_EACH(end, &subject->ends) {
 		bool is_owed = end->kind == END_CONNECT || end->kind == END_SOCKET_WRITE ||
 			       (end->kind == END_SOCKET_READ && end->flags & END_UNANSWERED);
-		if (end->name && (is_owed || (end->kind == END_MOUNT &&
-					      subject->wait.activity == ACTIVITY_DISK)))
+		bool is_store = end->kind == END_MOUNT || (end->kind == END_FILE && end->name &&
+							   text_starts_with(end->name, "/dev/"));
+		if (end->name && (is_owed || (is_store && subject->wait.activity == ACTIVITY_DISK)))
 			return end;
 	}
 	return NULL;
@@ -51,7 +52,9 @@ static uint64_t thing_key(const struct finding *finding, const struct end *end)
 		return 0;
 	// One kernel stack or one file name can lead to any disk, and a FIFO is on one by the way.
 	const struct end *shared = incident_shared_end(finding);
-	if ((shared && shared->kind == END_MOUNT) ? end != shared : end->kind == END_MOUNT)
+	if ((shared && (shared->kind == END_MOUNT || shared->kind == END_FILE))
+		    ? end != shared
+		    : end->kind == END_MOUNT)
 		return 0;
 	if (end->kind == END_FILE && end->flags & END_TIMED)
 		return 0;

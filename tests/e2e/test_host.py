@@ -10,6 +10,7 @@ import pytest
 from harness import PROGRAMS, free_port, need, need_root, ordinary_user, program, skip, wait_for
 from harness.host import Host
 from harness.stuck import ask_until, assert_stays_silent, describe
+from test_service import install
 
 
 @pytest.fixture
@@ -292,7 +293,8 @@ FROZEN_LOOP = """
 mkdir outer && truncate -s 32M disk && mkfs.ext2 -q disk && mount -o loop disk outer
 truncate -s 4M outer/file && device=$(losetup --find --show outer/file)
 fsfreeze --freeze outer
-dd if=/dev/zero of=$device bs=4k count=1 oflag=direct &
+for n in 1 2 3; do dd if=/dev/zero of=$device bs=4k count=1 seek=$n oflag=direct status=none & done
+touch outer/a & mkdir outer/b &
 echo ready; read
 fsfreeze --unfreeze outer; wait; losetup --detach $device; umount outer
 """
@@ -301,21 +303,30 @@ fsfreeze --unfreeze outer; wait; losetup --detach $device; umount outer
 @pytest.mark.skipif("PMP_TEST_DISPOSABLE_MACHINE" not in os.environ,
                     reason="records a whole machine, so only ./bootstrap soak kernel runs it")
 def test_a_real_host_is_calm_until_a_kernel_thread_hangs(lab):
-    def kernel_findings():
-        findings = lab.json("stuck", "--threshold", "10s", status=None)["findings"]
-        return [f for f in findings if f["module"] == "[kernel]"]
+    def answer(*args):
+        result = lab.pmp("stuck", "--db", lab.db, *args, status=None)
+        return result.returncode != 3 and result
 
-    with lab.watch("--all", "--rate", 2) as pmpd:
-        wait_for(lambda: lab.pmp("stuck", "--threshold", "10s", status=None).returncode != 3)
-        print(lab.pmp("stuck", "--threshold", "10s", "--by", "unit").stdout)
-        assert {"systemd", "systemd-journal"} <= names(lab)
-        script = lab.start("bash", "-e", "-c", FROZEN_LOOP)
-        try:
-            [finding] = wait_for(kernel_findings)
-            print(lab.pmp("stuck", "--threshold", "10s", status=1).stdout)
-        finally:
-            script.send("")
-        assert finding["process"].startswith("kworker") and finding["verdict"] == "blocked"
-        assert any("loop" in sentence for sentence in finding["evidence"])
-        wait_for(lambda: not kernel_findings())
-    assert pmpd.errors() == ""
+    def incidents():
+        result, members = answer("--json"), defaultdict(list)
+        for finding in json.loads(result.stdout)["findings"] if result else []:
+            members[finding["incident"]].append(finding["process"].split("/")[0])
+        return sorted(map(sorted, members.values()))
+
+    install(lab)
+    lab.run("systemctl", "start", "dbus", "cron", "rsyslog", "ssh", "systemd-logind")
+    lab.run("systemctl", "start", "pmpd")
+    calm = wait_for(lambda: answer("--by", "unit"))
+    print(calm.stdout)
+    assert calm.returncode == 0
+    assert names(lab) >= {"systemd", "systemd-journal", "systemd-logind", "dbus-daemon", "cron",
+                          "rsyslogd", "sshd"}
+    script = lab.start("bash", "-e", "-c", FROZEN_LOOP)
+    try:
+        wait_for(lambda: incidents() == [["dd"] * 3, ["kworker"], ["mkdir", "touch"]])
+    finally:
+        text = lab.pmp("stuck", "--db", lab.db, status=None).stdout
+        print(text)
+        script.send("")
+    assert text.count("\nblocked") == 3 and "loop_process_work" in text
+    wait_for(lambda: (result := answer()) and result.returncode == 0)

@@ -17,6 +17,18 @@ def unit_for(pmpd):
     return re.sub(r"(?m)^(Exec\w+)=\S+/pmpd ", rf"\1={pmpd} ", UNIT.read_text())
 
 
+def install(lab):
+    """As the package does. The lab gets the service's database."""
+    shutil.copy(lab.pmpd_path, "/usr/local/bin")
+    Path("/etc/systemd/system/pmpd.service").write_text(unit_for("/usr/local/bin/pmpd"))
+    lab.run("install", "-D", "-t", "/etc/systemd/system/pmpd.service.d", DROP_IN)
+    lab.run("systemd-sysusers", ROOT / "packaging/pmp.sysusers")
+    lab.db = Path("/var/lib/pmp/pmp.db")
+    lab.run("install", "-D", "-t", "/etc/pmp", ROOT / "packaging/pmpd.conf")
+    lab.run("systemctl", "daemon-reload")
+    lab.on_close(lambda: lab.run("sh", "-c", "systemctl stop pmpd; rm -r /var/lib/pmp"))
+
+
 def with_the_units_capabilities():
     files = [UNIT, DROP_IN] if sysctl("kernel.perf_event_paranoid") > 2 else [UNIT]
     lines = re.findall(r"(?m)^CapabilityBoundingSet=(.*)", "".join(map(Path.read_text, files)))
@@ -81,13 +93,8 @@ def test_the_service_starts_records_reloads_and_stops(lab, user_lab):
     def show(name):
         return lab.run("systemctl", "show", "--value", "-p", name, "pmpd").stdout.strip()
 
-    shutil.copy(lab.pmpd_path, "/usr/local/bin")
-    Path("/etc/systemd/system/pmpd.service").write_text(unit_for("/usr/local/bin/pmpd"))
-    lab.run("install", "-D", "-t", "/etc/systemd/system/pmpd.service.d", DROP_IN)
-    lab.run("systemd-sysusers", ROOT / "packaging/pmp.sysusers")
-    lab.db = Path("/var/lib/pmp/pmp.db")
+    install(lab)
     configure(f"[first]\nrate = 19\npid = {start_deleted_program(user_lab).pid}\n")
-    lab.run("systemctl", "daemon-reload")
     lab.run("systemctl", "start", "pmpd")
     assert_fully_recorded(lab, int(show("MainPID")))
     assert lab.run("stat", "-c", "%a %U:%G", lab.db).stdout == "640 root:pmp\n"
