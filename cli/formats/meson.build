@@ -39,5 +39,6 @@ cli_sources += embed.process(
   'flame/web/page.html',
   'flame/web/page.js',
   'flame/web/timeline.js',
+  'palette.css',
   'report/report.css',
 )

@@ -4,8 +4,8 @@
 #include "common/text.h"
 #include <math.h>
 
-extern const char page_html[], page_css[], model_js[], colours_js[], flames_js[], timeline_js[],
-	address_js[], details_js[], page_js[];
+extern const char page_html[], palette_css[], page_css[], model_js[], colours_js[], flames_js[],
+	timeline_js[], address_js[], details_js[], page_js[];
 
 // The time of one stack. The fields before the weight are also its key.
 struct cell {
@@ -164,7 +164,7 @@ void graph_write_html(const struct graph *graph, FILE *file)
 	for (const char *part; (part = strstr(at, "{{")); at = strstr(part, "}}") + strlen("}}")) {
 		fwrite(at, 1, part - at, file);
 		if (text_starts_with(part, "{{styles}}"))
-			fputs(page_css, file);
+			fprintf(file, "%s%s", palette_css, page_css);
 		else if (text_starts_with(part, "{{caption}}"))
 			put_caption(graph->caption, file);
 		else if (text_starts_with(part, "{{data}}"))

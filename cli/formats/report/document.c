@@ -1,7 +1,7 @@
 #include "cli/formats/report/document.h"
 #include "cli/formats/quote.h"
 
-extern const char report_css[];
+extern const char palette_css[], report_css[];
 
 // The flame page inherits this policy, and is all that has a script.
 static const char opening[] =
@@ -117,7 +117,8 @@ void report_write_html(FILE *file, const char *title, const struct page *head,
 {
 	fprintf(file, "%s<title>", opening);
 	quote_xml(file, title);
-	fprintf(file, "</title>\n<style>\n%s</style>\n</head>\n<body>\n<header>\n<h1>", report_css);
+	fprintf(file, "</title>\n<style>\n%s%s</style>\n</head>\n<body>\n<header>\n<h1>",
+		palette_css, report_css);
 	quote_xml(file, title);
 	fputs("</h1>\n", file);
 	put_prose(file, head);

@@ -30,7 +30,7 @@ function css([hue, saturation, lightness], lighter = 0) {
 	return `hsl(${hue}, ${saturation}%, ${lightness + lighter}%)`;
 }
 
-/** @param {string} name A custom property of page.css. */
+/** @param {string} name A custom property of palette.css. */
 function themeColour(name) {
 	return getComputedStyle(document.body).getPropertyValue(`--${name}`);
 }

@@ -134,7 +134,7 @@ class Timeline {
 	 */
 	drawBar(context, index, step, floor, scale) {
 		const wasSampled = this.data.intervals[index][2] > 0;
-		context.fillStyle = themeColour(wasSampled ? "faint" : "panel");
+		context.fillStyle = themeColour(wasSampled ? "dim" : "panel");
 		context.fillRect(index * step, wasSampled ? floor : 14, step, wasSampled ? 1 : floor - 13);
 		let y = floor;
 		this.load[index].forEach((threads, activity) => {
@@ -156,7 +156,7 @@ class Timeline {
 		const width = this.canvas.clientWidth;
 		const hasGaps = intervals.some(interval => !interval[2]);
 		context.font = "11px system-ui, sans-serif";
-		context.fillStyle = themeColour("faint");
+		context.fillStyle = themeColour("dim");
 		for (let i = 0; i * step < width - 90; i += Math.ceil(140 / step)) {
 			context.fillRect(i * step, floor, 1, 5);
 			const time = formatTime(intervals[i][0], intervals[i][3], this.withDates);
