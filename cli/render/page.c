@@ -39,6 +39,12 @@ static void line_clear(struct line *line)
 	free(line->pieces.items);
 }
 
+void page_add_title(struct page *page, const char *title)
+{
+	page_skip_line(page);
+	page_add_wrapped(page, STYLE_BOLD, "%s", title);
+}
+
 void page_truncate(struct page *page, size_t count)
 {
 	while (page->lines.count > count)

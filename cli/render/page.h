@@ -56,6 +56,8 @@ void page_add_wrapped(struct page *page, enum style style, const char *format, .
 void page_end_line(struct page *page);
 // Makes the last line an empty one, unless the page is empty.
 void page_skip_line(struct page *page);
+// A line in bold, after an empty one.
+void page_add_title(struct page *page, const char *title);
 // Keeps only the first `count` of the ended lines.
 void page_truncate(struct page *page, size_t count);
 

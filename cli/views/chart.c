@@ -174,8 +174,7 @@ static void draw_episodes(struct selection *episodes, struct page *page)
 {
 	if (!episodes->count)
 		return;
-	page_skip_line(page);
-	page_add_wrapped(page, STYLE_BOLD, "Stuck episodes (`pmp stuck --since TIME` says more):");
+	page_add_title(page, "Stuck episodes (`pmp stuck --since TIME` says more):");
 	for (size_t first = 0; first < episodes->count; first++) {
 		size_t kept = first + 1;
 		for (size_t i = kept; i < episodes->count; i++)

@@ -50,12 +50,6 @@ char *incident_summary(const struct incident *incident)
 	return text.text;
 }
 
-static void draw_title(struct page *page, const char *title)
-{
-	page_skip_line(page);
-	page_add_wrapped(page, STYLE_BOLD, "%s", title);
-}
-
 static void draw_row(struct page *page, struct window window, bool ended, const char *summary)
 {
 	page_add(page, STYLE_PLAIN, "  %s ", time_format_local(window.since_us).text);
@@ -67,12 +61,12 @@ static void draw_row(struct page *page, struct window window, bool ended, const 
 void incidents_draw(const struct assessment *assessment, struct page *page)
 {
 	if (assessment->down.count)
-		draw_title(page, "Targets that have no process:");
+		page_add_title(page, "Targets that have no process:");
 	FOR_EACH(service, &assessment->down)
 		page_add_wrapped(page, STYLE_RED, "  %s, since %s", (*service)->name,
 				 time_format_local((*service)->since_us).text);
 	if (assessment->recovered.count)
-		draw_title(page, "Recovered:");
+		page_add_title(page, "Recovered:");
 	FOR_EACH(recovery, &assessment->recovered)
 		draw_row(page, recovery->window, true, recovery->summary);
 }

@@ -319,12 +319,6 @@ static void draw_findings(struct page *page, const struct selection *findings)
 		draw_family(page, paragraph);
 }
 
-static void draw_section(struct page *page, const char *title)
-{
-	page_skip_line(page);
-	page_add_wrapped(page, STYLE_BOLD, "%s", title);
-}
-
 static uint64_t key_of_host(const struct finding *finding)
 {
 	return (uintptr_t)thread_of(finding)->process->host;
@@ -361,12 +355,12 @@ void stuck_draw(const struct assessment *assessment, struct page *page)
 	draw(page, &assessment->stuck);
 	queues_draw(assessment, page);
 	if (assessment->silent.count)
-		draw_section(page, "Hosts that have stopped reporting:");
+		page_add_title(page, "Hosts that have stopped reporting:");
 	FOR_EACH(host, &assessment->silent)
 		page_add_wrapped(page, STYLE_YELLOW, "  %s, since %s", (*host)->name,
 				 time_format_local((*host)->at_us).text);
 	if (assessment->past.count)
-		draw_section(page, "Episodes that have ended:");
+		page_add_title(page, "Episodes that have ended:");
 	draw(page, &assessment->past);
 }
 
@@ -383,9 +377,9 @@ void stuck_draw_healthy(const struct assessment *assessment, struct page *page)
 {
 	AUTO(groups_clear) struct map groups = groups_by(&assessment->healthy, group_key_place);
 	if (groups.count && page->lines.count)
-		draw_section(page, assessment->report->evidence.watched.is_instant
-					   ? "The other threads:"
-					   : "Not stuck:");
+		page_add_title(page, assessment->report->evidence.watched.is_instant
+					     ? "The other threads:"
+					     : "Not stuck:");
 	// Those that wait for work matter least.
 	for (int idle = false; idle <= true; idle++) {
 		MAP_EACH(struct selection, group, &groups) {
