@@ -15,6 +15,7 @@ from harness import ROOT, Lab, free_port, need, program
 from harness.clickhouse import PASSWORD, start_clickhouse
 from harness.handmade import Handmade
 from harness.stuck import THRESHOLD, ask, ask_until
+from test_report import sections
 
 pytestmark = pytest.mark.large
 HOUR_US = 3600 * 10**6
@@ -290,6 +291,19 @@ def test_stuck_groups_one_bug_across_hosts_and_names_the_silent(lab, url):
     text = lab.pmp(*question, status=2).stdout
     assert text.count("waits for the first") == 1 and "web1, web2" in text
     assert "stopped reporting: gone" in lab.pmp(*question, "--ignore", "lock_both", status=3).stdout
+
+
+def test_a_report_has_the_hangs_and_the_profile_of_every_host(lab, url):
+    hung, busy = lab.start(program("crossed")), lab.start(program("split"))
+    with lab.watch(hung.pid, busy.pid):
+        ask_until(lab, lambda answer: answer["status"] == 2 and lab.recorded("sixty")
+                  and answer["watched_seconds"] > THRESHOLD + 1)
+    for host in "web1", "web2":
+        push(lab, url, "--host", host)
+    found = sections(lab.pmp("report", "--from", url, "--threshold", THRESHOLD).stdout)
+    assert "in deadlock" in found["findings"] and "web1, web2" in found["findings"]
+    assert "sixty" in found["top"] and "LOCK" in found["timeline"] and "flame" in found
+    assert "debit" in found["threads"]
 
 
 def test_episodes_that_ended_are_pushed(lab, url):
