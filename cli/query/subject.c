@@ -6,6 +6,7 @@ void subject_clear(struct subject *subject)
 	free(subject->facts.calls.items);
 	free(subject->facts.homes.items);
 	free(subject->ends.items);
+	free(subject->variables.items);
 }
 
 void subjects_clear(struct subjects *subjects)

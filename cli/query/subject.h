@@ -27,6 +27,17 @@ struct usual {
 	int64_t since_us; // Of the one that the thread is in.
 };
 
+struct variable {
+	const char *name; // The catalog's.
+	bool changes;
+};
+
+// Those of which neither is known are left out. Arguments come last.
+struct variables {
+	struct variable *items;
+	size_t count, capacity;
+};
+
 // Of a process that is known from other tools' dumps. Otherwise all zero.
 struct dumped {
 	int64_t count; // Of the dumps that have a thread of the last one.
@@ -54,8 +65,7 @@ struct subject {
 	struct facts facts; // Those that hold at that moment.
 	struct ends ends;
 	struct usual usual; // Looked up only if it would be a finding.
-	bool variables_change; // Those of its interpreted loop. Looked up only if it would be a
-			       // spin.
+	struct variables variables; // Of its interpreted loop, if its state seems to repeat.
 	// If it stands for a group of tasks; then `thread` has a tid below 0. Otherwise all zero.
 	struct task_group task;
 	bool is_named; // The user asked about this very process.

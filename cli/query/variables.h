@@ -3,17 +3,6 @@
 #include "cli/query/source.h"
 #include "cli/query/subject.h"
 
-struct variable {
-	const char *name; // The catalog's.
-	bool changes;
-};
-
-// Those of which neither is known are left out. Arguments come last.
-struct variables {
-	struct variable *items;
-	size_t count, capacity;
-};
-
 // Appends those of the frame at `index` of a stack that the subject had throughout `window`.
 MUST_USE struct error *variables_load(const struct source *local, struct catalog *catalog,
 				      const struct subject *subject, const struct stack *stack,

@@ -24,11 +24,9 @@ struct graph graph_build(const struct subjects *subjects, int64_t threshold_us)
 {
 	struct graph graph = { { xcalloc(subjects->count, sizeof(struct node)) } };
 	FOR_EACH(subject, subjects) {
-		int64_t own_us = subject->policy.threshold_us;
 		graph.nodes.items[graph.nodes.count++] =
 			(struct node){ subject, &subject->ends, subject->thread->process->pid,
-				       subject->thread->tid,
-				       symptoms_find(subject, own_us ? own_us : threshold_us) };
+				       subject->thread->tid, symptoms_find(subject, threshold_us) };
 	}
 	qsort(graph.nodes.items, graph.nodes.count, sizeof(struct node), compare_nodes);
 	FOR_EACH(node, &graph.nodes) {

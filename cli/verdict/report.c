@@ -1,6 +1,8 @@
 #include "cli/verdict/report.h"
 #include "cli/query/local.h"
 #include "cli/query/slack.h"
+#include "cli/verdict/blame.h"
+#include "cli/verdict/symptoms.h"
 #include "cli/verdict/usual.h"
 
 #define LONGEST_LOOP_WINDOW_US (5 * MINUTE_US)
@@ -30,14 +32,39 @@ static struct error *find_loops(struct report *report, struct source *source, st
 	return NULL;
 }
 
+// The verdict on an interpreted loop depends on these.
+static struct error *load_spins_variables(struct report *report, const struct source *source,
+					  int64_t threshold_us)
+{
+	struct error *err = NULL;
+	FOR_EACH(subject, &report->evidence.subjects) {
+		if (err || !subject->facts.repeat.start_us)
+			continue;
+		struct symptoms symptoms = symptoms_find(subject, threshold_us);
+		const struct symptom *spin = &symptoms.of[REPEATING];
+		size_t index = spin->holds ? blame_call(symptoms.call) : 0;
+		if (spin->holds && frame_is_interpreted(symptoms.call->stack->frames[index]))
+			err = variables_load(source, report->catalog, subject, symptoms.call->stack,
+					     index,
+					     (struct window){ spin->since_us, subject->at_us },
+					     &subject->variables);
+	}
+	return err;
+}
+
 static struct error *find_variables(struct report *report, const struct source *source)
 {
 	struct error *err = NULL;
-	FOR_EACH(finding, &report->findings)
-		if ((finding->call || finding->reason == REASON_RETRY) && !err)
-			err = variables_load(source, report->catalog, finding->subject,
-					     finding->stack, finding->blamed, finding->window,
-					     &finding->variables);
+	FOR_EACH(finding, &report->findings) {
+		const struct subject *subject = finding->subject;
+		if (finding->call)
+			FOR_EACH(variable, &subject->variables)
+				PUSH(&finding->variables, *variable);
+		if (!finding->variables.count &&
+		    (finding->call || finding->reason == REASON_RETRY) && !err)
+			err = variables_load(source, report->catalog, subject, finding->stack,
+					     finding->blamed, finding->window, &finding->variables);
+	}
 	return err;
 }
 
@@ -60,19 +87,6 @@ static struct error *read_history(struct histories *known, const char *program)
 			  "cannot read %s", known->source->name);
 }
 
-// An interpreter keeps globals and attributes where the states that pmpd compares do not reach.
-static struct error *check_variables(const struct source *source, struct catalog *catalog,
-				     const struct finding *spin, struct subject *subject)
-{
-	struct variables variables = { 0 };
-	struct error *err = variables_load(source, catalog, subject, spin->stack, spin->blamed,
-					   spin->window, &variables);
-	FOR_EACH(variable, &variables)
-		subject->variables_change |= variable->changes;
-	free(variables.items);
-	return err;
-}
-
 // History is read only for the programs that have a finding. Excusing one may uncover another,
 // which was taken for a part of the same hang, so it goes on until nothing more is excused.
 static struct error *judge(struct report *report, const struct source *source,
@@ -88,12 +102,6 @@ static struct error *judge(struct report *report, const struct source *source,
 		FOR_EACH(finding, &report->findings) {
 			struct subject *subject =
 				&subjects->items[finding->subject - subjects->items];
-			if (!err && finding->reason == REASON_REPEATING &&
-			    !subject->variables_change &&
-			    frame_is_interpreted(finding_frame(finding))) {
-				err = check_variables(source, report->catalog, finding, subject);
-				again |= subject->variables_change;
-			}
 			if (err || subject->usual.function || !usual_applies(finding))
 				continue;
 			err = read_history(&known, subject->thread->process->name);
@@ -118,7 +126,8 @@ struct error *report_load(struct source *source, const struct query *query,
 				    &report->evidence);
 		if (err)
 			return error_wrap(err, "cannot read %s", source->name);
-		err = judge(report, source, query, &options->thresholds);
+		err = load_spins_variables(report, source, options->thresholds.stuck_us)
+			      ?: judge(report, source, query, &options->thresholds);
 		if (!err && options->loops)
 			err = find_loops(report, source, *query) ?: find_variables(report, source);
 	} else {

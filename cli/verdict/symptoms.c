@@ -108,6 +108,15 @@ static struct symptom find_lock_out(const struct subject *subject, const struct 
 	return locked;
 }
 
+// An interpreter keeps globals and attributes where the states that pmpd compares do not reach.
+static bool has_changing_variable(const struct subject *subject)
+{
+	FOR_EACH(variable, &subject->variables)
+		if (variable->changes)
+			return true;
+	return false;
+}
+
 static void weigh_call(struct symptoms *out, const struct subject *subject, int64_t cutoff_us)
 {
 	const struct facts *facts = &subject->facts;
@@ -157,7 +166,7 @@ static void weigh_call(struct symptoms *out, const struct subject *subject, int6
 	out->of[LONG_COMPUTATION] =
 		(struct symptom){ !may_last && !out->of[HAS_HOME].holds, observed, since_us };
 	out->of[REPEATING] =
-		(struct symptom){ is_quiet && !subject->variables_change &&
+		(struct symptom){ is_quiet && !has_changing_variable(subject) &&
 					  began_by(facts->repeat.start_us,
 						   cutoff_us + subject->latency.repeat_us),
 				  observed && facts->repeat.complete, since_us };
@@ -313,6 +322,7 @@ static void weigh_dumps(struct symptoms *out, const struct subject *subject, int
 
 struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us)
 {
+	threshold_us = subject->policy.threshold_us ?: threshold_us;
 	const struct facts *facts = &subject->facts;
 	bool running = subject->wait.activity == ACTIVITY_RUNNING;
 	int64_t start_us = running ? facts->awake.start_us : facts->wait.start_us;

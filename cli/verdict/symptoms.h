@@ -54,5 +54,5 @@ struct symptoms {
 	size_t pausing; // and the index there of its loop.
 };
 
-// Finds those that need no other thread.
+// Finds those that need no other thread. A rule's threshold replaces the one given.
 struct symptoms symptoms_find(const struct subject *subject, int64_t threshold_us);
