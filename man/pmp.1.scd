@@ -200,6 +200,8 @@ and the letters in the bar tell them apart.
 *+* marks a row in which all workers were busy, or connections were queued. *\** marks a
 restart, which is listed below the table. A restart is a main process that takes the place
 of another with the same pidfile, or else the same name and cgroup. A new worker is not one.
+On a whole host it has to be a service's or a container's, and to have been up for longer
+than it was down.
 
 *--interval* _DURATION_
 	The length of a row. The default is a round one that gives about 30 rows.
@@ -501,7 +503,9 @@ command. The exception is *--from*: the fleet does not know whose child a proces
 
 *--host-wide*
 	Every process on this host, from *pmpd watch --all* if that is running, and
-	otherwise from a recording made for the purpose.
+	otherwise from a recording made for the purpose. In a report on a whole host,
+	*top* begins with what is stuck and names the program of each row, and a job in a
+	terminal counts as idle while it is stopped or its pipe is full.
 
 *--match* _REGEX_
 	Processes whose command line matches. Every _REGEX_ is a POSIX extended

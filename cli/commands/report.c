@@ -133,6 +133,16 @@ static void draw_hot_lines(const struct profile *profile, struct page *page)
 	}
 }
 
+// By unit, unless those do not tell the processes apart.
+static void draw_owners(const struct profile *profile, struct page *page)
+{
+	AUTO(ranking_free) struct ranking *units = ranking_new(profile, BY_UNIT, ORDER_SELF);
+	AUTO(ranking_free) struct ranking *names = ranking_new(profile, BY_NAME, ORDER_SELF);
+	struct ranking *shown = units->rows.count > 1 ? units : names;
+	shown->rows.count = MIN(shown->rows.count, TOP_ROWS);
+	ranked_rows_draw(shown, TOP_ROWS, page);
+}
+
 static char *title_of(const struct session *session, const struct profile *profile)
 {
 	AUTO(free) char *who = profile->samples.count ? summary_subject(profile, NULL) : NULL;
@@ -176,6 +186,8 @@ static struct error *write_report(const struct invocation *call, const struct se
 	AUTO(page_free) struct page *lines = page_new(PAGE_COLUMNS);
 	AUTO(ranking_free) struct ranking *ranking = ranking_new(profile, BY_PLACE, ORDER_SELF);
 	ranking->rows.count = MIN(ranking->rows.count, TOP_ROWS);
+	if (profile->is_host)
+		draw_owners(profile, top);
 	ranked_rows_draw(ranking, TOP_ROWS, top);
 	summary_draw_warnings(top, profile);
 	draw_hot_lines(profile, lines);

@@ -48,7 +48,9 @@ static struct error *print_once(const struct invocation *call, const struct sess
 	struct error *err = profile_load(session->source, &session->query, &profile);
 	AUTO(assessment_free) struct assessment *hangs = NULL;
 	struct criteria criteria = { .options.thresholds.stuck_us = settings.threshold_us };
-	if (!err && grouping_is_by_owner(settings.by) && settings.threshold_us &&
+	bool has_owners = grouping_is_by_owner(settings.by);
+	enum owner_kind owner = has_owners ? grouping_owner(settings.by) : OWNER_NAME;
+	if (!err && (has_owners || (profile->is_host && !call->json)) && settings.threshold_us &&
 	    local_is(session->source))
 		err = assessment_load(session->source, &session->query, &criteria, &hangs);
 	if (err)
@@ -61,8 +63,7 @@ static struct error *print_once(const struct invocation *call, const struct sess
 		AUTO(table_free) struct table *table = ranked_rows_table(ranking, limit);
 		document_set(document, "by", document_text(grouping_names[ranking->by]));
 		if (hangs)
-			document_set(document, "stuck",
-				     owners_json(hangs, grouping_owner(settings.by), true));
+			document_set(document, "stuck", owners_json(hangs, owner, true));
 		document_set(document, "rows", table_json(table));
 		document_print(document);
 		return NULL;
@@ -72,7 +73,7 @@ static struct error *print_once(const struct invocation *call, const struct sess
 	AUTO(page_free) struct page *page = page_for_stdout();
 	AUTO(profile_free) struct profile *past = past_load(session->source, profile);
 	if (hangs && hangs->stuck.count) {
-		owners_draw(hangs, grouping_owner(settings.by), true, page);
+		owners_draw(hangs, owner, true, page);
 		page_skip_line(page);
 	}
 	overview_draw(page, profile, past);

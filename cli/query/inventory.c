@@ -32,9 +32,11 @@ static struct error *add_runs(struct inventory *inventory, sqlite3 *db, const st
 {
 	AUTO(sqlite3_finalize) sqlite3_stmt *row = NULL;
 	AUTO(sqlite3_finalize) sqlite3_stmt *counter = NULL;
-	struct error *err = sql_prepare(
-		db, "SELECT id, pid, capture, rate_hz, start_us, alive_us - start_us FROM run",
-		&row);
+	struct error *err =
+		sql_prepare(db,
+			    "SELECT id, pid, capture, rate_hz, start_us, alive_us - start_us,"
+			    " id IN (SELECT run FROM counter WHERE name = 'uninspected') FROM run",
+			    &row);
 	err = err ? err
 		  : sql_prepare(db, "SELECT name, value FROM counter WHERE run = ?", &counter);
 	while (!err && sql_next(row, &err)) {
@@ -48,7 +50,8 @@ static struct error *add_runs(struct inventory *inventory, sqlite3 *db, const st
 			PUSH(&inventory->recorders,
 			     { sqlite3_column_int(row, 1),
 			       catalog_text(inventory->catalog, sql_text(row, 2)),
-			       sqlite3_column_double(row, 3), sqlite3_column_int64(row, 4) });
+			       sqlite3_column_double(row, 3), sqlite3_column_int64(row, 4),
+			       sqlite3_column_int(row, 6) });
 		for (sql_bind(counter, "i", run); sql_next(counter, &err);)
 			add_counter(&inventory->effort, sql_text(counter, 0),
 				    sqlite3_column_int64(counter, 1));

@@ -24,6 +24,7 @@ struct recorder {
 	const char *capture;
 	double rate_hz;
 	int64_t start_us;
+	bool is_host;
 };
 
 struct inventory {

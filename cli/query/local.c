@@ -215,6 +215,8 @@ static struct error *fill(struct source *source, struct profile *profile)
 		scan.exited_us =
 			MAX(scan.exited_us, watch->exited ? watch->window.until_us : INT64_MAX);
 		is_import |= watch->is_import;
+		profile->is_host |=
+			watch->is_host && (!query->targets.count || query_wants_host(query));
 		is_over &= watch->exited && watch->window.since_us >= query->window.since_us &&
 			   watch->window.until_us <= query->window.until_us;
 	}

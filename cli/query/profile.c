@@ -1,5 +1,6 @@
 #include "cli/query/profile.h"
 #include "cli/query/namesakes.h"
+#include "common/ends.h"
 #include <math.h>
 
 // Readings of tasks are not counted. They are about this far apart, which serves for margins.
@@ -31,6 +32,15 @@ static bool wants_task(const struct query *query, const struct sample *task)
 		(activity == ACTIVITY_REPLY || (task->is_serving && activity != ACTIVITY_IDLE)));
 }
 
+// A stopped job, or one that has filled the pipe to its pager, would outweigh all that runs.
+static bool awaits_user(const struct sample *sample)
+{
+	const char *object = sample->state->object;
+	return text_equal(object, STOPPED_JOB) ||
+	       (sample->thread->process->has_terminal && text_equal(object, "pipe") &&
+		sample->wait.activity == ACTIVITY_OTHER);
+}
+
 // The sample that an observation adds to, or NULL if the filters leave it out.
 static struct sample *find_sample(struct profile *profile, const struct observation *seen,
 				  size_t interval)
@@ -49,6 +59,8 @@ static struct sample *find_sample(struct profile *profile, const struct observat
 	struct sample sample = { seen->thread, seen->stack,
 				 seen->state,  wait_as_spent(wait, seen->stack, seen->state),
 				 interval,     .is_serving = stack_is_serving(seen->stack) };
+	if (profile->is_host && awaits_user(&sample))
+		sample.wait.activity = ACTIVITY_IDLE;
 	if (state_is_task(seen->state) && !wants_task(&profile->query, &sample))
 		return NULL;
 	*slot = profile->samples.count;

@@ -20,6 +20,7 @@ struct profile {
 	double idle_us; // Elapsed time that passed the filters and was idle, whatever the mode.
 	int64_t resolution_us; // The longest bucket that was shared out in proportion, or 0.
 	bool is_whole; // It is of processes that have ended, or is another tool's whole profile.
+	bool is_host; // It is of a whole host, and no process was asked for.
 	int64_t dumps; // How many of other tools' dumps it is made from.
 	// If it is a single dump, and so a count of threads: what each of them weighs. Otherwise 0.
 	double thread_us;

@@ -25,17 +25,20 @@ static const char select_members[] =
 	"SELECT DISTINCT target.name, process.id FROM target JOIN run ON run.id = target.run"
 	" JOIN process ON process.boot_id = run.boot_id AND process.pid = target.pid";
 
-// The processes that have a pidfile or no recorded parent, in the order in which they were first
-// seen. The programs that one has run count as one, under its last name.
+// The processes that have a pidfile or no recorded parent (on a host, none in their cgroup), in the
+// order in which they were first seen. The programs that one has run count as one, under its last
+// name.
 static const char select_mains[] =
 	"SELECT max(p.id), min(first_us), max(last_us), max(exited_us IS NULL), max(path),"
-	"  name || char(10) || ifnull(cgroups, '')"
+	"  name || char(10) || ifnull(cgroups, ''), min(is_host)"
 	" FROM (SELECT process, min(watch.start_us) AS first_us,"
-	"   max(ifnull(end_us, alive_us)) AS last_us FROM watch JOIN run ON run.id = run"
+	"   max(ifnull(end_us, alive_us)) AS last_us, min(run IN (SELECT run FROM counter"
+	"    WHERE name = 'uninspected')) AS is_host FROM watch JOIN run ON run.id = run"
 	"   WHERE kind IN ('watch', 'sample') AND watch.start_us < ?1 GROUP BY process) seen"
 	" JOIN process p ON p.id = seen.process LEFT JOIN pidfile ON pidfile.process = p.id"
 	" WHERE path IS NOT NULL OR NOT EXISTS (SELECT 1 FROM process parent"
-	"  WHERE parent.boot_id = p.boot_id AND parent.pid = p.parent_pid)"
+	"  WHERE parent.boot_id = p.boot_id AND parent.pid = p.parent_pid"
+	"  AND (NOT is_host OR parent.cgroups IS p.cgroups))"
 	" GROUP BY boot_id, pid, start_ticks ORDER BY 2";
 
 struct error *services_load(const struct source *source, struct catalog *catalog,
@@ -66,9 +69,18 @@ struct error *services_load(const struct source *source, struct catalog *catalog
 }
 
 struct main_process {
-	int64_t id, last_us;
+	int64_t id, first_us, last_us;
 	bool may_live;
 };
+
+// Much on a host is run again and again. A service is in a unit or a container, and mostly up.
+static bool is_service(const struct process *process, const struct main_process *before,
+		       int64_t back_us)
+{
+	const char *type = process->unit ? strrchr(process->unit, '.') : NULL;
+	return (process->container || text_equal(type, ".service")) &&
+	       before->last_us - before->first_us >= back_us - before->last_us;
+}
 
 struct error *services_load_restarts(const struct source *source, struct catalog *catalog,
 				     const struct query *query, struct restarts *out)
@@ -85,14 +97,16 @@ struct error *services_load_restarts(const struct source *source, struct catalog
 		return err;
 	err = sql_query(db, &row, select_mains, "i", query->window.until_us);
 	while (!err && sql_next(row, &err)) {
-		struct main_process now = { column_bounded(row, 0), column_bounded(row, 2),
-					    sqlite3_column_int(row, 3) };
+		struct main_process now = { column_bounded(row, 0), column_bounded(row, 1),
+					    column_bounded(row, 2), sqlite3_column_int(row, 3) };
 		const char *pidfile = sql_text(row, 4);
 		uint64_t service = hash_text(0, pidfile ? pidfile : sql_text(row, 5));
 		struct main_process *before = MAP_GET(&latest, service, struct main_process);
-		int64_t first_us = column_bounded(row, 1);
+		int64_t first_us = now.first_us;
 		// An old master may linger to finish its requests, but it has lost the pidfile.
 		bool is_replaced = pidfile || (!before->may_live && before->last_us <= first_us);
+		if (is_replaced && !pidfile && sqlite3_column_int(row, 6))
+			is_replaced = is_service(lookup_process(lookup, now.id), before, first_us);
 		if (before->id && is_replaced && first_us >= query->window.since_us &&
 		    (families_include(&families, now.id, &err) ||
 		     (!err && families_include(&families, before->id, &err))))

@@ -184,15 +184,18 @@ static void draw_episodes(struct selection *episodes, struct page *page)
 		size_t count = episodes->count - kept;
 		const struct thread *thread = earliest->subject->thread;
 		AUTO(free) char *more = count ? xasprintf(" and %zu more", count) : xstrdup("");
+		const char *noun = earliest->subject->task.noun;
+		AUTO(free)
+		char *who = noun ? xasprintf("%ss", noun)
+				 : xasprintf("thread %d \"%s\"", thread->tid, thread->name);
 		page_add(page, STYLE_RED, "! ");
-		page_add_wrapped(page, STYLE_PLAIN,
-				 "%s  %s for %s%s in %s: %s %d, thread %d \"%s\"%s",
+		page_add_wrapped(page, STYLE_PLAIN, "%s  %s for %s%s in %s: %s %d, %s%s",
 				 time_format_local(earliest->window.since_us).text,
 				 verdict_names[earliest->verdict],
 				 duration_format(window_length_us(earliest->window)).text,
 				 earliest->ended ? "" : " so far",
 				 finding_frame(earliest)->function->name, thread->process->name,
-				 thread->process->pid, thread->tid, thread->name, more);
+				 thread->process->pid, who, more);
 		episodes->count = kept;
 	}
 }

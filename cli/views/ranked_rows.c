@@ -184,6 +184,7 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 		{ NULL, "module" },
 		{ NULL, "file" },
 		{ NULL, "line" },
+		{ by_frame && ranking->profile->is_host ? "PROGRAM" : NULL, NULL, COLUMN_SHRINKS },
 		{ "", NULL },
 	};
 	struct table *table = table_new(columns, ARRAY_SIZE(columns));
@@ -196,7 +197,8 @@ struct table *ranked_rows_table(const struct ranking *ranking, size_t limit)
 		ranked_rows_add_share(table, ranking->profile, row->total_us);
 		TABLE_ADD(table, CELL(COUNT, row->self_n));
 		add_frame_keys(table, row, ranking->by);
-		TABLE_ADD(table, TEXT_CELL(mark_of(row, ranking->by)));
+		TABLE_ADD(table, TEXT_CELL(row->sample->thread->process->name),
+			  TEXT_CELL(mark_of(row, ranking->by)));
 		add_label(table, row, ranking->by);
 	}
 	return table;

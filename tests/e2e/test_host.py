@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, free_port, need, need_root, ordinary_user, program, skip, wait_for
 from harness.host import Host
-from harness.stuck import ask_until, assert_stays_silent, describe
+from harness.stuck import ask_until, assert_stays_silent, describe, watch_for
 from test_service import install
 
 
@@ -98,6 +98,9 @@ def test_daemons_and_people_who_log_in_are_no_finding(lab, host):
     logins.send()
     logins.expect("typed")
     assert_stays_silent(lab, threshold=4)
+    assert not {"stopped", "full pipe"} & {row["wait"] or row["activity"] for row in
+                                           lab.json("top", "--by", "wait")["rows"]}
+    assert "full pipe" in lab.pmp("top", "seq").stdout
 
 
 def test_a_loop_that_waits_for_a_file_is_a_finding_unless_it_is_in_a_terminal(lab, host):
@@ -280,6 +283,9 @@ def test_units_and_containers_group_and_select(cgroups, lab, host):
     assert {row["container"] for row in rows[2:]} == {"shop-7/api", D[:12], "[host]"}
     top = host.json("top", "--by", "container", "--mode", "cpu")
     assert (top["stuck"][0]["container"], top["rows"][0]["container"]) == ("db", "web")
+    text = host.pmp("top").stdout.splitlines()
+    assert text[1].split()[:2] == ["crossed", "3"] and any("PROGRAM" in line for line in text)
+    assert "(crossed)" in host.json("stuck", status=2)["reason"]
     units = host.json("stuck", "--by", "unit", status=2)["rows"]
     assert [row["threads"] for row in units if row["unit"] == "mail.service"] == [4]
     for target, threads in ("api", 2), ("shop-7", 2), (C[:12], 2), (D, 3):
@@ -287,6 +293,23 @@ def test_units_and_containers_group_and_select(cgroups, lab, host):
     assert "no process in" in host.pmp("dump", "--container", "ap", status=1).stderr
     host.pmpd("sample", "--container", "db", "--for", 0, "--db", "db.db")
     assert {t["process"] for t in host.json("dump", "--db", "db.db")["threads"]} == {"crossed"}
+
+
+def test_a_service_restarts_but_a_command_is_only_run_again(cgroups, lab, host):
+    def count(name):
+        return len(lab.sql("SELECT 1 FROM process WHERE name = ?", name))
+
+    (cgroups / "mail.service").mkdir()
+    again = "while read; do kill $!; wait; (echo 0 > $2; exec $1 1000) & done"
+    starters = [host.sh(again, sleeper(lab, "maild"), cgroups / "mail.service/cgroup.procs"),
+                host.sh(again, sleeper(lab, "command"), cgroups / "cgroup.procs")]
+    host.watch("--all")
+    for started in 1, 2:
+        for starter in starters:
+            starter.send()
+        wait_for(lambda: count("maild") == count("command") == started)
+        watch_for(lab, 3 if started == 1 else 0)
+    assert [row["process"] for row in lab.json("timeline")["restarts"]] == ["maild"]
 
 
 FROZEN_LOOP = """
@@ -314,6 +337,7 @@ def test_a_real_host_is_calm_until_a_kernel_thread_hangs(lab):
         return sorted(map(sorted, members.values()))
 
     install(lab)
+    lab.run("systemctl", "enable", "rsyslog")  # Its socket needs the alias.
     lab.run("systemctl", "start", "dbus", "cron", "rsyslog", "ssh", "systemd-logind")
     lab.run("systemctl", "start", "pmpd")
     calm = wait_for(lambda: answer("--by", "unit"))

@@ -26,7 +26,7 @@ def install(lab):
     lab.db = Path("/var/lib/pmp/pmp.db")
     lab.run("install", "-D", "-t", "/etc/pmp", ROOT / "packaging/pmpd.conf")
     lab.run("systemctl", "daemon-reload")
-    lab.on_close(lambda: lab.run("sh", "-c", "systemctl stop pmpd; rm -r /var/lib/pmp"))
+    lab.on_close(lambda: lab.run("sh", "-c", "systemctl stop pmpd; rm -rf /var/lib/pmp"))
 
 
 def with_the_units_capabilities():

@@ -42,6 +42,20 @@ static void tell_shared_end(FILE *out, const struct selection *stuck)
 		fprintf(out, ", all on %s", first->name);
 }
 
+// An alert about a host has to say where to look.
+static void tell_programs(FILE *out, const struct selection *stuck)
+{
+	AUTO(map_clear) struct map told = { 0 };
+	FOR_EACH(finding, stuck) {
+		const char *name = (*finding)->subject->thread->process->name;
+		if (MAP_INSERT(&told, name) && told.count <= MOST_NAMED)
+			fprintf(out, "%s%s", told.count == 1 ? " (" : ", ", name);
+	}
+	if (told.count > MOST_NAMED)
+		fprintf(out, " and %zu more", told.count - MOST_NAMED);
+	fputc(')', out);
+}
+
 static void tell_too_short(FILE *out, const struct assessment *assessment, int64_t threshold_us)
 {
 	const struct evidence *evidence = &assessment->report->evidence;
@@ -94,6 +108,8 @@ static void tell_answer(FILE *out, const struct assessment *assessment)
 		break;
 	case ANSWER_STUCK:
 		tell_findings(out, &assessment->stuck);
+		if (assessment->stuck.items[0]->subject->is_incidental)
+			tell_programs(out, &assessment->stuck);
 		tell_shared_end(out, &assessment->stuck);
 		if (criteria->failure)
 			fprintf(out, "; the recording has since been failing: %s",

@@ -193,9 +193,15 @@ static struct selection find_cycle(const struct selection *members)
 	return cycle;
 }
 
-static uint64_t key_of_victim(const struct finding *finding)
+static uint64_t key_of_loner(const struct finding *finding)
 {
 	return hash_word(group_key_place(finding), finding->waits_for_tid);
+}
+
+// Each of a server's workers waits for a connection of its own, but all for one cause.
+static uint64_t key_of_victim(const struct finding *finding)
+{
+	return incident_shared_end(finding) ? group_key_place(finding) : key_of_loner(finding);
 }
 
 static bool contains(const struct selection *selection, const struct finding *finding)
@@ -285,6 +291,16 @@ static uint64_t key_of_root(const struct finding *finding)
 	return (uintptr_t)finding_root(finding);
 }
 
+// Among equal verdicts, the cause that holds up the most is the likeliest to explain the rest.
+static int gravest_first(const void *left, const void *right)
+{
+	const struct selection *one = left, *other = right;
+	const struct finding *a = one->items[0], *b = other->items[0];
+	if (!a->ended && !b->ended && a->verdict == b->verdict && one->count != other->count)
+		return one->count > other->count ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
 // A paragraph for each cause. Threads with no cause and no victims share one if they are alike.
 // So do those that head their own victims, and are blocked in one function in one incident,
 // and all that are blocked on one mount or peer.
@@ -307,7 +323,7 @@ static void draw_findings(struct page *page, const struct selection *findings)
 					hash_text(root->subject->episode, shared->name));
 		else if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
 			 finding->verdict != VERDICT_DEADLOCK)
-			key = hash_word(key_of_victim(finding),
+			key = hash_word(key_of_loner(finding),
 					finding->ended ? finding->window.until_us / SECOND_US : 0);
 		else if (root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))
 			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
@@ -315,8 +331,13 @@ static void draw_findings(struct page *page, const struct selection *findings)
 						  finding_frame(root)->function->index));
 		groups_add(&paragraphs, key, finding);
 	}
+	VEC(struct selection) sorted = { 0 };
 	MAP_EACH(struct selection, paragraph, &paragraphs)
+		PUSH(&sorted, *paragraph);
+	SORT(&sorted, gravest_first);
+	FOR_EACH(paragraph, &sorted)
 		draw_family(page, paragraph);
+	free(sorted.items);
 }
 
 static uint64_t key_of_host(const struct finding *finding)
