@@ -284,7 +284,8 @@ A _main loop_ is the code around a wait for work that a thread has gone back to 
 least three times. It is not meant to return. A _request_ is a call made from that
 loop, and is meant to return. The exception is a _stream_: a call that keeps sending on a
 connection from which it reads nothing. A long call that is not a request is a finding
-only if the thread has no main loop, and has neither slept nor moved data.
+only if the thread has no main loop, and has neither slept nor moved data. A prompt in a
+terminal is no main loop.
 
 An interpreter's calls cannot be watched. There, a request has ended when the thread
 accepts a connection, or its main loop's wait brings more work.
@@ -441,11 +442,11 @@ to have it judged like any other process. A thread that wants a lock that
 it holds is *blocked* either way.
 
 A kernel thread is *blocked* if it has been in one uninterruptible wait for the
-threshold. Processes that wait on one mount or peer share a paragraph. The mount is
+threshold. Processes that wait on one device, mount or peer share a paragraph. The mount is
 found from the text of a path, so a symbolic link that leads to another is not followed.
 
-Processes that could not be inspected are counted on the first line, and do not change
-the status. Use *sudo* to leave none out.
+The first line names the programs that are stuck. It also counts the processes that could
+not be inspected, which do not change the status. Use *sudo* to leave none out.
 
 ## Incidents
 

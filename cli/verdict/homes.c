@@ -17,6 +17,9 @@ const struct frame *homes_loop_frame(const struct home_fact *home)
 
 static bool is_home(const struct subject *subject, const struct home_fact *fact)
 {
+	// What is typed at a prompt may take as long as it likes.
+	if (text_equal(fact->state->object, "terminal"))
+		return false;
 	// A scheduler waits for work too, but the tasks that it runs are not meant to return.
 	for (size_t i = 0; i < fact->stack->depth; i++)
 		if (fact->stack->frames[i]->function->marks.background)

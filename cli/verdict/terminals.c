@@ -37,6 +37,14 @@ static bool polls_for_user(const struct node *node)
 	       subject->facts.retry.failure.kind != FAILURE_ERROR;
 }
 
+// A shell or an editor whose prompt is a poll seems to have left it for a request.
+static bool runs_command(const struct node *node)
+{
+	return node_has(node, OVERDUE_WAIT) && node->subject->thread->process->has_terminal &&
+	       node->subject->wait.activity == ACTIVITY_IDLE && node->via &&
+	       node->via->kind == END_CHILD;
+}
+
 void terminals_find(struct graph *graph)
 {
 	FOR_EACH(node, &graph->nodes) {
@@ -45,6 +53,8 @@ void terminals_find(struct graph *graph)
 		struct symptom *symptoms = node->symptoms.of;
 		if (polls_for_user(node))
 			symptoms[ATTENDED] = symptoms[SLEEPING_RETRY];
+		else if (runs_command(node))
+			symptoms[OVERDUE_WAIT].holds = false;
 		else if (node_is_stalled(node) && node_has(node, LONG_WAIT) &&
 			 is_attended(graph, node))
 			symptoms[ATTENDED] = symptoms[LONG_WAIT];

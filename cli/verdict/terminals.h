@@ -2,5 +2,5 @@
 #pragma once
 #include "cli/verdict/graph.h"
 
-// Finds ATTENDED, in a graph that is linked.
+// Finds ATTENDED, and clears what is only a command's length, in a graph that is linked.
 void terminals_find(struct graph *graph);

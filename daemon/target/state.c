@@ -72,6 +72,10 @@ void state_read(struct task *task, enum state_kind kind, const struct proc_sysca
 	enum syscall_wait wait = syscall_wait(call->number);
 	if ((wait == WAIT_SELECT || wait == WAIT_POLL) && !(int)call->arguments[wait == WAIT_POLL])
 		strcpy(out->object, "time");
+	// A select of one descriptor is of standard input, as at readline's prompt.
+	if (wait == WAIT_SELECT && (int)call->arguments[0] == 1 &&
+	    text_equal(descriptor_kind(task->tid, STDIN_FILENO, ""), "terminal"))
+		strcpy(out->object, "terminal");
 	// Only open() waits there, for the other end of a FIFO. A reader may do so all day.
 	if ((text_equal(out->wchan, "wait_for_partner") || text_equal(out->wchan, "fifo_open")) &&
 	    (call->arguments[1 + (wait == WAIT_PATH_AT)] & O_ACCMODE) == O_WRONLY)

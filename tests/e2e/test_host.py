@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import PROGRAMS, free_port, need, need_root, ordinary_user, program, skip, wait_for
 from harness.host import Host
-from harness.stuck import ask_until, assert_stays_silent, describe, watch_for
+from harness.stuck import ask, ask_until, assert_stays_silent, describe, watch_for
 from test_service import install
 
 
@@ -93,13 +93,14 @@ def start_logins(host):
 @pytest.mark.large
 def test_daemons_and_people_who_log_in_are_no_finding(lab, host):
     logins = start_logins(host)
-    host.watch("--all")
+    host.watch("--all", "--rate", 19)
     wait_for(lambda: {"sshd", "ssh", "cron", "dbus-daemon", "rsyslogd"} <= names(lab))
     logins.send()
     logins.expect("typed")
     assert_stays_silent(lab, threshold=4)
     assert not {"stopped", "full pipe"} & {row["wait"] or row["activity"] for row in
                                            lab.json("top", "--by", "wait")["rows"]}
+    assert not ask(lab, "python3")["findings"]
     assert "full pipe" in lab.pmp("top", "seq").stdout
 
 

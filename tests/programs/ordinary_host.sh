@@ -65,12 +65,12 @@ echo ready
 read -r
 
 # A prompt that has been seen to come back looks like a server's wait for a request.
-for _ in 1 2 3 4 5; do
+for _ in {1..6}; do
 	for name in login shell poller python pager; do type_in $name 1; done
-	sleep 0.5
+	sleep 0.7
 done
 type_in login 'sleep 1000'
-type_in shell 'read -r answer'
+type_in shell "answer=\$(sleep 1000)"
 type_in poller 'until test -e flag; do sleep 0.2; done'
 type_in python 'import time; time.sleep(1000)'
 type_in pager 'less log'
