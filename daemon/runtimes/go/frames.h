@@ -20,7 +20,6 @@ struct go_frame {
 };
 
 enum {
-	GO_HAS_LINK_REGISTER = REGISTER_LINK != REGISTER_PC,
 	GO_NOT_SAVED = -1,
 };
 
@@ -38,7 +37,7 @@ static inline struct go_caller go_caller_of(struct go_frame frame)
 {
 	bool is_faked = frame.kind == GO_PREEMPTING || frame.kind == GO_PANICKING;
 	int32_t size = (int32_t)frame.size;
-	if (!GO_HAS_LINK_REGISTER)
+	if (!ARCH_HAS_LINK)
 		return (struct go_caller){ frame.size + 8, size, GO_NOT_SAVED, is_faked };
 	return (struct go_caller){ frame.size + (is_faked ? 16 : 0), size ? 0 : GO_NOT_SAVED,
 				   is_faked ? size : GO_NOT_SAVED, is_faked };

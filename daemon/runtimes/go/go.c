@@ -60,7 +60,7 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	case GO_OUTERMOST:
 		return STEP_OUTERMOST;
 	case GO_SWITCH:
-		if (GO_HAS_LINK_REGISTER && !go->searches)
+		if (ARCH_HAS_LINK && !go->searches)
 			find_layout(go, host, frames, go_bias(walk_last(walk)));
 		return go_step_to_goroutine(host, walk, frames, frame,
 					    go->search == G_UNKNOWN ? NULL : &go->layout, rule);

@@ -5,6 +5,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	G_STACK_END = 8, // cgo relies on it too.
+	LONGEST_CALLER = 8192,
 };
 
 // A function that has a frame saves its caller's frame pointer, and no other register.
@@ -29,11 +30,40 @@ static uint64_t start_of(const struct go_frames *frames, const struct frame *fra
 	return go_frames_function(frames, frame->place.address).start + go_bias(frame);
 }
 
+// The kernel does not show a sleeper's link register. Under a leaf is its caller's own return
+// address, after a call that names that caller. So Go needs none of the walk's costly search.
+static void recover_link(struct walk *walk, const struct go_frames *frames)
+{
+	uint64_t bias = go_bias(walk_last(walk)), leaf = start_of(frames, walk_last(walk)), outer;
+	if (!walk_read(walk, walk_last(walk)->sp, &outer))
+		return;
+	struct go_range caller =
+		go_frames_function(frames, calls_find(walk->space, outer).target - bias);
+	uint8_t code[LONGEST_CALLER];
+	size_t size = caller.end - caller.start;
+	uint64_t start = caller.start + bias;
+	if (!size || size > sizeof code || !space_read_code(walk->space, start, code, size))
+		return;
+	struct instruction next = { .length = 1 };
+	for (size_t at = 0; next.length; at += next.length) {
+		next = instructions_decode(code + at, size - at, start + at);
+		if (next.flow != FLOW_CALL || next.target != leaf)
+			continue;
+		bool is_first = !registers_have(&walk->registers, REGISTER_LINK);
+		walk->trace->link =
+			(struct link_evidence){ is_first ? LINK_CERTAIN : LINK_WHICH_CALL, start };
+		registers_set(&walk->registers, REGISTER_LINK, start + at + next.length);
+	}
+}
+
 enum step go_step_to_caller(struct walk *walk, const struct go_frames *frames,
 			    struct go_frame frame, struct rule *rule)
 {
 	struct go_caller caller = go_caller_of(frame);
 	*rule = rule_of(caller, frame.size);
+	if (caller.pc == GO_NOT_SAVED && walk->trace->frames.count == 1 &&
+	    !registers_have(&walk->registers, REGISTER_LINK))
+		recover_link(walk, frames);
 	return caller.was_interrupted ? STEP_INTERRUPTED : STEP_CALLER;
 }
 
@@ -83,7 +113,7 @@ enum step go_step_to_goroutine(struct host *host, struct walk *walk, const struc
 {
 	uint64_t fp = walk_last(walk)->fp;
 	*rule = rule_by_frame_pointer();
-	if (GO_HAS_LINK_REGISTER) {
+	if (ARCH_HAS_LINK) {
 		if (!frame.size)
 			return go_step_to_caller(walk, frames, frame, rule);
 		uint64_t sp = find_old_sp(host, walk, start_of(frames, walk_last(walk)), layout);
