@@ -82,3 +82,10 @@ static inline bool is_terminal_path(const char *path)
 	return text_starts_with(path, "/dev/pt") || text_starts_with(path, "/dev/tty") ||
 	       text_equal(path, "/dev/console");
 }
+
+// No disk is behind it, and a read may wait for news, as from /proc/kmsg.
+static inline bool is_kernels_path(const char *path)
+{
+	return (text_starts_with(path, "/dev/") && !text_starts_with(path, "/dev/shm/")) ||
+	       text_starts_with(path, "/proc/") || text_starts_with(path, "/sys/");
+}

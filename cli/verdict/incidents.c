@@ -31,8 +31,8 @@ const struct end *incident_shared_end(const struct finding *finding)
 	FOR_EACH(end, &subject->ends) {
 		bool is_owed = end->kind == END_CONNECT || end->kind == END_SOCKET_WRITE ||
 			       (end->kind == END_SOCKET_READ && end->flags & END_UNANSWERED);
-		bool is_store = end->kind == END_MOUNT || (end->kind == END_FILE && end->name &&
-							   text_starts_with(end->name, "/dev/"));
+		bool is_store = end->kind == END_MOUNT ||
+				(end->kind == END_FILE && end->name && is_kernels_path(end->name));
 		if (end->name && (is_owed || (is_store && subject->wait.activity == ACTIVITY_DISK)))
 			return end;
 	}

@@ -44,7 +44,7 @@ static const char *descriptor_kind(pid_t tid, int fd, const char *wchan)
 		return "pipe";
 	if (text_starts_with(link, "socket:"))
 		return "socket";
-	return is_terminal_path(link) ? "terminal" : text_starts_with(link, "/dev/") ? "" : "file";
+	return is_terminal_path(link) ? "terminal" : is_kernels_path(link) ? "" : "file";
 }
 
 void state_name_syscall(long number, const struct state *before, struct state *out)

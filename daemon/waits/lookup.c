@@ -115,8 +115,6 @@ static void answer_file(const struct question *question, int folder, const char 
 			struct answer *out)
 {
 	answer_add(out, &(struct end){ .kind = END_FILE, .name = path });
-	if (text_starts_with(path, "/dev/"))
-		return;
 	AUTO(free)
 	char *start = *path == '/'         ? xstrdup("")
 		      : folder == AT_FDCWD ? proc_read_link(question->tid, "cwd")
@@ -124,7 +122,7 @@ static void answer_file(const struct question *question, int folder, const char 
 	bool has_slash = *path == '/' || text_equal(start, "/");
 	AUTO(free)
 	char *whole = start ? xasprintf("%s%s%s", start, has_slash ? "" : "/", path) : NULL;
-	if (whole)
+	if (whole && !is_kernels_path(whole))
 		mounts_answer(question, whole, out);
 }
 
