@@ -62,6 +62,7 @@
 #define FIRST_WAKE_PROBE_US (250 * MILLISECOND_US) // The interval doubles: most tickers go on so.
 #define LONGEST_WAKE_PROBE_US (4 * SECOND_US)
 #define LONG_SLEEP_US (2 * SECOND_US) // Work seldom comes once, leaves no trace, and stops again.
+#define LONG_DISK_WAIT_US (10 * SECOND_US) // No disk that works takes so long, time after time.
 #define WAKE_CPU_NS 3000000 // A signal handler or a retry takes no more CPU time than this,
 #define WAKE_CPU_PERCENT 10 // or than this share of the time since the last look, up to a second.
 #define MOST_HOMES 6 // A loop has few waits, and there may be thousands of threads.

@@ -93,9 +93,13 @@ static bool is_being_probed(const struct look *look)
 static bool is_same_wait(const struct waiting *waiting, const struct look *look)
 {
 	const struct observation *seen = look->seen;
-	if (seen->state.kind == STATE_DISK || seen->state.kind != waiting->state.kind ||
+	if (seen->state.kind != waiting->state.kind ||
 	    seen->stack->hash != waiting->fact.stack->hash)
 		return false;
+	// A wait for a block device wakes every minute, to keep the hung task detector quiet.
+	if (seen->state.kind == STATE_DISK)
+		return text_equal(seen->state.wchan, waiting->state.wchan) &&
+		       look->now_us - waiting->fact.observed_us >= LONG_DISK_WAIT_US;
 	if (seen->state.kind != STATE_SLEEPING || only_passes_time(seen->call->number))
 		return true;
 	// A large transfer wakes without returning, to move a part of its data.

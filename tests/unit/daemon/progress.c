@@ -11,6 +11,7 @@ enum {
 	IN_LOCK = 0x200,
 	IN_REQUEST = 0x400,
 	ACCEPT = 0x500,
+	ON_DISK = 0x600,
 	COMPUTING = 0x300
 };
 
@@ -42,7 +43,9 @@ static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 	struct observation seen = {
 		.now_us = now_us,
 		.counts = bench->counts,
-		.state.kind = pc == COMPUTING ? STATE_RUNNING : STATE_SLEEPING,
+		.state.kind = pc == COMPUTING ? STATE_RUNNING
+			      : pc == ON_DISK ? STATE_DISK
+					      : STATE_SLEEPING,
 		.call = pc == COMPUTING ? NULL : &call,
 		.stack = stack,
 		.frames = frames,
@@ -105,6 +108,24 @@ static void data_moved_after_any_other_wake_does(void **state)
 	assert_int_equal(start_of_a_wait_woken_with(0), AT(12));
 }
 
+static int64_t start_of_a_disk_wait_woken_every(int seconds)
+{
+	struct bench bench = { progress_new() };
+	for (int i = 1; i <= 3; i++)
+		look(&bench, AT(i * seconds), ON_DISK);
+	struct facts facts = progress_facts(bench.progress, AT(3 * seconds + 30));
+	int64_t start_us = facts.wait.start_us;
+	facts_clear(&facts);
+	progress_free(bench.progress);
+	return start_us;
+}
+
+static void a_wait_for_a_disk_outlasts_the_kernels_own_timeouts(void **state)
+{
+	assert_int_equal(start_of_a_disk_wait_woken_every(60), AT(60));
+	assert_int_equal(start_of_a_disk_wait_woken_every(1), AT(3));
+}
+
 // From 5 s to 65 s it is always found in the same frames, and never asleep at home.
 static int64_t age_of_an_interpreted_request(uint64_t source)
 {
@@ -158,6 +179,7 @@ int main(void)
 		cmocka_unit_test(a_home_was_last_visited_when_the_thread_left_it),
 		cmocka_unit_test(signals_do_not_split_a_wait_even_if_they_go_through_a_pipe),
 		cmocka_unit_test(data_moved_after_any_other_wake_does),
+		cmocka_unit_test(a_wait_for_a_disk_outlasts_the_kernels_own_timeouts),
 		cmocka_unit_test(an_interpreted_call_starts_afresh_when_the_thread_fetches_work),
 		cmocka_unit_test(calls_do_not_age_while_a_running_thread_has_no_stack),
 		cmocka_unit_test(a_thread_that_was_asleep_from_the_first_gets_no_breakpoint),
