@@ -2,7 +2,6 @@
 #pragma once
 
 enum {
-	CALL_BYTES = 0, // That a call pushes.
 	STACK_ALIGNMENT = 16, // At any instruction.
 	EPILOGUE_BYTES = 128, // How far ahead it is worth looking for one.
 

@@ -2,7 +2,6 @@
 #pragma once
 
 enum {
-	CALL_BYTES = 8, // That a call pushes.
 	STACK_ALIGNMENT = 8, // At any instruction.
 	EPILOGUE_BYTES = 32, // How far ahead it is worth looking for one.
 

@@ -1,7 +1,7 @@
 #include "daemon/runtimes/hotspot/expand.h"
 #include "common/hash.h"
 #include "daemon/runtimes/hotspot/slots.h"
-#include "daemon/runtimes/hotspot/steps.h"
+#include "daemon/runtimes/hotspot/stubs.h"
 
 enum {
 	WORD = 8
@@ -82,7 +82,7 @@ enum expansion expand_frame(struct jvm *jvm, const struct capture *capture,
 		if (frame->interrupted)
 			add(jvm, frame, blob->label, out);
 		else if (out->count &&
-			 steps_is_return_barrier(jvm, blob, frame, &out->items[out->count - 1]))
+			 stubs_is_return_barrier(jvm, blob, frame, &out->items[out->count - 1]))
 			add(jvm, frame, jvm_marker(jvm, "[frozen calls]"), out);
 		return EXPANSION_DONE;
 	}

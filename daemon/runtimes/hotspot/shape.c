@@ -1,6 +1,5 @@
 #include "daemon/runtimes/hotspot/shape.h"
 #include "daemon/arch/instructions.h"
-#include "daemon/runtimes/hotspot/slots.h"
 #include <sys/param.h>
 
 enum {
@@ -20,7 +19,7 @@ static struct shape read_prologue(const struct vm *vm, uint64_t entry, size_t si
 	uint8_t code[LONGEST_PROLOGUE];
 	struct decoder decoder = { 0 };
 	struct instruction next = { .length = 1 };
-	struct shape shape = { SHAPE_CERTAIN, CALL_BYTES };
+	struct shape shape = shape_at_entry();
 	remote_read(vm->remote, entry, code, size);
 	for (size_t at = 0; at < size && next.length; at += next.length) {
 		next = instructions_decode_next(&decoder, code + at, size - at, 0);
@@ -35,7 +34,8 @@ static struct shape read_prologue(const struct vm *vm, uint64_t entry, size_t si
 // A jump through a register may be that of a switch, or a far one.
 static bool may_leave(const struct blob *blob, const struct instruction *jump)
 {
-	return jump->target ? jump->target < blob->code || jump->target >= blob->end : !CALL_BYTES;
+	return jump->target ? jump->target < blob->code || jump->target >= blob->end
+			    : ARCH_HAS_LINK;
 }
 
 // Up to the next call or jump.
@@ -49,19 +49,19 @@ static struct shape read_ahead(const struct vm *vm, const struct blob *blob, uin
 	for (size_t at = 0; at < EPILOGUE_BYTES; at += next.length, popped += next.sp_change) {
 		next = instructions_decode_next(&decoder, code + at, sizeof code - at, pc + at);
 		if (has_link(next.restores))
-			return (struct shape){ SHAPE_CERTAIN,
-					       popped + next.restores.offset + LINK_BYTES, true };
+			return (struct shape){ popped + next.restores.offset + LINK_BYTES, true,
+					       SHAPE_CERTAIN };
 		bool leaves = next.flow == FLOW_JUMP && pc < blob->stubs && may_leave(blob, &next);
 		if (popped >= 0 && (next.flow == FLOW_RETURN || leaves))
-			return (struct shape){ leaves ? SHAPE_MAY_LEAVE : SHAPE_CERTAIN,
-					       popped + CALL_BYTES, CALL_BYTES && popped };
+			return (struct shape){ popped + CALL_BYTES, !ARCH_HAS_LINK && popped,
+					       leaves ? SHAPE_MAY_LEAVE : SHAPE_CERTAIN };
 		// Where the link is not restored in one piece, these pops could be an epilogue's.
-		most = CALL_BYTES ? 0 : MAX(most, popped);
+		most = ARCH_HAS_LINK ? MAX(most, popped) : 0;
 		if (!next.length || next.sp_effect != SP_ADDS || has_link(next.saves) ||
 		    (next.flow != FLOW_NEXT && next.flow != FLOW_BRANCH))
 			break;
 	}
-	return (struct shape){ SHAPE_LIKELY, blob->frame_size + most, true };
+	return (struct shape){ blob->frame_size + most, true };
 }
 
 struct shape shape_at(const struct vm *vm, const struct blob *blob, uint64_t pc, bool interrupted)
@@ -71,13 +71,13 @@ struct shape shape_at(const struct vm *vm, const struct blob *blob, uint64_t pc,
 				    ? blob->frame_complete
 				    : blob->entry + LONGEST_OSR_PROLOGUE;
 	if (interrupted && (pc == blob->entry || pc < MIN(blob->entry, blob->frame_complete)))
-		return (struct shape){ SHAPE_CERTAIN, CALL_BYTES };
+		return shape_at_entry();
 	if (interrupted && pc < complete && pc - blob->entry <= LONGEST_PROLOGUE)
 		return read_prologue(vm, blob->entry, pc - blob->entry);
 	return read_ahead(vm, blob, pc);
 }
 
-uint64_t shape_just_pushed(const struct vm *vm, uint64_t pc)
+struct shape shape_so_far(const struct vm *vm, uint64_t pc)
 {
 	uint8_t code[LONGEST_RUN];
 	int64_t pushed = 0;
@@ -88,5 +88,5 @@ uint64_t shape_just_pushed(const struct vm *vm, uint64_t pc)
 			       (next.flow == FLOW_NEXT || next.flow == FLOW_BRANCH);
 		pushed = runs_on ? MAX(pushed - next.sp_change, 0) : 0;
 	}
-	return (uint64_t)pushed;
+	return (struct shape){ pushed };
 }

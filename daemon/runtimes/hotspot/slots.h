@@ -13,6 +13,7 @@ enum {
 	SLOT_ARGUMENTS = -16, // Of the Java call that it is making, or 0.
 	SLOT_METHOD = -24,
 	LINK_BYTES = 16,
+	CALL_BYTES = ARCH_HAS_LINK ? 0 : 8, // That a call pushes.
 };
 
 // 0 if the copy does not have it.
