@@ -5,6 +5,10 @@ enum {
 	STACK_ALIGNMENT = 16, // At any instruction.
 	EPILOGUE_BYTES = 128, // How far ahead it is worth looking for one.
 
+	// In a reference of generational ZGC, the address is above the four remapped bits.
+	ZGC_ADDRESS_SHIFT = 16,
+	ZGC_INVERTED_BITS = 0xf,
+
 	// The rest is the interpreter's. These are in bytes from the frame pointer.
 	SLOT_LOCALS = -64, // But not in JDK 8.
 	SLOT_BYTECODE_IN_8 = -56,

@@ -5,6 +5,11 @@ enum {
 	STACK_ALIGNMENT = 8, // At any instruction.
 	EPILOGUE_BYTES = 32, // How far ahead it is worth looking for one.
 
+	// In a reference of generational ZGC, the address begins just above the remapped bit that
+	// is set.
+	ZGC_ADDRESS_SHIFT = 0,
+	ZGC_INVERTED_BITS = 0,
+
 	// The rest is the interpreter's. These are in bytes from the frame pointer.
 	SLOT_LOCALS = -56, // But not in JDK 8.
 	SLOT_BYTECODE_IN_8 = -56,

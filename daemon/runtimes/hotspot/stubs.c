@@ -97,10 +97,10 @@ static bool step_by_link(struct jvm *jvm, struct walk *walk, const struct blob *
 	bool is_saved = has_fp && link == callers_return_by_shape(walk, by_fp);
 	if (!is_saved && jvm_blob(jvm, link) != blob && space_find(walk->space, link))
 		return step_if_called(jvm, walk, shape_so_far(&jvm->vm, frame->pc), rule);
-	if (ahead.kind == SHAPE_MAY_LEAVE && ahead.size < blob->frame_size)
-		return false;
 	if (has_fp && (is_saved || by_fp.size <= blob->frame_size))
 		return step_if_called(jvm, walk, by_fp, rule);
+	if (ahead.kind == SHAPE_MAY_LEAVE && ahead.size < blob->frame_size)
+		return false;
 	if (blob->frame_size ? callers_search(jvm, walk, shape_whole(blob), 0, rule) ||
 				       (ahead.has_link && callers_search(jvm, walk, ahead, 0, rule))
 			     : callers_find_pushed(jvm, walk, rule))

@@ -1,6 +1,7 @@
 // A reference whose colour is out of date may be to a page that has since been emptied. Each such
 // page has a hash table, from the objects that were there to where they went.
 #include "daemon/runtimes/hotspot/zgc.h"
+#include <hotspot.h>
 #include <stdio.h>
 
 enum {
@@ -10,7 +11,6 @@ enum {
 	// index.
 	OFFSET_BITS = 45,
 	// With generations, one of four bits says after which collections the reference was mended.
-	// The address begins just above that bit.
 	REMAPPED_SHIFT = 12,
 	REMEMBERED = 3 << 4,
 };
@@ -97,11 +97,17 @@ static uint64_t generation_tables(const struct vm *vm, bool young)
 	return 0;
 }
 
+// From 0 to 3, or -1 for none.
+static int remapped_bit(uint64_t reference)
+{
+	return __builtin_ffs((int)((reference >> REMAPPED_SHIFT ^ ZGC_INVERTED_BITS) & 0xf)) - 1;
+}
+
 static uint64_t resolve_generational(const struct vm *vm, uint64_t reference)
 {
-	int own = __builtin_ffsll((long long)(reference >> REMAPPED_SHIFT & 0xf)) - 1;
-	int good = (int)global(vm, "PointerLoadShift") - REMAPPED_SHIFT - 1;
-	uint64_t address = own < 0 ? 0 : reference >> (REMAPPED_SHIFT + 1 + own);
+	int own = remapped_bit(reference), good = remapped_bit(global(vm, "PointerLoadGoodMask"));
+	uint64_t address =
+		own < 0 ? 0 : reference >> (ZGC_ADDRESS_SHIFT ?: REMAPPED_SHIFT + 1 + own);
 	if (!address || own == good)
 		return address;
 	uint64_t young = generation_tables(vm, true);
