@@ -95,8 +95,11 @@ static bool step_by_link(struct jvm *jvm, struct walk *walk, const struct blob *
 	bool has_fp = has_frame_pointer(jvm, walk);
 	uint64_t link = callers_link_register(walk);
 	bool is_saved = has_fp && link == callers_return_by_shape(walk, by_fp);
-	if (!is_saved && jvm_blob(jvm, link) != blob && space_find(walk->space, link))
-		return step_if_called(jvm, walk, shape_so_far(&jvm->vm, frame->pc), rule);
+	if (!is_saved && jvm_blob(jvm, link) != blob && space_find(walk->space, link)) {
+		bool pops_all = ahead.kind == SHAPE_MAY_LEAVE && ahead.size;
+		return step_if_called(jvm, walk,
+				      pops_all ? ahead : shape_so_far(&jvm->vm, frame->pc), rule);
+	}
 	if (has_fp && (is_saved || by_fp.size <= blob->frame_size))
 		return step_if_called(jvm, walk, by_fp, rule);
 	if (ahead.kind == SHAPE_MAY_LEAVE && ahead.size < blob->frame_size)
