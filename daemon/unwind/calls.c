@@ -68,23 +68,36 @@ enum call_fit calls_check(const struct space *space, uint64_t return_address, ui
 	return target == start || jumps_to(code, target, start) ? CALL_CERTAIN : CALL_ELSEWHERE;
 }
 
+// A breakpoint in the middle of an instruction would never fire, and that would look like a call
+// that never returns. So decode the function from its start, which in an interpreter's takes
+// milliseconds. False if its start is unknown.
+static bool check_call(struct code *code, uint64_t last_byte, size_t *length)
+{
+	struct site site = code_site(code, last_byte);
+	size_t size = 0;
+	AUTO(free)
+	uint8_t *bytes = site.call_checked ? NULL : code_read_function(code, last_byte, &size);
+	if (bytes) {
+		struct instruction last = { .length = 1 };
+		for (size_t at = 0; at < size && last.length; at += last.length)
+			last = instructions_decode(bytes + at, size - at, 0);
+		site.call_checked = true;
+		site.call_length = last.flow == FLOW_CALL ? last.length : 0;
+		code_remember(code, &site);
+	}
+	*length = site.call_length;
+	return site.call_checked;
+}
+
 uint64_t calls_address(const struct space *space, uint64_t return_address)
 {
 	struct call_instruction call = calls_find(space, return_address);
 	const struct mapping *mapping = space_find(space, return_address - 1);
 	if (!call.length || !mapping)
 		return 0;
-	// A breakpoint in the middle of an instruction would never fire, and that would look like
-	// a call that never returns. So decode the function from its start to make sure.
-	size_t size = 0;
-	AUTO(free) uint8_t *code = NULL;
-	if (call.start != START_CERTAIN && mapping->module->code)
-		code = code_read_function(mapping->module->code, return_address - 1 - mapping->bias,
-					  &size);
-	if (!code)
-		return call.start == START_DOUBTFUL ? 0 : return_address - call.length;
-	struct instruction last = { .length = 1 };
-	for (size_t at = 0; at < size && last.length; at += last.length)
-		last = instructions_decode(code + at, size - at, 0);
-	return last.flow == FLOW_CALL ? return_address - last.length : 0;
+	size_t length;
+	if (call.start == START_CERTAIN || !mapping->module->code ||
+	    !check_call(mapping->module->code, return_address - 1 - mapping->bias, &length))
+		length = call.start == START_DOUBTFUL ? 0 : call.length;
+	return length ? return_address - length : 0;
 }

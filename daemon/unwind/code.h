@@ -20,6 +20,8 @@ struct site {
 	bool needs_fp; // Its caller cannot be found without the frame pointer.
 	bool prologue_read;
 	bool tail_call_found; // Whether the function here jumps to `tail_call`.
+	bool call_checked; // Then `call_length` is that of the call which ends here, or 0.
+	uint8_t call_length;
 	// How far SP is below the frame pointer, by the prologue and by a full capture.
 	long prologue_size, seen_size;
 	uint64_t way_out_pc, tail_call;
