@@ -114,8 +114,13 @@ static bool allow_samples(struct event *event, size_t count)
 	return ioctl(event->fd, PERF_EVENT_IOC_REFRESH, count) == 0;
 }
 
-bool event_rearm(struct event *timer)
+bool event_rearm(struct event *timer, uint64_t delay_ns, size_t stack_bytes)
 {
+	if (MIN(stack_bytes, EVENT_MOST_BYTES) > timer->attr.sample_stack_user ||
+	    (delay_ns != timer->attr.sample_period &&
+	     ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &delay_ns)))
+		return false;
+	timer->attr.sample_period = delay_ns;
 	return allow_samples(timer, 1);
 }
 

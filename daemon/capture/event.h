@@ -10,8 +10,9 @@ enum {
 
 // Captures the thread once it has run for `delay_ns` more. Fails where timers are not allowed.
 struct event *event_timer(pid_t tid, uint64_t delay_ns, size_t stack_bytes);
-// Sets a timer going again after it has fired.
-bool event_rearm(struct event *timer);
+// Sets a timer going again after it has fired. With the same delay, it goes on with what was left
+// of its period. False if it has no room for that much stack.
+bool event_rearm(struct event *timer, uint64_t delay_ns, size_t stack_bytes);
 // Captures the thread when it next executes `address`. A breakpoint cannot be rearmed.
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
 // The same for each of the next `count` times.

@@ -11,7 +11,11 @@ enum {
 	BRIEF_BURST_NS = 100000,
 	SHORT_BURST_NS = 1000000,
 	FAST_SWITCHES_HZ = 5000, // Above this, any open perf event slows the thread.
+	SLOW_SWITCHES_HZ =
+		1000, // Below this, an open timer costs it less than a new one each time.
+	MOST_UNUSED = 8, // Looks that find it has run, and leave its timer open for nothing.
 	WAIT_US = 40,
+	FAST_WAIT_US = 1000, // An open timer takes a sixth of the time of such a thread.
 };
 
 void timer_note_run(struct timer *timer, uint64_t ran_ns, uint64_t switches, int64_t elapsed_us)
@@ -23,6 +27,9 @@ void timer_note_run(struct timer *timer, uint64_t ran_ns, uint64_t switches, int
 	timer->burst_ns = switches ? (timer->burst_ns * (8 - weight) + burst_ns * weight) / 8
 				   : MAX(timer->burst_ns, burst_ns);
 	timer->switches_fast = (int64_t)switches * SECOND_US > FAST_SWITCHES_HZ * elapsed_us;
+	timer->switches_slowly = (int64_t)switches * SECOND_US < SLOW_SWITCHES_HZ * elapsed_us;
+	if (!timer->armed_us && ++timer->unused > MOST_UNUSED)
+		timer_cancel(timer);
 }
 
 // The thread has often left the code that it was seen running by the time a timer is set, and a
@@ -44,14 +51,15 @@ static uint64_t choose_delay_ns(const struct timer *timer, enum timer_aim aim)
 bool timer_arm(struct timer *timer, pid_t tid, enum timer_aim aim, size_t stack_bytes,
 	       int64_t now_us)
 {
-	if (timer->event &&
-	    (timer->aimed_soon != (aim == TIMER_SOON) || !event_rearm(timer->event)))
+	if (!timer->event || aim != timer->aim || timer->burst_ns < LONGEST_DELAY_NS)
+		timer->delay_ns = choose_delay_ns(timer, aim);
+	timer->aim = aim;
+	timer->unused = 0;
+	if (timer->event && !event_rearm(timer->event, timer->delay_ns, stack_bytes))
 		event_close(TAKE(timer->event));
 	if (!timer->event) {
-		// One that is used only once is cheaper with a small buffer.
+		// One that may be used only once is cheaper with a small buffer.
 		size_t bytes = timer->burst_ns < SHORT_BURST_NS ? stack_bytes : EVENT_MOST_BYTES;
-		timer->aimed_soon = aim == TIMER_SOON;
-		timer->delay_ns = choose_delay_ns(timer, aim);
 		timer->event = event_timer(tid, timer->delay_ns, bytes);
 	}
 	timer->armed_us = timer->event ? now_us : 0;
@@ -65,7 +73,8 @@ bool timer_is_in_the_way(const struct timer *timer, bool asleep)
 
 void timer_wait(const struct timer *timer, int64_t extra_us)
 {
-	event_wait(timer->event, (int64_t)(2 * timer->delay_ns / 1000) + WAIT_US + extra_us);
+	int64_t slack_us = timer->switches_fast ? FAST_WAIT_US : WAIT_US;
+	event_wait(timer->event, (int64_t)(2 * timer->delay_ns / 1000) + slack_us + extra_us);
 }
 
 enum event_result timer_collect(struct timer *timer, bool asleep, struct capture *out)
@@ -75,7 +84,7 @@ enum event_result timer_collect(struct timer *timer, bool asleep, struct capture
 		return result;
 	timer->armed_us = 0;
 	// A rearmed timer goes on with what was left of its period, so its lateness says nothing.
-	if (asleep || timer->burst_ns < LONGEST_DELAY_NS || !event_timers_see_kernel())
+	if (asleep || !timer->switches_slowly || !event_timers_see_kernel())
 		timer_cancel(timer);
 	return result;
 }
