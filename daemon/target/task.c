@@ -15,13 +15,13 @@ static const char *const file_names[TASK_FILE_COUNT] = {
 static atomic_size_t open_files;
 
 // Each open file also holds a page of kernel memory.
-static bool may_keep_another(void)
+static size_t most_open_files(void)
 {
 	static atomic_size_t allowed;
 	struct rlimit limit;
 	if (!allowed && !getrlimit(RLIMIT_NOFILE, &limit))
 		allowed = MIN(limit.rlim_cur / 4, 4096);
-	return open_files < allowed;
+	return allowed;
 }
 
 void task_init(struct task *task, int directory, pid_t pid, pid_t tid)
@@ -41,7 +41,8 @@ static void close_from(struct task *task, enum task_file first)
 
 void task_rest(struct task *task)
 {
-	close_from(task, TASK_STAT);
+	// Thousands of sleepers must leave room for the threads that are read at every tick.
+	close_from(task, open_files > most_open_files() / 2 ? TASK_SCHEDSTAT : TASK_STAT);
 }
 
 void task_close(struct task *task)
@@ -58,7 +59,7 @@ ssize_t task_read(struct task *task, enum task_file file, char *buffer, size_t s
 	AUTO(close) int fd = openat(task->directory, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -1;
-	if (!may_keep_another() || !proc_may_keep(fd))
+	if (open_files >= most_open_files() || !proc_may_keep(fd))
 		return proc_pread(fd, buffer, size);
 	task->fds[file] = TAKE_FD(fd);
 	open_files++;
