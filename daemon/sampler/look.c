@@ -9,6 +9,7 @@
 
 #define SETTLE_STEP_US 500
 enum {
+	BRIEF_PARTS = 1000,
 	SETTLE_STEPS = 10,
 	SETTLE_STEPS_FOR_FIRST = 100,
 };
@@ -122,7 +123,9 @@ static bool update_counts(struct thread *thread, const struct proc_schedstat *co
 	}
 	if (!ran_ns && !switches && counts->switches)
 		return false;
-	timer_note_run(&thread->running.timer, ran_ns, switches, tick->now_us - thread->active_us);
+	int64_t elapsed_us = tick->now_us - thread->active_us;
+	timer_note_run(&thread->running.timer, ran_ns, switches, elapsed_us);
+	thread->ran_briefly = thread->active_us && ran_ns / 1000 * BRIEF_PARTS < elapsed_us;
 	thread->active_us = tick->now_us;
 	thread->group->ran = true;
 	return true;
@@ -163,6 +166,7 @@ struct visit thread_visit(struct thread *thread)
 		delivery_to_waits(thread);
 	}
 	visit.active = !asleep || thread->active_us == tick->now_us;
+	visit.dozing = asleep && thread->ran_briefly && !thread->running.timer.armed_us;
 	visit.never_ran = asleep && !thread->active_us;
 	return visit;
 }

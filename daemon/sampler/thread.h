@@ -44,6 +44,7 @@ struct visit {
 	bool unread; // A shortage kept it from being read.
 	bool gone; // It has exited, and its account is closed.
 	bool active; // It is running, or has run since the visit before.
+	bool dozing; // It is asleep, wakes only for a moment, and has no capture on its way.
 	bool never_ran; // It has been asleep since it was first seen.
 };
 

@@ -17,6 +17,7 @@ struct thread {
 	char name[64];
 	struct proc_schedstat counts;
 	int64_t active_us; // When it was last seen to have run.
+	bool ran_briefly; // Then, for a negligible part of the time since it had before.
 
 	struct capture_plan plan;
 	struct snapshot snapshot; // Of the last attempt, which may have been dropped.

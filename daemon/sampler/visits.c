@@ -1,6 +1,11 @@
 // Reading every sleeper's counters at each tick would cost 4% of a core per thousand threads. The
 // process's CPU clock is their sum, so while the active threads explain all of it, the resting
 // ones cannot have run.
+//
+// In the same way, active threads that doze between brief wakes are read only until the clock is
+// explained to the nanosecond. Those that have slept longest come first, so of threads that wake
+// at one rate hardly any is read in vain. The clock does not show a wake at once, which would
+// hide the start of longer bursts.
 #include "daemon/sampler/visits.h"
 #include "common/log.h"
 #include <sys/param.h>
@@ -13,6 +18,7 @@ enum {
 	THREADS_PER_SKIPPED_TICK = 250,
 	MOST_SKIPPED_TICKS = 4,
 	SLOWEST_CLOCK_HZ = 2,
+	THREADS_PER_READ = 16, // The clock of so many costs as much as the counters of one.
 	MOST_OVERSHOOTS = 1,
 	MOST_THREADS = 100000,
 };
@@ -20,7 +26,7 @@ enum {
 struct member {
 	struct thread *thread;
 	pid_t tid;
-	bool resting;
+	bool resting, dozing;
 	int64_t visited_tick;
 	TAILQ_ENTRY(member) link;
 };
@@ -84,6 +90,7 @@ static void visit(struct visits *visits, struct member *member)
 	visits->explained_ns += found.ran_ns;
 	visits->looked_at += found.looked;
 	visits->unread |= found.unread;
+	member->dozing = found.dozing;
 	if (found.gone) {
 		visits->leader_exited |= member->tid == tick->identity->pid;
 		remove_member(visits, member);
@@ -93,6 +100,8 @@ static void visit(struct visits *visits, struct member *member)
 	} else if (!member->resting && found.never_ran) {
 		set_resting(visits, member, true);
 		visits->newly_resting = true;
+	} else if (!member->resting && found.dozing && found.ran_ns) {
+		set_resting(visits, member, false);
 	}
 }
 
@@ -139,6 +148,21 @@ static int64_t unexplained(const struct visits *visits, int64_t clock_ns)
 	return clock_ns - visits->explained_ns - visits->unexplained_ns;
 }
 
+static void visit_until_explained(struct visits *visits, int64_t clock_ns)
+{
+	visits->dozers = 0;
+	EACH_MEMBER(member, &visits->active)
+		if (member->dozing)
+			visits->dozers++;
+		else
+			visit(visits, member);
+	EACH_MEMBER(member, &visits->active) {
+		if (!unexplained(visits, clock_ns))
+			break;
+		visit(visits, member);
+	}
+}
+
 // Active threads ran on after the clock was read, which can hide a little time that a resting one
 // used. While that keeps happening, those are checked in rotation, each about once a second.
 static void visit_some_resting(struct visits *visits)
@@ -163,6 +187,7 @@ static bool clock_is_due(const struct visits *visits)
 	skipped = MIN(skipped, MOST_SKIPPED_TICKS) * (quiet_us > LONG_QUIET_US ? 2 : 1);
 	skipped = MIN(skipped, (int64_t)(tick->rate_hz / SLOWEST_CLOCK_HZ));
 	return tick->now_us - visits->woke_us <= QUIET_AFTER_US ||
+	       visits->dozers * THREADS_PER_READ > visits->members.count ||
 	       tick->number % (1 + skipped) == 0;
 }
 
@@ -173,8 +198,11 @@ static void visit_by_clock(struct visits *visits, bool all)
 		clock_gettime(visits->clock, &used);
 	int64_t clock_ns = used.tv_sec * 1000000000 + used.tv_nsec;
 	size_t known = visits->members.count;
-	visit_active(visits);
 	all |= !clock_ns;
+	if (all)
+		visit_active(visits);
+	else
+		visit_until_explained(visits, clock_ns);
 	visits->overshoots = unexplained(visits, clock_ns) < 0 ? visits->overshoots + 1 : 0;
 	if (!all && visits->overshoots > MOST_OVERSHOOTS)
 		visit_some_resting(visits);

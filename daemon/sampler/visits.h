@@ -12,6 +12,7 @@ struct visits {
 	bool newly_resting; // Some thread has joined that list without being in a batch.
 	bool leader_exited, warned;
 	size_t looked_at; // Threads whose stacks could not be kept, in this tick.
+	size_t dozers; // Among the active, at the last reading of the clock.
 
 	// How much of the process's CPU clock the threads' own counters explain.
 	clockid_t clock;
