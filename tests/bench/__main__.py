@@ -2,7 +2,9 @@
 import argparse
 import importlib
 import json
+import os
 import pkgutil
+import subprocess
 import sys
 import time
 import traceback
@@ -55,9 +57,22 @@ def run_one(bench, name, module):
     return True
 
 
+def isolate():
+    """Starts again in a PID namespace, if that is allowed.
+
+    pmpd searches /proc for children and for the other ends of pipes, so its cost would depend on
+    whatever else the machine runs.
+    """
+    unshare = "unshare", "--pid", "--mount-proc", "--kill-child"
+    if os.getppid() != 1 and not subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        # The shell stays, to reap orphans.
+        os.execvp("unshare", [*unshare, "sh", "-c", '"$@"; exit', "sh", *sys.orig_argv])
+
+
 def main():
     benchmarks = discover()
     arguments = parse_arguments(benchmarks)
+    isolate()
     bench = Bench(arguments.rounds or (1 if arguments.quick else 3), arguments.quick,
                   arguments.scale)
     start = time.monotonic()

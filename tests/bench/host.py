@@ -17,7 +17,7 @@ from harness import need, program, wait_for
 from harness.usage import family
 
 from .kit.hosts import IdleHost
-from .kit.measure import steady_cost, used_bytes
+from .kit.measure import BARE, bare_cost, steady_cost, used_bytes
 
 DAY = 86400
 PERF = "perf record -a -g"
@@ -65,8 +65,11 @@ def run(bench, lab):
     os.kill(family(recorders[PERF].pid)[1], SIGINT)
     recorders[PERF].wait()
     costs[PERF]["day"] = perf_sample_bytes(lab) * DAY / (time.monotonic() - start) / 1e6
+    host.pmpd("stop")
+    workload = (host.cgroup / "cgroup.procs").read_text().split()
+    costs[BARE] = {"percent": bare_cost(lab, workload, seconds / 2)}
     for key, label, unit, most in (("percent", "CPU", "% of a core", 1), ("mb", "memory", "MB", 64),
                                    ("day", "disk, a day", "MB", 100)):
-        values = {name: [cost[key]] for name, cost in costs.items()}
+        values = {name: [cost[key]] for name, cost in costs.items() if key in cost}
         bench.row(f"{label}, {idle:,} idle", values.pop("pmp"), unit, values,
                   at_most=most * bench.scale)

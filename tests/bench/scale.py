@@ -1,34 +1,43 @@
 """Ten times the threads, ten times the rate, and 300 forked workers.
 
 These are the first seconds after the stacks have their names, so the symbol worker is counted.
+The most threads are measured again once that has exited.
 """
-from harness import program
+from harness import program, wait_for
+from harness.usage import family
 
-from .kit.measure import await_warm, forget, steady_cost
+from .kit.measure import BARE, await_warm, bare_cost, forget, steady_cost
 
 
-def warm_cost(bench, lab, sleepers=0, workers=0, rate=19):
+def warm_cost(bench, lab, sleepers=0, workers=0, rate=19, settles=False):
     forget(lab)
     target = lab.start(program("crowd"), sleepers, 1, 0, workers)
     with lab.watch(target.pid, "--rate", rate) as pmpd:
         await_warm(lab, sleepers + workers)
         steady_cost(pmpd, 1)
-        results = bench.interleave({"pmp": lambda: steady_cost(pmpd, 2)})
+        cost = bench.interleave({"pmp": lambda: steady_cost(pmpd, 2)})["pmp"]
+        if settles:
+            wait_for(lambda: len(family(pmpd.pid)) == 2)  # With its launcher.
+            cost["later"] = bench.interleave({"pmp": lambda: steady_cost(pmpd, 3)})["pmp"]
+    if settles or workers:
+        cost[BARE] = [bare_cost(lab, family(target.pid), 4)]
     target.kill()
-    return results["pmp"]
+    return cost
 
 
 def run(bench, lab):
     few = bench.size(1000, 100) * bench.scale
-    name = f"{few:,} threads at 19 Hz"
+    name, many = f"{few:,} threads at 19 Hz", f"{10 * few:,} threads"
     base = warm_cost(bench, lab, few)
-    variants = {f"{10 * few:,} threads": warm_cost(bench, lab, 10 * few),
-                "190 Hz": warm_cost(bench, lab, few, rate=190)}
-    for label, cost in variants.items():
+    crowd = warm_cost(bench, lab, 10 * few, settles=True)
+    for label, cost in (many, crowd), ("190 Hz", warm_cost(bench, lab, few, rate=190)):
         for key, what, unit in ("percent", "CPU", "% of a core"), ("mb", "memory", "MB"):
             bench.row(f"{what}, {label}", cost[key], unit, {name: base[key]}, at_most=10, of=name)
-    many, workers = f"{10 * few:,} threads", 300 * bench.scale
-    for label, cost, percent, mb in (many, variants[many], 0.5, 48), (
-            f"{workers:,} workers", warm_cost(bench, lab, workers=workers), 1, 64):
-        bench.row(f"CPU, {label}", cost["percent"], "% of a core", at_most=percent * bench.scale)
+    workers = 300 * bench.scale
+    forked = warm_cost(bench, lab, workers=workers)
+    for label, cost, bare, percent, mb in ((many, crowd, crowd[BARE], 0.5, 48),
+                                           (f"{many}, later", crowd["later"], crowd[BARE], 0.5, 48),
+                                           (f"{workers:,} workers", forked, forked[BARE], 1, 64)):
+        bench.row(f"CPU, {label}", cost["percent"], "% of a core", {BARE: bare},
+                  at_most=percent * bench.scale)
         bench.row(f"memory, {label}", cost["mb"], "MB", at_most=mb * bench.scale)

@@ -5,7 +5,7 @@ once a second: all that pmpd uses once it is warm, for each wake.
 """
 from harness import need, program
 
-from .kit.measure import await_warm, cost_of, forget, steady_cost
+from .kit.measure import BARE, await_warm, bare_cost, cost_of, forget, steady_cost
 
 THREADS = 64
 
@@ -30,9 +30,10 @@ def run(bench, lab):
 
     forget(lab)
     slow = 500 * bench.scale
-    with lab.watch(lab.start(program("crowd"), 0, 0, slow, 0, 1000).pid, "--rate", 19) as pmpd:
+    target = lab.start(program("crowd"), 0, 0, slow, 0, 1000)
+    with lab.watch(target.pid, "--rate", 19) as pmpd:
         await_warm(lab, slow)
         steady_cost(pmpd, bench.size(10, 2))
         cost = bench.interleave({"pmp": lambda: steady_cost(pmpd, 3)})["pmp"]
     bench.row("CPU a wake, once a second", [10 * percent / slow for percent in cost["percent"]],
-              "ms", at_most=0.03)
+              "ms", {BARE: [10 * bare_cost(lab, [target.pid], 3) / slow]}, at_most=0.03)

@@ -1,5 +1,4 @@
 """A host of idle processes, in a PID namespace and a cgroup of its own."""
-import os
 from pathlib import Path
 
 from harness import program, skip, wait_for
@@ -13,7 +12,7 @@ class IdleHost(Host):
         roots = [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines()
                  if line.split()[2] == "cgroup2"]
         self.cgroup = Path(roots[0] if roots else skip("there is no cgroup2"),
-                           f"pmp-bench-{os.getpid()}")
+                           lab.dir.name)
         super().__init__(lab)
         try:
             self.cgroup.mkdir()

@@ -3,8 +3,10 @@ import contextlib
 import resource
 import time
 
-from harness import need, wait_for
+from harness import need, program, wait_for
 from harness.usage import cpu_seconds, resident_mb
+
+BARE = "the bare system calls"
 
 
 def children_cpu():
@@ -56,6 +58,15 @@ def steady_cost(pmpd, seconds):
     time.sleep(seconds)
     percent = 100 * (cpu_seconds(pmpd.pid) - cpu) / (time.perf_counter() - wall)
     return {"percent": percent, "mb": resident_mb(pmpd.pid)}
+
+
+def bare_cost(lab, pids, seconds):
+    """The percent of a core that the system calls alone take. See programs/bare_calls.c."""
+    calls = lab.start(program("bare_calls"), *pids)
+    percent = steady_cost(calls, seconds)["percent"]
+    assert calls.alive(), calls.errors()
+    calls.kill()
+    return percent
 
 
 def used_bytes(lab, *tables):

@@ -22,6 +22,13 @@ def figure(values, unit):
     return f"{number(median(values))} {unit}".rstrip() + spread
 
 
+def margin_of(values):
+    """Half of the 95% interval of their mean."""
+    freedom = len(values) - 1
+    student = 12.7 if freedom == 1 else 1.96 + 2.3 / freedom + 4.6 / freedom ** 2
+    return student * stdev(values) / len(values) ** 0.5
+
+
 class Bench:
     def __init__(self, rounds, quick, scale):
         self.rounds, self.quick, self.scale = rounds, quick, scale
@@ -71,9 +78,7 @@ class Bench:
 
     def interval(self, label, ratios, at_least=None):
         """Prints the mean of independent ratios, which the target bounds, and its 95% interval."""
-        freedom = len(ratios) - 1
-        student = 12.7 if freedom == 1 else 1.96 + 2.3 / freedom + 4.6 / freedom ** 2
-        middle, margin = mean(ratios), student * stdev(ratios) / len(ratios) ** 0.5
+        middle, margin = mean(ratios), margin_of(ratios)
         target, met = (f">= {at_least:g}", middle >= at_least) if at_least else (None, None)
         verdict = f"{'met' if met else 'MISSED'}: {target}" if target else ""
         if target and abs(middle - at_least) < margin:
