@@ -104,6 +104,13 @@ bool family_has(pid_t pid)
 	return MAP_FIND(&members, pid);
 }
 
+size_t family_count_children(pid_t pid)
+{
+	LOCK_SCOPE(&lock);
+	const size_t *children = MAP_FIND(&parents, pid);
+	return children ? *children : 0;
+}
+
 bool family_record(pid_t pid, int64_t own_us)
 {
 	LOCK_SCOPE(&lock);

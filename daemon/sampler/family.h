@@ -10,6 +10,8 @@
 void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us);
 void family_leave(pid_t pid);
 bool family_has(pid_t pid);
+// How many of its children are members. family_claim() may have to ask the kernel about each.
+size_t family_count_children(pid_t pid);
 
 // Its samples now go up to this reading of its clock. True if family_claim() is due at once: a
 // child has joined, or its parent has left.

@@ -13,6 +13,9 @@
 // they are open only for a second now and then.
 #define COST_PARTS 10
 #define COSTLY_PAUSE_US (30 * SECOND_US)
+// A parent of hundreds is not checked at every tick, but often enough for that to be notable.
+#define PAUSE_US_PER_CHILD 500
+#define LONGEST_PAUSE_US (SECOND_US / (NOTABLE_TICKS + 1))
 #define LONGEST_YOUTH_US (10 * SECOND_US) // By this age every child has been found.
 
 void short_lived_init(struct short_lived *self, struct visits *visits, pid_t pid)
@@ -53,13 +56,21 @@ static double system_share(uint64_t user_ticks, uint64_t system_ticks)
 	return system_ticks ? (double)system_ticks / (double)(user_ticks + system_ticks) : 0;
 }
 
+// It has to run to reap one. Most processes never do, and are seldom checked.
+static int64_t check_pause_us(const struct short_lived *self)
+{
+	const struct tick *tick = &self->visits->group->tick;
+	if (!self->has_reaped && (double)tick->number >= tick->rate_hz)
+		return SECOND_US;
+	return MIN((int64_t)family_count_children(self->pid) * PAUSE_US_PER_CHILD,
+		   LONGEST_PAUSE_US);
+}
+
 static void check_children(struct short_lived *self, bool is_urgent)
 {
 	struct group *group = self->visits->group;
-	// It has to run to reap one. Most processes never do, and are seldom checked.
-	bool is_likely = self->has_reaped || (double)group->tick.number < group->tick.rate_hz;
 	bool is_due = self->counts_children && self->used_us != self->checked_used_us &&
-		      (is_likely || group->tick.now_us - self->checked_us >= SECOND_US);
+		      group->tick.now_us - self->checked_us >= check_pause_us(self);
 	struct proc_stat stat;
 	if (!(is_due || is_urgent) || !read_stat(self, false, &stat))
 		return;
