@@ -20,6 +20,8 @@ static char *find_cgroup(pid_t pid)
 		char *path = strsep(&rest, "\n");
 		strsep(&path, ":");
 		char *controllers = strsep(&path, ":");
+		if (text_equal(path, "/")) // Or the root would be counted twice.
+			*path = '\0';
 		if (path && !*controllers)
 			unified = path;
 		while (path && controllers)
