@@ -6,8 +6,15 @@
 
 #define HOLDING " WHERE thread = ? AND end_us = 0"
 
-static const char *const tables[] = { "call_fact", "wait_fact",  "awake_fact",
-				      "home_fact", "retry_fact", "stream_fact" };
+#define TABLE(name)                                                                                \
+	{                                                                                          \
+		"UPDATE OR IGNORE " name " SET end_us = ?" HOLDING, "DELETE FROM " name HOLDING    \
+	}
+
+static const struct {
+	const char *end, *delete;
+} tables[] = { TABLE("call_fact"), TABLE("wait_fact"),  TABLE("awake_fact"),
+	       TABLE("home_fact"), TABLE("retry_fact"), TABLE("stream_fact") };
 
 static int64_t shifted(int64_t time_us, int64_t offset_us)
 {
@@ -19,12 +26,10 @@ void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int
 {
 	int64_t thread = ids_thread(ids, &record->thread), position = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		char end[96], delete[96];
-		snprintf(end, sizeof end, "UPDATE OR IGNORE %s SET end_us = ?" HOLDING, tables[i]);
-		snprintf(delete, sizeof delete, "DELETE FROM %s" HOLDING, tables[i]);
 		if (record->episode_end_us)
-			writer_run(writer, end, "ii", record->episode_end_us + offset_us, thread);
-		writer_run(writer, delete, "i", thread);
+			writer_run(writer, tables[i].end, "ii", record->episode_end_us + offset_us,
+				   thread);
+		writer_run(writer, tables[i].delete, "i", thread);
 	}
 	const struct facts *facts = &record->facts;
 	FOR_EACH(call, &facts->calls)

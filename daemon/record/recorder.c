@@ -141,8 +141,10 @@ static struct error *store_backlog(struct recorder *recorder)
 		bool is_large = batch->spans.count > LARGE_BATCH_SPANS;
 		if (!(err = store(recorder, batch)))
 			backlog_pop(recorder->backlog);
-		if (is_large)
+		if (is_large) {
+			writer_empty_cache(recorder->writer);
 			malloc_trim(0);
+		}
 	}
 	bool replaced;
 	struct error *path_err = writer_follow_path(recorder->writer, &replaced);

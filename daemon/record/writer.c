@@ -339,6 +339,12 @@ void writer_checkpoint(struct writer *writer)
 	locks_end_write(writer->locks);
 }
 
+void writer_empty_cache(struct writer *writer)
+{
+	if (writer->db)
+		sqlite3_db_release_memory(writer->db);
+}
+
 int64_t writer_file_bytes(const struct writer *writer)
 {
 	return db_files_main_bytes(writer->files);

@@ -42,6 +42,7 @@ void writer_rows_removed(struct writer *writer);
 void writer_limit_log(struct writer *writer, int64_t max_bytes);
 // Moves the log into the main file and empties it, if no reader is in the way.
 void writer_checkpoint(struct writer *writer);
+void writer_empty_cache(struct writer *writer);
 // The size of the main file, and of that with its log.
 int64_t writer_file_bytes(const struct writer *writer);
 int64_t writer_disk_bytes(const struct writer *writer);

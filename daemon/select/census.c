@@ -3,6 +3,7 @@
 #include "daemon/target/identity.h"
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -33,7 +34,11 @@ void census_list(pid_t from, struct census *out)
 pid_t census_last_pid(void)
 {
 	char text[128];
-	proc_read_at(AT_FDCWD, "/proc/loadavg", text, sizeof text);
+	// It is read up to 66 times a second, and to open it costs more than that.
+	static atomic_int fd = -1;
+	if (fd < 0)
+		fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+	proc_pread(fd, text, sizeof text);
 	const char *last = strrchr(text, ' ');
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }

@@ -185,6 +185,18 @@ uint64_t proc_read_kernel_wait(pid_t pid)
 	return text && proc_parse_schedstat(text, &counts) ? counts.switches : 0;
 }
 
+// strtoull() takes several times as long, and this is done for every field of every sample.
+static uint64_t take_number(const char **cursor)
+{
+	const char *next = *cursor + (**cursor == ' ');
+	bool is_negative = *next == '-';
+	uint64_t value = 0;
+	for (next += is_negative; *next >= '0' && *next <= '9'; next++)
+		value = 10 * value + (uint64_t)(*next - '0');
+	*cursor = next;
+	return is_negative ? -value : value;
+}
+
 bool proc_parse_stat(const char *text, struct proc_stat *out)
 {
 	// The name is raw, and may itself contain parentheses.
@@ -192,12 +204,12 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
 	if (!open || !close || close < open || close[1] != ' ' || !close[2])
 		return false;
 	*out = (struct proc_stat){ .state = close[2] };
-	snprintf(out->name, sizeof out->name, "%.*s", (int)(close - open - 1), open + 1);
+	memcpy(out->name, open + 1, MIN((size_t)(close - open - 1), sizeof out->name - 1));
 
 	uint64_t field[40] = { 0 }; // Numbered as in proc(5).
-	char *next = (char *)close + 3;
+	const char *next = close + 3;
 	for (size_t i = 4; i < ARRAY_SIZE(field); i++)
-		field[i] = strtoull(next, &next, 10);
+		field[i] = take_number(&next);
 	out->parent_pid = (pid_t)field[4];
 	out->is_kernel = field[9] & PF_KTHREAD;
 	out->is_exiting = (field[9] & PF_EXITING) || out->state == 'Z' || out->state == 'X';

@@ -40,8 +40,9 @@ static void answer_children(struct lookup_cache *cache, const struct question *q
 	int depth = wanted ? namespace_depth(question->tid) : 0;
 	struct pids children = { .partial = kind == WAIT_SIGNAL };
 	const struct family *family = family_list(cache, question->pid);
+	pid_t own_pid = getpid();
 	FOR_EACH(relation, family)
-		if (relation->parent_pid == question->pid && relation->pid != getpid() &&
+		if (relation->parent_pid == question->pid && relation->pid != own_pid &&
 		    (!wanted || namespace_id(relation->pid, depth) == wanted))
 			pids_add(&children, relation->pid);
 	if (children.count)
