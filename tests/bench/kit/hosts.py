@@ -19,9 +19,11 @@ class IdleHost(Host):
         except OSError as error:
             skip(f"cannot make a cgroup: {error}")
         lab.on_close(self._remove_cgroup)
-        self.work("bash", "-c", f"for ((i = 0; i < {count // 2}; i++)); do sleep 9999 & done;"
-                  " echo ready; wait")
-        self.work(program("crowd"), 0, 0, 0, count // 2)
+        for done in range(0, count, 1000):
+            half = min(count - done, 1000) // 2
+            self.work("bash", "-c", f"for ((i = 0; i < {half}; i++)); do sleep 9999 & done;"
+                      " echo ready; wait")
+            self.work(program("crowd"), 0, 0, 0, half)
 
     def work(self, *argv):
         """Starts a process in the cgroup."""
