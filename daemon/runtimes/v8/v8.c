@@ -139,8 +139,10 @@ static bool is_generated(const struct v8 *v8, const struct module *module, uint6
 }
 
 // Whether compiled code is about to set the frame pointer, or has already restored it.
-static bool is_at_edge(struct host *host, uint64_t pc)
+static bool is_at_edge(struct host *host, const struct v8_code *code, uint64_t pc)
 {
+	if (!code->offset) // A regular expression jumps from here to its prologue.
+		return true;
 	uint8_t bytes[EDGE_INSTRUCTIONS * 8];
 	remote_read(host->remote, pc, bytes, sizeof bytes);
 	uint64_t skip = 0;
@@ -188,7 +190,7 @@ static enum step step_by_stack(struct v8 *v8, struct host *host, struct walk *wa
 		// Baseline code has built-ins to make and to leave its frame.
 		bool frameless = code.tier == V8_BASELINE ? read_slot(walk->capture, frame,
 								      V8_SLOT_BYTECODE) != code.data
-							  : is_at_edge(host, frame->pc);
+							  : is_at_edge(host, &code, frame->pc);
 		if (frameless && find_return(walk, V8_WORD, rule))
 			return STEP_CALLER;
 		return frameless && code.tier != V8_BASELINE ? STEP_FAILED : STEP_CALLER;
@@ -216,23 +218,21 @@ static enum step step_by_link(struct v8 *v8, struct host *host, struct walk *wal
 	if (!registers_have(&walk->registers, REGISTER_LINK) || !mapping ||
 	    !walk_read(walk, frame->fp + V8_WORD, &saved))
 		return STEP_FAILED;
+	bool from_native = !is_generated(v8, mapping->module, link - 1 - mapping->bias);
 	struct v8_code code = find_code(v8, host, frame->pc);
-	bool frameless;
-	if (code.tier == V8_BUILT_IN)
-		frameless = link != arch_strip(saved) &&
-			    (!is_generated(v8, mapping->module, link - 1 - mapping->bias) ||
-			     find_code(v8, host, link - 1).tier != V8_BUILT_IN);
-	else // A regular expression has subroutines, which share its frame.
-		frameless = is_at_edge(host, frame->pc) &&
-			    (code.tier != V8_REGEXP ||
-			     find_code(v8, host, link - 1).object != code.object);
-	if (!frameless)
-		return STEP_CALLER;
+	struct v8_code caller = find_code(v8, host, link - 1);
+	if (code.tier == V8_BUILT_IN) {
+		if (link == arch_strip(saved) || (!from_native && caller.tier == V8_BUILT_IN))
+			return STEP_CALLER;
+	} else {
+		// A regular expression has subroutines, which share its frame.
+		bool in_subroutine = code.tier == V8_REGEXP && caller.object == code.object;
+		if (in_subroutine || !is_at_edge(host, &code, frame->pc))
+			return STEP_CALLER;
+	}
 	*rule = rule_at_entry(0);
-	// For a native caller, registers are pushed outside the frame, and SP is anywhere among
-	// them.
-	return is_generated(v8, mapping->module, link - 1 - mapping->bias) ? STEP_CALLER
-									   : STEP_FAILED;
+	// A native caller's registers are pushed outside the frame, and SP is anywhere among them.
+	return from_native ? STEP_FAILED : STEP_CALLER;
 }
 
 static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
@@ -244,9 +244,17 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	begin(v8, host);
 	frame->generated = true;
 	*rule = rule_by_frame_pointer();
-	if (!frame->interrupted || is_wasm(v8, walk->capture, frame))
+	if (is_wasm(v8, walk->capture, frame))
 		return STEP_CALLER;
-	return (REGISTER_LINK == REGISTER_PC ? step_by_stack : step_by_link)(v8, host, walk, rule);
+	if (ARCH_HAS_LINK)
+		return frame->interrupted ? step_by_link(v8, host, walk, rule) : STEP_CALLER;
+	// Baseline code that has called a built-in to make its frame has none yet either.
+	bool shares_fp =
+		walk->trace->frames.count == 2 && frame[-1].generated && frame[-1].fp == frame->fp;
+	if (frame->interrupted ||
+	    (shares_fp && find_code(v8, host, frame->pc - 1).tier == V8_BASELINE))
+		return step_by_stack(v8, host, walk, rule);
+	return STEP_CALLER;
 }
 
 // Naming.
