@@ -180,6 +180,18 @@ bool unwind_table_find(const struct unwind_table *table, uint64_t address, struc
 	return found && address < found->end && read_entry(table, found->value, out);
 }
 
+void unwind_table_widest_gap(const struct unwind_table *table, uint64_t *start, uint64_t *end)
+{
+	*start = *end = 0;
+	for (size_t i = 1; i < table->entries.count; i++) {
+		uint64_t from = table->entries.items[i - 1].end, to = table->entries.items[i].start;
+		if (to > from && to - from > *end - *start) {
+			*start = from;
+			*end = to;
+		}
+	}
+}
+
 struct cursor unwind_table_bytes(const struct unwind_table *table)
 {
 	return cursor_over(table->bytes, table->size);

@@ -19,5 +19,7 @@ DEFINE_AUTO(struct unwind_table *, unwind_table_free)
 
 bool unwind_table_find(const struct unwind_table *table, uint64_t address,
 		       struct unwind_entry *out);
+// The longest stretch between two entries. It is empty if there is none.
+void unwind_table_widest_gap(const struct unwind_table *table, uint64_t *start, uint64_t *end);
 // Less than 2 GB, of which the programs are parts.
 struct cursor unwind_table_bytes(const struct unwind_table *table);

@@ -163,3 +163,8 @@ uint8_t *code_read_function(struct code *code, uint64_t address, size_t *size)
 	AUTO(free) uint8_t *bytes = xmalloc(*size);
 	return code_read(code, start, bytes, *size) ? TAKE(bytes) : NULL;
 }
+
+void code_widest_gap(struct code *code, uint64_t *start, uint64_t *end)
+{
+	unwind_table_widest_gap(table_of(code), start, end);
+}

@@ -48,3 +48,5 @@ struct cursor code_expressions(struct code *code);
 bool code_function(struct code *code, uint64_t address, uint64_t *start, uint64_t *end);
 // A copy of that function's code from its start up to `address`, or NULL.
 uint8_t *code_read_function(struct code *code, uint64_t address, size_t *size);
+// The longest stretch between two entries of the unwind table.
+void code_widest_gap(struct code *code, uint64_t *start, uint64_t *end);

@@ -30,6 +30,7 @@ enum {
 
 struct v8 {
 	struct v8_naming naming;
+	struct pc_range built_ins; // In the addresses of V8's file.
 	struct module *javascript;
 	struct label *regexp;
 	int64_t now_us; // Of the last call.
@@ -59,6 +60,8 @@ static void *detect(struct host *host)
 		return NULL;
 	struct v8 *v8 = NEW(struct v8);
 	v8->naming = (struct v8_naming){ { .release = release }, module_ref(mapping->module) };
+	// They are over a megabyte. A PLT or OpenSSL's assembly may have no entries either.
+	code_widest_gap(mapping->module->code, &v8->built_ins.start, &v8->built_ins.end);
 	v8->javascript = module_named(MODULE);
 	v8->regexp = label_new("[regular expression]", "[built-in]", 0);
 	return v8;
@@ -134,8 +137,8 @@ static bool is_wasm(const struct v8 *v8, const struct capture *capture, const st
 
 static bool is_generated(const struct v8 *v8, const struct module *module, uint64_t address)
 {
-	return !module->is_elf ||
-	       (module == v8->naming.binary && !code_site(module->code, address).in_table);
+	return !module->is_elf || (module == v8->naming.binary && address >= v8->built_ins.start &&
+				   address < v8->built_ins.end);
 }
 
 // Whether compiled code is about to set the frame pointer, or has already restored it.
