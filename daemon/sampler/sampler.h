@@ -2,17 +2,8 @@
 // The caller owns signals, deadlines and the choice of processes. One thread makes all calls.
 #pragma once
 #include "common/error.h"
-#include "daemon/capture/route.h"
 #include "daemon/record/recorder.h"
-
-struct sampler_options {
-	enum route route;
-	double rate_hz; // For processes that do not have their own.
-	bool burst; // A short run from cron.
-	bool is_host; // Then no process may take more than a part of the sampler's time.
-	bool titles; // Store command lines.
-	double max_cpu; // Share of a core above which the rate is lowered, or 0.
-};
+#include "daemon/sampler/options.h"
 
 struct sampler_status {
 	size_t processes, threads;

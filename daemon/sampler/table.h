@@ -3,9 +3,9 @@
 #pragma once
 #include "common/map.h"
 #include "daemon/sampler/cpu_budget.h"
+#include "daemon/sampler/options.h"
 #include "daemon/sampler/process.h"
 #include "daemon/sampler/runner.h"
-#include "daemon/sampler/sampler.h"
 
 // A row of the table. Only the current runner removes one.
 struct entry {
