@@ -121,7 +121,8 @@ static void note_liveness(struct session *session)
 static bool needs_other_ends(const struct session *session)
 {
 	const struct settings *settings = session->invocation->settings;
-	return session->targets.burst || (settings->follow_waits && settings->for_us != UNSET);
+	return settings->for_us &&
+	       (session->targets.burst || (settings->follow_waits && settings->for_us != UNSET));
 }
 
 static struct error *open_recording(struct session *session)

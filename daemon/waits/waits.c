@@ -1,12 +1,14 @@
 #include "daemon/waits/waits.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "daemon/select/census.h"
 #include "daemon/waits/namespace.h"
 #include "daemon/waits/waiter.h"
 #include <sys/param.h>
 
 #define LONGEST_UNCHECKED_US SECOND_US
 #define FIRST_ANSWER_US (500 * MILLISECOND_US) // It has come by then, unless searches are slow.
+#define OLD_THREAD_US (2 * SECOND_US)
 enum {
 	// A server may have a thread for each of its idle connections. A few tell the story.
 	MOST_IDLE_ANSWERS = 16,
@@ -18,6 +20,7 @@ struct known_thread {
 	int64_t asleep_us; // Since when it has not run; 0 while it is awake.
 	struct proc_syscall call;
 	bool uninterruptible, on_futex;
+	bool may_be_old; // The wait was under way when the thread was met, and that was not new.
 	struct snapshot *snapshot; // If its runtime may know who it waits for.
 	struct waiter waiter;
 	struct query *query; // A look under way.
@@ -79,10 +82,17 @@ static bool awaits_first_answer(const struct known_thread *thread, int64_t now_u
 	       (thread->query || waiter_due_us(&thread->waiter) <= now_us);
 }
 
-// A wait with no other end looks idle, so readers have to know if it was never looked up.
-static void note_if_overdue(struct waits *waits, struct known_thread *thread)
+// No look is due until a wait has been seen to last, but a recording may end before that.
+static bool awaits_last_answer(const struct known_thread *thread, int64_t now_us)
 {
-	if (thread->overdue_us || !awaits_first_answer(thread, waits->tick_us))
+	return awaits_first_answer(thread, now_us) ||
+	       (thread->may_be_old && !thread->waiter.seen.answer);
+}
+
+// A wait with no other end looks idle, so readers have to know if it was never looked up.
+static void note_overdue(struct waits *waits, struct known_thread *thread)
+{
+	if (thread->overdue_us)
 		return;
 	// The answer will be dated from its look, and has to come later.
 	thread->overdue_us = (thread->query ? thread->waiter.looked_us : waits->tick_us) - 1;
@@ -91,8 +101,9 @@ static void note_if_overdue(struct waits *waits, struct known_thread *thread)
 
 static void end_answer(struct waits *waits, struct known_thread *thread, int64_t end_us)
 {
+	// A watch of a single tick counts as a microsecond long.
 	if (thread->overdue_us)
-		add_pending_record(waits, thread, end_us);
+		add_pending_record(waits, thread, end_us + 1);
 	thread->overdue_us = 0;
 	add_record(waits, thread, end_us);
 	waits->idle_answers -= thread->waiter.kept && thread->waiter.idle;
@@ -112,6 +123,7 @@ static void restart(struct waits *waits, struct known_thread *thread, uint64_t w
 {
 	end_answer(waits, thread, now_us);
 	query_unref(TAKE(thread->query));
+	thread->may_be_old = false;
 	waiter_restart(&thread->waiter, wait, now_us);
 }
 
@@ -128,6 +140,7 @@ static bool may_be_polling(const struct known_thread *thread)
 void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t now_us)
 {
 	struct known_thread *thread = MAP_GET(&waits->threads, seen->tid, struct known_thread);
+	bool is_met = !thread->tid;
 	thread->tid = seen->tid;
 	thread->start_ticks = seen->start_ticks;
 	uint64_t wait = !seen->call && may_be_polling(thread) ? thread->waiter.wait : 0;
@@ -153,6 +166,8 @@ void waits_observe(struct waits *waits, const struct wait_thread *seen, int64_t 
 		waiter_note_wake(&thread->waiter, now_us);
 	else
 		restart(waits, thread, wait, now_us);
+	if (is_met && wait)
+		thread->may_be_old = census_age_us(seen->start_ticks) >= OLD_THREAD_US;
 	set_pending(waits, thread, wait);
 }
 
@@ -169,7 +184,8 @@ void waits_remove(struct waits *waits, pid_t tid, int64_t now_us)
 void waits_clear(struct waits *waits, int64_t now_us)
 {
 	MAP_EACH(struct known_thread, thread, &waits->threads) {
-		note_if_overdue(waits, thread);
+		if (awaits_last_answer(thread, waits->tick_us))
+			note_overdue(waits, thread);
 		restart(waits, thread, 0, now_us);
 	}
 	map_clear(&waits->threads);
@@ -329,8 +345,8 @@ int64_t waits_due_us(const struct waits *waits, int64_t now_us)
 bool waits_are_behind(const struct waits *waits, int64_t now_us)
 {
 	MAP_EACH(struct known_thread *, entry, &waits->pending)
-		if (awaits_first_answer(*entry, now_us) &&
-		    now_us - (*entry)->waiter.since_us >= FIRST_ANSWER_US)
+		if (awaits_last_answer(*entry, now_us) &&
+		    ((*entry)->may_be_old || now_us - (*entry)->waiter.since_us >= FIRST_ANSWER_US))
 			return true;
 	return false;
 }
@@ -340,7 +356,8 @@ void waits_flush(struct waits *waits, void (*emit)(void *context, const struct w
 {
 	MAP_EACH(struct known_thread *, entry, &waits->pending) {
 		add_record(waits, *entry, 0);
-		note_if_overdue(waits, *entry);
+		if (awaits_first_answer(*entry, waits->tick_us))
+			note_overdue(waits, *entry);
 	}
 	FOR_EACH(record, &waits->records) {
 		emit(context, record);

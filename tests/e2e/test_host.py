@@ -134,6 +134,15 @@ def test_a_wait_whose_other_end_is_still_being_sought_is_not_ok(lab, host):
     ask_until(lab, lambda answer: "an orphan" in describe(answer))
 
 
+def test_a_burst_that_is_too_short_to_look_up_a_wait_is_not_ok(lab, host):
+    host.sh("(sleep 1000 &) | cat")
+    wait_for(lambda: int(host.run("ps", "-C", "cat", "-o", "etimes=", status=None).stdout or 0) > 3)
+    for length, statuses in ("0", {3}), ("100ms", {1, 3}), ("2s", {1}):
+        host.pmpd("sample", "--all", "--exclude", 1, "--for", length, "--db", length)
+        answer = host.json("stuck", "--db", length, "--threshold", "2s", status=None)
+        assert answer["status"] in statuses, describe(answer)
+
+
 def test_processes_that_are_costly_or_block_their_reader_starve_no_other(lab, host):
     def samples_of(name):
         return lab.sql("SELECT total(n) FROM sample JOIN thread ON thread.id = thread"
