@@ -3,22 +3,7 @@
 // them. Where no launcher was started, the caller's own thread does the same.
 #pragma once
 #include "common/error.h"
-#include <sys/types.h>
-
-#define SYMBOL_WORKER_ARGUMENT "symbol-worker" // The worker is pmpd, with this as its argument.
-
-struct launcher_options {
-	const char *database; // The one file that may be written, with those named after it.
-	bool debuginfod; // Whether debuginfod-find may be run.
-	bool detaches; // Nothing may hold on to standard error, even for a sanitizer's reports.
-	bool reports; // Whether pmp may be run on the database.
-};
-
-struct measurement {
-	int unread_bytes; // In a pipe or socket; or -1.
-	unsigned tcp_info_size; // 0 unless it is a TCP socket.
-	char tcp_info[256];
-};
+#include "daemon/sandbox/requests.h"
 
 // If one of these two fails, it says so in the log and pmpd goes on unconfined.
 // Forks, so call it before there are threads. From then on common/file.h asks the launcher for any

@@ -1,7 +1,23 @@
-// What passes between pmpd and its launcher.
+// What pmpd and its launcher agree on: the limits, the requests and the replies.
 #pragma once
-#include "daemon/sandbox/launcher.h"
 #include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define SYMBOL_WORKER_ARGUMENT "symbol-worker" // The worker is pmpd, with this as its argument.
+
+struct launcher_options {
+	const char *database; // The one file that may be written, with those named after it.
+	bool debuginfod; // Whether debuginfod-find may be run.
+	bool detaches; // Nothing may hold on to standard error, even for a sanitizer's reports.
+	bool reports; // Whether pmp may be run on the database.
+};
+
+struct measurement {
+	int unread_bytes; // In a pipe or socket; or -1.
+	unsigned tcp_info_size; // 0 unless it is a TCP socket.
+	char tcp_info[256];
+};
 
 enum request_kind {
 	REQUEST_OPEN, // text is a path; flags and mode
