@@ -225,7 +225,8 @@ you can ask about any threshold later.
 
 A hardware breakpoint on the instruction that made a call fires if the call is made
 again. While this _call watch_ is silent, it is one and the same call. The kernel's
-counters show whether the thread slept or moved data meanwhile.
+counters show whether the thread slept or moved data meanwhile. Some virtual machines
+have no breakpoints that work. *pmp doctor* says so, and a loop is then only suspected.
 
 To tell *spinning* from *long-call*, *pmpd* compares the registers and the stack each
 time it catches the thread at one hot instruction. A few short stops add the vector
@@ -248,7 +249,8 @@ A wait is blamed on the innermost frame outside the language's runtime.
 ## Retries
 
 *pmpd* reads the results of a loop's system calls with breakpoints, one call at a time.
-That takes about five rounds of the loop, and up to 30 without CAP_PERFMON.
+That takes about five rounds of the loop, and up to 30 without CAP_PERFMON. A call has
+the kernel's name for it, so on aarch64 *access*(2) is shown as *faccessat*.
 
 Inside a request, a call that fails in every round is a finding. Elsewhere it is one
 unless the loop looks like a periodic job, in one of these ways:
