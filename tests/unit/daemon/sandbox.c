@@ -44,8 +44,15 @@ static pid_t start_sleeper(void)
 		pause();
 }
 
+static void need_seccomp(void)
+{
+	if (prctl(PR_GET_SECCOMP) < 0) // As under qemu-user.
+		skip();
+}
+
 static void run_in_child(void (*run)(void))
 {
+	need_seccomp();
 	pid_t child = fork();
 	if (child == 0) {
 		run();
@@ -184,6 +191,7 @@ static void ask_the_launcher(void)
 
 static void the_launcher_grants_only_the_database_and_our_own_descendants(void **state)
 {
+	need_seccomp();
 	assert_non_null(mkdtemp(folder));
 	run_in_child(ask_the_launcher);
 	AUTO(free) char *precious = xasprintf("%s/precious", folder);

@@ -5,8 +5,10 @@
 #include "tests/unit/unit.h"
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 extern const char __executable_start[];
 
@@ -93,10 +95,25 @@ static void an_answer_that_skips_an_address_is_refused(void **state)
 	free(received.items);
 }
 
+static bool can_run_self(void)
+{
+	pid_t child = fork();
+	if (!child)
+		_exit(execl("/proc/self/exe", "symbolizer", "--exit", NULL));
+	int status;
+	return waitpid(child, &status, 0) == child && !status;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 2 && text_equal(argv[1], SYMBOL_WORKER_ARGUMENT))
 		return fragile_worker_main();
+	if (argc == 2)
+		return 0;
+	if (!can_run_self()) {
+		puts("skipped: the kernel cannot run this program, as under qemu-user");
+		return 77; // To meson.
+	}
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fatal_dwarf_is_left_out),
 		cmocka_unit_test(a_fatal_file_is_not_tried_for_ever),
