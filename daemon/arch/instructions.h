@@ -56,7 +56,8 @@ struct decoder {
 // The instruction at the start of `code`, which is at `address`. This takes half a microsecond.
 struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_t address);
 // The same, for each instruction of a function in turn. aarch64 builds an address or a large number
-// in steps, so `slot`, `variable`, `accessed` and a large `sp_change` need this.
+// in steps, so `slot`, `variable`, `accessed` and a large `sp_change` need this. Past a jump,
+// the registers are taken to be as they were before it.
 struct instruction instructions_decode_next(struct decoder *decoder, const uint8_t *code,
 					    size_t size, uint64_t address);
 
@@ -84,7 +85,7 @@ struct call_instruction instructions_call_before(const uint8_t code[IDIOM_BYTES]
 						 uint64_t return_address);
 // If `code` only jumps on through a pointer, as a PLT entry does: where that is stored. Or 0.
 uint64_t instructions_stub_slot(const uint8_t *code, size_t size, uint64_t address);
-// The size of each entry, given all of a PLT.
+// The size of the entry that begins the rest of a PLT. It is never 0.
 size_t instructions_stub_size(const uint8_t *code, size_t size);
 // Where `code` leads if it begins with a jump that can reach another function; or 0.
 uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t address);

@@ -32,6 +32,9 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 	registers->value[number] = value;
 }
 
+// A register that DWARF may name, and that is taken to be the same in every thread. Or 0.
+uint64_t registers_constant(unsigned number);
+
 // False if the registers alone show that the thread is not in a system call, nor just out of one.
 bool registers_may_follow_syscall(const struct registers *registers);
 
@@ -53,6 +56,12 @@ struct saved_registers {
 
 // From the `pr_reg` of a core file's NT_PRSTATUS.
 struct saved_registers registers_from_core(const elf_gregset_t values);
+// Adds what one of the "LINUX" notes after it says. That may change arch_strip() and
+// registers_constant(), which then describe the machine that the core came from.
+void registers_add_note(struct saved_registers *saved, uint32_t type, const void *note,
+			size_t size);
+// Adds what the code shows. `code` has the four bytes on each side of PC.
+void registers_add_code(struct saved_registers *saved, const uint8_t code[8]);
 
 // The next two are for a thread in a ptrace stop.
 

@@ -98,7 +98,7 @@ static void add_thread(struct reading *reading, const struct core_thread *thread
 	struct program *program = reading->program;
 	const struct proc_syscall *call = thread->call.number < 0 ? NULL : &thread->call;
 	int64_t at_us = reading->batch->start_us;
-	struct capture capture = { thread->registers };
+	struct capture capture = { thread->saved.general };
 	// A call through a wild pointer is unwound as one through a null pointer is.
 	if (!space_find(&program->space, thread->call.pc))
 		capture.registers.value[REGISTER_PC] = 0;

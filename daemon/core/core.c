@@ -42,9 +42,10 @@ static struct error *read_headers(struct core *core, Elf64_Phdr *notes)
 		return error_remedy(error_new("it is a program or a library, not a core file"),
 				    "Give the core, and the program with --exe.");
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ARCH_ELF_MACHINE)
-		return error_new(
-			"it is from another architecture, and this pmp reads only " ARCH_NAME
-			" cores");
+		return error_remedy(error_new("it is from another architecture, and this pmp reads "
+					      "only " ARCH_NAME " cores"),
+				    "Run `pmp dump CORE -o FILE` on a machine like the one that it "
+				    "came from. Any pmp reads that file.");
 	size_t count = header.e_phnum;
 	Elf64_Shdr overflow;
 	if (count == PN_XNUM) {
@@ -136,20 +137,11 @@ static size_t core_read(const struct core *core, uint64_t address, void *buffer,
 
 static void add_thread(struct core *core, const struct elf_prstatus *status)
 {
-	struct saved_registers saved = registers_from_core(status->pr_reg);
-	struct core_thread thread = {
-		.tid = status->pr_pid,
-		.inner_id = status->pr_pid,
-		.registers = saved.general,
-		.call = { saved.syscall, .sp = saved.general.value[REGISTER_SP],
-			  .pc = saved.general.value[REGISTER_PC] },
-		.thread_pointer = saved.thread_pointer,
-	};
-	memcpy(thread.call.arguments, saved.arguments, sizeof saved.arguments);
 	// gcore stops the process with SIGSTOP, or says that it did.
 	if (!core->threads.count && status->pr_cursig != SIGSTOP && status->pr_cursig != SIGTRAP)
 		core->signal = status->pr_cursig;
-	PUSH(&core->threads, thread);
+	PUSH(&core->threads,
+	     { status->pr_pid, status->pr_pid, registers_from_core(status->pr_reg) });
 }
 
 static void identify(struct core *core, const struct elf_prpsinfo *info, bool whole_command)
@@ -184,6 +176,11 @@ static struct error *read_notes(struct core *core, const Elf64_Phdr *segment,
 	for (struct note note; note_next(&notes, &note);) {
 		struct elf_prstatus status;
 		struct elf_prpsinfo info;
+		if (text_equal(note.owner, "LINUX") && core->threads.count &&
+		    cursor_left(&note.contents))
+			registers_add_note(&core->threads.items[core->threads.count - 1].saved,
+					   note.type, note.contents.at,
+					   cursor_left(&note.contents));
 		if (!text_equal(note.owner, "CORE"))
 			continue;
 		if (note.type == NT_PRSTATUS && cursor_copy(&note.contents, &status, sizeof status))
@@ -198,6 +195,8 @@ static struct error *read_notes(struct core *core, const Elf64_Phdr *segment,
 				core->entry = pair.a_un.a_val;
 			if (pair.a_type == AT_SYSINFO_EHDR)
 				core->vdso = pair.a_un.a_val;
+			if (pair.a_type == AT_PAGESZ)
+				core->page_bytes = pair.a_un.a_val;
 		}
 	}
 	if (!core->identity || !core->threads.count)
@@ -242,9 +241,9 @@ static void list_files(struct core *core, struct cursor note)
 }
 
 // gcore says nothing about a mapping that it leaves out.
-static bool may_be_code(const struct core_binary *binary, const struct map_line *line)
+static bool may_be_code(const struct core_binary *binary, const struct map_line *line,
+			uint64_t page)
 {
-	uint64_t page = getpagesize();
 	FOR_EACH(segment, &binary->code)
 		if (line->offset >= segment->p_offset / page * page &&
 		    line->offset + (line->end - line->start) <
@@ -256,6 +255,7 @@ static bool may_be_code(const struct core_binary *binary, const struct map_line 
 static void complete_maps(struct core *core)
 {
 	struct maps anonymous = { 0 };
+	uint64_t page = core->page_bytes ?: (uint64_t)getpagesize();
 	FOR_EACH(range, &core->loaded) {
 		// An inode makes it be copied from the core: pmpd's own is from another kernel.
 		bool is_vdso = range->start == core->vdso;
@@ -271,11 +271,21 @@ static void complete_maps(struct core *core)
 	FOR_EACH(line, &core->maps.lines) {
 		const Elf64_Phdr *segment = segment_at(core, line->start);
 		const struct core_binary *binary = binary_of(core, line);
-		line->executable =
-			segment ? segment->p_flags & PF_X : binary && may_be_code(binary, line);
+		line->executable = segment ? segment->p_flags & PF_X
+					   : binary && may_be_code(binary, line, page);
 		line->readable = (binary && binary->fd >= 0) ||
 				 core_read(core, line->end - 1, &(char){ 0 }, 1);
 	}
+}
+
+// 0 if there is no descriptor of a thread there.
+static pid_t read_glibc_id(const struct core *core, uint64_t descriptor)
+{
+	uint64_t self = 0;
+	pid_t tid = 0;
+	core_read(core, descriptor + GLIBC_THREAD_SELF, &self, sizeof self);
+	core_read(core, descriptor + GLIBC_THREAD_TID, &tid, sizeof tid);
+	return self == descriptor + GLIBC_THREAD_SELF_TARGET && tid > 0 ? tid : 0;
 }
 
 // Locks and interpreters know a thread by the id that glibc keeps for it. That differs from the
@@ -285,14 +295,27 @@ static void read_inner_ids(struct core *core)
 	bool has_glibc = false;
 	FOR_EACH(binary, &core->binaries)
 		has_glibc |= strstr(binary->path, "/libc.so.6") || strstr(binary->path, "/libc-2.");
+	uint64_t below = 0; // The same for every thread.
 	FOR_EACH(thread, &core->threads) {
-		uint64_t descriptor = thread->thread_pointer, self = 0;
-		pid_t tid = 0;
-		core_read(core, descriptor + GLIBC_THREAD_SELF, &self, sizeof self);
-		core_read(core, descriptor + GLIBC_THREAD_TID, &tid, sizeof tid);
-		if (has_glibc && self == descriptor && tid > 0)
-			thread->inner_id = tid;
+		uint64_t pointer = thread->saved.thread_pointer;
+		while (thread == core->threads.items && below < GLIBC_THREAD_MOST_BELOW &&
+		       !read_glibc_id(core, pointer - below))
+			below += 2 * WORD;
+		if (has_glibc)
+			thread->inner_id = read_glibc_id(core, pointer - below) ?: thread->tid;
 	}
+}
+
+static void read_call(const struct core *core, struct core_thread *thread)
+{
+	struct saved_registers *saved = &thread->saved;
+	const uint64_t *value = saved->general.value;
+	uint8_t code[8] = { 0 };
+	core_read(core, value[REGISTER_PC] - sizeof code / 2, code, sizeof code);
+	registers_add_code(saved, code);
+	thread->call = (struct proc_syscall){ saved->syscall, .sp = value[REGISTER_SP],
+					      .pc = value[REGISTER_PC] };
+	memcpy(thread->call.arguments, saved->arguments, sizeof saved->arguments);
 }
 
 struct error *core_open(const char *path, struct core **out)
@@ -339,6 +362,8 @@ struct error *core_load(struct core *core, const struct core_options *options)
 	core->program = program;
 	complete_maps(core);
 	read_inner_ids(core);
+	FOR_EACH(thread, &core->threads)
+		read_call(core, thread);
 	if (options->executable && program && program->problem)
 		return error_new("%s", program->problem);
 	return NULL;

@@ -20,9 +20,8 @@ struct core_options {
 struct core_thread {
 	pid_t tid;
 	pid_t inner_id; // gcore gives the ids of its own PID namespace.
-	struct registers registers;
+	struct saved_registers saved;
 	struct proc_syscall call; // Its number is -1 if the thread was not waiting in one.
-	uint64_t thread_pointer;
 };
 
 struct core {
@@ -40,7 +39,7 @@ struct core {
 	Elf64_Phdr *segments;
 	struct intervals loaded; // The values are indexes of segments.
 	uint8_t *notes;
-	uint64_t entry, vdso;
+	uint64_t entry, vdso, page_bytes;
 };
 
 // Parses nothing, so that the caller can give up its rights before core_load().

@@ -63,7 +63,8 @@ static void add_table(struct symtab *symtab, Elf *elf, struct symbol_table table
 				   (section.sh_flags & (SHF_WRITE | SHF_EXECINSTR)) == SHF_WRITE;
 		const char *name =
 			is_code || is_variable ? cursor_text_at(table.names, symbol.st_name) : NULL;
-		if (!name || !*name)
+		// On aarch64, $x and $d mark where code and data begin.
+		if (!name || !*name || (*name == '$' && !symbol.st_size))
 			continue;
 		struct alias alias = { name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL };
 		if (is_variable)
@@ -179,9 +180,12 @@ static void add_stubs(struct symtab *symtab, Elf *elf)
 		if (!text_starts_with(section.name, ".plt") && !text_equal(section.name, ".iplt"))
 			continue;
 		struct cursor code = section_bytes(&section);
-		size_t size = instructions_stub_size(code.at, cursor_left(&code));
-		uint64_t start = section.header.sh_addr;
-		for (const uint8_t *stub; (stub = cursor_take(&code, size)); start += size) {
+		for (uint64_t start = section.header.sh_addr, size; cursor_left(&code);
+		     start += size) {
+			size = instructions_stub_size(code.at, cursor_left(&code));
+			const uint8_t *stub = cursor_take(&code, size);
+			if (!stub)
+				break;
 			uint64_t slot = instructions_stub_slot(stub, size, start);
 			if (slot)
 				intervals_add(&slots, slot, slot + 1, stubs.count);

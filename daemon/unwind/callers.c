@@ -13,6 +13,7 @@ enum {
 	LEAF_BYTES = 256, // How far before `pc` a function with no table may begin.
 	MOST_ENTRIES = 256,
 	MOST_CALLS = 4096,
+	MOST_SEARCHED_BYTES = 512 << 20, // In all the passes for one question.
 	MOST_KEPT = 256,
 	LARGEST_GOT = 1 << 20,
 };
@@ -57,12 +58,12 @@ static void search_chunk(struct code *code, const uint8_t *bytes, size_t size, u
 	struct decoder decoder = { 0 };
 	for (size_t at = 0, block = 0, decoded = 0; out->entries.count < MOST_ENTRIES;) {
 		at += instructions_skip_to_transfer(bytes + at, size - at);
+		decoder.constants.known = decoder.loaded_from.known = 0;
 		struct instruction next =
 			instructions_decode_next(&decoder, bytes + at, size - at, address + at);
 		if (!next.length)
 			return;
 		if (!next.target && next.flow != FLOW_RETURN) {
-			decoder.constants.known = decoder.loaded_from.known = 0;
 			for (size_t i = MAX(decoded + SLOT_SETUP_BYTES, at) - SLOT_SETUP_BYTES;
 			     i <= at; i += next.length ?: 1)
 				next = instructions_decode_next(&decoder, bytes + i, size - i,
@@ -81,10 +82,10 @@ static void search_chunk(struct code *code, const uint8_t *bytes, size_t size, u
 }
 
 // Each pass may find more tail calls, whose own callers the next one finds.
-static bool search_module(struct code *code, struct budget *budget, struct references *out)
+static bool search_module(struct code *code, struct references *out)
 {
 	AUTO(free) uint8_t *bytes = xmalloc(CHUNK_BYTES + SLOT_SETUP_BYTES);
-	for (size_t known = 0; known < out->entries.count;) {
+	for (size_t known = 0, searched = 0; known < out->entries.count;) {
 		known = out->entries.count;
 		out->calls.count = 0;
 		FOR_EACH(segment, &code_image(code)->segments) {
@@ -93,7 +94,7 @@ static bool search_module(struct code *code, struct budget *budget, struct refer
 			     done += CHUNK_BYTES) {
 				size_t size = MIN(segment->p_filesz - done,
 						  CHUNK_BYTES + SLOT_SETUP_BYTES);
-				if (budget_is_spent(budget) ||
+				if ((searched += size) > MOST_SEARCHED_BYTES ||
 				    !code_read(code, segment->p_vaddr + done, bytes, size))
 					return false;
 				search_chunk(code, bytes, size, segment->p_vaddr + done, out);
@@ -150,7 +151,7 @@ static const struct references *references_to(struct module *module, uint64_t lo
 	}
 	struct references found = { 0 };
 	add_entries(module->code, lowest, address, &found);
-	if (!search_module(module->code, &(struct budget){ 0 }, &found))
+	if (!search_module(module->code, &found))
 		references_clear(&found);
 	LOCK_SCOPE(&kept->lock);
 	if (MAP_FIND(&kept->by_address, address))

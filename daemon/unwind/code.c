@@ -51,8 +51,8 @@ bool code_read(const struct code *code, uint64_t address, void *buffer, size_t s
 bool code_bias(const struct code *code, uint64_t start, uint64_t offset, uint64_t *out)
 {
 	// lld puts several segments in one page of the file, so the offset alone does not say
-	// which this is.
-	uint64_t page = getpagesize();
+	// which this is. A core may come from a machine with other pages than this one's.
+	uint64_t page = ARCH_LARGEST_PAGE;
 	FOR_EACH(segment, &code->image.segments)
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
 		    offset >= segment->p_offset / page * page &&

@@ -41,8 +41,10 @@ static bool push_operand(struct machine *machine, unsigned op)
 		value = op == DW_OP_constu ? cursor_uleb(code) : (uint64_t)cursor_sleb(code);
 	} else if ((op >= DW_OP_breg0 && op <= DW_OP_breg31) || op == DW_OP_bregx) {
 		unsigned number = op == DW_OP_bregx ? cursor_uleb(code) : op - DW_OP_breg0;
-		code->failed |= !registers_have(frame->registers, number);
-		value = code->failed ? 0 : frame->registers->value[number] + cursor_sleb(code);
+		bool is_known = registers_have(frame->registers, number);
+		value = is_known ? frame->registers->value[number] : registers_constant(number);
+		code->failed |= !is_known && !value;
+		value += cursor_sleb(code);
 	} else if (op == DW_OP_addr) {
 		value = frame->bias + cursor_uint(code, sizeof value);
 	} else if (op == DW_OP_fbreg) {

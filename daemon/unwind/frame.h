@@ -83,6 +83,7 @@ struct trace {
 	size_t left_out;
 	bool complete;
 	bool copy_too_short;
+	bool unfinished; // Time ran out in work that need not be done again.
 	bool irregular; // Some frame's size does not follow from its PC alone.
 	bool unknown_code; // It led to an address that the space does not have.
 	uint64_t other_stack; // SP of the stack that a signal interrupted, if not in the first

@@ -18,6 +18,7 @@ enum {
 	WORD = 8,
 	LONGEST_SEARCH = 1 << 20,
 	LONGEST_WRAPPER = 64, // In instructions.
+	LONGEST_CALL_SETUP = 64, // In bytes.
 	CALLS_CHECKED = 16,
 };
 
@@ -75,14 +76,87 @@ static uint64_t find_mismatch(const struct search *search, struct decoder decode
 					mismatch |= UINT64_C(1) << n;
 			return mismatch;
 		}
-		if (next.flow == FLOW_JUMP) {
-			decoder.constants = before;
+		if (next.flow == FLOW_JUMP)
 			at = outline_destination(walk->space, next.target, next.slot);
-		} else if (next.flow != FLOW_NEXT) {
+		else if (next.flow != FLOW_NEXT)
 			break;
-		}
+		for (unsigned n = 0; n < next.restores.count; n++)
+			decoder.constants.known &= ~(UINT64_C(1) << next.restores.registers[n]);
 	}
 	return 0;
+}
+
+// A function's code, to be decoded from its start with only what holds on every path.
+struct reading {
+	uint64_t start, size, at;
+	uint8_t *code;
+	bool *labels; // For each offset: a jump or a return may lead there.
+	struct decoder decoder;
+};
+
+static void reading_clear(struct reading *reading)
+{
+	free(reading->code);
+	free(reading->labels);
+}
+#define reading_clear_auto reading_clear
+
+static struct reading start_reading(const struct space *space, const struct outline *function)
+{
+	size_t size = function->end - function->start;
+	struct reading reading = { function->start, size, 0, xmalloc(size + 1),
+				   xcalloc(size + 1, sizeof(bool)) };
+	if (!space_read_code(space, function->start, reading.code, size))
+		reading.size = 0;
+	for (size_t at = 0, length = 1; length && at < reading.size; at += length) {
+		struct instruction next = instructions_decode(reading.code + at, size - at, at);
+		length = next.length;
+		if (next.target < size)
+			reading.labels[next.target] = true;
+		if (next.flow != FLOW_BRANCH && (next.flow != FLOW_NEXT || next.restores.count))
+			reading.labels[at + length] = true;
+	}
+	return reading;
+}
+
+// Leaves `reading` as it is at the next instruction. Its length is 0 at the end.
+static struct instruction read_next(struct reading *reading)
+{
+	uint64_t at = reading->at;
+	struct instruction next = instructions_decode_next(&reading->decoder, reading->code + at,
+							   reading->size - at, reading->start + at);
+	reading->at += next.length;
+	if (reading->labels[reading->at])
+		reading->decoder.constants.known = reading->decoder.loaded_from.known = 0;
+	return next;
+}
+
+// Where a frame's call through a pointer went, or 0. The pointer has to come from the thread's own
+// stack, as those to main() and to a thread's routine do: any other may have changed since.
+static uint64_t find_pointer(const struct space *space, const struct frame *frame)
+{
+	struct outline function;
+	if (!outline_find(space, frame->pc - 1, &function))
+		return 0;
+	AUTO(reading_clear) struct reading reading = start_reading(space, &function);
+	struct registers *constants = &reading.decoder.constants;
+	struct registers *loaded = &reading.decoder.loaded_from;
+	for (;;) {
+		registers_set(constants, REGISTER_SP, frame->sp);
+		if (frame->fp)
+			registers_set(constants, REGISTER_FP, frame->fp);
+		struct instruction next = read_next(&reading);
+		if (!next.length || reading.start + reading.at >= frame->pc)
+			return next.slot - frame->sp < LONGEST_SEARCH
+				       ? outline_destination(space, 0, next.slot)
+				       : 0;
+		bool is_near = frame->pc - (reading.start + reading.at) < LONGEST_CALL_SETUP;
+		for (unsigned i = 0; is_near && next.variable && i < REGISTER_COUNT; i++)
+			if (registers_have(loaded, i) &&
+			    loaded->value[i] - frame->sp < LONGEST_SEARCH)
+				registers_set(constants, i,
+					      outline_destination(space, 0, loaded->value[i]));
+	}
 }
 
 // Whether a call further out names a function that cannot have led to the frame inside it. Only
@@ -118,6 +192,10 @@ static void weigh(struct search *search, struct candidate *candidate, enum call_
 	if (trace.frames.count < 3 || !frames[1].return_slot)
 		return;
 	enum call_fit outer = outline_check_return(walk->space, frames[2].pc, candidate->link - 1);
+	if (outer == CALL_POSSIBLE &&
+	    outline_check(walk->space, find_pointer(walk->space, &frames[2]),
+			  candidate->link - 1) == CALL_CERTAIN)
+		outer = CALL_CERTAIN;
 	if (outer < CALL_POSSIBLE || (outer != CALL_CERTAIN && fit != CALL_CERTAIN) ||
 	    is_contradicted(walk->space, &trace.frames))
 		return;
@@ -151,22 +229,6 @@ static void consider(struct search *search, const struct candidate *candidate)
 	}
 }
 
-// Marks each offset that a jump leads to. What is known of the registers does not hold past it.
-static bool *find_labels(const uint8_t *code, size_t size)
-{
-	bool *labels = xcalloc(size + 1, sizeof *labels);
-	struct decoder decoder = { 0 };
-	struct instruction next = { .length = 1 };
-	for (size_t at = 0; next.length; at += next.length) {
-		next = instructions_decode_next(&decoder, code + at, size - at, at);
-		if (next.target < size)
-			labels[next.target] = true;
-		if (next.flow != FLOW_BRANCH && (next.flow != FLOW_NEXT || next.restores.count))
-			labels[at + next.length] = true;
-	}
-	return labels;
-}
-
 static void try_function(struct search *search, const struct outline *function)
 {
 	const struct space *space = search->walk->space;
@@ -174,29 +236,23 @@ static void try_function(struct search *search, const struct outline *function)
 		if (*start == function->start)
 			return;
 	PUSH(&search->tried, function->start);
-	size_t size = function->end - function->start;
-	AUTO(free) uint8_t *code = xmalloc(size + 1);
-	if (!space_read_code(space, function->start, code, size))
-		return;
-	AUTO(free) bool *labels = find_labels(code, size);
-	struct decoder decoder = { 0 };
-	struct instruction next = { .length = 1 };
-	for (size_t at = 0; next.length && !budget_is_spent(search->walk->budget);
-	     at += next.length) {
-		if (labels[at])
-			decoder.constants.known = decoder.loaded_from.known = 0;
-		uint64_t constants = decoder.constants.known, address = function->start + at;
-		next = instructions_decode_next(&decoder, code + at, size - at, address);
+	AUTO(reading_clear) struct reading reading = start_reading(space, function);
+	while (!budget_is_spent(search->walk->budget)) {
+		uint64_t constants = reading.decoder.constants.known;
+		struct instruction next = read_next(&reading);
+		if (!next.length)
+			return;
 		if (next.flow != FLOW_CALL)
 			continue;
 		uint64_t entry = outline_destination(space, next.target, next.slot);
 		enum call_fit fit = outline_check(space, entry, search->pc);
 		if (fit < CALL_POSSIBLE)
 			continue;
-		decoder.constants.known = constants;
-		uint64_t mismatch = find_mismatch(search, decoder, entry);
+		struct decoder at_call = reading.decoder;
+		at_call.constants.known = constants;
+		uint64_t mismatch = find_mismatch(search, at_call, entry);
 		search->arguments_used |= mismatch & -mismatch;
-		struct candidate candidate = { .link = address + next.length,
+		struct candidate candidate = { .link = reading.start + reading.at,
 					       .function = function->start };
 		if (!mismatch)
 			weigh(search, &candidate, fit);
@@ -232,11 +288,11 @@ static void try_all_callers(struct search *search)
 	const struct walk *walk = search->walk;
 	struct addresses calls = { 0 };
 	struct outline function;
-	if (callers_find(walk->space, search->pc, walk->budget, &calls))
-		FOR_EACH(call, &calls)
-			if (!budget_is_spent(walk->budget) &&
-			    outline_find(walk->space, *call, &function))
-				try_function(search, &function);
+	bool is_whole = callers_find(walk->space, search->pc, walk->budget, &calls);
+	FOR_EACH(call, &calls)
+		if (is_whole && !budget_is_spent(walk->budget) &&
+		    outline_find(walk->space, *call, &function))
+			try_function(search, &function);
 	free(calls.items);
 }
 
@@ -251,6 +307,7 @@ bool link_recover(struct walk *walk)
 	if (search.best.proof < PROOF_DIRECT)
 		try_all_callers(&search);
 	free(search.tried.items);
+	walk->trace->unfinished = walk->budget->is_spent; // What has been read of the code is kept.
 	if (!search.best.proof || search.is_contested || walk->budget->is_spent) {
 		walk->trace->copy_too_short |= !search.best.proof && !walk->budget->is_spent &&
 					       walk->capture->ranges[0].size < LONGEST_SEARCH;

@@ -32,7 +32,7 @@ static int64_t find_link(const struct spill *spill, int64_t sp_change)
 {
 	for (unsigned i = 0; i < spill->count; i++)
 		if (spill->registers[i] == REGISTER_LINK)
-			return spill->offset + i * WORD - MIN(sp_change, 0);
+			return spill->offset + (int64_t)i * WORD - MIN(sp_change, 0);
 	return -1;
 }
 
@@ -85,8 +85,9 @@ static struct outline read_outline(struct code *code, uint64_t address)
 				? instructions_stub_slot(stub, sizeof stub, address)
 				: 0;
 	if (slot) // One entry of a table may cover all of a PLT.
-		return (struct outline){ address, address + IDIOM_BYTES, .exit_count = 1,
-					 .exits = { { .slot = slot } } };
+		return (struct outline){ address,
+					 address + instructions_stub_size(stub, sizeof stub),
+					 .exit_count = 1, .exits = { { .slot = slot } } };
 	struct sweep sweep = { &outline,
 			       code_function(code, address, &outline.start, &outline.end) };
 	uint64_t offset, at = outline.start;

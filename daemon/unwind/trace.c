@@ -111,6 +111,8 @@ bool trace_adjust_plan(const struct trace *trace, const struct capture *capture,
 {
 	bool moved = trace->other_stack && trace->other_stack != plan->second_start;
 	plan->second_start = trace->other_stack;
+	if (trace->unfinished)
+		return true;
 	if (!trace->copy_too_short) {
 		uint64_t from = trace->other_stack ? trace->other_stack : capture->ranges[0].start;
 		size_t used = trace->frames.count

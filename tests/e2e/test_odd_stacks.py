@@ -1,4 +1,5 @@
 """Stacks that are hard to unwind reach main, asleep and on both routes for running threads."""
+import platform
 import signal
 import time
 
@@ -8,6 +9,8 @@ from harness import functions, need, need_perf, program, wait_for
 from harness.binaries import record_once, start_asleep
 
 DEEPEST_STACK = 8192
+HARDENED_PLT = {"x86_64": "-fcf-protection -Wl,-z,ibtplt",
+                "aarch64": "-no-pie -mbranch-protection=standard -Wl,-z,pac-plt"}
 
 
 @pytest.fixture(params=["asleep", "auto", "ptrace"])
@@ -109,7 +112,7 @@ def test_the_vdso_is_unwound(lab, route):
     assert inside and all("clock_gettime" in names and "main" in names for names in inside)
 
 
-@pytest.mark.parametrize("flags", ["", "-fcf-protection -Wl,-z,ibtplt", "-static", "-fuse-ld=gold",
+@pytest.mark.parametrize("flags", ["", HARDENED_PLT[platform.machine()], "-static", "-fuse-ld=gold",
                                    "-fuse-ld=lld", "-fuse-ld=mold"])
 def test_a_plt_stub_is_named_and_unwound(lab, flags):
     need_perf(lab)

@@ -47,10 +47,21 @@ FRAME static void raises_on_other_stack(void)
 }
 
 // The fault is at its first instruction, where the address less one is in another function.
+#ifdef __aarch64__
+FRAME static void traps_at_once(void)
+{
+	__asm__("udf #0");
+}
+#define CIRCULAR_RULE ".cfi_def_cfa sp, 0; .cfi_same_value x30"
+#define EVICT_STUB ""
+#else
 __attribute__((naked, noinline)) static void traps_at_once(void)
 {
 	__asm__("ud2");
 }
+#define CIRCULAR_RULE ".cfi_def_cfa rsp, 0; .cfi_same_value rip"
+#define EVICT_STUB "clflush strlen@PLT(%%rip); mfence"
+#endif
 
 FRAME static void traps(void)
 {
@@ -82,7 +93,7 @@ FRAME static void has_big_frame(void)
 // Its unwind rule says that it is its own caller.
 FRAME static void has_circular_rule(void)
 {
-	__asm__ volatile(".cfi_remember_state; .cfi_def_cfa rsp, 0; .cfi_same_value rip");
+	__asm__ volatile(".cfi_remember_state;" CIRCULAR_RULE);
 	bottom();
 	__asm__ volatile(".cfi_restore_state");
 }
@@ -100,7 +111,7 @@ FRAME static void calls_through_plt(void)
 	ready();
 	for (;;) {
 		// An interrupt hardly ever lands in a stub, unless that has to be fetched again.
-		__asm__ volatile("clflush strlen@PLT(%%rip); mfence" : : : "memory");
+		__asm__ volatile(EVICT_STUB : : : "memory");
 		rounds += (long)strlen(empty);
 	}
 }

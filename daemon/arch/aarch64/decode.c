@@ -122,10 +122,19 @@ static void compute_with_registers(struct decoding *it)
 {
 	uint64_t value;
 	bool is_known = constant(it, field(it, 16, 5), &value);
+	if (field(it, 16, 5) == ZERO) {
+		is_known = true;
+		value = 0;
+	}
 	if (is(it, 0x1fe00000, 0x0b200000)) // ADD, SUB (extended register)
 		add(it, is_known && field(it, 13, 2) == 3, value << field(it, 10, 3));
 	else if (!is(it, 0x1fe00000, 0x1a400000)) // CCMP has no destination.
 		set_result(it, is_known && is(it, 0x7fe0ffe0, 0x2a0003e0), value); // MOV
+}
+
+static bool is_for_stubs(unsigned number)
+{
+	return number == 16 || number == 17;
 }
 
 static void branch(struct decoding *it)
@@ -144,13 +153,16 @@ static void branch(struct decoding *it)
 		out->flow = flows[field(it, 21, 2)];
 		if (out->flow != FLOW_RETURN && registers_have(&decoder->loaded_from, through))
 			out->slot = decoder->loaded_from.value[through];
+		else if (out->flow == FLOW_JUMP && is_for_stubs(through) &&
+			 registers_have(&decoder->constants, through))
+			out->target = decoder->constants.value[through]; // A veneer.
 	} else if (is(it, 0xff000000, 0xd4000000)) {
 		out->flow = is(it, 0xffe0001f, 0xd4000001) ? FLOW_SYSCALL : FLOW_TRAP;
 		overwrite(it, REGISTER_RESULT);
 	} else if (is(it, 0xffe00000, 0xd5200000)) { // MRS
 		overwrite(it, field(it, 0, 5));
 	}
-	if (out->flow != FLOW_NEXT && out->flow != FLOW_BRANCH && out->flow != FLOW_SYSCALL) {
+	if (out->flow == FLOW_CALL) {
 		decoder->constants.known &= REGISTERS_CALLEE_SAVED;
 		decoder->loaded_from.known &= REGISTERS_CALLEE_SAVED;
 	}
@@ -230,13 +242,14 @@ static void note_transfer(struct decoding *it, struct transfer transfer)
 	}
 	if (transfer.base_change)
 		overwrite(it, base);
-	// What follows an epilogue is reached by a path on which the registers are as they were.
-	if (!transfer.loads || transfer.is_vector || out->restores.count)
+	if (!transfer.loads || transfer.is_vector)
 		return;
-	for (unsigned i = 0; i < transfer.count; i++)
+	// What follows an epilogue is reached by a path on which the registers are as they were.
+	for (unsigned i = 0; i < transfer.count && out->restores.count < transfer.count; i++)
 		overwrite(it, field(it, 10 * i, 5));
-	if (out->variable && has_words && transfer.count)
-		registers_set(&it->decoder->loaded_from, field(it, 0, 5), out->variable);
+	for (unsigned i = 0; i < transfer.count && out->variable && has_words; i++)
+		registers_set(&it->decoder->loaded_from, field(it, 10 * i, 5),
+			      out->variable + i * WORD);
 }
 
 static void load_or_store(struct decoding *it)

@@ -3,12 +3,11 @@
 
 enum {
 	LENGTH = 4,
-	STUB_BYTES = 16,
 	LONGEST_SYSCALL_SETUP = 48,
 	MOST_SYSCALLS = 1024,
 };
 
-static const uint32_t svc = 0xd4000001;
+static const uint32_t svc = 0xd4000001, nop = 0xd503201f;
 
 static uint32_t word_at(const uint8_t *code, size_t index)
 {
@@ -49,9 +48,17 @@ uint64_t instructions_stub_slot(const uint8_t *code, size_t size, uint64_t addre
 	return 0;
 }
 
+// BTI and signing make entries longer, and linkers pad them after the jump.
 size_t instructions_stub_size(const uint8_t *code, size_t size)
 {
-	return STUB_BYTES;
+	size_t at = 0;
+	for (bool has_jumped = false; at + LENGTH <= size; at += LENGTH) {
+		enum flow flow = instructions_decode(code + at, LENGTH, 0).flow;
+		if (has_jumped && flow != FLOW_TRAP && word_at(code + at, 0) != nop)
+			break;
+		has_jumped |= flow == FLOW_JUMP;
+	}
+	return at ?: LENGTH;
 }
 
 uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t address)
@@ -109,8 +116,11 @@ bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number)
 	if (size < LENGTH || word_at(code + size - LENGTH, 0) != svc)
 		return false;
 	struct decoder decoder = { 0 };
-	for (size_t at = size % LENGTH; at < size; at += LENGTH)
-		instructions_decode_next(&decoder, code + at, LENGTH, 0);
+	for (size_t at = size % LENGTH; at < size; at += LENGTH) {
+		enum flow flow = instructions_decode_next(&decoder, code + at, LENGTH, 0).flow;
+		if (flow == FLOW_JUMP || flow == FLOW_RETURN)
+			decoder.constants.known = 0;
+	}
 	uint64_t value = decoder.constants.value[REGISTER_SYSCALL];
 	bool is_known = registers_have(&decoder.constants, REGISTER_SYSCALL);
 	*number = is_known && value < MOST_SYSCALLS ? (long)value : -1;

@@ -12,6 +12,7 @@ enum {
 	ARCH_RELOCATION_32 = R_AARCH64_ABS32,
 	ARCH_RED_ZONE = 16, // The ABI has none, but Go keeps its frame pointer below SP.
 	ARCH_BREAKPOINTS = 3, // Servers have four to sixteen.
+	ARCH_LARGEST_PAGE = 64 << 10,
 	ARCH_LONGEST_INSTRUCTION = 4,
 };
 
@@ -33,6 +34,7 @@ enum {
 	GLIBC_THREAD_SELF = 0x310, // `specific[0]`, which points into the descriptor itself,
 	GLIBC_THREAD_SELF_TARGET = 0x110, // at `specific_1stblock`.
 	GLIBC_THREAD_TID = 0xd0,
+	GLIBC_THREAD_MOST_BELOW = 4096, // How far below the thread pointer it may begin.
 };
 
 // How syscall(3) enters the kernel: mov x6, x7; svc #0.

@@ -1,6 +1,9 @@
 // perf, ptrace and core files all have the registers in DWARF's order.
 #include "daemon/arch/registers.h"
 #include "common/hash.h"
+#include "daemon/arch/instructions.h"
+#include <errno.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -9,18 +12,36 @@
 
 enum {
 	ADDRESS_BITS = 48, // A program has to ask for an address beyond these.
+	REGISTER_VECTOR_WORDS =
+		46, // VG, by which the size of a frame with SVE registers is counted.
 	SYSCALL_ARGUMENTS = 6,
 	MOST_SYSCALLS = 1024,
 	LARGEST_SVE_BYTES = 9 << 10, // With vectors of 2048 bits.
 };
 
-// Where addresses are shorter, signatures are longer. XPACLRI knows by how much, and does nothing
-// on a processor that signs nothing.
+static const uint64_t longest_address = (UINT64_C(1) << ADDRESS_BITS) - 1;
+static uint64_t address_mask, vector_words;
+
+__attribute__((constructor)) static void examine_processor(void)
+{
+	// Where addresses are shorter, signatures are longer. XPACLRI knows by how much, and does
+	// nothing on a processor that signs nothing.
+	register uint64_t link __asm__("x30") = longest_address;
+	__asm__("hint #7" : "+r"(link));
+	address_mask = link;
+	if (getauxval(AT_HWCAP) & HWCAP_SVE)
+		__asm__ volatile(".arch_extension sve; cntd %0" : "=r"(vector_words));
+}
+
 uint64_t arch_strip(uint64_t pointer)
 {
-	register uint64_t link __asm__("x30") = pointer;
-	__asm__("hint #7" : "+r"(link));
-	return link & ((UINT64_C(1) << ADDRESS_BITS) - 1);
+	return pointer & address_mask;
+}
+
+// Few programs change the length of their vectors from the system's default.
+uint64_t registers_constant(unsigned number)
+{
+	return number == REGISTER_VECTOR_WORDS ? vector_words : 0;
 }
 
 bool registers_may_follow_syscall(const struct registers *registers)
@@ -58,7 +79,36 @@ struct saved_registers registers_from_core(const elf_gregset_t values)
 	struct saved_registers saved = { .general.known = registers_perf_mask(), .syscall = -1 };
 	memcpy(saved.general.value, values, sizeof saved.general.value);
 	registers_syscall_arguments(&saved.general, saved.arguments);
+	address_mask = longest_address;
 	return saved;
+}
+
+void registers_add_note(struct saved_registers *saved, uint32_t type, const void *note, size_t size)
+{
+	uint64_t words[2] = { 0 };
+	memcpy(words, note, size < sizeof words ? size : sizeof words);
+	if (type == NT_ARM_TLS)
+		saved->thread_pointer = words[0];
+	if (type == NT_ARM_PAC_MASK) // That of data, and that of code.
+		address_mask &= ~words[1];
+	if (type == NT_ARM_SVE) // Two sizes of 32 bits, and then the vectors' length in bytes.
+		vector_words = (uint16_t)words[1] / sizeof *words;
+}
+
+// The kernel has moved PC back to a call that it would restart. One that it would not has failed,
+// and its result has replaced its first argument.
+void registers_add_code(struct saved_registers *saved, const uint8_t code[8])
+{
+	enum {
+		LENGTH = ARCH_LONGEST_INSTRUCTION
+	};
+	uint64_t *value = saved->general.value;
+	if (instructions_decode(code + LENGTH, LENGTH, 0).flow == FLOW_SYSCALL)
+		value[REGISTER_PC] += LENGTH;
+	else if (instructions_decode(code, LENGTH, 0).flow != FLOW_SYSCALL ||
+		 (int64_t)value[REGISTER_RESULT] != -EINTR)
+		return;
+	saved->syscall = (int32_t)value[REGISTER_SYSCALL];
 }
 
 // A call that fails with EINTR cannot be restarted: the result has replaced its first argument.

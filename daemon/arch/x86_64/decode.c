@@ -193,11 +193,13 @@ struct instruction instructions_decode(const uint8_t *code, size_t size, uint64_
 	if (known->address == address && length && length <= size &&
 	    !memcmp(known->code, code, length))
 		return known->out;
-	if (disassemble(code, size, address))
+	bool is_decoded = disassemble(code, size, address);
+	if (is_decoded)
 		known->out = summarise(decoded);
 	else
 		known->out = (struct instruction){ length_of_newer(code, size) };
-	known->address = address;
+	// Cut short, it may have been taken for another.
+	known->address = size < ARCH_LONGEST_INSTRUCTION && !is_decoded ? ~address : address;
 	memcpy(known->code, code, known->out.length);
 	return known->out;
 }

@@ -12,6 +12,7 @@ enum {
 	ARCH_RELOCATION_32 = R_X86_64_32,
 	ARCH_RED_ZONE = 128, // Bytes below SP that a leaf function may use.
 	ARCH_BREAKPOINTS = 3, // Of a thread's four, one is left for debuggers.
+	ARCH_LARGEST_PAGE = 4 << 10,
 	ARCH_LONGEST_INSTRUCTION = 15,
 	// To restart a system call, PTRACE_POKEUSER puts -ERESTARTNOHAND in rax.
 	ARCH_RESULT_OFFSET = 80,
@@ -34,6 +35,7 @@ enum {
 	GLIBC_THREAD_SELF = 0x10, // A pointer to the descriptor itself.
 	GLIBC_THREAD_SELF_TARGET = 0,
 	GLIBC_THREAD_TID = 0x2d0,
+	GLIBC_THREAD_MOST_BELOW = 0, // How far below the thread pointer it may begin.
 };
 
 // How syscall(3) enters the kernel: mov 8(%rsp), %r9; syscall.

@@ -30,6 +30,11 @@ static const struct {
 	REGISTER(IP, rip),
 };
 
+uint64_t registers_constant(unsigned number)
+{
+	return 0;
+}
+
 // The syscall instruction leaves its own return address in rcx.
 bool registers_may_follow_syscall(const struct registers *registers)
 {
@@ -90,6 +95,14 @@ struct saved_registers registers_from_core(const elf_gregset_t values)
 	};
 	from_user(&user, &saved.general);
 	return saved;
+}
+
+void registers_add_note(struct saved_registers *saved, uint32_t type, const void *note, size_t size)
+{
+}
+
+void registers_add_code(struct saved_registers *saved, const uint8_t code[8])
+{
 }
 
 bool registers_from_tracee(pid_t tid, bool interrupted, struct registers *out)
