@@ -42,10 +42,10 @@ static struct error *read_headers(struct core *core, Elf64_Phdr *notes)
 		return error_remedy(error_new("it is a program or a library, not a core file"),
 				    "Give the core, and the program with --exe.");
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ARCH_ELF_MACHINE)
-		return error_remedy(error_new("it is from another architecture, and this pmp reads "
-					      "only " ARCH_NAME " cores"),
-				    "Run `pmp dump CORE -o FILE` on a machine like the one that it "
-				    "came from. Any pmp reads that file.");
+		return error_remedy(
+			error_new("it is from another architecture, and this pmp reads "
+				  "only " ARCH_NAME " cores"),
+			"Run pmp on a machine of the same kind as the one that wrote it.");
 	size_t count = header.e_phnum;
 	Elf64_Shdr overflow;
 	if (count == PN_XNUM) {

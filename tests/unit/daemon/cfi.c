@@ -18,7 +18,7 @@ static void compare_rule(const struct site *site, Dwarf_Frame *frame)
 	Dwarf_Op room[3], *ops;
 	size_t count;
 	bool is_signal_frame;
-	dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+	int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
 	assert_int_equal(site->is_signal_frame, is_signal_frame);
 	assert_int_equal(dwarf_frame_cfa(frame, &ops, &count), 0);
 	if (count == 1 && ops->atom == DW_OP_bregx) {
@@ -28,7 +28,8 @@ static void compare_rule(const struct site *site, Dwarf_Frame *frame)
 		assert_int_equal(site->rule.cfa_register, CFA_BY_EXPRESSION);
 	}
 	for (int i = 0; i < REGISTER_COUNT; i++) {
-		assert_int_equal(dwarf_frame_register(frame, i, room, &ops, &count), 0);
+		int column = i == REGISTER_PC ? return_column : i;
+		assert_int_equal(dwarf_frame_register(frame, column, room, &ops, &count), 0);
 		bool is_saved = ops == room && count && ops->atom == DW_OP_call_frame_cfa &&
 				ops[count - 1].atom != DW_OP_stack_value;
 		assert_int_equal(site->rule.kind[i] == RULE_SAVED, is_saved);
@@ -119,8 +120,8 @@ static bool read_doubled(void *context, uint64_t address, uint64_t *out)
 static bool evaluate(const char *code, uint64_t pc, uint64_t *out)
 {
 	struct registers registers = { 0 };
-	registers_set(&registers, REGISTER_SP, 1000);
-	registers_set(&registers, REGISTER_PC, pc);
+	registers_set(&registers, 7, 1000); // The examples are from x86-64: rsp and rip.
+	registers_set(&registers, 16, pc);
 	return cfi_evaluate(cursor_over(code, 1 + code[0]),
 			    &(struct expression_frame){ &registers, read_doubled }, NULL, out);
 }
