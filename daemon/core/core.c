@@ -298,7 +298,7 @@ static void read_inner_ids(struct core *core)
 	uint64_t below = 0; // The same for every thread.
 	FOR_EACH(thread, &core->threads) {
 		uint64_t pointer = thread->saved.thread_pointer;
-		while (thread == core->threads.items && below < GLIBC_THREAD_MOST_BELOW &&
+		while (thread == core->threads.items && below != GLIBC_THREAD_MOST_BELOW &&
 		       !read_glibc_id(core, pointer - below))
 			below += 2 * WORD;
 		if (has_glibc)
