@@ -25,8 +25,7 @@ def start(lab, *argv):
 
 def own(thread):
     return [(frame["function"], frame["line"]) for frame in thread["stack"]
-            if frame["module"] in ("leaves", None) and frame["file"] != "" and
-            (frame["file"] or "leaves.c").endswith("leaves.c") and frame["function"] != "_start"]
+            if frame["function"] == "[cut]" or (frame["file"] or "").endswith("leaves.c")]
 
 
 def eu_stack(lab, pid):

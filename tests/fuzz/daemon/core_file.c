@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	AUTO(program_free) struct program *program = program_new(core_target(core));
 	FOR_EACH(thread, &core->threads) {
-		struct capture capture = { thread->registers };
+		struct capture capture = { thread->saved.general };
 		struct snapshot snapshot = { thread->tid };
 		capture_copy(&capture, program->target,
 			     &(struct capture_plan){ CAPTURE_USUAL_BYTES });
