@@ -78,12 +78,21 @@ static enum step step_between_frames(struct jvm *jvm, struct walk *walk, struct 
 	return STEP_CALLER;
 }
 
-// Compiled code may leave FP as it is, so it can be that of an interpreted frame further out.
-static bool has_own_frame(struct jvm *jvm, const struct walk *walk)
+// Whether an interpreted frame is at `fp`, and is making no Java call. Compiled code may leave FP
+// as it is, so it can be that of one further out.
+static bool is_innermost(struct jvm *jvm, const struct walk *walk, uint64_t fp)
 {
-	uint64_t fp = walk_last(walk)->fp;
 	return !slots_word(walk->capture, fp + SLOT_ARGUMENTS) &&
 	       callers_method_at(jvm, walk->capture, fp);
+}
+
+// To keep the link register, a collector's barrier makes a frame inside the interpreter's.
+static void leave_barrier(struct jvm *jvm, struct walk *walk)
+{
+	struct frame *frame = walk_last(walk);
+	uint64_t outer = slots_word(walk->capture, frame->fp + SLOT_CALLER_FP);
+	if (is_innermost(jvm, walk, outer) && !callers_method_at(jvm, walk->capture, frame->fp))
+		frame->fp = walk->registers.value[REGISTER_FP] = outer;
 }
 
 // For a machine with a link register. It keeps the return address until the method makes a
@@ -101,7 +110,7 @@ static enum step step_between_linked_frames(struct jvm *jvm, struct walk *walk, 
 		*rule = rule_by_frame_pointer();
 		caller = jvm_blob(jvm, pc = saved);
 		fp = callers_word(walk, fp + SLOT_CALLER_FP);
-	} else if (is_compiled_call && !has_own_frame(jvm, walk)) {
+	} else if (is_compiled_call && !is_innermost(jvm, walk, frame->fp)) {
 		*rule = rule_at_entry(0);
 	} else {
 		return STEP_DECLINED;
@@ -128,15 +137,18 @@ static bool may_be_unwinding(struct jvm *jvm, struct walk *walk)
 	const struct frame *frame = walk_last(walk);
 	uint64_t link = callers_link_register(walk);
 	if (frame->interrupted)
-		return link && !has_own_frame(jvm, walk) && calls_find(walk->space, link).length;
+		return link && !is_innermost(jvm, walk, frame->fp) &&
+		       calls_find(walk->space, link).length;
 	return walk->trace->frames.count > 1 && frame[-1].place.module->is_elf &&
-	       !has_own_frame(jvm, walk);
+	       !is_innermost(jvm, walk, frame->fp);
 }
 
 static enum step step_in_interpreter(struct jvm *jvm, struct host *host, struct walk *walk,
 				     struct rule *rule)
 {
 	struct frame *frame = walk_last(walk);
+	if (ARCH_HAS_LINK)
+		leave_barrier(jvm, walk);
 	enum step step = !frame->interrupted ? STEP_DECLINED
 			 : ARCH_HAS_LINK     ? step_between_linked_frames(jvm, walk, rule)
 					     : step_between_frames(jvm, walk, rule);
