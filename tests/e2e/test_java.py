@@ -39,7 +39,8 @@ def tool(name, version=17):
 
 def compile_java(sources, *flags, version=17):
     """The folder of the classes. They are kept, since under emulation javac takes minutes."""
-    key = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    inputs = repr((flags, version, [path.read_text() for path in sources]))
+    key = hashlib.sha256(inputs.encode()).hexdigest()[:16]
     folder = BUILD / "programs" / f"java-{key}"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / ".lock", "w") as lock:
@@ -136,6 +137,16 @@ def assert_waits_are_read(lab, target, pid=None):
         finally:
             assert holders(lab) == HOLDERS
     return lab.threads()
+
+
+def test_deadlocks_are_named_with_the_jvms_own_frames(lab):
+    target = start_waits(lab, compile_java([PROGRAMS / "java/Waits.java"]), "-XX:+UseSerialGC",
+                         "-XX:TieredStopAtLevel=1")
+    with lab.watch(target.pid):
+        answer = ask_until(lab, lambda answer: len(DEADLOCKED) == sum(
+            finding["verdict"] == "deadlock" for finding in answer["findings"]))
+    assert_deadlocks(answer)
+    assert assert_frames_are_the_jvms_own(lab.threads(), target) > 80
 
 
 @pytest.mark.parametrize("version, flags", [

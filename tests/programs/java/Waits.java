@@ -81,6 +81,17 @@ public class Waits {
         }
     }
 
+    static void enter(Object lock) {
+        synchronized (lock) {
+            sink++;
+        }
+    }
+
+    // Likewise, for a monitor.
+    static void contend(Object... locks) {
+        for (int round = 0; ; round++) enter(locks[round / 20000]);
+    }
+
     static void awaitSleep(Thread... threads) throws InterruptedException {
         for (Thread thread : threads)
             for (int still = 0; still < 5; Thread.sleep(4))
@@ -105,7 +116,7 @@ public class Waits {
         start("circle", () -> sink = Circle.sides);
         awaitSleep(start("post", Waits::post), start("audit", Waits::audit),
                    start("reader", () -> index.readLock().lock()),
-                   start("static", () -> { synchronized (Waits.class) { sink++; } }),
+                   start("static", () -> contend(new Object(), Waits.class)),
                    start("joiner", keeper::join),
                    start("latch", () -> new CountDownLatch(1).await()),
                    start("compiled", () -> warmUp(false)), start("deoptimised", () -> warmUp(true)));
