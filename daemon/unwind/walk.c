@@ -215,6 +215,35 @@ static bool step_by_frame_pointer(struct walk *walk)
 	       step_by_guess(walk, rule_by_frame_pointer());
 }
 
+static bool step_by_way_out(struct walk *walk)
+{
+	const struct frame *last = walk_last(walk);
+	struct rule rule;
+	return way_out_find(read_generated, walk->space, last->pc, !last->interrupted, &rule) &&
+	       step_by_guess(walk, rule);
+}
+
+// The first instruction from `pc` on that sets the frame pointer or leads elsewhere, if it is near.
+static struct instruction look_ahead(const struct walk *walk, uint64_t pc)
+{
+	uint8_t code[4 * IDIOM_BYTES];
+	size_t size = target_read(walk->space->target, pc, code, sizeof code);
+	for (size_t at = 0;;) {
+		struct instruction next = instructions_decode(code + at, size - at, pc + at);
+		if (!next.length || next.sets_fp || next.flow != FLOW_NEXT)
+			return next;
+		at += next.length;
+	}
+}
+
+// Whether the call that the link register points past has led to just before the last frame's PC.
+static bool was_just_called(const struct walk *walk)
+{
+	uint64_t link = arch_strip(walk->registers.value[REGISTER_LINK]);
+	return registers_have(&walk->registers, REGISTER_LINK) &&
+	       walk_last(walk)->pc - calls_find(walk->space, link).target <= IDIOM_BYTES;
+}
+
 // The code may be replaced at any moment, so nothing about it is kept.
 static bool step_in_generated_code(struct walk *walk)
 {
@@ -224,15 +253,29 @@ static bool step_in_generated_code(struct walk *walk)
 	if (!space_find(walk->space, last->pc - !last->interrupted)->readable)
 		return false;
 	// A call is looked into only when it has led straight to compiled code, as a stub's does.
-	bool follows_compiled = walk->trace->frames.count > 1 && last[-1].place.module->code;
+	bool has_callee = walk->trace->frames.count > 1;
+	bool follows_compiled = has_callee && last[-1].place.module->code;
+	// With a link register, prologues and epilogues are too varied to know by sight, and code
+	// without a frame pointer leaves its caller's in place. Reading every frame's code is
+	// costly.
+	bool near_top = follows_compiled || (has_callee && last[-1].fp == last->fp);
+	bool way_out_first =
+		ARCH_HAS_LINK && (last->interrupted || (near_top && !walk->left_by_record));
+	if (way_out_first && step_by_way_out(walk))
+		return true;
+	if (ARCH_HAS_LINK && last->interrupted) {
+		struct instruction next = look_ahead(walk, last->pc);
+		if (next.sets_fp) // It is still the caller's, and SP is on its way down.
+			return false;
+		if (next.flow == FLOW_JUMP && !next.target && was_just_called(walk)) // A veneer.
+			return step_by_guess(walk, rule_at_entry(0));
+	}
 	if ((last->interrupted || follows_compiled) &&
 	    target_read(walk->space->target, last->pc, code, sizeof code) &&
 	    instructions_at_edge(code, !last->interrupted, &rule) && step_by_guess(walk, rule))
 		return true;
 	// What LLVM compiles at run time, as for a PostgreSQL query, has no frame pointer.
-	return step_by_frame_pointer(walk) ||
-	       (way_out_find(read_generated, walk->space, last->pc, !last->interrupted, &rule) &&
-		step_by_guess(walk, rule));
+	return step_by_frame_pointer(walk) || (!way_out_first && step_by_way_out(walk));
 }
 
 // Once a function has made a call, the link register points into the function itself.

@@ -8,9 +8,16 @@
 int main(int argc, char **argv)
 {
 #ifdef __aarch64__
-	// stp x29, x30, [sp, #-32]!; mov x29, sp; b .
-	// As in LLVM's code, the frame does not end with the return address.
-	static const unsigned spin[] = { 0xa9be7bfd, 0x910003fd, 0x14000000 };
+	// Two functions that leave the frame pointer as main has it, as LLVM's may.
+	static const unsigned spin[] = {
+		0x14000003, // b 2f
+		0xb400001f, // 1: cbz xzr, 1b
+		0xd65f03c0, // ret
+		0xf81f0ffe, // 2: str x30, [sp, #-16]!
+		0x97fffffd, // bl 1b
+		0xf84107fe, // ldr x30, [sp], #16
+		0xd65f03c0, // ret
+	};
 #else
 	// push %rbp; mov %rsp,%rbp; 1: jmp 1b
 	static const unsigned char spin[] = { 0x55, 0x48, 0x89, 0xe5, 0xeb, 0xfe };
