@@ -46,7 +46,8 @@ static void clear_groups(struct map *groups)
 
 int64_t connections_due_us(const struct connections *connections)
 {
-	return MIN(connections->has_run ? connections->due_us : INT64_MAX,
+	int64_t due_us = connections->first_us ? connections->due_us : connections->retry_us;
+	return MIN(connections->has_run ? due_us : INT64_MAX,
 		   connections->listeners.count ? connections->queues_us : INT64_MAX);
 }
 
@@ -298,6 +299,12 @@ void connections_read(struct connections *connections, struct peers *peers, pid_
 		connections->due_us =
 			MAX(paid_us - ADVANCE_US / 2, now_us + rest_us(connections, peers, now_us));
 		connections->has_run = false;
+	} else if (!connections->first_us) {
+		// Thousands may be waiting, and each try wakes one. None of the budget is lost in a
+		// pause that is shorter than the advance.
+		connections->refused_us = connections->refused_us ?: now_us;
+		connections->retry_us =
+			now_us + MIN(now_us - connections->refused_us, ADVANCE_US * 4 / 5);
 	}
 	// The replies may have come since the last reading, so their ages no longer hold.
 	MAP_EACH(struct listed_group, group, &connections->list.groups)

@@ -18,6 +18,7 @@ struct connections {
 	struct map inert; // Sockets that are neither clients nor listeners, and never will be.
 	struct map backlogs; // What is known of the queues of peers on this machine.
 	int64_t first_us, due_us, queues_us;
+	int64_t refused_us, retry_us; // While the budget has no room for a first reading.
 	bool has_run, has_connected;
 };
 
