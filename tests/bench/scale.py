@@ -1,9 +1,9 @@
 """Ten times the threads, ten times the rate, and 300 forked workers.
 
 These are the first seconds after the stacks have their names, so the symbol worker is counted.
-The most threads are measured again once that has exited.
+The most threads are measured again after a minute, by when it has usually exited.
 """
-from harness import program, wait_for
+from harness import program
 from harness.usage import family
 
 from .kit.measure import BARE, await_warm, bare_cost, forget, steady_cost
@@ -17,7 +17,7 @@ def warm_cost(bench, lab, sleepers=0, workers=0, rate=19, settles=False):
         steady_cost(pmpd, 1)
         cost = bench.interleave({"pmp": lambda: steady_cost(pmpd, 2)})["pmp"]
         if settles:
-            wait_for(lambda: len(family(pmpd.pid)) == 2)  # With its launcher.
+            steady_cost(pmpd, bench.size(45, 10))
             cost["later"] = bench.interleave({"pmp": lambda: steady_cost(pmpd, 3)})["pmp"]
     if settles or workers:
         cost[BARE] = [bare_cost(lab, family(target.pid), 4)]
