@@ -2,9 +2,9 @@
 
 Each pair is two fresh copies of the work, one of them watched. They take turns every eighth of a
 second, so that both meet the same drift. The watcher is stopped whenever its copy is, so the other
-pays nothing for it. Its ticks and batches still fall due meanwhile, which overstates its own share
-of the loss by about a fifth. The interval is over the pairs, so it takes in whatever makes one
-copy faster than another. Pairs are added until it is within half a percent, or they run out.
+pays nothing for it. Its ticks and batches still fall due meanwhile, which about doubles its own
+share of the loss. The interval is over the pairs, so it takes in whatever makes one copy faster
+than another. Pairs are added until it is within half a percent, or they run out.
 
 The kernel keeps an empty context for a thread that has had a perf event, and visits it at every
 switch while any event is open anywhere. The floor is that cost alone: one dummy event that has been
