@@ -10,12 +10,7 @@ enum {
 	PHP_REGISTER_OP = 28,
 	PHP_JIT_MOST_FRAME = 48, // How far the JIT's code may lower the evaluator's SP.
 
-	// All of YJIT's code runs in one frame, where the entry has saved FP and three registers.
-	// Some calls save more. These are how far above SP the return address is.
-	YJIT_LEAST_FRAME = 56,
-	YJIT_MOST_FRAME = 264,
-	YJIT_PUSH_SIZE = 16,
-	YJIT_SAVES_FP = 1,
+	YJIT_KEEPS_FP = 1,
 };
 
 #define YJIT_VARIABLE_REGISTERS 1, 9, 10, 14, 15

@@ -10,12 +10,7 @@ enum {
 	PHP_REGISTER_OP = 15,
 	PHP_JIT_MOST_FRAME = 0, // How far the JIT's code may lower the evaluator's SP.
 
-	// All of YJIT's code runs in one frame, where the entry has saved three registers. Some
-	// calls save more. These are how far above SP the return address is.
-	YJIT_LEAST_FRAME = 24,
-	YJIT_MOST_FRAME = 128,
-	YJIT_PUSH_SIZE = 8,
-	YJIT_SAVES_FP = 0,
+	YJIT_KEEPS_FP = 0,
 };
 
 #define YJIT_VARIABLE_REGISTERS 4, 5, 8, 9, 10

@@ -48,7 +48,8 @@ static enum go_kind kind_of(const char *name)
 		{ "walltime", GO_SWITCH },     { "vgetrandom1", GO_SWITCH },
 		{ "sigreturn", GO_SIGNAL },    { "sigreturn__sigaction", GO_SIGNAL },
 	};
-	if (text_equal(name, "time.now"))
+	// crosscall2 keeps the link register where C would. time.now is assembly only on x86-64.
+	if (text_equal(name, ARCH_HAS_LINK ? "crosscall2" : "time.now"))
 		return GO_SWITCH;
 	if (name && text_starts_with(name, package))
 		for (size_t i = 0; i < ARRAY_SIZE(special); i++)

@@ -51,6 +51,13 @@ enum {
 	DEFINITION_NAME = 32,
 };
 
+// All of YJIT's code runs in one frame. With no frame pointer, its entry has saved three registers,
+// and some calls save more.
+enum {
+	YJIT_LEAST_FRAME = 24,
+	YJIT_MOST_FRAME = 128,
+};
+
 struct ruby_layout {
 	int major, minor;
 	bool has_wide_slots; // Strings and arrays of many sizes lie inside their objects.

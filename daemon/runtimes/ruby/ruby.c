@@ -83,7 +83,12 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 	struct frame *frame = walk_last(walk);
 	if (!ruby->binary || !frame->place.module || frame->place.module->is_elf)
 		return STEP_DECLINED;
-	for (uint32_t size = YJIT_LEAST_FRAME; size <= YJIT_MOST_FRAME; size += YJIT_PUSH_SIZE) {
+	if (YJIT_KEEPS_FP && frame->fp - frame->sp > CAPTURE_MOST_BYTES)
+		return STEP_DECLINED;
+	// How far above SP the return address may be.
+	uint64_t least = YJIT_KEEPS_FP ? frame->fp + WORD - frame->sp : YJIT_LEAST_FRAME;
+	for (uint64_t size = least; size <= (YJIT_KEEPS_FP ? least : YJIT_MOST_FRAME);
+	     size += WORD) {
 		uint64_t pc;
 		uint8_t code[IDIOM_BYTES];
 		if (!walk_read(walk, frame->sp + size, &pc))
@@ -100,7 +105,7 @@ static enum step step(void *self, struct host *host, struct walk *walk, struct r
 		*rule = (struct rule){ .cfa_register = REGISTER_SP,
 				       .cfa_offset = (int32_t)size + WORD };
 		rule_set(rule, REGISTER_PC, RULE_SAVED, -WORD);
-		if (YJIT_SAVES_FP)
+		if (YJIT_KEEPS_FP)
 			rule_set(rule, REGISTER_FP, RULE_SAVED, -2 * (int64_t)WORD);
 		return STEP_CALLER;
 	}
