@@ -75,33 +75,45 @@ static uint64_t read_word(struct host *host, struct walk *walk, uint64_t address
 							   : remote_word(host->remote, address);
 }
 
-// What SP was before the switch, or 0. With a link register Go may overwrite the frame pointer, and
-// each function keeps SP in its own way. The right one has this function's return address under it.
-static uint64_t find_old_sp(struct host *host, struct walk *walk, uint64_t function,
-			    const struct g_layout *layout)
+// asmcgocall keeps the goroutine and the depth of its stack, or nothing and SP.
+static uint64_t sp_before_c(struct host *host, struct walk *walk)
+{
+	uint64_t sp = walk_last(walk)->sp;
+	uint64_t g = read_word(host, walk, sp), depth = read_word(host, walk, sp + WORD);
+	return g ? remote_word(host->remote, g + G_STACK_END) - depth : depth;
+}
+
+// systemstack leaves it in the thread's goroutine. That may have moved on since the capture, so its
+// argument has to be the function that the walk has come out of.
+static uint64_t sp_in_goroutine(struct host *host, struct walk *walk,
+				const struct go_frames *frames, struct go_frame frame,
+				const struct g_layout *layout)
 {
 	struct remote *remote = host->remote;
-	const struct frame *last = walk_last(walk);
 	const struct registers *registers = &walk->capture->registers;
-	// asmcgocall keeps the goroutine and the depth of its stack, or nothing and SP.
-	uint64_t g = read_word(host, walk, last->sp),
-		 depth = read_word(host, walk, last->sp + WORD);
-	uint64_t from_c = g ? remote_word(remote, g + G_STACK_END) - depth : depth;
-	// systemstack leaves it in the thread's goroutine.
-	uint64_t scheduled = 0;
-	if (layout && registers_have(registers, GO_REGISTER_G)) {
-		uint64_t m =
-			remote_word(remote, registers->value[GO_REGISTER_G] + layout->offsets[G_M]);
-		g = remote_word(remote, m + layout->m_goroutine);
-		scheduled = remote_word(remote, g + layout->offsets[G_SCHED]);
-	}
-	const uint64_t candidates[] = { last->fp ? last->fp + WORD : 0, from_c, last->sp,
-					scheduled };
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
-		if (candidates[i] &&
-		    calls_find(walk->space, read_word(host, walk, candidates[i])).target ==
-			    function)
+	if (!layout || !registers_have(registers, GO_REGISTER_G) || walk->trace->frames.count < 2)
+		return 0;
+	uint64_t m = remote_word(remote, registers->value[GO_REGISTER_G] + layout->offsets[G_M]);
+	uint64_t g = remote_word(remote, m + layout->m_goroutine);
+	uint64_t sp = remote_word(remote, g + layout->offsets[G_SCHED]);
+	uint64_t closure = read_word(host, walk, sp + frame.size + WORD);
+	return read_word(host, walk, closure) == start_of(frames, walk_last(walk) - 1) ? sp : 0;
+}
+
+// What SP was before the switch, or 0. With a link register Go may overwrite the frame pointer, and
+// each function keeps SP in its own way. The right one points to this function's return address.
+static uint64_t find_old_sp(struct host *host, struct walk *walk, const struct go_frames *frames,
+			    struct go_frame frame, const struct g_layout *layout)
+{
+	const struct frame *last = walk_last(walk);
+	const uint64_t candidates[] = { last->fp ? last->fp + WORD : 0, sp_before_c(host, walk),
+					last->sp,
+					sp_in_goroutine(host, walk, frames, frame, layout) };
+	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
+		uint64_t caller = candidates[i] ? read_word(host, walk, candidates[i]) : 0;
+		if (caller && calls_find(walk->space, caller).target == start_of(frames, last))
 			return candidates[i];
+	}
 	return 0;
 }
 
@@ -116,7 +128,7 @@ enum step go_step_to_goroutine(struct host *host, struct walk *walk, const struc
 	if (ARCH_HAS_LINK) {
 		if (!frame.size)
 			return go_step_to_caller(walk, frames, frame, rule);
-		uint64_t sp = find_old_sp(host, walk, start_of(frames, walk_last(walk)), layout);
+		uint64_t sp = find_old_sp(host, walk, frames, frame, layout);
 		host->remote->failed = false;
 		fp = sp ? sp - WORD : 0;
 		registers_set(&walk->registers, REGISTER_FP, fp);
