@@ -1,5 +1,6 @@
 // One visit to a thread: whether it has run, what state it is in, and which capture that calls for.
 #include "common/log.h"
+#include "daemon/sampler/thread.h"
 #include "daemon/sampler/thread_parts.h"
 #include "daemon/target/access.h"
 #include "daemon/target/sleep_age.h"

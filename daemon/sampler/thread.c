@@ -1,4 +1,5 @@
 // A thread's life in the sampler, and what it leaves in each batch.
+#include "daemon/sampler/thread.h"
 #include "daemon/sampler/thread_parts.h"
 #include <stdio.h>
 

@@ -5,9 +5,9 @@
 //   thread.c puts what those hold in batches.
 #pragma once
 #include "daemon/sampler/account.h"
+#include "daemon/sampler/group.h"
 #include "daemon/sampler/observer.h"
 #include "daemon/sampler/running.h"
-#include "daemon/sampler/thread.h"
 
 struct thread {
 	struct group *group;
