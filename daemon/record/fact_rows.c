@@ -140,14 +140,12 @@ static const struct state *recall_state(void *context, int64_t id)
 	return state;
 }
 
-void fact_rows_recall(const char *path, const char *boot_id, const struct identity *process,
+void fact_rows_recall(sqlite3 *db, const char *boot_id, const struct identity *process,
 		      struct earlier_threads *out)
 {
-	AUTO(store_close) sqlite3 *db = NULL;
 	struct recall recall = { 0 };
 	struct fact_reader reader = { recall_stack, recall_state, &recall };
-	struct error *err = store_open_second_reader(path, &db);
-	err = err ? err : fact_reader_open(&reader, db);
+	struct error *err = fact_reader_open(&reader, db);
 	err = err ? err : sql_prepare(db, select_threads, &recall.threads);
 	err = err ? err : sql_prepare(db, select_stack, &recall.stack);
 	recall.err = err ? err : sql_prepare(db, select_state, &recall.state);

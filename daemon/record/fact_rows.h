@@ -6,7 +6,7 @@
 void fact_rows_store(struct writer *writer, struct ids *ids, int64_t run_id, int64_t offset_us,
 		     const struct facts_record *record);
 
-// What the database at `path` last knew about the threads of a process, through a connection of
-// its own. Those facts only ever add to what is seen afterwards, so a failure just gives none.
-void fact_rows_recall(const char *path, const char *boot_id, const struct identity *process,
+// What the database last knew about the threads of a process. Those facts only ever add to what is
+// seen afterwards, so a failure just gives none.
+void fact_rows_recall(sqlite3 *db, const char *boot_id, const struct identity *process,
 		      struct earlier_threads *out);

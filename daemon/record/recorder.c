@@ -31,6 +31,8 @@ struct recorder {
 	_Atomic int64_t keep_us, max_bytes; // As they were asked for.
 	_Atomic int64_t upkeep_due_us, timeout_us, uninspected;
 	struct target_states *_Atomic new_targets; // Or NULL.
+	sqlite3 *_Atomic
+		spare_reader; // From one recall to the next, until the next batch. Or NULL.
 	bool finishes_upkeep, skips_idle_names;
 	bool is_new; // The database is, so every module will need naming.
 	struct map foreseen; // Hashes of modules.
@@ -132,6 +134,7 @@ static struct error *store(struct recorder *recorder, const struct batch *batch)
 // The path is followed afterwards, so that a file that was moved still gets what was waiting.
 static struct error *store_backlog(struct recorder *recorder)
 {
+	store_close(atomic_exchange(&recorder->spare_reader, NULL));
 	AUTO(error_free) struct error *err = NULL;
 	const struct batch *batch = backlog_peek(recorder->backlog);
 	if (!batch && (recorder->failure || lookups_answered(recorder->lookups)))
@@ -267,6 +270,7 @@ static void recorder_free(struct recorder *recorder)
 	free(recorder->ids);
 	idle_names_release(&recorder->idle, NULL);
 	naming_free(recorder->naming);
+	store_close(recorder->spare_reader);
 	writer_close(recorder->writer);
 	backlog_free(recorder->backlog);
 	error_free(recorder->failure);
@@ -390,7 +394,14 @@ void recorder_release(struct recorder *recorder, pid_t pid)
 void recorder_recall(struct recorder *recorder, const struct identity *process,
 		     struct earlier_threads *out)
 {
-	// It takes a connection of its own, which would double the time to open a whole host.
-	if (!recorder->is_new || recorder->has_batches)
-		fact_rows_recall(recorder->path, ids_boot(recorder->ids), process, out);
+	if (recorder->is_new && !recorder->has_batches)
+		return;
+	// A new connection parses the schema, which takes longer than to open the process.
+	sqlite3 *db = atomic_exchange(&recorder->spare_reader, NULL);
+	AUTO(error_free)
+	struct error *err = db ? NULL : store_open_second_reader(recorder->path, &db);
+	if (err)
+		return;
+	fact_rows_recall(db, ids_boot(recorder->ids), process, out);
+	store_close(atomic_exchange(&recorder->spare_reader, db));
 }
