@@ -328,12 +328,12 @@ void link_blur(struct trace *trace)
 	if (trace->link.doubt <= LINK_CERTAIN || trace->frames.count < 2)
 		return;
 	struct frame *caller = &trace->frames.items[1];
-	// It is not known to be at a call, so nothing will watch that call.
-	caller->interrupted = true;
 	if (trace->link.doubt == LINK_WHICH_CALL) {
+		caller->interrupted =
+			true; // So that nothing watches a call that may be the wrong one.
 		caller->place.address += trace->link.function - (caller->pc - 1) + PLACE_SOMEWHERE;
 	} else {
-		caller->place = (struct place){ 0 };
+		*caller = (struct frame){ 0 };
 		trace->left_out = 1;
 	}
 }

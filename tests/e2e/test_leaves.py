@@ -38,7 +38,7 @@ def eu_stack(lab, pid):
 
 @pytest.mark.parametrize("command", [
     "gcc -O2 -fno-omit-frame-pointer", f"gcc -O2 -fomit-frame-pointer {PROTECTED}",
-    "gcc -O0 -fno-plt", "clang -O2 -fomit-frame-pointer",
+    "gcc -O2 -fno-plt", "clang -O2 -fomit-frame-pointer",
     f"clang -O2 -fno-omit-frame-pointer {PROTECTED} -fuse-ld=lld", "gcc -O2 -static"])
 def test_the_caller_of_a_leaf_is_right_or_said_to_be_unknown(lab, command):
     cc, flags = command.split(maxsplit=1)
