@@ -9,7 +9,7 @@
 enum {
 	WORD = 8,
 	CHUNK_BYTES = 256 << 10,
-	SLOT_SETUP_BYTES = 16, // Before a jump or call through the GOT.
+	SLOT_SETUP_BYTES = 128, // Before a jump or call through the GOT.
 	LEAF_BYTES = 256, // How far before `pc` a function with no table may begin.
 	MOST_ENTRIES = 256,
 	MOST_CALLS = 4096,
@@ -56,7 +56,7 @@ static void search_chunk(struct code *code, const uint8_t *bytes, size_t size, u
 			 struct references *out)
 {
 	struct decoder decoder = { 0 };
-	for (size_t at = 0, block = 0, decoded = 0; out->entries.count < MOST_ENTRIES;) {
+	for (size_t at = 0, block = 0; out->entries.count < MOST_ENTRIES;) {
 		at += instructions_skip_to_transfer(bytes + at, size - at);
 		decoder.constants.known = decoder.loaded_from.known = 0;
 		struct instruction next =
@@ -64,8 +64,8 @@ static void search_chunk(struct code *code, const uint8_t *bytes, size_t size, u
 		if (!next.length)
 			return;
 		if (!next.target && next.flow != FLOW_RETURN) {
-			for (size_t i = MAX(decoded + SLOT_SETUP_BYTES, at) - SLOT_SETUP_BYTES;
-			     i <= at; i += next.length ?: 1)
+			for (size_t i = MAX(SLOT_SETUP_BYTES, at) - SLOT_SETUP_BYTES; i <= at;
+			     i += next.length ?: 1)
 				next = instructions_decode_next(&decoder, bytes + i, size - i,
 								address + i);
 		}
@@ -76,7 +76,7 @@ static void search_chunk(struct code *code, const uint8_t *bytes, size_t size, u
 			else if (out->calls.count < MOST_CALLS)
 				PUSH(&out->calls, address + at);
 		}
-		decoded = at += next.length ?: 1;
+		at += next.length ?: 1;
 		block = next.flow == FLOW_CALL ? block : at;
 	}
 }

@@ -67,7 +67,7 @@ static uint64_t find_mismatch(const struct search *search, struct decoder decode
 		struct registers before = decoder.constants;
 		struct instruction next = instructions_decode_next(&decoder, code, sizeof code, at);
 		at += next.length;
-		if (next.flow == FLOW_SYSCALL && at == search->pc + 1) {
+		if (next.flow == FLOW_SYSCALL && at == walk_last(walk)->pc) {
 			uint64_t mismatch = 0;
 			for (unsigned n = 0; n < REGISTER_COUNT; n++)
 				if (registers_have(&before, n) &&
@@ -126,8 +126,11 @@ static struct instruction read_next(struct reading *reading)
 	struct instruction next = instructions_decode_next(&reading->decoder, reading->code + at,
 							   reading->size - at, reading->start + at);
 	reading->at += next.length;
-	if (reading->labels[reading->at])
-		reading->decoder.constants.known = reading->decoder.loaded_from.known = 0;
+	// Without a PLT, a function's address is often loaded once for several calls.
+	if (reading->labels[reading->at]) {
+		reading->decoder.constants.known = 0;
+		reading->decoder.loaded_from.known &= REGISTERS_CALLEE_SAVED;
+	}
 	return next;
 }
 
@@ -192,10 +195,9 @@ static void weigh(struct search *search, struct candidate *candidate, enum call_
 	if (trace.frames.count < 3 || !frames[1].return_slot)
 		return;
 	enum call_fit outer = outline_check_return(walk->space, frames[2].pc, candidate->link - 1);
-	if (outer == CALL_POSSIBLE &&
-	    outline_check(walk->space, find_pointer(walk->space, &frames[2]),
-			  candidate->link - 1) == CALL_CERTAIN)
-		outer = CALL_CERTAIN;
+	if (outer == CALL_POSSIBLE)
+		outer = outline_check(walk->space, find_pointer(walk->space, &frames[2]),
+				      candidate->link - 1);
 	if (outer < CALL_POSSIBLE || (outer != CALL_CERTAIN && fit != CALL_CERTAIN) ||
 	    is_contradicted(walk->space, &trace.frames))
 		return;
