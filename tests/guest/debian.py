@@ -1,5 +1,6 @@
 """Debian's packages for a guest, unpacked in the cache and never installed."""
 import compileall
+import fcntl
 import hashlib
 import platform
 import shutil
@@ -23,15 +24,17 @@ def listed(*names):
 
 
 def cached(name, key, make):
-    """A folder that `make` has filled, once for each `key`."""
-    folder = CACHE / "guest" / name
-    stamp, digest = folder / ".complete", hashlib.sha256(repr(key).encode()).hexdigest()
-    if not stamp.exists() or stamp.read_text() != digest:
-        print(f"unpacking {name} in {folder}", flush=True)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        make(folder)
-        stamp.write_text(digest)
+    """A folder that `make` has filled. Checkouts share the cache, so each `key` has its own."""
+    folder = CACHE / "guest" / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:8]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(folder.parent / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".complete").exists():
+            print(f"unpacking {name} in {folder}", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(folder)
+            (folder / ".complete").touch()
     return folder
 
 
@@ -51,7 +54,7 @@ def kernel(architecture, flavour=""):
 
     def make(folder):
         extract(folder, architecture, [package, "busybox-static"], *options)
-    return cached(package.split("/")[0], package, make)
+    return cached(package.split("/")[0], RELEASE, make)
 
 
 def configure(root):
