@@ -5,7 +5,9 @@ whatever else it writes.
 """
 import argparse
 import shlex
+import subprocess
 import sys
+from pathlib import Path
 
 from harness import BUILD, ROOT
 from harness.paths import CACHE
@@ -13,6 +15,7 @@ from harness.paths import CACHE
 from . import debian
 from .boot import EPILOGUE, boot
 
+SELECTION = Path(__file__).with_name("selection.txt")
 MODULES = ("virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "crc32c_generic", "ext4", "fuse",
            "unix_diag", "tcp_diag", "udp_diag", "veth")
 INIT = """#!/busybox sh
@@ -56,7 +59,7 @@ def qemu(options, shares):
     for index, folder in enumerate(shares):
         argv += ["-virtfs", f"local,path={folder},mount_tag=share{index},security_model=none,"
                  "multidevs=remap"]
-    return argv + shlex.split(options.qemu)
+    return argv
 
 
 def run(options, command):
@@ -66,8 +69,20 @@ def run(options, command):
     mounts = [MOUNT.format(shlex.quote(str(folder)), index) for index, folder in enumerate(shares)]
     words = dict(build=BUILD, cache=cache, root=ROOT, command=command)
     job = JOB.format(mounts="\n".join(mounts), **{k: shlex.quote(str(v)) for k, v in words.items()})
-    kernel = debian.kernel("arm64", "16k" if options.pages == "16k" else "")
+    kernel = options.kernel or debian.kernel("arm64", "16k" if options.pages == "16k" else "")
     return boot(qemu(options, shares), kernel, MODULES, dict(init=INIT, job=job + EPILOGUE))
+
+
+def test_command(arguments, short):
+    pytest = ["python3", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:xdist", "-v",
+              "--tb=short", "--durations=10"]
+    if arguments:
+        return f"cd tests/e2e && {shlex.join(pytest + arguments)}"
+    quick, rest = SELECTION.read_text().split("# Without --short")
+    tests = shlex.split(quick if short else f"{quick}#{rest}", comments=True)
+    # qemu-user has no seccomp, so these two skip there.
+    units = "".join(f"$PMP_BUILD/tests/unit/daemon_{name} && " for name in ("sandbox", "symbolizer"))
+    return f"{units}cd tests/e2e && {shlex.join(pytest + tests)}"
 
 
 def main():
@@ -76,14 +91,14 @@ def main():
     add = parser.add_argument
     add("--short", action="store_true", help="only the tests that CI runs")
     add("--pages", choices=("4k", "16k"), default="4k", help="the kernel's size of page")
+    add("--kernel", type=Path, metavar="FOLDER", help="with boot/, lib/modules/ and bin/busybox")
     add("--cpu", default="max,pauth-impdef=on,sve=off", help="for QEMU (default: %(default)s)")
-    add("--qemu", default="", metavar="OPTIONS", help="more options for QEMU")
     add("--run", metavar="COMMAND", help="a shell command, in place of the tests")
     options, tests = parser.parse_known_args()
-    pytest = ["python3", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:xdist", "-v",
-              "--tb=short", "--durations=10", *tests]
-    status = run(options, options.run or f"cd tests/e2e && {shlex.join(pytest)}")
-    return "the guest did not finish" if status is None else status
+    units_failed = not (options.run or tests) and subprocess.run(
+        ["meson", "test", "-C", BUILD, "--no-rebuild", "--print-errorlogs", "-t", "5"]).returncode
+    status = run(options, options.run or test_command(tests, options.short))
+    return "the guest did not finish" if status is None else status or units_failed
 
 
 if __name__ == "__main__":

@@ -65,6 +65,10 @@ def configure(root):
                                 for it in (root / "usr/lib/jvm/default-java/bin").iterdir()}}
     for name, target in links.items():
         (root / "usr/bin" / name).symlink_to(target)
+    [php] = (root / "etc/php").iterdir()
+    (php / "cli/conf.d").mkdir(parents=True, exist_ok=True)
+    for extension in root.glob("usr/share/php*/*/*.ini"):
+        shutil.copy(extension, php / "cli/conf.d")
     # The guest would take minutes over this, at every boot.
     for library in (root / "usr/lib").glob("python3*"):
         compileall.compile_dir(library, stripdir=root, prependdir=Path("/"), quiet=2)
