@@ -6,7 +6,8 @@
 
 enum {
 	WORD = 8,
-	MOST_ARGUMENT_BYTES = 96, // Pushed for a call, which the prologue does not show.
+	// Pushed for a call, which the prologue does not show. aarch64 makes room for them there.
+	MOST_ARGUMENT_BYTES = ARCH_HAS_LINK ? 0 : 96,
 	LONGEST_SEARCH = 1 << 20,
 	CALLS_CHECKED = 16,
 };
