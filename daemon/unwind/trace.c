@@ -36,6 +36,7 @@ void trace_unwind(struct trace *trace, struct space *space, struct stepper stepp
 	walk_start(&walk, &capture->registers, true);
 	while (walk_further(&walk))
 		;
+	trace->unfinished |= trace->link.doubt && walk.budget->is_spent;
 	link_blur(trace);
 	leave_out_middle(trace);
 }
