@@ -12,24 +12,25 @@ from .kit.measure import forget, steady_cost
 
 JOB = """
     read
-    for ((i = 0; i < {rounds}; i++)); do
+    for ((i = 0; ; i++)); do
+        read -t 0 && read && break
         {brief} command 4000 & {brief} command 4000 & {brief} command 4000 & sleep 0.018
         wait
     done
-    LC_ALL=C times; echo done; read"""
+    LC_ALL=C times; echo "done $i"; read"""
 
 
 def run(bench, lab):
     seconds = bench.size(4, 3) * bench.scale
-    rounds = 50 * (seconds + 3)
-    script = "echo ready" + JOB.format(rounds=rounds, brief=program("brief"))
+    script = "echo ready" + JOB.format(brief=program("brief"))
 
     def measure(recorder, job):
         start = time.perf_counter()
         job.send("go")
         steady_cost(recorder, 2)
         cost = steady_cost(recorder, seconds)
-        job.expect("done")
+        job.send("stop")
+        rounds = int(job.expect(r"done (\d+)\n")[1])
         return {**cost, "rate": 4 * rounds / (time.perf_counter() - start)}
 
     def with_pmp():
