@@ -66,9 +66,14 @@ static bool begin(struct jvm *jvm, struct host *host, bool has_started)
 
 static enum step step(void *self, struct host *host, struct walk *walk, struct rule *rule)
 {
-	if (walk_last(walk)->place.module->is_elf || !begin(self, host, true))
+	struct jvm *jvm = self;
+	bool is_first = jvm->state == JVM_UNREAD;
+	if (walk_last(walk)->place.module->is_elf || !begin(jvm, host, true))
 		return STEP_DECLINED;
-	return steps_find_caller(self, host, walk, rule);
+	// Reading the tables is done once, and must not cost the first thread its stack.
+	if (is_first)
+		*walk->budget = (struct budget){ 0 };
+	return steps_find_caller(jvm, host, walk, rule);
 }
 
 static enum expansion expand(void *self, struct host *host, const struct frame *frame,
