@@ -162,7 +162,7 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 *--max-cpu* _PERCENT_
 	Lower the rate, to no less than 0.5 Hz, while *pmpd* uses more than this
 	share of one core. Samples are weighted by time, so shares and seconds stay
-	right. The default is 2%, or no limit (0) if any rate is given.
+	right. The default is 2%, 1% on a whole host, and no limit (0) if any rate is given.
 
 *--capture* auto|ptrace|no-stop
 	How a running thread is captured; see *CAPTURE*. *auto* stops only a thread
@@ -217,7 +217,8 @@ a _SIZE_, K, M, G, T and KiB to TiB are powers of 1024, and KB to TB powers of
 A sleeping thread is read from _/proc_ and never woken. A running thread is sampled
 with perf events, which do not stop it. An interpreter's frames are read from
 memory. Among dozens of idle processes, or hundreds of idle threads, one that wakes
-after a long sleep may be noticed up to half a second late. Its CPU time still counts.
+after a long sleep may be noticed up to half a second late, or up to 5 seconds while
+*--max-cpu* lowers the rate. Its CPU time still counts.
 
 Time that has no stack is reported as *[lost]*, with the command that would get
 it. There are two causes, and *pmp doctor* says which applies:

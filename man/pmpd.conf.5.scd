@@ -65,8 +65,8 @@ These go before the first section, or under *[pmpd]*.
 	Also record the processes that the targets wait for. The default is no.
 
 *max-cpu* = _PERCENT_
-	Lower the rates above this share of a core. The default is 2%, or no limit if
-	any rate is set.
+	Lower the rates above this share of a core. The default is 2%, 1% on a whole
+	host, and no limit if any rate is set.
 
 *capture* = auto|ptrace|no-stop
 	How running threads are captured. The default is auto.

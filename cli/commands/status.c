@@ -153,9 +153,9 @@ static void print_text(const struct session *session, const struct inventory *in
 
 	FOR_EACH(recorder, &inventory->recorders)
 		page_add_wrapped(label(page, "Recorder"), STYLE_GREEN,
-				 "pmpd %d%s, at %g Hz with --capture %s, since %s", recorder->pid,
-				 recorder->is_host ? " on the whole host" : "", recorder->rate_hz,
-				 recorder->capture ? recorder->capture : "?",
+				 "pmpd %d%s, at up to %g Hz with --capture %s, since %s",
+				 recorder->pid, recorder->is_host ? " on the whole host" : "",
+				 recorder->rate_hz, recorder->capture ? recorder->capture : "?",
 				 time_format_local(recorder->start_us).text);
 	if (inventory->failure.cause)
 		page_add_wrapped(label(page, "Failing"), STYLE_RED,

@@ -171,7 +171,7 @@ static const struct flag settings_flags[] = {
 	  IN_WATCH },
 	{ "capture", "ROUTE", "auto, ptrace or no-stop, for running threads (auto)", &flag_route,
 	  SETS(route), 0, RECORDING | IN_CONFIG },
-	{ "max-cpu", "PERCENT", "lower the rate above this (2%, unless a rate is given)",
+	{ "max-cpu", "PERCENT", "lower the rate above this (2%; 1% with --all; 0 with --rate)",
 	  &flag_max_cpu, SETS(max_cpu), 0, RECORDING | IN_CONFIG },
 	{ "no-titles", NULL, "do not store command lines", &flag_switch, SETS(no_titles), 0,
 	  RECORDING },

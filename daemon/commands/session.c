@@ -21,6 +21,7 @@
 #include <sys/param.h>
 
 #define DEFAULT_MAX_CPU 0.02
+#define HOST_MAX_CPU 0.01 // That is left on everywhere, and nobody has asked for any of its detail.
 #define UPDATE_INTERVAL_US (250 * MILLISECOND_US)
 #define LONGEST_OVERTIME_US (5 * SECOND_US)
 #define OVERTIME_STEP_US (50 * MILLISECOND_US)
@@ -87,7 +88,7 @@ static struct sampler_options sampler_options_for(const struct settings *setting
 	bool rate_given = settings->rate_hz;
 	FOR_EACH(choice, &settings->choices)
 		rate_given |= choice->rate_hz > 0;
-	double usual_max_cpu = rate_given ? 0 : DEFAULT_MAX_CPU;
+	double usual_max_cpu = rate_given ? 0 : settings->all ? HOST_MAX_CPU : DEFAULT_MAX_CPU;
 	return (struct sampler_options){
 		.route = settings->route,
 		.rate_hz = settings->rate_hz ? settings->rate_hz : DEFAULT_RATE_HZ,

@@ -4,6 +4,7 @@
 
 #define PAUSE_US_PER_IDLER (2 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (500 * MILLISECOND_US)
+#define LOWEST_THROTTLE 0.1
 enum {
 	LULL_PARTS = 16, // A pause is at most this part of the lull so far.
 };
@@ -29,10 +30,11 @@ static int64_t ran_ns(const struct lull *lull)
 	return used.tv_sec * 1000000000 + used.tv_nsec - lull->cpu_ns;
 }
 
-void idlers_poll(struct idlers *idlers, int64_t now_us, idler_wake *wake)
+void idlers_poll(struct idlers *idlers, int64_t now_us, double throttle, idler_wake *wake)
 {
+	int64_t longest_us = (int64_t)(LONGEST_PAUSE_US / MAX(throttle, LOWEST_THROTTLE));
 	// A tick that falls within the pause is skipped, so a few idlers are read at every one.
-	int64_t most_us = MIN((int64_t)idlers->all.count * PAUSE_US_PER_IDLER, LONGEST_PAUSE_US) -
+	int64_t most_us = MIN((int64_t)idlers->all.count * PAUSE_US_PER_IDLER, longest_us) -
 			  (now_us - idlers->polled_us) / 2;
 	for (size_t i = idlers->all.count; i--;) {
 		struct idler *idler = &idlers->all.items[i];

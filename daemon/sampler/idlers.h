@@ -26,8 +26,8 @@ void idlers_add(struct idlers *idlers, void *owner, const struct lull *lull, int
 typedef void idler_wake(void *owner, int64_t still_us);
 
 // Call it at each tick. Once there are many, those that have long been still are read less often,
-// and may be woken up to half a second late.
-void idlers_poll(struct idlers *idlers, int64_t now_us, idler_wake *wake);
+// and may be woken up to half a second late: longer, in proportion, if the rate is throttled.
+void idlers_poll(struct idlers *idlers, int64_t now_us, double throttle, idler_wake *wake);
 // The next poll wakes the children of a process that is gone, to learn who will reap them.
 void idlers_note_exit(struct idlers *idlers, pid_t pid);
 void idlers_wake_all(struct idlers *idlers, idler_wake *wake);

@@ -165,7 +165,7 @@ static bool tick_processes(struct sampler *sampler)
 	if (sampler->has_removed)
 		idlers_wake_all(&sampler->idlers, wake);
 	sampler->has_removed = false;
-	idlers_poll(&sampler->idlers, sampler->tick_us, wake);
+	idlers_poll(&sampler->idlers, sampler->tick_us, sampler->budget.throttle, wake);
 	sampler->counters[COUNTER_KEPT] += (int64_t)sampler->idlers.threads;
 	MAP_EACH(struct entry *, listed, &sampler->awake) {
 		struct entry *entry = *listed;
