@@ -131,15 +131,19 @@ static const struct call {
 	CALL(rt_sigreturn, SYSCALL_NO_RESTART),
 };
 
+// The call that the C library's older function makes.
+#define OLD_OR(old, new) (SYS_##old < FIRST_SPARE_SYSCALL ? SYS_##old : SYS_##new)
+
+// clang-format off
 const long syscalls_attempted[] = {
-	SYS_connect,  SYS_newfstatat, SYS_access,  SYS_openat,    SYS_flock,
-	SYS_statx,    SYS_mkdir,      SYS_bind,    SYS_write,     SYS_sendto,
-	SYS_recvfrom, SYS_accept4,    SYS_accept,  SYS_fcntl,     SYS_writev,
-	SYS_sendmsg,  SYS_link,       SYS_symlink, SYS_read,      SYS_readv,
-	SYS_recvmsg,  SYS_sendfile,   SYS_pread64, SYS_pwrite64,  SYS_open,
-	SYS_stat,     SYS_lstat,      SYS_mkdirat, SYS_faccessat, SYS_faccessat2,
-	SYS_socket,   SYS_getsockopt, SYS_linkat,  SYS_symlinkat, -1
+	SYS_connect, SYS_newfstatat, OLD_OR(access, faccessat), SYS_openat, SYS_flock, SYS_statx,
+	OLD_OR(mkdir, mkdirat), SYS_bind, SYS_write, SYS_sendto, SYS_recvfrom, SYS_accept4,
+	SYS_accept, SYS_fcntl, SYS_writev, SYS_sendmsg, OLD_OR(link, linkat),
+	OLD_OR(symlink, symlinkat), SYS_read, SYS_readv, SYS_recvmsg, SYS_sendfile, SYS_pread64,
+	SYS_pwrite64, SYS_open, SYS_stat, SYS_lstat, SYS_mkdirat, SYS_faccessat, SYS_faccessat2,
+	SYS_socket, SYS_getsockopt, -1
 };
+// clang-format on
 
 static struct call find(long number)
 {

@@ -1,6 +1,8 @@
 // What pmpd knows about system calls, by number.
 #pragma once
 #include "common/macros.h"
+
+#define FIRST_SPARE_SYSCALL 1024 // No machine has so many.
 #include <kernel.h> // From the folder of the machine. It has every SYS_ name.
 
 enum {

@@ -20,7 +20,7 @@ enum {
 
 // The older calls that this machine never had, with numbers that no call has.
 enum {
-	SYS_access = 1024,
+	SYS_access = FIRST_SPARE_SYSCALL,
 	SYS_epoll_wait,
 	SYS_fork,
 	SYS_link,
