@@ -30,30 +30,41 @@ static uint64_t start_of(const struct go_frames *frames, const struct frame *fra
 	return go_frames_function(frames, frame->place.address).start + go_bias(frame);
 }
 
-// The kernel does not show a sleeper's link register. Under a leaf is its caller's own return
-// address, after a call that names that caller. So Go needs none of the walk's costly search.
-static void recover_link(struct walk *walk, const struct go_frames *frames)
+// Works out the return address of the walk's last frame from `outer`, its caller's own, which
+// follows a call that names that caller. `function` is 0 if it does not call this one.
+static struct link_evidence find_link(const struct walk *walk, const struct go_frames *frames,
+				      uint64_t outer, uint64_t *link)
 {
-	uint64_t bias = go_bias(walk_last(walk)), leaf = start_of(frames, walk_last(walk)), outer;
-	if (!walk_read(walk, walk_last(walk)->sp, &outer))
-		return;
+	uint64_t bias = go_bias(walk_last(walk)), callee = start_of(frames, walk_last(walk));
 	struct go_range caller =
 		go_frames_function(frames, calls_find(walk->space, outer).target - bias);
+	struct link_evidence found = { 0 };
 	uint8_t code[LONGEST_CALLER];
 	size_t size = caller.end - caller.start;
 	uint64_t start = caller.start + bias;
 	if (!size || size > sizeof code || !space_read_code(walk->space, start, code, size))
-		return;
+		return found;
 	struct instruction next = { .length = 1 };
 	for (size_t at = 0; next.length; at += next.length) {
 		next = instructions_decode(code + at, size - at, start + at);
-		if (next.flow != FLOW_CALL || next.target != leaf)
+		if (next.flow != FLOW_CALL || next.target != callee)
 			continue;
-		bool is_first = !registers_have(&walk->registers, REGISTER_LINK);
-		walk->trace->link =
-			(struct link_evidence){ is_first ? LINK_CERTAIN : LINK_WHICH_CALL, start };
-		registers_set(&walk->registers, REGISTER_LINK, start + at + next.length);
+		found.doubt = found.function ? LINK_WHICH_CALL : LINK_CERTAIN;
+		found.function = start;
+		*link = start + at + next.length;
 	}
+	return found;
+}
+
+// The kernel does not show a sleeper's link register. A leaf's SP points to its caller's return
+// address, so Go needs none of the walk's costly search.
+static void recover_link(struct walk *walk, const struct go_frames *frames)
+{
+	uint64_t outer, link = 0;
+	if (walk_read(walk, walk_last(walk)->sp, &outer))
+		walk->trace->link = find_link(walk, frames, outer, &link);
+	if (link)
+		registers_set(&walk->registers, REGISTER_LINK, link);
 }
 
 enum step go_step_to_caller(struct walk *walk, const struct go_frames *frames,
@@ -128,11 +139,24 @@ enum step go_step_to_goroutine(struct host *host, struct walk *walk, const struc
 	if (ARCH_HAS_LINK) {
 		if (!frame.size)
 			return go_step_to_caller(walk, frames, frame, rule);
-		uint64_t sp = find_old_sp(host, walk, frames, frame, layout);
+		uint64_t sp = find_old_sp(host, walk, frames, frame, layout), link = 0;
+		struct go_caller caller = go_caller_of(frame);
+		// The innermost frame keeps its caller's FP below SP, where the copy does not
+		// reach.
+		if (walk->trace->frames.count > 1 && fp + WORD == walk_last(walk)[-1].sp)
+			fp = 0;
+		// time.Now reads two clocks, so this return address changes too often to be copied.
+		if (!sp && fp &&
+		    find_link(walk, frames, read_word(host, walk, fp + WORD + frame.size), &link)
+				    .doubt == LINK_CERTAIN) {
+			registers_set(&walk->registers, REGISTER_LINK, link);
+			caller.pc = GO_NOT_SAVED;
+		} else {
+			fp = sp ? sp - WORD : 0;
+		}
 		host->remote->failed = false;
-		fp = sp ? sp - WORD : 0;
 		registers_set(&walk->registers, REGISTER_FP, fp);
-		*rule = rule_of(go_caller_of(frame), true);
+		*rule = rule_of(caller, caller.pc != GO_NOT_SAVED);
 		rule->cfa_register = REGISTER_FP;
 		rule->cfa_offset += WORD;
 	}
