@@ -36,7 +36,10 @@ void trace_unwind(struct trace *trace, struct space *space, struct stepper stepp
 	walk_start(&walk, &capture->registers, true);
 	while (walk_further(&walk))
 		;
-	trace->unfinished |= trace->link.doubt && walk.budget->is_spent;
+	// What a runtime or an unwind table has read for the first time is kept too.
+	bool keeps_work = trace->link.doubt || walk.step == STEP_CALLER ||
+			  (walk.site.in_table && !walk.site.needs_fp);
+	trace->unfinished |= keeps_work && walk.budget->is_spent;
 	link_blur(trace);
 	leave_out_middle(trace);
 }
