@@ -4,7 +4,7 @@ struct program *program_new(struct target *target)
 {
 	struct program *program = NEW(struct program);
 	program->target = program->space.target = target;
-	space_refresh(&program->space);
+	space_load(&program->space);
 	program->runtimes = runtimes_new(&program->space);
 	return program;
 }

@@ -7,6 +7,7 @@
 
 enum {
 	READ_COST_SHARE = 20,
+	FIRST_ROUNDS = 8,
 	MOST_FILES = 4096, // Each takes a descriptor.
 };
 
@@ -101,7 +102,8 @@ bool space_refresh(struct space *space)
 		mapping.module = fits ? module_ref(module) : module_named(module->path);
 		PUSH(&fresh.mappings, mapping);
 	}
-	if (budget.is_spent)
+	fresh.is_partial = budget.is_spent;
+	if (fresh.is_partial)
 		fresh.read_cost_us = clock_us(CLOCK_THREAD_CPUTIME_ID) - began_us;
 	bool changed = added || fresh.mappings.count != space->mappings.count;
 	fresh.generation = space->generation + changed;
@@ -109,6 +111,14 @@ bool space_refresh(struct space *space)
 	space_clear(space);
 	*space = fresh;
 	return changed;
+}
+
+void space_load(struct space *space)
+{
+	for (int round = 0; round < FIRST_ROUNDS && (!round || space->is_partial); round++) {
+		space->read_cost_us = 0;
+		space_refresh(space);
+	}
 }
 
 bool space_still_maps(struct space *space, uint64_t address, int64_t now_us)

@@ -19,12 +19,15 @@ struct space {
 	struct target *target; // Borrowed.
 	VEC(struct mapping) mappings; // Sorted.
 	unsigned generation; // Changes with them.
+	bool is_partial; // Time ran out before all the modules were opened.
 	int64_t read_us, read_cost_us;
 	size_t copied_bytes; // Of the modules that had to be copied out of its memory.
 };
 
 void space_clear(struct space *space); // Keeps the target.
 
+// The first reading. It has more time than later ones, since a dump or a core gets no other.
+void space_load(struct space *space);
 // Reads the mappings, and returns whether they changed. It declines
 // if they were read so recently that reading would take more than a small share of the time.
 bool space_refresh(struct space *space);
