@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, functions, need_perf, program, wait_for
+from harness.binaries import PROTECTED
 from harness.usage import gone
 
 
@@ -67,7 +68,7 @@ def test_known_stacks_come_out_frame_for_frame(any_lab, route):
 @pytest.mark.parametrize("cc, flags", [
     ("gcc", "-O0 -g"),
     ("gcc", "-O2 -g -fno-omit-frame-pointer"),
-    ("gcc", "-O2 -g -fno-omit-frame-pointer -fstack-clash-protection -fcf-protection"),
+    ("gcc", f"-O2 -g -fno-omit-frame-pointer -fstack-clash-protection {PROTECTED}"),
     ("gcc", "-O2 -g -no-pie"),
     ("gcc", "-O2 -g -fno-asynchronous-unwind-tables"),
     ("clang", "-O2 -g"),

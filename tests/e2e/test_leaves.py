@@ -1,14 +1,11 @@
 """A sleeping thread has the stack that eu-stack finds by stopping it, in a leaf function too."""
-import platform
 import re
 
 import pytest
 
 from harness import functions, need, program, wait_for
-from harness.binaries import marked_line
+from harness.binaries import HAS_LINK_REGISTER, PROTECTED, marked_line
 
-HAS_LINK_REGISTER = platform.machine() == "aarch64"
-PROTECTED = "-mbranch-protection=standard" if HAS_LINK_REGISTER else "-fcf-protection"
 CALLERS = {
     "leaves": ["main"], "direct": ["named", "direct"], "routine": ["routine"],
     "arguments": ["arguments"], "tail": ["tail"], "pointer": ["through_pointer", "pointer"],

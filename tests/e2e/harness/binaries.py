@@ -1,5 +1,6 @@
 """The layers programs, the frames they should give, and ways to take them apart."""
 import contextlib
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from .needs import need
 from .process import wait_for
 from .programs import find_source
+
+HAS_LINK_REGISTER = platform.machine() == "aarch64"
+PROTECTED = "-mbranch-protection=standard" if HAS_LINK_REGISTER else "-fcf-protection"
 
 
 def marked_line(name, mark):
