@@ -16,6 +16,10 @@ from . import debian
 from .boot import EPILOGUE, boot
 
 SELECTION = Path(__file__).with_name("selection.txt")
+# An instruction takes 2 ns on the guest's clock, so a busy machine makes tests slow and not wrong.
+# QEMU 7.2 shares that time unfairly between CPUs, so there is one.
+COUNTED_TIME = "-smp", "1", "-icount", "shift=1"
+REAL_TIME = "-smp", "2"
 MODULES = ("virtio_pci", "virtio_blk", "9pnet_virtio", "9p", "crc32c_generic", "ext4", "fuse",
            "unix_diag", "tcp_diag", "udp_diag", "veth")
 INIT = """#!/busybox sh
@@ -53,7 +57,8 @@ MOUNT = "mount_at {} -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=51
 
 def qemu(options, shares):
     # QEMU's own cipher signs pointers many times faster than the architecture's.
-    argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", options.cpu, "-smp", "2", "-m", "3G",
+    argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", options.cpu, "-m", "3G",
+            *(REAL_TIME if options.real_time else COUNTED_TIME),
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off",
             "-drive", f"file={debian.disk('arm64')},format=raw,if=virtio,snapshot=on"]
     for index, folder in enumerate(shares):
@@ -93,6 +98,7 @@ def main():
     add("--pages", choices=("4k", "16k"), default="4k", help="the kernel's size of page")
     add("--kernel", type=Path, metavar="FOLDER", help="with boot/, lib/modules/ and bin/busybox")
     add("--cpu", default="max,pauth-impdef=on,sve=off", help="for QEMU (default: %(default)s)")
+    add("--real-time", action="store_true", help="two CPUs and the true clock, on a quiet machine")
     add("--run", metavar="COMMAND", help="a shell command, in place of the tests")
     options, tests = parser.parse_known_args()
     units_failed = not (options.run or tests) and subprocess.run(

@@ -1,6 +1,7 @@
 """The programs in tests/programs/hangs, whose health is known."""
 from pathlib import Path
 
+from .binaries import HAS_LINK_REGISTER
 from .needs import skip
 from .paths import PROGRAMS
 from .programs import program
@@ -19,6 +20,8 @@ def start(lab, case, build):
     features = Path("/proc/cpuinfo").read_text().split()
     if scenario == "sum_widely" and "avx" not in features and "sve" not in features:
         skip("this CPU has neither AVX nor SVE")
+    if scenario == "lock_file_twice" and HAS_LINK_REGISTER:
+        skip("with no link register, this call of flock() cannot be told from another scenario's")
     if name == "bank":
         path = program("hangs/bank", flags="-g" if flags == "-O0" else "-O -g")
     elif name == "library":
