@@ -86,8 +86,8 @@ def test_command(arguments, short):
     quick, rest = SELECTION.read_text().split("# Without --short")
     tests = shlex.split(quick if short else f"{quick}#{rest}", comments=True)
     # qemu-user has no seccomp, so these two skip there.
-    units = "".join(f"$PMP_BUILD/tests/unit/daemon_{name} && " for name in ("sandbox", "symbolizer"))
-    return f"{units}cd tests/e2e && {shlex.join(pytest + tests)}"
+    units = "$PMP_BUILD/tests/unit/daemon_sandbox && $PMP_BUILD/tests/unit/daemon_symbolizer"
+    return f"{units} && cd tests/e2e && {shlex.join(pytest + tests)}"
 
 
 def main():
