@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import stat
 import struct
 import sys
@@ -178,6 +179,14 @@ def test_a_database_that_is_moved_keeps_its_samples(lab, busy, pattern):
     assert_whole(lab)
 
 
+def count_runs_since(lab, time_us):
+    """Reading may fail until both recorders have let go of the damaged files."""
+    try:
+        return len(lab.sql("SELECT 1 FROM run WHERE alive_us > ?", time_us))
+    except sqlite3.OperationalError:
+        return 0
+
+
 @pytest.mark.parametrize("command, news, loses_samples", [
     (": >pmp.db", "pmp.db was emptied", True),
     pytest.param("echo >pmp.db", "pmp.db was emptied", True, marks=pytest.mark.large),
@@ -195,7 +204,7 @@ def test_a_file_that_is_emptied_is_a_warning_and_the_database_is_sound(
         lab.run("sh", "-c", command)
         wait_for(lambda: news in pmpd.errors() + second.errors())
         now_us = time.time() * 1e6
-        wait_for(lambda: len(lab.sql("SELECT 1 FROM run WHERE alive_us > ?", now_us)) >= 2)
+        wait_for(lambda: count_runs_since(lab, now_us) >= 2)
         wait_for(lambda: "sixty" in lab.pmp("top", status=None).stdout)
     assert_whole(lab)
     [(kept,)] = lab.sql("SELECT total(n) FROM sample JOIN bucket ON id = bucket WHERE run <= 2")
