@@ -33,7 +33,7 @@ exec /busybox switch_root /new /bin/bash /job
 """
 JOB = """
 export PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME=/root LANG=C.UTF-8
-export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE=300 PMP_TEST_EMULATED=1
+export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE={patience} PMP_TEST_EMULATED=1
 mount_at() {{ /busybox mkdir -p "$1" && /busybox mount "${{@:2}}" "$1"; }}
 mount_at /proc -t proc none
 mount_at /sys -t sysfs none
@@ -55,10 +55,10 @@ sync
 MOUNT = "mount_at {} -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=512000 share{}"
 
 
-def qemu(options, shares):
+def qemu(options, shares, real_time):
     # QEMU's own cipher signs pointers many times faster than the architecture's.
     argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", options.cpu, "-m", "3G",
-            *(REAL_TIME if options.real_time else COUNTED_TIME),
+            *(REAL_TIME if real_time else COUNTED_TIME),
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off",
             "-drive", f"file={debian.disk('arm64')},format=raw,if=virtio,snapshot=on"]
     for index, folder in enumerate(shares):
@@ -67,27 +67,37 @@ def qemu(options, shares):
     return argv
 
 
-def run(options, command):
+def run(options, command, real_time):
+    """Its status, or what went wrong."""
     cache = CACHE / "arm64"
     (cache / "pmp").mkdir(parents=True, exist_ok=True)
     shares = [ROOT, cache] + ([] if ROOT in BUILD.parents else [BUILD])
     mounts = [MOUNT.format(shlex.quote(str(folder)), index) for index, folder in enumerate(shares)]
-    words = dict(build=BUILD, cache=cache, root=ROOT, command=command)
+    words = dict(build=BUILD, cache=cache, root=ROOT, command=command,
+                 patience=300 if real_time else 60)
     job = JOB.format(mounts="\n".join(mounts), **{k: shlex.quote(str(v)) for k, v in words.items()})
     kernel = options.kernel or debian.kernel("arm64", "16k" if options.pages == "16k" else "")
-    return boot(qemu(options, shares), kernel, MODULES, dict(init=INIT, job=job + EPILOGUE))
+    files = dict(init=INIT, job=job + EPILOGUE)
+    status = boot(qemu(options, shares, real_time), kernel, MODULES, files)
+    return "the guest did not finish" if status is None else status
 
 
-def test_command(arguments, short):
-    pytest = ["python3", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:xdist", "-v",
-              "--tb=short", "--durations=10"]
-    if arguments:
-        return f"cd tests/e2e && {shlex.join(pytest + arguments)}"
+def pytest(arguments):
+    return "cd tests/e2e && python3 -m pytest -p no:cacheprovider -v --tb=short " + shlex.join(
+        arguments)
+
+
+def run_selection(options):
+    """The statuses of its parts."""
     quick, rest = SELECTION.read_text().split("# Without --short")
-    tests = shlex.split(quick if short else f"{quick}#{rest}", comments=True)
-    # qemu-user has no seccomp, so these two skip there.
+    tests = shlex.split(quick if options.short else f"{quick}#{rest}", comments=True)
+    harm = [test for test in tests if test.startswith("test_harmless.py")]
+    yield subprocess.run(["meson", "test", "-C", BUILD, "--no-rebuild", "--print-errorlogs",
+                          "--timeout-multiplier", "5"]).returncode
+    yield run(options, pytest([test for test in tests if test not in harm]), options.real_time)
+    # Harm comes of races, which take two CPUs. The unit tests that need seccomp skip in qemu-user.
     units = "$PMP_BUILD/tests/unit/daemon_sandbox && $PMP_BUILD/tests/unit/daemon_symbolizer"
-    return f"{units} && cd tests/e2e && {shlex.join(pytest + tests)}"
+    yield run(options, f"{units} && {pytest(harm)}", real_time=True)
 
 
 def main():
@@ -101,10 +111,9 @@ def main():
     add("--real-time", action="store_true", help="two CPUs and the true clock, on a quiet machine")
     add("--run", metavar="COMMAND", help="a shell command, in place of the tests")
     options, tests = parser.parse_known_args()
-    units_failed = not (options.run or tests) and subprocess.run(
-        ["meson", "test", "-C", BUILD, "--no-rebuild", "--print-errorlogs", "-t", "5"]).returncode
-    status = run(options, options.run or test_command(tests, options.short))
-    return "the guest did not finish" if status is None else status or units_failed
+    if options.run or tests:
+        return run(options, options.run or pytest(tests), options.real_time)
+    return next(filter(None, list(run_selection(options))), 0)
 
 
 if __name__ == "__main__":
