@@ -45,6 +45,17 @@ static void test(struct repeats *repeats, struct look *look, uint32_t state, boo
 	repeats->due_us = open ? 0 : look->now_us + SETTLED_TEST_EVERY_US;
 }
 
+// Whether a register may well hold a counter of the runtime's own at the instruction being tested.
+static bool suspects_counter(const struct repeats *repeats, const struct observation *seen)
+{
+	if (repeats->recent)
+		return false;
+	if (seen->interpreted.present)
+		return seen->interpreted.repeating_us && repeats->misses_here >= ENOUGH_MATCHES;
+	const struct module *module = seen->frame_count ? seen->frames[0].place.module : NULL;
+	return module && !module->is_elf && repeats->misses_here >= MISSES_IN_GENERATED_CODE;
+}
+
 void repeats_update(struct repeats *repeats, struct look *look, const struct open_call *call)
 {
 	const struct observation *seen = look->seen;
@@ -79,11 +90,8 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 	if (seen->probes.movement == MOVEMENT_OCCASIONAL)
 		repeats->worked_us = look->now_us;
 
-	// An instruction is no good if the thread does not come by it. Nor is it if states keep
-	// differing there while the runtime shows that the variables repeat: a register holds a
-	// counter of its own.
-	bool is_bad_place = seen->interpreted.repeating_us && !repeats->recent &&
-			    repeats->misses_here >= ENOUGH_MATCHES;
+	// An instruction is also no good if the thread does not come by it.
+	bool is_bad_place = suspects_counter(repeats, seen);
 	if (breakpoints_find(look->breakpoints, BREAKPOINT_STATE))
 		is_bad_place = seen->counts.cpu_ns - repeats->probed_cpu_ns > STATE_PATIENCE_NS;
 	if (is_bad_place || look->misplaced[BREAKPOINT_STATE]) {
