@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 long syscall(long number, ...)
 {
 	long given[6];

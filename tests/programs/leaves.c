@@ -70,6 +70,7 @@ FRAME static void *pointer(void *unused)
 FRAME static void handler(int signal)
 {
 	volatile char room[400];
+	// NOLINTNEXTLINE(bugprone-signal-handler): it is a plain system call.
 	room[0] = (char)flock(open_lock(), LOCK_EX); // @handler
 }
 
