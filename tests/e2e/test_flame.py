@@ -141,7 +141,7 @@ def test_colours_show_the_state_and_shares_equal_tops(lab, browser):
     assert colour(browser, 0, 0.5) == "grey"
     browser.choose("#thread", "checkout")
     browser.press("i")
-    assert {"orange", "red"} <= {colour(browser, 1, x / 50) for x in range(1, 50)}
+    assert {"orange", "red"} <= {colour(browser, 1, x / 400) for x in range(1, 400)}
 
 
 @pytest.mark.large
