@@ -3,13 +3,15 @@
 #include <pthread.h>
 #include <unistd.h>
 
-// qemu-user has no process_vm_readv().
-static size_t read_own(struct target *target, const struct iovec *pieces, size_t count,
-		       void *buffer)
+// qemu-user has no process_vm_readv(). Whole pages are read, with the gaps that ASan leaves in
+// them.
+__attribute__((no_sanitize_address)) static size_t
+read_own(struct target *target, const struct iovec *pieces, size_t count, void *buffer)
 {
 	size_t size = 0;
-	for (size_t i = 0; i < count; size += pieces[i++].iov_len)
-		memcpy((char *)buffer + size, pieces[i].iov_base, pieces[i].iov_len);
+	for (size_t i = 0; i < count; i++)
+		for (size_t at = 0; at < pieces[i].iov_len; at++)
+			((char *)buffer)[size++] = ((const volatile char *)pieces[i].iov_base)[at];
 	return size;
 }
 
