@@ -4,5 +4,5 @@ if machine not in ['aarch64', 'x86_64']
 endif
 daemon_dependencies += declare_dependency(include_directories: machine)
 
-daemon_sources += files('syscalls.c')
+daemon_sources += files('rule.c', 'syscalls.c')
 subdir(machine)
