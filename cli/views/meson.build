@@ -19,6 +19,7 @@ cli_sources += files(
   'stuck/metrics.c',
   'stuck/next_step.c',
   'stuck/owners.c',
+  'stuck/plugin.c',
   'stuck/process_tree.c',
   'stuck/service.c',
   'stuck/text.c',
