@@ -1,5 +1,6 @@
 """The layers programs, the frames they should give, and ways to take them apart."""
 import contextlib
+import glob
 import platform
 import re
 import shutil
@@ -86,7 +87,7 @@ def note_of(lab, binary):
 def children(pid):
     """The names of a process's children, by PID."""
     found = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for stat in map(Path, glob.glob("/proc/[0-9]*/stat")):
         with contextlib.suppress(OSError):
             head, _, tail = stat.read_text(errors="replace").rpartition(") ")
             if int(tail.split()[1]) == pid:

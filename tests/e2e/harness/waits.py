@@ -1,5 +1,6 @@
 """Staging the scenes of tests/programs/waits.c, and reading findings about them."""
 import contextlib
+import glob
 from pathlib import Path
 
 from .needs import need, skip
@@ -40,7 +41,8 @@ def host_id(outer, inner_id):
     namespace = Path(f"/proc/{outer.pid}/ns/pid_for_children").readlink()
 
     def search():
-        for task in Path("/proc").glob("[0-9]*/task/*"):
+        # Unlike Path.glob(), this passes over a process that ends meanwhile.
+        for task in map(Path, glob.glob("/proc/[0-9]*/task/*")):
             with contextlib.suppress(OSError):
                 if (task / "ns/pid").readlink() == namespace and any(
                         line.startswith("NSpid") and line.split()[-1] == str(inner_id)
