@@ -100,7 +100,7 @@ static size_t compare_from(struct open_calls *calls, struct look *look, size_t s
 	for (; more; more = read_call(&reader, &call)) {
 		// Every callback from native code enters a runtime by the same instruction.
 		struct open_call *outer = calls->all.items + calls->all.count - !!calls->all.count;
-		if (!call.pc && calls->all.count && outer->pc)
+		if (!call.pc && calls->all.count && outer->pc && !reader.native->never_nests)
 			outer->unwatchable = true;
 		call.seen_us = call.since_us = look->now_us;
 		PUSH(&calls->all, call);

@@ -40,9 +40,13 @@ static size_t count_entries(const struct chain *chain)
 
 static void add_native(struct merger *merger, const struct frame *until, bool with_interpreter)
 {
-	for (; merger->native < until; merger->native++)
-		if (with_interpreter || role_of(merger, merger->native) == ROLE_FOREIGN)
-			PUSH(&merger->view->frames, *merger->native);
+	for (; merger->native < until; merger->native++) {
+		struct frame frame = *merger->native;
+		enum role role = role_of(merger, &frame);
+		frame.never_nests |= role == ROLE_REQUEST;
+		if (with_interpreter || role == ROLE_FOREIGN || role == ROLE_REQUEST)
+			PUSH(&merger->view->frames, frame);
+	}
 }
 
 static void add_label(struct merger *merger, struct label *label, uint64_t token)
@@ -114,6 +118,8 @@ size_t merge_chain(const struct merging *merging, struct view *view)
 			  merger.native == merger.end ||
 				  find_evaluator(&merger, merger.native + 1) == merger.end);
 	}
-	add_native(&merger, merger.end, false);
+	// The outermost stays, so that calls have the same depths as when nothing is interpreted.
+	add_native(&merger, merger.end - (!view->cut && merger.native < merger.end), false);
+	add_native(&merger, merger.end, true);
 	return inner;
 }

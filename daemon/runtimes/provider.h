@@ -23,6 +23,7 @@ enum expansion {
 enum role {
 	ROLE_FOREIGN,
 	ROLE_INTERNAL, // The interpreter's own code, which its user did not write.
+	ROLE_REQUEST, // Its own, but shown: it is one request, and is never entered inside itself.
 	ROLE_EVALUATOR, // It runs interpreted calls, which take its place.
 };
 

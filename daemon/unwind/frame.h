@@ -21,6 +21,7 @@ struct frame {
 	uint64_t interpreted; // The address of the interpreter's own frame for it, or 0.
 	// With a token: it returns to its caller's PC as other calls do, but with that caller's FP.
 	bool shares_return;
+	bool never_nests; // It enters a runtime, which cannot call back into it.
 	bool interrupted; // The innermost frame, or one that a signal interrupted.
 	bool generated; // A stepper says that a runtime generated its code, though a file has it.
 	struct place place; // Its module is borrowed from the space.

@@ -108,15 +108,30 @@ def request(lab, scenario):
     return connection
 
 
+def serve_brief_requests(lab, count):
+    for connection in [request(lab, "brief") for _ in range(count)]:
+        with connection:
+            assert b"ready" in connection.recv(4096)
+
+
+@pytest.mark.parametrize("options", [[], ["-n"]], ids=["opcache", "plain"])
+def test_a_backlog_in_fpm_is_no_long_request(lab, options):
+    need_perf(lab)
+    with lab.watch(start_fpm(lab, options).pid, "--children"):
+        for second in range(1, 5):
+            wait_for(lambda: watched_s(lab) >= second)
+            serve_brief_requests(lab, 2)
+        serve_brief_requests(lab, 120)
+    assert not findings(lab, "--threshold", "3s", "--since", "1h")
+
+
 @pytest.mark.parametrize("options", [[], ["-n"]], ids=["opcache", "plain"])
 def test_fpm_is_quiet_until_a_request_hangs(lab, options):
     with lab.watch(start_fpm(lab, options).pid, "--children"):
         wait_for(lambda: watched_s(lab) >= 3)
         assert findings(lab, "--all") and not findings(lab)
         while watched_s(lab) < 6:
-            for connection in [request(lab, "brief") for _ in range(8)]:
-                with connection:
-                    assert b"ready" in connection.recv(4096)
+            serve_brief_requests(lab, 8)
         assert not findings(lab)
         with request(lab, "flag"):
             # The request passes the threshold a moment before the call that it makes does.

@@ -157,8 +157,10 @@ static enum role role(void *self, const struct frame *frame)
 	const struct php *php = self;
 	// With no time to know a request by, its native call is shown, and so can be watched.
 	bool is_request = pc_range_has(php->script, frame) || frame->pc == php->script_caller;
-	if (php->is_unknown || (php->is_untimed && is_request))
+	if (php->is_unknown)
 		return ROLE_FOREIGN;
+	if (php->is_untimed && is_request)
+		return ROLE_REQUEST;
 	if (pc_range_has(php->evaluator, frame) || pc_range_has(php->cold, frame) ||
 	    pc_range_has(php->jit, frame))
 		return ROLE_EVALUATOR;
