@@ -10,6 +10,7 @@
 #define FIRST_US (7 * SECOND_US)
 #define EVERY_US (10 * SECOND_US)
 #define LAST_US (77 * SECOND_US)
+#define SLOW_TICK_US (970 * MILLISECOND_US) // Out of step with a recording's loop.
 
 enum certainty {
 	OBSERVED,
@@ -65,6 +66,10 @@ static const struct test variants[] = {
 	{ "in bursts", "healthy/quick_jobs", NULL, { .in_bursts = true } },
 	{ "in bursts", "healthy/contended", NULL, { .in_bursts = true } },
 	{ "in bursts", "healthy/saturated", NULL, { .in_bursts = true } },
+	{ "at 1 Hz", "loops/miss_bound", NULL, { .tick_us = SLOW_TICK_US }, OBSERVED },
+	{ "at 1 Hz", "sleeps/behind_spinner", NULL, { .tick_us = SLOW_TICK_US }, OBSERVED },
+	{ "at 1 Hz", "healthy/quick_jobs", NULL, { .tick_us = SLOW_TICK_US } },
+	{ "at 1 Hz", "rounds/stream_in_request", NULL, { .tick_us = SLOW_TICK_US } },
 };
 
 static json_object *read_recording(const char *scenario)

@@ -55,6 +55,7 @@ static inline const char *string(json_object *array, size_t index)
 struct conditions {
 	bool no_perf, no_stops;
 	bool in_bursts; // By a new pmpd for two seconds in every ten.
+	int64_t tick_us; // By a pmpd that is short of CPU time; or 0, for every look.
 };
 
 // What the judge said about the stuck threads.

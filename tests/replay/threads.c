@@ -16,7 +16,7 @@
 struct played {
 	json_object *model;
 	size_t next; // The look to come, and how much the loop has added to its time.
-	int64_t shift_us;
+	int64_t shift_us, tick_us;
 	struct observation seen; // The newest.
 	struct proc_syscall call;
 	int64_t frame, sleeps, io_bytes;
@@ -305,6 +305,23 @@ static void skip_to(struct threads *threads, struct played *thread, int64_t star
 	step(threads->conditions, thread);
 }
 
+// Each tick gets only the newest look, and breakpoints have had the time of those before it.
+static void play_slowly(struct threads *threads, struct played *thread, int64_t until_us)
+{
+	int64_t tick_us = threads->conditions->tick_us;
+	for (; thread->tick_us + tick_us <= until_us; thread->tick_us += tick_us) {
+		int64_t looks = 0;
+		while (advance(threads, thread, thread->tick_us + tick_us))
+			looks++;
+		if (!looks)
+			continue;
+		for (size_t slot = 0; slot < ARCH_BREAKPOINTS; slot++)
+			thread->armed_looks[slot] += looks - 1;
+		thread->seen.now_us = thread->tick_us + tick_us;
+		step(threads->conditions, thread);
+	}
+}
+
 static const struct stack *judged_stack(struct threads *threads, struct judge *judge,
 					const struct stack *stack)
 {
@@ -341,9 +358,11 @@ static void hand_over(struct threads *threads, const struct played *thread, int6
 		PUSH(&facts.homes, fact);
 	}
 	facts_clear(&own);
+	int64_t tick_us = threads->conditions->tick_us;
+	double rate_hz = tick_us ? (double)SECOND_US / (double)tick_us : RATE_HZ;
 	judge_add(judge, thread->model, judge_stack(judge, thread->frame),
 		  judged_state(judge, &thread->seen.state), facts,
-		  progress_repeat_latency_us(RATE_HZ), at_us);
+		  progress_repeat_latency_us(rate_hz), at_us);
 }
 
 void threads_play(struct threads *threads, int64_t at_us, struct judge *judge)
@@ -351,8 +370,11 @@ void threads_play(struct threads *threads, int64_t at_us, struct judge *judge)
 	FOR_EACH(thread, &threads->all) {
 		if (threads->conditions->in_bursts && thread->progress)
 			skip_to(threads, thread, at_us - BURST_US);
-		while (advance(threads, thread, at_us))
-			step(threads->conditions, thread);
+		if (threads->conditions->tick_us)
+			play_slowly(threads, thread, at_us);
+		else
+			while (advance(threads, thread, at_us))
+				step(threads->conditions, thread);
 		hand_over(threads, thread, at_us, judge);
 	}
 }
