@@ -34,6 +34,7 @@ exec /busybox switch_root /new /bin/bash /job
 JOB = """
 export PATH=/usr/local/bin:/usr/bin:/usr/sbin HOME=/root LANG=C.UTF-8
 export PMP_BUILD={build} XDG_CACHE_HOME={cache} PMP_TEST_PATIENCE={patience} PMP_TEST_EMULATED=1
+export PYTHONPYCACHEPREFIX={cache}/python # Or it would compile its library at every boot.
 mount_at() {{ /busybox mkdir -p "$1" && /busybox mount "${{@:2}}" "$1"; }}
 mount_at /proc -t proc none
 mount_at /sys -t sysfs none
@@ -56,11 +57,12 @@ MOUNT = "mount_at {} -t 9p -o trans=virtio,version=9p2000.L,cache=loose,msize=51
 
 
 def qemu(options, shares, real_time):
+    disk = debian.disk("arm64", options.release)
     # QEMU's own cipher signs pointers many times faster than the architecture's.
     argv = ["qemu-system-aarch64", "-machine", "virt", "-cpu", options.cpu, "-m", "3G",
             *(REAL_TIME if real_time else COUNTED_TIME),
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off",
-            "-drive", f"file={debian.disk('arm64')},format=raw,if=virtio,snapshot=on"]
+            "-drive", f"file={disk},format=raw,if=virtio,snapshot=on"]
     for index, folder in enumerate(shares):
         argv += ["-virtfs", f"local,path={folder},mount_tag=share{index},security_model=none,"
                  "multidevs=remap"]
@@ -76,7 +78,8 @@ def run(options, command, real_time):
     words = dict(build=BUILD, cache=cache, root=ROOT, command=command,
                  patience=300 if real_time else 60)
     job = JOB.format(mounts="\n".join(mounts), **{k: shlex.quote(str(v)) for k, v in words.items()})
-    kernel = options.kernel or debian.kernel("arm64", "16k" if options.pages == "16k" else "")
+    kernel = options.kernel or debian.kernel("arm64", "16k" if options.pages == "16k" else "",
+                                             options.release)
     files = dict(init=INIT, job=job + EPILOGUE)
     status = boot(qemu(options, shares, real_time), kernel, MODULES, files)
     return "the guest did not finish" if status is None else status
@@ -105,6 +108,8 @@ def main():
                                      epilog="Other arguments go to pytest.")
     add = parser.add_argument
     add("--short", action="store_true", help="only the tests that CI runs")
+    add("--runtimes", action="store_true", help="first install conda-forge's for the guest")
+    add("--release", default=debian.RELEASE, help="of Debian, in the guest (default: %(default)s)")
     add("--pages", choices=("4k", "16k"), default="4k", help="the kernel's size of page")
     add("--kernel", type=Path, metavar="FOLDER", help="with boot/, lib/modules/ and bin/busybox")
     add("--cpu", default="max,pauth-impdef=on,sve=off", help="for QEMU (default: %(default)s)")

@@ -1,11 +1,9 @@
 """Debian's packages for a guest, unpacked in the cache and never installed."""
-import compileall
 import fcntl
 import hashlib
 import platform
 import shutil
 import subprocess
-from pathlib import Path
 
 from harness import ROOT
 from harness.paths import CACHE
@@ -38,23 +36,23 @@ def cached(name, key, make):
     return folder
 
 
-def extract(folder, architecture, packages, *options):
+def extract(folder, architecture, release, packages, *options):
     subprocess.run(["mmdebstrap", "--quiet", "--variant=extract", f"--arch={architecture}",
                     f"--setup-hook={MERGE_USR}", *(f"--include={name}" for name in packages),
-                    *options, RELEASE, folder], check=True)
+                    *options, release, folder], check=True)
 
 
-def kernel(architecture, flavour=""):
+def kernel(architecture, flavour="", release=RELEASE):
     """A folder with boot/, lib/modules/ and bin/busybox. Other flavours are among the backports."""
     package, options = f"linux-image-{architecture}", []
     if flavour:
-        package += f"-{flavour}/{RELEASE}-backports"
+        package += f"-{flavour}/{release}-backports"
         options = ["--setup-hook=sed -n '1{s/ main/-backports&/;p}' \"$1/etc/apt/sources.list\" "
                    '>"$1/etc/apt/sources.list.d/backports.list"']
 
     def make(folder):
-        extract(folder, architecture, [package, "busybox-static"], *options)
-    return cached(package.split("/")[0], RELEASE, make)
+        extract(folder, architecture, release, [package, "busybox-static"], *options)
+    return cached(package.split("/")[0], release, make)
 
 
 def configure(root):
@@ -69,19 +67,16 @@ def configure(root):
     (php / "cli/conf.d").mkdir(parents=True, exist_ok=True)
     for extension in root.glob("usr/share/php*/*/*.ini"):
         shutil.copy(extension, php / "cli/conf.d")
-    # The guest would take minutes over this, at every boot.
-    for library in (root / "usr/lib").glob("python3*"):
-        compileall.compile_dir(library, stripdir=root, prependdir=Path("/"), quiet=2)
 
 
-def disk(architecture):
-    """An ext4 image of this release of Debian, with what the tests need."""
+def disk(architecture, release):
+    """An ext4 image of Debian, with what the tests need."""
     packages = ["?essential", *listed("build", "test", "guest")]
 
     def make(folder):
-        extract(folder / "root", architecture, packages)
+        extract(folder / "root", architecture, release, packages)
         configure(folder / "root")
         subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-d", "root", "disk", "8G"], cwd=folder,
                        stdout=subprocess.DEVNULL, check=True)
         shutil.rmtree(folder / "root")
-    return cached(f"debian-{architecture}", (RELEASE, packages), make) / "disk"
+    return cached(f"debian-{architecture}", (release, packages), make) / "disk"
