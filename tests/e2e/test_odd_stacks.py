@@ -10,7 +10,7 @@ from harness.binaries import record_once, start_asleep
 
 DEEPEST_STACK = 8192
 HARDENED_PLT = {"x86_64": "-fcf-protection -Wl,-z,ibtplt",
-                "aarch64": "-no-pie -mbranch-protection=standard -Wl,-z,pac-plt"}
+                "aarch64": "-no-pie -mbranch-protection=standard"}
 
 
 @pytest.fixture(params=["asleep", "auto", "ptrace"])
