@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from harness import Lab, need_perf, need_root, ordinary_user, skip
+from harness.clickhouse import start_clickhouse
+from harness.handmade import Handmade
 
 
 @pytest.fixture
@@ -55,3 +57,29 @@ def quota():
     finally:
         (group / "inner").rmdir()
         group.rmdir()
+
+
+@pytest.fixture(scope="module")
+def shards():
+    with Lab() as lab:
+        yield start_clickhouse(lab)
+
+
+@pytest.fixture
+def url(lab, shards):
+    """An empty fleet, with its tables on both shards."""
+    for shard in shards:
+        for table in shard.sql("SHOW TABLES").split():
+            shard.sql(f"DROP TABLE {table}")
+    lab.env["no_proxy"] = "127.0.0.1"
+    lab.setup = ["--cluster", "two", "--to", shards[1].url]
+    return shards[0].url
+
+
+@pytest.fixture
+def made(lab):
+    """A lab whose database has ten seconds of work() in it."""
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "work < main")
+    return lab

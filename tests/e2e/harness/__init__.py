@@ -17,6 +17,8 @@ Fixtures (conftest.py)
     any_lab    runs the test twice, as root and as an ordinary user
     route      runs the test twice: with --capture auto where that uses perf, and with ptrace
     quota      a cgroup with a tenth of a core; name it before the lab
+    url        an empty fleet on two ClickHouse `shards`; see fleet.py
+    made       a lab with a small database that is made by hand
 
 A Lab (lab.py) has
     dir, db, env                  its folder, its database, the environment of its processes
