@@ -102,6 +102,9 @@ char *summary_subject(const struct profile *profile, bool *is_one)
 		return xasprintf("%s%s", first->name, id_after_name(first->pid).text);
 	if (names.count == 1)
 		return xasprintf("%zu %s processes", seen.count, first->name);
+	if (seen.count == 2)
+		return xasprintf("%s%s and %s%s", first->name, id_after_name(first->pid).text,
+				 last->name, id_after_name(last->pid).text);
 	if (names.count == 2)
 		return xasprintf("%zu %s and %s processes", seen.count, first->name, last->name);
 	return xasprintf("%zu processes", seen.count);

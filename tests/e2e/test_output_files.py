@@ -5,19 +5,10 @@ import stat
 import pytest
 
 from harness import need_root, program
-from harness.handmade import Handmade
 
 WRITERS = ["stuck", "stuck --no-such-option", "flame --format svg", "export --format csv",
            "export --format sqlite"]
 NOBODY = 65534
-
-
-@pytest.fixture
-def made(lab):
-    with Handmade(lab.db) as db:
-        db.watch(0, 10)
-        db.sample(0, "work < main")
-    return lab
 
 
 def mode(path):

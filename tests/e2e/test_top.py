@@ -87,6 +87,7 @@ def test_targets_choose_among_the_recorded_processes(lab):
         db.sample(0, "serve")
         db.watch(0, 10, pid=2, name="cron", command="cron -f")
         db.sample(0, "tick")
+    assert "cron 2 and web 1" in lab.pmp("top", "--db", lab.db).stdout
     (lab.dir / "web.pid").write_text("1\n")
     for target in (["1"], ["-p", "1"], ["web"], ["--match", "port 8"], ["--unit", "web"],
                    ["--cgroup", "/system"], ["--pidfile", "web.pid"]):
