@@ -93,8 +93,8 @@ for a *#* at the start.
 	way, so that the mutex it takes again on its way out counts as a lock.
 
 *trait* = *resting*|*outside-input*|*ignore-pipes*|*pacing*|*in-process*|*pooled*|*self-pipe*|*proxy*
-	More about the wait, for *pmp stuck*. It may be repeated, and it counts even
-	if another rule decides.
+	More about the wait, for *pmp stuck*, in a rule that sets *wait*. It may be
+	repeated, and it counts even if another rule decides.
 
 	*resting*: programs settle here once they have started, as in *pause*(2), so
 	it is never taken for a wait inside a request that no rule marks.

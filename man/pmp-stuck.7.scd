@@ -586,6 +586,10 @@ thread, with these keys:
 
 The object also has:
 
+*rows*
+	With *--by*: *unit*, *container* or *name*; the counts *stuck*, *running* and
+	*threads*; and the *verdict*, *pid* and *function* that the table shows.
+
 *targets*
 	*name*, *up* and *since* for each of *pmpd*'s services.
 

@@ -204,7 +204,8 @@ On a whole host it has to be a service's or a container's, and to have been up f
 than it was down.
 
 *--interval* _DURATION_
-	The length of a row. The default is a round one that gives about 30 rows.
+	The length of a row. The default is a round one that gives up to about 30 rows,
+	and is at least 10s. For a short window you can give as little as 1s.
 
 *--threshold* _DURATION_
 	Rows in which a thread was stuck are marked *!*, and the episodes are listed
@@ -600,7 +601,7 @@ part in proportion.
 	Print one JSON object. See *JSON*.
 
 *-h*, *--help*
-	Show a command's options, with examples.
+	Show a command's options, with examples. *pmp --version* shows the version.
 
 *\** marks your own code: a named function that is not in a runtime, a package or a
 system library (see *pmp-rules*(5)).
@@ -616,9 +617,9 @@ missing. Control characters and bytes that are not UTF-8 are shown as *\\x*_NN_.
 
 # OTHER TOOLS' DUMPS
 
-Every report takes files in the formats of *import* in place of a database, and
-*-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. An argument is taken for
-such a file, and not for a process name, if the file exists and:
+Every report but *status* takes files in the formats of *import* in place of a
+database, and *-* for standard input: *pmp stuck jstack1.txt jstack2.txt*. An argument
+is taken for such a file, and not for a process name, if the file exists and:
 
 - its name ends in _.txt_, _.log_, _.out_, _.json_, _.dump_, _.tdump_, _.eml_ or _.folded_;
 - it is given as a path, and is not a program, a core or a database; or
@@ -741,8 +742,10 @@ A frame
 	- process: *pid*, *name*, *command*, *host*
 	- wait: *activity*, *wait*, *syscall*, *wchan*
 	- stack: *stack*, *truncated*
-	- place: *place*
+	- host, unit, container, name or place: a key of that name
 	- peer or site: *activity*, *site*, *peer* (an address or path), *peer_name*
+
+	By unit, container or name, *stuck* has rows like those of *pmp stuck --by*.
 
 	*waits* lists the heaviest waits: *site*, *peer*, *peer_name*, *seconds*, *percent*.
 	*pool* is null, or has *busy_workers*, *queued_connections* and *address*.
@@ -765,7 +768,9 @@ A frame
 	*total_seconds*, *self_percent*, *self_seconds*.
 
 *source*
-	As *top --by line*, with a row for each sampled line, and its *text*.
+	As *top*, with *rows* for the sampled lines: *function*, *module*, *file*, *line*,
+	*text*, *self_percent*, *self_margin*, *self_seconds*, *total_percent*,
+	*total_margin*, *total_seconds*.
 
 *timeline*
 	As *top*, with *interval_seconds*, and *rows* of *since*, *until*,
