@@ -227,7 +227,7 @@ static struct error *run(struct invocation *call, struct bound_flags *flags, int
 		if (word[strspn(word, "0123456789")] && output_is_core(word))
 			return error_remedy(
 				error_usage("%s is a core file, which holds one instant", word),
-				"`pmp dump` and `pmp stuck` read it.");
+				"`pmp dump`, `pmp stuck` and `pmp report` read it.");
 		err = selectors_add_word(&call->query.targets, word);
 	}
 	if (err)

@@ -238,7 +238,8 @@ static struct error *run(struct invocation *call)
 	err = err ? err : write_report(call, session, assessment, profile, output->file);
 	if (err)
 		return err;
-	summary_warn_if_empty(profile);
+	if (!call->core)
+		summary_warn_if_empty(profile);
 	return output_commit(output);
 }
 

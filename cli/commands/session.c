@@ -198,12 +198,15 @@ static struct error *find_source(struct session *session, const struct invocatio
 			*next++ = "--sysroot";
 			*next = call->sysroot;
 		}
-		return record(session,
-			      &(struct recording){ .arguments = arguments,
-						   .is_core = true,
-						   .locals = call->locals ? &session->locals : NULL,
-						   .whole_commands = call->whole_commands,
-						   .is_silent = true });
+		struct recording reading = { .arguments = arguments,
+					     .is_core = true,
+					     .locals = call->locals ? &session->locals : NULL,
+					     .whole_commands = call->whole_commands,
+					     .is_silent = true };
+		struct error *err = record(session, &reading);
+		if (!err)
+			session->source->name = call->core;
+		return err;
 	}
 	// No database has values, so a snapshot is taken whether or not the TARGET is being
 	// recorded.

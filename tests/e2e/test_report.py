@@ -49,6 +49,7 @@ def test_a_core_with_a_deadlock_is_drawn_as_a_cycle(lab):
                                            status=None).stdout)
     lab.run(need("gcore"), "-o", "core", target.pid)
     page = report(lab, f"core.{target.pid}")
+    assert f"core.{target.pid}" in page and "temporary recording" not in page
     assert '<div class="back">waits for mutex' in page
     assert sum("deadlock" in box for box in boxes(page)) >= 2
     assert "timeline" not in sections(page) and "threads" in sections(page)
