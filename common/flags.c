@@ -51,10 +51,15 @@ static struct error *parse_percent(const struct flag *flag, const char *text, vo
 static struct error *parse_choice(const struct flag *flag, const char *text, void *field)
 {
 	int position = text_position(text, flag->value);
-	if (position < 0)
-		return error_usage("'%s' is not one of %s", text, flag->value);
-	*(int *)field = position;
-	return NULL;
+	if (position >= 0) {
+		*(int *)field = position;
+		return NULL;
+	}
+	// A bar would end the first line of a monitoring plugin's output.
+	AUTO(free) char *choices = xstrdup(flag->value);
+	for (char *bar = choices; (bar = strchr(bar, '|'));)
+		*bar = ' ';
+	return error_usage("'%s' is not one of: %s", text, choices);
 }
 
 static struct error *parse_duration(const struct flag *flag, const char *text, void *field)

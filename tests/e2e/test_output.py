@@ -81,7 +81,7 @@ def test_output_that_cannot_be_written_is_a_failure(awkward):
     (["top", "--since", "teatime"], "'teatime' is not a time"),
     (["top", "--since", "5m", "--until", "10m"], "earlier than --until"),
     (["top", "--at", "5m", "--since", "9m"], "cannot be combined"),
-    (["top", "--by", "colour"], "not one of function|line"),
+    (["top", "--by", "colour"], "not one of: function line"),
     (["top", "-n", "-1"], "not a whole number"),
     (["top", "--json=yes"], "takes no value"),
     (["dump", "--focus", "("], "not a regular expression"),
