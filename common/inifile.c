@@ -125,9 +125,12 @@ static char *next_line(char *buffer, int size, void *context)
 	reader->line = line += indent;
 	reader->number++;
 	const char *separator = line + strcspn(line, "=:");
-	bool has_key =
-		*separator && !text_starts_with(separator, "::") && find_key(reader->format, line);
-	reader->continues = reader->format->multiline && indent > reader->key_indent && !has_key;
+	bool is_pair = *separator && !text_starts_with(separator, "::");
+	bool has_key = is_pair && find_key(reader->format, line);
+	// Where keys are indented too, only its shape tells a value from a mistyped key.
+	bool is_level = indent && indent == reader->key_indent && !is_pair && *line != '[';
+	reader->continues =
+		reader->format->multiline && !has_key && (indent > reader->key_indent || is_level);
 	snprintf(buffer, size - 2, "%s%s", reader->continues ? " " : "", line);
 	if (*line == '[' && !reader->continues) {
 		reader->err = add_section(reader);

@@ -24,8 +24,9 @@ one, write a rule of your own with the same conditions.
 
 A file is INI, and a section is a rule. The name of a rule about a wait appears
 in reports. Comments, quotes and encodings are as in *pmpd.conf*(5), so a *#* or
-*;* after a space begins a comment. A line that is indented further than the key
-above it continues the value, unless it begins with a key. A file may be 16 MiB.
+*;* after a space begins a comment. An indented line continues the value above it,
+unless it begins with a key. If keys are indented too, indent a line that has *=* or *:*,
+or begins with *[*, further than they are. A file may be 16 MiB.
 
 A rule matches when each of its conditions does. A condition is a list of shell
 globs, of which one must match the whole name. Write *?* for a space, and *[#]*

@@ -51,11 +51,13 @@ static void nothing_long_is_cut_and_empty_sections_are_seen(void **state)
 	assert_new_string(entries_of(text, false), expected);
 }
 
-static void only_a_deeper_line_continues_a_value(void **state)
+static void only_an_indented_line_continues_a_value(void **state)
 {
 	assert_new_string(entries_of(" name = a\n  name::b # c\n\n  [vdso]\n [d]", true),
 			  "name=a|name=name::b|name=[vdso]|[d]");
-	assert_new_string(entries_of(" name = a\n b\n[c", true),
+	assert_new_string(entries_of(" name = a\n b\n c::d", true), "name=a|name=b|name=c::d|");
+	assert_new_string(entries_of(" name = a\n nmae = b", true), "f:2: unknown key 'nmae'");
+	assert_new_string(entries_of("name = a\nb\n[c", true),
 			  "f:2: expected KEY = VALUE or [SECTION]");
 	assert_new_string(entries_of("name = a\n  nmae = b", false), "f:2: unknown key 'nmae'");
 }
@@ -92,7 +94,7 @@ int main(void)
 		cmocka_unit_test(untidy_files_read_like_a_clean_one),
 		cmocka_unit_test(quotes_keep_what_would_be_a_comment),
 		cmocka_unit_test(nothing_long_is_cut_and_empty_sections_are_seen),
-		cmocka_unit_test(only_a_deeper_line_continues_a_value),
+		cmocka_unit_test(only_an_indented_line_continues_a_value),
 		cmocka_unit_test(only_values_have_to_be_utf8),
 		cmocka_unit_test(a_password_keeps_its_punctuation),
 	};
