@@ -46,6 +46,7 @@ struct tracer {
 	pthread_t thread;
 	sem_t asked, answered;
 	timer_t watchdog;
+	bool has_watchdog;
 	int schedstat; // Its own.
 
 	struct stop *stop; // NULL asks it to exit.
@@ -186,7 +187,7 @@ static void *serve(void *argument)
 	tracer->schedstat = schedstat;
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGCONT };
 	event._sigev_un._tid = gettid();
-	bool has_watchdog = !timer_create(CLOCK_MONOTONIC, &event, &tracer->watchdog);
+	tracer->has_watchdog = !timer_create(CLOCK_MONOTONIC, &event, &tracer->watchdog);
 	sigset_t wanted;
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGCONT);
@@ -202,19 +203,17 @@ static void *serve(void *argument)
 		if (!tracer->stop)
 			break;
 		tracer->failure = ENOMEM;
-		if (has_watchdog) {
+		if (tracer->has_watchdog) {
 			set_watchdog(tracer, WATCHDOG_US);
 			tracer->failure = hold(tracer);
 		}
-		// One that may have a tracee keeps the watchdog until the last moment.
-		more = has_watchdog && !tracer->tainted;
+		// One that may have a tracee keeps the watchdog until it has exited.
+		more = tracer->has_watchdog && !tracer->tainted;
 		tracer->tainted = !more;
 		if (more)
 			set_watchdog(tracer, 0);
 		sem_post(&tracer->answered);
 	}
-	if (has_watchdog)
-		timer_delete(tracer->watchdog);
 	return NULL;
 }
 
@@ -238,6 +237,8 @@ void tracer_finish(void)
 	own_tracer->stop = NULL;
 	sem_post(&own_tracer->asked);
 	pthread_join(own_tracer->thread, NULL);
+	if (own_tracer->has_watchdog)
+		timer_delete(own_tracer->watchdog);
 	free(TAKE(own_tracer));
 }
 
