@@ -3,6 +3,7 @@
 #include "common/cmdline.h"
 #include "common/map.h"
 #include "common/text.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/core/unpack.h"
 #include "daemon/elf/image.h"
 #include <errno.h>
@@ -313,8 +314,8 @@ static void read_call(const struct core *core, struct core_thread *thread)
 	uint8_t code[8] = { 0 };
 	core_read(core, value[REGISTER_PC] - sizeof code / 2, code, sizeof code);
 	registers_add_code(saved, code);
-	thread->call = (struct proc_syscall){ saved->syscall, .sp = value[REGISTER_SP],
-					      .pc = value[REGISTER_PC] };
+	thread->call = (struct proc_syscall){ syscall_meant(saved->syscall, saved->arguments),
+					      .sp = value[REGISTER_SP], .pc = value[REGISTER_PC] };
 	memcpy(thread->call.arguments, saved->arguments, sizeof saved->arguments);
 }
 
