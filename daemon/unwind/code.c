@@ -5,11 +5,13 @@
 #include "daemon/unwind/way_out.h"
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 enum {
 	FEWEST_SITES = 64,
 	MOST_SITES = 16384,
 	LONGEST_FUNCTION = 1 << 20,
+	LONGEST_EPILOGUE = 64,
 };
 
 struct code {
@@ -130,16 +132,55 @@ static bool read_for_way_out(const void *code, uint64_t address, void *buffer, s
 	return code_read(code, address, buffer, size);
 }
 
+// Whether the code runs straight on to a return, or to a jump out of its function.
+static bool is_leaving(struct code *code, uint64_t pc)
+{
+	uint8_t bytes[LONGEST_EPILOGUE];
+	uint64_t offset, start, end;
+	size_t size = MIN(image_locate(&code->image, pc, &offset), sizeof bytes);
+	if (!code_read(code, pc, bytes, size) || !code_function(code, pc, &start, &end))
+		return false;
+	for (size_t at = 0;;) {
+		struct instruction next = instructions_decode(bytes + at, size - at, pc + at);
+		if (!next.length || next.flow != FLOW_NEXT)
+			return next.flow == FLOW_RETURN || (next.flow == FLOW_JUMP && next.target &&
+							    next.target - start >= end - start);
+		at += next.length;
+	}
+}
+
+// With a link register, a table may describe only a function's body, as those of LLVM 14 do. In the
+// prologue it then still has the rule of the entry, and in the epilogue that of the body.
+static void mend_edges(struct code *code, struct site *site)
+{
+	const struct rule *table = &site->rule;
+	bool is_by_sp = table->cfa_register == REGISTER_SP;
+	struct rule found;
+	if (site->is_signal_frame || site->is_outermost ||
+	    !((is_by_sp && !table->cfa_offset) || is_leaving(code, site->address)) ||
+	    !way_out_find(read_for_way_out, code, site->address, false, &found))
+		return;
+	if (is_by_sp ? found.cfa_offset != table->cfa_offset
+		     : found.kind[REGISTER_FP] != RULE_SAVED) {
+		site->rule = found;
+		site->needs_fp = false;
+	}
+}
+
 struct site code_way_out(struct code *code, uint64_t address, bool interrupted)
 {
 	struct site site = code_site(code, address);
 	uint64_t pc = address + !interrupted;
-	if (site.in_table || site.way_out_pc == pc)
+	if ((site.in_table && !(ARCH_HAS_LINK && interrupted)) || site.way_out_pc == pc)
 		return site;
 	site.way_out_pc = pc;
-	site.has_rule = way_out_find(read_for_way_out, code, pc, !interrupted, &site.rule);
-	site.is_outermost =
-		!site.has_rule && !interrupted && way_out_is_exit(read_for_way_out, code, pc);
+	if (site.in_table) {
+		mend_edges(code, &site);
+	} else {
+		site.has_rule = way_out_find(read_for_way_out, code, pc, !interrupted, &site.rule);
+		site.is_outermost = !site.has_rule && !interrupted &&
+				    way_out_is_exit(read_for_way_out, code, pc);
+	}
 	code_remember(code, &site);
 	return site;
 }

@@ -37,7 +37,7 @@ bool code_read(const struct code *code, uint64_t address, void *buffer, size_t s
 bool code_bias(const struct code *code, uint64_t start, uint64_t offset, uint64_t *out);
 
 struct site code_site(struct code *code, uint64_t address);
-// The same, but where the table has no entry, the rule is read from the code.
+// The same, but where the table has no entry, or a wrong one, the rule is read from the code.
 struct site code_way_out(struct code *code, uint64_t address, bool interrupted);
 // Keeps what the caller has added to a site, for as long as there is room.
 void code_remember(struct code *code, const struct site *site);

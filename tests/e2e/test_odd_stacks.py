@@ -104,6 +104,16 @@ def stacks(lab):
     return [row["stack"] for row in lab.json("top", "--by", "stack", "-n", 0)["rows"]]
 
 
+@pytest.mark.parametrize("flags", ["-fno-omit-frame-pointer", "-fomit-frame-pointer"])
+def test_prologues_and_epilogues_have_the_right_callers(lab, flags):
+    need_perf(lab)
+    target = lab.start(program("odd_stacks", cc="clang", flags=f"-O2 -g {flags}"), "calls_briefly")
+    lab.record(target.pid, "--rate", 199, until=lambda: lab.samples() >= 400)
+    chain = ["inner", "middle", "outer", "calls_briefly", "main", "_start"]
+    found = {tuple(own({"stack": stack})) for stack in stacks(lab)}
+    assert tuple(chain[1:]) in found and found <= {tuple(chain[i:]) for i in range(4)}
+
+
 def test_the_vdso_is_unwound(lab, route):
     target = lab.start(program("odd_stacks"), "reads_clock")
     lab.record(target.pid, "--capture", route, "--rate", 499, until=lambda: lab.sql(

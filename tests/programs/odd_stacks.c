@@ -116,6 +116,30 @@ FRAME static void calls_through_plt(void)
 	}
 }
 
+FRAME static long inner(long value)
+{
+	return value + rounds;
+}
+
+// It has registers to save and a local, so both of its ends take several steps.
+FRAME static long middle(long value)
+{
+	volatile long room[8] = { value };
+	return inner(value) * inner(room[0]) + value;
+}
+
+FRAME static long outer(long value)
+{
+	return middle(value) + value;
+}
+
+FRAME static void calls_briefly(void)
+{
+	ready();
+	for (;;)
+		rounds = outer(rounds) & 0xff;
+}
+
 // Once as code, just below the loaded copy, and once more by the loader.
 FRAME static void maps_libc_again(void)
 {
@@ -152,6 +176,7 @@ int main(int argc, char **argv)
 		KIND(has_circular_rule),
 		KIND(reads_clock),
 		KIND(calls_through_plt),
+		KIND(calls_briefly),
 		KIND(maps_libc_again),
 	};
 	spins = argument(argc, argv, 2, 0);
