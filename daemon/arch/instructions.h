@@ -93,8 +93,8 @@ uint64_t instructions_far_jump(const uint8_t *code, size_t size, uint64_t addres
 size_t instructions_skip_to_transfer(const uint8_t *code, size_t size);
 // Whether this is what a signal handler returns to.
 bool instructions_end_signal(const uint8_t code[IDIOM_BYTES]);
-// Whether `code`, which follows a call, hands the result straight to another function.
-bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES]);
+// The function to which `code`, which follows a call, hands the result straight on; or 0.
+uint64_t instructions_pass_result_to(const uint8_t code[IDIOM_BYTES], uint64_t address);
 // Whether `code`, which follows a call, is the instruction that ends a program's entry point.
 bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES]);
 // Whether generated code is at the edge of a function, where the frame pointer is still or again

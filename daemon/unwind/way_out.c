@@ -131,5 +131,8 @@ bool way_out_is_exit(code_reader *read, const void *code, uint64_t return_addres
 	struct call_instruction call = instructions_call_before(bytes, return_address);
 	if (call.length && instructions_end_entry_point(bytes + IDIOM_BYTES))
 		return true;
-	return call.length && !call.target && instructions_pass_result_on(bytes + IDIOM_BYTES);
+	uint64_t taker = instructions_pass_result_to(bytes + IDIOM_BYTES, return_address);
+	struct rule unused;
+	return call.length && !call.target && taker &&
+	       !way_out_find(read, code, taker, false, &unused);
 }

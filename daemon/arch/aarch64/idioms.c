@@ -83,9 +83,10 @@ bool instructions_end_signal(const uint8_t code[IDIOM_BYTES])
 }
 
 // The result is where the first argument goes.
-bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES])
+uint64_t instructions_pass_result_to(const uint8_t code[IDIOM_BYTES], uint64_t address)
 {
-	return instructions_decode(code, LENGTH, 0).flow == FLOW_CALL;
+	struct instruction next = instructions_decode(code, LENGTH, address);
+	return next.flow == FLOW_CALL ? next.target : 0;
 }
 
 bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES])

@@ -90,10 +90,13 @@ bool instructions_end_signal(const uint8_t code[IDIOM_BYTES])
 	return BEGINS_WITH(code, IDIOM_BYTES, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
 }
 
-bool instructions_pass_result_on(const uint8_t code[IDIOM_BYTES])
+uint64_t instructions_pass_result_to(const uint8_t code[IDIOM_BYTES], uint64_t address)
 {
 	// mov %eax,%edi or mov %rax,%rdi; call
-	return BEGINS_WITH(code + (code[0] == 0x48), IDIOM_BYTES - 1, "\x89\xc7\xe8");
+	size_t call = 2 + (code[0] == 0x48);
+	if (!BEGINS_WITH(code + call - 2, IDIOM_BYTES - 1, "\x89\xc7\xe8"))
+		return 0;
+	return instructions_decode(code + call, IDIOM_BYTES - call, address + call).target;
 }
 
 bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES])
