@@ -76,6 +76,7 @@ struct link_evidence {
 	enum link_doubt doubt;
 	uint64_t function;
 	uint64_t arguments, hash; // A bit for each register that it rests on, and their values.
+	bool used_pointer; // It also rests on a function pointer, which may change.
 };
 
 // All zero is empty. Release it with free(frames.items).

@@ -18,7 +18,6 @@ enum {
 	WORD = 8,
 	LONGEST_SEARCH = 1 << 20,
 	LONGEST_WRAPPER = 64, // In instructions.
-	LONGEST_CALL_SETUP = 64, // In bytes.
 	CALLS_CHECKED = 16,
 };
 
@@ -45,6 +44,7 @@ struct search {
 	enum link_doubt doubt;
 	bool is_contested; // The best do not even agree on the frames further out.
 	uint64_t arguments_used; // A bit for each register that has ruled a call out.
+	bool used_pointer;
 };
 
 static uint64_t hash_registers(const struct registers *registers, uint64_t mask)
@@ -113,7 +113,8 @@ static struct reading start_reading(const struct space *space, const struct outl
 		length = next.length;
 		if (next.target < size)
 			reading.labels[next.target] = true;
-		if (next.flow != FLOW_BRANCH && (next.flow != FLOW_NEXT || next.restores.count))
+		if (next.flow != FLOW_BRANCH && next.flow != FLOW_SYSCALL &&
+		    (next.flow != FLOW_NEXT || next.restores.count))
 			reading.labels[at + length] = true;
 	}
 	return reading;
@@ -136,8 +137,10 @@ static struct instruction read_next(struct reading *reading)
 
 // Where a frame's call through a pointer went, or 0. The pointer has to come from the thread's own
 // stack, as those to main() and to a thread's routine do: any other may have changed since.
-static uint64_t find_pointer(const struct space *space, const struct frame *frame)
+static uint64_t find_pointer(const struct walk *walk, const struct frame *frame)
 {
+	const struct space *space = walk->space;
+	uint64_t call = frame->pc - calls_find(space, frame->pc).length, word;
 	struct outline function;
 	if (!outline_find(space, frame->pc - 1, &function))
 		return 0;
@@ -153,12 +156,12 @@ static uint64_t find_pointer(const struct space *space, const struct frame *fram
 			return next.slot - frame->sp < LONGEST_SEARCH
 				       ? outline_destination(space, 0, next.slot)
 				       : 0;
-		bool is_near = frame->pc - (reading.start + reading.at) < LONGEST_CALL_SETUP;
-		for (unsigned i = 0; is_near && next.variable && i < REGISTER_COUNT; i++)
-			if (registers_have(loaded, i) &&
-			    loaded->value[i] - frame->sp < LONGEST_SEARCH)
-				registers_set(constants, i,
-					      outline_destination(space, 0, loaded->value[i]));
+		if (next.flow == FLOW_BRANCH && next.target == call) // It is out of line.
+			reading.at = call - reading.start;
+		for (unsigned i = 0; next.variable && i < REGISTER_COUNT; i++)
+			if (registers_have(loaded, i) && loaded->value[i] >= frame->sp &&
+			    capture_word(walk->capture, loaded->value[i], &word))
+				registers_set(constants, i, arch_strip(word));
 	}
 }
 
@@ -195,9 +198,11 @@ static void weigh(struct search *search, struct candidate *candidate, enum call_
 	if (trace.frames.count < 3 || !frames[1].return_slot)
 		return;
 	enum call_fit outer = outline_check_return(walk->space, frames[2].pc, candidate->link - 1);
-	if (outer == CALL_POSSIBLE)
-		outer = outline_check(walk->space, find_pointer(walk->space, &frames[2]),
-				      candidate->link - 1);
+	uint64_t pointer = outer == CALL_POSSIBLE ? find_pointer(walk, &frames[2]) : 0;
+	if (pointer) {
+		outer = outline_check(walk->space, pointer, candidate->link - 1);
+		search->used_pointer = true;
+	}
 	if (outer < CALL_POSSIBLE || (outer != CALL_CERTAIN && fit != CALL_CERTAIN) ||
 	    is_contradicted(walk->space, &trace.frames))
 		return;
@@ -316,10 +321,9 @@ bool link_recover(struct walk *walk)
 		return false;
 	}
 	walk->trace->link = (struct link_evidence){
-		search.doubt,
-		search.best.function,
-		search.arguments_used,
-		hash_registers(&walk->registers, search.arguments_used),
+		search.doubt,          search.best.function,
+		search.arguments_used, hash_registers(&walk->registers, search.arguments_used),
+		search.used_pointer,
 	};
 	registers_set(&walk->registers, REGISTER_LINK, search.best.link);
 	return true;
@@ -342,6 +346,7 @@ void link_blur(struct trace *trace)
 
 bool link_fits(const struct trace *trace, const struct registers *registers)
 {
-	return trace->link.doubt && !registers_have(registers, REGISTER_LINK) &&
+	return trace->link.doubt && !trace->link.used_pointer &&
+	       !registers_have(registers, REGISTER_LINK) &&
 	       hash_registers(registers, trace->link.arguments) == trace->link.hash;
 }
