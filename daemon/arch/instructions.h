@@ -40,6 +40,7 @@ struct instruction {
 	uint64_t variable; // The fixed address that it loads from or takes, if any.
 	uint64_t accessed; // The same, or one that it writes to or compares.
 	struct operand stored; // What it writes to, unless that is relative to the thread pointer.
+	bool is_exclusive; // That store fails if a trap has come since its load.
 	enum sp_effect sp_effect;
 	int64_t sp_change;
 	bool sets_fp; // To SP plus `fp_offset`, as a prologue does.

@@ -12,7 +12,7 @@ enum {
 };
 
 struct store {
-	uint64_t pc;
+	uint64_t pc; // Where its breakpoint goes.
 	struct operand operand;
 	uint64_t address; // Or 0.
 	enum movement if_moved; // MOVEMENT_NONE until the thread has been seen to make it.
@@ -51,8 +51,9 @@ struct stores *stores_find(const struct space *space, const uint64_t roots[STORE
 			continue;
 		struct instruction next = instructions_decode(code, sizeof code, queue[i]);
 		const struct operand *to = &next.stored;
+		uint64_t place = queue[i] + (next.is_exclusive ? next.length : 0);
 		if (to->size && to->base != REGISTER_SP)
-			stores->all[stores->count++] = (struct store){ queue[i], *to };
+			stores->all[stores->count++] = (struct store){ place, *to };
 		if (next.length && next.flow != FLOW_JUMP && next.flow != FLOW_RETURN &&
 		    next.flow != FLOW_TRAP)
 			visit(queue, &count, queue[i] + next.length);

@@ -270,6 +270,7 @@ static void load_or_store(struct decoding *it)
 		bool swaps = field(it, 23, 1) && field(it, 21, 1);
 		note_transfer(
 			it, (struct transfer){ loads && !swaps, !loads || swaps, false, 1, size });
+		it->out.is_exclusive = !loads && !field(it, 23, 1);
 		if (field(it, 16, 5) != ZERO)
 			overwrite(it, field(it, 16, 5));
 	} else if (is(it, 0xbe000000, 0x0c000000)) { // LD1, ST1 and the like: the first part.
@@ -280,6 +281,17 @@ static void load_or_store(struct decoding *it)
 	} else {
 		overwrite(it, field(it, 0, 5));
 	}
+}
+
+// SVE's ST1, at a register's offset or at none: the first element.
+static void store_vector(struct decoding *it)
+{
+	unsigned size = 1U << field(it, 23, 2);
+	bool has_index = is(it, 0xe000, 0x4000);
+	if ((has_index || is(it, 0x1fe000, 0xe000)) && field(it, 21, 2) >= field(it, 23, 2))
+		note_transfer(it, (struct transfer){ false, true, true, 1, size,
+						     .index = field(it, 16, 5),
+						     .scale = has_index ? size : 0 });
 }
 
 struct instruction instructions_decode_next(struct decoder *decoder, const uint8_t *code,
@@ -297,6 +309,8 @@ struct instruction instructions_decode_next(struct decoder *decoder, const uint8
 		load_or_store(&it);
 	else if (is(&it, 0x0e000000, 0x0a000000))
 		compute_with_registers(&it);
+	else if (is(&it, 0xfe000000, 0xe4000000))
+		store_vector(&it);
 	else if (is(&it, 0xffff0000, 0)) // UDF
 		it.out.flow = FLOW_TRAP;
 	else if (is(&it, 0xffa0f01f, 0x0420501f)) // ADDVL, ADDPL: room for SVE's registers.

@@ -86,6 +86,9 @@ static void stores_have_their_operand(void **state)
 		{ 0xad010480, { 32, 4, REGISTER_COUNT, 0, 32 } }, // stp q0, q1, [x4, #32]
 		{ 0xb8e00041, { 4, 2, REGISTER_COUNT } }, // ldaddal w0, w1, [x2]
 		{ 0xc803fc41, { 8, 2, REGISTER_COUNT } }, // stlxr w3, x1, [x2]
+		{ 0xe5434040, { 4, 2, 3, 4 } }, // st1w {z0.s}, p0, [x2, x3, lsl #2]
+		{ 0xe5e0e040, { 8, 2, REGISTER_COUNT } }, // st1d {z0.d}, p0, [x2]
+		{ 0xe5804040 }, // str z0, [x2]
 		{ 0xf8bfc041 }, // ldapr x1, [x2]
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -93,6 +96,8 @@ static void stores_have_their_operand(void **state)
 		assert_int_equal(found.size, right.size);
 		assert_memory_equal(&found.base, &right.base, 3);
 		assert_int_equal(found.offset, right.offset);
+		assert_int_equal(last_of(CODE(cases[i].word)).is_exclusive,
+				 cases[i].word == 0xc803fc41);
 	}
 }
 
