@@ -102,6 +102,11 @@ static size_t breakpoint_size(const struct event *event)
 	return counts ? getpagesize() + event->ring_bytes : 0;
 }
 
+bool event_breakpoints_are_half_used(void)
+{
+	return breakpoint_bytes >= breakpoint_allowance / 2;
+}
+
 void event_close(struct event *event)
 {
 	breakpoint_bytes -= breakpoint_size(event);

@@ -65,6 +65,8 @@ bool event_timers_allowed(void);
 bool event_timers_see_kernel(void);
 // Why breakpoints cannot be relied on here, or NULL.
 const char *event_breakpoints_problem(void);
+// Of the memory that their rings may lock. That depends on the size of a page.
+bool event_breakpoints_are_half_used(void);
 // Spends the first call's milliseconds on another thread.
 void events_prepare(void);
 // Call it now and then, so that the host pays nothing for perf while no thread needs an event.

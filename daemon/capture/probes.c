@@ -66,7 +66,8 @@ static uint64_t place_for_call(const struct space *space, const struct breakpoin
 	return jumps_to_start(space, start, end + handler->bias) ? watch->address : start;
 }
 
-static bool may_arm(void)
+// A thread may sleep for ever with its breakpoint, so sleepers have to leave half for the others.
+static bool may_arm(bool for_sleeper)
 {
 	struct rlimit files;
 	return events_allowed() && !getrlimit(RLIMIT_NOFILE, &files) &&
@@ -74,10 +75,10 @@ static bool may_arm(void)
 }
 
 // Returns the outcome to report if it could not be set.
-static int arm(const struct breakpoint *wanted, const struct space *space, pid_t tid,
-	       struct event **out)
+static int arm(struct probes *probes, const struct breakpoint *wanted, const struct space *space,
+	       pid_t tid, struct event **out)
 {
-	if (!may_arm() || event_breakpoints_problem())
+	if (!may_arm(wanted->use == BREAKPOINT_WAKE) || event_breakpoints_problem())
 		return BREAKPOINT_REFUSED;
 	if (wanted->caller_fp) {
 		*out = event_return_watch(tid, wanted->address);
@@ -128,7 +129,7 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 		free(TAKE(probes->stores));
 	if (!request->look_closely)
 		disarm(&probes->close_look);
-	else if (!probes->close_look && may_arm())
+	else if (!probes->close_look && may_arm(false))
 		armed += (probes->close_look = event_close_look(task->tid)) != NULL;
 	probes->request = *request;
 	return !refused;
