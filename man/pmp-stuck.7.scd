@@ -497,7 +497,6 @@ processes. By default its threads count as stuck after half the timeout.
 - A health check whose only server is down may be taken for a retry; see *Retries* above.
 - Outside a request, a retry is missed if no system call fails, if the call fails in a child
   process, if an event loop or a goroutine's timer paces it, or if perf events are refused.
-  From glibc 2.41 it is also missed if the call can be cancelled, as *open* and *connect* can.
 
 ## Requests
 

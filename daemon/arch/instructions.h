@@ -102,7 +102,10 @@ bool instructions_end_entry_point(const uint8_t code[IDIOM_BYTES]);
 // the caller's. If so, sets *out.
 bool instructions_at_edge(const uint8_t code[IDIOM_BYTES], bool after_call, struct rule *out);
 
-// Whether `code` ends with a system call. *number is -1 if the code does not show which.
+// Whether `code` ends with a system call. *number is -1 if the code does not show which, or
+// SYSCALL_GIVEN if it shows that the C library's wrappers pass that in.
 bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number);
+// How far before that end a breakpoint can see the call begin.
+size_t instructions_syscall_entry(const uint8_t *code, size_t size);
 // Moves *offset on to the end of the next one whose number it does show. False if there is none.
 bool instructions_find_syscall(const uint8_t *code, size_t size, long *number, size_t *offset);

@@ -136,6 +136,7 @@ static const struct call {
 
 // clang-format off
 const long syscalls_attempted[] = {
+	SYSCALL_GIVEN,
 	SYS_connect, SYS_newfstatat, OLD_OR(access, faccessat), SYS_openat, SYS_flock, SYS_statx,
 	OLD_OR(mkdir, mkdirat), SYS_bind, SYS_write, SYS_sendto, SYS_recvfrom, SYS_accept4,
 	SYS_accept, SYS_fcntl, SYS_writev, SYS_sendmsg, OLD_OR(link, linkat),

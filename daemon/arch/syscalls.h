@@ -3,6 +3,9 @@
 #include "common/macros.h"
 
 #define FIRST_SPARE_SYSCALL 1024 // No machine has so many.
+// In place of a number, where one instruction serves many calls. musl makes all those that can be
+// cancelled in that way, and so does glibc from 2.41.
+#define SYSCALL_GIVEN 4096
 #include <kernel.h> // From the folder of the machine. It has every SYS_ name.
 
 enum {

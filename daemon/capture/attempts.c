@@ -6,6 +6,7 @@
 #include "daemon/target/procfs.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -14,7 +15,9 @@
 #include <sys/xattr.h>
 
 enum {
-	LAST_ERRNO = 4095
+	LAST_ERRNO = 4095,
+	STACK_BYTES = 2048, // Libraries keep an address close to the call.
+	SHARED_PASSES = 3 * ATTEMPTS_AT_ONCE, // Most are sleeps, polls and closes.
 };
 
 struct attempt {
@@ -26,24 +29,71 @@ struct attempt {
 	int64_t result;
 };
 
-// -1 if there is no system call, or the code does not show which.
-static long number_before(const struct space *space, uint64_t address)
+struct call_site {
+	long number; // -1 if there is no system call, or the code does not show which.
+	uint64_t entry; // Where to see what its result will replace, or 0 if that is not needed.
+};
+
+static struct call_site site_before(const struct space *space, uint64_t address)
 {
-	uint8_t code[48];
-	long number;
-	return space_read_code(space, address - sizeof code, code, sizeof code) &&
-			       instructions_end_in_syscall(code, sizeof code, &number)
-		       ? number
-		       : -1;
+	uint8_t code[KERNEL_SETUP_BYTES];
+	struct call_site site = { 0 };
+	if (!space_read_code(space, address - sizeof code, code, sizeof code) ||
+	    !instructions_end_in_syscall(code, sizeof code, &site.number))
+		return (struct call_site){ -1 };
+	if (KERNEL_REPLACES_ARGUMENT || site.number == SYSCALL_GIVEN)
+		site.entry = address - instructions_syscall_entry(code, sizeof code);
+	return site;
 }
 
-int attempts_rank(const struct space *space, uint64_t address)
+static int rank_of(long number)
 {
-	long number = number_before(space, address);
 	for (int i = 0; syscalls_attempted[i] >= 0; i++)
 		if (syscalls_attempted[i] == number)
 			return i;
 	return -1;
+}
+
+int attempts_rank(const struct space *space, uint64_t address)
+{
+	return rank_of(site_before(space, address).number);
+}
+
+bool attempts_are_shared(const struct space *space, uint64_t address)
+{
+	return site_before(space, address).number == SYSCALL_GIVEN;
+}
+
+// Either its number or its descriptor is left.
+bool attempts_used_socket(const struct registers *registers, pid_t tid)
+{
+	if (KERNEL_REPLACES_ARGUMENT)
+		return syscall_is((long)registers->value[REGISTER_SYSCALL],
+				  SYSCALL_SENDS | SYSCALL_RECEIVES);
+	uint64_t arguments[6];
+	registers_syscall_arguments(registers, arguments);
+	AUTO(free) char *link = proc_read_link(tid, "fd/%" PRIu64, arguments[0]);
+	return link && text_starts_with(link, "socket:");
+}
+
+bool attempts_move(struct event *event, struct attempt_watch *watch, const struct space *space,
+		   pid_t tid, uint64_t address)
+{
+	struct call_site site = site_before(space, address);
+	return site.number >= 0 && watch->is_shared == (site.number == SYSCALL_GIVEN) &&
+	       event_move(event, tid, site.entry, address);
+}
+
+struct event *attempts_watch(struct attempt_watch *watch, const struct space *space, pid_t tid,
+			     uint64_t address)
+{
+	struct call_site site = site_before(space, address);
+	*watch = (struct attempt_watch){ site.number == SYSCALL_GIVEN };
+	errno = EFAULT;
+	return site.number < 0
+		       ? NULL
+		       : event_syscalls(tid, site.entry, address, STACK_BYTES,
+					watch->is_shared ? SHARED_PASSES : ATTEMPTS_AT_ONCE);
 }
 
 static bool is_about_address(long number)
@@ -159,7 +209,7 @@ static bool is_relevant(const struct attempt *attempt)
 		return second == SOL_SOCKET && (int)attempt->arguments[2] == SO_ERROR;
 	if (attempt->number == SYS_fcntl)
 		return second == F_SETLK || second == F_OFD_SETLK;
-	return syscall_name(attempt->number);
+	return rank_of(attempt->number) >= 0;
 }
 
 static struct failure find_failure(const struct attempt *attempt)
@@ -216,73 +266,93 @@ static void add_success(struct attempts *out, const struct attempt *attempt)
 }
 
 // One instruction is yet to run, which may be the one that sets the argument.
-static struct call_entry read_entry(const struct space *space, const struct registers *registers)
+static void read_entry(struct attempt_watch *watch, const struct space *space,
+		       const struct registers *registers)
 {
 	uint8_t code[ARCH_LONGEST_INSTRUCTION];
 	uint64_t pc = registers->value[REGISTER_PC];
 	struct decoder decoder = { .constants = *registers };
-	if (!space_read_code(space, pc, code, sizeof code))
-		return (struct call_entry){ 0 };
-	instructions_decode_next(&decoder, code, sizeof code, pc);
-	return (struct call_entry){ registers_have(&decoder.constants, REGISTER_RESULT),
-				    (int)decoder.constants.value[REGISTER_RESULT] };
+	watch->has_entry = space_read_code(space, pc, code, sizeof code);
+	if (watch->has_entry && KERNEL_REPLACES_ARGUMENT)
+		instructions_decode_next(&decoder, code, sizeof code, pc);
+	watch->has_entry &= registers_have(&decoder.constants, REGISTER_RESULT);
+	watch->fd = (int)decoder.constants.value[REGISTER_RESULT];
+	watch->number = (long)decoder.constants.value[REGISTER_SYSCALL];
 }
 
-// False if the capture is not of a call's end, or too little is known of that call.
-static bool read_attempt(struct attempt *attempt, struct call_entry *entry,
-			 const struct space *space)
+// False if too little is known of the call that has ended.
+static bool read_end(struct attempt *attempt, struct attempt_watch *watch, long number)
 {
 	const struct registers *registers = &attempt->capture->registers;
-	long number = number_before(space, registers->value[REGISTER_PC]);
-	if (KERNEL_ENTRY_DISTANCE && number < 0) {
-		*entry = read_entry(space, registers);
-		return false;
-	}
-	attempt->number = number;
+	bool has_entry = watch->has_entry;
+	watch->has_entry = false;
+	attempt->number = watch->is_shared ? watch->number : number;
 	attempt->result = (int64_t)registers->value[REGISTER_RESULT];
 	registers_syscall_arguments(registers, attempt->arguments);
-	if (!KERNEL_ENTRY_DISTANCE)
-		return true;
-	struct call_entry began = *entry;
-	*entry = (struct call_entry){ 0 };
-	attempt->arguments[0] = began.fd;
-	return began.is_known || is_about_address(number) || !syscall_is(number, SYSCALL_ON_FD);
+	if (KERNEL_REPLACES_ARGUMENT)
+		attempt->arguments[0] = has_entry ? watch->fd : 0;
+	bool needs_fd = !is_about_address(number) && syscall_is(number, SYSCALL_ON_FD);
+	return has_entry || !(watch->is_shared || (KERNEL_REPLACES_ARGUMENT && needs_fd));
 }
 
-struct attempts attempts_read(struct event *breakpoint, struct call_entry *entry,
-			      const struct space *space, pid_t tid)
+struct outcome {
+	long number;
+	struct failure failure;
+};
+
+// Whether a call that has not failed makes up for others of its kind that have.
+static bool makes_up(const struct outcome *one, const struct outcome *all, size_t count)
+{
+	bool failed_too = false;
+	for (const struct outcome *other = all; other < all + count; other++)
+		failed_too |= other->failure.kind && other->number == one->number &&
+			      text_equal(other->failure.subject, one->failure.subject);
+	// To rank the addresses of a name, glibc connects a datagram socket to each, and
+	// disconnects it again.
+	if (one->number == SYS_connect)
+		return *one->failure.subject && !failed_too;
+	return failed_too || syscall_is(one->number, SYSCALL_ON_FD);
+}
+
+static void sum_up(struct attempts *out, const struct outcome *all, size_t count)
+{
+	for (const struct outcome *one = all; one < all + count; one++)
+		if (one->failure.kind > out->failure.kind)
+			out->failure = one->failure;
+	for (const struct outcome *one = all; one < all + count; one++) {
+		out->failures += one->failure.kind && failure_is_same(&one->failure, &out->failure);
+		if (one->failure.kind || !makes_up(one, all, count))
+			continue;
+		out->succeeded |=
+			!out->failure.kind || text_equal(one->failure.call, out->failure.call);
+		if (text_equal(one->failure.call, "connect"))
+			out->work = WORK_DELIVERS;
+	}
+}
+
+struct attempts attempts_read(struct event *event, struct attempt_watch *watch,
+			      const struct space *space, pid_t tid, bool only_connects)
 {
 	struct attempts out = { 0 };
-	struct failure all[ATTEMPTS_AT_ONCE];
+	struct outcome all[SHARED_PASSES];
 	struct capture capture = { 0 };
 	struct attempt attempt = { space->target, tid, &capture };
-	while (out.count < ATTEMPTS_AT_ONCE && event_collect(breakpoint, &capture)) {
-		if (!read_attempt(&attempt, entry, space) || !is_relevant(&attempt))
+	size_t count = 0, most = watch->is_shared ? SHARED_PASSES : ATTEMPTS_AT_ONCE;
+	while (watch->passes < most && event_collect(event, &capture)) {
+		long number = site_before(space, capture.registers.value[REGISTER_PC]).number;
+		watch->passes += number >= 0;
+		if (number < 0)
+			read_entry(watch, space, &capture.registers);
+		if (number < 0 || !read_end(&attempt, watch, number) || !is_relevant(&attempt) ||
+		    (only_connects && watch->is_shared && attempt.number != SYS_connect))
 			continue;
-		struct failure *failure = &all[out.count++];
-		*failure = find_failure(&attempt);
-		if (failure->kind > out.failure.kind)
-			out.failure = *failure;
-		if (!failure->kind && attempt.result >= 0)
+		all[count] = (struct outcome){ attempt.number, find_failure(&attempt) };
+		if (!all[count++].failure.kind && attempt.result >= 0)
 			add_success(&out, &attempt);
 	}
 	capture_clear(&capture);
-
-	for (const struct failure *one = all; one < all + out.count; one++) {
-		bool failed_too = false;
-		for (const struct failure *other = all; other < all + out.count; other++)
-			failed_too |= other->kind && text_equal(other->subject, one->subject);
-		out.failures += one->kind && failure_is_same(one, &out.failure);
-		if (one->kind)
-			continue;
-		// To rank the addresses of a name, glibc connects a datagram socket to each, and
-		// disconnects it again.
-		if (attempt.number == SYS_connect)
-			out.succeeded |= *one->subject && !failed_too;
-		else
-			out.succeeded |= failed_too || syscall_is(attempt.number, SYSCALL_ON_FD);
-	}
-	if (out.succeeded && text_equal(all->call, "connect"))
-		out.work = WORK_DELIVERS;
+	sum_up(&out, all, count);
+	out.count =
+		watch->passes == most ? ATTEMPTS_AT_ONCE : (int)MIN(count, ATTEMPTS_AT_ONCE - 1);
 	return out;
 }

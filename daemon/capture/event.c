@@ -220,20 +220,21 @@ struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size
 }
 
 // The two start at the same instant, or a busy loop would use up the passes of the first.
-struct event *event_syscalls(pid_t tid, uint64_t address, size_t stack_bytes, size_t count)
+struct event *event_syscalls(pid_t tid, uint64_t entry, uint64_t address, size_t stack_bytes,
+			     size_t count)
 {
-	if (!KERNEL_ENTRY_DISTANCE)
+	if (!entry)
 		return event_passes(tid, address, stack_bytes, count);
 	struct perf_event_attr end = breakpoint_at(address);
-	struct perf_event_attr entry = breakpoint_at(address - KERNEL_ENTRY_DISTANCE);
-	ring_request_captures(&entry, 0, count);
+	struct perf_event_attr start = breakpoint_at(entry);
+	ring_request_captures(&start, 0, count);
 	// There is room for an entry beside each end.
 	size_t ring_bytes =
 		ring_request_captures(&end, stack_bytes + sizeof(struct sample_head), count);
 	end.sample_stack_user = stack_bytes;
 	AUTO(ring_close) struct event *event = open_breakpoint(&end, tid, ring_bytes);
-	if (!event || !may_break_at(tid, entry.bp_addr) ||
-	    !ring_open_follower(event, &entry, tid) || !allow_samples(event->follower, count))
+	if (!event || !may_break_at(tid, entry) || !ring_open_follower(event, &start, tid) ||
+	    !allow_samples(event->follower, count))
 		return NULL;
 	return arm(TAKE(event), count);
 }
@@ -246,11 +247,9 @@ static bool move(struct event *event, pid_t tid, uint64_t address)
 	       ioctl(event->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &event->attr) == 0;
 }
 
-bool event_move(struct event *syscalls, pid_t tid, uint64_t address)
+bool event_move(struct event *syscalls, pid_t tid, uint64_t entry, uint64_t address)
 {
-	struct event *entry = syscalls->follower;
-	return (!entry || move(entry, tid, address - KERNEL_ENTRY_DISTANCE)) &&
-	       move(syscalls, tid, address) &&
+	return (!entry || move(syscalls->follower, tid, entry)) && move(syscalls, tid, address) &&
 	       !__atomic_load_n(&syscalls->ring->data_head, __ATOMIC_ACQUIRE);
 }
 

@@ -17,12 +17,13 @@ bool event_rearm(struct event *timer, uint64_t delay_ns, size_t stack_bytes);
 struct event *event_breakpoint(pid_t tid, uint64_t address, size_t stack_bytes);
 // The same for each of the next `count` times.
 struct event *event_passes(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
-// The same for the system call that ends at `address`. If KERNEL_ENTRY_DISTANCE is not 0, a capture
-// from so far before comes ahead of each, unless that call was already under way.
-struct event *event_syscalls(pid_t tid, uint64_t address, size_t stack_bytes, size_t count);
+// The same for the system call that ends at `address`. If `entry` is not 0, a capture from there
+// comes ahead of each, unless that call was already under way.
+struct event *event_syscalls(pid_t tid, uint64_t entry, uint64_t address, size_t stack_bytes,
+			     size_t count);
 // Moves one of those, which is far cheaper than another. False if it has ever fired, or the kernel
-// refuses; it is then of no more use.
-bool event_move(struct event *syscalls, pid_t tid, uint64_t address);
+// refuses; it is then of no more use. It must have had an `entry` if it is given one.
+bool event_move(struct event *syscalls, pid_t tid, uint64_t entry, uint64_t address);
 // Captures its registers so often, for its next few milliseconds on a CPU, that few system calls
 // fit in between. Fails unless timers see the kernel.
 struct event *event_close_look(pid_t tid);

@@ -17,6 +17,7 @@ enum {
 	MOST_LIBRARY_SITES = 4096,
 	MOVED_ON_NS = 1000000,
 	LONGEST_HANDLER = 512, // A longer one has a prologue before any loop.
+	SHARED_SOCKET_PASSES = 8,
 	MOST_PAIRED_BYTES = 16 << 10, // Of stack, for a state to be taken twice.
 };
 
@@ -71,7 +72,8 @@ static bool may_arm(bool for_sleeper)
 {
 	struct rlimit files;
 	return events_allowed() && !getrlimit(RLIMIT_NOFILE, &files) &&
-	       armed < MIN(files.rlim_cur / 4, MOST_ARMED);
+	       armed < MIN(files.rlim_cur / 4, MOST_ARMED) >> for_sleeper &&
+	       !(for_sleeper && event_breakpoints_are_half_used());
 }
 
 // Returns the outcome to report if it could not be set.
@@ -88,7 +90,10 @@ static int arm(struct probes *probes, const struct breakpoint *wanted, const str
 			return BREAKPOINT_NO_PLACE;
 		*out = event_tripwire(tid, address);
 	} else if (wanted->use == BREAKPOINT_ATTEMPTS) {
-		*out = event_syscalls(tid, wanted->address, ATTEMPT_STACK_BYTES, ATTEMPTS_AT_ONCE);
+		*out = attempts_watch(&probes->attempts, space, tid, wanted->address);
+	} else if (wanted->use == BREAKPOINT_SOCKET &&
+		   attempts_are_shared(space, wanted->address)) {
+		*out = event_passes(tid, wanted->address, 0, SHARED_SOCKET_PASSES);
 	} else if (wanted->use == BREAKPOINT_STORE) {
 		*out = event_passes(tid, wanted->address, sizeof(uint64_t), STORE_PASSES);
 	} else if (wanted->use == BREAKPOINT_STATE && wanted->stack_bytes <= MOST_PAIRED_BYTES) {
@@ -114,14 +119,13 @@ bool probes_set(struct probes *probes, const struct task *task, const struct spa
 		// A survey goes from one silent place to the next.
 		bool may_move = probes->events[slot] && old->use == BREAKPOINT_ATTEMPTS &&
 				new->use == BREAKPOINT_ATTEMPTS;
-		if (!is_same &&
-		    !(may_move && event_move(probes->events[slot], task->tid, new->address)))
+		if (!is_same && !(may_move && attempts_move(probes->events[slot], &probes->attempts,
+							    space, task->tid, new->address)))
 			disarm(&probes->events[slot]);
 		probes->failures[slot] = BREAKPOINT_SILENT;
-		if (new->use == BREAKPOINT_ATTEMPTS && !probes->events[slot])
-			probes->entry = (struct call_entry){ 0 };
 		if (new->use && !probes->events[slot])
-			probes->failures[slot] = arm(new, space, task->tid, &probes->events[slot]);
+			probes->failures[slot] =
+				arm(probes, new, space, task->tid, &probes->events[slot]);
 		probes->has_armed |= probes->events[slot] != NULL;
 		refused |= probes->failures[slot] == BREAKPOINT_REFUSED;
 	}
@@ -172,6 +176,23 @@ static bool read_result(struct event *event, struct breakpoint_result *result)
 	return fired;
 }
 
+// Where calls of many kinds end, only those on a socket count.
+static bool read_socket_result(struct event *event, const struct space *space, pid_t tid,
+			       struct breakpoint_result *result)
+{
+	struct capture capture = { 0 };
+	bool fired = false;
+	while (result->value <= 0 && event_collect(event, &capture)) {
+		const struct registers *registers = &capture.registers;
+		fired = true;
+		if (!attempts_are_shared(space, registers->value[REGISTER_PC]) ||
+		    attempts_used_socket(registers, tid))
+			result->value = (int64_t)registers->value[REGISTER_RESULT];
+	}
+	capture_clear(&capture);
+	return fired;
+}
+
 // `is_due` is for a call watch.
 static void read_breakpoint(struct probes *probes, size_t slot, const struct space *space,
 			    pid_t tid, bool is_due, struct probe_results *out)
@@ -194,8 +215,11 @@ static void read_breakpoint(struct probes *probes, size_t slot, const struct spa
 	} else if (breakpoint->use == BREAKPOINT_STORE) {
 		fired = probes->stores && stores_confirm(probes->stores, event);
 	} else if (breakpoint->use == BREAKPOINT_ATTEMPTS) {
-		out->attempts = attempts_read(event, &probes->entry, space, tid);
+		out->attempts = attempts_read(event, &probes->attempts, space, tid,
+					      breakpoint->only_connects);
 		fired = out->attempts.count;
+	} else if (breakpoint->use == BREAKPOINT_SOCKET) {
+		fired = read_socket_result(event, space, tid, result);
 	} else {
 		fired = read_result(event, result);
 	}
@@ -216,13 +240,24 @@ static uint64_t moved_on_ns(struct task *task)
 // A thread that is running in the kernel is sampled just after its syscall instruction.
 static bool is_in_socket_call(const struct space *space, const struct registers *registers)
 {
-	uint8_t code[48];
+	uint8_t code[KERNEL_SETUP_BYTES];
 	long number;
 	return registers_may_follow_syscall(registers) &&
 	       space_read_code(space, registers->value[REGISTER_PC] - sizeof code, code,
 			       sizeof code) &&
 	       instructions_end_in_syscall(code, sizeof code, &number) &&
-	       (number < 0 || syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES));
+	       (number < 0 || number == SYSCALL_GIVEN ||
+		syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES));
+}
+
+// Where the result replaces the descriptor, only a change shows that a value is not just that.
+static int64_t read_call_result(struct probes *probes, const struct registers *registers)
+{
+	int64_t value = (int64_t)registers->value[REGISTER_RESULT], last = probes->last_result;
+	if (!KERNEL_REPLACES_ARGUMENT || value <= 0)
+		return value;
+	probes->last_result = value;
+	return last && value != last ? value : 0;
 }
 
 struct library_sites {
@@ -252,7 +287,8 @@ static struct call_sites pick_sites(const struct syscall_sites *all, const long 
 // One pass serves all: it is made on the sampling thread.
 static void *scan_library(struct module *module)
 {
-	static const long sockets[] = { SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg, -1 };
+	static const long sockets[] = { SYSCALL_GIVEN, SYS_sendto,  SYS_sendmsg,
+					SYS_recvfrom,  SYS_recvmsg, -1 };
 	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
 	const struct image *image = code_image(module->code);
 	struct syscall_sites all = { 0 };
@@ -288,7 +324,8 @@ static void find_library_sites(const struct space *space, struct probe_results *
 	static const struct derivation scan = { scan_library, free };
 	out->has_library_sites = true;
 	FOR_EACH(mapping, &space->mappings) {
-		if (!mapping->module->code || !strstr(mapping->path, "/libc.so"))
+		if (!mapping->module->code ||
+		    (!strstr(mapping->path, "/libc.so") && !strstr(mapping->path, "/ld-musl-")))
 			continue;
 		const struct library_sites *sites = module_derive(mapping->module, &scan);
 		out->socket_sites = biased(sites->sockets, mapping);
@@ -355,7 +392,8 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 	out->samples_see_kernel = event_timers_see_kernel();
 	add_sampled_site(space, &running->registers, out);
 	out->in_socket_call = is_in_socket_call(space, &running->registers);
-	out->call_result = (int64_t)running->registers.value[REGISTER_RESULT];
+	if (out->in_socket_call)
+		out->call_result = read_call_result(probes, &running->registers);
 	if (request->sample_state && cpu_ns >= probes->sample_due_ns) {
 		out->sample_state = hash_state(running, request->state_end);
 		probes->sample_due_ns = moved_on_ns(task);

@@ -24,6 +24,7 @@ struct breakpoint {
 	uint64_t address;
 	int64_t set_us;
 	size_t stack_bytes; // STATE: how much of the stack to take.
+	bool only_connects; // ATTEMPTS: if other calls end there too, they do not count.
 	size_t call; // CALL: its index from the outermost.
 	uint64_t callee_pc; // CALL: somewhere in the function that it called.
 	uint64_t caller_fp; // CALL: if not 0, it fires instead when the call returns to this frame.
@@ -71,7 +72,7 @@ struct probe_results {
 	struct breakpoint_result breakpoints[ARCH_BREAKPOINTS];
 	int64_t io_bytes; // Read and written so far, which leaves out send() and recv().
 	bool in_socket_call; // It is running, in what may be a send() or a recv().
-	int64_t call_result; // What that has returned. Until it has, this may be its descriptor.
+	int64_t call_result; // Positive if that is seen to move data.
 	struct call_sites
 		sampled_sites; // Where samples have found it in a call that attempts.h knows.
 	bool samples_see_kernel; // Otherwise there are none.
@@ -103,7 +104,8 @@ struct probes {
 	struct stores *stores;
 	uint8_t failures[ARCH_BREAKPOINTS]; // The outcome of each that could not be set.
 	bool has_armed; // A breakpoint, ever.
-	struct call_entry entry;
+	struct attempt_watch attempts;
+	int64_t last_result; // The last positive one that a sample showed.
 	uint64_t hidden_state;
 	uint64_t sample_due_ns, stop_due_ns; // The CPU time by which it has certainly moved on.
 };

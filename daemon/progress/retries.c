@@ -217,7 +217,9 @@ void retries_probe(struct retries *retries, struct look *look)
 	retries->site = site;
 	retries->set_us = look->now_us;
 	if (site)
-		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_ATTEMPTS, site });
+		breakpoints_set(
+			look, (struct breakpoint){ BREAKPOINT_ATTEMPTS, site,
+						   .only_connects = retries->place == EVENT_LOOP });
 }
 
 void retries_report(const struct retries *retries, int64_t latest_us, struct facts *out)

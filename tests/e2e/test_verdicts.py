@@ -27,6 +27,7 @@ SAMPLED_STUCK = ["loops/find_root", "loops/miss_bound", "loops/spin_in_request",
 SAMPLED_HEALTHY = ["healthy/idle_pool", "healthy/quick_jobs", "healthy/contended",
                    "healthy/saturated"]
 CUE_SECONDS = 1
+MUSL = "musl-gcc", "-O2"
 
 
 def with_builds(cases, quick):
@@ -83,9 +84,21 @@ def test_a_healthy_program_never_has_a_finding(lab, case, build):
 
 
 @pytest.mark.large
-def test_a_loop_that_computes_and_then_sends_is_busy_once_its_socket_call_is_found(lab):
+@pytest.mark.parametrize("case", ["rounds/reconnect", "rounds/take_marker",
+                                  "rounds/run_out_of_files", "rounds/flush_until_told",
+                                  "rounds/stream_in_request"])
+def test_calls_that_share_one_instruction_are_told_apart(lab, case):
+    if case in STUCK:
+        test_a_hang_is_observed_and_blamed_on_the_right_call(lab, case, MUSL)
+    else:
+        test_a_healthy_program_never_has_a_finding(lab, case, MUSL)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("build", [BUILDS[0], MUSL], ids=["glibc", "musl"])
+def test_a_loop_that_computes_and_then_sends_is_busy_once_its_socket_call_is_found(lab, build):
     need_perf(lab)
-    target = start(lab, "healthy/compute_then_send", BUILDS[0])
+    target = start(lab, "healthy/compute_then_send", build)
     with lab.watch(target.pid):
         watch_for(lab, 2 * THRESHOLD)
         ask_until(lab, lambda answer: answer["status"] == 0)

@@ -1,9 +1,9 @@
 #include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
 #include <string.h>
 
 enum {
 	LENGTH = 4,
-	LONGEST_SYSCALL_SETUP = 48,
 	MOST_SYSCALLS = 1024,
 };
 
@@ -117,22 +117,40 @@ bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number)
 	if (size < LENGTH || word_at(code + size - LENGTH, 0) != svc)
 		return false;
 	struct decoder decoder = { 0 };
+	bool is_given = false;
 	for (size_t at = size % LENGTH; at < size; at += LENGTH) {
 		enum flow flow = instructions_decode_next(&decoder, code + at, LENGTH, 0).flow;
-		if (flow == FLOW_JUMP || flow == FLOW_RETURN)
+		// mov x8, x1 or mov x8, x6
+		is_given |=
+			word_at(code + at, 0) == 0xaa0103e8 || word_at(code + at, 0) == 0xaa0603e8;
+		if (flow == FLOW_JUMP || flow == FLOW_RETURN) {
 			decoder.constants.known = 0;
+			is_given = false;
+		}
 	}
 	uint64_t value = decoder.constants.value[REGISTER_SYSCALL];
 	bool is_known = registers_have(&decoder.constants, REGISTER_SYSCALL);
-	*number = is_known && value < MOST_SYSCALLS ? (long)value : -1;
+	*number = is_known && value < MOST_SYSCALLS ? (long)value : is_given ? SYSCALL_GIVEN : -1;
 	return true;
+}
+
+// SVC itself cannot take one. What comes before it may be a call that does not return, and then the
+// first branch to it has to do.
+size_t instructions_syscall_entry(const uint8_t *code, size_t size)
+{
+	size_t usual = 2 * LENGTH;
+	if (size >= usual && instructions_decode(code + size - usual, LENGTH, 0).flow == FLOW_CALL)
+		for (size_t at = size % LENGTH; at < size; at += LENGTH)
+			if (instructions_decode(code + at, LENGTH, at).target == size - LENGTH)
+				return size - at;
+	return usual;
 }
 
 bool instructions_find_syscall(const uint8_t *code, size_t size, long *number, size_t *offset)
 {
 	while (*offset + LENGTH <= size) {
 		*offset += LENGTH;
-		size_t length = *offset < LONGEST_SYSCALL_SETUP ? *offset : LONGEST_SYSCALL_SETUP;
+		size_t length = *offset < KERNEL_SETUP_BYTES ? *offset : KERNEL_SETUP_BYTES;
 		if (instructions_end_in_syscall(code + *offset - length, length, number) &&
 		    *number >= 0)
 			return true;

@@ -13,9 +13,8 @@ enum {
 	KERNEL_BREAKPOINT_BYTES = 4,
 	// A thread gets past a breakpoint by a single step, as under a debugger.
 	KERNEL_STEPS_OVER_BREAKPOINTS = 1,
-	// A system call's result replaces its first argument. That can be seen so far before the
-	// call's end, at the instruction that comes before SVC.
-	KERNEL_ENTRY_DISTANCE = 8,
+	KERNEL_REPLACES_ARGUMENT = 1, // A system call's result replaces its first argument.
+	KERNEL_SETUP_BYTES = 128, // So far before a call's end, its number is put in place.
 };
 
 // The older calls that this machine never had, with numbers that no call has.

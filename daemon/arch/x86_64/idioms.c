@@ -1,4 +1,5 @@
 #include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
 #include <string.h>
 
 enum {
@@ -6,7 +7,7 @@ enum {
 	LONGEST_CALL = 7, // Without a prefix.
 	SHORT_STUB_BYTES = 8,
 	STUB_BYTES = 16,
-	LONGEST_SYSCALL_SETUP = 40,
+	SYSCALL_BYTES = 2,
 	MOST_SYSCALLS = 1024,
 };
 
@@ -137,6 +138,11 @@ static long number_loaded(const uint8_t *code, size_t size)
 		memcpy(&number, code + 1, sizeof number);
 	if (BEGINS_WITH(code, size, "\x31\xc0")) // xor %eax,%eax
 		number = 0;
+	// mov %rsi,%rax; mov %rdx,%rdi, or mov N(%rsp),%rax; syscall
+	if (BEGINS_WITH(code, size, "\x48\x89\xf0\x48\x89\xd7") ||
+	    (size > 5 && BEGINS_WITH(code, size, "\x48\x8b\x44\x24") &&
+	     BEGINS_WITH(code + 5, size - 5, "\x0f\x05")))
+		return SYSCALL_GIVEN;
 	return number < MOST_SYSCALLS ? (long)number : -1;
 }
 
@@ -154,9 +160,11 @@ static size_t end_of_syscall(const uint8_t *code, size_t size)
 
 bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number)
 {
-	if (size < 2 || instructions_decode(code + size - 2, 2, 0).flow != FLOW_SYSCALL)
+	size_t start = size - SYSCALL_BYTES;
+	if (size < SYSCALL_BYTES ||
+	    instructions_decode(code + start, SYSCALL_BYTES, 0).flow != FLOW_SYSCALL)
 		return false;
-	for (size_t at = size - 2; at-- > 0;) {
+	for (size_t at = start; at-- > 0;) {
 		*number = number_loaded(code + at, size - at);
 		if (*number >= 0 && end_of_syscall(code + at, size - at) == size - at)
 			return true;
@@ -165,12 +173,17 @@ bool instructions_end_in_syscall(const uint8_t *code, size_t size, long *number)
 	return true;
 }
 
+size_t instructions_syscall_entry(const uint8_t *code, size_t size)
+{
+	return SYSCALL_BYTES;
+}
+
 bool instructions_find_syscall(const uint8_t *code, size_t size, long *number, size_t *offset)
 {
 	// The second byte is much the rarer.
 	for (const uint8_t *at; (at = memchr(code + *offset, 0x05, size - *offset));) {
 		*offset = at + 1 - code;
-		size_t length = *offset < LONGEST_SYSCALL_SETUP ? *offset : LONGEST_SYSCALL_SETUP;
+		size_t length = *offset < KERNEL_SETUP_BYTES ? *offset : KERNEL_SETUP_BYTES;
 		if (at > code && at[-1] == 0x0f &&
 		    instructions_end_in_syscall(at + 1 - length, length, number) && *number >= 0)
 			return true;

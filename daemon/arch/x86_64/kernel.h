@@ -11,5 +11,6 @@ enum {
 
 	KERNEL_BREAKPOINT_BYTES = 8,
 	KERNEL_STEPS_OVER_BREAKPOINTS = 0,
-	KERNEL_ENTRY_DISTANCE = 0, // A system call leaves all of its arguments as they were.
+	KERNEL_REPLACES_ARGUMENT = 0, // A system call's result replaces its number.
+	KERNEL_SETUP_BYTES = 48, // So far before a call's end, its number is put in place.
 };

@@ -20,6 +20,7 @@ enum {
 };
 
 enum {
+	REGISTER_SYSCALL = 0,
 	REGISTER_RESULT = 0, // rax
 	REGISTER_FP = 6,
 	REGISTER_SP = 7,

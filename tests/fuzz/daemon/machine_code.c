@@ -23,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (instructions_skip_to_transfer(data, size) > size)
 		abort();
 	instructions_end_in_syscall(data, size, &(long){ 0 });
+	instructions_syscall_entry(data, size);
 	for (size_t offset = 0; instructions_find_syscall(data, size, &(long){ 0 }, &offset);)
 		if (offset > size)
 			abort();

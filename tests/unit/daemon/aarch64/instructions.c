@@ -1,5 +1,6 @@
 // The encodings are those of GNU as.
 #include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/unwind/frame_pointer.h"
 #include "daemon/unwind/way_out.h"
 #include "tests/unit/unit.h"
@@ -169,6 +170,12 @@ static void system_call_number_comes_from_the_code_before_it(void **state)
 	assert_true(instructions_end_in_syscall(CODE(known, RET, SVC), &number));
 	assert_int_equal(number, -1);
 	assert_false(instructions_end_in_syscall(CODE(BL), &number));
+	const uint32_t passed = 0xaa0603e8; // mov x8, x6
+	const uint32_t skip = 0x35000047; // cbnz w7, .+8
+	assert_true(instructions_end_in_syscall(CODE(passed, skip, BL, SVC), &number));
+	assert_int_equal(number, SYSCALL_GIVEN);
+	assert_int_equal(instructions_syscall_entry(CODE(passed, skip, BL, SVC)), 12);
+	assert_int_equal(instructions_syscall_entry(CODE(passed, skip, NOP, SVC)), 8);
 }
 
 static void a_core_says_how_long_signatures_are(void **state)

@@ -1,4 +1,5 @@
 #include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
 #include "daemon/unwind/frame_pointer.h"
 #include "tests/unit/unit.h"
 
@@ -87,6 +88,8 @@ static void system_call_number_comes_from_the_code_before_it(void **state)
 	assert_true(instructions_end_in_syscall(CODE("\x48\x89\xf8\x0f\x05"), &number));
 	assert_int_equal(number, -1);
 	assert_false(instructions_end_in_syscall(CODE(CALL), &number));
+	assert_true(instructions_end_in_syscall(CODE("\x48\x8b\x44\x24\x10\x0f\x05"), &number));
+	assert_int_equal(number, SYSCALL_GIVEN);
 }
 
 int main(void)
