@@ -69,8 +69,10 @@ static struct error *read_section(struct dwarf_file *file, const struct section 
 	// The format of 2010, which libelf inflates in place. It fails on a section that is plain.
 	if (text_starts_with(section->name, ".z"))
 		elf_compress_gnu(section->handle, 0, 0);
-	Elf_Data *data = elf_getdata(section->handle, NULL);
-	if (!data)
+	// libdw reads the first in elfutils 0.188, and the second in 0.192.
+	Elf_Data *data = elf_getdata(section->handle, NULL),
+		 *raw = elf_rawdata(section->handle, NULL);
+	if (!data || !raw)
 		return error_new("cannot read %s: %s", section->name, elf_errmsg(-1));
 	struct cursor bytes = cursor_over(data->d_buf, data->d_size);
 	if (is_compressed && !package->columns) {
@@ -81,8 +83,8 @@ static struct error *read_section(struct dwarf_file *file, const struct section 
 			return error_wrap(err, "cannot read %s", section->name);
 	}
 	*out = slice(package, column, bytes);
-	data->d_buf = (void *)out->at;
-	data->d_size = cursor_left(out);
+	data->d_buf = raw->d_buf = (void *)out->at;
+	data->d_size = raw->d_size = cursor_left(out);
 	return NULL;
 }
 
