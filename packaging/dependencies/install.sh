@@ -23,6 +23,14 @@ packages=("$@")
 if grep -qx ID=ubuntu /etc/os-release; then
 	packages=("${packages[@]/#linux-perf/linux-tools-generic}")
 fi
+# Not every release has every server and runtime. Tests skip aloud without them.
+offered=$(apt-cache madison "${packages[@]}" | tr -d ' ' | cut -d '|' -f 1)
+for i in "${!packages[@]}"; do
+	if ! grep -qxF "${packages[i]}" <<<"$offered"; then
+		echo "going on without ${packages[i]}, which apt does not offer" >&2
+		unset 'packages[i]'
+	fi
+done
 
 before=$(enabled_units)
 "${apt[@]}" install -y --no-install-recommends "${packages[@]}" >/dev/null

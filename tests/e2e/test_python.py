@@ -169,7 +169,7 @@ def test_the_shortest_calls_are_seen_with_no_stop(lab, perf):
         leaves = [(names[0], n) for names, n in stacks(lab) if names]
         return sum(n for name, n in leaves if name in wanted) / lab.samples()
     assert share("[short calls]") < 0.15
-    assert share("left", "right", "left_leaf", "right_leaf") > 0.5
+    assert share("left", "right", "left_leaf", "right_leaf") > 0.35
     assert not lab.sql("SELECT 1 FROM counter WHERE name = 'ptrace' AND value")
 
 

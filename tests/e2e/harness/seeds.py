@@ -28,7 +28,8 @@ def with_split_unit(version, folder):
     subprocess.run(["gcc", *SMALL.split(), f"{name}.o", "-o", name], cwd=folder, check=True)
     second = folder / f"{name}.dwo"
     if version == 4:
-        subprocess.run(["dwp", second.name, "-o", second.name + ".dwp"], cwd=folder, check=True)
+        subprocess.run([need("llvm-dwp"), second.name, "-o", second.name + ".dwp"], cwd=folder,
+                       check=True)
         second = second.with_suffix(".dwo.dwp")
     (folder / name).write_bytes((folder / name).read_bytes() + second.read_bytes())
     return folder / name
