@@ -16,6 +16,7 @@ import pytest
 
 from harness import PROGRAMS, functions, need_perf, program, wait_for
 from harness.hangs import BUILDS, CASES, start
+from harness.lab import EMULATED
 from harness.stuck import THRESHOLD, ask, ask_until, assert_stays_silent, describe, watch_for
 
 STUCK = {case: findings for case, findings in CASES.items() if findings}
@@ -79,7 +80,9 @@ def test_a_healthy_program_never_has_a_finding(lab, case, build):
     with lab.watch(target.pid, "--children"):
         cue(lab, target)
         # On a crowded machine it takes seconds to find the store that shows a poller's work.
-        assert_stays_silent(lab, threshold=6 if "busy_poller" in str(case) else THRESHOLD)
+        # Under emulation, a few of the jobs that `rejecting` does between sleeps take as long.
+        is_slow = "busy_poller" in case or (EMULATED and "rejecting" in case)
+        assert_stays_silent(lab, threshold=6 if is_slow else THRESHOLD)
     assert target.alive()
 
 
