@@ -180,7 +180,7 @@ def test_one_slow_request_after_another_is_no_long_call(lab):
 
 def test_a_hundred_thousand_are_all_counted(lab):
     target = start(lab, "many", 100000)
-    assert count_in(lab.json("dump", target.pid), "main.receive") == 100000
+    wait_for(lambda: count_in(lab.json("dump", target.pid), "main.receive") == 100000)
 
 
 def test_a_core_file_lists_them(lab):

@@ -106,7 +106,8 @@ def as_go_1_27(lab, binary):
     variables = int(re.search(r"\.noptrdata +PROGBITS +\w+ (\w+)", sections)[1], 16)
     at = data.index(struct.pack("<Q", table), variables)
     words = struct.unpack_from("<41Q", data, at)
-    first = 35 if words[35] > words[22] else 37  # Go 1.20 added two before these.
+    magic = data[int(re.search(r"\.gopclntab +PROGBITS +\w+ (\w+)", sections)[1], 16)]
+    first = 35 if magic == 0xf0 else 37  # Go 1.20 added two before these.
     types, end, rodata, gofunc = words[first:first + 4]
     struct.pack_into("<7Q", data, at + 8 * first, types, 4096, end, 8192, 64, rodata, gofunc)
     return data
