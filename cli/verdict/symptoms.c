@@ -264,6 +264,15 @@ static bool is_piling_up(const struct subject *subject, int64_t known_us, int64_
 	       subject->task.count - growth->first_count >= LEAST_GROWTH;
 }
 
+// Whether the call at `index` is a loop that is in some request of its own.
+static bool hands_out_requests(const struct stack *stack, size_t index)
+{
+	while (index--)
+		if (stack->frames[index]->function->marks.request)
+			return true;
+	return false;
+}
+
 // Nothing is known of a task since its last reading, which may be some seconds old.
 static void weigh_task(struct symptoms *out, const struct subject *subject, int64_t threshold_us)
 {
@@ -281,9 +290,12 @@ static void weigh_task(struct symptoms *out, const struct subject *subject, int6
 		struct marks marks = marks_around(task->stack, index);
 		out->of[LONG_REQUEST] = out->of[LONG_COMPUTATION] = out->of[REPEATING] = lasting;
 		out->of[LONG_REQUEST].holds &= marks.request;
+		// The I/O of a task that moves between threads may go unseen.
+		bool serves = hands_out_requests(task->stack, index);
 		out->of[LONG_COMPUTATION].holds &=
-			!marks.background && began_by(task->quiet_us, cutoff_us);
-		out->of[REPEATING].holds &= task->matches >= 2 && 3 * task->matches >= task->tests;
+			!marks.background && !serves && began_by(task->quiet_us, cutoff_us);
+		out->of[REPEATING].holds &=
+			!serves && task->matches >= 2 && 3 * task->matches >= task->tests;
 	}
 	if (out->of[RUNNING].holds)
 		return;
