@@ -48,7 +48,9 @@ def test_tasks_have_the_chains_of_all_tasks(lab, version, variant):
     ours = [[[frame["function"], frame["file"], frame["line"]] for frame in task["stack"]
              if frame["file"]]  # The coroutines of uvloop itself have no frames.
             for task in lab.json("dump", target.pid)["tasks"] for _ in range(task["count"])]
-    assert sorted(ours) == sorted(json.loads(target.output().splitlines()[-1]))
+    theirs = [[frame for frame in chain if not frame[1].endswith(".pyx")]
+              for chain in json.loads(target.output().splitlines()[-1])]
+    assert sorted(ours) == sorted(theirs)
 
 
 @pytest.mark.parametrize("version, variant", [
