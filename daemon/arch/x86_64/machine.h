@@ -11,7 +11,8 @@ enum {
 	ARCH_RELOCATION_64 = R_X86_64_64,
 	ARCH_RELOCATION_32 = R_X86_64_32,
 	ARCH_RED_ZONE = 128, // Bytes below SP that a leaf function may use.
-	ARCH_BREAKPOINTS = 3, // Of a thread's four, one is left for debuggers.
+	// Of a thread's four. The last is for debuggers, and for where SYSCALL_GIVEN is made.
+	ARCH_BREAKPOINTS = 3,
 	ARCH_LARGEST_PAGE = 4 << 10,
 	ARCH_LONGEST_INSTRUCTION = 15,
 	// To restart a system call, PTRACE_POKEUSER puts -ERESTARTNOHAND in rax.
