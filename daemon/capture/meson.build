@@ -1,10 +1,12 @@
 daemon_sources += files(
+  'attempt.c',
   'attempts.c',
   'beside.c',
   'deep.c',
   'event.c',
   'inherited.c',
   'kernel.c',
+  'library_sites.c',
   'probes.c',
   'ring.c',
   'route.c',

@@ -2,19 +2,16 @@
 #include "common/hash.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/event.h"
-#include "daemon/elf/image.h"
+#include "daemon/capture/library_sites.h"
 #include "daemon/target/task.h"
 #include "daemon/unwind/calls.h"
 #include "daemon/unwind/code.h"
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 enum {
 	MOST_ARMED = 4096,
-	LARGEST_LIBRARY = 8 << 20,
-	MOST_LIBRARY_SITES = 4096,
 	MOVED_ON_NS = 1000000,
 	LONGEST_HANDLER = 512, // A longer one has a prologue before any loop.
 	SHARED_SOCKET_PASSES = 8,
@@ -260,82 +257,6 @@ static int64_t read_call_result(struct probes *probes, const struct registers *r
 	return last && value != last ? value : 0;
 }
 
-struct library_sites {
-	struct call_sites sockets, accepts, attempts, connect_results;
-};
-
-struct syscall_sites {
-	struct syscall_site {
-		long number;
-		uint64_t address;
-	} * items;
-	size_t count, capacity;
-};
-
-// In the order of `numbers`, which ends with -1.
-static struct call_sites pick_sites(const struct syscall_sites *all, const long *numbers,
-				    size_t most_each)
-{
-	struct call_sites out = { 0 };
-	for (size_t found = 0; *numbers >= 0; numbers++, found = 0)
-		FOR_EACH(site, all)
-			if (site->number == *numbers && found++ < most_each)
-				call_sites_add(&out, site->address);
-	return out;
-}
-
-// One pass serves all: it is made on the sampling thread.
-static void *scan_library(struct module *module)
-{
-	static const long sockets[] = { SYSCALL_GIVEN, SYS_sendto,  SYS_sendmsg,
-					SYS_recvfrom,  SYS_recvmsg, -1 };
-	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
-	const struct image *image = code_image(module->code);
-	struct syscall_sites all = { 0 };
-	FOR_EACH(segment, &image->segments) {
-		size_t size = segment->p_filesz;
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    size > LARGEST_LIBRARY)
-			continue;
-		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, size);
-		long number;
-		for (size_t at = 0; code && all.count < MOST_LIBRARY_SITES &&
-				    instructions_find_syscall(code, size, &number, &at);)
-			PUSH(&all, (struct syscall_site){ number, segment->p_vaddr + at });
-	}
-	struct library_sites *sites = NEW(struct library_sites);
-	sites->sockets = pick_sites(&all, sockets, CALL_SITES);
-	sites->accepts = pick_sites(&all, accepts, CALL_SITES);
-	sites->attempts = pick_sites(&all, syscalls_attempted, SITES_PER_CALL);
-	sites->connect_results = pick_sites(&all, (long[]){ SYS_getsockopt, -1 }, 1);
-	free(all.items);
-	return sites;
-}
-
-static struct call_sites biased(struct call_sites sites, const struct mapping *mapping)
-{
-	for (size_t i = 0; i < sites.count; i++)
-		sites.addresses[i] += mapping->bias;
-	return sites;
-}
-
-static void find_library_sites(const struct space *space, struct probe_results *out)
-{
-	static const struct derivation scan = { scan_library, free };
-	out->has_library_sites = true;
-	FOR_EACH(mapping, &space->mappings) {
-		if (!mapping->module->code ||
-		    (!strstr(mapping->path, "/libc.so") && !strstr(mapping->path, "/ld-musl-")))
-			continue;
-		const struct library_sites *sites = module_derive(mapping->module, &scan);
-		out->socket_sites = biased(sites->sockets, mapping);
-		out->accept_sites = biased(sites->accepts, mapping);
-		out->attempt_sites = biased(sites->attempts, mapping);
-		out->connect_result_site = biased(sites->connect_results, mapping).addresses[0];
-		return;
-	}
-}
-
 static void add_sampled_site(const struct space *space, const struct registers *registers,
 			     struct probe_results *out)
 {
@@ -382,7 +303,7 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 		out->store_to_try = stores_next(probes->stores);
 	read_close_look(probes, space, out);
 	if (request->library_sites)
-		find_library_sites(space, out);
+		library_sites_find(space, out);
 	if (request->voluntary_switches) {
 		out->voluntary_switches = task_read_sleeps(task);
 		out->has_switches = out->voluntary_switches >= 0;

@@ -1,0 +1,17 @@
+// What one finished system call means: how it failed and on what, or what it got done.
+#pragma once
+#include "daemon/capture/attempts.h"
+#include "daemon/target/capture.h"
+
+struct attempt {
+	struct target *target;
+	pid_t tid;
+	const struct capture *capture;
+	long number;
+	uint64_t arguments[6];
+	int64_t result;
+};
+
+bool attempt_is_about_address(long number);
+struct failure attempt_failure(const struct attempt *attempt); // Its kind is 0 if it did not fail.
+void attempt_add_success(const struct attempt *attempt, struct attempts *out);

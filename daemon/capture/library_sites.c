@@ -1,0 +1,86 @@
+#include "daemon/capture/library_sites.h"
+#include "daemon/arch/instructions.h"
+#include "daemon/arch/syscalls.h"
+#include "daemon/elf/image.h"
+#include "daemon/unwind/code.h"
+
+enum {
+	LARGEST_LIBRARY = 8 << 20,
+	MOST_LIBRARY_SITES = 4096,
+};
+
+struct library_sites {
+	struct call_sites sockets, accepts, attempts, connect_results;
+};
+
+struct syscall_sites {
+	struct syscall_site {
+		long number;
+		uint64_t address;
+	} * items;
+	size_t count, capacity;
+};
+
+// In the order of `numbers`, which ends with -1.
+static struct call_sites pick_sites(const struct syscall_sites *all, const long *numbers,
+				    size_t most_each)
+{
+	struct call_sites out = { 0 };
+	for (size_t found = 0; *numbers >= 0; numbers++, found = 0)
+		FOR_EACH(site, all)
+			if (site->number == *numbers && found++ < most_each)
+				call_sites_add(&out, site->address);
+	return out;
+}
+
+// One pass serves all: it is made on the sampling thread.
+static void *scan_library(struct module *module)
+{
+	static const long sockets[] = { SYSCALL_GIVEN, SYS_sendto,  SYS_sendmsg,
+					SYS_recvfrom,  SYS_recvmsg, -1 };
+	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
+	const struct image *image = code_image(module->code);
+	struct syscall_sites all = { 0 };
+	FOR_EACH(segment, &image->segments) {
+		size_t size = segment->p_filesz;
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    size > LARGEST_LIBRARY)
+			continue;
+		AUTO(free) uint8_t *code = image_load(image, segment->p_offset, size);
+		long number;
+		for (size_t at = 0; code && all.count < MOST_LIBRARY_SITES &&
+				    instructions_find_syscall(code, size, &number, &at);)
+			PUSH(&all, (struct syscall_site){ number, segment->p_vaddr + at });
+	}
+	struct library_sites *sites = NEW(struct library_sites);
+	sites->sockets = pick_sites(&all, sockets, CALL_SITES);
+	sites->accepts = pick_sites(&all, accepts, CALL_SITES);
+	sites->attempts = pick_sites(&all, syscalls_attempted, SITES_PER_CALL);
+	sites->connect_results = pick_sites(&all, (long[]){ SYS_getsockopt, -1 }, 1);
+	free(all.items);
+	return sites;
+}
+
+static struct call_sites biased(struct call_sites sites, const struct mapping *mapping)
+{
+	for (size_t i = 0; i < sites.count; i++)
+		sites.addresses[i] += mapping->bias;
+	return sites;
+}
+
+void library_sites_find(const struct space *space, struct probe_results *out)
+{
+	static const struct derivation scan = { scan_library, free };
+	out->has_library_sites = true;
+	FOR_EACH(mapping, &space->mappings) {
+		if (!mapping->module->code ||
+		    (!strstr(mapping->path, "/libc.so") && !strstr(mapping->path, "/ld-musl-")))
+			continue;
+		const struct library_sites *sites = module_derive(mapping->module, &scan);
+		out->socket_sites = biased(sites->sockets, mapping);
+		out->accept_sites = biased(sites->accepts, mapping);
+		out->attempt_sites = biased(sites->attempts, mapping);
+		out->connect_result_site = biased(sites->connect_results, mapping).addresses[0];
+		return;
+	}
+}
