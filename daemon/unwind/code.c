@@ -12,6 +12,7 @@ enum {
 	MOST_SITES = 16384,
 	LONGEST_FUNCTION = 1 << 20,
 	LONGEST_EPILOGUE = 64,
+	LONGEST_START = 96, // That of glibc 2.17 has no table on aarch64.
 };
 
 struct code {
@@ -178,8 +179,9 @@ struct site code_way_out(struct code *code, uint64_t address, bool interrupted)
 		mend_edges(code, &site);
 	} else {
 		site.has_rule = way_out_find(read_for_way_out, code, pc, !interrupted, &site.rule);
+		bool is_start = pc - code->image.header.e_entry < LONGEST_START;
 		site.is_outermost = !site.has_rule && !interrupted &&
-				    way_out_is_exit(read_for_way_out, code, pc);
+				    (is_start || way_out_is_exit(read_for_way_out, code, pc));
 	}
 	code_remember(code, &site);
 	return site;

@@ -51,6 +51,12 @@ def test_a_handler_is_unwound_in_musl_which_has_no_tables(thread_of, kind):
     assert own(thread) == ["bottom", "handler", kind, "main"] and not thread["truncated"]
 
 
+def test_an_entry_point_with_no_table_ends_the_stack(lab):
+    lab.run(need("objcopy"), "--remove-section=.eh_frame*", program("odd_stacks"), "odd_stacks")
+    thread = record_once(lab, start_asleep(lab, lab.dir / "odd_stacks", "recurses", 0, 1).pid)
+    assert own(thread) == ["bottom", "recurses", "main", "_start"] and not thread["truncated"]
+
+
 def test_the_threads_of_a_musl_program_are_whole(lab):
     target = lab.start(program("crowd", cc="musl-gcc"), 3, 1)
     threads = lab.record(target.pid, until=lambda: lab.recorded("stay_asleep") and lab.threads())
