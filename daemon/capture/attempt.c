@@ -153,21 +153,16 @@ static bool writes_log(const struct attempt *attempt)
 }
 
 // Datagrams are left out, since a retry looks up names and reports to syslog.
-void attempt_add_success(const struct attempt *attempt, struct attempts *out)
+enum work attempt_work(const struct attempt *attempt, bool *on_connection)
 {
 	long number = attempt->number;
-	int fd = (int)attempt->arguments[0];
-	enum work work = WORK_NONE;
-	if (syscall_is(number, SYSCALL_SENDS) && writes_log(attempt)) {
-		work = WORK_LOGS;
-	} else if (syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES) && is_connection(attempt)) {
-		*(syscall_is(number, SYSCALL_SENDS) ? &out->sent_fd : &out->received_fd) = fd + 1;
-		work = WORK_DELIVERS;
-	} else if (number == SYS_write || number == SYS_writev || number == SYS_pwrite64 ||
-		   syscall_wait(number) == WAIT_ACCEPT) {
-		work = WORK_DELIVERS;
-	} else if (syscall_is(number, SYSCALL_RECEIVES) || is_about_path(number)) {
-		work = WORK_READS;
-	}
-	out->work = MAX(out->work, work);
+	if (syscall_is(number, SYSCALL_SENDS) && writes_log(attempt))
+		return WORK_LOGS;
+	*on_connection =
+		syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES) && is_connection(attempt);
+	if (*on_connection || number == SYS_write || number == SYS_writev ||
+	    number == SYS_pwrite64 || syscall_wait(number) == WAIT_ACCEPT)
+		return WORK_DELIVERS;
+	return syscall_is(number, SYSCALL_RECEIVES) || is_about_path(number) ? WORK_READS
+									     : WORK_NONE;
 }

@@ -1,6 +1,6 @@
 // What one finished system call means: how it failed and on what, or what it got done.
 #pragma once
-#include "daemon/capture/attempts.h"
+#include "common/facts.h"
 #include "daemon/target/capture.h"
 
 struct attempt {
@@ -14,4 +14,5 @@ struct attempt {
 
 bool attempt_is_about_address(long number);
 struct failure attempt_failure(const struct attempt *attempt); // Its kind is 0 if it did not fail.
-void attempt_add_success(const struct attempt *attempt, struct attempts *out);
+// Of one that succeeded. *on_connection is set if it sent or received on one.
+enum work attempt_work(const struct attempt *attempt, bool *on_connection);

@@ -124,6 +124,16 @@ static bool read_end(struct attempt *attempt, struct attempt_watch *watch, long 
 	return has_entry || !(watch->is_shared || (KERNEL_REPLACES_ARGUMENT && needs_fd));
 }
 
+static void add_success(struct attempts *out, const struct attempt *attempt)
+{
+	bool on_connection = false;
+	enum work work = attempt_work(attempt, &on_connection);
+	out->work = MAX(out->work, work);
+	if (on_connection)
+		*(syscall_is(attempt->number, SYSCALL_SENDS) ? &out->sent_fd : &out->received_fd) =
+			(int)attempt->arguments[0] + 1;
+}
+
 struct outcome {
 	long number;
 	struct failure failure;
@@ -177,7 +187,7 @@ struct attempts attempts_read(struct event *event, struct attempt_watch *watch,
 			continue;
 		all[count] = (struct outcome){ attempt.number, attempt_failure(&attempt) };
 		if (!all[count++].failure.kind && attempt.result >= 0)
-			attempt_add_success(&attempt, &out);
+			add_success(&out, &attempt);
 	}
 	capture_clear(&capture);
 	sum_up(&out, all, count);

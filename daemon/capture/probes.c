@@ -2,7 +2,6 @@
 #include "common/hash.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/event.h"
-#include "daemon/capture/library_sites.h"
 #include "daemon/target/task.h"
 #include "daemon/unwind/calls.h"
 #include "daemon/unwind/code.h"
@@ -24,15 +23,6 @@ static void disarm(struct event **event)
 {
 	armed -= !!*event;
 	event_close(TAKE(*event));
-}
-
-void call_sites_add(struct call_sites *sites, uint64_t address)
-{
-	for (size_t i = 0; i < sites->count; i++)
-		if (sites->addresses[i] == address)
-			return;
-	if (sites->count < CALL_SITES)
-		sites->addresses[sites->count++] = address;
 }
 
 static bool jumps_to_start(const struct space *space, uint64_t start, uint64_t end)
@@ -302,8 +292,14 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 	if (probes->stores)
 		out->store_to_try = stores_next(probes->stores);
 	read_close_look(probes, space, out);
-	if (request->library_sites)
-		library_sites_find(space, out);
+	if (request->library_sites) {
+		struct library_sites sites = call_sites_of_library(space);
+		out->has_library_sites = true;
+		out->socket_sites = sites.sockets;
+		out->accept_sites = sites.accepts;
+		out->attempt_sites = sites.attempts;
+		out->connect_result_site = sites.connect_results.addresses[0];
+	}
 	if (request->voluntary_switches) {
 		out->voluntary_switches = task_read_sleeps(task);
 		out->has_switches = out->voluntary_switches >= 0;

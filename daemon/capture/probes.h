@@ -3,6 +3,7 @@
 #pragma once
 #include "daemon/arch/registers.h"
 #include "daemon/capture/attempts.h"
+#include "daemon/capture/call_sites.h"
 #include "daemon/capture/stores.h"
 
 // In rising order of priority, for when there are too few.
@@ -53,20 +54,6 @@ struct breakpoint_result {
 	uint64_t sp;
 	bool idles; // STATE: it was the same at the very next pass.
 };
-
-enum {
-	CALL_SITES = 32,
-	// A function has one for a process with threads, and one for a process without.
-	SITES_PER_CALL = 2,
-};
-
-// Where some of the C library's system calls return from the kernel.
-struct call_sites {
-	size_t count;
-	uint64_t addresses[CALL_SITES];
-};
-
-void call_sites_add(struct call_sites *sites, uint64_t address); // Unless it is there, or full.
 
 struct probe_results {
 	struct breakpoint_result breakpoints[ARCH_BREAKPOINTS];

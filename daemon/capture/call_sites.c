@@ -1,4 +1,4 @@
-#include "daemon/capture/library_sites.h"
+#include "daemon/capture/call_sites.h"
 #include "daemon/arch/instructions.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/elf/image.h"
@@ -9,9 +9,14 @@ enum {
 	MOST_LIBRARY_SITES = 4096,
 };
 
-struct library_sites {
-	struct call_sites sockets, accepts, attempts, connect_results;
-};
+void call_sites_add(struct call_sites *sites, uint64_t address)
+{
+	for (size_t i = 0; i < sites->count; i++)
+		if (sites->addresses[i] == address)
+			return;
+	if (sites->count < CALL_SITES)
+		sites->addresses[sites->count++] = address;
+}
 
 struct syscall_sites {
 	struct syscall_site {
@@ -68,19 +73,18 @@ static struct call_sites biased(struct call_sites sites, const struct mapping *m
 	return sites;
 }
 
-void library_sites_find(const struct space *space, struct probe_results *out)
+struct library_sites call_sites_of_library(const struct space *space)
 {
 	static const struct derivation scan = { scan_library, free };
-	out->has_library_sites = true;
 	FOR_EACH(mapping, &space->mappings) {
 		if (!mapping->module->code ||
 		    (!strstr(mapping->path, "/libc.so") && !strstr(mapping->path, "/ld-musl-")))
 			continue;
 		const struct library_sites *sites = module_derive(mapping->module, &scan);
-		out->socket_sites = biased(sites->sockets, mapping);
-		out->accept_sites = biased(sites->accepts, mapping);
-		out->attempt_sites = biased(sites->attempts, mapping);
-		out->connect_result_site = biased(sites->connect_results, mapping).addresses[0];
-		return;
+		return (struct library_sites){ biased(sites->sockets, mapping),
+					       biased(sites->accepts, mapping),
+					       biased(sites->attempts, mapping),
+					       biased(sites->connect_results, mapping) };
 	}
+	return (struct library_sites){ 0 };
 }
