@@ -6,6 +6,7 @@ tests/replay plays every case from a recording, so only a few are run live unles
 import contextlib
 import json
 import os
+import platform
 import re
 import signal
 import sys
@@ -28,7 +29,8 @@ SAMPLED_STUCK = ["loops/find_root", "loops/miss_bound", "loops/spin_in_request",
 SAMPLED_HEALTHY = ["healthy/idle_pool", "healthy/quick_jobs", "healthy/contended",
                    "healthy/saturated"]
 CUE_SECONDS = 1
-MUSL = "musl-gcc", "-O2"
+# On aarch64, gcc's helpers for atomics link only with glibc.
+MUSL = "musl-gcc", "-O2 -mno-outline-atomics" if platform.machine() == "aarch64" else "-O2"
 
 
 def with_builds(cases, quick):
