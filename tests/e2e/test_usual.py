@@ -53,7 +53,7 @@ def test_a_long_poll_is_a_finding_only_well_past_its_usual_length(lab, language)
     with lab.watch(target.pid, "--rate", 19):
         ask_until(lab, is_excused, *QUICKLY, "--all")
         target.send(str(FOREVER_MS))
-        finding = client(ask_until(lab, lambda answer: answer["status"], *QUICKLY), target)
+        finding = client(ask_until(lab, lambda answer: answer["findings"], *QUICKLY), target)
     assert (finding["verdict"], finding["usual"]["kind"]) == ("blocked", "wait")
     assert finding["seconds"] > 1.2 * POLL_MS / 1000
     assert finding["usual"]["under_seconds"] > POLL_MS / 1000

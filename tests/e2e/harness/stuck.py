@@ -54,5 +54,9 @@ def watch_for(lab, seconds, *args):
 
 
 def assert_stays_silent(lab, *args, threshold=THRESHOLD):
-    answer = watch_for(lab, 2 * threshold, "--threshold", threshold, *args)
+    args = "--threshold", threshold, *args
+    answer = watch_for(lab, 2 * threshold, *args)
+    # With a short threshold, a wait can pass it before its other end has been found.
+    if "ask again" in answer["reason"]:
+        answer = ask_until(lab, lambda it: "ask again" not in it["reason"], "--since", "1h", *args)
     assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
