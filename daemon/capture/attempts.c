@@ -63,24 +63,35 @@ bool attempts_used_socket(const struct registers *registers, pid_t tid)
 	return link && text_starts_with(link, "socket:");
 }
 
+static bool is_shared(const struct attempt_watch *watch)
+{
+	return watch->site_number == SYSCALL_GIVEN;
+}
+
+static size_t most_passes(const struct attempt_watch *watch)
+{
+	return is_shared(watch) ? SHARED_PASSES : ATTEMPTS_AT_ONCE;
+}
+
 bool attempts_move(struct event *event, struct attempt_watch *watch, const struct space *space,
 		   pid_t tid, uint64_t address)
 {
 	struct call_site site = site_before(space, address);
-	return site.number >= 0 && watch->is_shared == (site.number == SYSCALL_GIVEN) &&
-	       event_move(event, tid, site.entry, address);
+	if (site.number < 0 || is_shared(watch) != (site.number == SYSCALL_GIVEN))
+		return false;
+	*watch = (struct attempt_watch){ address, site.number };
+	return event_move(event, tid, site.entry, address);
 }
 
 struct event *attempts_watch(struct attempt_watch *watch, const struct space *space, pid_t tid,
 			     uint64_t address)
 {
 	struct call_site site = site_before(space, address);
-	*watch = (struct attempt_watch){ site.number == SYSCALL_GIVEN };
+	*watch = (struct attempt_watch){ address, site.number };
 	errno = EFAULT;
 	return site.number < 0
 		       ? NULL
-		       : event_syscalls(tid, site.entry, address, STACK_BYTES,
-					watch->is_shared ? SHARED_PASSES : ATTEMPTS_AT_ONCE);
+		       : event_syscalls(tid, site.entry, address, STACK_BYTES, most_passes(watch));
 }
 
 // These two serve many other ends.
@@ -110,18 +121,19 @@ static void read_entry(struct attempt_watch *watch, const struct space *space,
 }
 
 // False if too little is known of the call that has ended.
-static bool read_end(struct attempt *attempt, struct attempt_watch *watch, long number)
+static bool read_end(struct attempt *attempt, struct attempt_watch *watch)
 {
+	long number = watch->site_number;
 	const struct registers *registers = &attempt->capture->registers;
 	bool has_entry = watch->has_entry;
 	watch->has_entry = false;
-	attempt->number = watch->is_shared ? watch->number : number;
+	attempt->number = is_shared(watch) ? watch->number : number;
 	attempt->result = (int64_t)registers->value[REGISTER_RESULT];
 	registers_syscall_arguments(registers, attempt->arguments);
 	if (KERNEL_REPLACES_ARGUMENT)
 		attempt->arguments[0] = has_entry ? watch->fd : 0;
 	bool needs_fd = !attempt_is_about_address(number) && syscall_is(number, SYSCALL_ON_FD);
-	return has_entry || !(watch->is_shared || (KERNEL_REPLACES_ARGUMENT && needs_fd));
+	return has_entry || !(is_shared(watch) || (KERNEL_REPLACES_ARGUMENT && needs_fd));
 }
 
 static void add_success(struct attempts *out, const struct attempt *attempt)
@@ -176,14 +188,15 @@ struct attempts attempts_read(struct event *event, struct attempt_watch *watch,
 	struct outcome all[SHARED_PASSES];
 	struct capture capture = { 0 };
 	struct attempt attempt = { space->target, tid, &capture };
-	size_t count = 0, most = watch->is_shared ? SHARED_PASSES : ATTEMPTS_AT_ONCE;
+	size_t count = 0, most = most_passes(watch);
 	while (watch->passes < most && event_collect(event, &capture)) {
-		long number = site_before(space, capture.registers.value[REGISTER_PC]).number;
-		watch->passes += number >= 0;
-		if (number < 0)
+		if (capture.registers.value[REGISTER_PC] != watch->address) {
 			read_entry(watch, space, &capture.registers);
-		if (number < 0 || !read_end(&attempt, watch, number) || !is_relevant(&attempt) ||
-		    (only_connects && watch->is_shared && attempt.number != SYS_connect))
+			continue;
+		}
+		watch->passes++;
+		if (!read_end(&attempt, watch) || !is_relevant(&attempt) ||
+		    (only_connects && is_shared(watch) && attempt.number != SYS_connect))
 			continue;
 		all[count] = (struct outcome){ attempt.number, attempt_failure(&attempt) };
 		if (!all[count++].failure.kind && attempt.result >= 0)

@@ -23,7 +23,8 @@ struct attempts {
 
 // A breakpoint on one such place.
 struct attempt_watch {
-	bool is_shared; // Many kinds of call are made there.
+	uint64_t address;
+	long site_number; // SYSCALL_GIVEN if many kinds of call are made there.
 	size_t passes;
 	bool has_entry; // The thread has been seen to begin one, with these.
 	int fd;
