@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import sys
 
 import pytest
 
@@ -169,7 +170,8 @@ def test_the_shortest_calls_are_seen_with_no_stop(lab, perf):
         leaves = [(names[0], n) for names, n in stacks(lab) if names]
         return sum(n for name, n in leaves if name in wanted) / lab.samples()
     assert share("[short calls]") < 0.15
-    assert share("left", "right", "left_leaf", "right_leaf") > 0.35
+    least = 0.35 if sys.version_info >= (3, 13) else 0.5  # There it has been 0.48.
+    assert share("left", "right", "left_leaf", "right_leaf") > least
     assert not lab.sql("SELECT 1 FROM counter WHERE name = 'ptrace' AND value")
 
 
