@@ -504,8 +504,8 @@ processes. By default its threads count as stuck after half the timeout.
   it finds only what is a finding outside a request too, such as a spin or a wait for a lock.
 - A main loop that never sleeps is taken for a request, if its caller polled during
   start-up. Mark it with *frame = background*; see *pmp-rules*(5).
-- A request that streams looks stuck until *pmpd* has found the call that sends, which takes up to
-  thirty samples. That matters only if a low rate and a short threshold come together.
+- A request that streams looks stuck until *pmpd* has found the call that sends, which can take
+  tens of samples. That matters only if a low rate and a short threshold come together.
 - In an interpreter, many equal requests in a row look like one long one, if perf events are
   refused or the work comes from a queue in memory. The finding is then suspected.
 
