@@ -108,6 +108,13 @@ def test_time_is_shared_out_among_methods(lab, version, jit, prefix):
     assert shares(lab, target.pid, *names, "_start") == pytest.approx([60, 30, 10, 100], abs=9)
 
 
+def test_a_method_that_returns_while_it_is_read_keeps_its_class(lab):
+    shares(lab, start(lab, "ruby4.0", "brief", "--yjit").pid, samples=3000)
+    names = lab.sql("SELECT raw_name FROM function WHERE raw_name GLOB '*brief[0-9]*'")
+    assert len(names) > 100
+    assert [name for name, in names if not name.startswith("Object#")] == []
+
+
 @pytest.mark.parametrize("scenario", ["spin", "poll", "climb", "backtrack"])
 def test_a_call_that_never_ends_is_reported_at_its_line(lab, scenario):
     finding = await_finding(lab, start(lab, "system", scenario).pid)

@@ -114,6 +114,14 @@ def split
   loop { sixty; thirty; ten }
 end
 
+def brief
+  names = Array.new(300) { "brief#{_1}" }
+  names.each { eval "def #{_1} = burn(300)" }
+  eval "def each_brief = (#{names.join(';')})"
+  puts "ready"
+  loop { each_brief }
+end
+
 def rivals
   2.times { start("rival") { loop { sixty } } }
   puts "ready"

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/text.h"
+#include <sys/param.h>
 
 // Code that is compiled over and over can get the same addresses for all of its parts.
 #define READ_AGAIN_US (5 * SECOND_US)
@@ -11,6 +12,7 @@ enum {
 	MOST_SITES = 16384,
 	DEEPEST_NESTING = 64,
 	LINE_ENTRY_SIZE = 12,
+	MOST_DOUBTS = 32, // A block that define_method has taken never agrees with its scope.
 };
 
 enum iseq_type {
@@ -87,8 +89,9 @@ static uint64_t method_of(struct ruby_heap *heap, uint64_t scope)
 }
 
 // Where backtraces name classes, a `rescue` or an `eval` has the name of the code around it, and
-// the class goes before the method's name: "block in Lane#take".
-static char *read_name(struct ruby_heap *heap, uint64_t body, uint64_t scope)
+// the class goes before the method's name: "block in Lane#take". Only the scope tells the class,
+// and if the call has just returned, that is another's.
+static char *read_name(struct ruby_heap *heap, uint64_t body, uint64_t scope, bool *is_doubtful)
 {
 	struct remote *remote = heap->remote;
 	for (size_t i = 0; heap->layout->class.path && i < DEEPEST_NESTING; i++) {
@@ -98,12 +101,16 @@ static char *read_name(struct ruby_heap *heap, uint64_t body, uint64_t scope)
 		body = parent_of(heap, body);
 	}
 	AUTO(free) char *name = ruby_string(heap, remote_word(remote, body + BODY_LABEL));
-	uint64_t method = name && heap->layout->class.path ? method_of(heap, scope) : 0;
-	if (!method)
+	if (!name || !heap->layout->class.path)
 		return TAKE(name);
-	uint64_t definition = remote_word(remote, method + METHOD_DEFINITION);
 	uint64_t local_iseq = remote_word(remote, body + heap->layout->body.parent + 8);
-	if (remote_word(remote, definition + DEFINITION_ISEQ) != local_iseq)
+	uint64_t local_body = remote_word(remote, local_iseq + ISEQ_BODY);
+	if (remote_uint(remote, local_body + BODY_TYPE, 4) != ISEQ_METHOD)
+		return TAKE(name);
+	uint64_t method = method_of(heap, scope);
+	uint64_t definition = method ? remote_word(remote, method + METHOD_DEFINITION) : 0;
+	*is_doubtful = !method || remote_word(remote, definition + DEFINITION_ISEQ) != local_iseq;
+	if (*is_doubtful)
 		return TAKE(name);
 	AUTO(free) char *prefix = ruby_method_prefix(heap, method);
 	const char *space = strrchr(name, ' ');
@@ -118,7 +125,9 @@ static void read_iseq(struct ruby_heap *heap, const struct ruby_frame *frame,
 	uint64_t body = remote_word(remote, frame->iseq + ISEQ_BODY);
 	uint64_t path = remote_word(remote, body + BODY_PATH);
 	AUTO(free) char *file = ruby_string(heap, ruby_item(heap, path, 0) ?: path);
-	AUTO(free) char *name = read_name(heap, body, frame->scope);
+	bool is_doubtful = false;
+	AUTO(free) char *name = read_name(heap, body, frame->scope, &is_doubtful);
+	site->doubts = is_doubtful;
 	// The PC is past the instruction that is running.
 	uint64_t position = (frame->pc - remote_word(remote, body + BODY_CODE)) / 8;
 	site->is_valid_pc = position <= remote_uint(remote, body + BODY_SIZE, 4);
@@ -166,15 +175,16 @@ const struct ruby_site *ruby_site_find(struct map *table, struct ruby_heap *heap
 	uint64_t object = frame->iseq ?: remote_word(heap->remote, frame->scope - 16);
 	uint64_t key[] = { object, frame->pc };
 	struct ruby_site *known = MAP_FIND(table, key);
-	if (known && known->checked_us >= since_us)
+	bool is_settled = known && (!known->doubts || known->doubts == MOST_DOUBTS);
+	if (is_settled && known->checked_us >= since_us)
 		return known;
 	struct ruby_site fresh = { .signature = read_signature(heap, object, frame->iseq),
 				   .read_us = now_us,
 				   .checked_us = now_us };
 	if (!fresh.signature || heap->remote->failed)
 		return NULL;
-	if (known && known->signature == fresh.signature &&
-	    now_us - known->read_us < READ_AGAIN_US) {
+	bool is_same = known && known->signature == fresh.signature;
+	if (is_same && is_settled && now_us - known->read_us < READ_AGAIN_US) {
 		known->checked_us = now_us;
 		return known;
 	}
@@ -184,6 +194,8 @@ const struct ruby_site *ruby_site_find(struct map *table, struct ruby_heap *heap
 		read_c_method(heap, object, fresh.signature, &fresh);
 	if (!fresh.label)
 		return NULL;
+	if (fresh.doubts && is_same)
+		fresh.doubts = MIN(known->doubts + 1, MOST_DOUBTS);
 	if (!known && table->count >= MOST_SITES)
 		ruby_sites_clear(table);
 	known = known ?: MAP_ADD(table, key, struct ruby_site);

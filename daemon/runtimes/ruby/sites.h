@@ -22,6 +22,7 @@ struct ruby_site {
 	struct label *label;
 	uint64_t signature; // Differs if other code takes over the address.
 	int64_t read_us, checked_us;
+	int doubts; // How many readings in a row had a scope that was not of its method.
 	bool is_valid_pc;
 	bool is_built_in; // It is in C, or in the Ruby that is compiled into the interpreter.
 	uint32_t argument_count;

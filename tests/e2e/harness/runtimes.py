@@ -20,9 +20,9 @@ def sleeping_frames(lab, pid, module):
     return lab.record(pid, until=frames)
 
 
-def shares(lab, pid, *functions):
-    """The percentage of time in each, from 600 samples."""
-    lab.record(pid, "--rate", 299, "--max-cpu", 50, until=lambda: lab.samples() >= 600)
+def shares(lab, pid, *functions, samples=600):
+    """The percentage of time in each."""
+    lab.record(pid, "--rate", 299, "--max-cpu", 50, until=lambda: lab.samples() >= samples)
     rows = {row["function"]: row["total_percent"] for row in lab.json("top")["rows"]}
     return [rows.get(function, 0) for function in functions]
 
