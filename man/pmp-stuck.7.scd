@@ -290,7 +290,7 @@ only if the thread has no main loop, and has neither slept nor moved data. A pro
 terminal is no main loop.
 
 An interpreter's calls cannot be watched. There, a request has ended when the thread
-accepts a connection, or its main loop's wait brings more work.
+goes to accept a connection, or its main loop's wait brings more work.
 
 Rules mark the locks, requests and background work of common libraries and servers
 by name, so those need no history. See *pmp-rules*(5).

@@ -1,7 +1,7 @@
 #include "daemon/capture/call_sites.h"
 #include "daemon/arch/instructions.h"
 #include "daemon/arch/syscalls.h"
-#include "daemon/elf/image.h"
+#include "daemon/elf/dynamic.h"
 #include "daemon/unwind/code.h"
 
 enum {
@@ -38,12 +38,23 @@ static struct call_sites pick_sites(const struct syscall_sites *all, const long 
 	return out;
 }
 
+// Their system calls may be made in code that all kinds of call share.
+static struct call_sites find_accepts(const struct image *image)
+{
+	static const char *const names[] = { "accept4", "accept" };
+	struct call_sites out = { 0 };
+	Elf64_Sym symbol;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (dynamic_find(image, names[i], &symbol))
+			call_sites_add(&out, symbol.st_value);
+	return out;
+}
+
 // One pass serves all: it is made on the sampling thread.
 static void *scan_library(struct module *module)
 {
 	static const long sockets[] = { SYSCALL_GIVEN, SYS_sendto,  SYS_sendmsg,
 					SYS_recvfrom,  SYS_recvmsg, -1 };
-	static const long accepts[] = { SYS_accept4, SYS_accept, -1 };
 	const struct image *image = code_image(module->code);
 	struct syscall_sites all = { 0 };
 	FOR_EACH(segment, &image->segments) {
@@ -59,7 +70,7 @@ static void *scan_library(struct module *module)
 	}
 	struct library_sites *sites = NEW(struct library_sites);
 	sites->sockets = pick_sites(&all, sockets, CALL_SITES);
-	sites->accepts = pick_sites(&all, accepts, CALL_SITES);
+	sites->accepts = find_accepts(image);
 	sites->attempts = pick_sites(&all, syscalls_attempted, SITES_PER_CALL);
 	sites->connect_results = pick_sites(&all, (long[]){ SYS_getsockopt, -1 }, 1);
 	free(all.items);
@@ -82,9 +93,9 @@ struct library_sites call_sites_of_library(const struct space *space)
 			continue;
 		const struct library_sites *sites = module_derive(mapping->module, &scan);
 		return (struct library_sites){ biased(sites->sockets, mapping),
-					       biased(sites->accepts, mapping),
 					       biased(sites->attempts, mapping),
-					       biased(sites->connect_results, mapping) };
+					       biased(sites->connect_results, mapping),
+					       biased(sites->accepts, mapping) };
 	}
 	return (struct library_sites){ 0 };
 }

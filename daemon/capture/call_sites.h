@@ -17,7 +17,8 @@ struct call_sites {
 void call_sites_add(struct call_sites *sites, uint64_t address); // Unless it is there, or full.
 
 struct library_sites {
-	struct call_sites sockets, accepts, attempts, connect_results;
+	struct call_sites sockets, attempts, connect_results;
+	struct call_sites accepts; // These are where the functions start.
 };
 
 // All are empty if the process has no such library.

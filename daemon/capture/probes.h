@@ -10,7 +10,7 @@
 enum breakpoint_use {
 	BREAKPOINT_FREE,
 	BREAKPOINT_STORE, // Shows whether the thread makes the store at `address`.
-	BREAKPOINT_WAKE, // These three give the result of the system call that ends at `address`.
+	BREAKPOINT_WAKE, // These three give the result of the call that ends at `address`, if any.
 	BREAKPOINT_WORK,
 	BREAKPOINT_SOCKET,
 	BREAKPOINT_ATTEMPTS, // Gives the `attempts` of the system call that ends at `address`.

@@ -40,6 +40,16 @@ static struct home *add(struct homes *homes, const struct home_fact *fact)
 	return least;
 }
 
+// Inside musl and glibc 2.41, all kinds of call end at one instruction. A static program has no
+// better place.
+static const struct frame *library_caller(const struct observation *seen)
+{
+	for (size_t i = 1; i < seen->frame_count && seen->frames[i].place.module; i++)
+		if (seen->frames[i].place.module != seen->frames[0].place.module)
+			return &seen->frames[i];
+	return seen->frames;
+}
+
 bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 {
 	const struct observation *seen = look->seen;
@@ -70,9 +80,9 @@ bool homes_update(struct homes *homes, const struct look *look, size_t kept)
 						       .state = &seen->state,
 						       .loop_depth = seen->stack->depth });
 	}
-	home->pc =
-		syscall_is(seen->call->number, SYSCALL_POLLS | SYSCALL_ON_FD) ? seen->call->pc : 0;
-	home->sp = seen->call->sp;
+	const struct frame *caller = library_caller(seen);
+	home->pc = syscall_is(seen->call->number, SYSCALL_POLLS | SYSCALL_ON_FD) ? caller->pc : 0;
+	home->sp = caller->sp;
 	home->fact.last_us = look->now_us;
 	home->fact.kept_depth = seen->stack->depth;
 	homes->current = home - homes->all.items + 1;

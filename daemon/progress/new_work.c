@@ -2,56 +2,80 @@
 //
 // A worker with a backlog never sleeps at home, its calls cannot be watched, and every sample may
 // show the same frames. But it has to fetch each request. So while it stays away from home, a
-// breakpoint waits at one source of work after another: the call that it used to sleep in, and the
-// C library's calls that accept a connection. If one of those gives it something, its interpreted
-// calls start afresh.
+// breakpoint waits at one source of work after another: the end of the call that it used to sleep
+// in, and the start of the C library's functions that accept a connection. If it goes by one of
+// those, its interpreted calls start afresh.
 #include "daemon/progress/step.h"
 
-// The index of the outermost interpreted call, or the count.
-static size_t first_interpreted(const struct open_calls *calls)
+// The index of the outermost interpreted call from `index` on, or the count.
+static size_t first_interpreted(const struct open_calls *calls, size_t index)
 {
-	size_t index = 0;
 	while (index < calls->all.count && calls->all.items[index].pc)
 		index++;
-	return index;
+	return MIN(index, calls->all.count);
+}
+
+static bool brought_work(const struct homes *homes, uint64_t address,
+			 const struct breakpoint_result *fired)
+{
+	// A function that returns an int leaves half of the register as it likes.
+	if (fired->value <= 0 || fired->value == UINT32_MAX)
+		return false;
+	// A request may make the same call as its loop does, but from another depth of the stack.
+	FOR_EACH(home, &homes->all)
+		if (home->pc == address && home->sp == fired->sp)
+			return true;
+	return false;
 }
 
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
 		      struct look *look)
 {
 	const struct breakpoint_result *fired = look->fired[BREAKPOINT_WORK];
-	if (!fired || fired->value <= 0)
+	// Other probes may take its room, and a source must not lose its turn to them.
+	if (fired || look->misplaced[BREAKPOINT_WORK] ||
+	    breakpoints_find(look->breakpoints, BREAKPOINT_WORK))
+		work->stay_us -= look->now_us - look->last->at_us;
+	if (!fired || !(work->accepts || brought_work(homes, work->address, fired)))
 		return;
-	// A request may make the same system call as its loop does, but from another depth of the
-	// stack.
-	bool is_work = work->accepts;
-	FOR_EACH(home, &homes->all)
-		is_work |= home->pc == work->address && home->sp == fired->sp;
-	if (!is_work)
-		return;
-	open_calls_restart(calls, look, first_interpreted(calls));
-	work->until_us = look->now_us + NEW_WORK_AFTER_US + LONGEST_WORK_STAY_US;
+	open_calls_restart(calls, look, first_interpreted(calls, 0));
+	work->stay_us = LONGEST_WORK_STAY_US;
 }
 
-void new_work_probe(struct new_work *work, const struct open_calls *calls, struct look *look,
-		    const struct home *left)
+static void try_next_source(struct new_work *work, const struct home *left,
+			    const struct call_sites *accepts)
 {
-	size_t index = first_interpreted(calls);
-	if (!left || index == calls->all.count ||
-	    look->now_us - calls->all.items[index].since_us < NEW_WORK_AFTER_US) {
+	size_t sources = accepts->count + !!left->pc;
+	if (!sources)
+		return;
+	size_t round = work->tries / sources, index = work->tries++ % sources;
+	work->accepts = index < accepts->count;
+	work->address = work->accepts ? accepts->addresses[index] : left->pc;
+	for (work->stay_us = FIRST_WORK_STAY_US; round && work->stay_us < LONGEST_WORK_STAY_US;
+	     round--)
+		work->stay_us *= STAY_GROWTH;
+}
+
+// Whether an interpreted call that it has made since it left there has lasted.
+static bool is_in_long_request(const struct open_calls *calls, const struct home_fact *left,
+			       int64_t now_us)
+{
+	size_t index = first_interpreted(calls, MIN(left->loop_depth, left->kept_depth) - 1);
+	return index < calls->all.count &&
+	       now_us - calls->all.items[index].since_us >= NEW_WORK_AFTER_US;
+}
+
+void new_work_probe(struct new_work *work, const struct homes *homes,
+		    const struct open_calls *calls, struct look *look)
+{
+	const struct home *left = homes_source(homes, look->now_us - NEW_WORK_AFTER_US);
+	if (!left || !is_in_long_request(calls, &left->fact, look->now_us)) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_WORK);
 		return;
 	}
 	look->breakpoints->request.library_sites = true;
-	const struct call_sites *accepts = &look->seen->probes.accept_sites;
-	if (look->now_us >= work->until_us) {
-		size_t site = work->tries % (1 + accepts->count);
-		int64_t round = (int64_t)(work->tries++ / (1 + accepts->count));
-		work->address = site ? accepts->addresses[site - 1] : left->pc;
-		work->accepts = site;
-		work->until_us = look->now_us + MIN(FIRST_WORK_STAY_US * (1 + round * round),
-						    LONGEST_WORK_STAY_US);
-	}
+	if (work->stay_us <= 0 && look->seen->probes.has_library_sites)
+		try_next_source(work, left, &look->seen->probes.accept_sites);
 	if (work->address)
 		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_WORK, work->address });
 }

@@ -102,8 +102,8 @@ size_t call_watch_covered(const struct breakpoints *breakpoints); // How many ca
 struct home {
 	struct home_fact fact; // Without its state, which would move.
 	struct state state;
-	uint64_t pc,
-		sp; // Of the sleep. `pc` is 0 unless this pmpd has seen it wait for a descriptor.
+	// Where the sleep returns to. `pc` is 0 unless this pmpd has seen it wait for a descriptor.
+	uint64_t pc, sp;
 	bool settled; // A watch has confirmed the depth of its loop.
 };
 
@@ -135,14 +135,13 @@ struct new_work {
 	size_t tries;
 	uint64_t address; // The source being tried.
 	bool accepts; // It is no home.
-	int64_t until_us;
+	int64_t stay_us; // For how much longer.
 };
 
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
 		      struct look *look);
-// `left` is the home that it has stayed away from, or NULL.
-void new_work_probe(struct new_work *work, const struct open_calls *calls, struct look *look,
-		    const struct home *left);
+void new_work_probe(struct new_work *work, const struct homes *homes,
+		    const struct open_calls *calls, struct look *look);
 
 // waiting.c
 

@@ -54,9 +54,8 @@
 
 // New work. Most requests end before they are worth a breakpoint.
 #define NEW_WORK_AFTER_US (500 * MILLISECOND_US)
-#define FIRST_WORK_STAY_US                                                                         \
-	(400 * MILLISECOND_US) // At each source: a burst from cron tries several.
-#define LONGEST_WORK_STAY_US (8 * SECOND_US) // The five or so are then tried in under a minute.
+#define FIRST_WORK_STAY_US (400 * MILLISECOND_US) // A burst from cron can try every source.
+#define LONGEST_WORK_STAY_US (16 * FIRST_WORK_STAY_US) // All three get that within half a minute.
 
 // Waits.
 #define FIRST_WAKE_PROBE_US (250 * MILLISECOND_US) // The interval doubles: most tickers go on so.

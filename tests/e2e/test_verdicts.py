@@ -129,7 +129,7 @@ def backlog(lab, scenario):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("scenario", ["accepting", "kept_alive"])
+@pytest.mark.parametrize("scenario", ["accepting", "restless", "computing", "kept_alive"])
 def test_interpreted_requests_back_to_back_are_not_one_long_request(lab, scenario):
     with backlog(lab, scenario) as options:
         answer = watch_for(lab, 8, *options)

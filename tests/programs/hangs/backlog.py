@@ -5,10 +5,20 @@ import socket
 import sys
 import time
 
+ACCEPTING = "accepting", "restless", "computing"
+
+
+def work():
+    """Half a second in one sleep, in very many or in none."""
+    scenario, end = sys.argv[1], time.monotonic() + 0.5
+    while time.monotonic() < end:
+        if scenario != "computing":
+            time.sleep(0.001 if scenario == "restless" else 0.5)
+
 
 def handle(connection):
     connection.recv(1)
-    time.sleep(0.5)
+    work()
     connection.send(b"!")
 
 
@@ -40,7 +50,7 @@ def serve(listener, handler):
 
 
 def be_the_client(scenario, address):
-    connection = None if scenario == "accepting" else socket.create_connection(address)
+    connection = None if scenario in ACCEPTING else socket.create_connection(address)
     sys.stdin.readline()
     if connection:
         connection.send(b"?" * 1000)
@@ -61,7 +71,7 @@ def main(scenario):
         be_the_client(scenario, address)
         return
     print("ready", flush=True)
-    if scenario == "accepting":
+    if scenario in ACCEPTING:
         accepting(listener)
     serve(listener, handle if scenario == "kept_alive" else await_job)
 

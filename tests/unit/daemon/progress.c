@@ -51,7 +51,9 @@ static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 		.frames = frames,
 		.frame_count = 2,
 		.complete = true,
-		.probes = { .io_bytes = bench->io_bytes, .accept_sites = { 1, { ACCEPT } } },
+		.probes = { .io_bytes = bench->io_bytes,
+			    .accept_sites = { 1, { ACCEPT } },
+			    .has_library_sites = true },
 	};
 	for (size_t i = 0; i < ARCH_BREAKPOINTS; i++) {
 		const struct breakpoint *breakpoint = &bench->request.breakpoints[i];
