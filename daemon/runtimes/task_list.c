@@ -14,6 +14,7 @@
 enum {
 	MOST_SINGLED = 128,
 	MOST_PREEMPTED = 64, // That are followed one by one.
+	TASKS_PER_CHECK = 64,
 	LONGEST_TEXT = 160,
 	MOST_STACK_BYTES = 256 << 10,
 };
@@ -176,9 +177,11 @@ static void speak_for_group(const struct listed_task *member, const struct runti
 // False if the reading has had its share.
 static bool charge(struct task_sink *sink)
 {
-	sink->is_spent |=
-		++sink->offered > TASKS_MOST ||
-		(sink->offered % 64 == 0 && clock_us(CLOCK_THREAD_CPUTIME_ID) > sink->deadline_us);
+	// Reading this clock takes a system call, which is more than most tasks cost.
+	bool is_due = ++sink->offered % TASKS_PER_CHECK == 0 ||
+		      REMOTE_BUDGET - sink->host->remote->budget > REMOTE_BUDGET / TASKS_PER_CHECK;
+	sink->is_spent |= sink->offered > TASKS_MOST ||
+			  (is_due && clock_us(CLOCK_THREAD_CPUTIME_ID) > sink->deadline_us);
 	sink->host->remote->budget = sink->is_spent ? 0 : REMOTE_BUDGET;
 	sink->host->remote->failed = false;
 	return !sink->is_spent;

@@ -156,8 +156,11 @@ static void list_items(struct heap *heap, uint64_t keys, uint64_t values, struct
 		values += WORD;
 	for (uint64_t i = 0; i < MIN(entries.count, MOST_ITEMS); i++) {
 		uint64_t value_at = entries.first + (i + 1) * entries.size - WORD;
-		struct dict_item item = { heap_word(heap, value_at - WORD),
-					  heap_word(heap, values ? values + i * WORD : value_at) };
+		struct dict_item item;
+		if (!remote_read(heap->remote, value_at - WORD, &item.key, WORD) ||
+		    !remote_read(heap->remote, values ? values + i * WORD : value_at, &item.value,
+				 WORD))
+			break;
 		if (item.key && item.value)
 			PUSH(out, item);
 	}

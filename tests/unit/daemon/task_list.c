@@ -117,6 +117,29 @@ static void past_a_limit_the_rest_are_left_out_with_a_notice(void **state)
 	clear(&runtime);
 }
 
+static bool list_costly_tasks(void *self, struct host *host, struct task_sink *sink)
+{
+	do {
+		++*(int *)self;
+		remote_charge(host->remote, REMOTE_BUDGET);
+		for (int64_t end_us = clock_us(CLOCK_THREAD_CPUTIME_ID) + SECOND_US / 2;
+		     clock_us(CLOCK_THREAD_CPUTIME_ID) < end_us;)
+			;
+	} while (tasks_skip(sink));
+	return false;
+}
+
+static void a_few_costly_tasks_are_enough_to_end_a_reading(void **state)
+{
+	static const struct provider provider = { .tasks = list_costly_tasks };
+	struct runtime runtime = { 0 };
+	int offered = 0;
+	task_list_read(&runtime.list, &runtime.host, &(struct task_source){ &provider, &offered },
+		       1);
+	assert_in_range(offered, 1, 5);
+	clear(&runtime);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -125,6 +148,7 @@ int main(void)
 		cmocka_unit_test(a_cycle_is_taken_out_of_its_group_and_a_chain_is_not),
 		cmocka_unit_test(tasks_that_come_and_go_are_no_growth),
 		cmocka_unit_test(past_a_limit_the_rest_are_left_out_with_a_notice),
+		cmocka_unit_test(a_few_costly_tasks_are_enough_to_end_a_reading),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
