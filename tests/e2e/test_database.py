@@ -300,7 +300,9 @@ def test_a_reader_that_never_finishes_only_delays_recording(lab, busy):
             assert disk_bytes(lab) <= 512 << 10
             assert pmpd.errors().count("results cannot be trusted") == 1
             assert (lab.dir / "pmp.db-lock").stat().st_size >= 2  # What tells pmp's own readers.
-            assert lab.json("top")["rows"]
+            # So small a log is overwritten often, and pmp then says to try again.
+            top = wait_for(lambda: lab.pmp("top", "--json", status=None).stdout)
+            assert json.loads(top)["rows"]
     assert counter(lab, "dropped") == 0
     assert_whole(lab)
 

@@ -29,13 +29,12 @@ class Incident:
             answer = self._arrive()
             assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
 
-    def findings(self, count):
+    def findings(self, count, each=bool):
+        def holds(answer):
+            return len(answer["findings"]) == count and all(map(each, answer["findings"]))
         if self.recorded:
-            answer = ask_until(self.lab, lambda answer: len(answer["findings"]) == count)
-        else:
-            answer = arrive_until(self.lab, self.pid,
-                                  lambda answer: len(answer["findings"]) == count, THRESHOLD + 1)
-        return answer["findings"]
+            return ask_until(self.lab, holds)["findings"]
+        return arrive_until(self.lab, self.pid, holds, THRESHOLD + 1)["findings"]
 
     def _arrive(self):
         return json.loads(self.lab.pmp("stuck", self.pid, "--threshold", THRESHOLD + 1, "--json",
@@ -78,7 +77,7 @@ def test_postgresql_row_lock_held_by_an_idle_transaction(user_lab, incident):
     incident.assert_healthy(lab, server.process.pid)
     waiter.send("UPDATE stock SET n = 3;")
     await_backends(lab, "wait_event_type = 'Lock'", 1)
-    finding, = incident.findings(1)
+    finding, = incident.findings(1, lambda finding: finding["waits_for_pid"])
     assert (finding["verdict"], finding["wait"]) == ("blocked", "database lock")
     holder = lab.run(*psql(), "-c", f"SELECT unnest(pg_blocking_pids({finding['pid']}))").stdout
     assert (finding["function"], finding["waits_for_pid"]) == ("ProcSleep", int(holder))

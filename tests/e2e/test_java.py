@@ -103,9 +103,10 @@ def own_dump(target):
 def assert_frames_are_the_jvms_own(threads, target):
     """Returns how many frames that was."""
     ours = {thread["name"]: thread for thread in threads}
-    # The JVM prints what is not ASCII in an encoding of its own.
+    # The JVM prints what is not ASCII in an encoding of its own. Tomcat's utility threads take
+    # turns to wait for its next tick.
     theirs = {KEEPER if name.startswith("keeper") else name: frames
-              for name, frames in own_dump(target).items()}
+              for name, frames in own_dump(target).items() if "Catalina-utility" not in name}
     for name, frames in theirs.items():
         if frames:
             assert not ours[name]["truncated"], name

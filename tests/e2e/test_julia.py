@@ -150,7 +150,8 @@ def test_a_loop_typed_at_the_repl_is_named_when_met_late(lab):
     settle([1])
     """)
     wait_for((lab.dir / "ready").exists)
-    finding, = arrive_until(lab, target.pid, lambda answer: answer["status"] == 2)["findings"]
+    finding, = arrive_until(lab, target.pid,
+                            lambda answer: answer["reason"] == "1 spinning")["findings"]
     assert [finding[key] for key in ("verdict", "function", "line")] == ["spinning", "settle", 3]
     assert finding["file"].endswith("REPL[1]")
 
