@@ -1,5 +1,6 @@
 #include "common/store/store.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/store/locks.h"
 #include "common/store/schema.h"
@@ -313,10 +314,10 @@ struct error *store_open_writer(const char *path, sqlite3 **out)
 	syscalls_install();
 	// sqlite's own retries do not cover two connections that set up one file at once. If the
 	// other is root's, the -wal and -shm files are even root's for a moment.
-	for (int waited_ms = 0;; waited_ms += BUSY_RETRY_MS) {
+	for (int64_t until_us = clock_us(CLOCK_MONOTONIC) + BUSY_TIMEOUT_MS * MILLISECOND_US;;) {
 		err = try_writer(path, out);
 		bool may_pass = err && (err->code == EBUSY || err->code == EACCES);
-		if (!may_pass || waited_ms >= BUSY_TIMEOUT_MS)
+		if (!may_pass || clock_us(CLOCK_MONOTONIC) >= until_us)
 			return blame_companion(err, path);
 		error_free(err);
 		sqlite3_sleep(BUSY_RETRY_MS);
