@@ -205,7 +205,7 @@ def test_a_file_that_changed_after_its_process_began_is_not_shown(lab):
         lab.pmpd("sample", target.pid, "--for", 0.3)
         return flame(lab, "a.html", "--mode", "wall").read_text()
 
-    assert "# old" in page()
+    wait_for(lambda: "# old" in page())
     wait_for(lambda: time.time() > ready + 2.1)
     script.write_text("\n\ndeployed()\n")
     os.utime(script, (1e9, 1e9))

@@ -97,8 +97,8 @@ def test_a_known_split_is_found_through_inlined_calls(lab):
     def shares():
         counts: Counter[str] = Counter()
         for frames, n in stacks(lab):
-            if burn in frames:
-                counts[frames[frames.index(burn) + 1][0]] += n
+            if burn in frames and (caller := frames[frames.index(burn) + 1]):  # Once it is named.
+                counts[caller[0]] += n
         return counts.total() >= 600 and counts
     counts = lab.record(target.pid, "--rate", 499, until=shares)
     assert {name: 100 * n / counts.total() for name, n in counts.items()} == pytest.approx(
