@@ -3,6 +3,7 @@
 #include "daemon/arch/instructions.h"
 #include "daemon/arch/syscalls.h"
 #include "daemon/capture/attempt.h"
+#include "daemon/capture/call_sites.h"
 #include "daemon/capture/event.h"
 #include "daemon/target/procfs.h"
 #include <errno.h>
@@ -16,24 +17,7 @@ enum {
 	SHARED_PASSES = 3 * ATTEMPTS_AT_ONCE, // Most are sleeps, polls and closes.
 };
 
-struct call_site {
-	long number; // -1 if there is no system call, or the code does not show which.
-	uint64_t entry; // Where to see what its result will replace, or 0 if that is not needed.
-};
-
-static struct call_site site_before(const struct space *space, uint64_t address)
-{
-	uint8_t code[KERNEL_SETUP_BYTES];
-	struct call_site site = { 0 };
-	if (!space_read_code(space, address - sizeof code, code, sizeof code) ||
-	    !instructions_end_in_syscall(code, sizeof code, &site.number))
-		return (struct call_site){ -1 };
-	if (KERNEL_REPLACES_ARGUMENT || site.number == SYSCALL_GIVEN)
-		site.entry = address - instructions_syscall_entry(code, sizeof code);
-	return site;
-}
-
-static int rank_of(long number)
+int attempts_rank(long number)
 {
 	for (int i = 0; syscalls_attempted[i] >= 0; i++)
 		if (syscalls_attempted[i] == number)
@@ -41,14 +25,9 @@ static int rank_of(long number)
 	return -1;
 }
 
-int attempts_rank(const struct space *space, uint64_t address)
-{
-	return rank_of(site_before(space, address).number);
-}
-
 bool attempts_are_shared(const struct space *space, uint64_t address)
 {
-	return site_before(space, address).number == SYSCALL_GIVEN;
+	return call_site_before(space, address).number == SYSCALL_GIVEN;
 }
 
 // Either its number or its descriptor is left.
@@ -76,7 +55,7 @@ static size_t most_passes(const struct attempt_watch *watch)
 bool attempts_move(struct event *event, struct attempt_watch *watch, const struct space *space,
 		   pid_t tid, uint64_t address)
 {
-	struct call_site site = site_before(space, address);
+	struct call_site site = call_site_before(space, address);
 	if (site.number < 0 || is_shared(watch) != (site.number == SYSCALL_GIVEN))
 		return false;
 	*watch = (struct attempt_watch){ address, site.number };
@@ -86,7 +65,7 @@ bool attempts_move(struct event *event, struct attempt_watch *watch, const struc
 struct event *attempts_watch(struct attempt_watch *watch, const struct space *space, pid_t tid,
 			     uint64_t address)
 {
-	struct call_site site = site_before(space, address);
+	struct call_site site = call_site_before(space, address);
 	*watch = (struct attempt_watch){ address, site.number };
 	errno = EFAULT;
 	return site.number < 0
@@ -102,7 +81,7 @@ static bool is_relevant(const struct attempt *attempt)
 		return second == SOL_SOCKET && (int)attempt->arguments[2] == SO_ERROR;
 	if (attempt->number == SYS_fcntl)
 		return second == F_SETLK || second == F_OFD_SETLK;
-	return rank_of(attempt->number) >= 0;
+	return attempts_rank(attempt->number) >= 0;
 }
 
 // One instruction is yet to run, which may be the one that sets the argument.

@@ -31,9 +31,8 @@ struct attempt_watch {
 	long number;
 };
 
-// The index in syscalls_attempted of the system call that ends at `address`, or -1.
-int attempts_rank(const struct space *space, uint64_t address);
-// Moves a watch that has not fired to such an address. False if that takes a new one.
+int attempts_rank(long number); // Its index in syscalls_attempted, or -1.
+// Moves a watch that has not fired to where such a call ends. False if that takes a new one.
 bool attempts_move(struct event *event, struct attempt_watch *watch, const struct space *space,
 		   pid_t tid, uint64_t address);
 struct event *attempts_watch(struct attempt_watch *watch, const struct space *space, pid_t tid,

@@ -9,6 +9,19 @@ enum {
 	MOST_LIBRARY_SITES = 4096,
 };
 
+struct call_site call_site_before(const struct space *space, uint64_t address)
+{
+	uint8_t code[KERNEL_SETUP_BYTES];
+	struct call_site site = { 0 };
+	if (!space_read_code(space, address - sizeof code, code, sizeof code) ||
+	    !instructions_end_in_syscall(code, sizeof code, &site.number))
+		return (struct call_site){ -1 };
+	site.exists = true;
+	if (KERNEL_REPLACES_ARGUMENT || site.number == SYSCALL_GIVEN)
+		site.entry = address - instructions_syscall_entry(code, sizeof code);
+	return site;
+}
+
 void call_sites_add(struct call_sites *sites, uint64_t address)
 {
 	for (size_t i = 0; i < sites->count; i++)

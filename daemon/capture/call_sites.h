@@ -1,4 +1,4 @@
-// Finds where the C library makes the system calls that are worth a probe.
+// Finds where a process makes the system calls that are worth a probe.
 #pragma once
 #include "daemon/unwind/space.h"
 
@@ -7,6 +7,15 @@ enum {
 	// A function has one for a process with threads, and one for a process without.
 	SITES_PER_CALL = 2,
 };
+
+struct call_site {
+	long number; // -1 if there is no system call, or the code does not show which.
+	uint64_t entry; // Where to see what its result will replace, or 0 if that is not needed.
+	bool exists;
+};
+
+// The system call that ends at `address`.
+struct call_site call_site_before(const struct space *space, uint64_t address);
 
 // Where some of the C library's system calls return from the kernel.
 struct call_sites {

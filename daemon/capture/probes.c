@@ -224,17 +224,10 @@ static uint64_t moved_on_ns(struct task *task)
 	return task_read_schedstat(task, &now) && now.cpu_ns ? now.cpu_ns + MOVED_ON_NS : 0;
 }
 
-// A thread that is running in the kernel is sampled just after its syscall instruction.
-static bool is_in_socket_call(const struct space *space, const struct registers *registers)
+static bool may_be_socket_call(struct call_site site)
 {
-	uint8_t code[KERNEL_SETUP_BYTES];
-	long number;
-	return registers_may_follow_syscall(registers) &&
-	       space_read_code(space, registers->value[REGISTER_PC] - sizeof code, code,
-			       sizeof code) &&
-	       instructions_end_in_syscall(code, sizeof code, &number) &&
-	       (number < 0 || number == SYSCALL_GIVEN ||
-		syscall_is(number, SYSCALL_SENDS | SYSCALL_RECEIVES));
+	return site.exists && (site.number < 0 || site.number == SYSCALL_GIVEN ||
+			       syscall_is(site.number, SYSCALL_SENDS | SYSCALL_RECEIVES));
 }
 
 // Where the result replaces the descriptor, only a change shows that a value is not just that.
@@ -247,18 +240,24 @@ static int64_t read_call_result(struct probes *probes, const struct registers *r
 	return last && value != last ? value : 0;
 }
 
-static void add_sampled_site(const struct space *space, const struct registers *registers,
-			     struct probe_results *out)
+// A thread that is running in the kernel is sampled just after its syscall instruction.
+static struct call_site add_sampled_site(const struct space *space,
+					 const struct registers *registers,
+					 struct probe_results *out)
 {
+	if (!registers_may_follow_syscall(registers))
+		return (struct call_site){ -1 };
 	uint64_t pc = registers->value[REGISTER_PC];
-	if (registers_may_follow_syscall(registers) && attempts_rank(space, pc) >= 0)
+	struct call_site site = call_site_before(space, pc);
+	if (attempts_rank(site.number) >= 0)
 		call_sites_add(&out->sampled_sites, pc);
+	return site;
 }
 
 static int compare_ranks(const void *a, const void *b, void *space)
 {
-	return attempts_rank(space, *(const uint64_t *)a) -
-	       attempts_rank(space, *(const uint64_t *)b);
+	return attempts_rank(call_site_before(space, *(const uint64_t *)a).number) -
+	       attempts_rank(call_site_before(space, *(const uint64_t *)b).number);
 }
 
 static void read_close_look(struct probes *probes, const struct space *space,
@@ -307,8 +306,8 @@ void probes_read(struct probes *probes, struct task *task, const struct space *s
 	if (!running)
 		return;
 	out->samples_see_kernel = event_timers_see_kernel();
-	add_sampled_site(space, &running->registers, out);
-	out->in_socket_call = is_in_socket_call(space, &running->registers);
+	struct call_site site = add_sampled_site(space, &running->registers, out);
+	out->in_socket_call = may_be_socket_call(site);
 	if (out->in_socket_call)
 		out->call_result = read_call_result(probes, &running->registers);
 	if (request->sample_state && cpu_ns >= probes->sample_due_ns) {
