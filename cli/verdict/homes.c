@@ -5,9 +5,31 @@ enum {
 };
 
 // Without a call watch the library's frames around the wait seem to last too.
-static size_t loop_depth(const struct home_fact *home)
+static size_t seeming_depth(const struct home_fact *home)
 {
 	return MIN(home->loop_depth, stack_depth_of(home->stack, stack_own_index(home->stack)));
+}
+
+static size_t loop_depth(const struct home_fact *home)
+{
+	return MIN(seeming_depth(home), home->kept_depth);
+}
+
+// An interpreted function that waits seems to be the loop for as long as jobs are too brief to be
+// sampled. If it has returned and its caller has gone on to a job, then that is the loop.
+static bool loop_lasts(const struct subject *subject, const struct home_fact *home)
+{
+	size_t depth = seeming_depth(home);
+	if (home->kept_depth >= depth)
+		return true;
+	if (!home->found_work ||
+	    !frame_is_interpreted(home->stack->frames[stack_index_at_depth(home->stack, depth)]))
+		return false;
+	const struct stack *stack = subject->stack;
+	for (size_t i = 0; i < stack->depth; i++)
+		if (stack->frames[i]->function->marks.job)
+			return stack_depth_of(stack, i) > home->kept_depth;
+	return false;
 }
 
 const struct frame *homes_loop_frame(const struct home_fact *home)
@@ -24,7 +46,7 @@ static bool is_home(const struct subject *subject, const struct home_fact *fact)
 	for (size_t i = 0; i < fact->stack->depth; i++)
 		if (fact->stack->frames[i]->function->marks.background)
 			return false;
-	return fact->sleeps >= FEWEST_SLEEPS && fact->kept_depth >= loop_depth(fact) &&
+	return fact->sleeps >= FEWEST_SLEEPS && loop_lasts(subject, fact) &&
 	       catalog_wait(subject->catalog, fact->stack, fact->state).activity == ACTIVITY_IDLE;
 }
 

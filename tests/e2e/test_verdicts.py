@@ -9,13 +9,14 @@ import os
 import platform
 import re
 import signal
+import socket
 import sys
 import time
 from datetime import datetime, timezone
 
 import pytest
 
-from harness import PROGRAMS, functions, need_perf, program, wait_for
+from harness import PROGRAMS, free_port, functions, need, need_perf, program, wait_for
 from harness.hangs import BUILDS, CASES, start
 from harness.lab import EMULATED
 from harness.stuck import THRESHOLD, ask, ask_until, assert_stays_silent, describe, watch_for
@@ -141,6 +142,22 @@ def test_an_interpreted_request_that_polls_a_server_for_ever_is_one(lab):
     with backlog(lab, "polling") as options:
         finding, = ask_until(lab, lambda answer: answer["findings"], *options)["findings"]
     assert finding["function"] == "await_job"
+
+
+@pytest.mark.large
+def test_a_job_hangs_in_a_worker_whose_earlier_ones_were_too_brief_to_sample(lab):
+    (lab.dir / "app.py").write_text("import time\ndef app(*_):\n    while True: time.sleep(0.1)\n")
+    address = "127.0.0.1", free_port()
+    server = lab.start(need("gunicorn"), "--bind", "%s:%d" % address, "--timeout", 600, "app:app",
+                       ready=None)
+    with lab.watch(server.pid, "--children"):
+        wait_for(lambda: any("run_for_one" in functions(it["stack"]) for it in lab.threads()))
+        for _ in range(5):
+            socket.create_connection(address).close()
+            watch_for(lab, 0.5)
+        with socket.create_connection(address) as client:
+            client.send(b"GET / HTTP/1.0\r\n\r\n")
+            ask_until(lab, lambda answer: functions(answer["findings"]) == ["app"])
 
 
 def burst(lab, target):
