@@ -27,12 +27,16 @@ def wait_for_seconds(lab, seconds):
 def test_short_waits_for_replies_count_and_other_waits_on_sockets_do_not(any_lab):
     lab = any_lab
     server, name, address, client = start(lab, "threads")
+
+    def with_both_askers_first():
+        rows = lab.json("top", client.pid, "--by", "site")["rows"]
+        return {row["site"] for row in rows[:2]} == {
+            f"ask_on_one_connection peers.py:{line_of('# one connection', SOURCE)} -> {name}",
+            f"ask_on_new_connections peers.py:{line_of('# new connections', SOURCE)} -> {name}"
+        } and rows
     with lab.watch(client.pid, server.pid):
         wait_for_seconds(lab, 2)
-    rows = lab.json("top", client.pid, "--by", "site")["rows"]
-    assert {row["site"] for row in rows[:2]} == {
-        f"ask_on_one_connection peers.py:{line_of('# one connection', SOURCE)} -> {name}",
-        f"ask_on_new_connections peers.py:{line_of('# new connections', SOURCE)} -> {name}"}
+        rows = wait_for(with_both_askers_first)
     assert not {"subscribe", "consume", "send_logs"} & {
         row["function"] for row in rows if row["activity"] == "reply" and row["self_seconds"] > 1}
     peer = lab.json("top", client.pid, "--by", "peer")["rows"][0]
