@@ -507,7 +507,10 @@ processes. By default its threads count as stuck after half the timeout.
 - A request that streams looks stuck until *pmpd* has found the call that sends, which can take
   tens of samples. That matters only if a low rate and a short threshold come together.
 - In an interpreter, many equal requests in a row look like one long one, if perf events are
-  refused or the work comes from a queue in memory. The finding is then suspected.
+  refused or the work comes from a queue in memory. So may the first few that take over 6 s
+  each, since *pmpd* tries one source of work at a time. The finding is then suspected.
+- In an interpreter, a function that only waits for work seems to be the main loop until a
+  sample has caught the thread elsewhere. Before that, only a rule can tell a request.
 
 ## Waits
 

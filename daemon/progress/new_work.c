@@ -33,13 +33,18 @@ void new_work_collect(struct new_work *work, const struct homes *homes, struct o
 {
 	const struct breakpoint_result *fired = look->fired[BREAKPOINT_WORK];
 	// Other probes may take its room, and a source must not lose its turn to them.
-	if (fired || look->misplaced[BREAKPOINT_WORK] ||
-	    breakpoints_find(look->breakpoints, BREAKPOINT_WORK))
+	bool had_room = fired || look->misplaced[BREAKPOINT_WORK] ||
+			breakpoints_find(look->breakpoints, BREAKPOINT_WORK);
+	if (had_room)
 		work->stay_us -= look->now_us - look->last->at_us;
+	work->needs_room = work->request_us && !had_room && !work->needs_room;
 	if (!fired || !(work->accepts || brought_work(homes, work->address, fired)))
 		return;
+	look->fetched_work = true;
 	open_calls_restart(calls, look, first_interpreted(calls, 0));
-	work->stay_us = LONGEST_WORK_STAY_US;
+	// The next request may take as long as that one did, or longer.
+	int64_t stay_us = MAX(2 * (look->now_us - work->request_us), LONGEST_WORK_STAY_US);
+	work->stay_us = MIN(stay_us, PROVEN_WORK_STAY_US);
 }
 
 static void try_next_source(struct new_work *work, const struct home *left,
@@ -56,20 +61,22 @@ static void try_next_source(struct new_work *work, const struct home *left,
 		work->stay_us *= STAY_GROWTH;
 }
 
-// Whether an interpreted call that it has made since it left there has lasted.
-static bool is_in_long_request(const struct open_calls *calls, const struct home_fact *left,
-			       int64_t now_us)
+// The start of the outermost interpreted call that it has made since it left there, if that has
+// lasted; or 0. Where looks are far apart, it may have lasted by the next.
+static int64_t long_request_us(const struct open_calls *calls, const struct home_fact *left,
+			       const struct look *look)
 {
 	size_t index = first_interpreted(calls, MIN(left->loop_depth, left->kept_depth) - 1);
-	return index < calls->all.count &&
-	       now_us - calls->all.items[index].since_us >= NEW_WORK_AFTER_US;
+	int64_t since_us = index < calls->all.count ? calls->all.items[index].since_us : 0;
+	return look->now_us - MIN(since_us, look->last->at_us) >= NEW_WORK_AFTER_US ? since_us : 0;
 }
 
 void new_work_probe(struct new_work *work, const struct homes *homes,
 		    const struct open_calls *calls, struct look *look)
 {
 	const struct home *left = homes_source(homes, look->now_us - NEW_WORK_AFTER_US);
-	if (!left || !is_in_long_request(calls, &left->fact, look->now_us)) {
+	work->request_us = left ? long_request_us(calls, &left->fact, look) : 0;
+	if (!work->request_us) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_WORK);
 		return;
 	}

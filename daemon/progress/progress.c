@@ -265,7 +265,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	bool costly = progress->costly_us && seen->now_us - progress->costly_us <= COSTLY_LASTS_US;
 	progress->breakpoints.request.library_sites = false;
 	// A thread that is found asleep needs no watch until it shows that it wakes.
-	if (last->at_us || !seen->call)
+	if ((last->at_us || !seen->call) && !progress->new_work.needs_room)
 		call_watch_search(&progress->calls, &look,
 				  unsuspected_calls(progress, &look, switches_hz, costly));
 	new_work_probe(&progress->new_work, &progress->homes, &progress->calls, &look);

@@ -26,6 +26,7 @@ struct look {
 	int64_t now_us;
 	bool wants_cpu; // It is running, or sleeps only for a runtime's lock that passes round.
 	bool moved_data; // By the kernel's count, since the look before.
+	bool fetched_work; // As new_work.c has found.
 	// By use: the breakpoint that has fired since then, or NULL. It is no longer set.
 	const struct breakpoint_result *fired[BREAKPOINT_USES];
 	bool misplaced[BREAKPOINT_USES]; // It could not be set at that address.
@@ -136,6 +137,8 @@ struct new_work {
 	uint64_t address; // The source being tried.
 	bool accepts; // It is no home.
 	int64_t stay_us; // For how much longer.
+	int64_t request_us; // The start of the request that it is being tried for, or 0.
+	bool needs_room; // It was crowded out, so no call watch is to be added in this step.
 };
 
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,

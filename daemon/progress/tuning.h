@@ -56,6 +56,7 @@
 #define NEW_WORK_AFTER_US (500 * MILLISECOND_US)
 #define FIRST_WORK_STAY_US (400 * MILLISECOND_US) // A burst from cron can try every source.
 #define LONGEST_WORK_STAY_US (16 * FIRST_WORK_STAY_US) // All three get that within half a minute.
+#define PROVEN_WORK_STAY_US (20 * SECOND_US) // At most, once it has given work.
 
 // Waits.
 #define FIRST_WAKE_PROBE_US (250 * MILLISECOND_US) // The interval doubles: most tickers go on so.

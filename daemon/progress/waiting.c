@@ -76,6 +76,8 @@ static enum wake last_wake(const struct waiting *waiting, const struct stack *st
 
 static bool has_worked(const struct waiting *waiting, const struct look *look)
 {
+	if (look->fetched_work)
+		return true;
 	// Many programs pass a signal on to themselves through a pipe or a signalfd.
 	if (look->moved_data && last_wake(waiting, waiting->fact.stack) != WAKE_BY_SIGNAL)
 		return true;

@@ -150,6 +150,56 @@ static void an_interpreted_call_starts_afresh_when_the_thread_fetches_work(void 
 	assert_in_range(age_of_an_interpreted_request(IN_SELECT), 0, AT(1));
 }
 
+// It wakes once in each request, and its stack has native calls to watch both inside and outside
+// the interpreter's. With the survey of its system calls, that is more probes than breakpoints.
+static void a_source_of_work_gets_its_turn_among_other_probes(void **state)
+{
+	AUTO(module_unref) struct module *module = module_named("[test]");
+	struct progress *progress = progress_new();
+	struct probe_request request = { 0 };
+	for (int64_t now_us = AT(10); now_us <= AT(300); now_us += AT(10)) {
+		uint64_t pc = now_us <= AT(40) ? IN_SELECT : IN_REQUEST;
+		struct frame frames[6];
+		struct place places[ARRAY_SIZE(frames)];
+		for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+			places[i] = (struct place){ module, 0x1000 * i + (i < 3 ? pc : 0) };
+			frames[i] = (struct frame){ places[i].address, 0x7000 + 0x100 * i,
+						    .token = i == 2 ? pc : 0, .place = places[i] };
+		}
+		AUTO(stack_unref)
+		struct stack *stack = stack_new(places, ARRAY_SIZE(places), false);
+		const struct proc_syscall call = { pc == IN_REQUEST ? SYS_clock_nanosleep
+								    : SYS_pselect6,
+						   .pc = pc };
+		struct observation seen = {
+			now_us,
+			.state.kind = STATE_SLEEPING,
+			.call = &call,
+			.stack = stack,
+			.frames = frames,
+			.frame_count = ARRAY_SIZE(frames),
+			.complete = true,
+			.probes = { .accept_sites = { 1, { ACCEPT } }, .has_library_sites = true },
+		};
+		for (uint64_t site = 1; site <= CALL_SITES; site++)
+			call_sites_add(&seen.probes.attempt_sites, site);
+		for (size_t i = 0; i < ARCH_BREAKPOINTS; i++) {
+			const struct breakpoint *set = &request.breakpoints[i];
+			if (set->use == BREAKPOINT_WAKE || set->address == ACCEPT ||
+			    (set->use == BREAKPOINT_CALL && set->call > 2))
+				seen.probes.breakpoints[i].outcome = BREAKPOINT_FIRED;
+		}
+		request = *progress_step(progress, &seen);
+		struct facts facts = progress_facts(progress, now_us);
+		FOR_EACH(lasting, &facts.calls)
+			if (lasting->depth > 3 && pc == IN_REQUEST)
+				assert_in_range(now_us - lasting->start_us, 0, AT(20));
+		assert_true(pc == IN_SELECT || now_us - facts.wait.start_us <= AT(20));
+		facts_clear(&facts);
+	}
+	progress_free(progress);
+}
+
 static void calls_do_not_age_while_a_running_thread_has_no_stack(void **state)
 {
 	struct bench bench = { progress_new() };
@@ -183,6 +233,7 @@ int main(void)
 		cmocka_unit_test(data_moved_after_any_other_wake_does),
 		cmocka_unit_test(a_wait_for_a_disk_outlasts_the_kernels_own_timeouts),
 		cmocka_unit_test(an_interpreted_call_starts_afresh_when_the_thread_fetches_work),
+		cmocka_unit_test(a_source_of_work_gets_its_turn_among_other_probes),
 		cmocka_unit_test(calls_do_not_age_while_a_running_thread_has_no_stack),
 		cmocka_unit_test(a_thread_that_was_asleep_from_the_first_gets_no_breakpoint),
 	};
