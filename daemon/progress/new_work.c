@@ -5,6 +5,7 @@
 // breakpoint waits at one source of work after another: the end of the call that it used to sleep
 // in, and the start of the C library's functions that accept a connection. If it goes by one of
 // those, its interpreted calls start afresh.
+#include "common/text.h"
 #include "daemon/progress/step.h"
 
 // The index of the outermost interpreted call from `index` on, or the count.
@@ -72,10 +73,13 @@ static int64_t long_request_us(const struct open_calls *calls, const struct home
 }
 
 void new_work_probe(struct new_work *work, const struct homes *homes,
-		    const struct open_calls *calls, struct look *look)
+		    const struct open_calls *calls, const struct retry_fact *retry,
+		    struct look *look)
 {
 	const struct home *left = homes_source(homes, look->now_us - NEW_WORK_AFTER_US);
-	work->request_us = left ? long_request_us(calls, &left->fact, look) : 0;
+	// The start of a call does not show its result, as when there are no descriptors left.
+	bool is_refused = retry->start_us && text_starts_with(retry->failure.call, "accept");
+	work->request_us = left && !is_refused ? long_request_us(calls, &left->fact, look) : 0;
 	if (!work->request_us) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_WORK);
 		return;

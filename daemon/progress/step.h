@@ -144,7 +144,8 @@ struct new_work {
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
 		      struct look *look);
 void new_work_probe(struct new_work *work, const struct homes *homes,
-		    const struct open_calls *calls, struct look *look);
+		    const struct open_calls *calls, const struct retry_fact *retry,
+		    struct look *look);
 
 // waiting.c
 

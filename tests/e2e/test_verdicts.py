@@ -145,6 +145,12 @@ def test_an_interpreted_request_that_polls_a_server_for_ever_is_one(lab):
 
 
 @pytest.mark.large
+def test_an_accept_that_fails_is_no_new_request(lab):
+    with backlog(lab, "hoarding") as options:
+        ask_until(lab, lambda answer: functions(answer["findings"]) == ["next_client"], *options)
+
+
+@pytest.mark.large
 def test_a_job_hangs_in_a_worker_whose_earlier_ones_were_too_brief_to_sample(lab):
     (lab.dir / "app.py").write_text("import time\ndef app(*_):\n    while True: time.sleep(0.1)\n")
     address = "127.0.0.1", free_port()

@@ -1,11 +1,12 @@
 """A worker that is idle until its cue, and then has the same frames in every sample."""
 import os
+import resource
 import select
 import socket
 import sys
 import time
 
-ACCEPTING = "accepting", "restless", "computing"
+ACCEPTING = "accepting", "restless", "computing", "hoarding"
 
 
 def work():
@@ -35,6 +36,23 @@ def accepting(listener):
             accept(listener)
         except BlockingIOError:
             select.select([listener], [], [], 0.02)
+
+
+def next_client(listener):
+    while True:
+        try:
+            return listener.accept()[0]
+        except OSError:
+            pass
+
+
+def hoarding(listener):
+    """It runs out of descriptors."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+    clients = []
+    while True:
+        if select.select([listener], [], [], 0.02)[0]:
+            clients.append(next_client(listener))
 
 
 def await_job(connection):
@@ -72,7 +90,7 @@ def main(scenario):
         return
     print("ready", flush=True)
     if scenario in ACCEPTING:
-        accepting(listener)
+        (hoarding if scenario == "hoarding" else accepting)(listener)
     serve(listener, handle if scenario == "kept_alive" else await_job)
 
 
