@@ -137,7 +137,8 @@ equals the later one wins. A rule that matches frames both inside and outside a
 
 *frame* = *job*
 	Waits inside it count in profiles as they do in a request, but it may take
-	hours, so *pmp stuck* makes nothing of it.
+	hours, so the mark alone makes no finding. It does show that its caller is a
+	main loop, if the thread has been seen to get work there; see *pmp-stuck*(7).
 
 *frame* = *request*
 	A call that is meant to return. If it lasts it is a *long-call*, even if *pmpd*

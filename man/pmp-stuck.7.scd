@@ -290,7 +290,7 @@ only if the thread has no main loop, and has neither slept nor moved data. A pro
 terminal is no main loop.
 
 An interpreter's calls cannot be watched. There, a request has ended when the thread
-goes to accept a connection, or its main loop's wait brings more work.
+accepts a connection, or its main loop's wait brings more work.
 
 Rules mark the locks, requests and background work of common libraries and servers
 by name, so those need no history. See *pmp-rules*(5).
@@ -508,7 +508,8 @@ processes. By default its threads count as stuck after half the timeout.
   tens of samples. That matters only if a low rate and a short threshold come together.
 - In an interpreter, many equal requests in a row look like one long one, if perf events are
   refused or the work comes from a queue in memory. So may the first few that take over 6 s
-  each, since *pmpd* tries one source of work at a time. The finding is then suspected.
+  each, and any that take over 20 s, since *pmpd* tries one source of work at a time. The
+  finding is then suspected.
 - In an interpreter, a function that only waits for work seems to be the main loop until a
   sample has caught the thread elsewhere. Before that, only a rule can tell a request.
 

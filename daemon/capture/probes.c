@@ -159,6 +159,10 @@ static bool read_result(struct event *event, struct breakpoint_result *result)
 	bool fired = event_collect(event, &capture);
 	result->value = (int64_t)capture.registers.value[REGISTER_RESULT];
 	result->sp = capture.registers.value[REGISTER_SP];
+	if (ARCH_HAS_LINK)
+		result->return_address = capture.registers.value[REGISTER_LINK];
+	else
+		capture_word(&capture, result->sp, &result->return_address);
 	capture_clear(&capture);
 	return fired;
 }

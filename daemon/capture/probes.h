@@ -24,7 +24,7 @@ struct breakpoint {
 	enum breakpoint_use use;
 	uint64_t address;
 	int64_t set_us;
-	size_t stack_bytes; // STATE: how much of the stack to take.
+	size_t stack_bytes; // STATE, WORK: how much of the stack to take.
 	bool only_connects; // ATTEMPTS: if other calls end there too, they do not count.
 	size_t call; // CALL: its index from the outermost.
 	uint64_t callee_pc; // CALL: somewhere in the function that it called.
@@ -52,6 +52,7 @@ struct breakpoint_result {
 	} outcome;
 	int64_t value;
 	uint64_t sp;
+	uint64_t return_address; // WORK: if a function starts at the address.
 	bool idles; // STATE: it was the same at the very next pass.
 };
 

@@ -40,14 +40,15 @@ static struct home *add(struct homes *homes, const struct home_fact *fact)
 	return least;
 }
 
-// Inside musl and glibc 2.41, all kinds of call end at one instruction. A static program has no
-// better place.
+// Inside musl and glibc 2.41, all kinds of call end at one instruction. That has to do in a static
+// program, and where the caller is a guess.
 static const struct frame *library_caller(const struct observation *seen)
 {
-	for (size_t i = 1; i < seen->frame_count && seen->frames[i].place.module; i++)
-		if (seen->frames[i].place.module != seen->frames[0].place.module)
-			return &seen->frames[i];
-	return seen->frames;
+	const struct frame *frame = seen->frames, *last = frame + seen->frame_count - 1;
+	while (frame < last && frame->place.module == seen->frames->place.module)
+		frame++;
+	bool is_exact = frame->place.module && !frame->token && !frame->interrupted;
+	return is_exact && frame->place.module != seen->frames->place.module ? frame : seen->frames;
 }
 
 bool homes_update(struct homes *homes, const struct look *look, size_t kept)

@@ -2,11 +2,17 @@
 //
 // A worker with a backlog never sleeps at home, its calls cannot be watched, and every sample may
 // show the same frames. But it has to fetch each request. So while it stays away from home, a
-// breakpoint waits at one source of work after another: the end of the call that it used to sleep
-// in, and the start of the C library's functions that accept a connection. If it goes by one of
-// those, its interpreted calls start afresh.
-#include "common/text.h"
+// breakpoint waits at one source of work after another: the call that it used to sleep in, and the
+// C library's functions that accept a connection. If one of those gives it something, its
+// interpreted calls start afresh.
+//
+// Where an accept returns to is learned from a breakpoint on its start. That one call is taken to
+// have succeeded, since the next may be a long request away.
 #include "daemon/progress/step.h"
+
+enum {
+	HIGHEST_ERROR = 4095
+};
 
 // The index of the outermost interpreted call from `index` on, or the count.
 static size_t first_interpreted(const struct open_calls *calls, size_t index)
@@ -16,17 +22,17 @@ static size_t first_interpreted(const struct open_calls *calls, size_t index)
 	return MIN(index, calls->all.count);
 }
 
-static bool brought_work(const struct homes *homes, uint64_t address,
+static bool brought_work(const struct new_work *work, const struct homes *homes,
 			 const struct breakpoint_result *fired)
 {
-	// A function that returns an int leaves half of the register as it likes.
-	if (fired->value <= 0 || fired->value == UINT32_MAX)
+	// A result may be a pointer, or an int that leaves half of the register as it likes.
+	if ((int32_t)fired->value <= 0 && (int32_t)fired->value >= -HIGHEST_ERROR)
 		return false;
 	// A request may make the same call as its loop does, but from another depth of the stack.
 	FOR_EACH(home, &homes->all)
-		if (home->pc == address && home->sp == fired->sp)
+		if (home->pc == work->address && home->sp == fired->sp)
 			return true;
-	return false;
+	return work->address == work->accept_return;
 }
 
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
@@ -39,8 +45,11 @@ void new_work_collect(struct new_work *work, const struct homes *homes, struct o
 	if (had_room)
 		work->stay_us -= look->now_us - look->last->at_us;
 	work->needs_room = work->request_us && !had_room && !work->needs_room;
-	if (!fired || !(work->accepts || brought_work(homes, work->address, fired)))
+	if (!fired || !(work->is_entry || brought_work(work, homes, fired)))
 		return;
+	if (work->is_entry)
+		work->address = work->accept_return = fired->return_address;
+	work->is_entry = false;
 	look->fetched_work = true;
 	open_calls_restart(calls, look, first_interpreted(calls, 0));
 	// The next request may take as long as that one did, or longer.
@@ -49,14 +58,17 @@ void new_work_collect(struct new_work *work, const struct homes *homes, struct o
 }
 
 static void try_next_source(struct new_work *work, const struct home *left,
-			    const struct call_sites *accepts)
+			    const struct call_sites *entries)
 {
-	size_t sources = accepts->count + !!left->pc;
-	if (!sources)
+	struct call_sites sources =
+		work->accept_return ? (struct call_sites){ 1, { work->accept_return } } : *entries;
+	if (left->pc)
+		call_sites_add(&sources, left->pc);
+	if (!sources.count)
 		return;
-	size_t round = work->tries / sources, index = work->tries++ % sources;
-	work->accepts = index < accepts->count;
-	work->address = work->accepts ? accepts->addresses[index] : left->pc;
+	size_t round = work->tries / sources.count, index = work->tries++ % sources.count;
+	work->address = sources.addresses[index];
+	work->is_entry = !work->accept_return && index < entries->count;
 	for (work->stay_us = FIRST_WORK_STAY_US; round && work->stay_us < LONGEST_WORK_STAY_US;
 	     round--)
 		work->stay_us *= STAY_GROWTH;
@@ -73,13 +85,10 @@ static int64_t long_request_us(const struct open_calls *calls, const struct home
 }
 
 void new_work_probe(struct new_work *work, const struct homes *homes,
-		    const struct open_calls *calls, const struct retry_fact *retry,
-		    struct look *look)
+		    const struct open_calls *calls, struct look *look)
 {
 	const struct home *left = homes_source(homes, look->now_us - NEW_WORK_AFTER_US);
-	// The start of a call does not show its result, as when there are no descriptors left.
-	bool is_refused = retry->start_us && text_starts_with(retry->failure.call, "accept");
-	work->request_us = left && !is_refused ? long_request_us(calls, &left->fact, look) : 0;
+	work->request_us = left ? long_request_us(calls, &left->fact, look) : 0;
 	if (!work->request_us) {
 		breakpoints_drop(look->breakpoints, BREAKPOINT_WORK);
 		return;
@@ -88,5 +97,6 @@ void new_work_probe(struct new_work *work, const struct homes *homes,
 	if (work->stay_us <= 0 && look->seen->probes.has_library_sites)
 		try_next_source(work, left, &look->seen->probes.accept_sites);
 	if (work->address)
-		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_WORK, work->address });
+		breakpoints_set(look, (struct breakpoint){ BREAKPOINT_WORK, work->address,
+							   .stack_bytes = sizeof(uint64_t) });
 }

@@ -268,8 +268,7 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 	if ((last->at_us || !seen->call) && !progress->new_work.needs_room)
 		call_watch_search(&progress->calls, &look,
 				  unsuspected_calls(progress, &look, switches_hz, costly));
-	new_work_probe(&progress->new_work, &progress->homes, &progress->calls,
-		       &progress->retries.fact, &look);
+	new_work_probe(&progress->new_work, &progress->homes, &progress->calls, &look);
 	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
 	retries_probe(&progress->retries, &look);
 	traffic_probe(&progress->traffic, &look, suspect);

@@ -135,7 +135,8 @@ void homes_report(const struct homes *homes, struct facts *out);
 struct new_work {
 	size_t tries;
 	uint64_t address; // The source being tried.
-	bool accepts; // It is no home.
+	bool is_entry; // It is the start of a function that accepts.
+	uint64_t accept_return; // Where one of those has been seen to return to, or 0.
 	int64_t stay_us; // For how much longer.
 	int64_t request_us; // The start of the request that it is being tried for, or 0.
 	bool needs_room; // It was crowded out, so no call watch is to be added in this step.
@@ -144,8 +145,7 @@ struct new_work {
 void new_work_collect(struct new_work *work, const struct homes *homes, struct open_calls *calls,
 		      struct look *look);
 void new_work_probe(struct new_work *work, const struct homes *homes,
-		    const struct open_calls *calls, const struct retry_fact *retry,
-		    struct look *look);
+		    const struct open_calls *calls, struct look *look);
 
 // waiting.c
 

@@ -138,10 +138,11 @@ def test_interpreted_requests_back_to_back_are_not_one_long_request(lab, scenari
 
 
 @pytest.mark.large
-def test_an_interpreted_request_that_polls_a_server_for_ever_is_one(lab):
-    with backlog(lab, "polling") as options:
+@pytest.mark.parametrize("function", ["await_job", "await_callback"])
+def test_an_interpreted_request_that_polls_for_ever_is_one(lab, function):
+    with backlog(lab, function) as options:
         finding, = ask_until(lab, lambda answer: answer["findings"], *options)["findings"]
-    assert finding["function"] == "await_job"
+    assert finding["function"] == function
 
 
 @pytest.mark.large

@@ -55,6 +55,16 @@ def hoarding(listener):
             clients.append(next_client(listener))
 
 
+def await_callback(connection):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        while True:
+            try:
+                return listener.accept()
+            except BlockingIOError:
+                time.sleep(0.1)
+
+
 def await_job(connection):
     while connection.recv(1) and connection.send(b"?"):
         time.sleep(0.6)
@@ -91,7 +101,7 @@ def main(scenario):
     print("ready", flush=True)
     if scenario in ACCEPTING:
         (hoarding if scenario == "hoarding" else accepting)(listener)
-    serve(listener, handle if scenario == "kept_alive" else await_job)
+    serve(listener, handle if scenario == "kept_alive" else globals()[scenario])
 
 
 main(sys.argv[1])

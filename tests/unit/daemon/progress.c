@@ -11,6 +11,7 @@ enum {
 	IN_LOCK = 0x200,
 	IN_REQUEST = 0x400,
 	ACCEPT = 0x500,
+	ACCEPTED = 0x580, // Where that returns to.
 	ON_DISK = 0x600,
 	COMPUTING = 0x300
 };
@@ -25,6 +26,12 @@ struct bench {
 	bool interpreted;
 	uint64_t source; // Where it has fetched a request since the last look, or 0.
 };
+
+static bool is_at_source(const struct breakpoint *breakpoint, uint64_t source)
+{
+	return breakpoint->address == source ||
+	       (source == ACCEPT && breakpoint->address == ACCEPTED);
+}
 
 static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 {
@@ -60,9 +67,9 @@ static void look(struct bench *bench, int64_t now_us, uint64_t pc)
 		if (breakpoint->use == BREAKPOINT_WAKE)
 			seen.probes.breakpoints[i] =
 				(struct breakpoint_result){ BREAKPOINT_FIRED, bench->wake_result };
-		if (breakpoint->use == BREAKPOINT_WORK && breakpoint->address == bench->source)
+		if (breakpoint->use == BREAKPOINT_WORK && is_at_source(breakpoint, bench->source))
 			seen.probes.breakpoints[i] =
-				(struct breakpoint_result){ BREAKPOINT_FIRED, 1, 0x7000 };
+				(struct breakpoint_result){ BREAKPOINT_FIRED, 1, 0x7000, ACCEPTED };
 	}
 	bench->request = *progress_step(bench->progress, &seen);
 }
@@ -185,9 +192,11 @@ static void a_source_of_work_gets_its_turn_among_other_probes(void **state)
 			call_sites_add(&seen.probes.attempt_sites, site);
 		for (size_t i = 0; i < ARCH_BREAKPOINTS; i++) {
 			const struct breakpoint *set = &request.breakpoints[i];
-			if (set->use == BREAKPOINT_WAKE || set->address == ACCEPT ||
+			if (set->use == BREAKPOINT_WAKE || is_at_source(set, ACCEPT) ||
 			    (set->use == BREAKPOINT_CALL && set->call > 2))
-				seen.probes.breakpoints[i].outcome = BREAKPOINT_FIRED;
+				seen.probes.breakpoints[i] =
+					(struct breakpoint_result){ BREAKPOINT_FIRED, 1,
+								    .return_address = ACCEPTED };
 		}
 		request = *progress_step(progress, &seen);
 		struct facts facts = progress_facts(progress, now_us);
