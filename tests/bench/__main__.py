@@ -35,7 +35,8 @@ def parse_arguments(benchmarks):
                         help="one round at a small scale: shows that they run, and little else")
     parser.add_argument("--scale", type=int, default=1, metavar="N",
                         help="N times the processes or threads in host, hostwide, scale, wakers "
-                             "and build; N times the pairs in throughput, pingpong and suspects")
+                             "and build; N times the pairs in throughput, pingpong, python and "
+                             "suspects")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every value here")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(benchmarks):

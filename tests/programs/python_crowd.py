@@ -1,7 +1,8 @@
-"""100 threads: most wait on a queue, ten wake now and then, and one computes.
+"""python_crowd.py FILE: 100 threads. Most wait on a queue, ten wake now and then, and one computes.
 
-After each line of input it prints how long that many rounds of work took.
+It counts its rounds of work in FILE, as a native 64-bit number, with no system call.
 """
+import mmap
 import queue
 import sys
 import threading
@@ -17,20 +18,22 @@ def tick():
         time.sleep(0.2)
 
 
-def work(rounds):
+def work():
     total = 0
-    for i in range(rounds):
+    for i in range(5000):
         total += i * i
     return total
 
 
 def serve():
-    for line in sys.stdin:
-        start = time.perf_counter()
-        work(int(line))
-        print("took", time.perf_counter() - start, flush=True)
+    while True:
+        work()
+        rounds[0] += 1
 
 
+with open(sys.argv[1], "w+b") as file:
+    file.truncate(8)
+    rounds = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
 for number in range(99):
     action = tick if number < 10 else queue.Queue().get
     threading.Thread(target=nest, args=(10, action), daemon=True).start()
