@@ -4,7 +4,8 @@ All record the same stretch at once, in a PID namespace. perf -a would sample th
 machine too, so it is limited to the workload's cgroup. It runs at 19 Hz, sees only what runs, and
 leaves naming for later; its interrupts are charged to the targets. atop takes no stacks, and runs
 every 10 s without process accounting. pmpd keeps ten times finer detail in its first minute, so a
-day's growth is overstated unless --scale makes the run longer than that.
+day's growth is overstated unless --scale makes the run longer than that. --scale adds idle
+processes only: busy ones would just divide the same cores.
 """
 import os
 import re
@@ -38,7 +39,7 @@ def run(bench, lab):
     idle = bench.size(1000, 100) * bench.scale
     perf, atop = need("perf"), need("atop")
     host = IdleHost(lab, idle)
-    for _ in range(5 * bench.scale):
+    for _ in range(5):
         host.work("nice", program("crowd"), 0, 1)
     others = "--exclude", "perf", "--exclude", "atop", "--exclude", "pmpd"
     recorders = {

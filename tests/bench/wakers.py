@@ -35,5 +35,7 @@ def run(bench, lab):
         await_warm(lab, slow)
         steady_cost(pmpd, bench.size(10, 2))
         cost = bench.interleave({"pmp": lambda: steady_cost(pmpd, 3)})["pmp"]
+    # Bare calls keep four files open for each thread, more than a larger crowd leaves room for.
+    floor = {BARE: [10 * bare_cost(lab, [target.pid], 3) / slow]} if bench.scale == 1 else {}
     bench.row("CPU a wake, once a second", [10 * percent / slow for percent in cost["percent"]],
-              "ms", {BARE: [10 * bare_cost(lab, [target.pid], 3) / slow]}, at_most=0.03)
+              "ms", floor, at_most=0.03)
