@@ -2,19 +2,18 @@
 
 kit/paired.py has the method.
 """
-import os
 import re
 from pathlib import Path
 
-from harness import need, program
+from harness import program
 
 from .kit import paired
+from .kit.measure import start_pinned
 
 
 def run(bench, lab):
     def start():
-        target = lab.start(need("taskset"), "-c", max(os.sched_getaffinity(0)),
-                           program("suspects"), "pingpong")
+        target = start_pinned(lab, program("suspects"), "pingpong")
         counters = Path(f"/proc/{target.pid}/io")
         return paired.Copy([target], [target.pid],
                            lambda: int(re.search(r"syscw: (\d+)", counters.read_text())[1]))

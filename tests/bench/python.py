@@ -10,7 +10,7 @@ from harness import PROGRAMS, conda, need
 from harness.usage import cpu_seconds
 
 from .kit import twins
-from .kit.measure import await_warm, forget, steady_cost
+from .kit.measure import await_warm, forget, start_pinned, steady_cost
 
 RATE = 19
 CROWD = "/usr/bin/python3", PROGRAMS / "python_crowd.py"
@@ -34,8 +34,8 @@ def with_py_spy(lab, pid, seconds):
 
 def measure_pair(lab):
     counters = lab.dir / "rounds0", lab.dir / "rounds1"
-    copies = [twins.start(lab, need("setarch"), "--addr-no-randomize", *CROWD, counter,
-                          env={"PYTHONHASHSEED": "0"}) for counter in counters]
+    copies = [start_pinned(lab, need("setarch"), "--addr-no-randomize", *CROWD, counter,
+                           env={"PYTHONHASHSEED": "0"}) for counter in counters]
 
     def progress():
         return [(int.from_bytes(counter.read_bytes(), sys.byteorder), cpu_seconds(copy.pid))

@@ -7,12 +7,13 @@ import itertools
 from harness import program
 
 from .kit import twins
+from .kit.measure import start_pinned
 
 LOOPS = {"copy": "memcpy of 64 KB", "calls": "tiny call loop"}
 
 
 def measure_pair(lab, name):
-    copies = [twins.start(lab, program("suspects"), name) for _ in range(2)]
+    copies = [start_pinned(lab, program("suspects"), name) for _ in range(2)]
     lines = itertools.count(1)
 
     def progress():

@@ -1,5 +1,6 @@
 """What a command costs, from start to end or once it is warm."""
 import contextlib
+import os
 import resource
 import time
 
@@ -42,6 +43,11 @@ def await_warm(lab, threads=1):
                        "       (SELECT count(*) FROM symbol WHERE inline_depth = 0)")
         return rows and rows[0][0] >= threads and rows[0][2] >= 0.9 * rows[0][1]
     wait_for(warm)
+
+
+def start_pinned(lab, *argv, **options):
+    """Starts a target on one CPU, which is the same one each time."""
+    return lab.start(need("taskset"), "-c", max(os.sched_getaffinity(0)), *argv, **options)
 
 
 def start_watching(lab, *pids):

@@ -5,16 +5,9 @@ few milliseconds, so both meet the same drift. Speed is rounds for each second o
 time, and the interval is over the pairs. Unlike paired.py it sends no signal, which would wake
 every sleeping thread and make pmpd read it again.
 """
-import os
 import time
 
-from harness import need
-
 from .measure import start_watching
-
-
-def start(lab, *argv, **options):
-    return lab.start(need("taskset"), "-c", max(os.sched_getaffinity(0)), *argv, **options)
 
 
 def ratio(lab, copies, progress, seconds):
