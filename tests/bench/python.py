@@ -1,7 +1,7 @@
 """A Python program with 100 threads, beside py-spy record --idle, both at 19 Hz.
 
-kit/twins.py has the method for the program's speed. Its copies also get one layout of memory and
-one hash seed, so that they differ in nothing but being watched.
+kit/twins.py has the method for the program's speed, for which pmpd has its default budget. The
+copies also get one layout of memory and one hash seed, so that they differ only in being watched.
 """
 import signal
 import sys
