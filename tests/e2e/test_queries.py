@@ -25,15 +25,20 @@ def test_a_pidfile_selects_every_process_that_was_recorded_through_it(lab):
         (lab.dir / "app.pid").write_text(f"{process.pid}\n")
         return process
 
-    def last_sampled_us(name):
-        [(until_us,)] = lab.sql("SELECT max(until_us) FROM pmp_samples WHERE process = ?", name)
-        return until_us
+    def recorded_us(process):
+        """From the start of its watch to the end of the last bucket in which it has time."""
+        [(length_us,)] = lab.sql(
+            "SELECT ifnull(max(pmp_samples.until_us) - min(pmp_coverage.since_us), 0) FROM"
+            " pmp_samples JOIN pmp_coverage USING(pid) WHERE pid = ? AND wall_seconds", process.pid)
+        return length_us
     bystander, old = start("bystander"), start("release1")
     with lab.watch("--pidfile", "app.pid", bystander.pid):
-        wait_for(lambda: old.pid in watched(lab) and last_sampled_us("release1"))
+        wait_for(lambda: old.pid in watched(lab))
+        baseline_us = wait_for(lambda: recorded_us(old))
         old.stop()
         new = start("release2")
-        wait_for(lambda: last_sampled_us("release2"))
+        # A baseline is only as long as the window.
+        wait_for(lambda: recorded_us(new) >= baseline_us)
     (lab.dir / "run").symlink_to(".")
     pidfile = "--pidfile", lab.dir / "run/app.pid"
     assert {row["pid"] for row in lab.json("status", *pidfile)["processes"]} == {old.pid, new.pid}
