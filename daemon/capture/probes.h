@@ -4,6 +4,7 @@
 #include "daemon/arch/registers.h"
 #include "daemon/capture/attempts.h"
 #include "daemon/capture/call_sites.h"
+#include "daemon/capture/route.h"
 #include "daemon/capture/stores.h"
 
 // In rising order of priority, for when there are too few.
@@ -36,6 +37,7 @@ struct probe_request {
 	struct breakpoint breakpoints[ARCH_BREAKPOINTS]; // One that is left as it was stays armed.
 	uint64_t state_end; // A state takes in the stack up to this address.
 	bool sample_state, voluntary_switches, library_sites, hidden_state; // See the results.
+	struct quiet_stretch quiet; // It may justify the stop for `hidden_state`.
 	// Places in a loop. While the first is not 0, its stores are compared with each STATE.
 	uint64_t store_roots[STORE_ROOTS];
 	bool look_closely; // For `sampled_sites` of a thread that runs only briefly.

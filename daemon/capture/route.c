@@ -81,6 +81,8 @@ void history_add(struct history *history, const struct task_usage *usage, int64_
 	}
 	if (ends_stretch || (!is_first && (read || written)))
 		history->moved_ns = usage->cpu_ns;
+	if (is_first && history->past.since_ns && history->past.sleeps == usage->sleeps)
+		history->moved_ns = MIN(history->moved_ns, history->past.since_ns);
 	if (!is_first && (usage->reads != before.reads || usage->writes != before.writes))
 		history->called_ns = usage->cpu_ns;
 	history->usage = *usage;

@@ -13,10 +13,17 @@ enum route {
 
 extern const char *const route_names[ROUTE_COUNT];
 
+// A stretch in which a thread has neither slept nor moved data. All zero is none.
+struct quiet_stretch {
+	int64_t since_ns; // A reading of its CPU time.
+	int64_t sleeps; // The kernel's count. If that has risen, the stretch is over.
+};
+
 // What a thread has been seen to do besides computing. All zero is a thread that was never read.
 // Its times in nanoseconds are readings of the thread's CPU time.
 struct history {
 	struct task_usage usage; // The last reading.
+	struct quiet_stretch past; // Set by whoever knew the thread before the first.
 	int64_t stops; // Ours since then, each of which the kernel counts as a sleep.
 	int64_t sleeps; // All that were its own doing.
 	int64_t system_ns; // Recent system time, beyond what computing explains.

@@ -24,6 +24,8 @@ static void add_count(struct awake *awake, struct look *look)
 		restart(awake, look);
 	if (sleepy || !awake->counted_us)
 		awake->counted_us = now_us;
+	if (sleeps != awake->sleeps)
+		awake->slept_cpu_ns = seen->counts.cpu_ns;
 	awake->sleepy = sleepy;
 	awake->shared_lock = false;
 	awake->sleeps = sleeps;
@@ -55,6 +57,13 @@ void awake_update(struct awake *awake, struct look *look)
 		look->wants_cpu && may_have_slept && (is_due || switches > COUNT_AFTER_SWITCHES);
 }
 
+struct quiet_stretch awake_quiet_stretch(const struct awake *awake, int64_t quiet_us)
+{
+	// Until then it cannot have used more CPU time than had passed.
+	int64_t moved_ns = (int64_t)awake->start_cpu_ns + MAX(quiet_us - awake->start_us, 0) * 1000;
+	return (struct quiet_stretch){ MAX(moved_ns, (int64_t)awake->slept_cpu_ns), awake->sleeps };
+}
+
 void awake_resume(struct awake *awake, const struct observation *seen)
 {
 	const struct earlier_thread *earlier = seen->earlier;
@@ -65,5 +74,7 @@ void awake_resume(struct awake *awake, const struct observation *seen)
 	    awake->sleeps - old->voluntary_switches <= strays) {
 		awake->start_us = old->start_us;
 		awake->start_cpu_ns = earlier->cpu_ns - old->cpu_us * 1000;
+		if (awake->sleeps == old->voluntary_switches)
+			awake->slept_cpu_ns = awake->start_cpu_ns;
 	}
 }

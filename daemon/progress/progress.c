@@ -270,6 +270,8 @@ const struct probe_request *progress_step(struct progress *progress, const struc
 				  unsuspected_calls(progress, &look, switches_hz, costly));
 	new_work_probe(&progress->new_work, &progress->homes, &progress->calls, &look);
 	repeats_probe(&progress->repeats, &look, !progress->traffic.flowing);
+	progress->breakpoints.request.quiet =
+		awake_quiet_stretch(&progress->awake, progress->traffic.quiet_us);
 	retries_probe(&progress->retries, &look);
 	traffic_probe(&progress->traffic, &look, suspect);
 
@@ -319,7 +321,7 @@ static void report_running(const struct progress *progress, struct facts *out)
 	out->quiet.start_us = stall_limit(stall, quiet_us, stall->start_us);
 	int64_t repeat_us =
 		stall_limit(stall, repeats_start_us(&progress->repeats), stall->repeating_us);
-	if (!repeat_us)
+	if (!repeat_us || repeats_are_in_doubt(&progress->repeats))
 		return;
 	out->repeat = progress->repeats.fact;
 	out->repeat.start_us = repeat_us;

@@ -41,7 +41,8 @@ static void test(struct repeats *repeats, struct look *look, uint32_t state, boo
 		repeats->first_us = look->now_us;
 	}
 	// Tests come quickly while the answer is open, or seems about to change.
-	bool open = fact->start_us ? !match : match || repeats->tests < EAGER_TESTS;
+	bool open = fact->start_us ? !match || repeats->tests < TESTS_FOR_STORES
+				   : match || repeats->tests < EAGER_TESTS;
 	repeats->due_us = open ? 0 : look->now_us + SETTLED_TEST_EVERY_US;
 }
 
@@ -73,6 +74,7 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 	if (hidden && !repeats->fact.complete && repeats->stop_count < MOST_STOPS)
 		repeats->stops[repeats->stop_count++] = hidden;
 	if (repeats->cfa && call->cfa != repeats->cfa) {
+		repeats->was_complete |= repeats->fact.complete;
 		repeats->fact.complete = false;
 		repeats->stop_count = 0;
 		repeats->due_us = 0;
@@ -106,6 +108,11 @@ int64_t repeats_start_us(const struct repeats *repeats)
 	bool holds = repeats->fact.start_us &&
 		     (repeats->fact.complete || repeats->stop_count < MOST_STOPS);
 	return holds ? MAX(repeats->fact.start_us, repeats->moved_us) : 0;
+}
+
+bool repeats_are_in_doubt(const struct repeats *repeats)
+{
+	return !repeats->fact.complete && !repeats->was_complete && repeats->stop_count > 1;
 }
 
 // An interpreter's stores are its own bookkeeping.

@@ -204,6 +204,7 @@ struct awake {
 	int64_t counted_us; // Since when the kernel's count of its sleeps has been followed.
 	int64_t sleeps, read_us; // That count less pmpd's stops, and when it was last read.
 	uint64_t switches; // Of either kind, at that time.
+	uint64_t slept_cpu_ns; // Its CPU time when the count was last found to have risen.
 	int64_t stops;
 	int64_t strays_us; // Each sleep moves this on. They are strays until it passes the present.
 	bool shared_lock; // A runtime's lock has changed hands since that read.
@@ -211,6 +212,8 @@ struct awake {
 };
 
 void awake_update(struct awake *awake, struct look *look);
+// For a thread that has moved no data since `quiet_us`.
+struct quiet_stretch awake_quiet_stretch(const struct awake *awake, int64_t quiet_us);
 void awake_resume(struct awake *awake, const struct observation *seen);
 
 static inline bool awake_holds(const struct awake *awake)
@@ -247,6 +250,7 @@ struct repeats {
 	uint16_t recent; // A bit for each of the last tests, set if it matched.
 	uint64_t stops[MOST_STOPS]; // The hidden states, all different.
 	size_t stop_count;
+	bool was_complete; // For an earlier call under test.
 	bool idles; // In the last test, a whole round changed no register.
 	int changes_here; // How often such a state has been a new one, at `pc`.
 	int64_t moved_us; // When it last got somewhere in spite of that, or 0.
@@ -259,6 +263,8 @@ void repeats_update(struct repeats *repeats, struct look *look, const struct ope
 void repeats_probe(struct repeats *repeats, struct look *look, bool may_test);
 // Since when its states have been repeating, with nothing against it; or 0.
 int64_t repeats_start_us(const struct repeats *repeats);
+// The stops so far speak against it. More will tell, but this pmpd may end before them.
+bool repeats_are_in_doubt(const struct repeats *repeats);
 
 // retries.c
 

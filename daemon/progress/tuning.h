@@ -81,6 +81,7 @@
 #define REMEMBERED_STATES 256
 #define ENOUGH_MATCHES 3 // Of the last 16 tests. Exact repeats do not happen by chance.
 #define EAGER_TESTS 48 // A loop with many states is slow to show one twice.
+#define TESTS_FOR_STORES 16 // Each compares them, and a burst has to show whether they move.
 #define MISSES_IN_GENERATED_CODE 10 // At one instruction, before another is tried.
 #define SETTLED_TEST_EVERY_US SECOND_US
 #define STATE_PATIENCE_NS 100000000 // Of CPU time, for the thread to come by the breakpoint.

@@ -69,7 +69,7 @@ void delivery_to_progress(struct thread *thread)
 	struct probes *probes = &thread->observer.probes;
 	thread->running.had_breakpoint |= probes->has_armed;
 	if (!seen.call && probes_want_stop(probes, thread->counts.cpu_ns) &&
-	    running_stop_for_spin(&thread->running, tick))
+	    running_stop_for_spin(&thread->running, tick, probes->request.quiet))
 		probes_add_stop(probes, &thread->task, tick->capture.hidden_hash);
 }
 

@@ -223,8 +223,9 @@ enum outcome running_give_up(struct running *running, struct tick *tick)
 	return take(running, tick, NULL);
 }
 
-bool running_stop_for_spin(struct running *running, struct tick *tick)
+bool running_stop_for_spin(struct running *running, struct tick *tick, struct quiet_stretch past)
 {
+	running->history.past = past;
 	return choose_without_timer(running, tick, PURPOSE_SPIN) == METHOD_STOP &&
 	       !stop(running, tick, PURPOSE_SPIN);
 }

@@ -42,4 +42,4 @@ enum outcome running_collect(struct running *running, struct tick *tick, bool as
 // Does without that capture.
 enum outcome running_give_up(struct running *running, struct tick *tick);
 // True if the thread was stopped, and the tick's capture has its `hidden_hash`.
-bool running_stop_for_spin(struct running *running, struct tick *tick);
+bool running_stop_for_spin(struct running *running, struct tick *tick, struct quiet_stretch past);

@@ -122,6 +122,23 @@ static void by_default_only_a_thread_that_computes_is_stopped(void **state)
 	}
 }
 
+static enum method method_at_first_reading(struct quiet_stretch past, enum purpose purpose)
+{
+	struct history history = { .past = past };
+	history_add(&history, &(struct task_usage){ true, 5000 * MS, .sleeps = 90 }, SECOND_US);
+	return route_choose(ROUTE_AUTO, purpose, false, &history, NOW_US);
+}
+
+static void what_an_earlier_burst_saw_can_justify_the_stops_for_a_spin(void **state)
+{
+	const struct quiet_stretch lasting = { 4000 * MS, 90 }, brief = { 4010 * MS, 90 },
+				   over = { 4000 * MS, 89 };
+	assert_int_equal(method_at_first_reading(lasting, PURPOSE_SPIN), METHOD_STOP);
+	assert_int_equal(method_at_first_reading(lasting, PURPOSE_STACK), METHOD_NONE);
+	assert_int_equal(method_at_first_reading(brief, PURPOSE_SPIN), METHOD_NONE);
+	assert_int_equal(method_at_first_reading(over, PURPOSE_SPIN), METHOD_NONE);
+}
+
 static void with_a_timer_only_a_spin_needs_a_stop(void **state)
 {
 	for (const struct life *life = lives; life < lives + ARRAY_SIZE(lives); life++) {
@@ -201,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(by_default_only_a_thread_that_computes_is_stopped),
+		cmocka_unit_test(what_an_earlier_burst_saw_can_justify_the_stops_for_a_spin),
 		cmocka_unit_test(with_a_timer_only_a_spin_needs_a_stop),
 		cmocka_unit_test(the_users_choice_holds_for_every_purpose),
 		cmocka_unit_test(a_call_that_cannot_be_restarted_rules_out_stops),
