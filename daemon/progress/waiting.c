@@ -159,6 +159,7 @@ void waiting_update(struct waiting *waiting, struct look *look, bool revisited)
 	waiting->seen_us = look->now_us;
 	waiting->cpu_ns = seen->counts.cpu_ns;
 	// One that was asleep from the first may be among thousands that never wake.
-	if (look->last->at_us && seen->state.kind == STATE_SLEEPING)
+	bool wakes = look->last->at_us || (seen->earlier && seen->earlier->facts.wait.wakes);
+	if (wakes && seen->state.kind == STATE_SLEEPING)
 		probe(waiting, look, revisited);
 }
