@@ -66,7 +66,7 @@ const struct earlier_thread *earlier_threads_find(const struct earlier_threads *
 		return NULL;
 	const struct earlier_thread *thread =
 		bsearch(&tid, threads->items, threads->count, sizeof *thread, compare_tid);
-	return thread && thread->start_ticks == start_ticks ? thread : NULL;
+	return thread && thread->has_facts && thread->start_ticks == start_ticks ? thread : NULL;
 }
 
 void earlier_threads_clear(struct earlier_threads *threads)

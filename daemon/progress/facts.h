@@ -16,6 +16,7 @@ struct earlier_thread {
 	int64_t end_us;
 	uint64_t cpu_ns, switches;
 	int64_t io_bytes;
+	bool has_facts;
 	struct facts facts;
 };
 
@@ -25,6 +26,7 @@ struct earlier_threads {
 	size_t count, capacity;
 };
 
+// NULL unless it has facts.
 const struct earlier_thread *earlier_threads_find(const struct earlier_threads *threads, pid_t tid,
 						  uint64_t start_ticks);
 void earlier_threads_clear(struct earlier_threads *threads);

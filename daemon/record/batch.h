@@ -66,6 +66,7 @@ struct thread_record {
 	struct state state;
 	int64_t at_us;
 	int64_t exited_us; // Or 0.
+	bool is_missed; // It went between two watches. There is only its key and `exited_us`.
 	uint64_t cpu_ns, switches, io_bytes;
 };
 

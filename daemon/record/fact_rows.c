@@ -162,9 +162,9 @@ void fact_rows_recall(sqlite3 *db, const char *boot_id, const struct identity *p
 			.switches = sqlite3_column_int64(row, 6),
 			.io_bytes = sqlite3_column_int64(row, 7),
 		};
-		if (!fact_reader_read(&reader, sqlite3_column_int64(row, 0), 0, INT64_MAX,
-				      offset_us, &thread.facts, &recall.err))
-			continue;
+		thread.has_facts =
+			fact_reader_read(&reader, sqlite3_column_int64(row, 0), 0, INT64_MAX,
+					 offset_us, &thread.facts, &recall.err);
 		facts_keep(&thread.facts);
 		PUSH(out, thread);
 	}

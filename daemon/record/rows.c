@@ -88,9 +88,10 @@ static void store_thread(const struct rows *rows, const struct thread_record *re
 {
 	int64_t thread = ids_thread(rows->ids, &record->thread);
 	writer_run(rows->writer,
-		   "UPDATE thread SET name = ?1, exited_us = ?2"
+		   "UPDATE thread SET name = ifnull(?1, name), exited_us = ?2"
 		   " WHERE id = ?3 AND (name != ?1 OR exited_us IS NOT ?2)",
-		   "sni", record->name, utc(rows, record->exited_us), thread);
+		   "sni", record->is_missed ? NULL : record->name, utc(rows, record->exited_us),
+		   thread);
 	if (!record->stack)
 		return;
 	writer_run(rows->writer,

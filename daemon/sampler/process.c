@@ -228,6 +228,8 @@ void process_tick(struct process *process, const struct tick_request *request)
 	if (tick->now_us - process->checked_us >= SECOND_US || tick->number == 2)
 		all |= check_process(process, &request->options);
 	visits_make(&process->visits, all);
+	if (tick->number == 1 && !process->group.new_image)
+		visits_note_missing(&process->visits);
 	if (process->group.ran)
 		census_target_ran_us = tick->now_us;
 	process->short_lived.counts_children = request->counts_children;

@@ -34,6 +34,11 @@ void thread_free(struct thread *thread)
 	free(thread);
 }
 
+uint64_t thread_start_ticks(const struct thread *thread)
+{
+	return thread->account.thread.start_ticks;
+}
+
 bool thread_has_account(const struct thread *thread)
 {
 	return !thread->is_newborn;

@@ -26,6 +26,8 @@ void thread_settle(struct thread *thread);
 // before that, its time goes to the group's `short_threads`, and it leaves no rows.
 bool thread_has_account(const struct thread *thread);
 
+uint64_t thread_start_ticks(const struct thread *thread); // 0 until it has been read.
+
 // Adds it to a map of struct carrier, if it has been captured.
 void thread_add_carrier(struct thread *thread, struct map *carriers);
 

@@ -243,6 +243,22 @@ void visits_make(struct visits *visits, bool all)
 		(int64_t)(count - MIN(visits->looked_at, count));
 }
 
+// Nothing is known of the gap, so they end just after they were last seen.
+void visits_note_missing(const struct visits *visits)
+{
+	const struct tick *tick = &visits->group->tick;
+	FOR_EACH(old, &visits->group->earlier) {
+		const struct member *member = MAP_FIND(&visits->members, old->tid);
+		if (member && thread_start_ticks(member->thread) <= old->start_ticks)
+			continue;
+		batch_add_thread(
+			tick->batch,
+			&(struct thread_record){ { tick->identity, old->tid, old->start_ticks },
+						 .exited_us = old->end_us + MILLISECOND_US,
+						 .is_missed = true });
+	}
+}
+
 void visits_settle(struct visits *visits)
 {
 	EACH_MEMBER(member, &visits->active)

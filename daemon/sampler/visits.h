@@ -31,6 +31,8 @@ void visits_clear(struct visits *visits);
 // Looks at the threads that may have run since the last tick, or at `all`. Adds those that have
 // started and frees those that have exited.
 void visits_make(struct visits *visits, bool all);
+// After the first visits. Records the end of the threads that only an earlier pmpd has seen.
+void visits_note_missing(const struct visits *visits);
 void visits_settle(struct visits *visits);
 void visits_list_carriers(struct visits *visits, struct map *out);
 // The threads that have lately run and have an account. Returns how many there was room for.

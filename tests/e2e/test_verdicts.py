@@ -194,6 +194,41 @@ def test_bursts_leave_a_healthy_program_alone(lab, case, build):
     assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
 
 
+@pytest.mark.parametrize("case", ["loops/sum_series", "rounds/count_in_memory",
+                                  "sleeps/woken_by_timeouts", "sleeps/woken_by_signals"])
+def test_a_verdict_that_takes_many_probes_is_reached_in_bursts(lab, case):
+    need_perf(lab)
+    target = start_in_bursts(lab, case, BUILDS[0])
+
+    def lasts():
+        lab.pmpd("sample", target.pid)
+        answer = ask(lab, "--threshold", 3 * THRESHOLD)
+        return is_right(answer, case, anywhere=True)
+    wait_for(lasts)
+
+
+def test_a_thread_that_ends_between_bursts_is_gone(lab):
+    target = lab.start(sys.executable, "-c", """if True:
+        import threading
+        lock = threading.Lock()
+        lock.acquire()
+        waiter = threading.Thread(target=lock.acquire)
+        waiter.start()
+        print("ready", flush=True)
+        input()
+        lock.release()
+        input()""")
+    tasks = f"/proc/{target.pid}/task"
+    tid, = {int(name) for name in os.listdir(tasks)} - {target.pid}
+    wait_for(lambda: [finding["tid"] for finding in burst(lab, target)["findings"]] == [tid])
+    target.send()
+    wait_for(lambda: len(os.listdir(tasks)) == 1)
+    assert burst(lab, target)["findings"] == []
+    assert lab.sql("SELECT tid FROM pmp_threads WHERE exited") == [(tid,)]
+    episode, = ask(lab, "--since", "1h")["findings"]
+    assert episode["tid"] == tid and episode["until"]
+
+
 def test_a_spin_that_only_bursts_have_seen_is_a_suspicion_and_a_warning(lab):
     target = start(lab, "loops/find_root", BUILDS[0])
     finding, = wait_for(lambda: burst(lab, target)["findings"])
