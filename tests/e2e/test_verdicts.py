@@ -189,8 +189,10 @@ def test_the_age_of_a_hang_carries_across_bursts(lab, case, build):
 @with_builds(SAMPLED_HEALTHY, quick=[])
 def test_bursts_leave_a_healthy_program_alone(lab, case, build):
     target = start_in_bursts(lab, case, build)
-    wait_for(lambda: burst(lab, target)["watched_seconds"] > 2.5 * THRESHOLD)
-    answer = ask(lab)
+    # Longer than a repeat may take to show. Otherwise the last instant of a burst would decide.
+    threshold = 2 * THRESHOLD
+    wait_for(lambda: burst(lab, target)["watched_seconds"] > 2 * threshold)
+    answer = ask(lab, "--threshold", threshold)
     assert (answer["status"], answer["findings"]) == (0, []), describe(answer)
 
 
