@@ -241,6 +241,8 @@ kernel. In CPU time, that stretch must have lasted both:
 A thread that has written more than 4 KB at once is never stopped for its stack.
 The few stops that confirm a spin follow the same rules, but allow calls that
 neither sleep nor move data, and a large write that was 10 s of CPU time ago.
+For them, a stretch that an earlier burst saw counts too, if the kernel's counters show
+that it went on.
 
 A stop also makes *epoll_wait*, *semop*, *sigtimedwait* and a socket with a timeout
 fail with *EINTR*. On x86-64 *pmpd* restarts the call. On aarch64 it cannot, so there
