@@ -506,6 +506,8 @@ processes. By default its threads count as stuck after half the timeout.
   start-up. Mark it with *frame = background*; see *pmp-rules*(5).
 - A request that streams looks stuck until *pmpd* has found the call that sends, which can take
   tens of samples. That matters only if a low rate and a short threshold come together.
+- A call that serves one connection is a loop of its own once *pmpd* has seen it woken by
+  its client. If that only happened between bursts, its wait is taken for a request's.
 - In an interpreter, many equal requests in a row look like one long one, if perf events are
   refused or the work comes from a queue in memory. So may the first few that take over 6 s
   each, and any that take over 20 s, since *pmpd* tries one source of work at a time. The
