@@ -115,12 +115,20 @@ static bool has_been_still(const struct assessment *assessment)
 	return any;
 }
 
-// Whether more watching could show that this healthy thread spins or retries, or why it keeps a
-// wanted lock.
+// The kernel dates a wait from its last timeout. If the holder is known, that tells the story.
+static bool may_be_locked_out(const struct finding *finding)
+{
+	const struct subject *subject = finding->subject;
+	return subject->wait.activity == ACTIVITY_LOCK &&
+	       subject->facts.wait.wakers & WAKER_TIMER && !finding->waits_for_pid;
+}
+
+// Whether more watching could show that this healthy thread spins, retries or never gets its lock,
+// or why it keeps a wanted one.
 static bool is_unsettled(const struct finding *finding)
 {
 	const struct subject *subject = finding->subject;
-	if (subject->facts.retry.failure.kind == FAILURE_ERROR)
+	if (subject->facts.retry.failure.kind == FAILURE_ERROR || may_be_locked_out(finding))
 		return true;
 	if (subject->wait.activity == ACTIVITY_RUNNING)
 		return subject->facts.awake.start_us &&

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, need, program, skip, wait_for
-from harness.stuck import THRESHOLD, ask, describe
+from harness.stuck import THRESHOLD, arrive_until, ask, describe
 
 PYTHON = ["/usr/bin/python3", PROGRAMS / "late/results.py"]
 LATE = 2 * THRESHOLD
@@ -66,6 +66,14 @@ def test_a_past_that_settles_the_answer_is_not_waited_out(lab, stamps):
     for target, status in (hung, 1), (idle, 0):
         answer = ask_now(lab, target, "--threshold", "10s")
         assert answer["status"] == status and answer["watched_seconds"] < 10, describe(answer)
+
+
+@pytest.mark.large
+def test_an_old_wait_does_not_hide_one_whose_timeouts_keep_it_young(lab, stamps):
+    target = lab.start(*PYTHON, "two_locks")
+    leave_alone(target, 2 * LATE)
+    arrive_until(lab, target.pid, lambda answer: {"two_locks", "try_again"} == {
+        finding["function"] for finding in answer["findings"]}, 2 * LATE - 1)
 
 
 def test_one_burst_does_not_call_a_writer_blocked_whose_reader_takes_a_trickle(lab, stamps):

@@ -112,4 +112,17 @@ def relock():
     lock.acquire()
 
 
+def two_locks():
+    def try_again(lock):
+        while not lock.acquire(timeout=1):
+            pass
+
+    first, second = threading.Lock(), threading.Lock()
+    first.acquire()
+    second.acquire()
+    beside(try_again, second)
+    ready()
+    first.acquire()
+
+
 globals()[sys.argv[1]]()
