@@ -42,8 +42,8 @@ processes that they wait for, for the threshold and 1.5 s more, or on a crowded
 machine up to 15 s beyond that. Ctrl-C shows what
 there is so far. It returns within about 2 s if it finds a deadlock, or if the kernel
 shows that a wait is already older than the threshold or that no thread has run for that long.
-The exception is when another thread may be stuck too: it spins, retries, or waits with a
-timeout for a lock whose holder is not known.
+An old wait alone does not end it while another thread may be stuck too: one that spins,
+retries, or waits with a timeout for a lock whose holder is not known.
 
 With *pmpd*(8) running, the answer is immediate, and is as of the newest sample.
 If nothing is stuck now, it lists the _stalls_ of the last five minutes, or of the window
