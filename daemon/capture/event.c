@@ -119,9 +119,12 @@ static bool allow_samples(struct event *event, size_t count)
 	return ioctl(event->fd, PERF_EVENT_IOC_REFRESH, count) == 0;
 }
 
+// The kernel disables a spent timer only after it has shown us the sample. That would undo a
+// rearming that came in between, so we disable it first.
 bool event_rearm(struct event *timer, uint64_t delay_ns, size_t stack_bytes)
 {
 	if (MIN(stack_bytes, EVENT_MOST_BYTES) > timer->attr.sample_stack_user ||
+	    ioctl(timer->fd, PERF_EVENT_IOC_DISABLE, 0) ||
 	    (delay_ns != timer->attr.sample_period &&
 	     ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &delay_ns)))
 		return false;
