@@ -254,6 +254,15 @@ def test_running_stacks_are_whole_and_the_jvms_own_work_is_told_apart(lab, class
     assert "is JVM compilation" in text and "is JVM garbage collection" in text
 
 
+@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("interpreted", ["caller", "callee"])
+def test_calls_between_tiers_are_whole(lab, classes, interpreted, version):
+    target = start(lab, classes, "-Xbatch", "-XX:CompileCommand=quiet",
+                   f"-XX:CompileCommand=exclude,Tiers::{interpreted}", "Tiers", version=version)
+    stacks = running_stacks(lab, target, 500)
+    assert sum(part for stack, part in stacks.items() if "Tiers.main;Tiers.caller" in stack) > 0.97
+
+
 def begin_work(lab, work, *targets):
     """Once pmpd has seen their pools idle."""
     wait_for(lab.samples)

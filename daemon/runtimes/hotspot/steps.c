@@ -47,43 +47,93 @@ static bool step_in_method(struct jvm *jvm, struct walk *walk, const struct blob
 	       callers_search(jvm, walk, shape, MOST_PUSHED, rule);
 }
 
-// While the interpreter builds a frame or takes one down, the caller's SP is in a register. Such a
-// frame is marked by having no frame pointer.
-static enum step step_between_frames(struct jvm *jvm, struct walk *walk, struct rule *rule)
-{
-	struct frame *frame = walk_last(walk);
-	const uint64_t *value = walk->registers.value;
-	uint64_t sp = value[REGISTER_ENTRY_SP], fp = frame->fp;
-	const struct blob *left_for = jvm_blob(jvm, value[REGISTER_EXIT_RETURN]);
-	*rule = rule_at_entry(0);
-	if (left_for && left_for->kind != BLOB_INTERPRETER &&
-	    callers_could_be(jvm, walk, value[REGISTER_EXIT_RETURN], value[REGISTER_EXIT_SP], fp)) {
-		rule_set(rule, REGISTER_PC, RULE_REGISTER, REGISTER_EXIT_RETURN);
-		rule_set(rule, REGISTER_SP, RULE_REGISTER, REGISTER_EXIT_SP);
-		frame->fp = 0;
-		return STEP_CALLER;
-	}
-	if (sp - frame->sp > MOST_LOCALS_BYTES)
-		return STEP_DECLINED;
-	frame->fp = 0;
-	if (fp >= frame->sp && fp < sp)
-		*rule = rule_by_frame_pointer();
-	else if (callers_could_be(jvm, walk, callers_return(walk, frame->sp), sp, fp))
-		*rule = rule_at_entry(0);
-	else if (callers_could_be(jvm, walk, value[REGISTER_ENTRY_RETURN], sp, fp))
-		rule_set(rule, REGISTER_PC, RULE_REGISTER, REGISTER_ENTRY_RETURN);
-	else
-		return STEP_FAILED;
-	rule_set(rule, REGISTER_SP, RULE_REGISTER, REGISTER_ENTRY_SP);
-	return STEP_CALLER;
-}
-
 // Whether an interpreted frame is at `fp`, and is making no Java call. Compiled code may leave FP
 // as it is, so it can be that of one further out.
 static bool is_innermost(struct jvm *jvm, const struct walk *walk, uint64_t fp)
 {
 	return !slots_word(walk->capture, fp + SLOT_ARGUMENTS) &&
 	       callers_method_at(jvm, walk->capture, fp);
+}
+
+// A compiled callee can leave the register for its caller's SP as it was set for the call. Newer
+// JDKs keep that SP in the frame as a distance in words.
+static bool is_back_from_call(struct jvm *jvm, const struct walk *walk, uint64_t fp)
+{
+	uint64_t sp = walk->registers.value[REGISTER_ENTRY_SP];
+	uint64_t kept = slots_word(walk->capture, fp + SLOT_ARGUMENTS);
+	return kept == sp || fp + kept * WORD == sp || is_innermost(jvm, walk, fp);
+}
+
+// On the way in, the return address is lifted off the stack to make room for arguments and locals.
+static bool enters_interpreter(struct jvm *jvm, struct walk *walk, struct rule *rule)
+{
+	const struct frame *frame = walk_last(walk);
+	const uint64_t *value = walk->registers.value;
+	uint64_t sp = value[REGISTER_ENTRY_SP];
+	if (sp - frame->sp > MOST_LOCALS_BYTES)
+		return false;
+	*rule = rule_at_entry(0);
+	rule_set(rule, REGISTER_SP, RULE_REGISTER, REGISTER_ENTRY_SP);
+	if (callers_could_be(jvm, walk, callers_return(walk, frame->sp), sp, frame->fp))
+		return true;
+	rule_set(rule, REGISTER_PC, RULE_REGISTER, REGISTER_ENTRY_RETURN);
+	return callers_could_be(jvm, walk, value[REGISTER_ENTRY_RETURN], sp, frame->fp);
+}
+
+// Once its frame is down, the interpreter pops the return address and then restores the SP.
+static bool leaves_for_compiled_code(struct jvm *jvm, struct walk *walk, struct rule *rule)
+{
+	const struct frame *frame = walk_last(walk);
+	const uint64_t *value = walk->registers.value;
+	uint64_t sp = value[REGISTER_EXIT_SP], pc = value[REGISTER_EXIT_RETURN];
+	*rule = rule_at_entry(0);
+	rule_set(rule, REGISTER_SP, RULE_REGISTER, REGISTER_EXIT_SP);
+	if (jvm_blob(jvm, pc))
+		rule_set(rule, REGISTER_PC, RULE_REGISTER, REGISTER_EXIT_RETURN);
+	else
+		pc = callers_return(walk, frame->sp);
+	const struct blob *caller = sp - frame->sp <= MOST_LOCALS_BYTES ? jvm_blob(jvm, pc) : NULL;
+	return caller && caller->kind != BLOB_INTERPRETER &&
+	       callers_could_be(jvm, walk, pc, sp, frame->fp);
+}
+
+// While the interpreter builds a frame or takes one down, the caller's SP is in a register. Such a
+// frame is marked by having no frame pointer.
+static enum step step_between_frames(struct jvm *jvm, struct walk *walk, struct rule *rule)
+{
+	struct frame *frame = walk_last(walk);
+	uint64_t sp = walk->registers.value[REGISTER_ENTRY_SP], fp = frame->fp;
+	enum step step = STEP_CALLER;
+	if (leaves_for_compiled_code(jvm, walk, rule)) {
+		frame->fp = 0;
+		return step;
+	}
+	if (sp - frame->sp > MOST_LOCALS_BYTES)
+		return STEP_DECLINED;
+	if (fp >= frame->sp && fp < sp) {
+		*rule = rule_by_frame_pointer();
+		rule_set(rule, REGISTER_SP, RULE_REGISTER, REGISTER_ENTRY_SP);
+	} else if (!enters_interpreter(jvm, walk, rule)) {
+		if (is_back_from_call(jvm, walk, fp))
+			return STEP_DECLINED;
+		step = STEP_FAILED;
+	}
+	frame->fp = 0;
+	return step;
+}
+
+// Older JDKs lift the return address first, and only then note the caller's SP.
+static bool step_in_adapter(struct jvm *jvm, struct walk *walk, struct rule *rule)
+{
+	const struct frame *frame = walk_last(walk);
+	if (ARCH_HAS_LINK || !frame->interrupted)
+		return false;
+	if (enters_interpreter(jvm, walk, rule))
+		return true;
+	*rule = (struct rule){ 0, REGISTER_SP };
+	rule_set(rule, REGISTER_PC, RULE_REGISTER, REGISTER_ENTRY_RETURN);
+	return callers_could_be(jvm, walk, walk->registers.value[REGISTER_ENTRY_RETURN], frame->sp,
+				frame->fp);
 }
 
 // To keep the link register, a collector's barrier makes a frame inside the interpreter's.
@@ -188,6 +238,8 @@ enum step steps_find_caller(struct jvm *jvm, struct host *host, struct walk *wal
 		return STEP_DECLINED;
 	if (blob->kind == BLOB_INTERPRETER)
 		return step_in_interpreter(jvm, host, walk, rule);
+	if (stubs_is_adapter(blob) && step_in_adapter(jvm, walk, rule))
+		return STEP_CALLER;
 	bool found = blob->kind == BLOB_STUB ? stubs_step(jvm, walk, blob, rule)
 					     : step_in_method(jvm, walk, blob, rule);
 	return found ? STEP_CALLER : STEP_FAILED;

@@ -15,6 +15,11 @@ static bool is_entry(const struct jvm *jvm, const struct blob *blob, const struc
 				       text_starts_with(blob->label->function, "[Upcall"));
 }
 
+bool stubs_is_adapter(const struct blob *blob)
+{
+	return blob->kind == BLOB_STUB && text_starts_with(blob->label->function, "[I2C/C2I");
+}
+
 bool stubs_is_return_barrier(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
 			     const struct frame *callee)
 {

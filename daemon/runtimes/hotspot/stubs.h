@@ -9,3 +9,5 @@ bool stubs_step(struct jvm *jvm, struct walk *walk, const struct blob *blob, str
 // returns to a stub that fetches more.
 bool stubs_is_return_barrier(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
 			     const struct frame *callee);
+// Whether it moves a call's arguments between the interpreter's places and compiled code's.
+bool stubs_is_adapter(const struct blob *blob);
