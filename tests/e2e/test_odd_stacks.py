@@ -135,6 +135,6 @@ def test_a_plt_stub_is_named_and_unwound(lab, flags):
     if "-fuse-ld" in flags:
         need("ld." + flags.partition("=")[2])
     target = lab.start(program("odd_stacks", flags=f"-O2 -g {flags}"), "calls_through_plt")
-    lab.record(target.pid, "--rate", 999, until=lambda: lab.recorded("strlen@plt"))
+    lab.record(target.pid, "--rate", 99, until=lambda: lab.samples() >= 20)
     inside = [functions(stack)[:3] for stack in stacks(lab) if "@plt" in stack[0]["function"]]
     assert set(map(tuple, inside)) == {("strlen@plt", "calls_through_plt", "main")}

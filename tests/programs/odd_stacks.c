@@ -53,14 +53,12 @@ FRAME static void traps_at_once(void)
 	__asm__("udf #0");
 }
 #define CIRCULAR_RULE ".cfi_def_cfa sp, 0; .cfi_same_value x30"
-#define EVICT_STUB ""
 #else
 __attribute__((naked, noinline)) static void traps_at_once(void)
 {
 	__asm__("ud2");
 }
 #define CIRCULAR_RULE ".cfi_def_cfa rsp, 0; .cfi_same_value rip"
-#define EVICT_STUB "clflush strlen@PLT(%%rip); mfence"
 #endif
 
 FRAME static void traps(void)
@@ -105,15 +103,39 @@ FRAME static void reads_clock(void)
 		;
 }
 
+// Finds the stub for strlen, and the slot that it jumps through.
+#ifdef __aarch64__
+static const void **find_slot(const void **stub)
+{
+	const int32_t *at;
+	__asm__("adr %0, 1f; b 2f; 1: b strlen; 2:" : "=r"(at));
+	*stub = at += *at << 6 >> 6;
+	while ((*at & 0x9f000000) != 0x90000000) // adrp, which an ldr follows
+		at++;
+	long pages = (at[0] << 8 >> 13) * 4 + (at[0] >> 29 & 3);
+	const char *page = (const char *)at - (uintptr_t)at % 4096 + pages * 4096;
+	return (const void **)page + (at[1] >> 10 & 0xfff);
+}
+#else
+static const void **find_slot(const void **stub)
+{
+	__asm__("lea strlen@PLT(%%rip), %0" : "=r"(*stub));
+	const char *jump = memmem(*stub, 16, "\xff\x25", 2); // jmp *offset(%rip)
+	int32_t offset;
+	memcpy(&offset, jump + 2, sizeof offset);
+	return (const void **)(jump + 6 + offset);
+}
+#endif
+
+// Some CPUs never take an interrupt in a stub that is passed through, so this one jumps to itself.
 FRAME static void calls_through_plt(void)
 {
 	static const char *volatile empty = "";
+	const void *stub, **slot = find_slot(&stub);
+	CHECK(!mprotect((char *)slot - (uintptr_t)slot % getpagesize(), 1, PROT_READ | PROT_WRITE));
 	ready();
-	for (;;) {
-		// An interrupt hardly ever lands in a stub, unless that has to be fetched again.
-		__asm__ volatile(EVICT_STUB : : : "memory");
-		rounds += (long)strlen(empty);
-	}
+	*(const void *volatile *)slot = stub;
+	rounds += (long)strlen(empty);
 }
 
 FRAME static long inner(long value)
