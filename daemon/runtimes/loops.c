@@ -1,6 +1,7 @@
 #include "daemon/runtimes/loops.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include <sys/param.h>
 
 enum {
 	FEWEST_SAMPLES = 4,
@@ -9,6 +10,8 @@ enum {
 	OWN_SHARE = 5, // A loop that is nearly always in its callees is handing out jobs.
 	LONGEST_ABSENCE = 32,
 	LEAST_STEPS_HZ = 10000, // A slower counter counts jobs.
+	SAMPLES_PER_DOUBT = 8, // So that a job is not taken for much longer than it was.
+	MOST_DOUBTS = 8,
 	RECURSION_DEPTH = 6,
 };
 
@@ -61,30 +64,61 @@ static void follow_cycle(struct cycle *cycle, const struct chain *chain, bool in
 	cycle->last_at_depth = cycle->samples;
 }
 
-static void follow_counter(struct counter_run *run, const struct chain *chain, int64_t now_us)
+enum movement {
+	BROKEN, // Nothing has kept to one direction.
+	STILL,
+	COUNTED,
+	WANDERED, // Something has moved, but none of those that keep to a direction.
+};
+
+static enum movement count_on(const struct count *from, const struct chain *chain, int64_t now_us,
+			      struct count *to)
 {
-	int64_t least = (now_us - run->seen_us) / (SECOND_US / LEAST_STEPS_HZ) + 1;
+	int64_t least = (now_us - from->seen_us) / (SECOND_US / LEAST_STEPS_HZ) + 1;
 	uint32_t moved = 0;
+	*to = (struct count){ now_us, .rising = from->rising, .falling = from->falling };
 	for (size_t i = 0; i < CHAIN_INTEGERS; i++) {
-		int64_t step = (int64_t)((uint64_t)chain->integers[i] - (uint64_t)run->integers[i]);
-		run->rising &= ~((uint32_t)(step < 0) << i);
-		run->falling &= ~((uint32_t)(step > 0) << i);
+		to->integers[i] = chain->integers[i];
+		int64_t step = (int64_t)((uint64_t)to->integers[i] - (uint64_t)from->integers[i]);
+		to->rising &= ~((uint32_t)(step < 0) << i);
+		to->falling &= ~((uint32_t)(step > 0) << i);
 		moved |= (uint32_t)(step >= least || step <= -least) << i;
 	}
-	uint32_t steady = (run->rising | run->falling) & chain->is_integer;
-	uint64_t token = chain->calls.items[count_inline(chain)].token;
-	if (!steady || run->token != token)
-		*run = (struct counter_run){ .start_us = now_us,
-					     .token = token,
-					     .rising = chain->is_integer,
-					     .falling = chain->is_integer };
-	else if (steady & moved)
-		run->samples++;
+	uint32_t steady = (to->rising | to->falling) & chain->is_integer;
+	return !steady ? BROKEN : steady & moved ? COUNTED : moved ? WANDERED : STILL;
+}
+
+// A number on the heap may be freed and reused while it is read, and then has any value. So a
+// counter that has been running outlasts a few readings that disagree, of which the last that it
+// took may be one.
+static bool carry_on(struct counter_run *run, const struct chain *chain, int64_t now_us)
+{
+	struct count next;
+	enum movement movement = count_on(&run->last, chain, now_us, &next);
 	// Variables that never change would keep a run going by themselves.
-	if (run->samples && moved && !(steady & moved))
-		run->token = 0;
-	run->seen_us = now_us;
-	memcpy(run->integers, chain->integers, sizeof run->integers);
+	if (movement == COUNTED || movement == STILL || (movement == WANDERED && !run->samples)) {
+		run->before = movement == COUNTED ? run->last : run->before;
+		run->last = next;
+		run->samples += movement == COUNTED;
+		run->doubts = 0;
+		return true;
+	}
+	if (run->samples < FEWEST_SAMPLES)
+		return false;
+	if (count_on(&run->before, chain, now_us, &next) == COUNTED)
+		run->last = next;
+	return ++run->doubts <= MIN(1 + run->samples / SAMPLES_PER_DOUBT, MOST_DOUBTS);
+}
+
+static void follow_counter(struct counter_run *run, const struct chain *chain, int64_t now_us)
+{
+	uint64_t token = chain->calls.items[count_inline(chain)].token;
+	if (run->token == token && carry_on(run, chain, now_us))
+		return;
+	*run = (struct counter_run){
+		now_us, token, { now_us, .rising = chain->is_integer, .falling = chain->is_integer }
+	};
+	memcpy(run->last.integers, chain->integers, sizeof chain->integers);
 }
 
 static void follow_recursion(struct recursion *recursion, const struct chain *chain, int64_t now_us)

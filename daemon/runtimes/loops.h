@@ -23,12 +23,19 @@ struct cycle {
 	int64_t offset;
 };
 
-struct counter_run {
-	int64_t start_us, seen_us;
-	uint64_t token;
+// A reading of the integers, and which of them have gone only one way up to it.
+struct count {
+	int64_t seen_us;
 	int64_t integers[CHAIN_INTEGERS];
 	uint32_t rising, falling;
+};
+
+struct counter_run {
+	int64_t start_us;
+	uint64_t token;
+	struct count last, before;
 	size_t samples;
+	size_t doubts; // Readings in a row that did not follow on from the last.
 };
 
 struct recursion {
