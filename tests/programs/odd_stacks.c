@@ -105,7 +105,7 @@ FRAME static void reads_clock(void)
 
 // Finds the stub for strlen, and the slot that it jumps through.
 #ifdef __aarch64__
-static const void **find_slot(const void **stub)
+FRAME static const void **find_slot(const void **stub)
 {
 	const int32_t *at;
 	__asm__("adr %0, 1f; b 2f; 1: b strlen; 2:" : "=r"(at));
@@ -117,7 +117,7 @@ static const void **find_slot(const void **stub)
 	return (const void **)page + (at[1] >> 10 & 0xfff);
 }
 #else
-static const void **find_slot(const void **stub)
+FRAME static const void **find_slot(const void **stub)
 {
 	__asm__("lea strlen@PLT(%%rip), %0" : "=r"(*stub));
 	const char *jump = memmem(*stub, 16, "\xff\x25", 2); // jmp *offset(%rip)
