@@ -10,9 +10,11 @@
 struct member {
 	pid_t pid, parent_pid;
 	bool is_orphan;
+	int64_t born_us;
 	int64_t since_us; // When it joined, or the first of its ancestors that it was born under.
 	// How much of its clock and of its children's counter is recorded, or is from before.
 	int64_t own_us, children_us;
+	int64_t before_us; // What it had used when it joined, until its parent owes that.
 	int64_t owed_us; // What new children had used when they joined, which is for it to record.
 };
 
@@ -36,28 +38,51 @@ static void set_parent(struct member *member, pid_t parent_pid)
 		++*MAP_GET(&parents, parent_pid, size_t);
 }
 
+static void adopt_children(struct member *parent);
+
+// A child that was born while its parent was watched counts from its birth.
+static void adopt(struct member *parent, struct member *child)
+{
+	if (child->born_us <= parent->since_us || child->since_us <= parent->since_us)
+		return;
+	parent->owed_us += child->before_us;
+	child->before_us = 0;
+	child->since_us = parent->since_us;
+	adopt_children(child);
+}
+
+// Processes are shared out among threads, so a child can join before its parent does.
+static void adopt_children(struct member *parent)
+{
+	if (!MAP_FIND(&parents, parent->pid))
+		return;
+	MAP_EACH(struct member, child, &members)
+		if (child->parent_pid == parent->pid)
+			adopt(parent, child);
+}
+
 void family_join(pid_t pid, const struct proc_stat *stat, int64_t own_us)
 {
 	int64_t now_us = clock_us(CLOCK_MONOTONIC);
 	int64_t born_us = now_us - census_age_us(stat->start_ticks);
-	LOCK_SCOPE(&lock);
-	struct member *parent = MAP_FIND(&members, stat->parent_pid);
-	bool is_new = parent && born_us > parent->since_us;
-	if (is_new)
-		parent->owed_us += own_us + children_us(stat);
 	// A command of our own counts from its start, however late we come to look at it.
 	bool is_ours = stat->parent_pid == getpid();
+	LOCK_SCOPE(&lock);
 	struct member *member = MAP_GET(&members, pid, struct member);
 	set_parent(member, stat->parent_pid);
 	*member = (struct member){
 		.pid = pid,
 		.parent_pid = stat->parent_pid,
-		.since_us = is_new    ? parent->since_us
-			    : is_ours ? 0
-				      : now_us,
+		.born_us = born_us,
+		.since_us = is_ours ? 0 : now_us,
 		.own_us = own_us,
 		.children_us = is_ours ? 0 : children_us(stat),
+		.before_us = own_us + children_us(stat),
 	};
+	adopt_children(member);
+	struct member *parent = MAP_FIND(&members, stat->parent_pid);
+	if (parent)
+		adopt(parent, member);
 }
 
 static void pass_to_parent(struct member *member);
