@@ -111,7 +111,7 @@ def test_a_burst_of_children_adds_up_and_those_that_last_are_recorded(lab):
         for i in {1..40}; do (sh -c "$brief command 30000; exec sleep 8"; true) & done
         wait""")
     assert cpu_seconds(lab) == approx(used, rel=0.05)
-    assert lab.sql("SELECT count(*) FROM process WHERE name = 'sleep'") == [(40,)]
+    assert lab.sql("SELECT count(DISTINCT pid) FROM process WHERE name = 'sleep'") == [(40,)]
 
 
 @pytest.mark.large
