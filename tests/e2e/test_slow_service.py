@@ -37,7 +37,7 @@ def recorded_seconds(lab):
 
 
 @contextlib.contextmanager
-def recording(shop, path, *others, fault=None, agrees=True, **options):
+def recording(shop, path, *others, fault=None, agrees=True, error=0.1, **options):
     """In a new database, under load and during the `fault`, whose value it gives. The handlers have
     to be as busy as the access log says."""
     lab, before = shop.lab, shop.handler_seconds()
@@ -62,7 +62,7 @@ def recording(shop, path, *others, fault=None, agrees=True, **options):
             " WHERE process.pid = ?",
             shop.gunicorn.pid)
         assert top["seconds"] / watched == approx(
-            (shop.handler_seconds() - before) / mean(lives), rel=0.1)
+            (shop.handler_seconds() - before) / mean(lives), rel=error)
 
 
 @contextlib.contextmanager
@@ -154,8 +154,10 @@ def test_a_cpu_quota_is_named_beside_the_handler(quota, shop):
     try:
         for pid in pids:
             (quota / "cgroup.procs").write_text(pid)
-        # There are more goroutines than threads to run them, so most are preempted.
-        with recording(shop, "/render/2000000", clients=4 if shop.is_go else 1):
+        # There are more goroutines than threads to run them, so half are preempted. Those are read
+        # only eight times, but to leave them out would be twice this error.
+        options = {"clients": 4, "error": 0.25} if shop.is_go else {}
+        with recording(shop, "/render/2000000", **options):
             pass
     finally:
         for pid in pids:
