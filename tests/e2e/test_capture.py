@@ -57,7 +57,9 @@ def test_a_known_split_is_reported(any_lab, route):
         assert rows[name]["self_percent"] == pytest.approx(share, abs=tolerance)
     assert rows["forty"]["total_percent"] == pytest.approx(40, abs=tolerance)
     assert rows["forty"]["self_percent"] < 1
-    assert rows["main"]["total_percent"] > 98
+    # An ordinary user loses the samples that fall in the kernel, as around a preemption.
+    lost = report["lost_percent"] if any_lab.user else 0
+    assert rows["main"]["total_percent"] > 98 - min(lost, 15)
 
 
 def test_known_stacks_come_out_frame_for_frame(any_lab, route):
