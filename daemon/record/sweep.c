@@ -151,6 +151,22 @@ static void mark_recent(struct sweep *sweep, const struct stored_table *table)
 		mark_row(sweep, table, row);
 }
 
+// In the transaction that deletes their owners, since a sweep may be given up after any.
+static void delete_parts(struct sweep *sweep, const struct stored_table *owner, int64_t first_id,
+			 int64_t last_id)
+{
+	FOR_EACH(table, sweep->tables) {
+		const struct reference *reference = references_find(table, owner->name);
+		if (!reference || !reference->is_owner)
+			continue;
+		AUTO(free)
+		char *sql = xasprintf("DELETE FROM %1$s WHERE %2$s BETWEEN ? AND ?"
+				      " AND %2$s NOT IN (SELECT id FROM %3$s)",
+				      table->name, reference->column, owner->name);
+		writer_run(sweep->writer, sql, "ii", first_id, last_id);
+	}
+}
+
 // Deletes some unmarked rows after the id *place. False at the end.
 static bool delete_slice(struct sweep *sweep, const struct stored_table *table, int64_t *place)
 {
@@ -159,6 +175,7 @@ static bool delete_slice(struct sweep *sweep, const struct stored_table *table, 
 	char *list = xasprintf("SELECT id FROM %s WHERE id > ? ORDER BY id", table->name);
 	AUTO(free) char *delete = xasprintf("DELETE FROM %s WHERE id = ?", table->name);
 	VEC(int64_t) unused = { 0 };
+	int64_t first_id = *place + 1;
 	sqlite3_stmt *row = writer_query(sweep->writer, list, "i", *place);
 	while (unused.count < ROWS_PER_SLICE && writer_next(sweep->writer, row))
 		if (!is_marked(marks, *place = sqlite3_column_int64(row, 0)))
@@ -170,6 +187,7 @@ static bool delete_slice(struct sweep *sweep, const struct stored_table *table, 
 	FOR_EACH(id, &unused)
 		if (!is_marked(marks, *id))
 			writer_run(sweep->writer, delete, "i", *id);
+	delete_parts(sweep, table, first_id, *place);
 	free(unused.items);
 	return unused.count == ROWS_PER_SLICE;
 }
@@ -181,16 +199,8 @@ static void sweep_table(struct sweep *sweep, const struct stored_table *table)
 	for (bool more = is_swept(table); more && upkeep_begin(upkeep); upkeep_commit(upkeep))
 		more = delete_slice(sweep, table, &place);
 	bool keeps_rows = false;
-	FOR_EACH(reference, &table->references) {
+	FOR_EACH(reference, &table->references)
 		keeps_rows |= !reference->is_owner && is_swept(reference->to);
-		if (!reference->is_owner || !is_swept(reference->to) || !upkeep_begin(upkeep))
-			continue;
-		AUTO(free)
-		char *sql = xasprintf("DELETE FROM %s WHERE %s NOT IN (SELECT id FROM %s)",
-				      table->name, reference->column, reference->to->name);
-		writer_run(sweep->writer, sql, "");
-		upkeep_commit(upkeep);
-	}
 	int64_t key[2] = { 0 };
 	for (bool more = keeps_rows; more && upkeep_begin(upkeep); upkeep_commit(upkeep))
 		more = mark_slice(sweep, table, key);

@@ -1,9 +1,11 @@
 // cmocka, after the headers it needs, and assertions for this project's conventions.
 #pragma once
+#include "common/alloc.h"
 #include "common/error.h"
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -30,3 +32,12 @@
 		assert_non_null(string_);                                                          \
 		assert_string_equal(string_, expected);                                            \
 	} while (0)
+
+static inline void remove_database(const char *path)
+{
+	static const char *const suffixes[] = { "", "-wal", "-shm", "-lock" };
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		AUTO(free) char *file = xasprintf("%s%s", path, suffixes[i]);
+		unlink(file);
+	}
+}

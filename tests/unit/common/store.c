@@ -10,15 +10,6 @@
 
 extern const char format1_sql[];
 
-static void remove_files(const char *path)
-{
-	static const char *const suffixes[] = { "", "-wal", "-shm", "-lock" };
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		AUTO(free) char *file = xasprintf("%s%s", path, suffixes[i]);
-		unlink(file);
-	}
-}
-
 static int64_t count_states(sqlite3 *reader)
 {
 	int64_t count = 0;
@@ -50,7 +41,7 @@ static void a_reader_follows_an_older_file_through_writes_and_its_upgrade(void *
 				  " VALUES(2, 'sleeping', '', '', '', ':80')"));
 	assert_int_equal(count_states(reader), 2);
 
-	remove_files(path);
+	remove_database(path);
 }
 
 static void a_read_fails_if_its_data_was_overwritten_and_the_next_does_not(void **state)
@@ -71,7 +62,7 @@ static void a_read_fails_if_its_data_was_overwritten_and_the_next_does_not(void 
 		assert_true(err && strstr(err->message, "overwrote"));
 		assert_ok(sql_exec(reader, "COMMIT"));
 	}
-	remove_files(path);
+	remove_database(path);
 }
 
 enum {
@@ -134,7 +125,7 @@ static void many_claims_take_few_locks_and_end_with_their_holder(void **state)
 		assert_int_equal(locks_overwrites(path), 0);
 		free(holders.items);
 	}
-	remove_files(path);
+	remove_database(path);
 }
 
 int main(void)
