@@ -308,7 +308,8 @@ used. While recording, history may outlast *--keep* by up to 1%.
 *--max-size* covers the database and its log. Near it, detail older than an hour
 is merged early, and then the oldest history is deleted. If one second's new
 stacks would take over 3% of it, the rest keep only their innermost frame, and
-the reports say so.
+the reports say so. The empty tables take about 200K, so a cap under 1M may keep no
+more than the last few seconds.
 
 The database remembers the limits that it was last recorded with. A *pmpd* that is
 given none uses those if they are higher than the defaults, so a quick *pmpd

@@ -55,6 +55,15 @@ void writer_limit_log(struct writer *writer, int64_t max_bytes)
 		error_free(sql_exec(writer->db, sql));
 }
 
+// Since it was last called.
+static int64_t take_written_bytes(struct writer *writer)
+{
+	int pages = 0, unused;
+	if (writer->db)
+		sqlite3_db_status(writer->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
+	return pages * PAGE_BYTES;
+}
+
 static struct error *connect_to_path(struct writer *writer)
 {
 	if (writer->db)
@@ -66,6 +75,7 @@ static struct error *connect_to_path(struct writer *writer)
 	writer->files = db_files_open(writer->db, lost_pages);
 	writer->corrupt = false;
 	writer->epoch++;
+	take_written_bytes(writer); // Making the tables says nothing of what batches will need.
 	writer->checkpoint_us = clock_us(CLOCK_MONOTONIC);
 	// A checkpoint needs the write lock, and a look at the files first.
 	sqlite3_db_config(writer->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -298,10 +308,8 @@ struct error *writer_commit(struct writer *writer)
 {
 	keep_failure(writer, check_usable(writer, MISHAP_LOG_MOVED));
 	writer_run(writer, "COMMIT", "");
-	int pages = 0, unused;
-	if (writer->db)
-		sqlite3_db_status(writer->db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &unused, true);
-	writer->largest_write_bytes = MAX(writer->largest_write_bytes, pages * PAGE_BYTES);
+	int64_t written_bytes = take_written_bytes(writer);
+	writer->largest_write_bytes = MAX(writer->largest_write_bytes, written_bytes);
 
 	struct error *err = TAKE(writer->failure);
 	if (err && writer->db) {

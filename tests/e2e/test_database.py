@@ -290,14 +290,14 @@ def test_a_lock_file_that_readers_could_open_is_replaced(lab, busy):
 
 @pytest.mark.large
 def test_a_reader_that_never_finishes_only_delays_recording(lab, busy):
-    with lab.watch(busy, "--max-size", "512K") as pmpd:
+    with lab.watch(busy, "--max-size", "768K") as pmpd:
         wait_for(lab.samples)
         with connect(lab) as db:
             db.execute("BEGIN")
             db.execute("SELECT * FROM run").fetchall()
             wait_for(lambda: RECOVERY in pmpd.errors())
             await_heartbeats(lab, 5)
-            assert disk_bytes(lab) <= 512 << 10
+            assert disk_bytes(lab) <= 768 << 10
             assert pmpd.errors().count("results cannot be trusted") == 1
             assert (lab.dir / "pmp.db-lock").stat().st_size >= 2  # What tells pmp's own readers.
             # So small a log is overwritten often, and pmp then says to try again.
