@@ -28,10 +28,11 @@ fn forget(items: &[usize], limit: usize) -> u64 {
     let mut i = 0u64;
     let mut j = 0;
     while j < limit {
+        // First, since rustc says where `i` is only from this line on.
+        i = i.wrapping_mul(3).wrapping_add(1);
         if unsafe { std::ptr::read_volatile(&items[j]) } == 7 {
             j += 1;
         }
-        i = i.wrapping_mul(3).wrapping_add(1);
     }
     i
 }
