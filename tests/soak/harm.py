@@ -72,10 +72,14 @@ def kill_repeatedly(watch, targets, kills, moments):
 
 
 def capture_until(lab, watch, targets, captures, deadline):
+    """The killed runs may have made enough already. This one still has to add some."""
+    so_far = running_captures(lab)
     with watch():
-        while ((so_far := running_captures(lab)) < captures and all_alive(targets)
-               and time.monotonic() < deadline):
+        while True:
             wait_for(lambda: running_captures(lab) > so_far or not all_alive(targets))
+            so_far = running_captures(lab)
+            if so_far >= captures or not all_alive(targets) or time.monotonic() >= deadline:
+                break
             time.sleep(1)
 
 
