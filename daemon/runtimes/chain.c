@@ -33,8 +33,20 @@ void chain_keep_outermost(struct chain *chain, size_t count)
 	chain->calls.count = count;
 }
 
+struct chain chain_copy(const struct chain *chain)
+{
+	struct chain copy = *chain;
+	memset(&copy.calls, 0, sizeof copy.calls);
+	FOR_EACH(call, &chain->calls) {
+		label_ref(call->label);
+		PUSH(&copy.calls, *call);
+	}
+	return copy;
+}
+
 void chain_clear(struct chain *chain)
 {
 	chain_keep_outermost(chain, 0);
 	free(chain->calls.items);
+	*chain = (struct chain){ 0 };
 }

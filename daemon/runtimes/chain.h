@@ -41,5 +41,6 @@ void chain_make_tokens(struct chain *chain);
 // How many of the outermost are the same calls in both.
 size_t chain_shared(const struct chain *a, const struct chain *b);
 void chain_keep_outermost(struct chain *chain, size_t count);
-void chain_clear(struct chain *chain);
+struct chain chain_copy(const struct chain *chain);
+void chain_clear(struct chain *chain); // Leaves it empty.
 #define chain_clear_auto chain_clear

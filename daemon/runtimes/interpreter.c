@@ -51,7 +51,26 @@ bool interpreter_prepare(const struct interpreter *interpreter, struct host *hos
 	bool read = interpreter->provider->calls(interpreter->self, host, &chain);
 	chain_make_tokens(&chain);
 	thread->place_before = read ? place_of(&chain) : 0;
+	chain_clear(&thread->noted);
 	return !read || chain.calls.count; // Only a thread that has calls can tear a reading.
+}
+
+void interpreter_note(const struct interpreter *interpreter, struct host *host,
+		      struct interpreter_thread *thread)
+{
+	remote_forget(host->remote);
+	if (read_moving(interpreter, host, &thread->noted))
+		chain_clear(&thread->noted);
+}
+
+// Calls that have ended since have no frame to read variables from.
+static void go_back(struct chain *chain, const struct chain *earlier)
+{
+	size_t ended = earlier->calls.count - chain_shared(chain, earlier);
+	chain_clear(chain);
+	*chain = chain_copy(earlier);
+	for (size_t i = 0; i < ended; i++)
+		chain->calls.items[i].address = 0;
 }
 
 static const struct frame *find_evaluator(const struct interpreter *interpreter,
@@ -82,6 +101,8 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	const struct frame *evaluator = find_evaluator(interpreter, &view->frames);
 	uint64_t place_before = thread->place_before;
 	thread->place_before = 0;
+	if (moment->still)
+		chain_clear(&thread->noted);
 	if (moment->capture)
 		thread->native_only = !evaluator && !view->cut;
 	if (moment->capture && thread->native_only)
@@ -95,16 +116,20 @@ bool interpreter_read(const struct interpreter *interpreter, struct host *host,
 	else
 		lost = read_moving(interpreter, host, &chain);
 	remote_forget(host->remote);
-	thread->failures = chain.calls.count ? 0 : thread->failures + 1;
 	view->is_blurred |= lost;
+	bool same_instant = moment->still;
+	if (!same_instant && !lost && moment->capture && chain.calls.count)
+		same_instant = place_of(&chain) == place_before ||
+			       (evaluator && stack_is_unchanged(host, moment->capture, evaluator));
+	if (!same_instant && thread->noted.calls.count) {
+		go_back(&chain, &thread->noted);
+		lost = false;
+	}
+	thread->failures = chain.calls.count ? 0 : thread->failures + 1;
 	if (thread->failures)
 		return moment->still || (moment->capture && !evaluator) ||
 		       thread->failures > MOST_DROPPED;
 
-	bool same_instant = moment->still;
-	if (!same_instant && !lost && moment->capture)
-		same_instant = place_of(&chain) == place_before ||
-			       (evaluator && stack_is_unchanged(host, moment->capture, evaluator));
 	view->is_blurred |= moment->capture && !same_instant;
 	struct runtime_wait wait = { 0 };
 	if (provider->waits)

@@ -5,6 +5,10 @@
 // and only the calls that both copies show are kept. And the reading is of a later instant than the
 // native stack. The reading is then the sample, since its instant favours no code, and native calls
 // are shown inside it only if the thread is seen not to have moved on in between.
+//
+// A thread that waits for a CPU is captured only once it has one, and by the time that capture is
+// collected the work that it waited to do may be over. So it is also read while it waits, and that
+// reading is the sample if it has moved on.
 #pragma once
 #include "daemon/runtimes/loops.h"
 #include "daemon/runtimes/provider.h"
@@ -21,6 +25,7 @@ struct interpreter {
 struct interpreter_thread {
 	bool native_only; // Its last stack was whole, and had no evaluator.
 	uint64_t place_before; // Where it was just before its capture, or 0.
+	struct chain noted; // Its calls while its capture was still to come, or empty.
 	unsigned failures; // Of readings, in a row.
 	struct loops loops;
 };
@@ -35,6 +40,9 @@ struct moment {
 // Notes where a running thread is, just before a capture. False if it has no interpreted calls.
 bool interpreter_prepare(const struct interpreter *interpreter, struct host *host,
 			 struct interpreter_thread *thread);
+// Keeps a reading of a thread whose capture has not come in time.
+void interpreter_note(const struct interpreter *interpreter, struct host *host,
+		      struct interpreter_thread *thread);
 // Reads the thread's calls into the view, and moves those that it borrows from to `keep`. False if
 // that failed and is likely to work next time.
 bool interpreter_read(const struct interpreter *interpreter, struct host *host,

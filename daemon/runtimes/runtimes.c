@@ -65,6 +65,7 @@ void runtimes_clear_thread(struct runtimes_thread *thread)
 	while (thread->states) {
 		AUTO(free) struct provider_thread *state = thread->states;
 		thread->states = state->next;
+		chain_clear(&state->interpreter.noted);
 	}
 	*thread = (struct runtimes_thread){ 0 };
 }
@@ -129,6 +130,12 @@ bool runtimes_prepare(struct runtimes *runtimes)
 	EACH_WITH(it, runtimes, calls)
 		any |= interpreter_prepare(it, &runtimes->host, enter(runtimes, it->provider));
 	return any;
+}
+
+void runtimes_note(struct runtimes *runtimes)
+{
+	EACH_WITH(it, runtimes, calls)
+		interpreter_note(it, &runtimes->host, enter(runtimes, it->provider));
 }
 
 static enum step step(void *context, struct walk *walk, struct rule *rule)

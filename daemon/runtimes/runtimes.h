@@ -21,6 +21,7 @@ void runtimes_clear_thread(struct runtimes_thread *thread);
 void runtimes_begin(struct runtimes *runtimes, struct runtimes_thread *thread, int64_t now_us);
 // For a running thread, just before its capture. False if no frames of it live off its stack.
 bool runtimes_prepare(struct runtimes *runtimes);
+void runtimes_note(struct runtimes *runtimes); // After that, if the capture has not come in time.
 struct stepper runtimes_stepper(struct runtimes *runtimes);
 // Fills the view from the trace and from what the runtimes say, and makes a stack of it. NULL if it
 // would lack frames that the thread has, and another capture is likely to do better.

@@ -154,6 +154,8 @@ enum outcome running_capture(struct running *running, struct tick *tick, int64_t
 	while (arm(running, tick, aim, &beside)) {
 		int retries = running->retries;
 		enum outcome outcome = running_collect(running, tick, false);
+		if (interpreted && running->timer.armed_us)
+			snapshot_note(tick->program, running->snapshot, tick->now_us);
 		if (outcome != OUTCOME_PENDING || retries == running->retries)
 			return outcome;
 	}

@@ -31,6 +31,12 @@ bool snapshot_prepare(struct program *program, struct snapshot *snapshot, int64_
 	return runtimes_prepare(program->runtimes);
 }
 
+void snapshot_note(struct program *program, struct snapshot *snapshot, int64_t now_us)
+{
+	begin(program, snapshot, now_us);
+	runtimes_note(program->runtimes);
+}
+
 static bool passes_stale_code(struct space *space, const struct trace *trace, int64_t now_us)
 {
 	const struct module *checked = NULL;

@@ -28,6 +28,8 @@ struct snapshot {
 // off its stack. They are read by snapshot_take(), so the sooner the capture is made and handed
 // over, the more often its native calls can be shown inside them.
 bool snapshot_prepare(struct program *program, struct snapshot *snapshot, int64_t now_us);
+// After that, if the capture will have to be collected later: keeps those frames as they are now.
+void snapshot_note(struct program *program, struct snapshot *snapshot, int64_t now_us);
 
 // `model` is another thread's snapshot that is likely to be alike, or NULL. Returns false, with a
 // [lost] stack, if the thread's frames changed under the reading and another try should do better.

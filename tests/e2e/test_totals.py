@@ -165,6 +165,32 @@ def test_a_thread_over_its_quota_is_throttled_in_every_report(quota, lab):
     assert "% of the time is throttled" in lab.pmp("diff", lab.db, lab.db).stdout
 
 
+def test_an_interpreter_is_throttled_in_its_work_and_not_in_the_sleep_after_it(quota, lab):
+    script = """if True:
+        import time
+        def handle():
+            end = time.thread_time() + 0.015
+            while time.thread_time() < end:
+                pass
+        def rest():
+            time.sleep(0.25)
+        print("ready", flush=True)
+        while True:
+            handle()
+            rest()"""
+    need_perf(lab)
+    target = lab.start("/usr/bin/python3", "-c", script)
+    (quota / "cgroup.procs").write_text(str(target.pid))
+
+    def throttled(function):
+        return sum(seconds for seconds, in lab.sql(
+            "SELECT wall_seconds FROM pmp_samples JOIN pmp_stacks USING (stack)"
+            " WHERE queued = 'throttled' AND folded LIKE ?", f"%{function}%"))
+    lab.record(target.pid, until=lambda: throttled("") > 1.5)
+    # On a busy machine it also waits for a CPU at the end of the sleep.
+    assert throttled("handle") > 2 * throttled("rest")
+
+
 def test_threads_that_share_one_cpu_are_crowded(lab):
     target = lab.start(program("brief"), "spinners", 300_000, 4)
     os.sched_setaffinity(target.pid, [min(os.sched_getaffinity(0))])

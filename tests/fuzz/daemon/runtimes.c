@@ -56,6 +56,7 @@ static size_t look_at(struct program *program, pid_t tid, bool still)
 
 	struct snapshot snapshot = { tid };
 	snapshot_prepare(program, &snapshot, 1);
+	snapshot_note(program, &snapshot, 1);
 	snapshot_take(program, &snapshot, &(struct moment){ &capture, still ? &call : NULL, still },
 		      NULL, 1);
 	locals_free(locals_take(&(struct sighting){ program, &snapshot, &capture, still, 1 },
