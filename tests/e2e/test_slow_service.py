@@ -154,9 +154,10 @@ def test_a_cpu_quota_is_named_beside_the_handler(quota, shop):
     try:
         for pid in pids:
             (quota / "cgroup.procs").write_text(pid)
+        # Each throttled period is 2% of the recording, and a few fall between requests.
         # There are more goroutines than threads to run them, so half are preempted. Those are read
         # only eight times, but to leave them out would be twice this error.
-        options = {"clients": 4, "error": 0.25} if shop.is_go else {}
+        options = {"clients": 4, "error": 0.25} if shop.is_go else {"error": 0.15}
         with recording(shop, "/render/2000000", **options):
             pass
     finally:

@@ -169,7 +169,7 @@ def test_an_interpreter_is_throttled_in_its_work_and_not_in_the_sleep_after_it(q
     script = """if True:
         import time
         def handle():
-            end = time.thread_time() + 0.015
+            end = time.thread_time() + 0.025
             while time.thread_time() < end:
                 pass
         def rest():
@@ -186,9 +186,9 @@ def test_an_interpreter_is_throttled_in_its_work_and_not_in_the_sleep_after_it(q
         return sum(seconds for seconds, in lab.sql(
             "SELECT wall_seconds FROM pmp_samples JOIN pmp_stacks USING (stack)"
             " WHERE queued = 'throttled' AND folded LIKE ?", f"%{function}%"))
-    lab.record(target.pid, until=lambda: throttled("") > 1.5)
+    lab.record(target.pid, until=lambda: throttled("") > 2)
     # On a busy machine it also waits for a CPU at the end of the sleep.
-    assert throttled("handle") > 2 * throttled("rest")
+    assert throttled("handle") > 4 * throttled("rest")
 
 
 def test_threads_that_share_one_cpu_are_crowded(lab):
