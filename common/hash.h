@@ -1,4 +1,7 @@
 // A quick 64-bit hash. Its values are stored in databases, so it must never change.
+//
+// Each function adds to `hash`, which is a constant or another hash. Any other number there would
+// cancel against the first word, so that 4 and 1 gave the same as 5 and 0: begin with HASH().
 #pragma once
 #include "common/macros.h"
 #include <string.h>
@@ -22,6 +25,9 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 	}
 	return hash_word(hash, size);
 }
+
+// Of a list of integers.
+#define HASH(...) hash_bytes(0, (uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }))
 
 // NULL hashes like "".
 static inline uint64_t hash_text(uint64_t hash, const char *text)

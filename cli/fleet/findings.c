@@ -116,7 +116,7 @@ static void decode(struct fetch *fetch, const char *host, char *row, size_t firs
 	struct process process = { .host = host, .pid = (pid_t)fields_next_number(&row) };
 	process.name = fields_next_text(&row);
 	process.command = fields_next_text(&row);
-	process.id = (int64_t)hash_text(hash_text(process.pid, host), process.name);
+	process.id = (int64_t)hash_text(hash_text(HASH(process.pid), host), process.name);
 	struct thread thread = { .process = catalog_process(report->catalog, &process),
 				 .tid = (pid_t)fields_next_number(&row) };
 	thread.name = fields_next_text(&row);

@@ -16,7 +16,7 @@ struct tally {
 // The threads of a pool are named alike but for a number, and started in the same way.
 static uint64_t kind_of(const struct sample *sample)
 {
-	uint64_t kind = hash_word(sample->interval, (uintptr_t)sample->thread->process->name);
+	uint64_t kind = HASH(sample->interval, (uintptr_t)sample->thread->process->name);
 	for (const char *c = sample->thread->name; *c; c++)
 		kind = isdigit((unsigned char)*c) ? kind : hash_word(kind, (uint64_t)*c);
 	return hash_word(kind, sample->stack->frames[sample->stack->depth - 1]->function->index);
@@ -24,7 +24,7 @@ static uint64_t kind_of(const struct sample *sample)
 
 static uint64_t worker_of(const struct sample *sample)
 {
-	return hash_word(sample->interval, (uintptr_t)sample->thread);
+	return HASH(sample->interval, (uintptr_t)sample->thread);
 }
 
 struct map pools_find(const struct sample *samples, size_t count,

@@ -35,7 +35,7 @@ static uint64_t frame_key(const struct frame *frame, enum grouping by)
 
 static uint64_t call_key(const struct sample *sample)
 {
-	uint64_t key = hash_text(sample->wait.activity, sample->wait.name);
+	uint64_t key = hash_text(HASH(sample->wait.activity), sample->wait.name);
 	return sample->wait.activity == ACTIVITY_RUNNING ? key
 							 : hash_text(key, sample->state->syscall);
 }

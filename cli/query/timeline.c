@@ -62,8 +62,8 @@ struct timeline *timeline_new(const struct profile *profile)
 				    site.frame ? (uintptr_t)site.frame->function : 0,
 				    site.peer ? (uintptr_t)site.peer->address : 0 };
 		struct tally *tally = MAP_GET(&functions, key, struct tally);
-		uint64_t line = hash_word(hash_word((uintptr_t)tally, site.wait.activity),
-					  site.frame ? site.frame->line : 0);
+		uint64_t line = HASH((uintptr_t)tally, site.wait.activity,
+				     site.frame ? site.frame->line : 0);
 		double on_line = *MAP_GET(&lines, line, double) += threads;
 		tally->threads += threads;
 		if (on_line > tally->on_line) {

@@ -92,7 +92,7 @@ static struct map find_spots(const struct profile *profile)
 		AUTO(free) char *wait = sample_is_waiting(sample) ? site_describe(site) : NULL;
 		uint64_t key =
 			wait || !site.frame ? hash_text(0, wait) : site.frame->function->index;
-		uint64_t line = hash_word(key, site.frame ? site.frame->line : 0);
+		uint64_t line = HASH(key, site.frame ? site.frame->line : 0);
 		struct spot *spot = MAP_GET(&spots, key, struct spot);
 		double line_us = *MAP_GET(&lines, line, double) += sample->weight_us;
 		spot->weight_us += sample->weight_us;

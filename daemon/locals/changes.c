@@ -206,7 +206,7 @@ static void add_look(struct followed *followed, const struct locals *locals)
 		call->fact.start_us = call->seen_us;
 		call->fact.end_us = locals->at_us;
 		FOR_EACH(reading, &frame->readings) {
-			uint64_t key = hash_text(hash_text(reading->line, reading->name),
+			uint64_t key = hash_text(hash_text(HASH(reading->line), reading->name),
 						 reading->inlined_at);
 			struct variable *variable = MAP_FIND(&call->variables, key);
 			// Inlined calls come and go, and must not crowd out the function's own.

@@ -174,7 +174,7 @@ static void hash_value(struct variable_reading *reading, const struct value *val
 	uint64_t whole = all.count * all.size;
 	size_t size = all.size ? MIN(whole, sizeof bytes) : !!all.count;
 	reading->availability = reading->availability ?: value_read(&all.first, 0, bytes, size);
-	reading->hash = hash_bytes(all.count, bytes, size);
+	reading->hash = hash_bytes(HASH(all.count), bytes, size);
 	reading->is_partial = size != whole;
 }
 

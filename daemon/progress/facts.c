@@ -35,16 +35,13 @@ void facts_clear(struct facts *facts)
 	*facts = (struct facts){ 0 };
 }
 
-#define HASH(hash, ...)                                                                            \
-	hash_bytes(hash, (int64_t[]){ __VA_ARGS__ }, sizeof((int64_t[]){ __VA_ARGS__ }))
-
 // Leaves out the fields that change only together with another.
 uint64_t facts_hash(const struct facts *facts)
 {
-	uint64_t hash = HASH(0, facts->wait.start_us, facts->wait.observed_us,
-			     facts->awake.start_us, facts->awake.observed_us, facts->awake.cpu_us,
-			     facts->quiet.start_us, facts->repeat.start_us, facts->repeat.complete,
-			     facts->retry.start_us, facts->retry.last_us, facts->stream.last_us);
+	uint64_t hash = HASH(facts->wait.start_us, facts->wait.observed_us, facts->awake.start_us,
+			     facts->awake.observed_us, facts->awake.cpu_us, facts->quiet.start_us,
+			     facts->repeat.start_us, facts->repeat.complete, facts->retry.start_us,
+			     facts->retry.last_us, facts->stream.last_us);
 	FOR_EACH(call, &facts->calls)
 		hash = HASH(hash, call->stack->hash, call->depth, call->start_us, call->observed_us,
 			    call->frames);

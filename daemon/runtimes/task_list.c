@@ -113,12 +113,12 @@ static struct listed_group *find_group(struct task_sink *sink, const struct runt
 	size_t depth = task->frames ? task->frames->count : 0;
 	bool cut = task->cut || !depth || depth > TASK_DEEPEST;
 	depth = MIN(depth, TASK_DEEPEST);
-	uint64_t key = hash_word(task->wait, task->id);
+	uint64_t key = HASH(task->wait, task->id);
 	bool is_computing = task->wait == TASK_RUNNING &&
 			    (!depth || (!task->carrier && (MAP_FIND(&list->groups, key) ||
 							   sink->preempted < MOST_PREEMPTED)));
 	if (!is_computing) {
-		key = hash_word(task->wait, MAP_FIND(&list->singled, task->id) ? task->id : 0);
+		key = HASH(task->wait, MAP_FIND(&list->singled, task->id) ? task->id : 0);
 		key = hash_word(key, task->wait == TASK_LOCK ? task->awaited[0] : 0);
 		key = hash_word(key, (uint64_t)task->awaited_thread << 1 | cut);
 		key = hash_place(hash_text(key, task->reason ?: ""), &task->creator);

@@ -49,7 +49,7 @@ struct search {
 
 static uint64_t hash_registers(const struct registers *registers, uint64_t mask)
 {
-	uint64_t hash = registers->known & mask;
+	uint64_t hash = HASH(registers->known & mask);
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
 		if ((registers->known & mask) >> i & 1)
 			hash = hash_word(hash, registers->value[i]);

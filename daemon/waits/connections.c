@@ -62,7 +62,7 @@ void connections_clear(struct connections *connections)
 
 static uint64_t key_of(enum task_wait wait, const struct peer *peer)
 {
-	return hash_text(wait, peer->address);
+	return hash_text(HASH(wait), peer->address);
 }
 
 static struct listed_group *group_of(struct connections *connections, enum task_wait wait,

@@ -34,6 +34,16 @@ def test_top_opens_with_what_and_where(lab):
         "and 25% is computing in parse app.c:12."]
 
 
+def test_the_lines_of_one_function_take_no_time_from_another(lab):
+    with Handmade(lab.db) as db:
+        db.watch(0, 10)
+        db.sample(0, "parse:8 < main:50", seconds=6)
+        for line in range(8, 16):
+            db.sample(0, f"render:{line} < main:51", seconds=0.5)
+    assert lines(lab, "top")[1] == (
+        "60% of the time is computing in parse app.c:8, and 40% is computing in render.")
+
+
 @pytest.mark.parametrize("report", [["top"], ["timeline"], ["diff", "--baseline", "10s"]])
 def test_a_wait_is_shown_at_the_line_that_made_it(lab, report):
     record(lab.db, (0, 30, 3))

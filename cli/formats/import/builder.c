@@ -144,7 +144,7 @@ int64_t builder_stack(struct builder *builder, const struct printed_frames *fram
 				      : location_id(builder, frames->items + first, i + 1 - first);
 		first = i + 1;
 	}
-	uint64_t hash = hash_bytes(cut, locations, count * sizeof *locations);
+	uint64_t hash = hash_bytes(HASH(cut), locations, count * sizeof *locations);
 	int64_t *id = slot(builder, STACK, &hash, sizeof hash);
 	if (*id)
 		return *id;

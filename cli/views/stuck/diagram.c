@@ -20,7 +20,7 @@ struct tracer {
 
 static uint64_t key_of_thread(const struct finding *finding, pid_t tid)
 {
-	return hash_word((uintptr_t)finding->subject->thread->process->host, tid);
+	return HASH((uintptr_t)finding->subject->thread->process->host, tid);
 }
 
 static pid_t awaited_tid(const struct finding *finding)

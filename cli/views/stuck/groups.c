@@ -26,8 +26,8 @@ uint64_t group_key_place(const struct finding *finding)
 {
 	// A running thread is on another line in each sample.
 	bool by_line = finding->subject->wait.activity != ACTIVITY_RUNNING;
-	uint64_t key = hash_word(finding->verdict << 1 | finding->observed,
-				 (uintptr_t)finding->subject->thread->process->name);
+	uint64_t key = HASH(finding->verdict, finding->observed,
+			    (uintptr_t)finding->subject->thread->process->name);
 	// One line can wait in several ways, when it calls into a library.
 	if (by_line && finding->subject->state->syscall)
 		key = hash_text(key, finding->subject->state->syscall);
@@ -59,7 +59,7 @@ const struct finding *group_oldest(const struct selection *group)
 
 uint64_t group_key_bug(const struct finding *finding)
 {
-	uint64_t key = finding->verdict;
+	uint64_t key = HASH(finding->verdict);
 	// Hosts may have the same file in different folders.
 	for (size_t i = finding->blamed; i < finding->stack->depth; i++) {
 		const struct function *function = finding->stack->frames[i]->function;

@@ -52,7 +52,7 @@ static void print_series(const char *name, const struct finding *finding, double
 static uint64_t key_of_series(const struct finding *finding)
 {
 	const struct process *process = finding->subject->thread->process;
-	uint64_t key = hash_word(process->pid, (uintptr_t)process->name);
+	uint64_t key = HASH(process->pid, (uintptr_t)process->name);
 	key = hash_word(key, (uintptr_t)finding_frame(finding)->function->name);
 	AUTO(free) char *site = site_of_series(finding);
 	const struct peer *peer = finding_site(finding).peer;

@@ -78,8 +78,7 @@ static void settle(struct member *member)
 	SORT(&member->places, by_interest);
 	member->shape = hash_text(0, member->process->name);
 	FOR_EACH(place, &member->places)
-		member->shape +=
-			hash_word((uintptr_t)place->frame, (uintptr_t)place->subject->state);
+		member->shape += HASH((uintptr_t)place->frame, (uintptr_t)place->subject->state);
 	FOR_EACH(child, &member->children) {
 		settle(*child);
 		member->matters |= (*child)->matters;

@@ -214,8 +214,8 @@ static bool contains(const struct selection *selection, const struct finding *fi
 
 static uint64_t key_of_function(const struct finding *finding)
 {
-	return hash_word((uintptr_t)thread_of(finding)->process->name,
-			 finding_frame(finding)->function->index);
+	return HASH((uintptr_t)thread_of(finding)->process->name,
+		    finding_frame(finding)->function->index);
 }
 
 // Programs that wait on one mount or peer each do so from a line of their own.
@@ -319,16 +319,15 @@ static void draw_findings(struct page *page, const struct selection *findings)
 		uint64_t key = key_of_root(finding);
 		const struct end *shared = incident_shared_end(root);
 		if (shared && root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))
-			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
-					hash_text(root->subject->episode, shared->name));
+			key = HASH(*MAP_GET(&incident_of, root, uintptr_t), root->subject->episode,
+				   hash_text(0, shared->name));
 		else if (!finding->cause && MAP_GET(&families, key, struct selection)->count == 1 &&
 			 finding->verdict != VERDICT_DEADLOCK)
 			key = hash_word(key_of_loner(finding),
 					finding->ended ? finding->window.until_us / SECOND_US : 0);
 		else if (root->verdict == VERDICT_BLOCKED && MAP_FIND(&incident_of, root))
-			key = hash_word(*MAP_GET(&incident_of, root, uintptr_t),
-					hash_word(root->subject->episode,
-						  finding_frame(root)->function->index));
+			key = HASH(*MAP_GET(&incident_of, root, uintptr_t), root->subject->episode,
+				   finding_frame(root)->function->index);
 		groups_add(&paragraphs, key, finding);
 	}
 	VEC(struct selection) sorted = { 0 };

@@ -78,7 +78,7 @@ static enum status status_of(const struct reading *reading, const struct gorouti
 // Nothing in it changes when the collector scans or moves the stack.
 static uint64_t progress_of(const struct reading *reading, const struct goroutine *g)
 {
-	uint64_t hash = hash_word(FIELD(g, G_ID), status_of(reading, g));
+	uint64_t hash = HASH(FIELD(g, G_ID), status_of(reading, g));
 	hash = hash_word(hash,
 			 (uint8_t)FIELD(g, G_SWITCHES) << 8 | (uint8_t)FIELD(g, G_WAIT_REASON));
 	hash = hash_word(hash, SECOND_WORD(g, G_STACK) - FIELD(g, G_SCHED));

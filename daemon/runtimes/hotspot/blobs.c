@@ -113,8 +113,8 @@ static uint64_t read_identity(const struct vm *vm, uint64_t start, enum blob_kin
 {
 	if (!vm_get(vm, start - vm_value(vm, "HeapBlock"), "HeapBlock::Header::_used"))
 		return 0;
-	uint64_t hash = hash_word(vm_get(vm, start, "CodeBlob::_name"),
-				  vm_get(vm, start, "CodeBlob::_size"));
+	uint64_t hash =
+		HASH(vm_get(vm, start, "CodeBlob::_name"), vm_get(vm, start, "CodeBlob::_size"));
 	if (kind >= BLOB_COMPILED)
 		hash = hash_word(hash, vm_get(vm, start, "nmethod::_compile_id"));
 	return vm->remote->failed ? 0 : hash | 1;

@@ -20,7 +20,7 @@ static void identify_call(struct jvm *jvm, const struct capture *capture, struct
 	uint64_t bytecode = slots_word(capture, slots_bytecode(jvm, caller_fp));
 	// A caller whose compiled code was thrown away is returned to in another place, but only
 	// once.
-	frame->token = hash_word(hash_word(caller_fp, bytecode), return_address) | 1;
+	frame->token = HASH(caller_fp, bytecode, return_address) | 1;
 	frame->shares_return = true;
 }
 

@@ -128,7 +128,7 @@ static struct label *label_call(struct reader *reader, uint64_t cv, const char *
 				      : hash_text(0, other),
 				   cop, reader->at.op, remote_word(remote, cop + COP_FILE),
 				   remote_uint(remote, cop + COP_LINE, 4) };
-	uint64_t key = hash_bytes(reader->at.op_is_next, parts, sizeof parts);
+	uint64_t key = hash_bytes(HASH(reader->at.op_is_next), parts, sizeof parts);
 	struct label *known = labels_find(&reader->perl->labels, key, reader->host->now_us);
 	if (known)
 		return known;
@@ -152,8 +152,8 @@ static uint64_t summarize(struct remote *remote, struct perl_sv sv)
 		return remote_word(remote,
 				   sv.body + (sv.flags & SV_IS_INTEGER ? BODY_INTEGER : BODY_REAL));
 	if (sv.flags & SV_IS_STRING)
-		return hash_word(remote_word(remote, sv.body + BODY_LENGTH),
-				 remote_word(remote, sv.value));
+		return HASH(remote_word(remote, sv.body + BODY_LENGTH),
+			    remote_word(remote, sv.value));
 	return sv.flags & SV_IS_REFERENCE ? sv.value : 0;
 }
 

@@ -82,7 +82,7 @@ static struct label *label_call(const struct reader *reader, const struct call *
 {
 	struct php *php = reader->php;
 	struct remote *remote = reader->remote;
-	uint64_t key = hash_bytes(op, call->function, sizeof call->function);
+	uint64_t key = hash_bytes(HASH(op), call->function, sizeof call->function);
 	// Without opcache, each request compiles its code into the memory of the last.
 	if (!is_internal(call) && !(field(call, FUNCTION_FLAGS, 4) & FUNCTION_IS_IMMUTABLE))
 		key = hash_word(key, remote_word(remote, php->sapi_globals + SAPI_REQUEST_TIME));
@@ -122,13 +122,13 @@ static uint64_t hash_value(struct remote *remote, struct zval it)
 	case ZVAL_RESOURCE:
 		return it.value;
 	case ZVAL_STRING:
-		return hash_word(remote_word(remote, it.value + STRING_LENGTH),
-				 remote_word(remote, it.value + STRING_TEXT));
+		return HASH(remote_word(remote, it.value + STRING_LENGTH),
+			    remote_word(remote, it.value + STRING_TEXT));
 	case ZVAL_ARRAY:
-		return hash_word(it.value, remote_uint(remote, it.value + ARRAY_COUNT, 4));
+		return HASH(it.value, remote_uint(remote, it.value + ARRAY_COUNT, 4));
 	case ZVAL_OBJECT:
 		remote_read(remote, it.value + OBJECT_PROPERTIES, properties, sizeof properties);
-		return hash_bytes(it.value, properties, sizeof properties);
+		return hash_bytes(HASH(it.value), properties, sizeof properties);
 	default:
 		return (uint8_t)it.info;
 	}

@@ -47,8 +47,7 @@ static bool read_head(struct heap *heap, uint64_t address, struct python_functio
 		.is_shim = name == file,
 		.name = object_text(heap, name),
 	};
-	function->signature =
-		hash_text(hash_word(hash_word(file, lines), function->first_line), function->name);
+	function->signature = hash_text(HASH(file, lines, function->first_line), function->name);
 	return function->name;
 }
 

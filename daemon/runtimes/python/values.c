@@ -199,7 +199,7 @@ void values_note_locks(struct heap *heap, const struct still_frames *frames, con
 
 uint64_t values_hash(struct heap *heap, const struct still_frame *frame)
 {
-	uint64_t hash = frame->address;
+	uint64_t hash = HASH(frame->address);
 	for (size_t i = 0; i < MIN(frame->local_count, HASHED_LOCALS); i++) {
 		// What is in a cell may be changed by others, so it is not followed.
 		uint64_t object =

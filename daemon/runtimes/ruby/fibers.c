@@ -28,7 +28,7 @@ struct listing {
 static uint64_t make_id(struct remote *remote, uint64_t context, uint64_t name)
 {
 	uint64_t thread = remote_word(remote, context + CONTEXT_THREAD);
-	return hash_word(remote_word(remote, thread + THREAD_RACTOR), name) | 1;
+	return HASH(remote_word(remote, thread + THREAD_RACTOR), name) | 1;
 }
 
 static uint64_t id_of(struct ruby_heap *heap, uint64_t context)
@@ -47,7 +47,7 @@ static uint64_t read_progress(struct remote *remote, uint64_t context)
 	size_t used = sp - stack < sizeof bytes ? sp - stack : sizeof bytes;
 	remote_read(remote, sp - used, bytes, used);
 	uint64_t pc = remote_word(remote, frame);
-	return hash_bytes(hash_word(frame, pc), bytes, used) | 1;
+	return hash_bytes(HASH(frame, pc), bytes, used) | 1;
 }
 
 static void describe_lock(struct ruby *ruby, uint64_t context, uint64_t mutex,

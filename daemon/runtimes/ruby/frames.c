@@ -188,7 +188,7 @@ static bool read_call(struct reading *reading, uint64_t address)
 	if (site->argument_count && !(flags & FRAME_IS_ON_HEAP)) {
 		uint64_t locals[CHAIN_INTEGERS];
 		size_t count = read_locals(remote, frame.scope, site->local_counts[0], locals);
-		call.locals_hash = hash_bytes(frame.self, locals,
+		call.locals_hash = hash_bytes(HASH(frame.self), locals,
 					      MIN(count, site->argument_count) * sizeof *locals);
 	}
 	if (!callee && is_compiled && ruby->heap.layout->jit_hides_locals)

@@ -48,7 +48,7 @@ uint64_t v8_fingerprint(const struct v8_heap *heap, uint64_t object)
 {
 	uint8_t bytes[64];
 	remote_read(heap->remote, object - 1, bytes, sizeof bytes);
-	return hash_bytes(object, bytes, sizeof bytes);
+	return hash_bytes(HASH(object), bytes, sizeof bytes);
 }
 
 size_t v8_length(const struct v8_heap *heap, uint64_t array)

@@ -376,7 +376,8 @@ static void add_calls(struct v8 *v8, const struct frame *frame, struct label *co
 	for (size_t i = 0; i < count; i++) {
 		struct label *label = labels[i];
 		// It is the same whichever tier runs the function, and wherever in it.
-		uint64_t token = hash_text(hash_text(frame->fp, label->function), label->file) | 1;
+		uint64_t token =
+			hash_text(hash_text(HASH(frame->fp), label->function), label->file) | 1;
 		// A regular expression is called from one built-in, where a breakpoint can see it.
 		model.token = label == v8->regexp ? 0 : token;
 		frames_add(out, &model, (struct place){ v8->javascript, label->hash, label });
