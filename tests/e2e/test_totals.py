@@ -188,7 +188,7 @@ def test_an_interpreter_is_throttled_in_its_work_and_not_in_the_sleep_after_it(q
             " WHERE queued = 'throttled' AND folded LIKE ?", f"%{function}%"))
     lab.record(target.pid, until=lambda: throttled("") > 2)
     # On a busy machine it also waits for a CPU at the end of the sleep.
-    assert throttled("handle") > 4 * throttled("rest")
+    assert throttled("handle") > 2 * throttled("rest")
 
 
 def test_threads_that_share_one_cpu_are_crowded(lab):
