@@ -90,6 +90,11 @@ class Process:
         self.signal(number)
         return self.wait()
 
+    def _expects(self, number):
+        masks = re.findall(rb"^Sig(?:Blk|Cgt):\t(\w+)",
+                           Path(f"/proc/{self.pid}/status").read_bytes(), re.MULTILINE)
+        return any(int(mask, 16) >> (number - 1) & 1 for mask in masks)
+
     def kill(self):
         """Ends the whole group."""
         # An id is reused only once its group is empty, and then it is somebody else's.
@@ -107,5 +112,7 @@ class Process:
 
     def __exit__(self, failure, *_):
         if not failure:
+            # What a test waits for may have been recorded before, by another.
+            wait_for(lambda: not self.alive() or self._expects(SIGTERM))
             status = self.stop()
             assert status == 0, f"{self.argv} exited with {status}:\n{self.errors()}"
