@@ -29,8 +29,7 @@ static uint64_t frame_key(const struct frame *frame, enum grouping by)
 	const struct function *function = frame->function;
 	if (by == BY_MODULE)
 		return (uintptr_t)(function->module ? function->module : function->name);
-	return hash_word(hash_word(hash_word(0, function->index), (uintptr_t)frame->file),
-			 frame->line);
+	return HASH(function->index, (uintptr_t)frame->file, frame->line);
 }
 
 static uint64_t call_key(const struct sample *sample)

@@ -123,9 +123,9 @@ static void add_task(struct history *history, const struct sighting *last, int64
 {
 	const struct record *record = &last->record;
 	bool has_call = call && (int64_t)call->depth == call->frames;
-	int64_t key[] = { record->stack, record->state, record->task.creator, has_call };
-	insert(history, TASK, "iiiiisiniii", last->process, hash_bytes(0, key, sizeof key),
-	       last->run, has_call ? call->start_us : start_us, time_of(last), record->task.noun,
+	uint64_t key = HASH(record->stack, record->state, record->task.creator, has_call);
+	insert(history, TASK, "iiiiisiniii", last->process, key, last->run,
+	       has_call ? call->start_us : start_us, time_of(last), record->task.noun,
 	       record->stack, record->task.creator, record->state, record->task.id,
 	       has_call ? call->frames : 0);
 }

@@ -133,11 +133,8 @@ static struct label *label_call(const struct reader *reader, const struct call *
 	bool is_named = caller->proto.address && !(call->flags & reader->layout->call.tail);
 	uint64_t source =
 		remote_word(reader->remote, proto->address + reader->layout->proto.source);
-	const uint64_t parts[] = {
-		proto->address, proto->code, proto->count,
-		source,         index,       is_named ? caller->proto.code + caller->index : 0
-	};
-	uint64_t key = hash_bytes(0, parts, sizeof parts);
+	uint64_t key = HASH(proto->address, proto->code, proto->count, source, index,
+			    is_named ? caller->proto.code + caller->index : 0);
 	struct label *known = labels_find(&reader->lua->labels, key, reader->host->now_us);
 	if (known)
 		return known;

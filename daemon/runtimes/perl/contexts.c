@@ -124,11 +124,11 @@ static struct label *label_call(struct reader *reader, uint64_t cv, const char *
 	if (!remote_read(remote, cop, &statement, sizeof statement) ||
 	    (cv && (sub.flags & SV_TYPE_MASK) - SV_CODE > 1)) // Or a format.
 		return NULL;
-	const uint64_t parts[] = { cv ? remote_word(remote, sub.body + CV_GLOB_OR_NAME)
-				      : hash_text(0, other),
-				   cop, reader->at.op, remote_word(remote, cop + COP_FILE),
-				   remote_uint(remote, cop + COP_LINE, 4) };
-	uint64_t key = hash_bytes(HASH(reader->at.op_is_next), parts, sizeof parts);
+	uint64_t callee =
+		cv ? remote_word(remote, sub.body + CV_GLOB_OR_NAME) : hash_text(0, other);
+	uint64_t key =
+		HASH(callee, cop, reader->at.op, reader->at.op_is_next,
+		     remote_word(remote, cop + COP_FILE), remote_uint(remote, cop + COP_LINE, 4));
 	struct label *known = labels_find(&reader->perl->labels, key, reader->host->now_us);
 	if (known)
 		return known;
